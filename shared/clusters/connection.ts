@@ -1,0 +1,100 @@
+import http, { type IncomingMessage } from "node:http";
+import https, { type RequestOptions } from "node:https";
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
+import type { KubeConfig } from "@kubernetes/client-node/dist/config.js";
+import { codeOf, messageOf } from "#kube/errors.ts";
+import { parseJson, stringifyJson } from "#kube/json.ts";
+import type { ApiReply, ApiRequest, ClusterApi } from "./api.ts";
+
+const ANSWER_TIMEOUT_MS = 35_000;
+
+/**
+ * Plain JSON over kept-alive connections. The client library supplies only the credentials: its typed clients open
+ * a connection for each request, and drop fields that they do not know.
+ */
+export class Connection implements ClusterApi {
+  readonly #config: KubeConfig;
+  readonly #server: URL;
+  readonly #transport: typeof http | typeof https;
+  readonly #agent: http.Agent;
+
+  constructor(config: KubeConfig) {
+    this.#config = config;
+    this.#server = new URL(config.getCurrentCluster()?.server ?? "");
+    this.#transport = this.#server.protocol === "http:" ? http : https;
+    this.#agent = new this.#transport.Agent({ keepAlive: true });
+  }
+
+  async send(request: ApiRequest): Promise<ApiReply> {
+    const attempt = async () => readReply(await this.#open(request, ANSWER_TIMEOUT_MS));
+    // A thawed Lambda finds its idle connections reset. Only a read is safe to repeat.
+    const repeatRead = (error: unknown) =>
+      request.method === "GET" && codeOf(error) === "ECONNRESET" ? attempt() : Promise.reject(error);
+    return attempt().catch(repeatRead).catch(noAnswer);
+  }
+
+  async stream(request: ApiRequest): ReturnType<ClusterApi["stream"]> {
+    try {
+      const response = await this.#open(request);
+      if (response.statusCode !== 200) return await readReply(response);
+      return { status: 200, body: undefined, lines: linesOf(response) };
+    } catch (error) {
+      return noAnswer(error);
+    }
+  }
+
+  close(): void {
+    this.#agent.destroy();
+  }
+
+  async #open(request: ApiRequest, timeout?: number): Promise<IncomingMessage> {
+    const credentials: RequestOptions = {};
+    await this.#config.applyToHTTPSOptions(credentials);
+    const body = request.body === undefined ? undefined : Buffer.from(stringifyJson(request.body));
+    const query = Object.entries(request.query ?? {}).filter((pair): pair is [string, string] => pair[1] !== undefined);
+    const search = query.length > 0 ? `?${new URLSearchParams(query).toString()}` : "";
+    const options: RequestOptions = {
+      ...credentials,
+      agent: this.#config.getCurrentCluster()?.proxyUrl ? credentials.agent : this.#agent,
+      method: request.method,
+      path: this.#server.pathname.replace(/\/$/, "") + request.path + search,
+      signal: request.signal,
+      timeout,
+    };
+
+    return new Promise((resolve, reject) => {
+      const outgoing = this.#transport.request(this.#server, options, resolve).on("error", reject);
+      outgoing.on("timeout", () => outgoing.destroy(new Error("the API server did not answer in time")));
+      outgoing.setHeader("User-Agent", "tender").setHeader("Accept", request.accept ?? "application/json");
+      if (body) {
+        // Without a length, the API server ignores the preconditions of a DELETE.
+        outgoing.setHeader("Content-Length", body.length);
+        outgoing.setHeader("Content-Type", request.contentType ?? "application/json");
+      }
+      outgoing.end(body);
+    });
+  }
+}
+
+async function readReply(response: IncomingMessage): Promise<ApiReply> {
+  const content = await text(response);
+  const retryAfter = Number(response.headers["retry-after"]);
+  return {
+    status: response.statusCode ?? 0,
+    body: response.headers["content-type"]?.includes("json") ? parseJson(content) : { message: content.trim() },
+    retryAfterMs: retryAfter > 0 ? retryAfter * 1000 : undefined,
+  };
+}
+
+async function* linesOf(response: IncomingMessage): AsyncIterable<string> {
+  try {
+    yield* createInterface({ input: response });
+  } finally {
+    response.destroy();
+  }
+}
+
+function noAnswer(error: unknown): ApiReply {
+  return { status: 0, body: { message: messageOf(error), code: codeOf(error) } };
+}

@@ -1,0 +1,145 @@
+import type * as z from "zod";
+import type { Json, JsonObject } from "#kube/json.ts";
+import type { Metadata, ObjectName, Resource } from "#kube/object.ts";
+
+/** An engine is pure: it says what to watch, and turns a view of one scope into a plan. */
+export interface Engine<Settings = unknown> {
+  name: string;
+  /** Must accept `{}`. */
+  settings: z.ZodType<Settings>;
+  /** Every schema that a watch can name, so that ingest can reduce objects without a snapshot. */
+  schemas: readonly z.ZodType<Fact>[];
+  /** Asked again whenever facts change, so one watch may depend on what another shows. */
+  watches(facts: Facts): Watch[];
+  decide(view: View<Settings>): Plan;
+}
+
+/** The part of an object that an engine reads. It is journalled, so it is plain JSON and holds no secret. */
+export interface Fact {
+  metadata: Metadata;
+}
+
+export interface Watch<F extends Fact = Fact> {
+  resource: Resource;
+  /**
+   * Reduces an object to its fact. The watch is listed afresh when the schema's input shape or its `.meta()` changes,
+   * so a change to a transform alone needs a new `.meta({ revision })`.
+   */
+  schema: z.ZodType<F>;
+  namespace?: string;
+  /** Watches this one object. */
+  name?: string;
+  /** A label selector. Objects that hold budget must be watched without one. */
+  selector?: string;
+  metadataOnly?: boolean;
+  /** Reads as empty where the cluster does not serve the resource. Otherwise the scope waits for it. */
+  optional?: boolean;
+}
+
+export interface Facts {
+  /** In no particular order. A fact is immutable and keeps its identity until its object changes. */
+  all<F extends Fact>(watch: Watch<F>): readonly F[];
+  /** Keys of the objects whose latest version failed the schema. `all` still has their last readable fact, if any. */
+  unreadable(watch: Watch): ReadonlySet<string>;
+}
+
+export interface View<Settings = unknown> extends Facts {
+  now: number;
+  /** Keeps its identity until a setting changes. */
+  settings: Settings;
+  /** What each open claim on the watch's objects spends, by object key. It counts as spent. */
+  claims(watch: Watch): ReadonlyMap<string, Json>;
+  /** Whether writes to the object are held back for now, after failures. Budget set aside for it would lie idle. */
+  isBackingOff(resource: Resource, name: ObjectName): boolean;
+  /** What each task left behind, by task key. */
+  memos: ReadonlyMap<string, { memo?: Json; wakeAt?: number }>;
+}
+
+export interface Plan {
+  /** At most one for an object, the most urgent first. The runtime may send any subset, and then asks again. */
+  writes: Write[];
+  tasks: Task[];
+  notes: Note[];
+  /** Published for functions that read no snapshot. */
+  summary?: Json;
+  wakeAt?: number;
+}
+
+/** Why something waits. A subject has at most one note for each reason. */
+export interface Note {
+  /** As `describeObject` gives it. */
+  subject: string;
+  reason: string;
+  message: string;
+}
+
+interface WriteBase {
+  resource: Resource;
+  /** One sentence for the history. It is journalled; the body never is. */
+  reason: string;
+  /** The field manager; `tender` by default. */
+  manager?: string;
+}
+
+export interface Create extends WriteBase {
+  verb: "create";
+  target: ObjectName;
+  body: JsonObject;
+}
+
+/** One version of an object. A write to it is refused if the object has changed since. */
+export type Version = ObjectName & Pick<Metadata, "uid" | "resourceVersion">;
+
+export interface Update extends WriteBase {
+  /** A JSON merge patch, or a forced server-side apply. The runtime adds the object's identity to the body. */
+  verb: "merge" | "apply";
+  target: Version;
+  subresource?: "status";
+  body: JsonObject;
+  /** Makes the write a claim: journalled before it is sent, sent once, and shown in `View.claims` until settled. */
+  spends?: Json;
+}
+
+export interface Delete extends WriteBase {
+  verb: "delete";
+  target: Version;
+}
+
+export type Write = Create | Update | Delete;
+
+/** Work on one object whose next step depends on a cluster's answer. It must be safe to restart from the top. */
+export interface Task {
+  key: string;
+  reason: string;
+  /** Runs whenever a plan lists it and it is not running; repeats with the same reason and result back off. */
+  run(io: Io): Promise<TaskResult>;
+}
+
+/** Replaces what the task left before, so an empty result clears it. */
+export interface TaskResult {
+  notes?: Note[];
+  memo?: Json;
+  wakeAt?: number;
+}
+
+/** A refusal is a value. Status 0 means that no answer came, so a write may or may not have landed. */
+export type Answer<T = unknown> = { ok: true; value: T } | Refusal;
+
+export interface Refusal {
+  ok: false;
+  status: number;
+  /** Safe to journal: it has the server's own words only where the resource is quotable. */
+  message: string;
+}
+
+/** All that a task can reach. Only `decide` may spend a budget, so a task cannot claim. */
+export interface Io {
+  now(): number;
+  get(resource: Resource, name: ObjectName): Promise<Answer>;
+  list(resource: Resource, where?: { namespace?: string; selector?: string }): Promise<Answer<unknown[]>>;
+  dryRun(write: Write): Promise<Answer>;
+  /** In `observe` mode nothing is sent: the wish is noted, and the task ends there. */
+  write(write: Write & { spends?: never }): Promise<Answer>;
+  /** Journals the memo before a destructive step. */
+  remember(memo: Json): Promise<void>;
+}

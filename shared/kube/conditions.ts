@@ -1,0 +1,40 @@
+import * as z from "zod";
+import { formatTime } from "./time.ts";
+
+export const Condition = z.object({
+  type: z.string(),
+  status: z.string(),
+  reason: z.string().default(""),
+  message: z.string().default(""),
+  lastTransitionTime: z.string(),
+  observedGeneration: z.int().optional(),
+});
+export type Condition = z.infer<typeof Condition>;
+
+export interface ConditionState {
+  type: string;
+  status: boolean;
+  reason: string;
+  message: string;
+}
+
+export function findCondition(conditions: readonly Condition[] | undefined, type: string): Condition | undefined {
+  return conditions?.find((condition) => condition.type === type);
+}
+
+export function isTrue(conditions: readonly Condition[] | undefined, type: string): boolean {
+  return findCondition(conditions, type)?.status === "True";
+}
+
+/** The list with one condition set in place. Its transition time moves only when its status flips. */
+export function setCondition(
+  conditions: readonly Condition[],
+  state: ConditionState,
+  { now, generation }: { now: number; generation?: number },
+): Condition[] {
+  const status = state.status ? "True" : "False";
+  const old = findCondition(conditions, state.type);
+  const lastTransitionTime = old?.status === status ? old.lastTransitionTime : formatTime(now);
+  const next = { ...state, status, lastTransitionTime, observedGeneration: generation };
+  return old ? conditions.map((condition) => (condition === old ? next : condition)) : [...conditions, next];
+}

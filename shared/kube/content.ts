@@ -1,0 +1,21 @@
+import { isRecord } from "./json.ts";
+
+const TIMESTAMP = "lastTransitionTime";
+
+/** Deep equality in which a transition time alone is no difference, and an undefined field is a missing one. */
+export function sameContent(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  if (Array.isArray(a) && Array.isArray(b)) {
+    return a.length === b.length && a.every((item, index) => sameContent(item, b[index]));
+  }
+  if (!isRecord(a) || !isRecord(b)) return false;
+  const agrees = (key: string) => key === TIMESTAMP || sameContent(a[key], b[key]);
+  return Object.keys(a).every(agrees) && Object.keys(b).every((key) => key in a || agrees(key));
+}
+
+export function withoutTimestamps(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withoutTimestamps);
+  if (!isRecord(value)) return value;
+  const kept = Object.entries(value).filter(([key]) => key !== TIMESTAMP);
+  return Object.fromEntries(kept.map(([key, field]) => [key, withoutTimestamps(field)]));
+}

@@ -1,0 +1,20 @@
+import type * as z from "zod";
+
+/** Something the user has to put right. Its message is one line that names the object, the cause and the remedy. */
+export class SetupError extends Error {}
+
+export function messageOf(error: unknown): string {
+  if (!(error instanceof Error)) return String(error);
+  // A connection that fails on every address of a host has a code and no message.
+  return error.message || codeOf(error) || error.name;
+}
+
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
+}
+
+/** The first problem with its path, such as `events[0].type: Invalid option`. It quotes no value. */
+export function describeIssue({ issues: [issue] }: z.ZodError): string {
+  const path = issue?.path.map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`)).join("");
+  return path ? `${path.replace(/^\./, "")}: ${issue?.message}` : `${issue?.message}`;
+}

@@ -1,0 +1,40 @@
+import { createHash } from "node:crypto";
+import { isInteger, parse, stringify } from "lossless-json";
+
+export type Json = string | number | boolean | null | readonly Json[] | JsonObject;
+export type JsonObject = { readonly [key: string]: Json | undefined };
+
+/** Kubernetes integers have 64 bits, so one that a number would round arrives as a bigint. */
+export function parseJson(text: string): unknown {
+  return parse(text, null, (digits) =>
+    isInteger(digits) && !Number.isSafeInteger(Number(digits)) ? BigInt(digits) : Number(digits),
+  );
+}
+
+export function stringifyJson(value: unknown): string {
+  return stringify(value) ?? "null";
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Orders by UTF-16 code unit, never by locale, so that every machine sorts alike. */
+export function compareText(a: string, b: string): number {
+  return a < b ? -1 : a > b ? 1 : 0;
+}
+
+/** A short hash of a value that does not depend on the order of its keys. */
+export function digest(value: unknown): string {
+  return createHash("sha256")
+    .update(stringifyJson(sortKeys(value)))
+    .digest("hex")
+    .slice(0, 20);
+}
+
+function sortKeys(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(sortKeys);
+  if (!isRecord(value)) return value;
+  const keys = Object.keys(value).sort(compareText);
+  return Object.fromEntries(keys.map((key) => [key, sortKeys(value[key])]));
+}

@@ -1,0 +1,51 @@
+import * as z from "zod";
+
+export interface Resource {
+  apiVersion: string;
+  kind: string;
+  plural: string;
+  /** Its objects hold no Secret data or environment values, so what a server says about one may be kept. */
+  quotable?: boolean;
+}
+
+export interface ObjectName {
+  namespace?: string;
+  name: string;
+}
+
+/** What every fact keeps. An engine extends it with the labels and annotations that it reads, and no others. */
+export const Metadata = z.object({
+  name: z.string().min(1),
+  namespace: z.string().optional(),
+  uid: z.string(),
+  resourceVersion: z.string().min(1),
+  generation: z.int().optional(),
+  creationTimestamp: z.string().optional(),
+  deletionTimestamp: z.string().optional(),
+  finalizers: z.array(z.string()).optional(),
+});
+export type Metadata = z.infer<typeof Metadata>;
+
+export const OwnerReference = z.object({
+  apiVersion: z.string(),
+  kind: z.string(),
+  name: z.string(),
+  uid: z.string(),
+  controller: z.boolean().optional(),
+});
+export type OwnerReference = z.infer<typeof OwnerReference>;
+
+/** `namespace/name`, or the name alone for a cluster-scoped object. */
+export function objectKey({ namespace, name }: ObjectName): string {
+  return namespace ? `${namespace}/${name}` : name;
+}
+
+/** How notes, logs and errors name an object: `Workload/team-a/train`. */
+export function describeObject({ kind }: Pick<Resource, "kind">, name: ObjectName): string {
+  return `${kind}/${objectKey(name)}`;
+}
+
+/** Resource versions are decimals of any length, comparable within one resource. */
+export function compareVersions(a: string, b: string): number {
+  return a.length - b.length || (a < b ? -1 : a > b ? 1 : 0);
+}

@@ -1,0 +1,18 @@
+import { parseAllDocuments } from "yaml";
+
+/** The documents that hold something. An error gives the line but never quotes it, since it may hold a credential. */
+export function parseDocuments(text: string): unknown[] {
+  const documents = parseAllDocuments(text, { merge: true }).map((document) => {
+    const [error] = document.errors;
+    if (!error) return document.toJS() as unknown;
+    const cause = error.code.toLowerCase().replaceAll("_", " ");
+    throw new Error(`line ${error.linePos?.[0].line} is not valid YAML (${cause})`);
+  });
+  return documents.filter((document) => document !== null);
+}
+
+export function parseOneDocument(text: string): unknown {
+  const documents = parseDocuments(text);
+  if (documents.length > 1) throw new Error(`it holds ${documents.length} YAML documents, and must hold one`);
+  return documents[0];
+}
