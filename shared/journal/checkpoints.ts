@@ -1,0 +1,62 @@
+import { randomUUID } from "node:crypto";
+import * as z from "zod";
+import { MAX_ENTRY_BYTES, paced } from "./entries.ts";
+import { Bytes, compress, decompress, FORMAT, parseStored } from "./format.ts";
+import { Snapshot } from "./snapshot.ts";
+import { type Store, sortable, type Table } from "./store.ts";
+
+const Pointer = z.object({ seq: z.number(), writer: z.string(), pages: z.number(), bytes: z.number() });
+export type Pointer = z.infer<typeof Pointer>;
+
+const Page = z.object({ sk: z.string(), seq: z.number(), body: Bytes });
+
+const pointerKey = (scope: string) => ({ pk: `scope#${scope}`, sk: "checkpoint" });
+const partition = (scope: string) => `checkpoint#${scope}`;
+const pageKey = (scope: string, { seq, writer }: Pointer, page: number) => ({
+  pk: partition(scope),
+  sk: `${sortable(seq)}#${writer}#${sortable(page)}`,
+});
+
+export async function readPointer(table: Table, scope: string): Promise<Pointer | undefined> {
+  const item = await table.get(pointerKey(scope));
+  return item && parseStored(Pointer, item);
+}
+
+/** For a checkpoint that has lost its pages or its journal, and would otherwise stand in the way of new ones. */
+export async function dropPointer(table: Table, scope: string, { writer }: Pointer): Promise<void> {
+  await table.delete(pointerKey(scope), { writer });
+}
+
+/** Undefined where a page is missing. */
+export async function readCheckpoint(table: Table, scope: string, pointer: Pointer): Promise<Snapshot | undefined> {
+  const keys = Array.from({ length: pointer.pages }, (_, page) => pageKey(scope, pointer, page));
+  const items = await Promise.all(keys.map((key) => table.get(key)));
+  const pages = items.flatMap((item) => (item ? parseStored(Page, item).body : []));
+  return pages.length === pointer.pages ? Snapshot.parse(decompress(Buffer.concat(pages))) : undefined;
+}
+
+/** Writes the pages, then the pointer unless a later checkpoint has it. Answers with the pointer as it then stands. */
+export async function writeCheckpoint({ table, clock }: Store, scope: string, snapshot: Snapshot): Promise<Pointer> {
+  const body = compress(z.encode(Snapshot, snapshot));
+  const pages = Array.from({ length: Math.ceil(body.length / MAX_ENTRY_BYTES) }, (_, page) =>
+    body.subarray(page * MAX_ENTRY_BYTES, (page + 1) * MAX_ENTRY_BYTES),
+  );
+  const pointer = { seq: snapshot.seq, writer: randomUUID(), pages: pages.length, bytes: body.length };
+  await paced(clock, pages, (page, index) =>
+    table.put(pageKey(scope, pointer, index), { format: FORMAT, seq: pointer.seq, body: page }),
+  );
+
+  while (true) {
+    const current = await readPointer(table, scope);
+    if (current && current.seq >= pointer.seq) return current;
+    if (await table.put(pointerKey(scope), { format: FORMAT, ...pointer }, { writer: current?.writer })) return pointer;
+  }
+}
+
+export async function deleteOlderCheckpoints(table: Table, scope: string, pointer: Pointer): Promise<void> {
+  for await (const item of table.query({ pk: partition(scope), pageSize: 1 })) {
+    const { sk, seq } = parseStored(Page, item);
+    if (seq >= pointer.seq) return;
+    await table.delete({ pk: partition(scope), sk });
+  }
+}

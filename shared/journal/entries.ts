@@ -1,0 +1,94 @@
+import { randomUUID } from "node:crypto";
+import * as z from "zod";
+import { Bytes, compress, decompress, FORMAT, parseStored } from "./format.ts";
+import { JournalRecord } from "./records.ts";
+import { type Clock, type Range, type Store, sortable, type Table } from "./store.ts";
+
+export const MAX_ENTRY_BYTES = 100_000;
+const MAX_RACES = 50;
+/** A partition takes 1 MB of writes a second. One large append leaves half of that to others. */
+const PACED_BYTES_PER_MS = 500;
+
+/** An entry that has no place in the sequence yet. */
+export interface Draft {
+  token: string;
+  at: number;
+  records: JournalRecord[];
+  body: Uint8Array;
+}
+
+export interface Entry extends Pick<Draft, "token" | "at" | "records"> {
+  seq: number;
+}
+
+const StoredEntry = z.object({ seq: z.number(), token: z.string(), at: z.number(), body: Bytes });
+export type StoredEntry = z.infer<typeof StoredEntry>;
+
+const Records = z.array(JournalRecord);
+
+export function entryKey(scope: string, seq: number) {
+  return { pk: `journal#${scope}`, sk: sortable(seq) };
+}
+
+/** The records in order, in entries that each stay within the size limit. */
+export function draftEntries(records: JournalRecord[], at: number): Draft[] {
+  if (records.length === 0) return [];
+  const body = compress(records);
+  if (body.length <= MAX_ENTRY_BYTES) return [{ token: randomUUID(), at, records, body }];
+  if (records.length === 1) throw new Error(`A ${records[0]?.type} record is larger than ${MAX_ENTRY_BYTES} bytes.`);
+  const half = records.length >> 1;
+  return [...draftEntries(records.slice(0, half), at), ...draftEntries(records.slice(half), at)];
+}
+
+export function openEntry({ body, ...header }: StoredEntry): Entry {
+  return { ...header, records: Records.parse(decompress(body)) };
+}
+
+export async function* readEntries(table: Table, scope: string, range: Omit<Range, "pk">): AsyncIterable<StoredEntry> {
+  for await (const item of table.query({ ...range, pk: entryKey(scope, 0).pk })) yield parseStored(StoredEntry, item);
+}
+
+/** False where another writer has the number. */
+export async function putEntry(table: Table, scope: string, seq: number, { token, at, body }: Draft): Promise<boolean> {
+  const key = entryKey(scope, seq);
+  // A put can land and lose its reply. The SDK's retry then fails against our own item.
+  const landed = async () => (await table.get(key))?.token === token;
+  try {
+    return (await table.put(key, { format: FORMAT, seq, token, at, body }, { pk: undefined })) || (await landed());
+  } catch (error) {
+    if (await landed()) return true;
+    throw error;
+  }
+}
+
+/** Repeats an attempt that answers false on losing a race, with jittered pauses. */
+export async function untilWon(clock: Clock, attempt: (losses: number) => Promise<boolean>): Promise<void> {
+  for (let losses = 0; losses < MAX_RACES; losses++) {
+    if (await attempt(losses)) return;
+    await clock.sleep(Math.random() * Math.min(2 ** losses, 100));
+  }
+  throw new Error(`An append lost ${MAX_RACES} races in a row, so the scope has more writers than it can take.`);
+}
+
+export async function paced<T>(
+  clock: Clock,
+  items: readonly T[],
+  write: (item: T, index: number) => Promise<unknown>,
+): Promise<void> {
+  for (const [index, item] of items.entries()) {
+    if (index > 0) await clock.sleep(MAX_ENTRY_BYTES / PACED_BYTES_PER_MS);
+    await write(item, index);
+  }
+}
+
+/** For writers that hold no snapshot. Their records must not depend on what came before. */
+export async function appendAtEnd({ table, clock }: Store, scope: string, records: JournalRecord[]): Promise<void> {
+  await paced(clock, draftEntries(records, clock.now()), (draft) =>
+    untilWon(clock, async () => putEntry(table, scope, (await newestSeq(table, scope)) + 1, draft)),
+  );
+}
+
+async function newestSeq(table: Table, scope: string): Promise<number> {
+  for await (const { seq } of readEntries(table, scope, { newestFirst: true, pageSize: 1 })) return seq;
+  return 0;
+}

@@ -1,0 +1,66 @@
+import { compareVersions } from "#kube/object.ts";
+import type { Change, Gap, ListOpened } from "./records.ts";
+import { exists, type ListState, type ObjectState, type WatchState } from "./snapshot.ts";
+
+/** Answers whether the change took effect. */
+export function foldChange(watch: WatchState, change: Change, seq: number): boolean {
+  const { key, version, problem } = change;
+  const current = watch.objects.get(key);
+  if (!(change.list ? listReplaces(watch, change, current) : eventIsNews(watch, change, current))) return false;
+
+  // An unreadable object keeps its last fact, and so its charge.
+  const fact = problem === undefined ? change.fact : current?.fact;
+  if (change.list && !exists(change)) watch.objects.delete(key);
+  else watch.objects.set(key, { version, seq, fact, problem });
+  return true;
+}
+
+function eventIsNews({ list }: WatchState, change: Change, current: ObjectState | undefined): boolean {
+  // A read that finds nothing has no version of its own, and names the one that it found gone.
+  if (change.version === current?.version) return exists(current) && !exists(change);
+  if (list && compareVersions(change.version, list.version) <= 0) return false;
+  return !current || compareVersions(change.version, current.version) > 0;
+}
+
+function listReplaces({ list }: WatchState, change: Change, current: ObjectState | undefined): boolean {
+  return list !== undefined && list.list === change.list && !(current && isNewerThanList(current, list));
+}
+
+/** A higher version alone proves nothing: it may come from before an etcd restore. */
+export function isNewerThanList(object: ObjectState, list: Pick<ListState, "began" | "version">): boolean {
+  return object.seq > list.began && compareVersions(object.version, list.version) > 0;
+}
+
+export function foldGap(watch: WatchState, { from }: Gap, seq: number): void {
+  const starts = watch.gap ? [watch.gap.from, from] : [from];
+  const known = starts.filter((start) => start !== undefined);
+  watch.gap = { seq, from: known.length === starts.length ? known.sort(compareVersions).at(-1) : undefined };
+}
+
+/** Raises the floor before the difference is taken, so that no older event can slip in between the two. */
+export function openList(watch: WatchState, opened: ListOpened, seq: number, at: number): void {
+  if (watch.list && watch.list.seq > opened.began) return;
+
+  const isAboveList = (version: string) => compareVersions(version, opened.version) > 0;
+  let rewound = watch.list !== undefined && isAboveList(watch.list.version);
+  for (const [key, object] of watch.objects) {
+    if (isNewerThanList(object, opened)) continue;
+    rewound ||= isAboveList(object.version);
+    if (!exists(object)) watch.objects.delete(key);
+  }
+  const { list, began, version, served } = opened;
+  watch.list = { list, began, version, served, seq, at, closed: false, rewound };
+}
+
+/** Answers whether the list was still the watch's latest. */
+export function closeList(watch: WatchState, id: string, seq: number): boolean {
+  const { list, gap } = watch;
+  if (list?.list !== id) return false;
+  list.closed = true;
+
+  const reachesNewWatch = gap?.from !== undefined && compareVersions(list.version, gap.from) >= 0;
+  if (gap && (gap.seq <= list.began || reachesNewWatch)) watch.gap = undefined;
+  // While the old, higher versions stood, events of the new history were taken for stale.
+  if (list.rewound) watch.gap = { seq };
+  return true;
+}

@@ -1,0 +1,98 @@
+import { objectKey } from "#kube/object.ts";
+import type { Entry } from "./entries.ts";
+import { closeList, foldChange, foldGap, openList } from "./fold-watch.ts";
+import type { JournalRecord, Outcome } from "./records.ts";
+import { claimKey, exists, noteKey, type Snapshot, sourceOf } from "./snapshot.ts";
+
+/** An attempt older than this no longer counts towards a streak. */
+const ATTEMPT_MEMORY_MS = 5 * 60_000;
+
+const ENDS_TURN = new Set<JournalRecord["type"]>(["claim", "mode", "watches"]);
+
+/** Updates the snapshot in place. The result depends on nothing but the entries. */
+export function fold(snapshot: Snapshot, entry: Entry): void {
+  for (const record of entry.records) {
+    if (foldRecord(snapshot, record, entry)) snapshot.revision = entry.token;
+    if (ENDS_TURN.has(record.type)) snapshot.turn = entry.token;
+  }
+  snapshot.seq = entry.seq;
+  snapshot.token = entry.token;
+}
+
+/** Answers whether the record may change a decision. */
+function foldRecord(snapshot: Snapshot, record: JournalRecord, { seq, at }: Entry): boolean {
+  const { watches, claims, notes, tasks } = snapshot;
+  const watch = "watch" in record ? watches.get(record.watch) : undefined;
+  switch (record.type) {
+    case "watches":
+      snapshot.watches = new Map(record.watches.map((id) => [id, watches.get(id) ?? { objects: new Map() }]));
+      return true;
+    case "change":
+      if (!watch || !foldChange(watch, record, seq)) return false;
+      settleClaim(snapshot, record.watch, record.key);
+      return true;
+    case "gap":
+      if (watch) foldGap(watch, record, seq);
+      return true;
+    case "list-opened":
+      if (watch) openList(watch, record, seq, at);
+      return true;
+    case "list-closed":
+      if (watch && closeList(watch, record.list, seq)) settleClaims(snapshot, record.watch);
+      forgetOldAttempts(snapshot, at);
+      return true;
+    case "claim":
+      claims.set(claimKey(record.watch, objectKey(record.target)), record);
+      settleClaim(snapshot, record.watch, objectKey(record.target));
+      return true;
+    case "claim-refused": {
+      const key = claimKey(record.watch, record.key);
+      return claims.get(key)?.id === record.id && claims.delete(key);
+    }
+    case "outcome":
+      countAttempt(snapshot, record, at);
+      return true;
+    case "note": {
+      const { subject, reason, message } = record;
+      notes.set(noteKey(record), { subject, reason, message, since: notes.get(noteKey(record))?.since ?? at });
+      return false;
+    }
+    case "note-cleared":
+      notes.delete(noteKey(record));
+      return false;
+    case "task": {
+      const { key, memo, wakeAt, notes } = record;
+      if (memo === undefined && wakeAt === undefined && !notes?.length) tasks.delete(key);
+      else tasks.set(key, { memo, wakeAt, notes });
+      return true;
+    }
+    case "mode":
+      if (record.since >= (snapshot.mode?.since ?? 0)) snapshot.mode = { mode: record.mode, since: record.since };
+      return true;
+  }
+}
+
+/** A claim ends once its target is gone or has another version. An unreadable version cannot take over the charge. */
+function settleClaim({ watches, claims }: Snapshot, watch: string, key: string): void {
+  const claim = claims.get(claimKey(watch, key));
+  const object = watches.get(watch)?.objects.get(key);
+  if (!claim || object?.problem !== undefined) return;
+  if (!exists(object) || object?.version !== claim.target.resourceVersion) claims.delete(claimKey(watch, key));
+}
+
+function settleClaims(snapshot: Snapshot, watch: string): void {
+  for (const claim of snapshot.claims.values()) {
+    if (sourceOf(claim.watch) === sourceOf(watch)) settleClaim(snapshot, watch, objectKey(claim.target));
+  }
+}
+
+/** A fight with another controller is made of successes, so a repeat counts as a failure does. */
+function countAttempt({ attempts }: Snapshot, { subject, hash, failure, retryAfterMs }: Outcome, at: number): void {
+  const last = attempts.get(subject);
+  const goesOn = last && at - last.at < ATTEMPT_MEMORY_MS && (failure !== undefined || hash === last.hash);
+  attempts.set(subject, { hash, failure, retryAfterMs, at, streak: goesOn ? last.streak + 1 : 1 });
+}
+
+function forgetOldAttempts({ attempts }: Snapshot, now: number): void {
+  for (const [subject, { at }] of attempts) if (now - at >= ATTEMPT_MEMORY_MS) attempts.delete(subject);
+}

@@ -1,0 +1,72 @@
+import { randomUUID } from "node:crypto";
+import * as z from "zod";
+import type { Store, Table } from "./store.ts";
+
+const LEASE_MS = 6000;
+/** The longest delay that SQS takes. */
+const MAX_TIMER_SECONDS = 900;
+
+const LeaseItem = z.object({
+  holder: z.string().optional(),
+  expiresAt: z.number().optional(),
+  /** When the earliest pending timer is due. */
+  timerAt: z.number().optional(),
+});
+
+const leaseKey = (scope: string) => ({ pk: `scope#${scope}`, sk: "lease" });
+
+async function readLease(table: Table, scope: string) {
+  return LeaseItem.parse((await table.get(leaseKey(scope))) ?? {});
+}
+
+/** Keeps passes from duplicating work. Nothing that matters for safety depends on it. */
+export interface Lease {
+  /** Extends the lease once a third of it is used. False if another holder has taken it. */
+  keep(): Promise<boolean>;
+  release(): Promise<void>;
+}
+
+export async function acquireLease({ table, clock }: Store, scope: string): Promise<Lease | { heldUntil: number }> {
+  const key = leaseKey(scope);
+  const old = await readLease(table, scope);
+  if (old.expiresAt !== undefined && old.expiresAt > clock.now()) return { heldUntil: old.expiresAt };
+
+  const holder = randomUUID();
+  let expiresAt = clock.now() + LEASE_MS;
+  const isOurs = await table.update(key, { holder, expiresAt }, { holder: old.holder, expiresAt: old.expiresAt });
+  if (!isOurs) return { heldUntil: expiresAt };
+  return {
+    async keep() {
+      if (expiresAt - clock.now() > (LEASE_MS * 2) / 3) return true;
+      expiresAt = clock.now() + LEASE_MS;
+      return table.update(key, { expiresAt }, { holder });
+    },
+    async release() {
+      await table.update(key, { expiresAt: 0 }, { holder });
+    },
+  };
+}
+
+export interface Timer {
+  at: number;
+  /** The timer that caused this wake, which has passed even if this machine's clock is behind. */
+  fired?: number;
+  send(delaySeconds: number, timerAt: number): Promise<void>;
+}
+
+/** Sends a timer only if none is pending that is due as soon. Otherwise each wake would add one for ever. */
+export async function ensureTimer({ table, clock }: Store, scope: string, timer: Timer): Promise<void> {
+  const pending = (await readLease(table, scope)).timerAt;
+  const now = clock.now();
+  const timerAt = Math.max(now, Math.min(timer.at, now + MAX_TIMER_SECONDS * 1000));
+  if (pending !== undefined && pending > now && pending !== timer.fired && pending <= timerAt) return;
+
+  // Sent before it is recorded: a crash between the two repeats a timer, and loses none.
+  await timer.send(Math.ceil((timerAt - now) / 1000), timerAt);
+  await table.update(leaseKey(scope), { timerAt }, { timerAt: pending });
+}
+
+/** For a queue that does not keep its messages across a restart. */
+export async function forgetTimer(table: Table, scope: string): Promise<void> {
+  await table.update(leaseKey(scope), { timerAt: 0 });
+}

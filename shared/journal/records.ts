@@ -1,0 +1,97 @@
+import * as z from "zod";
+import type { Fact } from "#engine";
+import { isRecord } from "#kube/json.ts";
+import { EngineJson } from "./format.ts";
+
+/** The schema hash in its watch's id vouches for a stored fact's shape. */
+export const StoredFact = z.custom<Fact>(isRecord);
+
+export const Note = z.object({ subject: z.string(), reason: z.string(), message: z.string() });
+
+export const ModeName = z.enum(["observe", "active", "paused"]);
+export type ModeName = z.infer<typeof ModeName>;
+
+export const Mode = z.object({ mode: ModeName, since: z.number() });
+export type Mode = z.infer<typeof Mode>;
+
+/** One version of an object: a fact, or why it is unreadable, or neither for a deletion. */
+export const Change = z.object({
+  type: z.literal("change"),
+  watch: z.string(),
+  key: z.string(),
+  version: z.string(),
+  fact: StoredFact.optional(),
+  problem: z.string().optional(),
+  /** Set where the change is part of a list's difference. */
+  list: z.string().optional(),
+});
+export type Change = z.infer<typeof Change>;
+
+/** Events may have been missed. `from` is the version that a new watch started from. */
+export const Gap = z.object({ type: z.literal("gap"), watch: z.string(), from: z.string().optional() });
+export type Gap = z.infer<typeof Gap>;
+
+export const ListOpened = z.object({
+  type: z.literal("list-opened"),
+  watch: z.string(),
+  list: z.string(),
+  /** The last entry known before the list was requested. */
+  began: z.number(),
+  version: z.string(),
+  served: z.boolean(),
+});
+export type ListOpened = z.infer<typeof ListOpened>;
+
+export const Claim = z.object({
+  type: z.literal("claim"),
+  id: z.string(),
+  watch: z.string(),
+  target: z.object({
+    namespace: z.string().optional(),
+    name: z.string(),
+    uid: z.string(),
+    resourceVersion: z.string(),
+  }),
+  subject: z.string(),
+  reason: z.string(),
+  spends: EngineJson,
+});
+export type Claim = z.infer<typeof Claim>;
+
+/** The one attempt of this claim was refused, so it can never land. */
+const ClaimRefused = z.object({ type: z.literal("claim-refused"), id: z.string(), watch: z.string(), key: z.string() });
+
+/** How a write or a task ended. */
+export const Outcome = z.object({
+  type: z.literal("outcome"),
+  subject: z.string(),
+  hash: z.string(),
+  reason: z.string(),
+  status: z.number().optional(),
+  failure: z.string().optional(),
+  retryAfterMs: z.number().optional(),
+});
+export type Outcome = z.infer<typeof Outcome>;
+
+export const TaskState = z.object({
+  memo: EngineJson.optional(),
+  wakeAt: z.number().optional(),
+  notes: z.array(Note).optional(),
+});
+export type TaskState = z.infer<typeof TaskState>;
+
+export const JournalRecord = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("watches"), watches: z.array(z.string()) }),
+  Change,
+  Gap,
+  ListOpened,
+  z.object({ type: z.literal("list-closed"), watch: z.string(), list: z.string() }),
+  Claim,
+  ClaimRefused,
+  Outcome,
+  Note.extend({ type: z.literal("note") }),
+  Note.omit({ message: true }).extend({ type: z.literal("note-cleared") }),
+  TaskState.extend({ type: z.literal("task"), key: z.string() }),
+  Mode.extend({ type: z.literal("mode") }),
+]);
+export type JournalRecord = z.infer<typeof JournalRecord>;

@@ -1,0 +1,93 @@
+import * as z from "zod";
+import { Claim, ListOpened, Mode, Note, Outcome, StoredFact, TaskState } from "./records.ts";
+
+function mapOf<T extends z.ZodType>(value: T) {
+  return z.codec(z.array(z.tuple([z.string(), value])), z.custom<Map<string, z.output<T>>>(), {
+    decode: (pairs) => new Map(pairs as [string, z.output<T>][]),
+    encode: (map) => [...map],
+  });
+}
+
+/** With neither a fact nor a problem, it is a tombstone. With both, the fact is the last readable one. */
+const ObjectState = z.object({
+  version: z.string(),
+  /** The entry that brought this version. */
+  seq: z.number(),
+  fact: StoredFact.optional(),
+  problem: z.string().optional(),
+});
+export type ObjectState = z.infer<typeof ObjectState>;
+
+const ListState = ListOpened.pick({ list: true, began: true, version: true, served: true }).extend({
+  seq: z.number(),
+  at: z.number(),
+  /** False until its whole difference is journalled. */
+  closed: z.boolean(),
+  /** The cluster's versions went backwards, as after an etcd restore. */
+  rewound: z.boolean(),
+});
+export type ListState = z.infer<typeof ListState>;
+
+const WatchState = z.object({
+  objects: mapOf(ObjectState),
+  /** The latest list. Its version is the floor. */
+  list: ListState.optional(),
+  gap: z.object({ seq: z.number(), from: z.string().optional() }).optional(),
+});
+export type WatchState = z.infer<typeof WatchState>;
+
+/** The latest outcome for a subject, and how many in a row were failures or repeats. */
+const Attempt = Outcome.pick({ hash: true, failure: true, retryAfterMs: true }).extend({
+  at: z.number(),
+  streak: z.number(),
+});
+export type Attempt = z.infer<typeof Attempt>;
+
+/** The fold of a journal. `z.encode` gives the form that a checkpoint stores. */
+export const Snapshot = z.object({
+  seq: z.number(),
+  token: z.string(),
+  /** The token of the last entry that changed what a decision reads. */
+  revision: z.string(),
+  /** The token of the last entry that outdates a decision to spend: a claim, a mode or a new set of watches. */
+  turn: z.string(),
+  mode: Mode.optional(),
+  watches: mapOf(WatchState),
+  claims: mapOf(Claim),
+  attempts: mapOf(Attempt),
+  notes: mapOf(Note.extend({ since: z.number() })),
+  tasks: mapOf(TaskState),
+});
+export type Snapshot = z.infer<typeof Snapshot>;
+
+export function emptySnapshot(): Snapshot {
+  return {
+    seq: 0,
+    token: "",
+    revision: "",
+    turn: "",
+    watches: new Map(),
+    claims: new Map(),
+    attempts: new Map(),
+    notes: new Map(),
+    tasks: new Map(),
+  };
+}
+
+/** A watch id is `SOURCE@SHAPE`: which objects it covers, then how it reads them. */
+export function sourceOf(watch: string): string {
+  return watch.slice(0, watch.indexOf("@"));
+}
+
+/** By source, so that a claim outlives a change of its watch's schema. */
+export function claimKey(watch: string, key: string): string {
+  return `${sourceOf(watch)} ${key}`;
+}
+
+export function noteKey({ subject, reason }: { subject: string; reason: string }): string {
+  return `${subject} ${reason}`;
+}
+
+export function exists(object: Pick<ObjectState, "fact" | "problem"> | undefined): boolean {
+  return object?.fact !== undefined || object?.problem !== undefined;
+}

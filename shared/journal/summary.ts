@@ -1,0 +1,55 @@
+import * as z from "zod";
+import { digest } from "#kube/json.ts";
+import { Bytes, compress, decompress, EngineJson, FORMAT, parseStored } from "./format.ts";
+import type { Table } from "./store.ts";
+
+const PublishedWatch = z.object({
+  id: z.string(),
+  schema: z.string(),
+  apiVersion: z.string(),
+  plural: z.string(),
+  namespace: z.string().optional(),
+  name: z.string().optional(),
+  selector: z.string().optional(),
+  metadataOnly: z.boolean().optional(),
+});
+export type PublishedWatch = z.infer<typeof PublishedWatch>;
+
+/** What a pass publishes for the functions that read no snapshot. */
+const Summary = z.object({ watches: z.array(PublishedWatch), engine: EngineJson.optional() });
+export type Summary = z.infer<typeof Summary>;
+
+export interface StoredSummary extends Summary {
+  hash: string;
+}
+
+const SummaryItem = z.object({ hash: z.string(), body: Bytes });
+
+const summaryKey = (scope: string) => ({ pk: `scope#${scope}`, sk: "summary" });
+
+export async function readSummary(table: Table, scope: string): Promise<StoredSummary | undefined> {
+  const item = await table.get(summaryKey(scope));
+  if (!item) return undefined;
+  const { hash, body } = parseStored(SummaryItem, item);
+  return { ...Summary.parse(decompress(body)), hash };
+}
+
+/**
+ * Writes only a change, and only over `old`, so that a frozen pass cannot put back an outdated summary. Answers with
+ * the summary that then stands.
+ */
+export async function publishSummary(
+  table: Table,
+  scope: string,
+  old: StoredSummary | undefined,
+  next: Summary,
+): Promise<StoredSummary> {
+  const hash = digest(next);
+  if (hash === old?.hash) return old;
+  if (await table.put(summaryKey(scope), { format: FORMAT, hash, body: compress(next) }, { hash: old?.hash })) {
+    return { ...next, hash };
+  }
+  const current = await readSummary(table, scope);
+  if (current?.hash === hash) return current;
+  throw new Error(`Another pass changed the summary of ${scope}, so this one starts again.`);
+}
