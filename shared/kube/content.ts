@@ -19,3 +19,10 @@ export function withoutTimestamps(value: unknown): unknown {
   const kept = Object.entries(value).filter(([key]) => key !== TIMESTAMP);
   return Object.fromEntries(kept.map(([key, field]) => [key, withoutTimestamps(field)]));
 }
+
+/** Whether a merge patch leaves the object as it is. A removal is always a change: a fact may just omit the field. */
+export function changesNothing(object: unknown, patch: unknown): boolean {
+  if (!isRecord(patch)) return patch !== null && sameContent(object, patch);
+  if (!isRecord(object)) return false;
+  return Object.entries(patch).every(([key, value]) => value === undefined || changesNothing(object[key], value));
+}

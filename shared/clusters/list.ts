@@ -1,0 +1,65 @@
+import * as z from "zod";
+import type { Answer } from "#engine";
+import { type ApiRequest, type ClusterApi, isSuccess, pathOf } from "./api.ts";
+import type { WatchOrder } from "./bridge-protocol.ts";
+import { LiveObject, ResourceVersion } from "./live-object.ts";
+import { refusalOf } from "./refusal.ts";
+
+const PAGE_SIZE = 500;
+
+export type Collection = Omit<WatchOrder, "id">;
+
+const Page = z.object({
+  metadata: z.object({ resourceVersion: ResourceVersion, continue: z.string().optional() }),
+  items: z.array(LiveObject).nullable(),
+});
+
+export function collectionRequest(collection: Collection, query: ApiRequest["query"]): ApiRequest {
+  const { namespace, name, selector } = collection;
+  const metadataKind = query?.watch ? "PartialObjectMetadata" : "PartialObjectMetadataList";
+  const metadataOnly = collection.metadataOnly || (collection.apiVersion === "v1" && collection.plural === "secrets");
+  return {
+    method: "GET",
+    path: pathOf(collection, { namespace }),
+    query: { labelSelector: selector, fieldSelector: name && `metadata.name=${name}`, ...query },
+    accept: metadataOnly ? `application/json;as=${metadataKind};g=meta.k8s.io;v=v1` : undefined,
+  };
+}
+
+/** One consistent view of a collection. Objects are reduced page by page, so that few are held whole. */
+export async function listAll<T>(
+  api: ClusterApi,
+  collection: Collection,
+  reduce: (object: LiveObject) => T,
+  signal?: AbortSignal,
+): Promise<Answer<{ version: string; items: T[] }>> {
+  const items: T[] = [];
+  let next: string | undefined;
+  while (true) {
+    const page = await readPage(api, collection, { limit: String(PAGE_SIZE), continue: next }, signal);
+    if (!page.ok) return page;
+    items.push(...(page.value.items ?? []).map(reduce));
+    next = page.value.metadata.continue;
+    if (!next) return { ok: true, value: { version: page.value.metadata.resourceVersion, items } };
+  }
+}
+
+/** The version to watch from in order to see what happens from now on. */
+export async function currentVersion(api: ClusterApi, of: Collection, signal: AbortSignal): Promise<Answer<string>> {
+  const page = await readPage(api, { ...of, metadataOnly: true }, { limit: "1" }, signal);
+  return page.ok ? { ok: true, value: page.value.metadata.resourceVersion } : page;
+}
+
+async function readPage(
+  api: ClusterApi,
+  collection: Collection,
+  query: ApiRequest["query"],
+  signal?: AbortSignal,
+): Promise<Answer<z.infer<typeof Page>>> {
+  const reply = await api.send({ ...collectionRequest(collection, query), signal });
+  // A refused list quotes no object.
+  if (!isSuccess(reply)) return refusalOf(reply, { quotable: true });
+  const page = Page.safeParse(reply.body);
+  if (page.success) return { ok: true, value: page.data };
+  return { ok: false, status: reply.status, message: "the answer is not a Kubernetes list" };
+}

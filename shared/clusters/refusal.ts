@@ -1,0 +1,35 @@
+import { STATUS_CODES } from "node:http";
+import * as z from "zod";
+import type { Refusal } from "#engine";
+import type { Resource } from "#kube/object.ts";
+import type { ApiReply } from "./api.ts";
+
+const MAX_MESSAGE_LENGTH = 1000;
+
+const Status = z
+  .object({
+    message: z.string().optional(),
+    details: z
+      .object({ name: z.string().optional(), causes: z.array(z.object({ field: z.string().optional() })).optional() })
+      .optional(),
+  })
+  .catch({});
+
+/** A server may quote the object that it refuses, so for most resources only the fields' paths are kept. */
+export function refusalOf({ status, body }: ApiReply, { quotable }: Pick<Resource, "quotable">): Refusal {
+  const { message, details } = Status.parse(body);
+  const fields = new Set(details?.causes?.flatMap(({ field }) => field ?? []));
+  const heading = status === 0 ? "no answer from the API server" : `${status} ${STATUS_CODES[status] ?? ""}`.trim();
+  const detail = quotable || status === 0 ? message : [...fields].join(", ");
+  return { ok: false, status, message: (detail ? `${heading}: ${detail}` : heading).slice(0, MAX_MESSAGE_LENGTH) };
+}
+
+/** A 404 that names no object says only that the path is not served. */
+export function isObjectMissing({ status, body }: ApiReply): boolean {
+  return status === 404 && Status.parse(body).details?.name !== undefined;
+}
+
+/** Whether the request surely had no effect. A proxy answers 408 and 499 for requests that it did pass on. */
+export function wasRefused({ status }: Pick<ApiReply, "status">): boolean {
+  return status >= 400 && status < 500 && status !== 408 && status !== 499;
+}

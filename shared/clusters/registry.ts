@@ -1,0 +1,37 @@
+import * as z from "zod";
+import { describeIssue } from "#kube/errors.ts";
+import { parseOneDocument } from "#kube/yaml.ts";
+
+export const ClusterName = z
+  .string()
+  .regex(/^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$/, "use up to 63 lowercase letters, digits, dots and hyphens");
+
+const BridgeKey = z.string().regex(/^whsec_[A-Za-z0-9+/]{43}=$/, "use whsec_ followed by 32 random bytes in base64");
+
+const EngineRecord = z.object({
+  mode: z.enum(["observe", "active", "paused"]),
+  /** When the mode was set. Of the registry's and the journal's, the later one holds. */
+  since: z.number(),
+  settings: z.unknown().default({}),
+});
+
+export const ClusterRecord = z.object({
+  format: z.literal(1, "this release reads format 1; run the release that wrote it, or a later one"),
+  name: ClusterName,
+  /** A batch signed with any of these speaks for this cluster, and for no other. */
+  bridgeKeys: z.tuple([BridgeKey], BridgeKey),
+  engines: z.record(z.string(), EngineRecord),
+});
+export type ClusterRecord = z.infer<typeof ClusterRecord>;
+
+/** Throws with the cause. It never quotes the text, which holds keys. */
+export function parseClusterRecord(text: string): ClusterRecord {
+  const { data, error } = ClusterRecord.safeParse(parseOneDocument(text));
+  if (error) throw new Error(describeIssue(error));
+  return data;
+}
+
+/** It lives outside the table, so that an empty table can be rebuilt from it. */
+export interface Registry {
+  clusters(): Promise<readonly ClusterRecord[]>;
+}

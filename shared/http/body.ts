@@ -1,0 +1,29 @@
+import type * as z from "zod";
+import { describeIssue } from "#kube/errors.ts";
+import { parseJson } from "#kube/json.ts";
+import { HttpError, type HttpEvent } from "./errors.ts";
+
+export function readBody({ body = "", isBase64Encoded, requestContext }: HttpEvent, maxBytes: number): Buffer {
+  if (requestContext.http.method !== "POST") throw new HttpError(405, "This route takes only POST.");
+  const bytes = Buffer.from(body, isBase64Encoded ? "base64" : "utf8");
+  if (bytes.length > maxBytes)
+    throw new HttpError(413, `The body is over the limit of ${maxBytes} bytes. Send less at once.`);
+  return bytes;
+}
+
+export function parseBody<T>(schema: z.ZodType<T>, bytes: Buffer): T {
+  const { data, error } = schema.safeParse(parseText(bytes.toString()));
+  if (error) throw new HttpError(400, describeIssue(error));
+  return data;
+}
+
+function parseText(text: string): unknown {
+  try {
+    return parseJson(text);
+  } catch (error) {
+    throw new HttpError(
+      400,
+      error instanceof RangeError ? "The body is nested too deeply." : "The body is not valid JSON.",
+    );
+  }
+}

@@ -1,0 +1,32 @@
+import type middy from "@middy/core";
+import type { APIGatewayProxyEventV2, APIGatewayProxyStructuredResultV2 } from "aws-lambda";
+import { messageOf } from "#kube/errors.ts";
+import type { Log } from "#runtime/log.ts";
+
+export type HttpEvent = APIGatewayProxyEventV2;
+export type HttpResult = APIGatewayProxyStructuredResultV2;
+
+/** A refusal whose message is meant for the caller. */
+export class HttpError extends Error {
+  readonly statusCode: number;
+
+  constructor(statusCode: number, message: string) {
+    super(message);
+    this.statusCode = statusCode;
+  }
+}
+
+export function json(statusCode: number, body: unknown): HttpResult {
+  return { statusCode, headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
+}
+
+/** The cause of any other error goes to the log alone. */
+export function answerErrors(log: Log): middy.MiddlewareObj<HttpEvent, HttpResult> {
+  return {
+    onError({ error, event }) {
+      if (error instanceof HttpError) return json(error.statusCode, { error: error.message });
+      log.error("A request failed", { path: event.rawPath, cause: messageOf(error) });
+      return json(503, { error: "Tender could not finish this request. Send it again; the cause is in Tender's log." });
+    },
+  };
+}

@@ -1,0 +1,117 @@
+import type { Note, Plan, Task, Watch, Write } from "#engine";
+import type { Claim, ModeName } from "#journal/records.ts";
+import type { ObjectState } from "#journal/snapshot.ts";
+import { changesNothing } from "#kube/content.ts";
+import { describeObject, objectKey } from "#kube/object.ts";
+import { earliest, nextAttemptAt } from "./backoff.ts";
+import { fenceFor, sendClaims } from "./claims.ts";
+import { type ClaimWrite, isClaim, writeHash } from "./requests.ts";
+import type { Run } from "./run.ts";
+import { runTask, taskHash, taskSubject, wantedNote } from "./tasks.ts";
+import { objectsOf } from "./view.ts";
+import { covers } from "./watches.ts";
+
+/** Starts as much of one plan as may go now, and gathers why the rest may not and when to look again. */
+export class Dispatch {
+  readonly notes: Note[] = [];
+  wakeAt: number | undefined;
+  readonly #run: Run;
+  readonly #watches: Watch[];
+  readonly #mode: ModeName;
+
+  constructor(run: Run, watches: Watch[], mode: ModeName) {
+    this.#run = run;
+    this.#watches = watches;
+    this.#mode = mode;
+  }
+
+  async start({ writes, tasks }: Plan, turn: string): Promise<void> {
+    const wanted = writes.filter((write) => this.#isWorthSending(write));
+    for (const claim of this.#run.journal.snapshot.claims.values()) this.#fence(claim);
+    if (this.#mode === "active") {
+      await sendClaims(this.#run, this.#watches, this.#dueClaims(wanted), turn);
+      // Appending the claims can bring news of another mode.
+      if (this.#run.journal.snapshot.mode?.mode !== "active") return;
+      for (const write of wanted) if (!isClaim(write)) this.#write(write);
+    } else {
+      for (const write of wanted) this.notes.push(wantedNote(write));
+    }
+    for (const task of tasks) this.#task(task);
+  }
+
+  #isWorthSending(write: Write): boolean {
+    const known = this.#known(write);
+    if (known?.problem !== undefined) return false;
+    return write.verb !== "merge" || !known?.fact || !changesNothing(known.fact, write.body);
+  }
+
+  #known({ resource, target }: Write): ObjectState | undefined {
+    const watch = this.#watches.find((candidate) => covers(candidate, resource, target));
+    return watch && objectsOf(this.#run.journal.snapshot, watch).get(objectKey(target));
+  }
+
+  #dueClaims(writes: Write[]): ClaimWrite[] {
+    const { journal, inFlight } = this.#run;
+    const claimed = new Set([...journal.snapshot.claims.values()].map(({ subject }) => subject));
+    const isDue = (write: Write, subject = describeObject(write.resource, write.target)) =>
+      !claimed.has(subject) && this.#isDue(subject, () => writeHash(write));
+    return writes
+      .filter(isClaim)
+      .filter((write) => isDue(write))
+      .slice(0, inFlight.room("claims"));
+  }
+
+  #write(write: Write): void {
+    const { inFlight, executor } = this.#run;
+    const subject = describeObject(write.resource, write.target);
+    if (!this.#isDue(subject, () => writeHash(write)) || inFlight.room("writes") === 0) return;
+    const records = executor.write(write, this.#watches).then(({ changes, outcome }) => [...changes, outcome]);
+    inFlight.start("writes", subject, records);
+  }
+
+  #fence(claim: Claim): void {
+    const { inFlight, executor } = this.#run;
+    if (inFlight.isBusy(claim.subject)) return;
+    const message = `"${claim.reason}" may or may not have landed. It stays charged until the object shows which.`;
+    this.notes.push({ subject: claim.subject, reason: "ClaimUnsettled", message });
+
+    const fence = fenceFor(claim, this.#watches);
+    if (!fence || this.#mode !== "active" || !this.#isWorthSending(fence)) return;
+    // Counted apart, or each fence that lands would reset the backoff of a claim that always fails.
+    const subject = `Fence/${claim.subject}`;
+    if (!this.#isDue(subject, () => writeHash(fence)) || inFlight.room("writes") === 0) return;
+    const sent = executor.write(fence, this.#watches);
+    inFlight.start(
+      "writes",
+      subject,
+      sent.then(({ changes, outcome }) => [...changes, { ...outcome, subject }]),
+    );
+  }
+
+  #task(task: Task): void {
+    const { inFlight, journal } = this.#run;
+    const subject = taskSubject(task);
+    const hash = () => taskHash(task, journal.snapshot.tasks.get(task.key)?.memo);
+    if (!this.#isDue(subject, hash) || inFlight.room("tasks") === 0) return;
+    inFlight.start("tasks", subject, runTask(this.#run, this.#watches, task, this.#mode));
+  }
+
+  /** Whether the subject is neither under way nor backing off. One that backs off gets a note and a wake. */
+  #isDue(subject: string, hash: () => string): boolean {
+    const { inFlight, journal, ports } = this.#run;
+    const last = journal.snapshot.attempts.get(subject);
+    // The first test spares hashing the many writes that have no history.
+    const dueAt = last && nextAttemptAt(last, last.hash) > 0 ? nextAttemptAt(last, hash()) : 0;
+    if (last && dueAt > 0) this.notes.push(backoffNote(subject, last.failure));
+    if (dueAt <= ports.clock.now()) return !inFlight.isBusy(subject);
+    this.wakeAt = earliest(this.wakeAt, dueAt);
+    return false;
+  }
+}
+
+function backoffNote(subject: string, failure: string | undefined): Note {
+  if (failure !== undefined)
+    return { subject, reason: "Failing", message: `Tender keeps trying, ever more slowly: ${failure}` };
+  const message = "The same step is needed again and again. Check whether another controller undoes it.";
+  return { subject, reason: "Repeating", message };
+}

@@ -1,0 +1,96 @@
+import pLimit from "p-limit";
+import { type ApiReply, type ApiRequest, type ClusterApi, isSuccess, pathOf } from "#clusters/api.ts";
+import { LiveObject } from "#clusters/live-object.ts";
+import { isObjectMissing, refusalOf } from "#clusters/refusal.ts";
+import type { Answer, Watch, Write } from "#engine";
+import type { Change, Outcome } from "#journal/records.ts";
+import type { Clock } from "#journal/store.ts";
+import { describeObject } from "#kube/object.ts";
+import { changeOf, deletionOf } from "./facts.ts";
+import { isClaim, requestFor, writeHash } from "./requests.ts";
+import { covers, watchId } from "./watches.ts";
+
+const CONCURRENCY = 16;
+const MAX_RETRY_AFTER_MS = 32_000;
+/** Not found, a conflict, and the answer to a patch with another object's uid. */
+const MAY_MEAN_CHANGED = new Set([404, 409, 422]);
+
+export interface Sent {
+  answer: Answer;
+  outcome: Outcome;
+  /** The target as it now stands, for each watch that covers it. */
+  changes: Change[];
+}
+
+/** Sends every write, once. Trying again is a later pass's decision. */
+export class Executor {
+  readonly #api: ClusterApi;
+  readonly #clock: Clock;
+  readonly #signal: AbortSignal;
+  /** Claims have their own lane, so that a backlog of status writes holds up no admission. */
+  readonly #lanes = { claims: pLimit(CONCURRENCY), others: pLimit(CONCURRENCY) };
+  #pausedUntil = 0;
+
+  constructor(api: ClusterApi, clock: Clock, signal: AbortSignal) {
+    this.#api = api;
+    this.#clock = clock;
+    this.#signal = signal;
+  }
+
+  write(write: Write, watches: readonly Watch[]): Promise<Sent> {
+    return this.#lanes[isClaim(write) ? "claims" : "others"](async () => {
+      const reply = await this.#send(requestFor(write));
+      const answer = answerOf(reply, write);
+      const outcome: Outcome = {
+        type: "outcome",
+        subject: describeObject(write.resource, write.target),
+        hash: writeHash(write),
+        reason: write.reason,
+        status: reply.status,
+        failure: answer.ok ? undefined : answer.message,
+        retryAfterMs: reply.retryAfterMs,
+      };
+      const covering = watches.filter((watch) => covers(watch, write.resource, write.target));
+      return { answer, outcome, changes: covering.length > 0 ? await this.#observe(write, reply, covering) : [] };
+    });
+  }
+
+  dryRun(write: Write): Promise<Answer> {
+    const request = requestFor(write);
+    // The options in a DELETE's body replace those in its query.
+    const body = write.verb === "delete" ? { ...(request.body as object), dryRun: ["All"] } : request.body;
+    const dry = { ...request, body, query: { ...request.query, dryRun: "All" } };
+    return this.#lanes.others(async () => answerOf(await this.#send(dry), write));
+  }
+
+  async #send(request: ApiRequest): Promise<ApiReply> {
+    const pause = this.#pausedUntil - this.#clock.now();
+    if (pause > 0) await this.#clock.sleep(pause, this.#signal);
+    const reply = await this.#api.send({ ...request, signal: this.#signal });
+    if (reply.status === 429) {
+      this.#pausedUntil = this.#clock.now() + Math.min(reply.retryAfterMs ?? 1000, MAX_RETRY_AFTER_MS);
+    }
+    return reply;
+  }
+
+  /** So that the next decision sees this write, or what was in its way, without waiting for an event. */
+  async #observe(write: Write, reply: ApiReply, watches: Watch[]): Promise<Change[]> {
+    const known = write.verb === "create" ? undefined : write.target;
+    const changesFor = (object: LiveObject) => watches.map((watch) => changeOf(watchId(watch), watch.schema, object));
+
+    const written = isSuccess(reply) ? LiveObject.safeParse(reply.body).data : undefined;
+    // The write that takes away a last finalizer answers with the old version of an object that is now gone.
+    const isNews = written && write.verb !== "delete" && written.metadata.resourceVersion !== known?.resourceVersion;
+    if (isNews) return changesFor(written);
+    if (!isSuccess(reply) && !MAY_MEAN_CHANGED.has(reply.status)) return [];
+
+    const read = await this.#send({ method: "GET", path: pathOf(write.resource, write.target) });
+    if (known && isObjectMissing(read)) return watches.map((watch) => deletionOf(watchId(watch), { ...known }));
+    const live = isSuccess(read) ? LiveObject.safeParse(read.body).data : undefined;
+    return live ? changesFor(live) : [];
+  }
+}
+
+export function answerOf(reply: ApiReply, { resource }: Pick<Write, "resource">): Answer {
+  return isSuccess(reply) ? { ok: true, value: reply.body } : refusalOf(reply, resource);
+}

@@ -1,0 +1,36 @@
+import type * as z from "zod";
+import { type LiveObject, withoutBookkeeping } from "#clusters/live-object.ts";
+import type { Fact } from "#engine";
+import { compress } from "#journal/format.ts";
+import type { Change } from "#journal/records.ts";
+import { describeIssue, messageOf } from "#kube/errors.ts";
+import { objectKey } from "#kube/object.ts";
+
+/** Compressed, so that any fact fits an entry by itself. */
+const MAX_FACT_BYTES = 90_000;
+const MAX_PROBLEM_LENGTH = 500;
+
+export function deletionOf(watch: string, metadata: LiveObject["metadata"]): Change {
+  return { type: "change", watch, key: objectKey(metadata), version: metadata.resourceVersion };
+}
+
+/** Never throws: an object that cannot be read becomes a change that says why. */
+export function changeOf(watch: string, schema: z.ZodType<Fact>, object: LiveObject): Change {
+  const change = deletionOf(watch, object.metadata);
+  try {
+    return { ...change, fact: reduce(schema, object) };
+  } catch (error) {
+    return { ...change, problem: messageOf(error).slice(0, MAX_PROBLEM_LENGTH) };
+  }
+}
+
+function reduce(schema: z.ZodType<Fact>, object: LiveObject): Fact {
+  const { data, error } = schema.safeParse(withoutBookkeeping(object));
+  if (error) throw new Error(describeIssue(error));
+  const text = JSON.stringify(data);
+  if (Buffer.byteLength(text) > MAX_FACT_BYTES && compress(data).length > MAX_FACT_BYTES) {
+    throw new Error(`the fields that Tender reads take more than ${MAX_FACT_BYTES} bytes when compressed`);
+  }
+  // The pass that folds this fact from memory must see exactly what a reader of the journal will.
+  return JSON.parse(text) as Fact;
+}

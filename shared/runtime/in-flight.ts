@@ -1,0 +1,52 @@
+import type { JournalRecord } from "#journal/records.ts";
+import type { Clock } from "#journal/store.ts";
+
+export type Lane = "claims" | "writes" | "tasks";
+
+/** A plan is taken in slices, so that what is sent was decided moments ago. */
+const CAPACITY: Record<Lane, number> = { claims: 500, writes: 200, tasks: 50 };
+
+/** Writes and tasks run while later passes decide, so that one slow object delays only itself. */
+export class InFlight {
+  readonly #busy = new Set<string>();
+  readonly #running = { claims: 0, writes: 0, tasks: 0 };
+  #finished: { subject: string; result: PromiseSettledResult<JournalRecord[]> }[] = [];
+  #onIdle = () => {};
+
+  /** A subject stays busy until its records are collected, so nothing is decided for it from the older state. */
+  isBusy(subject: string): boolean {
+    return this.#busy.has(subject);
+  }
+
+  get isEmpty(): boolean {
+    return this.#busy.size === 0;
+  }
+
+  room(lane: Lane): number {
+    return CAPACITY[lane] - this.#running[lane];
+  }
+
+  start(lane: Lane, subject: string, work: Promise<JournalRecord[]>): void {
+    this.#busy.add(subject);
+    this.#running[lane]++;
+    void Promise.allSettled([work]).then(([result]) => {
+      this.#running[lane]--;
+      this.#finished.push({ subject, result });
+      if (this.#finished.length === this.#busy.size) this.#onIdle();
+    });
+  }
+
+  /** Waits until everything has finished or the time is up. The caller journals the records before it decides again. */
+  async collect(clock: Clock, patienceMs: number): Promise<JournalRecord[]> {
+    if (this.#finished.length < this.#busy.size) {
+      const idle = new AbortController();
+      this.#onIdle = () => idle.abort();
+      await clock.sleep(patienceMs, idle.signal);
+    }
+    return this.#finished.splice(0).flatMap(({ subject, result }) => {
+      this.#busy.delete(subject);
+      if (result.status === "rejected") throw result.reason;
+      return result.value;
+    });
+  }
+}

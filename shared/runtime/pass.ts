@@ -1,0 +1,69 @@
+import type { Note } from "#engine";
+import { publishSummary } from "#journal/summary.ts";
+import { earliest } from "./backoff.ts";
+import { Dispatch } from "./dispatch.ts";
+import { noteChanges, unreadableNotes } from "./notes.ts";
+import { refresh, SCOPE_SUBJECT } from "./refresh.ts";
+import type { Run } from "./run.ts";
+import { viewOf } from "./view.ts";
+import { publishedForm } from "./watches.ts";
+
+/** Notes that an operator should hear of. The rest are the ordinary waits of a queue. */
+const LOGGED_REASONS = new Set(["Unreadable", "Failing", "Repeating"]);
+
+export interface Passed {
+  /** The snapshot revision that the pass acted on. Another one calls for another pass. */
+  revision: string;
+  wakeAt?: number;
+}
+
+/** Relists what has a gap, decides, and starts the fences, claims, writes and tasks that follow. */
+export async function pass(run: Run): Promise<Passed> {
+  const { journal, ports, scope } = run;
+  await adoptRegisteredMode(run);
+  const refreshed = await refresh(run);
+  const { revision, turn, mode: { mode } = scope.registeredMode } = journal.snapshot;
+
+  if (!("watches" in refreshed) || mode === "paused") {
+    // The last decision's notes stand until there is another.
+    const kept = [...journal.snapshot.notes.values()].filter(({ subject }) => subject !== SCOPE_SUBJECT);
+    await recordNotes(run, "waiting" in refreshed && refreshed.waiting ? [...kept, refreshed.waiting] : kept);
+    return { revision, wakeAt: refreshed.wakeAt };
+  }
+
+  const { watches } = refreshed;
+  const now = ports.clock.now();
+  const plan = scope.engine.decide(viewOf(journal.snapshot, run.settings, now));
+  const summary = { watches: watches.map(publishedForm), engine: plan.summary };
+  run.summary = await publishSummary(ports.table, scope.id, run.summary, summary);
+
+  const dispatch = new Dispatch(run, watches, mode);
+  await dispatch.start(plan, turn);
+  const unreadable = watches.flatMap((watch) => unreadableNotes(journal.snapshot, watch));
+  await recordNotes(run, [...plan.notes, ...dispatch.notes, ...unreadable]);
+  ports.log.debug("Decided", { scope: scope.id, mode, writes: plan.writes.length, tasks: plan.tasks.length });
+  return { revision, wakeAt: earliest(refreshed.wakeAt, plan.wakeAt, dispatch.wakeAt, nextTaskAt(run, now)) };
+}
+
+/** Functions cache the registry, so a mode holds everywhere only once it is in the journal. */
+async function adoptRegisteredMode({ journal, scope }: Run): Promise<void> {
+  const journalled = journal.snapshot.mode;
+  if (!journalled || scope.registeredMode.since > journalled.since) {
+    await journal.append([{ type: "mode", ...scope.registeredMode }]);
+  }
+}
+
+function nextTaskAt({ journal }: Run, now: number): number | undefined {
+  let next: number | undefined;
+  for (const { wakeAt = 0 } of journal.snapshot.tasks.values()) if (wakeAt > now) next = earliest(next, wakeAt);
+  return next;
+}
+
+async function recordNotes({ journal, ports, scope }: Run, notes: Note[]): Promise<void> {
+  const records = noteChanges(journal.snapshot, notes);
+  await journal.append(records);
+  for (const record of records) {
+    if (record.type !== "note" || !(record.subject === SCOPE_SUBJECT || LOGGED_REASONS.has(record.reason))) continue;
+    ports.log.warn(record.message, { scope: scope.id, subject: record.subject, reason: record.reason });
+  }
+}

@@ -1,0 +1,27 @@
+import * as z from "zod";
+import type { ClusterApi } from "#clusters/api.ts";
+import type { Registry } from "#clusters/registry.ts";
+import type { Engine } from "#engine";
+import type { Store } from "#journal/store.ts";
+import type { Log } from "./log.ts";
+
+/** A hint that a scope may have work. It can be lost, repeated or reordered. */
+export const Wake = z.object({ scope: z.string().max(200), timerAt: z.number().optional() });
+export type Wake = z.infer<typeof Wake>;
+
+export interface Queue {
+  send(wake: Wake, delaySeconds?: number): Promise<void>;
+}
+
+/** Everything outside the functions. AWS and the embedded host each supply their own. */
+export interface Ports extends Store {
+  queue: Queue;
+  registry: Registry;
+  engines: readonly Engine[];
+  log: Log;
+}
+
+/** Only `reconcile` can reach a cluster. */
+export interface ReconcilePorts extends Ports {
+  connect(cluster: string): Promise<ClusterApi>;
+}

@@ -1,0 +1,79 @@
+import { Journal } from "#journal/journal.ts";
+import { acquireLease, ensureTimer, type Lease } from "#journal/lease.ts";
+import { describeIssue } from "#kube/errors.ts";
+import { digest } from "#kube/json.ts";
+import type { ReconcilePorts, Wake } from "./ports.ts";
+import { allScopes, type Scope } from "./scopes.ts";
+import { hasTime, workShift } from "./shift.ts";
+
+/** Enough for a function's share of a fleet, without holding every scope's snapshot for ever. */
+const MAX_WARM_SCOPES = 100;
+
+interface Warm {
+  journal: Journal;
+  settingsHash: string;
+  settings: unknown;
+}
+
+export class Reconciler {
+  readonly #ports: ReconcilePorts;
+  /** Least recently used first. A scope is taken out while it is worked on, so two wakes never share a snapshot. */
+  readonly #warm = new Map<string, Warm>();
+
+  constructor(ports: ReconcilePorts) {
+    this.#ports = ports;
+  }
+
+  /** Throws where the wake should be delivered again. */
+  async handle(wake: Wake, timeLeft: () => number): Promise<void> {
+    const scope = (await allScopes(this.#ports)).find(({ id }) => id === wake.scope);
+    if (!scope) return this.#ports.log.warn("Dropped a wake for a scope that is not registered", { scope: wake.scope });
+
+    while (hasTime({ timeLeft })) {
+      const lease = await acquireLease(this.#ports, scope.id);
+      // The holder will see what this wake is about, unless it has died.
+      if ("heldUntil" in lease) return this.#wakeAt(lease.heldUntil, wake);
+      const { isQuiet, wakeAt } = await this.#work(scope, lease, timeLeft);
+      if (isQuiet) return wakeAt === undefined ? undefined : this.#wakeAt(wakeAt, wake);
+    }
+    await this.#ports.queue.send(wake);
+  }
+
+  async #work(scope: Scope, lease: Lease, timeLeft: () => number): Promise<{ isQuiet: boolean; wakeAt?: number }> {
+    const warm = this.#takeWarm(scope);
+    const { journal, settings } = warm;
+    const last = await workShift(this.#ports, { scope, settings, journal, lease, timeLeft }).finally(() => {
+      this.#keepWarm(scope, warm);
+      return lease.release();
+    });
+    await journal.compactIfDue(() => hasTime({ timeLeft }));
+    // A wake that found the lease held has left its news to this holder.
+    await journal.catchUp();
+    return { isQuiet: last?.revision === journal.snapshot.revision, wakeAt: last?.wakeAt };
+  }
+
+  #takeWarm(scope: Scope): Warm {
+    const warm = this.#warm.get(scope.id);
+    this.#warm.delete(scope.id);
+    const settingsHash = digest(scope.settings);
+    if (warm?.settingsHash === settingsHash) return warm;
+
+    const { data: settings, error } = scope.engine.settings.safeParse(scope.settings);
+    if (error)
+      throw new Error(
+        `The settings of ${scope.id} are invalid (${describeIssue(error)}). Correct them in the registry.`,
+      );
+    return { journal: warm?.journal ?? new Journal(this.#ports, scope.id), settingsHash, settings };
+  }
+
+  #keepWarm({ id }: Scope, warm: Warm): void {
+    this.#warm.set(id, warm);
+    const [oldest] = this.#warm.keys();
+    if (oldest && this.#warm.size > MAX_WARM_SCOPES) this.#warm.delete(oldest);
+  }
+
+  #wakeAt(at: number, { scope, timerAt: fired }: Wake): Promise<void> {
+    const send = (delaySeconds: number, timerAt: number) => this.#ports.queue.send({ scope, timerAt }, delaySeconds);
+    return ensureTimer(this.#ports, scope, { at, fired, send });
+  }
+}

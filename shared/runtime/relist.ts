@@ -1,0 +1,61 @@
+import { randomUUID } from "node:crypto";
+import { listAll } from "#clusters/list.ts";
+import type { Refusal, Watch } from "#engine";
+import { isNewerThanList } from "#journal/fold-watch.ts";
+import type { Change, JournalRecord, ListOpened } from "#journal/records.ts";
+import type { WatchState } from "#journal/snapshot.ts";
+import { changeOf } from "./facts.ts";
+import type { Run } from "./run.ts";
+import { publishedForm, watchId } from "./watches.ts";
+
+interface Listing {
+  opened: ListOpened;
+  items: Change[];
+}
+
+/** Lists the watches and journals how they differ from the snapshot. Answers with those that could not be listed. */
+export async function relist(run: Run, watches: Watch[]): Promise<Map<Watch, Refusal>> {
+  const { journal } = run;
+  const listings: Listing[] = [];
+  const refusals = new Map<Watch, Refusal>();
+  await Promise.all(
+    watches.map(async (watch) => {
+      const result = await list(run, watch);
+      if ("opened" in result) listings.push(result);
+      else refusals.set(watch, result);
+    }),
+  );
+
+  await journal.append(listings.map(({ opened }) => opened));
+  await journal.append(
+    listings.flatMap((listing) => difference(journal.snapshot.watches.get(listing.opened.watch), listing)),
+  );
+  return refusals;
+}
+
+async function list({ api, journal, signal }: Run, watch: Watch): Promise<Listing | Refusal> {
+  const id = watchId(watch);
+  const header = { type: "list-opened" as const, watch: id, list: randomUUID(), began: journal.snapshot.seq };
+  const answer = await listAll(api, publishedForm(watch), (object) => changeOf(id, watch.schema, object), signal);
+  if (answer.ok)
+    return { opened: { ...header, version: answer.value.version, served: true }, items: answer.value.items };
+  return answer.status === 404 ? { opened: { ...header, version: "0", served: false }, items: [] } : answer;
+}
+
+function difference(state: WatchState | undefined, { opened, items }: Listing): JournalRecord[] {
+  const { watch, list } = opened;
+  if (state?.list?.list !== list) return [];
+
+  const changed = items.filter(({ key, version, fact, problem }) => {
+    const known = state.objects.get(key);
+    if (!known) return true;
+    // A restored or rebuilt cluster can give the same version to different content.
+    const isSame = known.problem === problem && (!fact || JSON.stringify(known.fact) === JSON.stringify(fact));
+    return !isNewerThanList(known, opened) && !(known.version === version && isSame);
+  });
+  const listed = new Set(items.map(({ key }) => key));
+  const gone = [...state.objects]
+    .filter(([key, known]) => !listed.has(key) && !isNewerThanList(known, opened))
+    .map(([key]): Change => ({ type: "change", watch, key, version: opened.version }));
+  return [...[...changed, ...gone].map((change) => ({ ...change, list })), { type: "list-closed", watch, list }];
+}

@@ -1,0 +1,29 @@
+import { appendAtEnd } from "#journal/entries.ts";
+import { readRunningWatches } from "#journal/heartbeat.ts";
+import { readSummary } from "#journal/summary.ts";
+import { digest } from "#kube/json.ts";
+import type { Ports } from "./ports.ts";
+import type { Scope } from "./scopes.ts";
+
+export const RESYNC_EVERY_MS = 5 * 60_000;
+const RESYNCS_AN_HOUR = 12;
+
+/** Relists hourly behind a healthy bridge, else every time. The wake alone makes up for any that was lost. */
+export async function resyncScope(ports: Ports, scope: Scope, scheduledAt: number): Promise<void> {
+  const hasBridge = (await readRunningWatches(ports, scope.cluster)) !== undefined;
+  if (!hasBridge || isHourlyTurn(scope, scheduledAt)) await requestRelist(ports, scope);
+  await ports.queue.send({ scope: scope.id });
+}
+
+/** As gaps in the journal, since a queue message may be lost. */
+export async function requestRelist(ports: Ports, scope: Scope): Promise<void> {
+  const watches = (await readSummary(ports.table, scope.id))?.watches ?? [];
+  const gaps = watches.map(({ id }) => ({ type: "gap" as const, watch: id }));
+  await appendAtEnd(ports, scope.id, gaps);
+}
+
+/** Each scope has its own turn in the hour, so a fleet does not relist all at once. */
+function isHourlyTurn({ id }: Scope, scheduledAt: number): boolean {
+  const offset = Number.parseInt(digest(id).slice(0, 6), 16);
+  return (Math.floor(scheduledAt / RESYNC_EVERY_MS) + offset) % RESYNCS_AN_HOUR === 0;
+}

@@ -1,0 +1,86 @@
+import { setMaxListeners } from "node:events";
+import { readRunningWatches } from "#journal/heartbeat.ts";
+import type { Journal } from "#journal/journal.ts";
+import type { Lease } from "#journal/lease.ts";
+import { readSummary } from "#journal/summary.ts";
+import { Executor } from "./executor.ts";
+import { InFlight } from "./in-flight.ts";
+import { type Passed, pass } from "./pass.ts";
+import type { ReconcilePorts } from "./ports.ts";
+import type { Run } from "./run.ts";
+import type { Scope } from "./scopes.ts";
+
+/** With less than this left, an invocation starts nothing new. */
+const WIND_DOWN_MS = 20_000;
+/** With less than this left, it gives up on what is under way, and records that. */
+const ABORT_MS = 8000;
+/** How long a pass's writes may take before the next pass goes ahead without them. */
+const PATIENCE_MS = 250;
+const WATCHDOG_MS = 500;
+
+export interface Shift {
+  scope: Scope;
+  settings: unknown;
+  journal: Journal;
+  lease: Lease;
+  timeLeft: () => number;
+}
+
+export function hasTime({ timeLeft }: Pick<Shift, "timeLeft">): boolean {
+  return timeLeft() > WIND_DOWN_MS;
+}
+
+/** Runs passes under the lease until the scope is quiet or time runs short, and answers with the last. */
+export async function workShift(ports: ReconcilePorts, shift: Shift): Promise<Passed | undefined> {
+  const { scope, settings, journal } = shift;
+  const stop = new AbortController();
+  const { signal } = stop;
+  setMaxListeners(0, signal);
+  const watchdog = watch(ports, shift, stop);
+  try {
+    const [api, summary, runningWatches] = await Promise.all([
+      ports.connect(scope.cluster),
+      readSummary(ports.table, scope.id),
+      readRunningWatches(ports, scope.cluster),
+    ]);
+    const executor = new Executor(api, ports.clock, signal);
+    const run = {
+      ports,
+      scope,
+      settings,
+      journal,
+      api,
+      executor,
+      inFlight: new InFlight(),
+      signal,
+      summary,
+      runningWatches,
+    };
+    return await passUntilQuiet(run, () => hasTime(shift) && !signal.aborted);
+  } finally {
+    stop.abort();
+    await watchdog;
+  }
+}
+
+async function passUntilQuiet(run: Run, mayStart: () => boolean): Promise<Passed | undefined> {
+  const { journal, inFlight, ports } = run;
+  let last: Passed | undefined;
+  while (true) {
+    await journal.append(await inFlight.collect(ports.clock, PATIENCE_MS));
+    await journal.catchUp();
+    const isDue = last?.revision !== journal.snapshot.revision || (last.wakeAt ?? Infinity) <= ports.clock.now();
+    if (isDue && mayStart()) last = await pass(run);
+    else if (inFlight.isEmpty) return last;
+  }
+}
+
+/** Keeps the lease alive, and stops the shift if another pass takes it or time is up. */
+async function watch({ clock }: ReconcilePorts, { lease, timeLeft }: Shift, stop: AbortController): Promise<void> {
+  while (!stop.signal.aborted) {
+    // A table that does not answer fails the shift's own next read.
+    const isHeld = await lease.keep().catch(() => true);
+    if (!isHeld || timeLeft() < ABORT_MS) stop.abort();
+    await clock.sleep(WATCHDOG_MS, stop.signal);
+  }
+}

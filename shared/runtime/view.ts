@@ -1,0 +1,40 @@
+import type { Fact, Facts, View, Watch } from "#engine";
+import { type ObjectState, type Snapshot, sourceOf } from "#journal/snapshot.ts";
+import { describeObject, objectKey } from "#kube/object.ts";
+import { nextAttemptAt } from "./backoff.ts";
+import { watchId } from "./watches.ts";
+
+export function objectsOf(snapshot: Snapshot, watch: Watch): ReadonlyMap<string, ObjectState> {
+  return snapshot.watches.get(watchId(watch))?.objects ?? new Map<string, ObjectState>();
+}
+
+export function factsOf(snapshot: Snapshot): Facts {
+  return {
+    all<F extends Fact>(watch: Watch<F>) {
+      const facts: F[] = [];
+      // The watch's id holds the hash of the schema that made each of these facts.
+      for (const { fact } of objectsOf(snapshot, watch).values()) if (fact) facts.push(fact as F);
+      return facts;
+    },
+    unreadable(watch) {
+      const keys = new Set<string>();
+      for (const [key, { problem }] of objectsOf(snapshot, watch)) if (problem !== undefined) keys.add(key);
+      return keys;
+    },
+  };
+}
+
+export function viewOf(snapshot: Snapshot, settings: unknown, now: number): View {
+  return {
+    ...factsOf(snapshot),
+    now,
+    settings,
+    memos: snapshot.tasks,
+    claims(watch) {
+      const source = sourceOf(watchId(watch));
+      const claims = [...snapshot.claims.values()].filter((claim) => sourceOf(claim.watch) === source);
+      return new Map(claims.map(({ target, spends }) => [objectKey(target), spends]));
+    },
+    isBackingOff: (resource, name) => nextAttemptAt(snapshot.attempts.get(describeObject(resource, name))) > now,
+  };
+}

@@ -1,0 +1,53 @@
+import * as z from "zod";
+import type { Watch } from "#engine";
+import type { PublishedWatch } from "#journal/summary.ts";
+import { digest } from "#kube/json.ts";
+import type { ObjectName, Resource } from "#kube/object.ts";
+
+const schemaHashes = new WeakMap<z.ZodType, string>();
+const watchIds = new WeakMap<Watch, string>();
+
+export function schemaHash(schema: z.ZodType): string {
+  const hash = schemaHashes.get(schema) ?? digest(z.toJSONSchema(schema, { io: "input", unrepresentable: "any" }));
+  schemaHashes.set(schema, hash);
+  return hash;
+}
+
+/** `SOURCE@SHAPE`. It need not name the cluster, since a scope and a bridge each have only one. */
+export function watchId(watch: Watch): string {
+  const known = watchIds.get(watch);
+  if (known) return known;
+  const { resource, schema, namespace, name, selector, metadataOnly } = watch;
+  const group = resource.apiVersion.split("/").slice(0, -1);
+  const source = digest({ group, namespace, name, selector }).slice(0, 10);
+  const shape = digest({ apiVersion: resource.apiVersion, metadataOnly, schema: schemaHash(schema) }).slice(0, 10);
+  const id = `${resource.plural}-${source}@${shape}`;
+  watchIds.set(watch, id);
+  return id;
+}
+
+export function publishedForm(watch: Watch): PublishedWatch {
+  const { resource, schema, namespace, name, selector, metadataOnly } = watch;
+  const { apiVersion, plural } = resource;
+  return {
+    id: watchId(watch),
+    schema: schemaHash(schema),
+    apiVersion,
+    plural,
+    namespace,
+    name,
+    selector,
+    metadataOnly,
+  };
+}
+
+/** Whether the watch surely sees the object. One with a selector is left to its own events. */
+export function covers(watch: Watch, resource: Resource, { namespace, name }: ObjectName): boolean {
+  return (
+    watch.resource.apiVersion === resource.apiVersion &&
+    watch.resource.plural === resource.plural &&
+    watch.selector === undefined &&
+    (watch.namespace ?? namespace) === namespace &&
+    (watch.name ?? name) === name
+  );
+}
