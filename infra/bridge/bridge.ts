@@ -1,0 +1,148 @@
+import type { ClusterApi } from "#clusters/api.ts";
+import { BatchReply, signBatch, type WatchOrder } from "#clusters/bridge-protocol.ts";
+import type { Clock } from "#journal/store.ts";
+import { messageOf } from "#kube/errors.ts";
+import type { Log } from "#runtime/log.ts";
+import { Outbox } from "./outbox.ts";
+import { keepWatching, type WatchListener } from "./watch.ts";
+
+const HEARTBEAT_MS = 15_000;
+const HEARTBEAT_WITHOUT_WATCHES_MS = 1000;
+const REQUEST_TIMEOUT_MS = 30_000;
+const FIRST_RETRY_MS = 250;
+const MAX_RETRY_MS = 5000;
+/** Sending the same batch again cannot help after these. */
+const BATCH_REFUSED = new Set([400, 413]);
+
+export interface BridgeOptions {
+  cluster: string;
+  key: string;
+  ingestUrl: string;
+  api: ClusterApi;
+  clock: Clock;
+  log: Log;
+}
+
+interface Watcher {
+  stop: AbortController;
+  isRunning: boolean;
+}
+
+/** Forwards a cluster's watch events to ingest, whose replies say what to watch. It reads only, and keeps no cache. */
+export class Bridge {
+  readonly #options: BridgeOptions;
+  readonly #outbox = new Outbox();
+  readonly #watchers = new Map<string, Watcher>();
+  readonly #stop = new AbortController();
+  /** Ends the wait for the next heartbeat. */
+  #news = new AbortController();
+  #acknowledged: ReadonlySet<string> = new Set();
+  readonly #sending: Promise<void>;
+
+  constructor(options: BridgeOptions) {
+    this.#options = options;
+    this.#sending = this.#keepSending();
+  }
+
+  /** The running watches for which ingest has journalled the gap that each started with. */
+  get acknowledgedWatches(): ReadonlySet<string> {
+    return this.#acknowledged;
+  }
+
+  async stop(): Promise<void> {
+    this.#stop.abort();
+    this.#news.abort();
+    await this.#sending;
+    this.#follow([]);
+  }
+
+  /** Sends at once when idle. What arrives while a request is in flight makes the next batch. */
+  async #keepSending(): Promise<void> {
+    while (!this.#stop.signal.aborted) {
+      this.#news = new AbortController();
+      const running = [...this.#watchers].filter(([, { isRunning }]) => isRunning).map(([id]) => id);
+      const { body, watches } = this.#outbox.take(running);
+      const isComplete = this.#outbox.isEmpty;
+      const reply = await this.#deliver(body);
+      if (reply) this.#follow(reply.watches);
+      else for (const watch of watches) this.#outbox.addGap({ watch });
+      if (reply && isComplete) this.#acknowledged = new Set(running);
+
+      const pause = this.#watchers.size > 0 ? HEARTBEAT_MS : HEARTBEAT_WITHOUT_WATCHES_MS;
+      if (!reply) await this.#options.clock.sleep(MAX_RETRY_MS, this.#stop.signal);
+      else if (this.#outbox.isEmpty) await this.#options.clock.sleep(pause, this.#news.signal);
+    }
+  }
+
+  /** Tries until ingest takes the batch. Undefined where it never will. */
+  async #deliver(body: string): Promise<BatchReply | undefined> {
+    const { cluster, clock, log } = this.#options;
+    const { signal } = this.#stop;
+    let lastCause: string | undefined;
+    for (let delay = FIRST_RETRY_MS; ; delay = Math.min(delay * 2, MAX_RETRY_MS)) {
+      const result = await this.#post(body).catch((error: unknown) => ({ status: 0, cause: causeOf(error) }));
+      if ("watches" in result) return result;
+      if (signal.aborted) return undefined;
+      if (result.cause !== lastCause) log.warn("Ingest did not take a batch", { cluster, ...result });
+      if (BATCH_REFUSED.has(result.status)) return undefined;
+      lastCause = result.cause;
+      await clock.sleep(delay, signal);
+    }
+  }
+
+  async #post(body: string): Promise<BatchReply | { status: number; cause: string }> {
+    const { cluster, key, ingestUrl } = this.#options;
+    const response = await fetch(ingestUrl, {
+      method: "POST",
+      body,
+      headers: { "content-type": "application/json", ...signBatch(cluster, key, body) },
+      redirect: "error",
+      signal: AbortSignal.any([this.#stop.signal, AbortSignal.timeout(REQUEST_TIMEOUT_MS)]),
+    });
+    if (response.ok) return BatchReply.parse(await response.json());
+    return { status: response.status, cause: (await response.text()).slice(0, 500) };
+  }
+
+  #follow(orders: WatchOrder[]): void {
+    const wanted = new Set(orders.map(({ id }) => id));
+    for (const [id, { stop }] of this.#watchers) {
+      if (wanted.has(id)) continue;
+      stop.abort();
+      this.#watchers.delete(id);
+    }
+    for (const order of orders) {
+      if (this.#watchers.has(order.id)) continue;
+      const watcher = { stop: new AbortController(), isRunning: false };
+      this.#watchers.set(order.id, watcher);
+      void keepWatching(order, this.#listenerFor(order, watcher), { ...this.#options, signal: watcher.stop.signal });
+    }
+  }
+
+  #listenerFor({ id: watch, plural }: WatchOrder, watcher: Watcher): WatchListener {
+    const { cluster, log } = this.#options;
+    const reportGap = (from?: string) => {
+      watcher.isRunning = from !== undefined;
+      this.#outbox.addGap({ watch, from });
+      this.#news.abort();
+    };
+    let lastCause: string | undefined;
+    return {
+      started: reportGap,
+      event: (event) => {
+        this.#outbox.addEvent(event);
+        this.#news.abort();
+      },
+      stopped: (cause) => {
+        if (cause !== lastCause)
+          log.info("A watch is down, and will be tried again", { cluster, resource: plural, cause });
+        lastCause = cause;
+        if (watcher.isRunning) reportGap();
+      },
+    };
+  }
+}
+
+/** `fetch` says only that it failed, and keeps why in its cause. */
+function causeOf(error: unknown): string {
+  return messageOf(error instanceof Error && error.cause ? error.cause : error);
+}

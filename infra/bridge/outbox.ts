@@ -1,0 +1,63 @@
+import { type Batch, MAX_BATCH_BYTES, MAX_BATCH_EVENTS } from "#clusters/bridge-protocol.ts";
+import { stringifyJson } from "#kube/json.ts";
+
+const MAX_BUFFER_BYTES = 32 * 2 ** 20;
+/** A batch ends once it has passed this size, which leaves room for one more object of any size. */
+const FULL_BATCH_BYTES = MAX_BATCH_BYTES / 8;
+const MAX_EVENT_BYTES = (MAX_BATCH_BYTES / 4) * 3;
+
+type Gap = Batch["gaps"][number];
+
+/** Events that wait to be sent. Whatever does not fit becomes a gap, which a list then fills. */
+export class Outbox {
+  readonly #maxBytes: number;
+  #events: { watch: string; json: string; bytes: number }[] = [];
+  #bytes = 0;
+  readonly #gaps = new Map<string, Gap>();
+
+  constructor(maxBytes = MAX_BUFFER_BYTES) {
+    this.#maxBytes = maxBytes;
+  }
+
+  get isEmpty(): boolean {
+    return this.#events.length === 0 && this.#gaps.size === 0;
+  }
+
+  addEvent(event: Batch["events"][number]): void {
+    const json = stringifyJson(event);
+    const bytes = Buffer.byteLength(json);
+    if (bytes > MAX_EVENT_BYTES) return this.addGap({ watch: event.watch });
+    this.#events.push({ watch: event.watch, json, bytes });
+    this.#bytes += bytes;
+    if (this.#bytes <= this.#maxBytes) return;
+    for (const { watch } of this.#events.splice(0)) this.addGap({ watch });
+    this.#bytes = 0;
+  }
+
+  addGap(gap: Gap): void {
+    this.#gaps.set(gap.watch, gap);
+  }
+
+  /** Takes out the next batch as a request body, with the watches that it speaks of. */
+  take(watching: string[]): { body: string; watches: Set<string> } {
+    let count = 0;
+    let bytes = 0;
+    for (const event of this.#events) {
+      if (bytes > FULL_BATCH_BYTES || count === MAX_BATCH_EVENTS) break;
+      bytes += event.bytes;
+      count++;
+    }
+    const events = this.#events.splice(0, count);
+    this.#bytes -= bytes;
+    // A gap waits for the events before it: after an etcd restore they are false, and its list must replace them.
+    const behind = new Set(this.#events.map(({ watch }) => watch));
+    const gaps = [...this.#gaps.values()].filter(({ watch }) => !behind.has(watch));
+    for (const { watch } of gaps) this.#gaps.delete(watch);
+
+    const rest = `"gaps":${JSON.stringify(gaps)},"watching":${JSON.stringify(watching)}`;
+    return {
+      body: `{"events":[${events.map(({ json }) => json).join()}],${rest}}`,
+      watches: new Set([...events, ...gaps].map(({ watch }) => watch)),
+    };
+  }
+}

@@ -1,0 +1,102 @@
+import * as z from "zod";
+import type { ClusterApi } from "#clusters/api.ts";
+import type { Batch, WatchOrder } from "#clusters/bridge-protocol.ts";
+import { collectionRequest, currentVersion } from "#clusters/list.ts";
+import { LiveObject, ResourceVersion, withoutBookkeeping } from "#clusters/live-object.ts";
+import { refusalOf } from "#clusters/refusal.ts";
+import type { Clock } from "#journal/store.ts";
+import { messageOf } from "#kube/errors.ts";
+import { parseJson } from "#kube/json.ts";
+
+/** The server ends each watch request after this long. One that outlasts it by half has silently died. */
+const WATCH_SECONDS = 60;
+const FIRST_RETRY_MS = 250;
+const MAX_RETRY_MS = 5000;
+
+const WatchEvent = z.discriminatedUnion("type", [
+  z.object({ type: z.enum(["ADDED", "MODIFIED", "DELETED"]), object: LiveObject }),
+  z.object({
+    type: z.literal("BOOKMARK"),
+    object: z.object({ metadata: z.object({ resourceVersion: ResourceVersion }) }),
+  }),
+  z.object({ type: z.literal("ERROR"), object: z.object({ code: z.number() }) }),
+]);
+
+export interface WatchListener {
+  /** From this version on, no event is missed until `stopped`. */
+  started(from: string): void;
+  event(event: Batch["events"][number]): void;
+  stopped(cause: string): void;
+}
+
+export interface WatchOptions {
+  api: ClusterApi;
+  clock: Clock;
+  signal: AbortSignal;
+  watchSeconds?: number;
+}
+
+/** Watches until the signal aborts. After any break it starts again from now, and never lists. */
+export async function keepWatching(order: WatchOrder, listener: WatchListener, options: WatchOptions): Promise<void> {
+  const { clock, signal } = options;
+  let delay = FIRST_RETRY_MS;
+  while (!signal.aborted) {
+    const began = clock.now();
+    await watchFromNow(order, listener, options).catch((error: unknown) => {
+      if (!signal.aborted) listener.stopped(messageOf(error));
+    });
+    delay = clock.now() - began > MAX_RETRY_MS ? FIRST_RETRY_MS : Math.min(delay * 2, MAX_RETRY_MS);
+    await clock.sleep(delay * (0.5 + Math.random() / 2), signal);
+  }
+}
+
+async function watchFromNow(order: WatchOrder, listener: WatchListener, options: WatchOptions): Promise<never> {
+  const { api, clock, signal, watchSeconds = WATCH_SECONDS } = options;
+  const current = await currentVersion(api, order, signal);
+  if (!current.ok) throw new Error(current.message);
+
+  let resourceVersion = current.value;
+  for (let isFirst = true; ; isFirst = false) {
+    const began = clock.now();
+    const query = { watch: "true", resourceVersion, allowWatchBookmarks: "true", timeoutSeconds: String(watchSeconds) };
+    await withDeadline(watchSeconds * 1500, options, async (signal) => {
+      const reply = await api.stream({ ...collectionRequest(order, query), signal });
+      if (!reply.lines) throw new Error(refusalOf(reply, { quotable: true }).message);
+      if (isFirst) listener.started(resourceVersion);
+      for await (const line of reply.lines) resourceVersion = deliver(line, order, listener);
+    });
+    // A server that is shutting down ends watches cleanly too, and may come back with another history.
+    if (clock.now() - began < watchSeconds * 900) throw new Error("the API server ended the watch early");
+  }
+}
+
+/** Answers with the version to go on from. */
+function deliver(line: string, { id }: WatchOrder, listener: WatchListener): string {
+  const event = WatchEvent.safeParse(parseJson(line)).data;
+  if (!event) throw new Error("the API server sent something that is not a watch event");
+  if (event.type === "ERROR") throw new Error(`the API server ended the watch with status ${event.object.code}`);
+  if (event.type !== "BOOKMARK")
+    listener.event({ watch: id, type: event.type, object: withoutBookkeeping(event.object) });
+  return event.object.metadata.resourceVersion;
+}
+
+async function withDeadline(
+  milliseconds: number,
+  { clock, signal }: WatchOptions,
+  work: (signal: AbortSignal) => Promise<void>,
+): Promise<void> {
+  const request = new AbortController();
+  const abort = () => request.abort();
+  signal.addEventListener("abort", abort);
+  const overdue = clock.sleep(milliseconds, request.signal).then(() => {
+    throw new Error("the watch fell silent");
+  });
+  try {
+    signal.throwIfAborted();
+    await Promise.race([overdue, work(request.signal)]);
+  } finally {
+    signal.removeEventListener("abort", abort);
+    abort();
+    overdue.catch(() => {});
+  }
+}
