@@ -1,0 +1,3 @@
+declare module "which" {
+  export default function which(name: string, options: { path?: string; nothrow: true }): Promise<string | null>;
+}

@@ -1,0 +1,58 @@
+import type { Json, JsonObject } from "#kube/json.ts";
+
+/** An OpenAPI schema in the structural form that a CustomResourceDefinition takes. */
+export type Schema = JsonObject;
+
+export const boolean: Schema = { type: "boolean" };
+export const int32: Schema = { type: "integer", format: "int32" };
+export const int64: Schema = { type: "integer", format: "int64" };
+export const timestamp: Schema = { type: "string", format: "date-time" };
+export const anyObject: Schema = { type: "object", "x-kubernetes-preserve-unknown-fields": true };
+
+export const text = (maxLength = 316): Schema => ({ type: "string", maxLength });
+export const oneOf = (...values: string[]): Schema => ({ type: "string", enum: values });
+export const atLeast = (minimum: number): Schema => ({ ...int32, minimum });
+export const withDefault = (value: Json, schema: Schema): Schema => ({ ...schema, default: value });
+
+export const mapOf = (values: Schema): Schema => ({ type: "object", additionalProperties: values });
+export const listOf = (items: Schema, maxItems: number): Schema => ({ type: "array", items, maxItems });
+export const nonEmpty = (list: Schema): Schema => ({ ...list, minItems: 1 });
+
+export function object<Field extends string>(properties: Record<Field, Schema>, required?: NoInfer<Field>[]): Schema {
+  return { type: "object", properties, required };
+}
+
+/** A list whose entries server-side apply merges one by one, so that each can have its own manager. */
+export function keyedList(items: Schema, maxItems: number, keys = ["name"]): Schema {
+  return { ...listOf(items, maxItems), "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": keys };
+}
+
+/** Each entry maps the message of a refusal to the CEL expression that must hold. */
+export function withRules(schema: Schema, rules: Record<string, string>): Schema {
+  return { ...schema, "x-kubernetes-validations": Object.entries(rules).map(([message, rule]) => ({ message, rule })) };
+}
+
+export const immutable = (schema: Schema) => withRules(schema, { "field is immutable": "oldSelf == self" });
+
+export const objectName: Schema = { ...text(253), pattern: "^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$" };
+
+export const quantity: Schema = {
+  "x-kubernetes-int-or-string": true,
+  pattern: String.raw`^[+-]?(\d+\.?\d*|\.\d+)([numkMGTPE]|[KMGTPE]i|[eE][+-]?\d+)?$`,
+};
+
+export const conditions = keyedList(
+  object(
+    {
+      type: text(),
+      status: oneOf("True", "False", "Unknown"),
+      reason: { ...text(1024), pattern: String.raw`^[A-Za-z]([\w,:]*\w)?$` },
+      message: text(32_768),
+      lastTransitionTime: timestamp,
+      observedGeneration: int64,
+    },
+    ["type", "status", "reason", "message", "lastTransitionTime"],
+  ),
+  16,
+  ["type"],
+);

@@ -1,0 +1,49 @@
+import { FILES, LOOPBACK } from "./credentials.ts";
+
+export interface Ports {
+  etcd: number;
+  etcdPeer: number;
+  apiServer: number;
+  controllerManager: number;
+}
+
+const plainUrl = (port: number) => `http://${LOOPBACK}:${port}`;
+
+const servingFlags = (port: number) => [
+  `--bind-address=${LOOPBACK}`,
+  `--secure-port=${port}`,
+  `--tls-cert-file=${FILES.certificate}`,
+  `--tls-private-key-file=${FILES.key}`,
+];
+
+export const etcdFlags = (ports: Ports) => [
+  "--data-dir=etcd",
+  "--unsafe-no-fsync",
+  `--listen-client-urls=${plainUrl(ports.etcd)}`,
+  `--advertise-client-urls=${plainUrl(ports.etcd)}`,
+  `--listen-peer-urls=${plainUrl(ports.etcdPeer)}`,
+];
+
+export const apiServerFlags = (ports: Ports) => [
+  ...servingFlags(ports.apiServer),
+  `--etcd-servers=${plainUrl(ports.etcd)}`,
+  `--advertise-address=${LOOPBACK}`,
+  // The reconciler refuses to publish a loopback address.
+  "--endpoint-reconciler-type=none",
+  "--service-cluster-ip-range=10.0.0.0/16",
+  `--token-auth-file=${FILES.tokens}`,
+  "--authorization-mode=RBAC",
+  `--service-account-issuer=https://${LOOPBACK}`,
+  `--service-account-key-file=${FILES.certificate}`,
+  `--service-account-signing-key-file=${FILES.key}`,
+  // No controller makes the default service account that this plugin demands of every Pod.
+  "--disable-admission-plugins=ServiceAccount",
+];
+
+export const controllerManagerFlags = (ports: Ports, controllers: readonly string[]) => [
+  ...servingFlags(ports.controllerManager),
+  `--kubeconfig=${FILES.kubeconfig}`,
+  `--controllers=${controllers.join(",")}`,
+  // A leader would exit when it lost its lease during an outage of the API server.
+  "--leader-elect=false",
+];

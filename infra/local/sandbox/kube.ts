@@ -1,0 +1,159 @@
+import * as z from "zod";
+import {
+  APPLY_PATCH,
+  type ApiReply,
+  type ApiRequest,
+  type ClusterApi,
+  isSuccess,
+  MERGE_PATCH,
+  pathOf,
+} from "#clusters/api.ts";
+import type { ObjectName } from "#kube/object.ts";
+import { formatTime } from "#kube/time.ts";
+
+const CONFLICT_ATTEMPTS = 20;
+const JSON_PATCH = "application/json-patch+json";
+
+export const KubeObject = z.looseObject({
+  apiVersion: z.string(),
+  kind: z.string(),
+  metadata: z.looseObject({ name: z.string(), namespace: z.string().optional() }),
+});
+export type KubeObject = z.infer<typeof KubeObject>;
+
+const Discovery = z.object({ resources: z.array(z.object({ name: z.string(), kind: z.string() })) });
+const List = z.object({ items: z.array(z.looseObject({})) });
+const Failure = z.object({ message: z.string() }).catch({ message: "no reason given" });
+const Status = z.object({ conditions: z.array(z.looseObject({ type: z.string() })) }).catch({ conditions: [] });
+
+interface Kind {
+  apiVersion: string;
+  kind: string;
+}
+
+/** An object, or just enough to find it. */
+export type Target = (Kind & ObjectName) | KubeObject;
+
+export interface NewCondition {
+  type: string;
+  status: string;
+  reason: string;
+  message?: string;
+}
+
+export class ApiError extends Error {
+  /** 0 where no answer came. */
+  readonly status: number;
+  readonly reason: string;
+
+  constructor({ method, path }: ApiRequest, { status, body }: ApiReply) {
+    const { message } = Failure.parse(body);
+    super(`${method} ${path} failed${status ? ` with ${status}` : ""}: ${message}`);
+    this.status = status;
+    this.reason = message;
+  }
+}
+
+/** What a person does with kubectl, by apiVersion and kind. A refusal throws an ApiError. */
+export class Kube {
+  readonly #api: ClusterApi;
+  readonly #plurals = new Map<string, string>();
+
+  constructor(api: ClusterApi) {
+    this.#api = api;
+  }
+
+  async serves(kind: Kind): Promise<boolean> {
+    return (await this.#plural(kind)) !== undefined;
+  }
+
+  async create(object: KubeObject): Promise<KubeObject> {
+    const path = await this.#path(object, { namespace: object.metadata.namespace });
+    return KubeObject.parse(await this.#send({ method: "POST", path, body: object }));
+  }
+
+  async apply(object: KubeObject): Promise<KubeObject> {
+    const path = await this.#pathTo(object);
+    const query = { fieldManager: "sandbox", fieldValidation: "Strict" };
+    return KubeObject.parse(await this.#send({ method: "PATCH", path, query, body: object, contentType: APPLY_PATCH }));
+  }
+
+  async get(target: Target): Promise<KubeObject | undefined> {
+    const body = await this.#send({ method: "GET", path: await this.#pathTo(target) }).catch(ignore(404));
+    return KubeObject.optional().parse(body);
+  }
+
+  async list(query: Kind & { namespace?: string; selector?: string }): Promise<KubeObject[]> {
+    const { apiVersion, kind, namespace, selector } = query;
+    const path = await this.#path(query, { namespace });
+    const { items } = List.parse(await this.#send({ method: "GET", path, query: { labelSelector: selector } }));
+    // The items of a built-in kind do not name it.
+    return items.map((item) => KubeObject.parse({ apiVersion, kind, ...item }));
+  }
+
+  /** A list is a JSON patch, and a map a merge patch. */
+  async patch(target: Target, body: object, subresource?: "status"): Promise<KubeObject> {
+    const path = await this.#pathTo(target, subresource);
+    const contentType = Array.isArray(body) ? JSON_PATCH : MERGE_PATCH;
+    return KubeObject.parse(await this.#send({ method: "PATCH", path, body, contentType }));
+  }
+
+  /** Replaces conditions by type and keeps the others, in one write with any other `fields` of the status. */
+  async setConditions(target: Target, conditions: readonly NewCondition[], fields: object = {}): Promise<KubeObject> {
+    const lastTransitionTime = formatTime(Date.now());
+    const fresh = conditions.map((condition) => ({ lastTransitionTime, message: "", ...condition }));
+    const path = await this.#pathTo(target);
+    const attempt = async () => {
+      const { metadata, status } = KubeObject.parse(await this.#send({ method: "GET", path }));
+      const kept = Status.parse(status).conditions.filter((old) => fresh.every(({ type }) => type !== old.type));
+      const precondition = { resourceVersion: metadata.resourceVersion };
+      const patch = { metadata: precondition, status: { ...fields, conditions: [...kept, ...fresh] } };
+      return this.patch(target, patch, "status");
+    };
+    for (let count = 1; count < CONFLICT_ATTEMPTS; count++) {
+      const written = await attempt().catch(ignore(409));
+      if (written) return written;
+    }
+    return attempt();
+  }
+
+  async delete(target: Target): Promise<void> {
+    await this.#send({ method: "DELETE", path: await this.#pathTo(target), body: { propagationPolicy: "Background" } });
+  }
+
+  async #send(request: ApiRequest): Promise<unknown> {
+    const reply = await this.#api.send(request);
+    if (!isSuccess(reply)) throw new ApiError(request, reply);
+    return reply.body;
+  }
+
+  #pathTo(target: Target, subresource?: string): Promise<string> {
+    const { namespace, name } = "metadata" in target ? target.metadata : target;
+    return this.#path(target, { namespace, name }, subresource);
+  }
+
+  async #path({ apiVersion, kind }: Kind, name: Partial<ObjectName>, subresource?: string): Promise<string> {
+    const plural = await this.#plural({ apiVersion, kind });
+    if (!plural) throw new Error(`The cluster does not serve ${kind} in ${apiVersion}. Install its CRD.`);
+    return pathOf({ apiVersion, plural }, name, subresource);
+  }
+
+  async #plural({ apiVersion, kind }: Kind): Promise<string | undefined> {
+    const key = `${apiVersion}/${kind}`;
+    if (!this.#plurals.has(key)) {
+      const body = await this.#send({ method: "GET", path: pathOf({ apiVersion, plural: "" }) }).catch(ignore(404));
+      const resources = Discovery.optional().parse(body)?.resources;
+      const found = resources?.find((resource) => resource.kind === kind && !resource.name.includes("/"));
+      if (found) this.#plurals.set(key, found.name);
+    }
+    return this.#plurals.get(key);
+  }
+}
+
+export const kube = (api: ClusterApi) => new Kube(api);
+
+function ignore(status: number): (error: unknown) => undefined {
+  return (error) => {
+    if (!(error instanceof ApiError && error.status === status)) throw error;
+  };
+}

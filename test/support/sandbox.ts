@@ -1,0 +1,35 @@
+import { mkdtemp, readdir, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { type Sandbox, type SandboxOptions, startSandbox } from "#infra/local/sandbox/index.ts";
+import { readManifests } from "#infra/local/sandbox/manifests.ts";
+
+export { kube } from "#infra/local/sandbox/kube.ts";
+
+export interface TestSandbox extends Sandbox {
+  /** Removed on stop, so a test may keep its own files there. */
+  dir: string;
+}
+
+type Options = Omit<SandboxOptions, "dir"> & { engine?: string };
+
+/** Where TENDER_TEST_CRDS is set, it installs the CRDs in that folder's subfolder for the engine, not Tender's own. */
+export async function testSandbox({ engine = "quota", ...options }: Options = {}): Promise<TestSandbox> {
+  const dir = await mkdtemp(join(tmpdir(), "tender-test-"));
+  const remove = () => rm(dir, { recursive: true, force: true });
+  try {
+    const sandbox = await startSandbox({ dir, ...options, crds: options.crds ?? (await suppliedCrds(engine)) });
+    return { ...sandbox, dir, stop: () => sandbox.stop().then(remove) };
+  } catch (error) {
+    await remove();
+    throw error;
+  }
+}
+
+async function suppliedCrds(engine: string) {
+  if (!process.env.TENDER_TEST_CRDS) return undefined;
+  const folder = join(process.env.TENDER_TEST_CRDS, engine);
+  const files = (await readdir(folder)).filter((name) => /\.(ya?ml|json)$/.test(name));
+  if (files.length === 0) throw new Error(`TENDER_TEST_CRDS is set, but ${folder} holds no YAML or JSON file.`);
+  return (await Promise.all(files.map((name) => readManifests(join(folder, name))))).flat();
+}
