@@ -1,10 +1,13 @@
 import { parseAllDocuments } from "yaml";
 
+/** Stops a file whose aliases nest from expanding without bound. */
+const MAX_ALIASES = 10_000;
+
 /** The documents that hold something. An error gives the line but never quotes it, since it may hold a credential. */
 export function parseDocuments(text: string): unknown[] {
   const documents = parseAllDocuments(text, { merge: true }).map((document) => {
     const [error] = document.errors;
-    if (!error) return document.toJS() as unknown;
+    if (!error) return document.toJS({ maxAliasCount: MAX_ALIASES }) as unknown;
     const cause = error.code.toLowerCase().replaceAll("_", " ");
     throw new Error(`line ${error.linePos?.[0].line} is not valid YAML (${cause})`);
   });

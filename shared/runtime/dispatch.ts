@@ -1,4 +1,4 @@
-import type { Note, Plan, Task, Watch, Write } from "#engine";
+import type { Note, Plan, Task, View, Watch, Write } from "#engine";
 import type { Claim, ModeName } from "#journal/records.ts";
 import type { ObjectState } from "#journal/snapshot.ts";
 import { changesNothing } from "#kube/content.ts";
@@ -24,6 +24,9 @@ export class Dispatch {
     this.#watches = watches;
     this.#mode = mode;
   }
+
+  readonly isBackingOff: View["isBackingOff"] = (resource, name) =>
+    this.#mustWait(describeObject(resource, name), () => undefined);
 
   async start({ writes, tasks }: Plan, turn: string): Promise<void> {
     const wanted = writes.filter((write) => this.#isWorthSending(write));
@@ -96,16 +99,20 @@ export class Dispatch {
     inFlight.start("tasks", subject, runTask(this.#run, this.#watches, task, this.#mode));
   }
 
-  /** Whether the subject is neither under way nor backing off. One that backs off gets a note and a wake. */
   #isDue(subject: string, hash: () => string): boolean {
-    const { inFlight, journal, ports } = this.#run;
+    return !this.#mustWait(subject, hash) && !this.#run.inFlight.isBusy(subject);
+  }
+
+  /** A subject that backs off gets a note, and a wake for when its wait ends. */
+  #mustWait(subject: string, hash: () => string | undefined): boolean {
+    const { journal, ports } = this.#run;
     const last = journal.snapshot.attempts.get(subject);
-    // The first test spares hashing the many writes that have no history.
+    // The first test spares hashing the many writes that have no such history.
     const dueAt = last && nextAttemptAt(last, last.hash) > 0 ? nextAttemptAt(last, hash()) : 0;
     if (last && dueAt > 0) this.notes.push(backoffNote(subject, last.failure));
-    if (dueAt <= ports.clock.now()) return !inFlight.isBusy(subject);
+    if (dueAt <= ports.clock.now()) return false;
     this.wakeAt = earliest(this.wakeAt, dueAt);
-    return false;
+    return true;
   }
 }
 

@@ -33,11 +33,12 @@ export async function pass(run: Run): Promise<Passed> {
 
   const { watches } = refreshed;
   const now = ports.clock.now();
-  const plan = scope.engine.decide(viewOf(journal.snapshot, run.settings, now));
+  const dispatch = new Dispatch(run, watches, mode);
+  const { isBackingOff } = dispatch;
+  const plan = scope.engine.decide(viewOf(journal.snapshot, { now, settings: run.settings, isBackingOff }));
   const summary = { watches: watches.map(publishedForm), engine: plan.summary };
   run.summary = await publishSummary(ports.table, scope.id, run.summary, summary);
 
-  const dispatch = new Dispatch(run, watches, mode);
   await dispatch.start(plan, turn);
   const unreadable = watches.flatMap((watch) => unreadableNotes(journal.snapshot, watch));
   await recordNotes(run, [...plan.notes, ...dispatch.notes, ...unreadable]);

@@ -1,7 +1,6 @@
 import type { Fact, Facts, View, Watch } from "#engine";
 import { type ObjectState, type Snapshot, sourceOf } from "#journal/snapshot.ts";
-import { describeObject, objectKey } from "#kube/object.ts";
-import { nextAttemptAt } from "./backoff.ts";
+import { objectKey } from "#kube/object.ts";
 import { watchId } from "./watches.ts";
 
 export function objectsOf(snapshot: Snapshot, watch: Watch): ReadonlyMap<string, ObjectState> {
@@ -24,17 +23,15 @@ export function factsOf(snapshot: Snapshot): Facts {
   };
 }
 
-export function viewOf(snapshot: Snapshot, settings: unknown, now: number): View {
+export function viewOf(snapshot: Snapshot, rest: Pick<View, "now" | "settings" | "isBackingOff">): View {
   return {
     ...factsOf(snapshot),
-    now,
-    settings,
+    ...rest,
     memos: snapshot.tasks,
     claims(watch) {
       const source = sourceOf(watchId(watch));
       const claims = [...snapshot.claims.values()].filter((claim) => sourceOf(claim.watch) === source);
       return new Map(claims.map(({ target, spends }) => [objectKey(target), spends]));
     },
-    isBackingOff: (resource, name) => nextAttemptAt(snapshot.attempts.get(describeObject(resource, name))) > now,
   };
 }

@@ -1,0 +1,39 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const TENDER = fileURLToPath(new URL("../../dist/tender.js", import.meta.url));
+
+/** Starts the built executable. `exit` resolves with its exit code. */
+export function tender(...args: string[]) {
+  const child = spawn(process.execPath, [TENDER, ...args], { stdio: ["ignore", "pipe", "pipe"] });
+  let output = "";
+  for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (output += chunk));
+  const exit = once(child, "close").then(([code]) => code);
+  return { child, exit, output: () => output };
+}
+
+/** Runs `tender serve` for one cluster named `hub`, and resolves on its `ready` line. */
+export async function serve(options: { kubeconfig: string; mode?: string; data?: string; args?: string[] }) {
+  const { kubeconfig, mode = "active", args = [] } = options;
+  const data = options.data ?? (await mkdtemp(join(tmpdir(), "tender-data-")));
+  const flags = ["--cluster", `hub=${kubeconfig}`, "--mode", mode, "--data", data, "--port", "0"];
+  const { child, exit, output } = tender("serve", ...flags, ...args);
+  const url = await new Promise<string>((resolve, reject) => {
+    child.stdout.on("data", () => {
+      const found = /^ready on (\S+)/m.exec(output());
+      if (found) resolve(found[1]);
+    });
+    void exit.then((code) => reject(new Error(`tender serve exited with ${code}:\n${output()}`)));
+  });
+  async function stop(signal: NodeJS.Signals = "SIGINT") {
+    child.kill(signal);
+    const code = await exit;
+    if (!options.data) await rm(data, { recursive: true, force: true });
+    return code;
+  }
+  return { url, data, output, stop };
+}

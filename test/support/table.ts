@@ -1,0 +1,40 @@
+import { DeleteItemCommand, paginateScan } from "@aws-sdk/client-dynamodb";
+import { onTestFinished } from "vitest";
+import { localClient, openTable, startDynalite, TABLE_NAME } from "#infra/local/table.ts";
+import { decompress } from "#journal/format.ts";
+import { systemClock } from "#runtime/clock.ts";
+
+/** Real time, plus whatever the test skips. */
+export function testClock() {
+  let skipped = 0;
+  return { ...systemClock, now: () => Date.now() + skipped, skip: (milliseconds) => (skipped += milliseconds) };
+}
+
+/** A table on its own dynalite, for one test. */
+export async function testStore() {
+  const dynalite = await startDynalite();
+  const client = localClient(dynalite.endpoint);
+  onTestFinished(async () => {
+    client.destroy();
+    await dynalite.stop();
+  });
+
+  async function items() {
+    const found = [];
+    for await (const page of paginateScan({ client }, { TableName: TABLE_NAME })) found.push(...(page.Items ?? []));
+    return found;
+  }
+  return {
+    table: await openTable(client),
+    clock: testClock(),
+    endpoint: dynalite.endpoint,
+    items,
+    /** Every entry and summary as text. */
+    decoded: async () => JSON.stringify((await items()).map(({ body }) => body && decompress(body.B))),
+    async empty() {
+      for (const { pk, sk } of await items()) {
+        await client.send(new DeleteItemCommand({ TableName: TABLE_NAME, Key: { pk, sk } }));
+      }
+    },
+  };
+}
