@@ -1,0 +1,26 @@
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { readManifests } from "#infra/local/sandbox/manifests.ts";
+import { scratchFolder } from "#test/support/sandbox-programs.ts";
+
+const namespace = { apiVersion: "v1", kind: "Namespace", metadata: { name: "a" } };
+const YAML = "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: a\n";
+
+async function read(content) {
+  const path = join(await scratchFolder(), "team.yaml");
+  await writeFile(path, content);
+  return readManifests(path);
+}
+
+test.each([
+  ["a byte-order mark and CRLF", `\uFEFF${YAML.replaceAll("\n", "\r\n")}`],
+  ["empty documents", `---\n# nothing\n---\n${YAML}---\n`],
+  ["JSON", JSON.stringify(namespace)],
+])("a file with %s reads as a clean one", async (_name, content) => {
+  expect(await read(content)).toEqual([namespace]);
+});
+
+test("an error names the file, the document and the field", async () => {
+  await expect(read(`${YAML}---\napiVersion: v1\n`)).rejects.toThrow(/team\.yaml: document \[1\]\.kind/);
+});
