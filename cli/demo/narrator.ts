@@ -1,0 +1,64 @@
+import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import type { Kube } from "#infra/local/sandbox/kube.ts";
+import { readManifests } from "#infra/local/sandbox/manifests.ts";
+import { type Patience, poll } from "#infra/local/sandbox/poll.ts";
+import { describeObject } from "#kube/object.ts";
+import { CheckFailed } from "./outcome.ts";
+import { type QueueReading, readQueue, readWorkload, type WorkloadReading } from "./readings.ts";
+import { print, printTable } from "./terminal.ts";
+
+/** Acts on the cluster as a user would, and prints what the cluster reports once that is what the story expects. */
+export class Narrator {
+  readonly #cluster: Kube;
+  readonly #examples: string;
+  readonly #patience: Patience;
+
+  constructor(cluster: Kube, examples: string, patience: Patience) {
+    this.#cluster = cluster;
+    this.#examples = examples;
+    this.#patience = patience;
+  }
+
+  async kubectl(verb: "apply" | "delete", file: string): Promise<void> {
+    print(`$ kubectl ${verb} -f examples/quota/${file}`, "cyan");
+    for (const object of await readManifests(join(this.#examples, file))) await this.#cluster[verb](object);
+  }
+
+  async showWorkloads(file: string, expected: Partial<WorkloadReading>): Promise<void> {
+    for (const workload of await readManifests(join(this.#examples, file))) {
+      const name = describeObject(workload, workload.metadata);
+      const { admitted, reason, message } = await this.#check(name, expected, () =>
+        readWorkload(this.#cluster, workload),
+      );
+      if (admitted) print(`${name} is admitted: ${message}`, "green");
+      else print(`${name} waits (${reason}): ${message}`, "yellow");
+    }
+  }
+
+  async showQueues(expected: Record<string, Partial<QueueReading>>): Promise<void> {
+    const rows: string[][] = [];
+    for (const [name, figures] of Object.entries(expected)) {
+      const queue = await this.#check(`ClusterQueue/${name}`, figures, () => readQueue(this.#cluster, name));
+      rows.push([name, queue.quota, queue.used, queue.borrowed, queue.waiting].map((cell) => cell ?? "-"));
+    }
+    printTable(["QUEUE", "GPU QUOTA", "IN USE", "BORROWED", "WAITING"], rows);
+  }
+
+  async #check<Reading extends object>(
+    subject: string,
+    expected: Partial<Reading>,
+    read: () => Promise<Reading>,
+  ): Promise<Reading> {
+    let latest: Reading | undefined;
+    const agreed = await poll(async () => {
+      latest = await read();
+      return isDeepStrictEqual({ ...latest, ...expected }, latest) && latest;
+    }, this.#patience);
+    if (agreed) return agreed;
+    throw new CheckFailed(
+      `${subject} should show ${JSON.stringify(expected)}, but after ${this.#patience.seconds} s it shows ` +
+        `${JSON.stringify(latest)}. If ${this.#examples} was edited, restore it.`,
+    );
+  }
+}

@@ -1,0 +1,57 @@
+import { once as nextEvent } from "node:events";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { startHost } from "#infra/local/host.ts";
+import { startSandbox } from "#infra/local/sandbox/index.ts";
+import { kube } from "#infra/local/sandbox/kube.ts";
+import { SetupError } from "#kube/errors.ts";
+import { Narrator } from "./narrator.ts";
+import { suggestNextSteps } from "./next-steps.ts";
+import { tellStory } from "./story.ts";
+import { heading, print } from "./terminal.ts";
+
+const READY_SECONDS = 120;
+const CHECK_SECONDS = 30;
+
+interface DemoOptions {
+  examples: string;
+  once: boolean;
+  signal: AbortSignal;
+}
+
+/** However it ends, it has stopped what it started and removed its folder. */
+export async function runDemo({ examples, once, signal }: DemoOptions): Promise<void> {
+  const progress = (message: string) => print(message, "dim");
+  const dir = await mkdtemp(join(tmpdir(), "tender-demo-"));
+  const cleanUps = [() => rm(dir, { recursive: true, force: true })];
+  try {
+    const sandbox = await startSandbox({ dir, progress, signal });
+    cleanUps.unshift(() => sandbox.stop());
+
+    progress("Starting Tender");
+    const clusters = [{ name: "sandbox", kubeconfig: sandbox.kubeconfig }];
+    const host = await startHost({ clusters, mode: "active", data: join(dir, "data"), port: 0, logLevel: "WARN" });
+    cleanUps.unshift(() => host.stop());
+    await Promise.race([host.ready, giveUpOnHost(signal)]);
+
+    await tellStory(new Narrator(kube(sandbox.api), examples, { seconds: CHECK_SECONDS, signal }));
+    heading("Every result above was read from the cluster and checked.");
+    if (once) return;
+    await suggestNextSteps(sandbox, host.url, examples);
+    if (!signal.aborted) await nextEvent(signal, "abort");
+  } finally {
+    await runAll(cleanUps);
+  }
+}
+
+async function giveUpOnHost(signal: AbortSignal): Promise<never> {
+  await sleep(READY_SECONDS * 1000, undefined, { signal, ref: false });
+  throw new SetupError(`Tender was not ready within ${READY_SECONDS} s. Any warning above gives the cause.`);
+}
+
+/** In order, and each even if an earlier one fails. */
+async function runAll(steps: (() => Promise<void>)[]): Promise<void> {
+  await steps.reduce((earlier, step) => earlier.finally(step), Promise.resolve());
+}
