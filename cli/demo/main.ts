@@ -1,8 +1,10 @@
+import "#cli/environment.ts";
 import { fileURLToPath } from "node:url";
 import { Command } from "commander";
+import { EXIT, interruptSignal } from "#cli/exit.ts";
 import { messageOf } from "#kube/errors.ts";
-import { CheckFailed, EXIT } from "./outcome.ts";
-import { heading, printable } from "./terminal.ts";
+import { CheckFailed } from "./outcome.ts";
+import { heading, printable } from "#cli/terminal.ts";
 
 // Relative to the bundle, dist/demo.js.
 const EXAMPLES = fileURLToPath(new URL("../examples/quota/", import.meta.url));
@@ -15,22 +17,21 @@ const { once } = new Command("npm start --")
   .parse()
   .opts<{ once: boolean }>();
 
-const interrupt = new AbortController();
-// Every signal is caught, not just the first: under npm, one Ctrl-C arrives twice.
-for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(name, () => interrupt.abort());
-process.stdout.on("error", () => interrupt.abort());
+const outputClosed = new AbortController();
+process.stdout.on("error", () => outputClosed.abort());
+const signal = AbortSignal.any([interruptSignal(), outputClosed.signal]);
 
 async function main(): Promise<number> {
   heading("Tender demo: two teams share GPU quota, on a real Kubernetes API server");
   try {
     // Loaded late, so that the heading does not wait for it.
     const { runDemo } = await import("./run.ts");
-    await runDemo({ examples: EXAMPLES, once, signal: interrupt.signal });
+    await runDemo({ examples: EXAMPLES, once, signal });
     return EXIT.done;
   } catch (error) {
-    if (interrupt.signal.aborted) return EXIT.interrupted;
+    if (signal.aborted) return EXIT.interrupted;
     console.error(printable(messageOf(error)));
-    return error instanceof CheckFailed ? EXIT.checkFailed : EXIT.couldNotRun;
+    return error instanceof CheckFailed ? EXIT.foundProblem : EXIT.couldNotRun;
   }
 }
 

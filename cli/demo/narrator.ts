@@ -6,7 +6,7 @@ import { type Patience, poll } from "#infra/local/sandbox/poll.ts";
 import { describeObject } from "#kube/object.ts";
 import { CheckFailed } from "./outcome.ts";
 import { type QueueReading, readQueue, readWorkload, type WorkloadReading } from "./readings.ts";
-import { print, printTable } from "./terminal.ts";
+import { print, printTable } from "#cli/terminal.ts";
 
 /** Acts on the cluster as a user would, and prints what the cluster reports once that is what the story expects. */
 export class Narrator {

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { locateProgram } from "#infra/local/sandbox/binaries/locate.ts";
 import type { Sandbox } from "#infra/local/sandbox/index.ts";
-import { heading, print, shellCommand } from "./terminal.ts";
+import { heading, print, shellCommand } from "#cli/terminal.ts";
 
 export async function suggestNextSteps(sandbox: Sandbox, tenderUrl: string, examples: string): Promise<void> {
   const kubectl = (await locateProgram("kubectl")) ? "kubectl" : sandbox.kubectl;

@@ -10,7 +10,7 @@ import { SetupError } from "#kube/errors.ts";
 import { Narrator } from "./narrator.ts";
 import { suggestNextSteps } from "./next-steps.ts";
 import { tellStory } from "./story.ts";
-import { heading, print } from "./terminal.ts";
+import { heading, print } from "#cli/terminal.ts";
 
 const READY_SECONDS = 120;
 const CHECK_SECONDS = 30;

@@ -1,5 +1,5 @@
 import type { Narrator } from "./narrator.ts";
-import { heading } from "./terminal.ts";
+import { heading } from "#cli/terminal.ts";
 
 const IDLE = { active: true, used: "0", borrowed: "0", waiting: "0" };
 const BORROWING = { ...IDLE, used: "6", borrowed: "2" };

@@ -29,7 +29,10 @@ async function watching(published = order) {
 test("a batch becomes one entry and one wake, and the reply says what to watch", async () => {
   const rig = await watching();
   const reply = await rig.send({ events: [event("a", 1), event("b", 2), event("a", 3, {}, "DELETED")] });
-  expect(reply).toEqual({ status: 200, watches: [{ id: watch, apiVersion: "v1", plural: "configmaps", namespace: "ns" }] });
+  expect(reply).toEqual({
+    status: 200,
+    watches: [{ id: watch, apiVersion: "v1", plural: "configmaps", namespace: "ns" }],
+  });
   const snapshot = await rig.snapshot();
   expect([snapshot.seq, versions(snapshot, watch)]).toEqual([2, { "ns/b": 2 }]);
   expect(rig.wakes).toEqual([{ scope: "seats/hub", delay: 0 }]);
@@ -71,7 +74,12 @@ describe("refusals append nothing", () => {
     ["one from the future", (rig) => rig.post(BODY, signBatch("hub", key(rig), BODY, minutes(6))), 401, /clock/],
     ["broken JSON", (rig) => rig.signed("{"), 400, /not valid JSON/],
     ["endless nesting", (rig) => rig.signed(nested), 400, /nested too deeply/],
-    ["a bad field", (rig) => rig.send({ events: [event("a", 1), event("", 2)] }), 400, /^events\[1\]\.object\.metadata\.name: /],
+    [
+      "a bad field",
+      (rig) => rig.send({ events: [event("a", 1), event("", 2)] }),
+      400,
+      /^events\[1\]\.object\.metadata\.name: /,
+    ],
     ["too many bytes", (rig) => rig.signed(" ".repeat(MAX_BATCH_BYTES + 1)), 413, /limit of 4194304 bytes/],
     ["a GET", (rig) => rig.post(undefined, {}, "GET"), 405, /only POST/],
   ])("%s", async (_name, request, status, error) => {

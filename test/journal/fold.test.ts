@@ -1,6 +1,18 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { claim, closed, deleted, folded, gap, opened, seen, unreadable, versions, WATCH, watches } from "#test/support/records.ts";
+import {
+  claim,
+  closed,
+  deleted,
+  folded,
+  gap,
+  opened,
+  seen,
+  unreadable,
+  versions,
+  WATCH,
+  watches,
+} from "#test/support/records.ts";
 
 const inList = { list: "L" };
 
@@ -9,9 +21,17 @@ describe("facts", () => {
     ["keep the highest version", [seen("a", 10), seen("a", 9)], { a: 10 }],
     ["stay deleted when an older event comes late", [deleted("a", 7), seen("a", 6)], {}],
     ["come back with a later version", [deleted("a", 7), seen("a", 8)], { a: 8 }],
-    ["go when a read finds their very version gone", [seen("a", 5), opened("L", 9, 2), closed("L"), deleted("a", 5)], {}],
+    [
+      "go when a read finds their very version gone",
+      [seen("a", 5), opened("L", 9, 2), closed("L"), deleted("a", 5)],
+      {},
+    ],
     ["ignore events at or below the floor", [opened("L", 9, 1), closed("L"), seen("a", 9), seen("b", 10)], { b: 10 }],
-    ["ignore an old event that comes while a list is being journalled", [opened("L", 9, 1), seen("a", 6), closed("L")], {}],
+    [
+      "ignore an old event that comes while a list is being journalled",
+      [opened("L", 9, 1), seen("a", 6), closed("L")],
+      {},
+    ],
     ["keep their last readable state", [seen("a", 5), unreadable("a", 6)], { a: 5 }],
     ["go when an unreadable object is deleted", [seen("a", 5), unreadable("a", 6), deleted("a", 7)], {}],
     [
@@ -80,11 +100,19 @@ const V2 = "things-all@v2";
 
 test.each([
   ["stays while its target is unchanged", [seen("a", 5), seen("b", 6)], true],
-  ["stays after a failure with no known outcome", [{ type: "outcome", subject: "Thing/a", status: 500, failure: "500" }], true],
+  [
+    "stays after a failure with no known outcome",
+    [{ type: "outcome", subject: "Thing/a", status: 500, failure: "500" }],
+    true,
+  ],
   ["stays through a list that shows the same version", [opened("L", 9, 3), closed("L")], true],
   ["stays while its target is unreadable", [unreadable("a", 6)], true],
   ["stays when an earlier claim on the target is refused", [refused("earlier")], true],
-  ["stays through a change of schema", [watches(V2), opened("L", 9, 4, V2), seen("a", 5, { watch: V2, list: "L" }), closed("L", V2)], true],
+  [
+    "stays through a change of schema",
+    [watches(V2), opened("L", 9, 4, V2), seen("a", 5, { watch: V2, list: "L" }), closed("L", V2)],
+    true,
+  ],
   ["ends when the new schema's list lacks its target", [watches(V2), opened("L", 9, 4, V2), closed("L", V2)], false],
   ["ends with another version of its target", [seen("a", 6)], false],
   ["ends with its target", [deleted("a", 6)], false],
@@ -104,5 +132,7 @@ test("an outdated mode does not replace a later one", () => {
 
 test("a note keeps its start when its message changes", () => {
   const note = (message) => ({ type: "note", subject: "Thing/a", reason: "Waiting", message });
-  expect([...folded(note("2 short"), note("1 short")).notes.values()]).toMatchObject([{ message: "1 short", since: 1 }]);
+  expect([...folded(note("2 short"), note("1 short")).notes.values()]).toMatchObject([
+    { message: "1 short", since: 1 },
+  ]);
 });

@@ -118,7 +118,14 @@ describe("checkpoints", () => {
   async function compacted() {
     const { store } = await started();
     const journal = await open(unpaced(store));
-    await journal.append([opened("L", 50, 1), closed("L"), gap(60), seen("a", 70), claim("a", 70), unreadable("u", 71)]);
+    await journal.append([
+      opened("L", 50, 1),
+      closed("L"),
+      gap(60),
+      seen("a", 70),
+      claim("a", 70),
+      unreadable("u", 71),
+    ]);
     await journal.append([
       { type: "mode", mode: "active", since: 1 },
       { type: "note", subject: "Thing/a", reason: "Waiting", message: "for room" },

@@ -4,7 +4,13 @@ import { emptySnapshot } from "#journal/snapshot.ts";
 export const WATCH = "things-all@v1";
 
 export const watches = (...ids) => ({ type: "watches", watches: ids.length > 0 ? ids : [WATCH] });
-export const deleted = (key, version, more = {}) => ({ type: "change", watch: WATCH, key, version: String(version), ...more });
+export const deleted = (key, version, more = {}) => ({
+  type: "change",
+  watch: WATCH,
+  key,
+  version: String(version),
+  ...more,
+});
 export const seen = (key, version, more = {}) =>
   deleted(key, version, { fact: { metadata: { name: key, uid: key, resourceVersion: String(version) } }, ...more });
 export const unreadable = (key, version) => deleted(key, version, { problem: "spec: Invalid input" });

@@ -1,13 +1,11 @@
 import { readdir } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { parse } from "yaml";
 import * as z from "zod";
 import { readTextFile } from "#clusters/text-file.ts";
 import { KubeObject } from "#infra/local/sandbox/kube.ts";
 import { describeIssue, messageOf } from "#kube/errors.ts";
+import { parseOneDocument } from "#kube/yaml.ts";
 
-// Scenarios lean on anchors far more than the default of 100 aliases allows.
-const YAML_OPTIONS = { merge: true, maxAliasCount: 10_000 };
 const VERBS = ["create", "patch", "status", "delete", "save", "wait", "expect"] as const;
 
 const ClusterName = z.enum(["hub", "member"]);
@@ -73,7 +71,7 @@ export async function loadScenarios(folder: string): Promise<(Scenario & { name:
 
 async function load(path: string): Promise<Scenario> {
   try {
-    return Scenario.parse(parse(await readTextFile(path), YAML_OPTIONS));
+    return Scenario.parse(parseOneDocument(await readTextFile(path)));
   } catch (cause) {
     throw new Error(`${path}: ${cause instanceof z.ZodError ? describeIssue(cause) : messageOf(cause)}`, { cause });
   }

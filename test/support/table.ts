@@ -1,4 +1,4 @@
-import { DeleteItemCommand, paginateScan } from "@aws-sdk/client-dynamodb";
+import { DeleteItemCommand, PutItemCommand, paginateScan } from "@aws-sdk/client-dynamodb";
 import { onTestFinished } from "vitest";
 import { localClient, openTable, startDynalite, TABLE_NAME } from "#infra/local/table.ts";
 import { decompress } from "#journal/format.ts";
@@ -31,6 +31,9 @@ export async function testStore() {
     items,
     /** Every entry and summary as text. */
     decoded: async () => JSON.stringify((await items()).map(({ body }) => body && decompress(body.B))),
+    async restore(saved) {
+      for (const Item of saved) await client.send(new PutItemCommand({ TableName: TABLE_NAME, Item }));
+    },
     async empty() {
       for (const { pk, sk } of await items()) {
         await client.send(new DeleteItemCommand({ TableName: TABLE_NAME, Key: { pk, sk } }));

@@ -14,7 +14,10 @@ beforeAll(async () => {
 afterAll(() => sandbox?.stop());
 
 /** A namespace of ConfigMaps under the seats engine, whose parts the test may replace. */
-async function party(names, { room = 1, mode = "active", handle = undefined, engine: change = (_engine) => ({}) } = {}) {
+async function party(
+  names,
+  { room = 1, mode = "active", handle = undefined, engine: change = (_engine) => ({}) } = {},
+) {
   const cluster = kube(sandbox.api);
   const namespace = `ns-${randomUUID()}`;
   const guest = (name) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name, namespace } });
@@ -38,7 +41,8 @@ async function party(names, { room = 1, mode = "active", handle = undefined, eng
 
 const isFence = ({ body }) => body.metadata.annotations !== undefined;
 const failure = (status, more = {}) => ({ status, body: { message: "quoting a canary" }, ...more });
-const reasons = async (rig) => (await rig.notes()).map(({ subject, reason }) => `${subject.split("/").at(-1)} ${reason}`);
+const reasons = async (rig) =>
+  (await rig.notes()).map(({ subject, reason }) => `${subject.split("/").at(-1)} ${reason}`);
 const planOf = (parts) => ({ writes: [], tasks: [], notes: [], ...parts });
 
 describe("claims", () => {
@@ -49,7 +53,10 @@ describe("claims", () => {
       handle: async (_request, send) => openWhenSent.push((await rig.snapshot()).claims.size) && send(),
     });
     await rig.wake();
-    expect([await rig.seated(), openWhenSent]).toEqual([["a", "b"], [2, 2]]);
+    expect([await rig.seated(), openWhenSent]).toEqual([
+      ["a", "b"],
+      [2, 2],
+    ]);
     expect([(await rig.snapshot()).claims.size, await reasons(rig)]).toEqual([0, ["c Full"]]);
   });
 
@@ -71,7 +78,11 @@ describe("claims", () => {
       late.open(await send({ signal: undefined }));
       return late.opened;
     });
-    const stuckClock = { ...rig.clock, now: Date.now, sleep: (...wait) => thaw.opened.then(() => rig.clock.sleep(...wait)) };
+    const stuckClock = {
+      ...rig.clock,
+      now: Date.now,
+      sleep: (...wait) => thaw.opened.then(() => rig.clock.sleep(...wait)),
+    };
     const firstPass = rig.instance({ connect: async () => freezing, clock: stuckClock })();
     await frozen.opened;
 
@@ -93,7 +104,9 @@ describe("claims", () => {
   });
 
   test("that are refused free their seat, and the server's words stay out of the table and the log", async () => {
-    const rig = await party(["a", "b"], { handle: async ({ path }, send) => (path.endsWith("/a") ? failure(403) : send()) });
+    const rig = await party(["a", "b"], {
+      handle: async ({ path }, send) => (path.endsWith("/a") ? failure(403) : send()),
+    });
     await rig.wake();
     expect([await rig.seated(), rig.writes.some(isFence)]).toEqual([["b"], false]);
     expect(rig.wakes).toMatchObject([{ delay: 1 }]);
@@ -113,12 +126,14 @@ describe("claims", () => {
 });
 
 describe("writes", () => {
-  const filling = (filler) => ({ guests }) => ({
-    decide: (view) => {
-      const write = { verb: "merge", resource: CONFIG_MAPS, body: { data: { filler } }, reason: "Fill" };
-      return planOf({ writes: view.all(guests).map(({ metadata }) => ({ ...write, target: metadata })) });
-    },
-  });
+  const filling =
+    (filler) =>
+    ({ guests }) => ({
+      decide: (view) => {
+        const write = { verb: "merge", resource: CONFIG_MAPS, body: { data: { filler } }, reason: "Fill" };
+        return planOf({ writes: view.all(guests).map(({ metadata }) => ({ ...write, target: metadata })) });
+      },
+    });
 
   test("that would change nothing are not sent", async () => {
     const rig = await party(["a"], { engine: filling("x") });
@@ -138,7 +153,10 @@ describe("writes", () => {
   });
 
   test("wait for as long as Retry-After says", async () => {
-    const rig = await party(["a"], { engine: filling("x"), handle: async () => failure(429, { retryAfterMs: 20_000 }) });
+    const rig = await party(["a"], {
+      engine: filling("x"),
+      handle: async () => failure(429, { retryAfterMs: 20_000 }),
+    });
     await rig.wake();
     expect(rig.writes).toHaveLength(1);
     expect(rig.wakes[0].delay).toBeGreaterThan(15);
@@ -206,7 +224,9 @@ describe("watches", () => {
     const next = seats(rig.namespace, 0, Guest.extend({ immutable: z.boolean().default(false) }));
     await rig.instance({ engines: [next] })();
     const { watches } = await rig.snapshot();
-    expect([...watches.values()].flatMap(({ objects }) => [...objects.values()])).toMatchObject([{ fact: { immutable: false } }]);
+    expect([...watches.values()].flatMap(({ objects }) => [...objects.values()])).toMatchObject([
+      { fact: { immutable: false } },
+    ]);
   });
 
   test("a list stores only its difference", async () => {
@@ -222,7 +242,10 @@ describe("watches", () => {
     const fromLostHistory = (name) => ({
       watch: watchId(rig.engine.guests),
       type: "MODIFIED",
-      object: { metadata: { ...rig.guest(name).metadata, uid: "lost", resourceVersion: "99999999" }, data: { seat: "yes" } },
+      object: {
+        metadata: { ...rig.guest(name).metadata, uid: "lost", resourceVersion: "99999999" },
+        data: { seat: "yes" },
+      },
     });
     const { watches } = await rig.send({ events: ["b", "ghost"].map(fromLostHistory) });
     await rig.send({ gaps: [{ watch: watches[0].id, from: "1" }], watching: [watches[0].id] });
@@ -258,18 +281,34 @@ describe("watches", () => {
 });
 
 describe("tasks", () => {
-  const tasked = (run) => ({ guests }) => ({
-    decide: ({ memos }) =>
-      planOf({ tasks: memos.get("t")?.memo === "done" ? [] : [{ key: "t", reason: "Test", run: (io) => run(io, guests.namespace) }] }),
-  });
+  const tasked =
+    (run) =>
+    ({ guests }) => ({
+      decide: ({ memos }) =>
+        planOf({
+          tasks:
+            memos.get("t")?.memo === "done"
+              ? []
+              : [{ key: "t", reason: "Test", run: (io) => run(io, guests.namespace) }],
+        }),
+    });
 
   async function replace(io, namespace) {
     const { value: old } = await io.get(CONFIG_MAPS, { namespace, name: "a" });
     const deletion = { verb: "delete", resource: CONFIG_MAPS, target: old.metadata, reason: "Replace" };
-    const answers = [await io.dryRun(deletion), await io.write({ ...deletion, target: { ...old.metadata, resourceVersion: "1" } })];
+    const answers = [
+      await io.dryRun(deletion),
+      await io.write({ ...deletion, target: { ...old.metadata, resourceVersion: "1" } }),
+    ];
     await io.remember("deleting");
     answers.push(await io.write(deletion));
-    await io.write({ verb: "create", resource: CONFIG_MAPS, target: { namespace, name: "b" }, body: {}, reason: "Replace" });
+    await io.write({
+      verb: "create",
+      resource: CONFIG_MAPS,
+      target: { namespace, name: "b" },
+      body: {},
+      reason: "Replace",
+    });
     const names = (await io.list(CONFIG_MAPS, { namespace })).value.map(({ metadata }) => metadata.name);
     const message = `${answers.map(({ status = 200 }) => status).join()} left ${names.join()}`;
     return { memo: "done", notes: [{ subject: "t", reason: "Replaced", message }], wakeAt: io.now() + 30_000 };
@@ -281,7 +320,10 @@ describe("tasks", () => {
     const rig = await party(["a"], { engine: tasked(replace), handle });
     await rig.wake();
     expect(memos).toEqual([undefined, undefined, "deleting", "deleting"]);
-    expect((await rig.snapshot()).tasks.get("t")).toMatchObject({ memo: "done", notes: [{ message: "200,409,200 left b" }] });
+    expect((await rig.snapshot()).tasks.get("t")).toMatchObject({
+      memo: "done",
+      notes: [{ message: "200,409,200 left b" }],
+    });
     expect(rig.wakes[0].delay).toBeGreaterThan(25);
   });
 

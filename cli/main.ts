@@ -1,0 +1,24 @@
+#!/usr/bin/env node
+import "./environment.ts";
+import { Command, CommanderError } from "commander";
+import { messageOf } from "#kube/errors.ts";
+import manifest from "#package" with { type: "json" };
+import { EXIT } from "./exit.ts";
+import { addServe } from "./serve.ts";
+import { printable } from "./terminal.ts";
+
+const complain = (message: string) => console.error(`tender: ${printable(message)}`);
+
+const program = new Command("tender")
+  .description(manifest.description)
+  .version(manifest.version)
+  .configureOutput({ outputError: (message) => complain(message.replace(/^error: /, "")) })
+  .exitOverride();
+addServe(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof CommanderError)) complain(messageOf(error));
+  process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? EXIT.done : EXIT.couldNotRun;
+}

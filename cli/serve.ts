@@ -1,0 +1,75 @@
+import { once } from "node:events";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { ClusterName } from "#clusters/registry.ts";
+import { engines } from "#engines/index.ts";
+import { type HostOptions, startHost } from "#infra/local/host.ts";
+import type { ScopeReadiness } from "#infra/local/readiness.ts";
+import { describeIssue } from "#kube/errors.ts";
+import { LOG_LEVELS } from "#runtime/log.ts";
+import { interruptSignal } from "./exit.ts";
+
+const DEFAULT_PORT = 7420;
+const ENGINE_NAMES = engines.map(({ name }) => name);
+
+type Flags = Omit<HostOptions, "clusters"> & { cluster: HostOptions["clusters"] };
+
+export function addServe(program: Command): void {
+  const mode = new Option("--mode <mode>", "observe decides and records, and writes nothing to a cluster");
+  const logLevel = new Option("--log-level <level>", "the least severe log lines to print");
+  program
+    .command("serve")
+    .description("Run Tender on this machine, with a bridge for each cluster")
+    .requiredOption("--cluster <NAME=KUBECONFIG...>", "a cluster to serve; the first is the hub", parseCluster)
+    .option("--engines <a,b>", `the engines to run (default: ${ENGINE_NAMES.join()})`, parseEngines)
+    .addOption(mode.choices(["observe", "active", "paused"]).default("observe"))
+    .option("--data <dir>", "where the journal and the registry are kept", ".tender")
+    .option("--port <n>", "the port on 127.0.0.1; 0 takes a free one", parsePort, DEFAULT_PORT)
+    .option("--table-endpoint <url>", "another DynamoDB on this machine than the embedded one", parseEndpoint)
+    .addOption(logLevel.choices(LOG_LEVELS).default("INFO"))
+    .addHelpText("after", "\nExample:\n  tender serve --cluster prod=$HOME/.kube/config --mode observe")
+    .action(serve);
+}
+
+async function serve({ cluster: clusters, ...flags }: Flags): Promise<void> {
+  const interrupted = once(interruptSignal(), "abort");
+  // A reader of the log that goes away, such as `head`, must not take the controller with it.
+  for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+  const host = await startHost({ ...flags, clusters });
+  host.ready.then(
+    (scopes) => console.log(`ready on ${host.url} in ${flags.mode} mode: ${scopes.map(describeScope).join("; ")}`),
+    () => {},
+  );
+  await interrupted;
+  await host.stop();
+}
+
+function describeScope({ scope, waiting }: ScopeReadiness): string {
+  return waiting ? `${scope} is waiting (${waiting})` : `${scope} is running`;
+}
+
+function parseCluster(text: string, earlier: Flags["cluster"] = []): Flags["cluster"] {
+  const [, name, kubeconfig] = /^([^=]*)=(.+)$/s.exec(text) ?? [];
+  if (!name || !kubeconfig) throw new InvalidArgumentError("Write it as NAME=KUBECONFIG.");
+  const { error } = ClusterName.safeParse(name);
+  if (error) throw new InvalidArgumentError(`For the name, ${describeIssue(error)}.`);
+  if (earlier.some((other) => other.name === name)) throw new InvalidArgumentError("Give each cluster its own name.");
+  return [...earlier, { name, kubeconfig }];
+}
+
+function parseEngines(text: string): string[] {
+  const names = text.split(",").map((name) => name.trim());
+  if (names.every((name) => ENGINE_NAMES.includes(name))) return [...new Set(names)];
+  throw new InvalidArgumentError(`Choose from ${ENGINE_NAMES.join(", ")}.`);
+}
+
+function parsePort(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError("Give a number from 0 to 65535.");
+}
+
+function parseEndpoint(text: string): string {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url && /^https?:$/.test(url.protocol) && /^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname))
+    return url.origin;
+  throw new InvalidArgumentError("Give a loopback URL such as http://127.0.0.1:8000; serve has no AWS credentials.");
+}

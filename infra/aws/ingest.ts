@@ -1,0 +1,4 @@
+import { ingest } from "#functions/ingest.ts";
+import { awsPorts } from "./ports.ts";
+
+export const handler = ingest(awsPorts());

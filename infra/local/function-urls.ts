@@ -1,0 +1,82 @@
+import { randomUUID } from "node:crypto";
+import type { IncomingMessage, RequestListener } from "node:http";
+import type { Context } from "aws-lambda";
+import { type HttpEvent, type HttpResult, json } from "#http/errors.ts";
+import { lambdaContext } from "./lambda-context.ts";
+
+/** Lambda's own limit for a request. */
+const MAX_REQUEST_BYTES = 6 * 2 ** 20;
+const FUNCTION_TIMEOUT_MS = 25_000;
+
+type Handler = (event: HttpEvent, context: Context) => Promise<HttpResult>;
+
+/** Stands in for Lambda function URLs: `/NAME` invokes the function of that name. */
+export function functionUrls(functions: ReadonlyMap<string, Handler>): RequestListener {
+  return (request, response) => {
+    invoke(functions, request).then(
+      ({ statusCode = 200, headers = {}, body }) => {
+        for (const [name, value] of Object.entries(headers)) response.setHeader(name, String(value));
+        response.writeHead(statusCode).end(body);
+      },
+      () => response.destroy(),
+    );
+  };
+}
+
+async function invoke(functions: ReadonlyMap<string, Handler>, request: IncomingMessage): Promise<HttpResult> {
+  const url = new URL(`http://127.0.0.1${request.url}`);
+  const name = url.pathname.split("/")[1] ?? "";
+  const handler = functions.get(name);
+  if (!handler) return json(404, { error: `No such route. The routes are /${[...functions.keys()].join(", /")}.` });
+
+  const body = await readUpTo(MAX_REQUEST_BYTES, request);
+  if (!body)
+    return json(413, { error: `The request is over Lambda's limit of ${MAX_REQUEST_BYTES} bytes. Send less at once.` });
+  const timeoutAt = Date.now() + FUNCTION_TIMEOUT_MS;
+  return handler(
+    eventOf(request, url, body),
+    lambdaContext(name, () => timeoutAt),
+  );
+}
+
+/** Reads on past the limit and keeps nothing, since a client that is still sending would not see the refusal. */
+async function readUpTo(maxBytes: number, request: AsyncIterable<Buffer>): Promise<Buffer | undefined> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of request) {
+    bytes += chunk.length;
+    if (bytes <= maxBytes) chunks.push(chunk);
+  }
+  return bytes <= maxBytes ? Buffer.concat(chunks) : undefined;
+}
+
+function eventOf({ method = "GET", headers, httpVersion }: IncomingMessage, url: URL, body: Buffer): HttpEvent {
+  const now = new Date();
+  return {
+    version: "2.0",
+    routeKey: "$default",
+    rawPath: url.pathname,
+    rawQueryString: url.search.slice(1),
+    headers: Object.fromEntries(Object.entries(headers).map(([name, value]) => [name, String(value)])),
+    body: body.toString("base64"),
+    isBase64Encoded: true,
+    requestContext: {
+      accountId: "anonymous",
+      apiId: "local",
+      domainName: url.hostname,
+      domainPrefix: "local",
+      http: {
+        method,
+        path: url.pathname,
+        protocol: `HTTP/${httpVersion}`,
+        sourceIp: "127.0.0.1",
+        userAgent: headers["user-agent"] ?? "",
+      },
+      requestId: randomUUID(),
+      routeKey: "$default",
+      stage: "$default",
+      time: now.toISOString(),
+      timeEpoch: now.getTime(),
+    },
+  };
+}

@@ -1,0 +1,160 @@
+import { mkdir } from "node:fs/promises";
+import { createServer, type Server } from "node:http";
+import { join } from "node:path";
+import type { ClusterApi } from "#clusters/api.ts";
+import type { ClusterRecord } from "#clusters/registry.ts";
+import { engines } from "#engines/index.ts";
+import { ingest } from "#functions/ingest.ts";
+import { reconcile } from "#functions/reconcile.ts";
+import { resync } from "#functions/resync.ts";
+import { Bridge } from "#infra/bridge/bridge.ts";
+import { forgetTimer } from "#journal/lease.ts";
+import type { ModeName } from "#journal/records.ts";
+import type { Table } from "#journal/store.ts";
+import { codeOf, messageOf, SetupError } from "#kube/errors.ts";
+import { systemClock as clock } from "#runtime/clock.ts";
+import { type LogLevel, structuredLog } from "#runtime/log.ts";
+import type { Ports, ReconcilePorts } from "#runtime/ports.ts";
+import { RESYNC_EVERY_MS, requestRelist } from "#runtime/resync.ts";
+import { allScopes, scopesOf } from "#runtime/scopes.ts";
+import { connectTo } from "./clusters.ts";
+import { functionUrls } from "./function-urls.ts";
+import { lambdaContext } from "./lambda-context.ts";
+import { closeServer, listenOnLoopback } from "./loopback.ts";
+import { LocalQueue } from "./queue.ts";
+import { type ScopeReadiness, whenReady } from "./readiness.ts";
+import { register } from "./registry.ts";
+import { localClient, openTable, startDynalite } from "./table.ts";
+
+export interface HostOptions {
+  clusters: { name: string; kubeconfig: string }[];
+  /** All of them by default. */
+  engines?: string[];
+  mode: ModeName;
+  data: string;
+  port: number;
+  tableEndpoint?: string;
+  logLevel?: LogLevel;
+}
+
+export interface Host {
+  url: string;
+  /** Rejects if the host is stopped first. */
+  ready: Promise<ScopeReadiness[]>;
+  stop(): Promise<void>;
+}
+
+/** Registers a step of the shutdown. Steps run in reverse order. */
+type Defer = (step: () => unknown) => void;
+
+/** Runs the Lambda handlers in this process, with a bridge for each cluster. */
+export async function startHost(options: HostOptions): Promise<Host> {
+  const steps: (() => unknown)[] = [];
+  const stop = async () => {
+    for (const step of steps.splice(0).reverse()) await step();
+  };
+  try {
+    return { ...(await assemble(options, (step) => steps.push(step))), stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+async function assemble(options: HostOptions, defer: Defer): Promise<Omit<Host, "stop">> {
+  const apis = new Map<string, ClusterApi>();
+  for (const { name, kubeconfig } of options.clusters) {
+    const api = await connectTo(kubeconfig);
+    defer(() => api.close());
+    apis.set(name, api);
+  }
+  const server = createServer();
+  const url = await listen(server, options.port);
+  defer(() => closeServer(server));
+
+  const table = await startTable(options, defer);
+  const names = options.engines ?? engines.map(({ name }) => name);
+  const records = await Promise.all([...apis.keys()].map((name) => register(options.data, name, names, options.mode)));
+  const queue = new LocalQueue();
+  const ports: ReconcilePorts = {
+    table,
+    clock,
+    queue,
+    engines,
+    log: structuredLog(options.logLevel),
+    registry: { clusters: async () => records },
+    connect: async (name) => apis.get(name) ?? Promise.reject(new Error(`Cluster ${name} has no kubeconfig.`)),
+  };
+
+  await resume(ports);
+  server.on("request", functionUrls(new Map([["ingest", ingest(ports)]])));
+  queue.deliverTo(reconcile(ports));
+  defer(() => queue.stop());
+  scheduleResync(ports, defer);
+
+  const readiness = Promise.all(records.map((record) => startBridge(ports, record, `${url}/ingest`, defer)));
+  const ready = readiness.then((scopes) => scopes.flat());
+  // A caller that stops the host need not be waiting for it.
+  ready.catch(() => {});
+  return { url, ready };
+}
+
+async function listen(server: Server, port: number): Promise<string> {
+  try {
+    return await listenOnLoopback(server, port);
+  } catch (cause) {
+    const problem = codeOf(cause) === "EADDRINUSE" ? "it is in use" : messageOf(cause);
+    throw new SetupError(`Cannot listen on port ${port}: ${problem}. Choose another with --port.`, { cause });
+  }
+}
+
+async function startTable({ data, tableEndpoint }: HostOptions, defer: Defer): Promise<Table> {
+  const open = (endpoint: string) => {
+    const client = localClient(endpoint);
+    defer(() => client.destroy());
+    return openTable(client);
+  };
+  try {
+    await mkdir(data, { recursive: true, mode: 0o700 });
+    if (tableEndpoint) return await open(tableEndpoint);
+    const dynalite = await startDynalite(join(data, "table"));
+    defer(dynalite.stop);
+    return await open(dynalite.endpoint);
+  } catch (cause) {
+    const [place, flag] = tableEndpoint ? [tableEndpoint, "--table-endpoint"] : [data, "--data"];
+    throw new SetupError(`Cannot open the table at ${place}: ${messageOf(cause)}. Check ${flag}.`, { cause });
+  }
+}
+
+/** The last run's timers died with its queue, and its snapshot has missed whatever happened since. */
+async function resume(ports: Ports): Promise<void> {
+  for (const scope of await allScopes(ports)) {
+    await forgetTimer(ports.table, scope.id);
+    await requestRelist(ports, scope);
+    await ports.queue.send({ scope: scope.id });
+  }
+}
+
+function scheduleResync(ports: Ports, defer: Defer): void {
+  const handler = resync(ports);
+  const schedule = setInterval(() => {
+    const timeoutAt = clock.now() + RESYNC_EVERY_MS;
+    const context = lambdaContext("resync", () => timeoutAt);
+    handler({ time: new Date().toISOString() }, context).catch((error: unknown) =>
+      ports.log.error("A resync failed", { cause: messageOf(error) }),
+    );
+  }, RESYNC_EVERY_MS);
+  defer(() => clearInterval(schedule));
+}
+
+async function startBridge(ports: ReconcilePorts, record: ClusterRecord, ingestUrl: string, defer: Defer) {
+  const { name: cluster, bridgeKeys } = record;
+  const api = await ports.connect(cluster);
+  const bridge = new Bridge({ cluster, key: bridgeKeys[0], ingestUrl, api, clock, log: ports.log });
+  const stopped = new AbortController();
+  defer(() => {
+    stopped.abort();
+    return bridge.stop();
+  });
+  return Promise.all(scopesOf(record, engines).map((scope) => whenReady(ports, scope, bridge, stopped.signal)));
+}

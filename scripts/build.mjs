@@ -1,0 +1,27 @@
+// Builds the executables, and with --lambda the function bundles.
+import { build } from "esbuild";
+
+const common = { bundle: true, platform: "node", format: "esm", logLevel: "warning" };
+
+if (process.argv.includes("--lambda")) {
+  await build({
+    ...common,
+    entryPoints: ["ingest", "reconcile", "resync"].map((name) => `infra/aws/${name}.ts`),
+    outdir: "dist/lambda",
+    outExtension: { ".js": ".mjs" },
+    target: "node24",
+    minify: true,
+    keepNames: true,
+    // The AWS SDK's ES modules can be tree-shaken; its CommonJS build cannot.
+    mainFields: ["module", "main"],
+    banner: { js: 'import { createRequire } from "node:module"; const require = createRequire(import.meta.url);' },
+  });
+} else {
+  await build({
+    ...common,
+    entryPoints: { tender: "cli/main.ts", demo: "cli/demo/main.ts" },
+    outdir: "dist",
+    target: "node20.19",
+    packages: "external",
+  });
+}

@@ -1,0 +1,5 @@
+import type { Engine } from "#engine";
+import { quota } from "./quota/index.ts";
+
+/** The one place where an engine is registered. */
+export const engines: readonly Engine[] = [quota];

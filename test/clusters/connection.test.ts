@@ -1,0 +1,52 @@
+import { expect, test } from "vitest";
+import { pathOf } from "#clusters/api.ts";
+import { listAll } from "#clusters/list.ts";
+import { connectionTo, testServer } from "#test/support/http.ts";
+
+test.each([
+  ["GET", 2],
+  ["PATCH", 1],
+])("a %s whose connection is reset is sent %i time(s)", async (method, expected) => {
+  let count = 0;
+  const server = await testServer((_request, response) => void (count++, response.destroy()));
+  expect(await connectionTo(server).send({ method, path: "/" })).toMatchObject({ status: 0 });
+  expect(count).toBe(expected);
+});
+
+test("64-bit integers survive both ways", async () => {
+  const server = await testServer(
+    ({ body }, response) => void response.setHeader("content-type", "application/json").end(body),
+  );
+  const body = { big: 9007199254740993n, small: 1 };
+  expect((await connectionTo(server).send({ method: "POST", path: "/", body })).body).toEqual(body);
+});
+
+test("a plain-text 429 gives its text and its delay", async () => {
+  const server = await testServer(
+    (_request, response) => void response.writeHead(429, { "retry-after": 3 }).end("Too many\n"),
+  );
+  const reply = await connectionTo(server).send({ method: "GET", path: "/" });
+  expect(reply).toEqual({ status: 429, body: { message: "Too many" }, retryAfterMs: 3000 });
+});
+
+test("a name stays one segment of the path, below the server's own", async () => {
+  const server = await testServer(({ url }) => ({ body: url }));
+  const path = pathOf({ apiVersion: "v1", plural: "pods" }, { namespace: "n", name: "a/../b?x" });
+  const { body } = await connectionTo(`${server}/k8s/one/`).send({ method: "GET", path });
+  expect(body).toBe("/k8s/one/api/v1/namespaces/n/pods/a%2F..%2Fb%3Fx");
+});
+
+test("a list follows its pages", async () => {
+  const page = (name, more = {}) => ({
+    body: { metadata: { resourceVersion: "7", ...more }, items: [{ metadata: { name, resourceVersion: "1" } }] },
+  });
+  const server = await testServer(({ url }) =>
+    url.includes("continue=next") ? page("b") : page("a", { continue: "next" }),
+  );
+  const answer = await listAll(
+    connectionTo(server),
+    { apiVersion: "v1", plural: "pods" },
+    ({ metadata }) => metadata.name,
+  );
+  expect(answer).toEqual({ ok: true, value: { version: "7", items: ["a", "b"] } });
+});
