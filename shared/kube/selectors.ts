@@ -1,0 +1,58 @@
+import * as z from "zod";
+
+export const Labels = z.record(z.string(), z.string());
+export type Labels = z.infer<typeof Labels>;
+
+export const Requirement = z.object({
+  key: z.string(),
+  operator: z.string(),
+  values: z.array(z.string()).optional(),
+});
+export type Requirement = z.infer<typeof Requirement>;
+
+export const LabelSelector = z.object({
+  matchLabels: Labels.optional(),
+  matchExpressions: z.array(Requirement).optional(),
+});
+export type LabelSelector = z.infer<typeof LabelSelector>;
+
+/** As in Kubernetes, a missing selector matches nothing and an empty one everything. */
+export function matchesSelector(selector: LabelSelector | undefined, labels: Labels = {}): boolean {
+  if (!selector) return false;
+  const { matchLabels = {}, matchExpressions = [] } = selector;
+  return (
+    Object.entries(matchLabels).every(([key, value]) => labels[key] === value) &&
+    matchExpressions.every((requirement) => meetsRequirement(requirement, labels))
+  );
+}
+
+/** A requirement that Kubernetes would refuse is met by nothing. */
+export function meetsRequirement({ key, operator, values = [] }: Requirement, labels: Labels): boolean {
+  const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
+  const isListed = value !== undefined && values.includes(value);
+  switch (operator) {
+    case "In":
+      return isListed;
+    case "NotIn":
+      return values.length > 0 && !isListed;
+    case "Exists":
+      return values.length === 0 && value !== undefined;
+    case "DoesNotExist":
+      return values.length === 0 && value === undefined;
+    default:
+      return false;
+  }
+}
+
+/** Node affinity also compares integers. */
+export function meetsNodeRequirement(requirement: Requirement, labels: Labels): boolean {
+  const { key, operator, values = [] } = requirement;
+  if (operator !== "Gt" && operator !== "Lt") return meetsRequirement(requirement, labels);
+  const [value, bound] = [integerOf(labels[key]), integerOf(values[0])];
+  if (values.length !== 1 || value === undefined || bound === undefined) return false;
+  return operator === "Gt" ? value > bound : value < bound;
+}
+
+function integerOf(text = ""): bigint | undefined {
+  return /^[+-]?\d{1,19}$/.test(text) ? BigInt(text) : undefined;
+}
