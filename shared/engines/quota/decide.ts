@@ -1,0 +1,56 @@
+import type { Plan, View, Write } from "#engine";
+import { describeObject } from "#kube/object.ts";
+import { guardWithFinalizers } from "./queues/finalizers.ts";
+import { plantForest } from "./queues/queue.ts";
+import { reportQueues } from "./queues/status.ts";
+import { schedule } from "./scheduling/schedule.ts";
+import { readScope } from "./scope.ts";
+import type { Settings } from "./settings.ts";
+import { chargeOf } from "./workloads/charge.ts";
+import type { Draft } from "./workloads/draft.ts";
+import { tend } from "./workloads/life-cycle.ts";
+import { readWorkloads } from "./workloads/read.ts";
+import { workloadNote, workloadWrite } from "./workloads/write.ts";
+
+export function decide(view: View<Settings>): Plan {
+  const scope = readScope(view);
+  const forest = plantForest(scope);
+  const drafts = readWorkloads(view, scope);
+
+  // Settled before any draft is edited: what this plan frees counts only once it is seen.
+  const holding = drafts.filter((draft) => draft.heldAdmission);
+  const unreserved = drafts.filter((draft) => !draft.lock && !draft.is("QuotaReserved"));
+  for (const draft of holding) forest.queues.get(draft.heldAdmission?.clusterQueue ?? "")?.hold(draft, chargeOf(draft));
+
+  for (const draft of drafts) if (!draft.lock) tend(draft, scope, forest);
+  const pending = unreserved.filter((draft) => !draft.is("Finished"));
+  const claimed = schedule({ pending, holding }, view, scope, forest);
+
+  const finalizers = guardWithFinalizers(scope, forest);
+  const statuses = reportQueues(scope, forest, drafts);
+  return {
+    writes: [...workloadWrites(drafts, claimed), ...firstForEachObject([...finalizers.writes, ...statuses.writes])],
+    tasks: [],
+    notes: [...drafts.flatMap((draft) => workloadNote(draft) ?? []), ...finalizers.notes, ...statuses.notes],
+    wakeAt: earliestWake(drafts),
+  };
+}
+
+/** Claims come first, and the scheduler's in the order in which it made them. */
+function workloadWrites(drafts: readonly Draft[], claimed: readonly Draft[]): Write[] {
+  const claims = new Set([...claimed, ...drafts.filter(({ spends }) => spends)]);
+  return [...claims, ...drafts.filter(({ spends }) => !spends)].flatMap((draft) => workloadWrite(draft) ?? []);
+}
+
+function firstForEachObject(writes: readonly Write[]): Write[] {
+  const seen = new Set<string>();
+  return writes.filter(({ resource, target }) => {
+    const object = describeObject(resource, target);
+    return !seen.has(object) && seen.add(object);
+  });
+}
+
+function earliestWake(drafts: readonly Draft[]): number | undefined {
+  const earliest = drafts.reduce((time, { wakeAt = time }) => Math.min(time, wakeAt), Infinity);
+  return earliest === Infinity ? undefined : earliest;
+}

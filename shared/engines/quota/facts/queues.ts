@@ -1,0 +1,127 @@
+import * as z from "zod";
+import { Condition } from "#kube/conditions.ts";
+import { Metadata } from "#kube/object.ts";
+import { Quantity } from "#kube/quantity.ts";
+import { LabelSelector, Labels } from "#kube/selectors.ts";
+import { Taint, Toleration } from "#kube/taints.ts";
+
+/** The largest 64-bit integer that a JavaScript number prints without passing 2^63−1. */
+export const MAX_WEIGHTED_SHARE = 2 ** 63 - 1024;
+
+const Conditions = z.array(Condition).default([]);
+const StopPolicy = z.enum(["None", "Hold", "HoldAndDrain"]).default("None");
+const FairSharing = z.object({ weight: Quantity.default("1") }).prefault({});
+
+const FairSharingStatus = z.object({
+  weightedShare: z.union([z.number(), z.bigint()]).transform((share) => Math.min(Number(share), MAX_WEIGHTED_SHARE)),
+});
+
+const ResourceQuota = z.object({
+  name: z.string(),
+  nominalQuota: Quantity,
+  borrowingLimit: Quantity.optional(),
+  lendingLimit: Quantity.optional(),
+});
+
+const ResourceGroup = z.object({
+  coveredResources: z.array(z.string()),
+  flavors: z.array(z.object({ name: z.string(), resources: z.array(ResourceQuota) })),
+});
+export type ResourceGroup = z.infer<typeof ResourceGroup>;
+
+const FlavorTotals = z.object({
+  name: z.string(),
+  resources: z.array(z.object({ name: z.string(), total: Quantity.optional(), borrowed: Quantity.optional() })),
+});
+export type FlavorTotals = z.infer<typeof FlavorTotals>;
+
+const QueueStatus = z.object({
+  conditions: Conditions,
+  pendingWorkloads: z.int().optional(),
+  reservingWorkloads: z.int().optional(),
+  admittedWorkloads: z.int().optional(),
+  flavorsReservation: z.array(FlavorTotals).optional(),
+  flavorsUsage: z.array(FlavorTotals).optional(),
+});
+
+const PreemptionPolicy = z.enum(["Never", "LowerPriority", "LowerOrNewerEqualPriority", "Any"]).default("Never");
+export type PreemptionPolicy = z.infer<typeof PreemptionPolicy>;
+
+const Preemption = z.object({
+  withinClusterQueue: PreemptionPolicy,
+  reclaimWithinCohort: PreemptionPolicy,
+  borrowWithinCohort: z
+    .object({ policy: z.enum(["Never", "LowerPriority"]).default("Never"), maxPriorityThreshold: z.int().optional() })
+    .prefault({}),
+});
+
+const SearchPolicy = z.enum(["MayStopSearch", "TryNextFlavor"]);
+
+const FlavorFungibility = z.object({
+  whenCanBorrow: SearchPolicy.default("MayStopSearch"),
+  whenCanPreempt: SearchPolicy.default("TryNextFlavor"),
+  preference: z.enum(["BorrowingOverPreemption", "PreemptionOverBorrowing"]).default("BorrowingOverPreemption"),
+});
+export type FlavorFungibility = z.infer<typeof FlavorFungibility>;
+
+const CheckRule = z.object({ name: z.string(), onFlavors: z.array(z.string()).default([]) });
+
+export const ClusterQueue = z.object({
+  metadata: Metadata,
+  spec: z
+    .object({
+      resourceGroups: z.array(ResourceGroup).default([]),
+      cohortName: z.string().optional(),
+      queueingStrategy: z.enum(["BestEffortFIFO", "StrictFIFO"]).default("BestEffortFIFO"),
+      namespaceSelector: LabelSelector.optional(),
+      stopPolicy: StopPolicy,
+      admissionChecksStrategy: z.object({ admissionChecks: z.array(CheckRule).default([]) }).prefault({}),
+      preemption: Preemption.prefault({}),
+      flavorFungibility: FlavorFungibility.prefault({}),
+      fairSharing: FairSharing,
+      admissionScope: z.object({ admissionMode: z.string().optional() }).optional(),
+      concurrentAdmissionPolicy: z.object({}).optional(),
+    })
+    .prefault({}),
+  status: QueueStatus.extend({ fairSharing: FairSharingStatus.optional() }).prefault({}),
+});
+export type ClusterQueue = z.infer<typeof ClusterQueue>;
+
+export const Cohort = z.object({
+  metadata: Metadata,
+  spec: z
+    .object({
+      parentName: z.string().optional(),
+      resourceGroups: z.array(ResourceGroup).default([]),
+      fairSharing: FairSharing,
+    })
+    .prefault({}),
+  status: z.object({ fairSharing: FairSharingStatus.optional() }).prefault({}),
+});
+export type Cohort = z.infer<typeof Cohort>;
+
+export const LocalQueue = z.object({
+  metadata: Metadata,
+  spec: z.object({ clusterQueue: z.string().default(""), stopPolicy: StopPolicy }).prefault({}),
+  status: QueueStatus.prefault({}),
+});
+export type LocalQueue = z.infer<typeof LocalQueue>;
+
+export const ResourceFlavor = z.object({
+  metadata: Metadata,
+  spec: z
+    .object({
+      nodeLabels: Labels.default({}),
+      nodeTaints: z.array(Taint).default([]),
+      tolerations: z.array(Toleration).default([]),
+      topologyName: z.string().optional(),
+    })
+    .prefault({}),
+});
+export type ResourceFlavor = z.infer<typeof ResourceFlavor>;
+
+export const AdmissionCheck = z.object({
+  metadata: Metadata,
+  spec: z.object({ controllerName: z.string().optional() }).prefault({}),
+  status: z.object({ conditions: Conditions }).prefault({}),
+});

@@ -1,0 +1,111 @@
+import * as z from "zod";
+import { Condition } from "#kube/conditions.ts";
+import { Metadata, OwnerReference } from "#kube/object.ts";
+import { ResourceList } from "#kube/quantity.ts";
+import { Labels } from "#kube/selectors.ts";
+import { Toleration } from "#kube/taints.ts";
+import { ELASTIC_ANNOTATION, GATED_BY_ANNOTATION, JOB_UID_LABEL } from "../names.ts";
+import { PodSpec } from "./built-in.ts";
+
+const Text = z.string().optional();
+
+/** Leaves out the index labels, which every Job's Workload has and which ask for nothing. */
+const TopologyRequest = z.object({
+  required: Text,
+  preferred: Text,
+  unconstrained: z.boolean().optional(),
+  podSetGroupName: Text,
+  podSetSliceRequiredTopology: Text,
+  podsetSliceRequiredTopologyConstraints: z.array(z.object({})).optional(),
+});
+
+const PodSet = z.object({
+  name: z.string().default("main"),
+  count: z.int().default(1),
+  minCount: z.int().optional(),
+  /** Null when unreadable, so that the Workload is still charged for its admission. */
+  template: z
+    .object({ spec: PodSpec.prefault({}) })
+    .nullable()
+    .catch(null),
+  topologyRequest: TopologyRequest.optional(),
+});
+export type PodSet = z.infer<typeof PodSet>;
+
+export const Admission = z.object({
+  clusterQueue: z.string().default(""),
+  podSetAssignments: z
+    .array(
+      z.object({
+        name: z.string().default("main"),
+        count: z.int().optional(),
+        flavors: Labels.optional(),
+        resourceUsage: ResourceList.optional(),
+        topologyAssignment: z.json().optional(),
+        delayedTopologyRequest: Text,
+      }),
+    )
+    .default([]),
+});
+export type Admission = z.infer<typeof Admission>;
+
+const PodSetUpdate = z.object({
+  name: z.string(),
+  labels: Labels.optional(),
+  annotations: Labels.optional(),
+  nodeSelector: Labels.optional(),
+  tolerations: z.array(Toleration).optional(),
+});
+
+const CheckState = z.object({
+  name: z.string(),
+  state: z.string(),
+  message: z.string().default(""),
+  lastTransitionTime: z.string(),
+  requeueAfterSeconds: z.int32().optional(),
+  retryCount: z.int().optional(),
+  podSetUpdates: z.array(PodSetUpdate).optional(),
+});
+export type CheckState = z.infer<typeof CheckState>;
+
+const EvictionCount = z.object({ reason: z.string(), underlyingCause: z.string().default(""), count: z.int() });
+
+/** An apply drops whatever its manager leaves out, so all that Kueue's manager owns is kept whole, read or not. */
+const WorkloadStatus = z.object({
+  conditions: z.array(Condition).default([]),
+  admission: Admission.optional(),
+  admissionChecks: z.array(CheckState).optional(),
+  reclaimablePods: z.array(z.object({ name: z.string(), count: z.int() })).optional(),
+  requeueState: z.object({ count: z.int().optional(), requeueAt: Text }).optional(),
+  resourceRequests: z.array(z.object({ name: z.string(), resources: ResourceList.default({}) })).optional(),
+  accumulatedPastExecutionTimeSeconds: z.int().optional(),
+  schedulingStats: z.object({ evictions: z.array(EvictionCount).optional() }).optional(),
+  clusterName: Text,
+  nominatedClusterNames: z.array(z.string()).optional(),
+  unhealthyNodes: z.json().optional(),
+  preemptionGates: z.json().optional(),
+});
+export type WorkloadStatus = z.infer<typeof WorkloadStatus>;
+
+export const Workload = z.object({
+  metadata: Metadata.extend({
+    labels: z.object({ [JOB_UID_LABEL]: Text }).optional(),
+    annotations: z.object({ [GATED_BY_ANNOTATION]: Text, [ELASTIC_ANNOTATION]: Text }).optional(),
+    ownerReferences: z.array(OwnerReference).optional(),
+  }),
+  spec: z
+    .object({
+      queueName: z.string().default(""),
+      podSets: z.array(PodSet).default([]),
+      active: z.boolean().default(true),
+      priority: z.int().default(0),
+      priorityClassRef: z.object({ group: z.string(), kind: z.string(), name: z.string() }).optional(),
+      maximumExecutionTimeSeconds: z.int().optional(),
+      preemptionGates: z.array(z.object({})).optional(),
+    })
+    .prefault({}),
+  status: WorkloadStatus.prefault({}),
+});
+export type Workload = z.infer<typeof Workload>;
+
+export const WorkloadPriorityClass = z.object({ metadata: Metadata, value: z.int().default(0) });

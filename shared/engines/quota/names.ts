@@ -1,0 +1,10 @@
+export const GROUP = "kueue.x-k8s.io";
+export const FINALIZER = `${GROUP}/resource-in-use`;
+
+export const JOB_UID_LABEL = `${GROUP}/job-uid` as const;
+export const GATED_BY_ANNOTATION = `${GROUP}/admission-gated-by` as const;
+export const ELASTIC_ANNOTATION = `${GROUP}/elastic-job` as const;
+
+// Kueue's own field managers, so that it can take over again.
+export const MANAGER = "kueue";
+export const ADMISSION_MANAGER = "kueue-admission";

@@ -1,0 +1,94 @@
+import type { Usage } from "../amounts.ts";
+import type { PreemptionPolicy } from "../facts/queues.ts";
+import { type Holder, Queue } from "../queues/queue.ts";
+import type { Scope } from "../scope.ts";
+import type { QuotaNode } from "../tree/node.ts";
+import { compareUids, type Draft } from "../workloads/draft.ts";
+
+/** A pending Workload in its queue. */
+export interface Contender {
+  draft: Draft;
+  queue: Queue;
+  scope: Scope;
+  /** Victims of earlier heads, whose quota the tree already shows as free. */
+  gone?: ReadonlySet<Holder>;
+}
+
+/** A contender and the quota that it wants. */
+export interface Contest extends Contender {
+  request: Usage;
+  /** The part of the request that does not fit, as `flavorResource` keys. */
+  contested: readonly string[];
+}
+
+export interface Victim {
+  holder: Holder;
+  reason: "InClusterQueue" | "InCohortReclamation" | "InCohortReclaimWhileBorrowing" | "InCohortFairSharing";
+}
+
+/** The Workloads of one queue that hold contested quota and that the contender's policy lets it evict. */
+export function candidatesIn(queue: Queue, contest: Contest): Holder[] {
+  const { withinClusterQueue, reclaimWithinCohort } = contest.queue.spec.preemption;
+  const policy = queue === contest.queue ? withinClusterQueue : reclaimWithinCohort;
+  if (policy === "Never" || !queue.admits) return [];
+  return queue.holders.filter(
+    (holder) =>
+      permits(policy, contest.draft, holder.draft) &&
+      contest.contested.some((key) => holder.usage.get(key)) &&
+      holder.draft.lock !== "unreadable" &&
+      !contest.gone?.has(holder),
+  );
+}
+
+export function queuesBelow(node: QuotaNode, enters: (node: QuotaNode) => boolean): Queue[] {
+  if (!enters(node)) return [];
+  return node instanceof Queue ? [node] : node.children.flatMap((child) => queuesBelow(child, enters));
+}
+
+/** The nodes from a queue up to, but without, the lowest cohort that it shares with another. */
+export function branchOf(queue: Queue, other: Queue): QuotaNode[] {
+  return queue.path.filter((node) => !other.path.includes(node));
+}
+
+/** Whether it is going to give up its quota anyway. */
+export function isLeaving({ draft }: Holder): boolean {
+  return draft.is("Evicted") || draft.is("DeactivationTarget") || !draft.heldAdmission;
+}
+
+export function leavingFirst(a: Holder, b: Holder): number {
+  return Number(isLeaving(b)) - Number(isLeaving(a));
+}
+
+/** Lower priority, then the later reservation, which has less work to lose. */
+export function cheapestFirst({ draft: a }: Holder, { draft: b }: Holder): number {
+  return a.priority - b.priority || b.since("QuotaReserved") - a.since("QuotaReserved") || compareUids(a, b);
+}
+
+/**
+ * Given victims whose quota is refunded and is enough, spares each one that is not needed, from the last back.
+ * The tree ends up as it was before any refund.
+ */
+export function spareNeedless(victims: readonly Victim[], fits: () => boolean): Victim[] {
+  const needed = victims.toReversed().filter(({ holder: { queue, usage } }) => {
+    queue.charge(usage);
+    if (fits()) return false;
+    queue.refund(usage);
+    return true;
+  });
+  restore(needed);
+  return needed.reverse();
+}
+
+export function remove(victims: readonly Victim[]): void {
+  for (const { holder } of victims) holder.queue.refund(holder.usage);
+}
+
+export function restore(victims: readonly Victim[]): void {
+  for (const { holder } of victims) holder.queue.charge(holder.usage);
+}
+
+function permits(policy: PreemptionPolicy, contender: Draft, candidate: Draft): boolean {
+  if (policy === "Any" || candidate.priority < contender.priority) return true;
+  const isNewerEqual = candidate.priority === contender.priority && candidate.queueTime > contender.queueTime;
+  return policy === "LowerOrNewerEqualPriority" && isNewerEqual;
+}

@@ -1,0 +1,84 @@
+import { type ConditionState, isTrue } from "#kube/conditions.ts";
+import type { ClusterQueue, LocalQueue } from "../facts/queues.ts";
+import { GROUP } from "../names.ts";
+import { needsUnsupported, type Scope } from "../scope.ts";
+
+interface Cause {
+  reason: string;
+  legacyReason: string;
+  phrase: string;
+}
+
+export function flavorsOf({ spec }: ClusterQueue): string[] {
+  return [...new Set(spec.resourceGroups.flatMap(({ flavors }) => flavors.map(({ name }) => name)))];
+}
+
+export function checksOf({ spec }: ClusterQueue): string[] {
+  return spec.admissionChecksStrategy.admissionChecks.map(({ name }) => name);
+}
+
+/** A ClusterQueue's `Active` condition. */
+export function clusterQueueActivity(queue: ClusterQueue | undefined, scope: Scope): ConditionState {
+  if (!queue) return inactive("NotFound", "ClusterQueue not found");
+  if (queue.metadata.deletionTimestamp) {
+    return inactive("Terminating", "Can't admit new workloads; clusterQueue is terminating");
+  }
+  const causes = causesOf(queue, scope);
+  const [first] = causes;
+  if (!first) return ready("Can admit new workloads");
+  if (scope.settings.wording === "legacy") {
+    const reasons = new Set(causes.map(({ legacyReason }) => legacyReason));
+    return inactive(first.legacyReason, `Can't admit new workloads: ${[...reasons].join(", ")}`);
+  }
+  return inactive(first.reason, `Can't admit new workloads: ${causes.map(({ phrase }) => phrase).join(", ")}.`);
+}
+
+/** A LocalQueue's `Active` condition, given that of its ClusterQueue. */
+export function localQueueActivity({ spec }: LocalQueue, clusterQueue: ConditionState): ConditionState {
+  if (spec.stopPolicy !== "None") return inactive("Stopped", "LocalQueue is stopped");
+  if (clusterQueue.status) return ready("Can submit new workloads to localQueue");
+  const reason = clusterQueue.reason === "NotFound" ? "ClusterQueueDoesNotExist" : "ClusterQueueIsInactive";
+  return inactive(reason, "Can't submit new workloads to clusterQueue");
+}
+
+/** A feature of Kueue that the queue relies on and that this engine lacks. */
+export function unsupportedByQueue(queue: ClusterQueue, { checks }: Scope): string | undefined {
+  const { admissionScope, concurrentAdmissionPolicy } = queue.spec;
+  if (admissionScope?.admissionMode === "UsageBasedAdmissionFairSharing") return "admission fair sharing";
+  if (concurrentAdmissionPolicy) return "concurrent admission";
+  const controllers = checksOf(queue).map((name) => checks.facts.get(name)?.spec.controllerName);
+  return controllers.includes(`${GROUP}/multikueue`) ? "MultiKueue" : undefined;
+}
+
+function causesOf(queue: ClusterQueue, scope: Scope): Cause[] {
+  const { flavors, checks } = scope;
+  const missingFlavors = flavorsOf(queue).filter((name) => flavors.isMissing(name));
+  const missingChecks = checksOf(queue).filter((name) => checks.isMissing(name));
+  const inactiveChecks = checksOf(queue).filter(
+    (name) => !checks.isMissing(name) && !isTrue(checks.readable(name)?.status.conditions, "Active"),
+  );
+  const feature = unsupportedByQueue(queue, scope);
+
+  const causes: Cause[] = [];
+  const add = (reason: string, phrase: string | false | undefined, legacyReason = reason) => {
+    if (phrase) causes.push({ reason, legacyReason, phrase });
+  };
+  add("Stopped", queue.spec.stopPolicy !== "None" && "is stopped");
+  add("FlavorNotFound", references("missing ResourceFlavor(s)", missingFlavors));
+  add("AdmissionCheckNotFound", references("missing AdmissionCheck(s)", missingChecks), "CheckNotFoundOrInactive");
+  add("AdmissionCheckInactive", references("inactive AdmissionCheck(s)", inactiveChecks), "CheckNotFoundOrInactive");
+  add("Unsupported", feature && needsUnsupported("it", feature));
+  return causes;
+}
+
+function references(what: string, names: readonly string[]): string | false {
+  return names.length > 0 && `references ${what}: ${names.join(",")}`;
+}
+
+function ready(message: string): ConditionState {
+  return { type: "Active", status: true, reason: "Ready", message };
+}
+
+function inactive(reason: string, message: string): ConditionState {
+  return { type: "Active", status: false, reason, message };
+}

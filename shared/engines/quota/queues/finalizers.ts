@@ -1,0 +1,56 @@
+import type { Fact, Note, Update } from "#engine";
+import { describeObject, type Metadata } from "#kube/object.ts";
+import { FINALIZER, MANAGER } from "../names.ts";
+import type { Catalog, Scope } from "../scope.ts";
+import { checksOf, flavorsOf } from "./activity.ts";
+import type { Forest } from "./queue.ts";
+
+export interface Changes {
+  writes: Update[];
+  notes: Note[];
+}
+
+export function hasFinalizer({ finalizers = [] }: Metadata): boolean {
+  return finalizers.includes(FINALIZER);
+}
+
+/** A merge patch replaces the whole list, so it names everyone else's finalizers. */
+export function withoutFinalizer({ finalizers = [] }: Metadata) {
+  return { metadata: { finalizers: finalizers.filter((finalizer) => finalizer !== FINALIZER) } };
+}
+
+/** Keeps ClusterQueues, flavors and checks from going away while they are in use. */
+export function guardWithFinalizers({ clusterQueues, flavors, checks }: Scope, { queues }: Forest): Changes {
+  const facts = [...clusterQueues.facts.values()];
+  const busy = new Set([...queues.values()].filter(({ holders }) => holders.length > 0).map(({ name }) => name));
+  // An unreadable ClusterQueue may list anything.
+  const listed = (names: string[]) => {
+    const known = new Set(names);
+    return (name: string) => known.has(name) || clusterQueues.unreadable.size > 0;
+  };
+  const all = [
+    guard(clusterQueues, (name) => busy.has(name), "no Workload holds its quota"),
+    guard(flavors, listed(facts.flatMap(flavorsOf)), "no ClusterQueue lists it"),
+    guard(checks, listed(facts.flatMap(checksOf)), "no ClusterQueue lists it"),
+  ];
+  return { writes: all.flatMap(({ writes }) => writes), notes: all.flatMap(({ notes }) => notes) };
+}
+
+function guard(catalog: Catalog<Fact>, isInUse: (name: string) => boolean, unused: string): Changes {
+  const { resource } = catalog;
+  const { writes, notes }: Changes = { writes: [], notes: [] };
+  for (const { metadata } of catalog.allReadable()) {
+    const patch = { verb: "merge", resource, target: metadata, manager: MANAGER } as const;
+    if (!hasFinalizer(metadata)) {
+      if (metadata.deletionTimestamp) continue;
+      const body = { metadata: { finalizers: [...(metadata.finalizers ?? []), FINALIZER] } };
+      writes.push({ ...patch, body, reason: "Guard it against deletion while it is in use" });
+    } else if (metadata.deletionTimestamp && isInUse(metadata.name)) {
+      const message = `Its deletion waits until ${unused}`;
+      notes.push({ subject: describeObject(resource, metadata), reason: "InUse", message });
+    } else if (metadata.deletionTimestamp) {
+      writes.push({ ...patch, body: withoutFinalizer(metadata), reason: `Let it go, since ${unused}` });
+    }
+  }
+  return { writes, notes };
+}

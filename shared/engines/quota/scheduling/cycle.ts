@@ -1,0 +1,127 @@
+import { max, min, type Usage } from "../amounts.ts";
+import type { Victim } from "../preemption/candidates.ts";
+import { preempt } from "../preemption/preempt.ts";
+import { findVictims, withoutVictims } from "../preemption/victims.ts";
+import type { Holder, Queue } from "../queues/queue.ts";
+import type { Scope } from "../scope.ts";
+import type { QuotaNode } from "../tree/node.ts";
+import type { Draft } from "../workloads/draft.ts";
+import { reserve } from "../workloads/transitions.ts";
+import type { Head } from "./line.ts";
+import { classicOrder, fairOrder } from "./order.ts";
+import { succeeds } from "./verdict.ts";
+
+const OVERLAP = "Workload has overlapping preemption targets with another workload";
+const LOST_RACE = { reason: "WaitingForQuota", message: "Workload no longer fits after processing another workload" };
+const PODS_NOT_READY = {
+  reason: "WaitingForPodsReady",
+  message: "waiting for all admitted workloads to be in PodsReady condition",
+};
+
+/** What carries over from one cycle to the next. */
+export interface Session {
+  scope: Scope;
+  /** The Workloads admitted or evicted so far, in order. */
+  claimed: Draft[];
+  /** Whether a Workload that holds quota lacks ready pods. */
+  hasUnready: boolean;
+}
+
+/** One turn for the head of every line. */
+export class Cycle {
+  readonly #session: Session;
+  readonly #bookings: { queue: Queue; usage: Usage }[] = [];
+  readonly #gone = new Set<Holder>();
+  readonly #fitting: Head[] = [];
+  readonly #moved = new Set<QuotaNode>();
+
+  constructor(session: Session) {
+    this.#session = session;
+  }
+
+  /** Returns the roots of the trees in which a line moved on. */
+  run(heads: readonly Head[]): ReadonlySet<QuotaNode> {
+    const order = this.#session.scope.settings.fairSharing ? fairOrder : classicOrder;
+    for (const head of heads) if (head.verdict.result === "noFit") this.#fail(head);
+    for (const head of order(heads.filter(({ verdict }) => verdict.result !== "noFit"))) this.#consider(head);
+
+    // So far the tree showed bookings as taken and victims as gone. Admission goes by what is really held.
+    for (const { queue, usage } of this.#bookings) queue.refund(usage);
+    for (const { queue, usage } of this.#gone) queue.charge(usage);
+    for (const head of this.#fitting) this.#admit(head);
+    return this.#moved;
+  }
+
+  #consider(head: Head): void {
+    const { queue, line, verdict } = head;
+    if (!succeeds(verdict)) {
+      // A queue that can reclaim from anyone need not guard its quota against borrowers.
+      if (queue.spec.preemption.reclaimWithinCohort !== "Any") this.#book(queue, entitlement(head));
+      return this.#fail(head);
+    }
+    if (verdict.victims.some(({ holder }) => this.#gone.has(holder))) return this.#reconsider(head);
+    if (!withoutVictims(verdict.victims, () => queue.fits(verdict.usage))) return line.retry(LOST_RACE);
+    if (verdict.result === "preempt") return this.#preempt(head, verdict.victims);
+    this.#book(queue, verdict.usage);
+    this.#fitting.push(head);
+  }
+
+  /** For a head that shares a victim with an earlier one. */
+  #reconsider(head: Head): void {
+    const { draft, queue, line, verdict } = head;
+    const reason = "WaitingForPreemptedWorkloads";
+    if (queue.fits(verdict.usage)) {
+      this.#book(queue, verdict.usage);
+      return line.hold(head, { reason, message: `${OVERLAP}, but will fit after these preemptions complete` });
+    }
+    const victims = findVictims({ draft, queue, scope: this.#session.scope, gone: this.#gone }, verdict.usage);
+    if (victims.length > 0) this.#preempt(head, victims);
+    else line.hold(head, { reason, message: OVERLAP });
+  }
+
+  #preempt(head: Head, victims: readonly Victim[]): void {
+    const { queue, line, verdict } = head;
+    this.#session.claimed.push(...preempt(head, victims));
+    this.#book(queue, verdict.usage);
+    for (const { holder } of victims) {
+      this.#gone.add(holder);
+      holder.queue.refund(holder.usage);
+    }
+    const message = `${verdict.wait.message}. Pending the preemption of ${victims.length} workload(s)`;
+    line.hold(head, { reason: "WaitingForPreemptedWorkloads", message });
+  }
+
+  #admit(head: Head): void {
+    const { draft, queue, line, verdict } = head;
+    const { enable, blockAdmission } = this.#session.scope.settings.waitForPodsReady;
+    if (enable && blockAdmission && this.#session.hasUnready) return line.hold(head, PODS_NOT_READY);
+    if (!queue.fits(verdict.usage)) return line.retry(LOST_RACE);
+
+    reserve(draft, { clusterQueue: queue.name, podSetAssignments: verdict.podSets }, queue.fact);
+    queue.hold(draft, verdict.usage);
+    line.advance();
+    this.#session.claimed.push(draft);
+    this.#session.hasUnready = true;
+    this.#moved.add(queue.root);
+  }
+
+  #fail(head: Head): void {
+    if (head.line.fail(head)) this.#moved.add(head.queue.root);
+  }
+
+  #book(queue: Queue, usage: Usage): void {
+    queue.charge(usage);
+    this.#bookings.push({ queue, usage });
+  }
+}
+
+/** The part of a request that later heads must leave alone, though the Workload cannot have it yet. */
+function entitlement({ queue, verdict }: Head): Usage {
+  return new Map(
+    [...verdict.usage].map(([key, amount]) => {
+      const { nominal, borrowingLimit, usage } = queue.account(key);
+      const beyondNominal = verdict.borrowLevel > 0 ? borrowingLimit : 0n;
+      return [key, beyondNominal === undefined ? amount : max(0n, min(amount, nominal + beyondNominal - usage))];
+    }),
+  );
+}

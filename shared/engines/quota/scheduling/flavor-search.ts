@@ -1,0 +1,111 @@
+import { type Amounts, flavorResource, formatAmount, type Usage } from "../amounts.ts";
+import type { FlavorFungibility, ResourceGroup } from "../facts/queues.ts";
+import type { Contender } from "../preemption/candidates.ts";
+import { findVictims, withoutVictims } from "../preemption/victims.ts";
+import { type Account, available, borrowLevel, ceiling, lenderOf } from "../tree/account.ts";
+import type { PodSetDemand } from "../workloads/demand.ts";
+import { flavorMismatch } from "./flavor-fit.ts";
+
+/** From best to worst. The last three cannot fit, whoever is evicted. */
+export const Mode = { fit: 0, reclaim: 1, preempt: 2, noCandidates: 3, noFit: 4, exceeds: 5, skipped: 6 } as const;
+export type Mode = (typeof Mode)[keyof typeof Mode];
+
+export interface Rating {
+  mode: Mode;
+  borrowLevel: number;
+  /** What keeps it from fitting now. */
+  texts: string[];
+}
+
+/** The resources that one pod set wants from one resource group. */
+export interface GroupRequest {
+  group: ResourceGroup;
+  podSet: PodSetDemand;
+  requests: Amounts;
+  /** By earlier pod sets of the same Workload. */
+  taken: Usage;
+}
+
+export interface Choice extends Rating {
+  flavor: string;
+  /** Where the next attempt goes on, if the search stopped before the last flavor. */
+  resumeAt?: number;
+}
+
+/** Tries a group's flavors in order, and picks the first that is good enough or else the best. */
+export function searchFlavors(contender: Contender, request: GroupRequest, start: number): Choice {
+  const policy = contender.queue.spec.flavorFungibility;
+  const { flavors } = request.group;
+  const texts: string[] = [];
+  const textsOf = ({ mode }: Rating) => (mode === Mode.fit ? [] : texts);
+  let best: Choice = { flavor: "", mode: Mode.skipped, borrowLevel: 0, texts };
+
+  for (const [index, { name: flavor }] of [...flavors.entries()].slice(start)) {
+    const rating = rateFlavor(contender, flavor, request);
+    texts.push(...rating.texts);
+    if (stopsSearch(rating, policy)) {
+      const resumeAt = index + 1 < flavors.length ? index + 1 : undefined;
+      return { ...rating, flavor, texts: textsOf(rating), resumeAt };
+    }
+    if (compareRatings(rating, best, policy) < 0) best = { ...rating, flavor };
+  }
+  return { ...best, texts: textsOf(best) };
+}
+
+function stopsSearch({ mode, borrowLevel }: Rating, { whenCanBorrow, whenCanPreempt }: FlavorFungibility): boolean {
+  if (mode >= Mode.noCandidates) return false;
+  if (mode !== Mode.fit && whenCanPreempt === "TryNextFlavor") return false;
+  return borrowLevel === 0 || whenCanBorrow !== "TryNextFlavor";
+}
+
+function compareRatings(a: Rating, b: Rating, { preference }: FlavorFungibility): number {
+  const [byMode, byLevel] = [a.mode - b.mode, a.borrowLevel - b.borrowLevel];
+  const isHopeless = a.mode >= Mode.noCandidates || b.mode >= Mode.noCandidates;
+  return isHopeless || preference === "BorrowingOverPreemption" ? byMode || byLevel : byLevel || byMode;
+}
+
+/** A flavor is as good as its worst resource. */
+function rateFlavor(contender: Contender, flavor: string, { podSet, requests, taken }: GroupRequest): Rating {
+  const mismatch = flavorMismatch(flavor, podSet.placement, contender.scope);
+  if (mismatch) return { mode: Mode.skipped, borrowLevel: 0, texts: [mismatch] };
+  const ratings = [...requests].map(([resource, amount]) =>
+    rateResource(contender, flavor, resource, taken.get(flavorResource(flavor, resource)) ?? 0n, amount),
+  );
+  const policy = contender.queue.spec.flavorFungibility;
+  const worst = ratings.reduce((a, b) => (compareRatings(a, b, policy) < 0 ? b : a));
+  return { ...worst, texts: ratings.flatMap(({ texts }) => texts) };
+}
+
+function rateResource(contender: Contender, flavor: string, resource: string, taken: bigint, amount: bigint): Rating {
+  const key = flavorResource(flavor, resource);
+  const account = contender.queue.account(key);
+  const total = taken + amount;
+  const show = (value: bigint) => formatAmount(resource, value);
+
+  const capacity = account.listed ? ceiling(account) : 0n;
+  if (total > capacity) {
+    const text =
+      `insufficient quota for ${resource} in flavor ${flavor}, previously considered podsets requests ` +
+      `(${show(taken)}) + current podset request (${show(amount)}) > maximum capacity (${show(capacity)})`;
+    return { mode: Mode.exceeds, borrowLevel: 0, texts: [text] };
+  }
+  const shortfall = total - available(account);
+  if (shortfall <= 0n) return { mode: Mode.fit, borrowLevel: borrowLevel(account, total), texts: [] };
+
+  const texts = [`insufficient unused quota for ${resource} in flavor ${flavor}, ${show(shortfall)} more needed`];
+  if (!mayPreempt(contender, account, total)) return { mode: Mode.noFit, borrowLevel: 0, texts };
+  const victims = findVictims(contender, new Map([[key, total]]));
+  const isReclaim = victims.every(({ holder }) => holder.queue !== contender.queue);
+  const mode = victims.length === 0 ? Mode.noCandidates : isReclaim ? Mode.reclaim : Mode.preempt;
+  return { mode, borrowLevel: withoutVictims(victims, () => borrowLevel(account, total)), texts };
+}
+
+function mayPreempt({ queue, scope }: Contender, account: Account, total: bigint): boolean {
+  const { borrowWithinCohort, reclaimWithinCohort } = queue.spec.preemption;
+  return (
+    total <= account.nominal ||
+    lenderOf(account, total).parent !== undefined ||
+    borrowWithinCohort.policy !== "Never" ||
+    (scope.settings.fairSharing !== undefined && reclaimWithinCohort !== "Never")
+  );
+}

@@ -1,0 +1,49 @@
+import type { Contender, Victim } from "../preemption/candidates.ts";
+import { findVictims } from "../preemption/victims.ts";
+import type { PodSetDemand } from "../workloads/demand.ts";
+import { type Assignment, assignFlavors, type Starts } from "./assignment.ts";
+
+export interface Verdict extends Assignment {
+  victims: readonly Victim[];
+}
+
+/** Whether the Workload fits, now or once its victims are gone. */
+export function succeeds({ result, victims }: Verdict): boolean {
+  return result === "fit" || victims.length > 0;
+}
+
+/**
+ * Tests a Workload against the tree as it stands. A search that stopped early at a flavor that led nowhere goes on
+ * with the next one. If nothing comes of that either, the first attempt says why.
+ */
+export function judge(contender: Contender, podSets: readonly PodSetDemand[]): Verdict {
+  const first = attempt(contender, podSets, new Map());
+  let latest = first;
+  for (let left = contender.queue.flavors.length; left > 0 && !succeeds(latest) && latest.resume.size > 0; left--) {
+    latest = attempt(contender, podSets, latest.resume);
+  }
+  return succeeds(latest) ? latest : first;
+}
+
+function attempt(contender: Contender, podSets: readonly PodSetDemand[], starts: Starts): Verdict {
+  const test = (sized: readonly PodSetDemand[]): Verdict => {
+    const assignment = assignFlavors(contender, sized, starts);
+    return { ...assignment, victims: assignment.result === "preempt" ? findVictims(contender, assignment.usage) : [] };
+  };
+  const whole = test(podSets);
+  return succeeds(whole) ? whole : (largestPart(podSets, test) ?? whole);
+}
+
+/** Partial admission: bisects for the largest count that succeeds. */
+function largestPart(podSets: readonly PodSetDemand[], test: (sized: PodSetDemand[]) => Verdict): Verdict | undefined {
+  const elastic = podSets.find(({ minCount }) => minCount !== undefined);
+  if (elastic?.minCount === undefined) return undefined;
+  let largest: Verdict | undefined;
+  for (let low = Math.max(1, elastic.minCount), high = elastic.count - 1; low <= high; ) {
+    const count = Math.floor((low + high) / 2);
+    const verdict = test(podSets.with(podSets.indexOf(elastic), { ...elastic, count }));
+    if (succeeds(verdict)) [largest, low] = [verdict, count + 1];
+    else high = count - 1;
+  }
+  return largest;
+}

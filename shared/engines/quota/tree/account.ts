@@ -1,0 +1,68 @@
+import { max, min } from "../amounts.ts";
+
+/** One resource of one flavor at one node of a quota tree. */
+export interface Account {
+  readonly parent?: Account;
+  /** Of its node: 0 for a ClusterQueue, 1 for a cohort of only ClusterQueues. */
+  height: number;
+  /** Whether the node's own spec names it. */
+  listed: boolean;
+  nominal: bigint;
+  borrowingLimit?: bigint;
+  lendingLimit?: bigint;
+  /** Its own quota plus what its children lend. */
+  subtree: bigint;
+  /** The part of `subtree` that is never lent. */
+  kept: bigint;
+  /** For a cohort, only what its children use beyond what they keep. */
+  usage: bigint;
+}
+
+export function keptFree({ kept, usage }: Account): bigint {
+  return max(0n, kept - usage);
+}
+
+function usageInParent({ kept, usage }: Account): bigint {
+  return max(0n, usage - kept);
+}
+
+/** A negative amount gives quota back. */
+export function chargeAccount(account: Account, amount: bigint): void {
+  const before = usageInParent(account);
+  account.usage += amount;
+  if (account.parent) chargeAccount(account.parent, usageInParent(account) - before);
+}
+
+/** What could be charged now without passing any limit. */
+export function available(account: Account): bigint {
+  return max(0n, balance(account));
+}
+
+function balance(account: Account): bigint {
+  const { parent, subtree, kept, usage, borrowingLimit } = account;
+  if (!parent) return subtree - usage;
+  if (borrowingLimit === undefined) return keptFree(account) + balance(parent);
+  return keptFree(account) + min(balance(parent), subtree - kept - usageInParent(account) + borrowingLimit);
+}
+
+/** What could be charged if the whole tree were idle. */
+export function ceiling({ parent, subtree, kept, borrowingLimit }: Account): bigint {
+  if (!parent) return subtree;
+  const reach = kept + ceiling(parent);
+  return borrowingLimit === undefined ? reach : min(reach, subtree + borrowingLimit);
+}
+
+export function wouldBorrow({ usage, subtree }: Account, amount: bigint): boolean {
+  return usage + amount > subtree;
+}
+
+/** The lowest account, from this one up, that has room for the amount; the root's when none has. */
+export function lenderOf(account: Account, amount: bigint): Account {
+  if (!account.parent || !wouldBorrow(account, amount)) return account;
+  return lenderOf(account.parent, amount - keptFree(account));
+}
+
+/** How far up the tree the amount has to be borrowed; 0 when it need not be. */
+export function borrowLevel(account: Account, amount: bigint): number {
+  return lenderOf(account, amount).height;
+}

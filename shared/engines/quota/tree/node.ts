@@ -1,0 +1,97 @@
+import { parseQuantity, UNIT } from "#kube/quantity.ts";
+import { flavorResource, MAX_AMOUNT, max, parseAmount, type Usage } from "../amounts.ts";
+import type { ResourceGroup } from "../facts/queues.ts";
+import { type Account, available, chargeAccount, wouldBorrow } from "./account.ts";
+
+/** Stands for a quota that reaches 64 bits. No usage comes near it, so it stays unlimited under any arithmetic. */
+const UNLIMITED = 2n ** 128n;
+
+interface NodeSpec {
+  resourceGroups: readonly ResourceGroup[];
+  fairSharing: { weight: string };
+}
+
+/** A cohort or a ClusterQueue in its tree. Trees are built afresh for each decision, which then charges them. */
+export class QuotaNode {
+  readonly name: string;
+  readonly parent?: QuotaNode;
+  /** From this node up to the root. */
+  readonly path: readonly QuotaNode[];
+  readonly root: QuotaNode;
+  readonly children: QuotaNode[] = [];
+  readonly accounts = new Map<string, Account>();
+  readonly weight: number;
+  /** Cleared where the node's quota is not known for sure, so that nobody is admitted on the strength of it. */
+  lends = true;
+  #height = 0;
+
+  constructor(name: string, spec: NodeSpec | undefined, parent: QuotaNode | undefined) {
+    this.name = name;
+    this.parent = parent;
+    this.path = [this, ...(parent?.path ?? [])];
+    this.root = parent?.root ?? this;
+    this.weight = spec ? Number(max(0n, parseQuantity(spec.fairSharing.weight))) / Number(UNIT) : 1;
+    parent?.children.push(this);
+    for (const flavor of spec?.resourceGroups.flatMap(({ flavors }) => flavors) ?? []) this.#list(flavor);
+  }
+
+  account(key: string): Account {
+    let account = this.accounts.get(key);
+    if (!account) {
+      const parent = this.parent?.account(key);
+      account = { parent, height: this.#height, listed: false, nominal: 0n, subtree: 0n, kept: 0n, usage: 0n };
+      this.accounts.set(key, account);
+    }
+    return account;
+  }
+
+  /** Works out what each node has and keeps. Called once on a root, when its tree is whole and not yet charged. */
+  poolQuota(): void {
+    for (const child of this.children) {
+      child.poolQuota();
+      this.#height = Math.max(this.#height, child.#height + 1);
+    }
+    for (const account of this.accounts.values()) {
+      const lendingLimit = this.lends ? account.lendingLimit : 0n;
+      account.height = this.#height;
+      account.subtree = widen(account.subtree + account.nominal);
+      account.kept = lendingLimit === undefined ? 0n : max(0n, account.subtree - lendingLimit);
+      if (account.parent) account.parent.subtree += account.subtree - account.kept;
+    }
+  }
+
+  charge(usage: Usage): void {
+    for (const [key, amount] of usage) chargeAccount(this.account(key), amount);
+  }
+
+  refund(usage: Usage): void {
+    for (const [key, amount] of usage) chargeAccount(this.account(key), -amount);
+  }
+
+  fits(usage: Usage): boolean {
+    return [...usage].every(([key, amount]) => amount <= available(this.account(key)));
+  }
+
+  wouldBorrow(usage: Usage): boolean {
+    return [...usage].some(([key, amount]) => wouldBorrow(this.account(key), amount));
+  }
+
+  borrowsIn(keys: readonly string[]): boolean {
+    return keys.some((key) => wouldBorrow(this.account(key), 0n));
+  }
+
+  #list(flavor: ResourceGroup["flavors"][number]): void {
+    for (const { name, nominalQuota, borrowingLimit, lendingLimit } of flavor.resources) {
+      const account = this.account(flavorResource(flavor.name, name));
+      const read = (quantity: string) => widen(parseAmount(name, quantity));
+      account.listed = true;
+      account.nominal = read(nominalQuota);
+      account.borrowingLimit = borrowingLimit === undefined ? undefined : read(borrowingLimit);
+      account.lendingLimit = lendingLimit === undefined ? undefined : read(lendingLimit);
+    }
+  }
+}
+
+function widen(quota: bigint): bigint {
+  return quota >= MAX_AMOUNT ? UNLIMITED : quota;
+}

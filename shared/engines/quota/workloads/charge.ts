@@ -1,0 +1,34 @@
+import { addTo, flavorResource, parseAmount, type Usage } from "../amounts.ts";
+import type { Admission, PodSet, Workload } from "../facts/workload.ts";
+import { Memo } from "../memo.ts";
+import type { Draft } from "./draft.ts";
+
+/** The pods that a pod set still needs. */
+export function neededCount({ status }: Workload, { name, count }: PodSet): number {
+  const reclaimable = status.reclaimablePods?.find((pods) => pods.name === name)?.count ?? 0;
+  return Math.max(0, count - Math.max(0, reclaimable));
+}
+
+const charges = new Memo<Usage>();
+
+/** What a Workload's admission takes, less the share of its reclaimable pods. Its templates play no part. */
+export function chargeOf({ workload, status: { admission } }: Draft): Usage {
+  return charges.get(workload, [admission], () => sumAssignments(workload, admission?.podSetAssignments ?? []));
+}
+
+function sumAssignments(workload: Workload, assignments: Admission["podSetAssignments"]): Usage {
+  const usage = new Map<string, bigint>();
+  for (const { name, count, flavors = {}, resourceUsage = {} } of assignments) {
+    const podSet = workload.spec.podSets.find((candidate) => candidate.name === name);
+    const assigned = count ?? podSet?.count ?? 0;
+    const needed = podSet ? neededCount(workload, podSet) : assigned;
+    for (const [resource, quantity] of Object.entries(resourceUsage)) {
+      const flavor = Object.hasOwn(flavors, resource) && flavors[resource];
+      if (!flavor) continue;
+      const whole = parseAmount(resource, quantity);
+      const amount = needed < assigned ? (whole / BigInt(assigned)) * BigInt(needed) : whole;
+      addTo(usage, flavorResource(flavor, resource), amount);
+    }
+  }
+  return usage;
+}

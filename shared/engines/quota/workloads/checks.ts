@@ -1,0 +1,55 @@
+import { compareText } from "#kube/json.ts";
+import { formatTime } from "#kube/time.ts";
+import type { ClusterQueue } from "../facts/queues.ts";
+import type { Admission, CheckState } from "../facts/workload.ts";
+import { flavorsOf } from "../queues/activity.ts";
+import type { Draft } from "./draft.ts";
+
+export function checksIn({ status }: Draft, state: "Retry" | "Rejected"): CheckState[] {
+  return status.admissionChecks?.filter((check) => check.state === state) ?? [];
+}
+
+export function outstandingChecks({ status }: Draft): CheckState[] {
+  return status.admissionChecks?.filter(({ state }) => state !== "Ready") ?? [];
+}
+
+/** Such as `AdmissionChecks in Retry state: "a" (no capacity); "b"`. */
+export function describeChecks(checks: readonly CheckState[]): string {
+  const names = checks.map(({ name, message }) => (message ? `"${name}" (${message})` : `"${name}"`));
+  return `AdmissionCheck${checks.length > 1 ? "s" : ""} in ${checks[0]?.state} state: ${names.join("; ")}`;
+}
+
+/** Makes the Workload's entries those of the checks that apply to it. */
+export function syncChecks(draft: Draft, queue: ClusterQueue): void {
+  const names = applicableChecks(queue, draft.status.admission);
+  const entries = draft.status.admissionChecks ?? [];
+  const entryOf = (name: string) => entries.find((entry) => entry.name === name);
+  if (names.length === entries.length && names.every(entryOf)) return;
+  const synced = names.sort(compareText).map((name) => entryOf(name) ?? pending(draft, name, ""));
+  draft.put("admissionChecks", synced.length > 0 ? synced : undefined);
+}
+
+/** After an eviction every check has to pass again. */
+export function resetChecks(draft: Draft): void {
+  const reset = draft.status.admissionChecks?.map((check) => {
+    if (check.state === "Pending") return check;
+    const retryCount = check.state === "Retry" ? (check.retryCount ?? 0) + 1 : check.retryCount;
+    return { ...pending(draft, check.name, `Reset to Pending after eviction. Previously: ${check.state}`), retryCount };
+  });
+  draft.put("admissionChecks", reset);
+}
+
+function applicableChecks(queue: ClusterQueue, admission: Admission | undefined): string[] {
+  const applies = (onFlavors: readonly string[]) => {
+    const covers = (flavor: string) => onFlavors.includes(flavor);
+    if (!admission) return flavorsOf(queue).every(covers);
+    return admission.podSetAssignments.some(({ flavors = {} }) => Object.values(flavors).some(covers));
+  };
+  const rules = queue.spec.admissionChecksStrategy.admissionChecks;
+  const applicable = rules.filter(({ onFlavors }) => onFlavors.length === 0 || applies(onFlavors));
+  return [...new Set(applicable.map(({ name }) => name))];
+}
+
+function pending({ now }: Draft, name: string, message: string): CheckState {
+  return { name, state: "Pending", message, lastTransitionTime: formatTime(now) };
+}

@@ -1,0 +1,94 @@
+import { compareText, digest } from "#kube/json.ts";
+import { divideUp, UNIT } from "#kube/quantity.ts";
+import { type Amounts, addTo, formatAmounts, MAX_AMOUNT, min, toAmount } from "../amounts.ts";
+import type { LimitRange, PodSpec } from "../facts/built-in.ts";
+import type { Workload, WorkloadStatus } from "../facts/workload.ts";
+import { Memo } from "../memo.ts";
+import type { Scope } from "../scope.ts";
+import type { Settings } from "../settings.ts";
+import { neededCount } from "./charge.ts";
+import { podRequests, type Values, valuesOf } from "./pod-requests.ts";
+
+export interface PodSetDemand {
+  name: string;
+  count: number;
+  minCount?: number;
+  perPod: Amounts;
+  placement: Pick<PodSpec, "nodeSelector" | "affinity" | "tolerations">;
+}
+
+/** What a pending Workload asks for. */
+export interface Demand {
+  podSets: PodSetDemand[];
+  /** Equal for Workloads that would be assigned alike. */
+  shape: string;
+  resourceRequests: WorkloadStatus["resourceRequests"];
+  /** Why no queue would take it, if so. */
+  invalid?: string;
+}
+
+const demands = new Memo<Demand>();
+
+export function demandOf(workload: Workload, scope: Scope): Demand {
+  const limitRanges = scope.limitRanges.get(workload.metadata.namespace ?? "")?.facts ?? [];
+  const overheads = workload.spec.podSets.map(({ template }) => overheadOf(template?.spec, scope));
+  const inputs = [scope.settings, ...limitRanges, ...overheads];
+  return demands.get(workload, inputs, () => measure(workload, limitRanges, scope));
+}
+
+/** For the whole pod set. */
+export function totalRequests({ perPod, count }: PodSetDemand): Map<string, bigint> {
+  return new Map([...perPod].map(([resource, amount]) => [resource, min(amount * BigInt(count), MAX_AMOUNT)]));
+}
+
+function measure(workload: Workload, limitRanges: readonly LimitRange[], scope: Scope): Demand {
+  const measured = workload.spec.podSets.map((podSet, index) => {
+    const pod = { ...podSet.template?.spec, overhead: overheadOf(podSet.template?.spec, scope) };
+    const { requests, ...errors } = podRequests(pod, `spec.podSets[${index}].template.spec`, limitRanges);
+    const demand: PodSetDemand = {
+      name: podSet.name,
+      count: neededCount(workload, podSet),
+      minCount: podSet.minCount,
+      perPod: toAmounts(transform(requests, scope.settings)),
+      placement: { nodeSelector: pod.nodeSelector, affinity: pod.affinity, tolerations: pod.tolerations },
+    };
+    return { demand, ...errors };
+  });
+  const podSets = measured.map(({ demand }) => demand);
+  const aboveLimits = measured.flatMap((podSet) => podSet.aboveLimits);
+  const outOfRange = measured.flatMap((podSet) => podSet.outOfRange);
+  return {
+    podSets,
+    shape: digest(podSets.map((podSet) => ({ ...podSet, perPod: [...podSet.perPod] }))),
+    resourceRequests: podSets.map((podSet) => ({ name: podSet.name, resources: formatAmounts(totalRequests(podSet)) })),
+    invalid:
+      describe("resources validation failed", aboveLimits) ??
+      describe("resources didn't satisfy LimitRange constraints", outOfRange),
+  };
+}
+
+function overheadOf(pod: PodSpec | undefined, { runtimeClasses }: Scope): PodSpec["overhead"] {
+  if (!pod?.runtimeClassName || Object.keys(pod.overhead ?? {}).length > 0) return pod?.overhead;
+  return runtimeClasses.facts.get(pod.runtimeClassName)?.overhead?.podFixed;
+}
+
+function transform(requests: Values, { resources }: Settings): Values {
+  const result = new Map<string, bigint>();
+  for (const [name, value] of requests) {
+    if (resources.excludeResourcePrefixes.some((prefix) => name.startsWith(prefix))) continue;
+    const rule = resources.transformations.find(({ input }) => input === name);
+    if (rule?.strategy !== "Replace") addTo(result, name, value);
+    for (const [output, factor] of valuesOf(rule?.outputs)) addTo(result, output, divideUp(value * factor, UNIT));
+  }
+  return result;
+}
+
+function toAmounts(values: Values): Amounts {
+  const sorted = [...values].sort(([a], [b]) => compareText(a, b));
+  return new Map(sorted.map(([resource, value]) => [resource, toAmount(resource, value)]));
+}
+
+function describe(problem: string, errors: readonly string[]): string | undefined {
+  if (errors.length === 0) return undefined;
+  return `${problem}: ${errors.length > 1 ? `[${errors.join(", ")}]` : errors[0]}`;
+}

@@ -1,0 +1,166 @@
+import * as z from "zod";
+import { type Condition, findCondition, isTrue, setCondition } from "#kube/conditions.ts";
+import { sameContent } from "#kube/content.ts";
+import { compareText, type JsonObject } from "#kube/json.ts";
+import { describeObject, objectKey } from "#kube/object.ts";
+import { parseTime } from "#kube/time.ts";
+import { Admission, type Workload, type WorkloadStatus } from "../facts/workload.ts";
+import { Memo } from "../memo.ts";
+import { GATED_BY_ANNOTATION } from "../names.ts";
+import type { Scope } from "../scope.ts";
+import type { Settings } from "../settings.ts";
+import { watches } from "../watches.ts";
+
+/** Well below the 32,768 that the CRD takes, since messages are journalled too. */
+const MAX_MESSAGE = 4096;
+
+/** What a claim on a Workload spends. */
+export const Claim = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("admit"), admission: Admission, admitted: z.boolean() }),
+  z.object({ kind: z.literal("evict"), reason: z.string() }),
+]);
+export type Claim = z.infer<typeof Claim>;
+
+/** Why a Workload waits. */
+export interface Wait {
+  reason: string;
+  message: string;
+}
+
+/** A change outside the status. */
+type Edit = { verb: "merge"; body: JsonObject; reason: string } | { verb: "delete"; reason: string };
+
+/** One Workload as a decision wants it to be. Every step edits the same draft, which yields at most one write. */
+export class Draft {
+  readonly workload: Workload;
+  readonly now: number;
+  readonly key: string;
+  readonly subject: string;
+  readonly localQueueKey: string;
+  readonly queueTime: number;
+  priority: number;
+  /** Replaced, never changed in place, so an untouched draft still has its fact's own status. */
+  status: WorkloadStatus;
+  /** Set when the Workload must not be written: its fact is stale, or a claim on it is open. */
+  lock?: "unreadable" | "claimed";
+  spends?: Claim;
+  edit?: Edit;
+  note?: Wait;
+  wakeAt?: number;
+  readonly reasons: string[] = [];
+  #explained: WorkloadStatus;
+
+  constructor(workload: Workload, { now, settings }: Scope) {
+    const traits = traitsOf(workload, settings);
+    this.workload = workload;
+    this.now = now;
+    this.key = traits.key;
+    this.subject = traits.subject;
+    this.localQueueKey = traits.localQueueKey;
+    this.queueTime = traits.queueTime;
+    this.priority = workload.spec.priority;
+    this.status = workload.status;
+    this.#explained = workload.status;
+  }
+
+  condition(type: string): Condition | undefined {
+    return findCondition(this.status.conditions, type);
+  }
+
+  is(type: string): boolean {
+    return isTrue(this.status.conditions, type);
+  }
+
+  /** When the condition last flipped. */
+  since(type: string): number {
+    return timeOf(this.condition(type)?.lastTransitionTime);
+  }
+
+  /** The admission that it is charged for. Eviction alone frees nothing; switching it off does. */
+  get heldAdmission(): Admission | undefined {
+    const holds = this.workload.spec.active && this.is("QuotaReserved") && !this.is("Finished");
+    return holds ? this.status.admission : undefined;
+  }
+
+  get gate(): string | undefined {
+    return this.workload.metadata.annotations?.[GATED_BY_ANNOTATION];
+  }
+
+  get isOnHold(): boolean {
+    return this.condition("QuotaReserved")?.reason === "OnHold";
+  }
+
+  /** Whether it counts as pending, given an open LocalQueue. */
+  get wantsQuota(): boolean {
+    const isLive = this.workload.spec.active && !this.is("Finished");
+    return isLive && !this.is("QuotaReserved") && !this.gate && !this.isOnHold;
+  }
+
+  set(type: string, status: boolean, reason: string, text: string): void {
+    const { generation } = this.workload.metadata;
+    const message = shorten(text);
+    const old = this.condition(type);
+    const isSame = old?.reason === reason && old.message === message && old.observedGeneration === generation;
+    if (isSame && old.status === (status ? "True" : "False")) return;
+    const state = { type, status, reason, message };
+    const conditions = setCondition(this.status.conditions, state, { now: this.now, generation });
+    this.status = { ...this.status, conditions };
+  }
+
+  /** An undefined value removes the field. */
+  put<Field extends keyof WorkloadStatus>(field: Field, value: WorkloadStatus[Field]): void {
+    if (!sameContent(this.status[field], value)) this.status = { ...this.status, [field]: value };
+  }
+
+  /** Gives the history a reason for the status changes since the last call, if there were any. */
+  because(reason: string): void {
+    if (this.status !== this.#explained) this.reasons.push(shorten(reason));
+    this.#explained = this.status;
+  }
+
+  /** Whether the time has come. If not, the engine is woken for it. */
+  isDue(time: number): boolean {
+    if (time > this.now) this.wakeAt = Math.min(time, this.wakeAt ?? time);
+    return time <= this.now;
+  }
+}
+
+/** Higher priority first, then earlier queue time. */
+export function compareUrgency(a: Draft, b: Draft): number {
+  return b.priority - a.priority || a.queueTime - b.queueTime;
+}
+
+export function compareUids(a: Draft, b: Draft): number {
+  return compareText(a.workload.metadata.uid, b.workload.metadata.uid);
+}
+
+/** A missing or malformed timestamp is long past. */
+export function timeOf(timestamp = ""): number {
+  return parseTime(timestamp) || 0;
+}
+
+export function shorten(text: string): string {
+  // A split surrogate pair would come back from the server as another character, and be rewritten for ever.
+  return text.length <= MAX_MESSAGE ? text : `${text.slice(0, MAX_MESSAGE - 1).replace(/[\ud800-\udbff]$/, "")}…`;
+}
+
+const knownTraits = new Memo<Pick<Draft, "key" | "subject" | "localQueueKey" | "queueTime">>();
+
+function traitsOf(workload: Workload, settings: Settings) {
+  const { metadata, spec } = workload;
+  return knownTraits.get(workload, [settings], () => ({
+    key: objectKey(metadata),
+    subject: describeObject(watches.workloads.resource, metadata),
+    localQueueKey: objectKey({ namespace: metadata.namespace, name: spec.queueName }),
+    queueTime: queueTimeOf(workload, settings),
+  }));
+}
+
+/** A Workload that failed to start goes to the back of its queue. A preempted one keeps its place. */
+function queueTimeOf({ metadata, status }: Workload, { waitForPodsReady }: Settings): number {
+  const evicted = findCondition(status.conditions, "Evicted");
+  const losesPlace =
+    evicted?.reason === "AdmissionCheck" ||
+    (evicted?.reason === "PodsReadyTimeout" && waitForPodsReady.requeuingStrategy.timestamp === "Eviction");
+  return timeOf(losesPlace && evicted.status === "True" ? evicted.lastTransitionTime : metadata.creationTimestamp);
+}

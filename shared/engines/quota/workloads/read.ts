@@ -1,0 +1,31 @@
+import type { View } from "#engine";
+import { compareText, type Json } from "#kube/json.ts";
+import type { Scope } from "../scope.ts";
+import { watches } from "../watches.ts";
+import { Claim, Draft } from "./draft.ts";
+import { markAdmitted, markReserved } from "./transitions.ts";
+
+/** A draft of every Workload, in key order, with each open claim taken as landed. */
+export function readWorkloads(view: View, scope: Scope): Draft[] {
+  const claims = view.claims(watches.workloads);
+  const unreadable = view.unreadable(watches.workloads);
+  const drafts = view.all(watches.workloads).map((workload) => new Draft(workload, scope));
+  for (const draft of drafts) {
+    const spends = claims.get(draft.key);
+    if (spends !== undefined) land(draft, spends);
+    if (unreadable.has(draft.key)) {
+      draft.lock = "unreadable";
+      draft.note = { reason: "Misconfigured", message: "Its latest version cannot be read, so it is left as it is" };
+    }
+  }
+  return drafts.sort((a, b) => compareText(a.key, b.key));
+}
+
+function land(draft: Draft, spends: Json): void {
+  const claim = Claim.safeParse(spends).data;
+  draft.lock = "claimed";
+  if (claim?.kind === "evict") draft.set("Evicted", true, claim.reason, "");
+  if (claim?.kind !== "admit") return;
+  markReserved(draft, claim.admission);
+  if (claim.admitted) markAdmitted(draft);
+}

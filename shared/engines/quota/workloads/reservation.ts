@@ -1,0 +1,72 @@
+import { formatTime } from "#kube/time.ts";
+import type { ClusterQueue, LocalQueue } from "../facts/queues.ts";
+import type { Admission, CheckState } from "../facts/workload.ts";
+import type { Forest } from "../queues/queue.ts";
+import { type Catalog, cannotRead, type Scope } from "../scope.ts";
+import { checksIn, describeChecks, syncChecks } from "./checks.ts";
+import { enforceExecutionTime, enforcePodsReady } from "./deadlines.ts";
+import { type Draft, timeOf, type Wait } from "./draft.ts";
+import { admitIfChecked, type Eviction, evict, keepWaiting } from "./transitions.ts";
+import { unsupportedByWorkload } from "./unsupported.ts";
+
+/** Looks after a Workload that holds quota: completes its admission, or takes the first step to end it. */
+export function tendReservation(draft: Draft, admission: Admission, scope: Scope, forest: Forest): void {
+  const queue = scope.clusterQueues.readable(admission.clusterQueue);
+  draft.put("resourceRequests", undefined);
+  if (queue) syncChecks(draft, queue);
+  draft.because("Bring its status in line with its reservation");
+
+  const retries = checksIn(draft, "Retry");
+  if (retries.length > 0 && !draft.is("Evicted")) return evictForRetry(draft, retries);
+  if (draft.is("Admitted")) tendAdmitted(draft, queue, scope);
+  else tendReserved(draft, admission.clusterQueue, scope, forest);
+}
+
+function tendAdmitted(draft: Draft, queue: ClusterQueue | undefined, scope: Scope): void {
+  enforceExecutionTime(draft);
+  if (draft.is("Evicted") || draft.is("DeactivationTarget")) return;
+  const drain =
+    drainOf("LocalQueue", scope.localQueues.readable(draft.localQueueKey)) ?? drainOf("ClusterQueue", queue);
+  if (drain) evict(draft, drain);
+  else enforcePodsReady(draft, scope.settings);
+}
+
+/** Nothing runs on a mere reservation, so it can be taken back with no eviction. */
+function tendReserved(draft: Draft, queueName: string, scope: Scope, { queues }: Forest): void {
+  const closure =
+    closureOf(scope.localQueues, draft.localQueueKey, draft.workload.spec.queueName) ??
+    closureOf(scope.clusterQueues, queueName, queueName);
+  if (closure) return keepWaiting(draft, closure);
+  if (draft.is("Evicted")) return;
+
+  const queue = queues.get(queueName);
+  const fault = unsupportedByWorkload(draft.workload) ?? (queue ? queue.fault : cannotRead("ClusterQueue", queueName));
+  if (fault) draft.note = { reason: "Misconfigured", message: fault };
+  else admitIfChecked(draft);
+  draft.because(draft.is("Admitted") ? "Admit it, since no check is outstanding" : "Say that checks are outstanding");
+}
+
+function evictForRetry(draft: Draft, retries: readonly CheckState[]): void {
+  const times = retries.flatMap(({ lastTransitionTime, requeueAfterSeconds }) =>
+    requeueAfterSeconds ? [timeOf(lastTransitionTime) + requeueAfterSeconds * 1000] : [],
+  );
+  if (times.length > 0) {
+    draft.put("requeueState", { ...draft.status.requeueState, requeueAt: formatTime(Math.max(...times)) });
+  }
+  evict(draft, { reason: "AdmissionCheck", message: `Evicted due to ${describeChecks(retries)}` });
+}
+
+function drainOf(kind: string, queue: ClusterQueue | LocalQueue | undefined): Eviction | undefined {
+  if (queue?.spec.stopPolicy !== "HoldAndDrain") return undefined;
+  return { reason: `${kind}Stopped`, message: `The ${kind} is stopped` };
+}
+
+function closureOf(catalog: Catalog<ClusterQueue | LocalQueue>, key: string, name: string): Wait | undefined {
+  const queue = catalog.readable(key);
+  const subject = `${catalog.resource.kind} ${name}`;
+  if (catalog.isMissing(key) || queue?.metadata.deletionTimestamp) {
+    return { reason: "Misconfigured", message: `${subject} is terminating or missing` };
+  }
+  const isStopped = queue && queue.spec.stopPolicy !== "None";
+  return isStopped ? { reason: "Suspended", message: `${subject} is stopped` } : undefined;
+}

@@ -1,0 +1,24 @@
+import type { PodSet, Workload } from "../facts/workload.ts";
+import { ELASTIC_ANNOTATION } from "../names.ts";
+import { needsUnsupported } from "../scope.ts";
+
+export const TOPOLOGY = "topology-aware scheduling";
+
+/** Says which of Kueue's features the Workload relies on and this engine lacks, if any. */
+export function unsupportedByWorkload(workload: Workload): string | undefined {
+  const feature = featureOf(workload);
+  return feature && needsUnsupported("The workload", feature);
+}
+
+function featureOf({ metadata, spec, status }: Workload): string | undefined {
+  const awaitsTopology = status.admission?.podSetAssignments.some((one) => one.delayedTopologyRequest === "Pending");
+  if (awaitsTopology || spec.podSets.some(asksForTopology)) return TOPOLOGY;
+  if (spec.podSets.some(({ template }) => template?.spec.resourceClaims?.length)) return "Dynamic Resource Allocation";
+  if (spec.preemptionGates?.length) return "preemption gates";
+  return metadata.annotations?.[ELASTIC_ANNOTATION] === "true" ? "elastic workload slices" : undefined;
+}
+
+function asksForTopology({ topologyRequest }: PodSet): boolean {
+  const isSet = (field: unknown) => Boolean(Array.isArray(field) ? field.length : field);
+  return topologyRequest !== undefined && Object.values(topologyRequest).some(isSet);
+}

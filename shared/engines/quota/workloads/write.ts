@@ -1,0 +1,86 @@
+import type { Note, Update, Write } from "#engine";
+import { sameContent } from "#kube/content.ts";
+import { isRecord, type JsonObject } from "#kube/json.ts";
+import type { WorkloadStatus } from "../facts/workload.ts";
+import { ADMISSION_MANAGER, MANAGER } from "../names.ts";
+import { watches } from "../watches.ts";
+import { type Draft, shorten } from "./draft.ts";
+
+const { resource } = watches.workloads;
+
+/** `Finished` is among them because an apply that left it out would drop one that this manager wrote. */
+const OWN_CONDITIONS = new Set([
+  "QuotaReserved",
+  "Admitted",
+  "Evicted",
+  "Preempted",
+  "Requeued",
+  "DeactivationTarget",
+  "Finished",
+]);
+
+/** The one write that takes a Workload towards its draft. What it leaves undone, the next pass finds again. */
+export function workloadWrite(draft: Draft): Write | undefined {
+  if (draft.lock) return undefined;
+  const { edit, spends, workload } = draft;
+  if (edit && !spends) return { ...edit, resource, target: workload.metadata, manager: MANAGER };
+  return sameContent(workload.status, draft.status) ? undefined : statusWrite(draft);
+}
+
+export function workloadNote(draft: Draft): Note | undefined {
+  const { subject, note } = draft;
+  if (draft.is("Evicted") && draft.heldAdmission) {
+    const message = `It was evicted (${draft.condition("Evicted")?.reason}), and holds its quota until its owner releases it`;
+    return { subject, reason: "WaitingForRelease", message };
+  }
+  return note && { subject, reason: note.reason, message: shorten(note.message) };
+}
+
+/**
+ * An apply cannot remove what another manager wrote, so a removal is a merge patch. An admission is an apply all the
+ * same, so that Kueue could remove it again; anything that it fails to remove is a removal in the next pass.
+ */
+function statusWrite({ workload, status, spends, reasons }: Draft): Update {
+  const isApply = spends?.kind === "admit" || !losesAnything(workload.status, status);
+  return {
+    verb: isApply ? "apply" : "merge",
+    resource,
+    target: workload.metadata,
+    subresource: "status",
+    manager: ADMISSION_MANAGER,
+    body: { status: isApply ? ownPart(status) : mergePatch(workload.status, status) },
+    reason: reasons.join("; "),
+    spends,
+  };
+}
+
+function ownPart(status: WorkloadStatus): JsonObject {
+  const conditions = status.conditions.filter(({ type }) => OWN_CONDITIONS.has(type));
+  return { ...status, conditions, reclaimablePods: undefined };
+}
+
+function losesAnything(before: unknown, after: unknown): boolean {
+  if (before === after || before === undefined) return false;
+  if (Array.isArray(before) && Array.isArray(after)) {
+    const entries = new Map(after.map((entry, index) => [identify(entry, index), entry]));
+    return before.some((entry, index) => losesAnything(entry, entries.get(identify(entry, index))));
+  }
+  if (isRecord(before) && isRecord(after)) {
+    return Object.keys(before).some((key) => !Object.hasOwn(after, key) || losesAnything(before[key], after[key]));
+  }
+  return after === undefined;
+}
+
+function identify(entry: unknown, index: number): unknown {
+  return (isRecord(entry) ? (entry.type ?? entry.name) : undefined) ?? index;
+}
+
+function mergePatch(before: JsonObject, after: JsonObject): JsonObject {
+  const changed = Object.keys({ ...before, ...after }).filter((key) => !sameContent(before[key], after[key]));
+  return Object.fromEntries(
+    changed.map((key) => {
+      const [old, value] = [before[key], after[key]];
+      return [key, isRecord(old) && isRecord(value) ? mergePatch(old, value) : (value ?? null)];
+    }),
+  );
+}

@@ -1,0 +1,51 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { fleets, limitsPassed } from "./random-fleet.ts";
+import { settled, unsettled } from "./world.ts";
+
+const RUNS = { seed: 20_260_101, numRuns: 150 };
+const busy = ({ objects, waves: [first, second], settings }) =>
+  settled([objects, first], settings).advance(5).add(second);
+
+test("the plan does not depend on the order of the facts", () => {
+  const property = fc.property(fleets, fc.func(fc.nat()), (fleet, rank) => {
+    const world = busy(fleet);
+    const shuffled = (facts) => facts.toSorted((a, b) => rank(a.metadata.uid) - rank(b.metadata.uid));
+    expect(world.plan(shuffled)).toEqual(world.plan());
+  });
+  fc.assert(property, RUNS);
+});
+
+test("no admission passes a limit, whichever writes land and whichever claims stay open", () => {
+  const fates = fc.infiniteStream(fc.constantFrom("lands", "lands", "lost", "open"));
+  const property = fc.property(fleets, fates, ({ objects, waves, settings }, fate) => {
+    const world = unsettled(objects, settings);
+    const open = [];
+    for (const arrivals of [waves[0], [], waves[1], [], [], []]) {
+      for (const write of world.add(arrivals).plan().writes) {
+        const { value } = fate.next();
+        if (value === "lands") world.carryOut([write]);
+        if (value !== "open" || !write.spends) continue;
+        world.claims.set(`team/${write.target.name}`, write.spends);
+        open.push(write);
+      }
+      const claimed = open.flatMap(({ spends, body }) => (spends.kind === "admit" ? body : []));
+      expect(limitsPassed(world, [...world.all("Workload"), ...claimed])).toEqual([]);
+      for (const name of world.having("Evicted")) if (!world.claims.has(`team/${name}`)) world.release(name);
+    }
+  });
+  fc.assert(property, RUNS);
+});
+
+test("a settled world stays silent when its objects are seen again, and every pending Workload has a note", () => {
+  const property = fc.property(fleets, (fleet) => {
+    const world = busy(fleet).settle().advance(60);
+    const { writes, notes } = world.add(world.all("Workload"), world.all("ClusterQueue")).plan();
+    const pending = world.all("Workload").filter(({ status }) => !status.admission);
+    expect(writes).toEqual([]);
+    expect(notes.map(({ subject }) => subject)).toEqual(
+      expect.arrayContaining(pending.map(({ metadata }) => `Workload/team/${metadata.name}`)),
+    );
+  });
+  fc.assert(property, RUNS);
+});
