@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { ClusterName } from "#clusters/registry.ts";
 import { engines } from "#engines/index.ts";
-import { type HostOptions, startHost } from "#infra/local/host.ts";
+import type { HostOptions } from "#infra/local/host.ts";
 import type { ScopeReadiness } from "#infra/local/readiness.ts";
 import { describeIssue } from "#kube/errors.ts";
 import { LOG_LEVELS } from "#runtime/log.ts";
@@ -34,6 +34,8 @@ async function serve({ cluster: clusters, ...flags }: Flags): Promise<void> {
   const interrupted = once(interruptSignal(), "abort");
   // A reader of the log that goes away, such as `head`, must not take the controller with it.
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+  // Loaded late, so that help and mistakes in flags do not wait for the AWS SDK.
+  const { startHost } = await import("#infra/local/host.ts");
   const host = await startHost({ ...flags, clusters });
   host.ready.then(
     (scopes) => console.log(`ready on ${host.url} in ${flags.mode} mode: ${scopes.map(describeScope).join("; ")}`),

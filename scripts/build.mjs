@@ -1,4 +1,5 @@
 // Builds the executables, and with --lambda the function bundles.
+import { rmSync } from "node:fs";
 import { build } from "esbuild";
 
 const common = { bundle: true, platform: "node", format: "esm", logLevel: "warning" };
@@ -17,11 +18,14 @@ if (process.argv.includes("--lambda")) {
     banner: { js: 'import { createRequire } from "node:module"; const require = createRequire(import.meta.url);' },
   });
 } else {
+  rmSync("dist", { recursive: true, force: true });
   await build({
     ...common,
     entryPoints: { tender: "cli/main.ts", demo: "cli/demo/main.ts" },
     outdir: "dist",
     target: "node20.19",
     packages: "external",
+    splitting: true,
+    chunkNames: "[name]-[hash]",
   });
 }

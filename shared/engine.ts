@@ -5,6 +5,8 @@ import type { Metadata, ObjectName, Resource } from "#kube/object.ts";
 /** An engine is pure: it says what to watch, and turns a view of one scope into a plan. */
 export interface Engine<Settings = unknown> {
   name: string;
+  /** Which clusters get a scope. Every cluster by default. */
+  runsOn?: "hub" | "member";
   /** Must accept `{}`. */
   settings: z.ZodType<Settings>;
   /** Every schema that a watch can name, so that ingest can reduce objects without a snapshot. */
@@ -41,6 +43,8 @@ export interface Facts {
   all<F extends Fact>(watch: Watch<F>): readonly F[];
   /** Keys of the objects whose latest version failed the schema. `all` still has their last readable fact, if any. */
   unreadable(watch: Watch): ReadonlySet<string>;
+  /** Whether the cluster serves the resource. Undefined until the watch is listed. */
+  isServed(watch: Watch): boolean | undefined;
 }
 
 export interface View<Settings = unknown> extends Facts {

@@ -73,8 +73,7 @@ async function assemble(options: HostOptions, defer: Defer): Promise<Omit<Host, 
   defer(() => closeServer(server));
 
   const table = await startTable(options, defer);
-  const names = options.engines ?? engines.map(({ name }) => name);
-  const records = await Promise.all([...apis.keys()].map((name) => register(options.data, name, names, options.mode)));
+  const records = await registerClusters(options);
   const queue = new LocalQueue();
   const ports: ReconcilePorts = {
     table,
@@ -118,12 +117,19 @@ async function startTable({ data, tableEndpoint }: HostOptions, defer: Defer): P
     await mkdir(data, { recursive: true, mode: 0o700 });
     if (tableEndpoint) return await open(tableEndpoint);
     const dynalite = await startDynalite(join(data, "table"));
-    defer(dynalite.stop);
+    defer(() => dynalite.stop());
     return await open(dynalite.endpoint);
   } catch (cause) {
     const [place, flag] = tableEndpoint ? [tableEndpoint, "--table-endpoint"] : [data, "--data"];
     throw new SetupError(`Cannot open the table at ${place}: ${messageOf(cause)}. Check ${flag}.`, { cause });
   }
+}
+
+/** The first cluster is the hub, and the others are its members. */
+function registerClusters({ data, clusters, mode, engines: chosen }: HostOptions): Promise<ClusterRecord[]> {
+  const shared = { mode, engines: chosen ?? engines.map(({ name }) => name) };
+  const hubOf = (index: number) => (index === 0 ? undefined : clusters[0]?.name);
+  return Promise.all(clusters.map(({ name }, index) => register(data, { ...shared, name, hub: hubOf(index) })));
 }
 
 /** The last run's timers died with its queue, and its snapshot has missed whatever happened since. */

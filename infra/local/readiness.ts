@@ -31,12 +31,13 @@ export async function whenReady(
       () => false,
     );
     const { snapshot } = journal;
-    const watches = scope.engine.watches(factsOf(snapshot));
+    const facts = factsOf(snapshot);
+    const watches = scope.engine.watches(facts);
     const isSettled = watches.map(watchId).every((id) => {
       const state = snapshot.watches.get(id);
       return state?.list?.closed && !state.gap && (!state.list.served || running.has(id));
     });
-    if (isCurrent && isSettled) return { scope: scope.id, waiting: notServedNote(scope, snapshot, watches)?.message };
+    if (isCurrent && isSettled) return { scope: scope.id, waiting: notServedNote(scope, facts, watches)?.message };
     await ports.clock.sleep(POLL_MS, signal);
   }
 }

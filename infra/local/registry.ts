@@ -6,8 +6,15 @@ import { readTextFile } from "#clusters/text-file.ts";
 import type { ModeName } from "#journal/records.ts";
 import { codeOf, messageOf, SetupError } from "#kube/errors.ts";
 
+interface Registration {
+  name: string;
+  hub: string | undefined;
+  engines: string[];
+  mode: ModeName;
+}
+
 /** Writes the cluster's record under `DATA/registry`. Its keys stay; its engines and their mode are as given now. */
-export async function register(data: string, name: string, engines: string[], mode: ModeName): Promise<ClusterRecord> {
+export async function register(data: string, { name, hub, engines, mode }: Registration): Promise<ClusterRecord> {
   const folder = join(data, "registry");
   const path = join(folder, `${name}.json`);
   const old = await readRecord(path);
@@ -17,7 +24,7 @@ export async function register(data: string, name: string, engines: string[], mo
     return [engine, { mode, since, settings: {} }] as const;
   });
   const bridgeKeys = old?.bridgeKeys ?? [newBridgeKey()];
-  const record: ClusterRecord = { format: 1, name, bridgeKeys, engines: Object.fromEntries(entries) };
+  const record: ClusterRecord = { format: 1, name, hub, bridgeKeys, engines: Object.fromEntries(entries) };
 
   await mkdir(folder, { recursive: true, mode: 0o700 });
   await writeFile(`${path}.new`, `${JSON.stringify(record, null, 2)}\n`, { mode: 0o600 });

@@ -6,16 +6,28 @@ import {
   waitUntilTableExists,
 } from "@aws-sdk/client-dynamodb";
 import dynalite from "dynalite";
+import { Level } from "level";
 import { AWS_TIMEOUTS, dynamoTable } from "#journal/dynamo-table.ts";
 import type { Table } from "#journal/store.ts";
+import { codeOf } from "#kube/errors.ts";
 import { closeServer, listenOnLoopback } from "./loopback.ts";
 
 export const TABLE_NAME = "tender";
 
 /** Keeps its data in the folder, or in memory without one. */
 export async function startDynalite(path?: string, port = 0): Promise<{ endpoint: string; stop(): Promise<void> }> {
+  if (path) await checkUnlocked(path);
   const server = dynalite({ path, createTableMs: 0, deleteTableMs: 0 });
   return { endpoint: await listenOnLoopback(server, port), stop: () => closeServer(server) };
+}
+
+/** dynalite would find its folder locked only at the first request, and crash the process. */
+async function checkUnlocked(path: string): Promise<void> {
+  const database = new Level(path);
+  await database.open().catch((error: Error) => {
+    throw codeOf(error.cause) === "LEVEL_LOCKED" ? new Error("another tender serve is using it") : error.cause;
+  });
+  await database.close();
 }
 
 /** Never looks for AWS credentials, so the embedded host cannot reach an account by accident. */

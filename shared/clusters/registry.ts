@@ -18,6 +18,8 @@ const EngineRecord = z.object({
 export const ClusterRecord = z.object({
   format: z.literal(1, "this release reads format 1; run the release that wrote it, or a later one"),
   name: ClusterName,
+  /** The hub that this cluster is a member of. A cluster with none is a hub. */
+  hub: ClusterName.optional(),
   /** A batch signed with any of these speaks for this cluster, and for no other. */
   bridgeKeys: z.tuple([BridgeKey], BridgeKey),
   engines: z.record(z.string(), EngineRecord),

@@ -1,7 +1,7 @@
-import type { Note, Watch } from "#engine";
+import type { Facts, Note, Watch } from "#engine";
 import { readRunningWatches } from "#journal/heartbeat.ts";
 import type { JournalRecord } from "#journal/records.ts";
-import { noteKey, type Snapshot, type WatchState } from "#journal/snapshot.ts";
+import { noteKey, type WatchState } from "#journal/snapshot.ts";
 import { publishSummary } from "#journal/summary.ts";
 import { earliest } from "./backoff.ts";
 import { relist } from "./relist.ts";
@@ -36,7 +36,7 @@ export async function refresh(run: Run): Promise<Refreshed> {
   if (!isWhole) return { waiting: undefined, wakeAt: now };
 
   const wakeAt = earliest(...watches.map((watch) => (stateOf(run, watch)?.gap ? now : pollAt(run, watch))));
-  const waiting = notServedNote(run.scope, run.journal.snapshot, watches);
+  const waiting = notServedNote(run.scope, factsOf(run.journal.snapshot), watches);
   return waiting ? { waiting, wakeAt } : { watches, wakeAt };
 }
 
@@ -91,8 +91,8 @@ function listFailed({ ports, journal, scope }: Run, { resource }: Watch, cause: 
   return { waiting, wakeAt: now + Math.min(MAX_RETRY_MS, Math.max(MIN_RETRY_MS, failingFor / 4)) };
 }
 
-export function notServedNote(scope: Scope, snapshot: Snapshot, watches: Watch[]): Note | undefined {
-  const missing = watches.filter((watch) => !watch.optional && !snapshot.watches.get(watchId(watch))?.list?.served);
+export function notServedNote(scope: Scope, facts: Facts, watches: Watch[]): Note | undefined {
+  const missing = watches.filter((watch) => !watch.optional && !facts.isServed(watch));
   if (missing.length === 0) return undefined;
   const kinds = missing.map(({ resource }) => `${resource.kind} (${resource.apiVersion})`).join(", ");
   return {

@@ -13,9 +13,10 @@ export interface Scope {
 }
 
 export function scopesOf(cluster: ClusterRecord, engines: readonly Engine[]): Scope[] {
+  const role = cluster.hub === undefined ? "hub" : "member";
   return engines.flatMap((engine) => {
     const record = cluster.engines[engine.name];
-    if (!record) return [];
+    if (!record || (engine.runsOn ?? role) !== role) return [];
     const { settings, ...registeredMode } = record;
     return { id: `${engine.name}/${cluster.name}`, cluster: cluster.name, engine, registeredMode, settings };
   });

@@ -20,6 +20,7 @@ export function factsOf(snapshot: Snapshot): Facts {
       for (const [key, { problem }] of objectsOf(snapshot, watch)) if (problem !== undefined) keys.add(key);
       return keys;
     },
+    isServed: (watch) => snapshot.watches.get(watchId(watch))?.list?.served,
   };
 }
 

@@ -7,7 +7,7 @@ import { Journal } from "#journal/journal.ts";
 import { testStore } from "./table.ts";
 
 /** The real handlers on a real table, with no bridge, and a queue that only records: the test delivers each wake. */
-export async function testRig(engine, { api = undefined, mode = "active" } = {}) {
+export async function testRig(engine, { api, mode = "active" } = {}) {
   const store = await testStore();
   const scope = `${engine.name}/hub`;
   const recordOf = (name) => ({

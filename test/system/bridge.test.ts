@@ -5,6 +5,7 @@ import { testServer } from "#test/support/http.ts";
 import { gate } from "#test/support/rig.ts";
 import { kube, testSandbox } from "#test/support/sandbox.ts";
 import { testClock } from "#test/support/table.ts";
+import { expectSoon } from "#test/support/wait.ts";
 
 let sandbox;
 beforeAll(async () => {
@@ -12,10 +13,8 @@ beforeAll(async () => {
 });
 afterAll(() => sandbox?.stop());
 
-const soon = (read) => expect.poll(read, { timeout: 20_000 });
-
 /** A bridge that is told to watch one resource in a new namespace, and the signed batches that it sends. */
-async function bridged(namespace, plural, { existing = [], answer = undefined, clock = testClock() } = {}) {
+async function bridged(namespace, plural, { existing = [], answer, clock = testClock() } = {}) {
   const cluster = kube(sandbox.api);
   const create = ({ metadata, ...object }) =>
     cluster.create({ apiVersion: "v1", ...object, metadata: { namespace, ...metadata } });
@@ -33,7 +32,7 @@ async function bridged(namespace, plural, { existing = [], answer = undefined, c
   const log = { info() {}, warn() {} };
   const bridge = new Bridge({ cluster: "hub", key, ingestUrl, api: sandbox.api, clock, log });
   onTestFinished(() => bridge.stop());
-  await soon(() => bridge.acknowledgedWatches.has("w")).toBe(true);
+  await expectSoon(() => bridge.acknowledgedWatches.has("w")).toBe(true);
   const names = () =>
     batches.map(({ events }) => events.map(({ object }) => object.metadata.name).join()).filter(Boolean);
   return { create, batches, names };
@@ -52,18 +51,18 @@ test("it starts with a gap and no list, sends at once when idle, and batches whi
   });
 
   await create(configMap("a"));
-  await soon(names).toEqual(["a"]);
+  await expectSoon(names).toEqual(["a"]);
   for (const name of ["b", "c", "d"]) await create(configMap(name));
   await new Promise((resolve) => setTimeout(resolve, 500));
   slow.open();
-  await soon(names).toEqual(["a", "b,c,d"]);
+  await expectSoon(names).toEqual(["a", "b,c,d"]);
 });
 
 test("it forwards no Secret data, last-applied annotation or managed fields", async () => {
   const { create, batches, names } = await bridged("secrets", "secrets");
   const annotations = { "kubectl.kubernetes.io/last-applied-configuration": "canary" };
   await create({ kind: "Secret", metadata: { name: "s", annotations }, data: { password: "Y2FuYXJ5" } });
-  await soon(names).toEqual(["s"]);
+  await expectSoon(names).toEqual(["s"]);
   expect(JSON.stringify(batches)).not.toMatch(/canary|Y2FuYXJ5|managedFields/);
 });
 
@@ -72,14 +71,14 @@ test("it sends a batch again until ingest takes it", async () => {
   const answer = ({ events }) => (events[0] && failures-- > 0 ? { status: 503, body: {} } : undefined);
   const { create, names } = await bridged("outage", "configmaps", { answer });
   await create(configMap("a"));
-  await soon(names).toEqual(["a", "a", "a"]);
+  await expectSoon(names).toEqual(["a", "a", "a"]);
 });
 
 test("a batch that ingest will never take becomes a gap", async () => {
   const answer = ({ events }) => events[0] && { status: 400, body: {} };
   const { create, batches, names } = await bridged("refused", "configmaps", { answer });
   await create(configMap("a"));
-  await soon(() => batches.at(-1).gaps).toEqual([{ watch: "w" }]);
+  await expectSoon(() => batches.at(-1).gaps).toEqual([{ watch: "w" }]);
   expect(names()).toEqual(["a"]);
 });
 
@@ -90,5 +89,5 @@ test("an idle bridge sends an empty batch as its heartbeat", async () => {
     sleep: (milliseconds, signal) => real.sleep(milliseconds === 15_000 ? 50 : milliseconds, signal),
   };
   const { batches } = await bridged("idle", "configmaps", { clock });
-  await soon(() => batches.at(-1)).toEqual({ events: [], gaps: [], watching: ["w"] });
+  await expectSoon(() => batches.at(-1)).toEqual({ events: [], gaps: [], watching: ["w"] });
 });

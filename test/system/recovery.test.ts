@@ -11,14 +11,13 @@ import { testSandbox } from "#test/support/sandbox.ts";
 import { serve } from "#test/support/serve.ts";
 import { testStore } from "#test/support/table.ts";
 import { tempFolder } from "#test/support/temp.ts";
+import { expectSoon } from "#test/support/wait.ts";
 
 let sandbox;
 beforeAll(async () => {
   sandbox = await testSandbox({ controllers: [] });
 });
 afterAll(() => sandbox?.stop());
-
-const soon = (read) => expect.poll(read, { timeout: 60_000, interval: 100 });
 
 async function hosted(options = {}) {
   const host = await serve({ kubeconfig: sandbox.kubeconfig, ...options });
@@ -31,13 +30,13 @@ async function fullQueue() {
   const queue = await realQueue(sandbox.api, 1);
   await queue.submit("first", { priority: 1 });
   await queue.submit("second");
-  await soon(queue.running).toEqual(["first"]);
+  await expectSoon(queue.running).toEqual(["first"]);
   return queue;
 }
 
 async function expectHandOver(queue) {
   await queue.finish("first");
-  await soon(queue.running).toEqual(["second"]);
+  await expectSoon(queue.running).toEqual(["second"]);
 }
 
 test("kill -9 loses no acknowledged event", async () => {
@@ -58,7 +57,7 @@ test("kill -9 loses no acknowledged event", async () => {
     }
   }
   const senders = Promise.allSettled([1, 2, 3].map(keepPosting));
-  await soon(() => acknowledged.length).toBeGreaterThan(50);
+  await expectSoon(() => acknowledged.length).toBeGreaterThan(50);
   await host.stop("SIGKILL");
   await senders;
   await (await hosted({ data })).stop();
@@ -82,8 +81,8 @@ test("kill -9 in the middle of a burst ends with exactly the quota admitted", as
 
   for (let index = 0; index < 20; index++) await queue.submit(`urgent${index}`, { priority: 9 });
   await hosted({ data });
-  await soon(async () => (await queue.all()).filter(({ status }) => !status?.conditions)).toEqual([]);
-  await soon(queue.running).toHaveLength(100);
+  await expectSoon(async () => (await queue.all()).filter(({ status }) => !status?.conditions)).toEqual([]);
+  await expectSoon(queue.running).toHaveLength(100);
 });
 
 test("an emptied table is rebuilt, with the quota still held", async () => {
@@ -92,7 +91,7 @@ test("an emptied table is rebuilt, with the quota still held", async () => {
   const queue = await fullQueue();
   await store.empty();
   await queue.submit("third", { priority: -1 });
-  await soon(async () => (await queue.all()).at(-1).status?.conditions[0].reason).toBe("WaitingForQuota");
+  await expectSoon(async () => (await queue.all()).at(-1).status?.conditions[0].reason).toBe("WaitingForQuota");
   expect(await queue.running()).toEqual(["first"]);
   await expectHandOver(queue);
 });
@@ -105,9 +104,9 @@ test("a table that goes away and comes back without its data is retried", async 
   const queue = await fullQueue();
   await dynalite.stop();
   await queue.finish("first");
-  await soon(host.output).toContain("ECONNREFUSED");
+  await expectSoon(host.output).toContain("ECONNREFUSED");
   dynalite = await startDynalite(undefined, port);
-  await soon(queue.running).toEqual(["second"]);
+  await expectSoon(queue.running).toEqual(["second"]);
 });
 
 test("an API server that goes away is retried, with the cause in the log", async () => {
@@ -115,7 +114,7 @@ test("an API server that goes away is retried, with the cause in the log", async
   const queue = await fullQueue();
   await sandbox.stopApiServer();
   try {
-    await soon(host.output).toMatch(/Cannot list \w+ in cluster hub/);
+    await expectSoon(host.output).toMatch(/Cannot list \w+ in cluster hub/);
   } finally {
     await sandbox.startApiServer();
   }

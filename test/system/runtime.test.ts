@@ -14,10 +14,7 @@ beforeAll(async () => {
 afterAll(() => sandbox?.stop());
 
 /** A namespace of ConfigMaps under the seats engine, whose parts the test may replace. */
-async function party(
-  names,
-  { room = 1, mode = "active", handle = undefined, engine: change = (_engine) => ({}) } = {},
-) {
+async function party(names, { room = 1, mode = "active", handle, engine: change = (_engine) => ({}) } = {}) {
   const cluster = kube(sandbox.api);
   const namespace = `ns-${randomUUID()}`;
   const guest = (name) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name, namespace } });

@@ -1,0 +1,34 @@
+import { fileURLToPath } from "node:url";
+import { afterAll, beforeAll, describe, test } from "vitest";
+import { play } from "./scenario.ts";
+import { loadScenarios, reasonToSkip } from "./scenario-format.ts";
+
+/**
+ * One concurrent test for each scenario in a folder of test/scenarios. `setUp` answers with the `hub` sandbox, any
+ * `member`, and the `host`, and passes each thing that it starts through `keep`, which stops it afterwards.
+ */
+export async function describeScenarios(folder, setUp) {
+  const scenarios = await loadScenarios(fileURLToPath(new URL(`../scenarios/${folder}`, import.meta.url)));
+  describe(`the ${folder} scenarios, through tender serve`, () => {
+    const started = [];
+    let fleet;
+    let anyFailed = false;
+
+    beforeAll(async () => {
+      fleet = await setUp((thing) => (started.unshift(thing), thing));
+    });
+    afterAll(async () => {
+      if (anyFailed) console.error(`tender serve printed:\n${fleet.host.output()}`);
+      for (const thing of started) await thing.stop();
+    });
+
+    for (const scenario of scenarios) {
+      test.concurrent(`${scenario.name}: ${scenario.about}`, async ({ skip, onTestFailed }) => {
+        const reason = reasonToSkip(scenario, fleet.member ?? fleet.hub);
+        if (reason) skip(reason);
+        onTestFailed(() => void (anyFailed = true));
+        await play(scenario, { hub: fleet.hub.api, member: fleet.member?.api });
+      });
+    }
+  });
+}

@@ -1,0 +1,8 @@
+import { testSandbox } from "#test/support/sandbox.ts";
+import { describeScenarios } from "#test/support/scenario-suite.ts";
+import { serve } from "#test/support/serve.ts";
+
+await describeScenarios("quota", async (keep) => {
+  const hub = keep(await testSandbox({ controllers: ["garbagecollector"] }));
+  return { hub, host: keep(await serve({ kubeconfig: hub.kubeconfig })) };
+});
