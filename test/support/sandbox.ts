@@ -1,6 +1,7 @@
 import { mkdtemp, readdir, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { CRD_SETS } from "#infra/local/sandbox/crds/index.ts";
 import { type Sandbox, type SandboxOptions, startSandbox } from "#infra/local/sandbox/index.ts";
 import { readManifests } from "#infra/local/sandbox/manifests.ts";
 
@@ -18,7 +19,7 @@ export async function testSandbox({ engine = "quota", ...options }: Options = {}
   const dir = await mkdtemp(join(tmpdir(), "tender-test-"));
   const remove = () => rm(dir, { recursive: true, force: true });
   try {
-    const sandbox = await startSandbox({ dir, ...options, crds: options.crds ?? (await suppliedCrds(engine)) });
+    const sandbox = await startSandbox({ dir, ...options, crds: options.crds ?? (await crdsFor(engine)) });
     return { ...sandbox, dir, stop: () => sandbox.stop().then(remove) };
   } catch (error) {
     await remove();
@@ -26,8 +27,8 @@ export async function testSandbox({ engine = "quota", ...options }: Options = {}
   }
 }
 
-async function suppliedCrds(engine: string) {
-  if (!process.env.TENDER_TEST_CRDS) return undefined;
+async function crdsFor(engine: string) {
+  if (!process.env.TENDER_TEST_CRDS) return CRD_SETS[engine];
   const folder = join(process.env.TENDER_TEST_CRDS, engine);
   const files = (await readdir(folder)).filter((name) => /\.(ya?ml|json)$/.test(name));
   if (files.length === 0) throw new Error(`TENDER_TEST_CRDS is set, but ${folder} holds no YAML or JSON file.`);

@@ -4,7 +4,7 @@ import type { ClusterApi } from "#clusters/api.ts";
 import { obtainBinaries } from "./binaries/index.ts";
 import { ControlPlane } from "./control-plane.ts";
 import { installCrds } from "./crds/install.ts";
-import { QUOTA_CRDS } from "./crds/quota.ts";
+import { CURRENT_CRDS } from "./crds/index.ts";
 import { FILES } from "./credentials.ts";
 import type { KubeObject } from "./kube.ts";
 
@@ -34,7 +34,7 @@ export interface Sandbox {
 export async function startSandbox({
   dir,
   controllers = ["garbagecollector", "namespace"],
-  crds = QUOTA_CRDS,
+  crds = CURRENT_CRDS,
   progress = () => {},
   signal,
 }: SandboxOptions): Promise<Sandbox> {
