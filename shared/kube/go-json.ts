@@ -1,0 +1,33 @@
+import { createHash } from "node:crypto";
+import { isRecord } from "./json.ts";
+
+/** What Go escapes and JavaScript does not. */
+const UNSAFE_IN_HTML = /[<>&\u2028\u2029]/g;
+
+/**
+ * A parsed JSON value as Go's `encoding/json` writes it, byte for byte. The text is built directly, because an object
+ * would move integer-like keys to the front. An undefined field is a missing one.
+ */
+export function goJson(value: unknown): string {
+  if (typeof value === "string") return quote(value);
+  if (typeof value === "bigint") return String(value);
+  if (Array.isArray(value)) return `[${value.map(goJson).join(",")}]`;
+  if (!isRecord(value)) return JSON.stringify(value ?? null);
+  const keys = Object.keys(value).filter((key) => value[key] !== undefined);
+  const fields = keys.sort(compareBytes).map((key) => `${quote(key)}:${goJson(value[key])}`);
+  return `{${fields.join(",")}}`;
+}
+
+/** The SHA-256 of that text in lowercase hex, which is how Go controllers hash an object. */
+export function goJsonHash(value: unknown): string {
+  return createHash("sha256").update(goJson(value)).digest("hex");
+}
+
+function quote(text: string): string {
+  const escape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return JSON.stringify(text).replace(UNSAFE_IN_HTML, escape);
+}
+
+function compareBytes(a: string, b: string): number {
+  return Buffer.compare(Buffer.from(a), Buffer.from(b));
+}
