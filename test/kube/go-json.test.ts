@@ -23,7 +23,9 @@ test("leaves out an undefined field", () => {
 });
 
 test("any value reads back as it was", () => {
-  const readsBack = (value) => expect(JSON.parse(goJson(value))).toEqual(JSON.parse(JSON.stringify(value)));
+  const readsBack = (value) => {
+    expect(JSON.parse(goJson(value))).toEqual(JSON.parse(JSON.stringify(value)));
+  };
   fc.assert(fc.property(fc.jsonValue({ stringUnit: "binary" }), readsBack), { seed: 1 });
 });
 
