@@ -1,5 +1,5 @@
 import type * as z from "zod";
-import type { Json, JsonObject } from "#kube/json.ts";
+import type { Fields, Json } from "#kube/json.ts";
 import type { Metadata, ObjectName, Resource } from "#kube/object.ts";
 
 /** An engine is pure: it says what to watch, and turns a view of one scope into a plan. */
@@ -36,9 +36,19 @@ export interface Watch<F extends Fact = Fact> {
   metadataOnly?: boolean;
   /** Reads as empty where the cluster does not serve the resource. Otherwise the scope waits for it. */
   optional?: boolean;
+  /**
+   * Keeps only the objects with these tags (see `tagOf`). Such a watch just tells tasks when to look again, through
+   * `View.versions`: its facts may be incomplete, and the scope never waits for it. An object is followed from the
+   * first plan after it is added here.
+   */
+  follows?: ReadonlySet<string>;
 }
 
 export interface Facts {
+  /** The name of the scope's cluster. */
+  cluster: string;
+  /** What each task left behind, by task key. A memo keeps its identity until its task runs again. */
+  memos: ReadonlyMap<string, { memo?: Json; wakeAt?: number }>;
   /** In no particular order. A fact is immutable and keeps its identity until its object changes. */
   all<F extends Fact>(watch: Watch<F>): readonly F[];
   /** Keys of the objects whose latest version failed the schema. `all` still has their last readable fact, if any. */
@@ -55,8 +65,10 @@ export interface View<Settings = unknown> extends Facts {
   claims(watch: Watch): ReadonlyMap<string, Json>;
   /** Whether writes to the object are held back for now, after failures. Budget set aside for it would lie idle. */
   isBackingOff(resource: Resource, name: ObjectName): boolean;
-  /** What each task left behind, by task key. */
-  memos: ReadonlyMap<string, { memo?: Json; wakeAt?: number }>;
+  /** By tag, a version that moves whenever a followed object changes or goes. A write moves it to that of its answer. */
+  versions(watch: Watch): (tag: string) => string;
+  /** Whether a watch that follows objects cannot be listed, so that their changes may go unseen. */
+  isBlind(watch: Watch): boolean;
 }
 
 export interface Plan {
@@ -88,18 +100,22 @@ interface WriteBase {
 export interface Create extends WriteBase {
   verb: "create";
   target: ObjectName;
-  body: JsonObject;
+  body: Fields;
 }
 
 /** One version of an object. A write to it is refused if the object has changed since. */
 export type Version = ObjectName & Pick<Metadata, "uid" | "resourceVersion">;
 
 export interface Update extends WriteBase {
-  /** A JSON merge patch, or a forced server-side apply. The runtime adds the object's identity to the body. */
-  verb: "merge" | "apply";
+  /** A JSON or strategic merge patch, or a server-side apply. The runtime adds the object's identity to the body. */
+  verb: "merge" | "strategic-merge" | "apply";
   target: Version;
   subresource?: "status";
-  body: JsonObject;
+  body: Fields;
+  /** Lets the write land on any version of the same object. A status write or a claim still carries its version. */
+  anyVersion?: boolean;
+  /** Whether an apply takes fields from other managers, as it does by default. */
+  force?: boolean;
   /** Makes the write a claim: journalled before it is sent, sent once, and shown in `View.claims` until settled. */
   spends?: Json;
 }
@@ -107,6 +123,8 @@ export interface Update extends WriteBase {
 export interface Delete extends WriteBase {
   verb: "delete";
   target: Version;
+  /** `Background` by default. */
+  propagation?: "Foreground";
 }
 
 export type Write = Create | Update | Delete;
@@ -115,7 +133,9 @@ export type Write = Create | Update | Delete;
 export interface Task {
   key: string;
   reason: string;
-  /** Runs whenever a plan lists it and it is not running; repeats with the same reason and result back off. */
+  /** What it was decided on, where the reason does not say. Runs with the same reason, basis and memo are repeats. */
+  basis?: Json;
+  /** Runs whenever a plan lists it and it is not running. Repeats back off, and are not run while only observing. */
   run(io: Io): Promise<TaskResult>;
 }
 
@@ -134,11 +154,20 @@ export interface Refusal {
   status: number;
   /** Safe to journal: it has the server's own words only where the resource is quotable. */
   message: string;
+  /** The server's own words. They may quote the object, so they are never for a note, a memo or an error. */
+  verbatim?: { message: string; causes: string[] };
 }
+
+/** A kind that a cluster serves. */
+export type Served = Resource & { namespaced: boolean };
 
 /** All that a task can reach. Only `decide` may spend a budget, so a task cannot claim. */
 export interface Io {
   now(): number;
+  /** True once the invocation is winding down: start nothing new, and leave a memo to go on from. */
+  isTimeShort(): boolean;
+  /** Undefined where the scope's cluster does not serve the kind. With no version, any that it serves will do. */
+  discover(kind: { group: string; version?: string; kind: string }): Promise<Answer<Served | undefined>>;
   get(resource: Resource, name: ObjectName): Promise<Answer>;
   list(resource: Resource, where?: { namespace?: string; selector?: string }): Promise<Answer<unknown[]>>;
   dryRun(write: Write): Promise<Answer>;

@@ -16,7 +16,7 @@ import { systemClock as clock } from "#runtime/clock.ts";
 import { type LogLevel, structuredLog } from "#runtime/log.ts";
 import type { Ports, ReconcilePorts } from "#runtime/ports.ts";
 import { RESYNC_EVERY_MS, requestRelist } from "#runtime/resync.ts";
-import { allScopes, scopesOf } from "#runtime/scopes.ts";
+import { allScopes } from "#runtime/scopes.ts";
 import { connectTo } from "./clusters.ts";
 import { functionUrls } from "./function-urls.ts";
 import { lambdaContext } from "./lambda-context.ts";
@@ -91,8 +91,7 @@ async function assemble(options: HostOptions, defer: Defer): Promise<Omit<Host, 
   defer(() => queue.stop());
   scheduleResync(ports, defer);
 
-  const readiness = Promise.all(records.map((record) => startBridge(ports, record, `${url}/ingest`, defer)));
-  const ready = readiness.then((scopes) => scopes.flat());
+  const ready = startBridges(ports, `${url}/ingest`, defer);
   // A caller that stops the host need not be waiting for it.
   ready.catch(() => {});
   return { url, ready };
@@ -153,14 +152,16 @@ function scheduleResync(ports: Ports, defer: Defer): void {
   defer(() => clearInterval(schedule));
 }
 
-async function startBridge(ports: ReconcilePorts, record: ClusterRecord, ingestUrl: string, defer: Defer) {
-  const { name: cluster, bridgeKeys } = record;
-  const api = await ports.connect(cluster);
-  const bridge = new Bridge({ cluster, key: bridgeKeys[0], ingestUrl, api, clock, log: ports.log });
+async function startBridges(ports: ReconcilePorts, ingestUrl: string, defer: Defer): Promise<ScopeReadiness[]> {
+  const bridges = new Map<string, Bridge>();
   const stopped = new AbortController();
   defer(() => {
     stopped.abort();
-    return bridge.stop();
+    return Promise.all([...bridges.values()].map((bridge) => bridge.stop()));
   });
-  return Promise.all(scopesOf(record, engines).map((scope) => whenReady(ports, scope, bridge, stopped.signal)));
+  for (const { name: cluster, bridgeKeys } of await ports.registry.clusters()) {
+    const api = await ports.connect(cluster);
+    bridges.set(cluster, new Bridge({ cluster, key: bridgeKeys[0], ingestUrl, api, clock, log: ports.log }));
+  }
+  return Promise.all((await allScopes(ports)).map((scope) => whenReady(ports, scope, bridges, stopped.signal)));
 }

@@ -1,12 +1,15 @@
 import { Journal } from "#journal/journal.ts";
+import type { Snapshot } from "#journal/snapshot.ts";
 import type { Bridge } from "#infra/bridge/bridge.ts";
 import type { Ports } from "#runtime/ports.ts";
-import { notServedNote } from "#runtime/refresh.ts";
+import { isNeeded, notServedNote } from "#runtime/refresh.ts";
+import { isRunning } from "#runtime/bridges.ts";
 import type { Scope } from "#runtime/scopes.ts";
 import { factsOf } from "#runtime/view.ts";
 import { watchId } from "#runtime/watches.ts";
 
 const POLL_MS = 100;
+const MEMBER_PATIENCE_MS = 10_000;
 
 export interface ScopeReadiness {
   scope: string;
@@ -14,30 +17,45 @@ export interface ScopeReadiness {
   waiting?: string;
 }
 
-/** Resolves once everything that the scope wants is listed, and watched where the cluster serves it. */
+/**
+ * Resolves once everything that the scope needs is listed, and watched where the cluster serves it. A member that
+ * cannot be listed counts as waiting, so that it holds up no other cluster.
+ */
 export async function whenReady(
   ports: Ports,
   scope: Scope,
-  bridge: Bridge,
+  running: ReadonlyMap<string, Bridge>,
   signal: AbortSignal,
 ): Promise<ScopeReadiness> {
   const journal = new Journal(ports, scope.id);
+  const began = ports.clock.now();
+  const isMember = (await ports.registry.clusters()).some(({ name, hub }) => name === scope.cluster && hub);
   while (true) {
     signal.throwIfAborted();
     // Taken before the journal is read, so that the read holds the gap that each of these started with.
-    const running = bridge.acknowledgedWatches;
+    const bridges = new Map([...running].map(([cluster, bridge]) => [cluster, bridge.acknowledgedWatches]));
     const isCurrent = await journal.catchUp().then(
       () => true,
       () => false,
     );
     const { snapshot } = journal;
-    const facts = factsOf(snapshot);
-    const watches = scope.engine.watches(facts);
-    const isSettled = watches.map(watchId).every((id) => {
-      const state = snapshot.watches.get(id);
-      return state?.list?.closed && !state.gap && (!state.list.served || running.has(id));
+    const facts = factsOf(snapshot, scope);
+    const watches = scope.engine.watches(facts).filter(isNeeded);
+    const isSettled = watches.every((watch) => {
+      const state = snapshot.watches.get(watchId(watch));
+      return state?.list?.closed && !state.gap && (!state.list.served || isRunning({ scope, bridges }, watch));
     });
     if (isCurrent && isSettled) return { scope: scope.id, waiting: notServedNote(scope, facts, watches)?.message };
+    const waiting = isMember ? whyAway(snapshot, scope, { began, now: ports.clock.now() }) : undefined;
+    if (waiting) return { scope: scope.id, waiting };
     await ports.clock.sleep(POLL_MS, signal);
   }
+}
+
+function whyAway({ notes }: Snapshot, { cluster }: Scope, { began, now }: { began: number; now: number }) {
+  const failed = [...notes.values()].find(({ reason }) => reason === "ListFailed");
+  // An older note is from the last run, and the cluster may be back.
+  if (failed && failed.since >= began) return failed.message;
+  if (now - began < MEMBER_PATIENCE_MS) return undefined;
+  return failed?.message ?? `Cluster ${cluster} is slow to answer. Tender keeps trying.`;
 }

@@ -26,6 +26,7 @@ export interface ClusterApi {
 }
 
 export const MERGE_PATCH = "application/merge-patch+json";
+export const STRATEGIC_MERGE_PATCH = "application/strategic-merge-patch+json";
 export const APPLY_PATCH = "application/apply-patch+yaml";
 
 export function isSuccess({ status }: Pick<ApiReply, "status">): boolean {

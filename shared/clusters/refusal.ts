@@ -6,12 +6,12 @@ import type { ApiReply } from "./api.ts";
 
 const MAX_MESSAGE_LENGTH = 1000;
 
+const Cause = z.object({ field: z.string().optional(), message: z.string().default("") });
+
 const Status = z
   .object({
     message: z.string().optional(),
-    details: z
-      .object({ name: z.string().optional(), causes: z.array(z.object({ field: z.string().optional() })).optional() })
-      .optional(),
+    details: z.object({ name: z.string().optional(), causes: z.array(Cause).optional() }).optional(),
   })
   .catch({});
 
@@ -22,6 +22,11 @@ export function refusalOf({ status, body }: ApiReply, { quotable }: Pick<Resourc
   const heading = status === 0 ? "no answer from the API server" : `${status} ${STATUS_CODES[status] ?? ""}`.trim();
   const detail = quotable || status === 0 ? message : [...fields].join(", ");
   return { ok: false, status, message: (detail ? `${heading}: ${detail}` : heading).slice(0, MAX_MESSAGE_LENGTH) };
+}
+
+export function verbatimOf({ body }: ApiReply): Refusal["verbatim"] {
+  const { message, details } = Status.parse(body);
+  return message ? { message, causes: details?.causes?.map((cause) => cause.message) ?? [] } : undefined;
 }
 
 /** A 404 that names no object says only that the path is not served. */

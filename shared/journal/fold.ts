@@ -61,9 +61,9 @@ function foldRecord(snapshot: Snapshot, record: JournalRecord, { seq, at }: Entr
       notes.delete(noteKey(record));
       return false;
     case "task": {
-      const { key, memo, wakeAt, notes } = record;
+      const { key, memo, wakeAt, notes, observed } = record;
       if (memo === undefined && wakeAt === undefined && !notes?.length) tasks.delete(key);
-      else tasks.set(key, { memo, wakeAt, notes });
+      else tasks.set(key, { memo, wakeAt, notes, observed });
       return true;
     }
     case "mode":

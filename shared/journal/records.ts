@@ -77,6 +77,8 @@ export const TaskState = z.object({
   memo: EngineJson.optional(),
   wakeAt: z.number().optional(),
   notes: z.array(Note).optional(),
+  /** The hash of the run that ended at a write because the scope only observes. */
+  observed: z.string().optional(),
 });
 export type TaskState = z.infer<typeof TaskState>;
 

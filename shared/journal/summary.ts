@@ -3,15 +3,20 @@ import { digest } from "#kube/json.ts";
 import { Bytes, compress, decompress, EngineJson, FORMAT, parseStored } from "./format.ts";
 import type { Table } from "./store.ts";
 
+/** An item holds 400 KB. This is about 50,000 followed objects. */
+const MAX_SUMMARY_BYTES = 350_000;
+
 const PublishedWatch = z.object({
   id: z.string(),
   schema: z.string(),
+  on: z.literal("hub").optional(),
   apiVersion: z.string(),
   plural: z.string(),
   namespace: z.string().optional(),
   name: z.string().optional(),
   selector: z.string().optional(),
   metadataOnly: z.boolean().optional(),
+  follows: z.array(z.string()).optional(),
 });
 export type PublishedWatch = z.infer<typeof PublishedWatch>;
 
@@ -46,10 +51,17 @@ export async function publishSummary(
 ): Promise<StoredSummary> {
   const hash = digest(next);
   if (hash === old?.hash) return old;
-  if (await table.put(summaryKey(scope), { format: FORMAT, hash, body: compress(next) }, { hash: old?.hash })) {
+  if (await table.put(summaryKey(scope), { format: FORMAT, hash, body: bodyOf(next) }, { hash: old?.hash })) {
     return { ...next, hash };
   }
   const current = await readSummary(table, scope);
   if (current?.hash === hash) return current;
   throw new Error(`Another pass changed the summary of ${scope}, so this one starts again.`);
+}
+
+/** Past the limit, ingest is told to keep every object of the followed kinds, which costs more but misses nothing. */
+function bodyOf(summary: Summary): Uint8Array {
+  const body = compress(summary);
+  if (body.length <= MAX_SUMMARY_BYTES) return body;
+  return compress({ ...summary, watches: summary.watches.map((watch) => ({ ...watch, follows: undefined })) });
 }

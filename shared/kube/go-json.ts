@@ -28,6 +28,6 @@ function quote(text: string): string {
   return JSON.stringify(text).replace(UNSAFE_IN_HTML, escape);
 }
 
-function compareBytes(a: string, b: string): number {
+export function compareBytes(a: string, b: string): number {
   return Buffer.compare(Buffer.from(a), Buffer.from(b));
 }

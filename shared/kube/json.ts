@@ -4,6 +4,9 @@ import { isInteger, parse, stringify } from "lossless-json";
 export type Json = string | number | boolean | null | readonly Json[] | JsonObject;
 export type JsonObject = { readonly [key: string]: Json | undefined };
 
+/** An object as `parseJson` gives it, so it may hold a bigint and is not fit for the journal. */
+export type Fields = Readonly<Record<string, unknown>>;
+
 /** Kubernetes integers have 64 bits, so one that a number would round arrives as a bigint. */
 export function parseJson(text: string): unknown {
   return parse(text, null, (digits) =>

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import * as z from "zod";
 
 export interface Resource {
@@ -6,6 +7,8 @@ export interface Resource {
   plural: string;
   /** Its objects hold no Secret data or environment values, so what a server says about one may be kept. */
   quotable?: boolean;
+  /** It is on the hub of the scope's cluster, which only an engine that runs on members has. */
+  on?: "hub";
 }
 
 export interface ObjectName {
@@ -38,6 +41,11 @@ export type OwnerReference = z.infer<typeof OwnerReference>;
 /** `namespace/name`, or the name alone for a cluster-scoped object. */
 export function objectKey({ namespace, name }: ObjectName): string {
   return namespace ? `${namespace}/${name}` : name;
+}
+
+/** Stands for an object key where thousands must fit one record, however long their names are. */
+export function tagOf(key: string): string {
+  return createHash("sha256").update(key).digest("base64url").slice(0, 8);
 }
 
 /** How notes, logs and errors name an object: `Workload/team-a/train`. */

@@ -94,7 +94,9 @@ export class Dispatch {
   #task(task: Task): void {
     const { inFlight, journal } = this.#run;
     const subject = taskSubject(task);
-    const hash = () => taskHash(task, journal.snapshot.tasks.get(task.key)?.memo);
+    const left = journal.snapshot.tasks.get(task.key);
+    const hash = () => taskHash(task, left?.memo);
+    if (this.#mode !== "active" && left?.observed === hash()) return;
     if (!this.#isDue(subject, hash) || inFlight.room("tasks") === 0) return;
     inFlight.start("tasks", subject, runTask(this.#run, this.#watches, task, this.#mode));
   }

@@ -1,11 +1,11 @@
 import pLimit from "p-limit";
 import { type ApiReply, type ApiRequest, type ClusterApi, isSuccess, pathOf } from "#clusters/api.ts";
 import { LiveObject } from "#clusters/live-object.ts";
-import { isObjectMissing, refusalOf } from "#clusters/refusal.ts";
+import { isObjectMissing, refusalOf, verbatimOf } from "#clusters/refusal.ts";
 import type { Answer, Watch, Write } from "#engine";
 import type { Change, Outcome } from "#journal/records.ts";
 import type { Clock } from "#journal/store.ts";
-import { describeObject } from "#kube/object.ts";
+import { describeObject, type ObjectName, type Resource } from "#kube/object.ts";
 import { changeOf, deletionOf } from "./facts.ts";
 import { isClaim, requestFor, writeHash } from "./requests.ts";
 import { covers, watchId } from "./watches.ts";
@@ -14,6 +14,9 @@ const CONCURRENCY = 16;
 const MAX_RETRY_AFTER_MS = 32_000;
 /** Not found, a conflict, and the answer to a patch with another object's uid. */
 const MAY_MEAN_CHANGED = new Set([404, 409, 422]);
+
+/** The API server that holds a resource. */
+export type ApiFor = (resource: Pick<Resource, "on">) => ClusterApi;
 
 export interface Sent {
   answer: Answer;
@@ -24,22 +27,22 @@ export interface Sent {
 
 /** Sends every write, once. Trying again is a later pass's decision. */
 export class Executor {
-  readonly #api: ClusterApi;
+  readonly #apiFor: ApiFor;
   readonly #clock: Clock;
   readonly #signal: AbortSignal;
   /** Claims have their own lane, so that a backlog of status writes holds up no admission. */
-  readonly #lanes = { claims: pLimit(CONCURRENCY), others: pLimit(CONCURRENCY) };
+  readonly #lanes = { claims: pLimit(CONCURRENCY), others: pLimit(CONCURRENCY), reads: pLimit(CONCURRENCY) };
   #pausedUntil = 0;
 
-  constructor(api: ClusterApi, clock: Clock, signal: AbortSignal) {
-    this.#api = api;
+  constructor(apiFor: ApiFor, clock: Clock, signal: AbortSignal) {
+    this.#apiFor = apiFor;
     this.#clock = clock;
     this.#signal = signal;
   }
 
   write(write: Write, watches: readonly Watch[]): Promise<Sent> {
     return this.#lanes[isClaim(write) ? "claims" : "others"](async () => {
-      const reply = await this.#send(requestFor(write));
+      const reply = await this.#send(write.resource, requestFor(write));
       const answer = answerOf(reply, write);
       const outcome: Outcome = {
         type: "outcome",
@@ -60,13 +63,18 @@ export class Executor {
     // The options in a DELETE's body replace those in its query.
     const body = write.verb === "delete" ? { ...(request.body as object), dryRun: ["All"] } : request.body;
     const dry = { ...request, body, query: { ...request.query, dryRun: "All" } };
-    return this.#lanes.others(async () => answerOf(await this.#send(dry), write));
+    return this.#lanes.others(async () => answerOf(await this.#send(write.resource, dry), write));
   }
 
-  async #send(request: ApiRequest): Promise<ApiReply> {
+  read(resource: Resource, name: ObjectName): Promise<Answer> {
+    const request: ApiRequest = { method: "GET", path: pathOf(resource, name) };
+    return this.#lanes.reads(async () => answerOf(await this.#send(resource, request), { resource }));
+  }
+
+  async #send(resource: Resource, request: ApiRequest): Promise<ApiReply> {
     const pause = this.#pausedUntil - this.#clock.now();
     if (pause > 0) await this.#clock.sleep(pause, this.#signal);
-    const reply = await this.#api.send({ ...request, signal: this.#signal });
+    const reply = await this.#apiFor(resource).send({ ...request, signal: this.#signal });
     if (reply.status === 429) {
       this.#pausedUntil = this.#clock.now() + Math.min(reply.retryAfterMs ?? 1000, MAX_RETRY_AFTER_MS);
     }
@@ -84,13 +92,15 @@ export class Executor {
     if (isNews) return changesFor(written);
     if (!isSuccess(reply) && !MAY_MEAN_CHANGED.has(reply.status)) return [];
 
-    const read = await this.#send({ method: "GET", path: pathOf(write.resource, write.target) });
+    const read = await this.#send(write.resource, { method: "GET", path: pathOf(write.resource, write.target) });
     if (known && isObjectMissing(read)) return watches.map((watch) => deletionOf(watchId(watch), { ...known }));
     const live = isSuccess(read) ? LiveObject.safeParse(read.body).data : undefined;
     return live ? changesFor(live) : [];
   }
 }
 
-export function answerOf(reply: ApiReply, { resource }: Pick<Write, "resource">): Answer {
-  return isSuccess(reply) ? { ok: true, value: reply.body } : refusalOf(reply, resource);
+function answerOf(reply: ApiReply, { resource }: Pick<Write, "resource">): Answer {
+  return isSuccess(reply)
+    ? { ok: true, value: reply.body }
+    : { ...refusalOf(reply, resource), verbatim: verbatimOf(reply) };
 }

@@ -4,10 +4,11 @@ import { appendAtEnd } from "#journal/entries.ts";
 import { writeHeartbeat } from "#journal/heartbeat.ts";
 import type { JournalRecord } from "#journal/records.ts";
 import { type PublishedWatch, readSummary } from "#journal/summary.ts";
+import { objectKey } from "#kube/object.ts";
 import { changeOf, deletionOf } from "./facts.ts";
 import type { Ports } from "./ports.ts";
-import { type Scope, scopesOf } from "./scopes.ts";
-import { schemaHash } from "./watches.ts";
+import { allScopes, clusterOf, clustersOf, type Scope } from "./scopes.ts";
+import { isFollowed, schemaHash } from "./watches.ts";
 
 /** A busy bridge sends many batches a second, and its heartbeat need not cost a write for each. */
 const HEARTBEAT_EVERY_MS = 10_000;
@@ -23,15 +24,15 @@ export class Ingester {
   /** Resolves once the batch is durable in every scope that watches any of it. */
   async accept(cluster: ClusterRecord, batch: Batch): Promise<BatchReply> {
     await this.#recordHeartbeat(cluster.name, batch.watching);
-    const scopes = scopesOf(cluster, this.#ports.engines);
-    const wanted = await Promise.all(scopes.map((scope) => this.#journal(scope, batch)));
+    const scopes = (await allScopes(this.#ports)).filter((scope) => clustersOf(scope).includes(cluster.name));
+    const wanted = await Promise.all(scopes.map((scope) => this.#journal(scope, cluster.name, batch)));
     const byId = new Map(wanted.flat().map((watch) => [watch.id, watch]));
     return BatchReply.parse({ watches: [...byId.values()] });
   }
 
-  async #journal(scope: Scope, batch: Batch): Promise<PublishedWatch[]> {
+  async #journal(scope: Scope, cluster: string, batch: Batch): Promise<PublishedWatch[]> {
     const summary = await readSummary(this.#ports.table, scope.id);
-    const watches = summary?.watches ?? [];
+    const watches = summary?.watches.filter((watch) => clusterOf(scope, watch) === cluster) ?? [];
     const records = watches.flatMap((watch) => recordsFor(scope, watch, batch));
     await appendAtEnd(this.#ports, scope.id, records);
     // A scope with no summary is new, or its table was emptied. Only a pass can say what to watch.
@@ -48,8 +49,11 @@ export class Ingester {
   }
 }
 
-function recordsFor({ engine }: Scope, { id, schema: hash }: PublishedWatch, batch: Batch): JournalRecord[] {
-  const events = batch.events.filter(({ watch }) => watch === id);
+function recordsFor({ engine }: Scope, { id, schema: hash, follows }: PublishedWatch, batch: Batch): JournalRecord[] {
+  const followed = follows && new Set(follows);
+  const events = batch.events.filter(
+    ({ watch, object }) => watch === id && isFollowed(followed, objectKey(object.metadata)),
+  );
   const gaps = batch.gaps.filter(({ watch }) => watch === id).map((gap) => ({ type: "gap" as const, ...gap }));
   if (events.length === 0) return gaps;
 

@@ -1,7 +1,7 @@
 import type { Note, Watch } from "#engine";
 import type { JournalRecord } from "#journal/records.ts";
 import { noteKey, type Snapshot } from "#journal/snapshot.ts";
-import { objectsOf } from "./view.ts";
+import { listFailure, objectsOf } from "./view.ts";
 
 const MAX_MESSAGE_LENGTH = 4000;
 
@@ -27,4 +27,14 @@ export function unreadableNotes(snapshot: Snapshot, watch: Watch): Note[] {
     notes.push({ subject: `${watch.resource.kind}/${key}`, reason: "Unreadable", message });
   }
   return notes;
+}
+
+export function blindNote(snapshot: Snapshot, watch: Watch): Note[] {
+  const failure = listFailure(snapshot, watch);
+  if (failure === undefined) return [];
+  const { kind, plural, apiVersion } = watch.resource;
+  const message =
+    `Cannot list ${plural} in ${apiVersion} (${failure}), so changes to them are noticed late. ` +
+    "Check that their API answers and that these credentials may list them.";
+  return [{ subject: kind, reason: "Unwatched", message }];
 }

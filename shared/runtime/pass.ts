@@ -2,14 +2,14 @@ import type { Note } from "#engine";
 import { publishSummary } from "#journal/summary.ts";
 import { earliest } from "./backoff.ts";
 import { Dispatch } from "./dispatch.ts";
-import { noteChanges, unreadableNotes } from "./notes.ts";
+import { blindNote, noteChanges, unreadableNotes } from "./notes.ts";
 import { refresh, SCOPE_SUBJECT } from "./refresh.ts";
 import type { Run } from "./run.ts";
 import { viewOf } from "./view.ts";
 import { publishedForm } from "./watches.ts";
 
 /** Notes that an operator should hear of. The rest are the ordinary waits of a queue. */
-const LOGGED_REASONS = new Set(["Unreadable", "Failing", "Repeating"]);
+const LOGGED_REASONS = new Set(["Unreadable", "Unwatched", "Failing", "Repeating"]);
 
 export interface Passed {
   /** The snapshot revision that the pass acted on. Another one calls for another pass. */
@@ -35,13 +35,14 @@ export async function pass(run: Run): Promise<Passed> {
   const now = ports.clock.now();
   const dispatch = new Dispatch(run, watches, mode);
   const { isBackingOff } = dispatch;
-  const plan = scope.engine.decide(viewOf(journal.snapshot, { now, settings: run.settings, isBackingOff }));
+  const plan = scope.engine.decide(viewOf(journal.snapshot, scope, { now, settings: run.settings, isBackingOff }));
   const summary = { watches: watches.map(publishedForm), engine: plan.summary };
   run.summary = await publishSummary(ports.table, scope.id, run.summary, summary);
 
   await dispatch.start(plan, turn);
   const unreadable = watches.flatMap((watch) => unreadableNotes(journal.snapshot, watch));
-  await recordNotes(run, [...plan.notes, ...dispatch.notes, ...unreadable]);
+  const blind = watches.flatMap((watch) => blindNote(journal.snapshot, watch));
+  await recordNotes(run, [...plan.notes, ...dispatch.notes, ...unreadable, ...blind]);
   ports.log.debug("Decided", { scope: scope.id, mode, writes: plan.writes.length, tasks: plan.tasks.length });
   return { revision, wakeAt: earliest(refreshed.wakeAt, plan.wakeAt, dispatch.wakeAt, nextTaskAt(run, now)) };
 }

@@ -1,13 +1,13 @@
 import type { Facts, Note, Watch } from "#engine";
-import { readRunningWatches } from "#journal/heartbeat.ts";
 import type { JournalRecord } from "#journal/records.ts";
 import { noteKey, type WatchState } from "#journal/snapshot.ts";
 import { publishSummary } from "#journal/summary.ts";
-import { earliest } from "./backoff.ts";
+import { earliest, nextAttemptAt } from "./backoff.ts";
+import { isRunning, readBridges } from "./bridges.ts";
 import { relist } from "./relist.ts";
 import type { Run } from "./run.ts";
-import type { Scope } from "./scopes.ts";
-import { factsOf } from "./view.ts";
+import { clusterOf, type Scope } from "./scopes.ts";
+import { factsOf, listSubject } from "./view.ts";
 import { publishedForm, watchId } from "./watches.ts";
 
 export const SCOPE_SUBJECT = "Scope";
@@ -24,24 +24,33 @@ export async function refresh(run: Run): Promise<Refreshed> {
   const now = run.ports.clock.now();
   const watches = wantedWatches(run);
   await declare(run, watches);
-  if (watches.some((watch) => isAwaitingBridge(run, watch))) {
-    run.runningWatches = await readRunningWatches(run.ports, run.scope.cluster);
-  }
+  if (watches.some((watch) => isAwaitingBridge(run, watch))) run.bridges = await readBridges(run.ports, run.scope);
 
-  const stale = watches.filter((watch) => needsList(run, watch, now));
+  const needed = watches.filter(isNeeded);
+  const stale = needed.filter((watch) => needsList(run, watch, now));
   const [refused] = await relist(run, stale);
   if (refused) return listFailed(run, refused[0], refused[1].message);
 
-  const isWhole = wantedWatches(run).every((watch) => stateOf(run, watch)?.list?.closed);
+  const isWhole = wantedWatches(run)
+    .filter(isNeeded)
+    .every((watch) => stateOf(run, watch)?.list?.closed);
   if (!isWhole) return { waiting: undefined, wakeAt: now };
 
-  const wakeAt = earliest(...watches.map((watch) => (stateOf(run, watch)?.gap ? now : pollAt(run, watch))));
-  const waiting = notServedNote(run.scope, factsOf(run.journal.snapshot), watches);
+  const wakeAt = earliest(
+    ...needed.map((watch) => (stateOf(run, watch)?.gap ? now : pollAt(run, watch))),
+    ...watches.map((watch) => (isNeeded(watch) ? undefined : listAside(run, watch, now))),
+  );
+  const waiting = notServedNote(run.scope, factsOf(run.journal.snapshot, run.scope), needed);
   return waiting ? { waiting, wakeAt } : { watches, wakeAt };
 }
 
+/** Whether the scope waits for the watch. */
+export function isNeeded(watch: Watch): boolean {
+  return watch.follows === undefined;
+}
+
 function wantedWatches({ scope, journal }: Run): Watch[] {
-  return scope.engine.watches(factsOf(journal.snapshot));
+  return scope.engine.watches(factsOf(journal.snapshot, scope));
 }
 
 function stateOf({ journal }: Run, watch: Watch): WatchState | undefined {
@@ -68,6 +77,25 @@ function needsList(run: Run, watch: Watch, now: number): boolean {
   return !state?.list?.closed || state.gap !== undefined || (pollAt(run, watch) ?? Infinity) <= now;
 }
 
+/**
+ * Lists a watch that follows objects beside the passes, so that one which fails or hangs delays nothing. Failures back
+ * off, and so does standing in for a bridge that cannot watch the kind. Answers with when its next list is due.
+ */
+function listAside(run: Run, watch: Watch, now: number): number | undefined {
+  const subject = listSubject(watch);
+  const state = stateOf(run, watch);
+  const wantedAt = state?.list?.closed && !state.gap ? pollAt(run, watch) : 0;
+  if (wantedAt === undefined || run.inFlight.isBusy(subject)) return undefined;
+
+  const hash = wantedAt > 0 ? "poll" : `gap ${state?.gap?.seq}`;
+  const dueAt = Math.max(wantedAt, nextAttemptAt(run.journal.snapshot.attempts.get(subject), hash));
+  if (dueAt > now) return dueAt;
+  const outcome = { type: "outcome", subject, hash, reason: `List ${watch.resource.plural}` } as const;
+  const listed = relist(run, [watch]).then((refusals) => [{ ...outcome, failure: refusals.get(watch)?.message }]);
+  run.inFlight.start("writes", subject, listed);
+  return undefined;
+}
+
 /** A bridge hears of a new watch only with its next heartbeat. Until then, lists stand in for the events. */
 function pollAt(run: Run, watch: Watch): number | undefined {
   const list = stateOf(run, watch)?.list;
@@ -75,7 +103,7 @@ function pollAt(run: Run, watch: Watch): number | undefined {
 }
 
 function isAwaitingBridge(run: Run, watch: Watch): boolean {
-  return run.runningWatches?.has(watchId(watch)) === false && stateOf(run, watch)?.list?.served !== false;
+  return isRunning(run, watch) === false && stateOf(run, watch)?.list?.served !== false;
 }
 
 function listFailed({ ports, journal, scope }: Run, { resource }: Watch, cause: string): Refreshed {
@@ -83,7 +111,7 @@ function listFailed({ ports, journal, scope }: Run, { resource }: Watch, cause: 
     subject: SCOPE_SUBJECT,
     reason: "ListFailed",
     message:
-      `Cannot list ${resource.plural} in cluster ${scope.cluster} (${cause}). ` +
+      `Cannot list ${resource.plural} in cluster ${clusterOf(scope, resource)} (${cause}). ` +
       "Tender keeps trying; check that the API server is reachable and that these credentials may list them.",
   };
   const now = ports.clock.now();
@@ -92,12 +120,14 @@ function listFailed({ ports, journal, scope }: Run, { resource }: Watch, cause: 
 }
 
 export function notServedNote(scope: Scope, facts: Facts, watches: Watch[]): Note | undefined {
-  const missing = watches.filter((watch) => !watch.optional && !facts.isServed(watch));
-  if (missing.length === 0) return undefined;
-  const kinds = missing.map(({ resource }) => `${resource.kind} (${resource.apiVersion})`).join(", ");
+  const missing = watches.filter((watch) => !watch.optional && !facts.isServed(watch)).map(({ resource }) => resource);
+  if (!missing[0]) return undefined;
+  const cluster = clusterOf(scope, missing[0]);
+  const lacking = missing.filter((resource) => clusterOf(scope, resource) === cluster);
+  const kinds = lacking.map(({ kind, apiVersion }) => `${kind} (${apiVersion})`).join(", ");
   return {
     subject: SCOPE_SUBJECT,
     reason: "KindsNotServed",
-    message: `Cluster ${scope.cluster} does not serve ${kinds}. Install their CRDs, and the ${scope.engine.name} engine starts by itself.`,
+    message: `Cluster ${cluster} does not serve ${kinds}. Install their CRDs, and the ${scope.engine.name} engine starts by itself.`,
   };
 }

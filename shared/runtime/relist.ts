@@ -6,7 +6,7 @@ import type { Change, JournalRecord, ListOpened } from "#journal/records.ts";
 import type { WatchState } from "#journal/snapshot.ts";
 import { changeOf } from "./facts.ts";
 import type { Run } from "./run.ts";
-import { publishedForm, watchId } from "./watches.ts";
+import { isFollowed, publishedForm, watchId } from "./watches.ts";
 
 interface Listing {
   opened: ListOpened;
@@ -33,12 +33,19 @@ export async function relist(run: Run, watches: Watch[]): Promise<Map<Watch, Ref
   return refusals;
 }
 
-async function list({ api, journal, signal }: Run, watch: Watch): Promise<Listing | Refusal> {
+async function list({ apiFor, journal, signal }: Run, watch: Watch): Promise<Listing | Refusal> {
   const id = watchId(watch);
   const header = { type: "list-opened" as const, watch: id, list: randomUUID(), began: journal.snapshot.seq };
-  const answer = await listAll(api, publishedForm(watch), (object) => changeOf(id, watch.schema, object), signal);
-  if (answer.ok)
-    return { opened: { ...header, version: answer.value.version, served: true }, items: answer.value.items };
+  const answer = await listAll(
+    apiFor(watch.resource),
+    publishedForm(watch),
+    (object) => changeOf(id, watch.schema, object),
+    signal,
+  );
+  if (answer.ok) {
+    const items = answer.value.items.filter(({ key }) => isFollowed(watch.follows, key));
+    return { opened: { ...header, version: answer.value.version, served: true }, items };
+  }
   return answer.status === 404 ? { opened: { ...header, version: "0", served: false }, items: [] } : answer;
 }
 

@@ -1,17 +1,18 @@
-import { APPLY_PATCH, type ApiRequest, MERGE_PATCH, pathOf } from "#clusters/api.ts";
+import { APPLY_PATCH, type ApiRequest, MERGE_PATCH, pathOf, STRATEGIC_MERGE_PATCH } from "#clusters/api.ts";
 import type { Update, Write } from "#engine";
 import { withoutTimestamps } from "#kube/content.ts";
 import { digest, isRecord, type Json } from "#kube/json.ts";
 
 const DEFAULT_MANAGER = "tender";
+const PATCH_TYPES = { merge: MERGE_PATCH, "strategic-merge": STRATEGIC_MERGE_PATCH, apply: APPLY_PATCH };
 
-/** Every write to an existing object is conditional on the version that it was decided on. */
+/** Every write to an existing object is conditional on its uid, and most on the version that they were decided on. */
 export function requestFor(write: Write): ApiRequest {
   const { resource, manager = DEFAULT_MANAGER } = write;
   const { namespace, name } = write.target;
   if (write.verb === "delete") {
     const { uid, resourceVersion } = write.target;
-    const body = { preconditions: { uid, resourceVersion }, propagationPolicy: "Background" };
+    const body = { preconditions: { uid, resourceVersion }, propagationPolicy: write.propagation ?? "Background" };
     return { method: "DELETE", path: pathOf(resource, write.target), body };
   }
 
@@ -24,12 +25,13 @@ export function requestFor(write: Write): ApiRequest {
   }
 
   // An apply with only a version would create a missing object, and a uid alone is ignored on a custom status.
-  const { uid, resourceVersion } = write.target;
+  const { uid } = write.target;
+  const isVersioned = !write.anyVersion || write.subresource !== undefined || write.spends !== undefined;
+  const resourceVersion = isVersioned ? write.target.resourceVersion : undefined;
   const body = { ...write.body, apiVersion, kind, metadata: { ...metadata, uid, resourceVersion } };
   const path = pathOf(resource, write.target, write.subresource);
-  return write.verb === "apply"
-    ? { method: "PATCH", path, query: { ...query, force: "true" }, body, contentType: APPLY_PATCH }
-    : { method: "PATCH", path, query, body, contentType: MERGE_PATCH };
+  const force = write.verb === "apply" ? String(write.force ?? true) : undefined;
+  return { method: "PATCH", path, query: { ...query, force }, body, contentType: PATCH_TYPES[write.verb] };
 }
 
 /** Equal for two writes that ask the same of one object, whenever they are made. */

@@ -1,7 +1,7 @@
 import { appendAtEnd } from "#journal/entries.ts";
-import { readRunningWatches } from "#journal/heartbeat.ts";
 import { readSummary } from "#journal/summary.ts";
 import { digest } from "#kube/json.ts";
+import { readBridges } from "./bridges.ts";
 import type { Ports } from "./ports.ts";
 import type { Scope } from "./scopes.ts";
 
@@ -10,8 +10,8 @@ const RESYNCS_AN_HOUR = 12;
 
 /** Relists hourly behind a healthy bridge, else every time. The wake alone makes up for any that was lost. */
 export async function resyncScope(ports: Ports, scope: Scope, scheduledAt: number): Promise<void> {
-  const hasBridge = (await readRunningWatches(ports, scope.cluster)) !== undefined;
-  if (!hasBridge || isHourlyTurn(scope, scheduledAt)) await requestRelist(ports, scope);
+  const isBridged = [...(await readBridges(ports, scope)).values()].every((running) => running !== undefined);
+  if (!isBridged || isHourlyTurn(scope, scheduledAt)) await requestRelist(ports, scope);
   await ports.queue.send({ scope: scope.id });
 }
 

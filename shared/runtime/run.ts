@@ -1,7 +1,8 @@
-import type { ClusterApi } from "#clusters/api.ts";
+import type { Discovery } from "#clusters/discovery.ts";
 import type { Journal } from "#journal/journal.ts";
 import type { StoredSummary } from "#journal/summary.ts";
-import type { Executor } from "./executor.ts";
+import type { Bridges } from "./bridges.ts";
+import type { ApiFor, Executor } from "./executor.ts";
 import type { InFlight } from "./in-flight.ts";
 import type { Ports } from "./ports.ts";
 import type { Scope } from "./scopes.ts";
@@ -12,12 +13,14 @@ export interface Run {
   scope: Scope;
   settings: unknown;
   journal: Journal;
-  api: ClusterApi;
+  apiFor: ApiFor;
+  discovery: Discovery;
   executor: Executor;
   inFlight: InFlight;
+  /** False once the invocation is winding down. */
+  mayStart: () => boolean;
   /** Aborts when the invocation is out of time. */
   signal: AbortSignal;
   summary: StoredSummary | undefined;
-  /** What the cluster's bridge watches, if it has a healthy one. */
-  runningWatches: Set<string> | undefined;
+  bridges: Bridges;
 }

@@ -1,12 +1,15 @@
 import type { ClusterRecord } from "#clusters/registry.ts";
 import type { Engine } from "#engine";
 import type { Mode } from "#journal/records.ts";
+import type { Resource } from "#kube/object.ts";
 import type { Ports } from "./ports.ts";
 
 /** One engine on one cluster, with one journal and one order of decisions. */
 export interface Scope {
   id: string;
   cluster: string;
+  /** The one other cluster that it may reach: its registered hub, if its engine runs on members. */
+  hub: string | undefined;
   engine: Engine;
   registeredMode: Mode;
   settings: unknown;
@@ -18,8 +21,20 @@ export function scopesOf(cluster: ClusterRecord, engines: readonly Engine[]): Sc
     const record = cluster.engines[engine.name];
     if (!record || (engine.runsOn ?? role) !== role) return [];
     const { settings, ...registeredMode } = record;
-    return { id: `${engine.name}/${cluster.name}`, cluster: cluster.name, engine, registeredMode, settings };
+    const hub = engine.runsOn === "member" ? cluster.hub : undefined;
+    return { id: `${engine.name}/${cluster.name}`, cluster: cluster.name, hub, engine, registeredMode, settings };
   });
+}
+
+export function clustersOf({ cluster, hub }: Scope): string[] {
+  return hub === undefined ? [cluster] : [cluster, hub];
+}
+
+/** The cluster that holds the resource. */
+export function clusterOf({ id, cluster, hub }: Scope, { on }: Pick<Resource, "on">): string {
+  if (on !== "hub") return cluster;
+  if (hub === undefined) throw new Error(`${id} asks for its hub, which only an engine that runs on members has.`);
+  return hub;
 }
 
 export async function allScopes({ registry, engines }: Pick<Ports, "registry" | "engines">): Promise<Scope[]> {

@@ -1,14 +1,15 @@
 import { setMaxListeners } from "node:events";
-import { readRunningWatches } from "#journal/heartbeat.ts";
+import { Discovery } from "#clusters/discovery.ts";
 import type { Journal } from "#journal/journal.ts";
 import type { Lease } from "#journal/lease.ts";
 import { readSummary } from "#journal/summary.ts";
-import { Executor } from "./executor.ts";
+import { readBridges } from "./bridges.ts";
+import { type ApiFor, Executor } from "./executor.ts";
 import { InFlight } from "./in-flight.ts";
 import { type Passed, pass } from "./pass.ts";
 import type { ReconcilePorts } from "./ports.ts";
 import type { Run } from "./run.ts";
-import type { Scope } from "./scopes.ts";
+import { clusterOf, type Scope } from "./scopes.ts";
 
 /** With less than this left, an invocation starts nothing new. */
 const WIND_DOWN_MS = 20_000;
@@ -38,33 +39,41 @@ export async function workShift(ports: ReconcilePorts, shift: Shift): Promise<Pa
   setMaxListeners(0, signal);
   const watchdog = watch(ports, shift, stop);
   try {
-    const [api, summary, runningWatches] = await Promise.all([
-      ports.connect(scope.cluster),
+    const [apiFor, summary, bridges] = await Promise.all([
+      connect(ports, scope),
       readSummary(ports.table, scope.id),
-      readRunningWatches(ports, scope.cluster),
+      readBridges(ports, scope),
     ]);
-    const executor = new Executor(api, ports.clock, signal);
+    const executor = new Executor(apiFor, ports.clock, signal);
     const run = {
       ports,
       scope,
       settings,
       journal,
-      api,
+      apiFor,
+      discovery: new Discovery(apiFor({}), signal),
       executor,
       inFlight: new InFlight(),
+      mayStart: () => hasTime(shift) && !signal.aborted,
       signal,
       summary,
-      runningWatches,
+      bridges,
     };
-    return await passUntilQuiet(run, () => hasTime(shift) && !signal.aborted);
+    return await passUntilQuiet(run);
   } finally {
     stop.abort();
     await watchdog;
   }
 }
 
-async function passUntilQuiet(run: Run, mayStart: () => boolean): Promise<Passed | undefined> {
-  const { journal, inFlight, ports } = run;
+async function connect(ports: ReconcilePorts, scope: Scope): Promise<ApiFor> {
+  const own = await ports.connect(scope.cluster);
+  const hub = scope.hub === undefined ? own : await ports.connect(scope.hub);
+  return (resource) => (clusterOf(scope, resource) === scope.cluster ? own : hub);
+}
+
+async function passUntilQuiet(run: Run): Promise<Passed | undefined> {
+  const { journal, inFlight, ports, mayStart } = run;
   let last: Passed | undefined;
   while (true) {
     await journal.append(await inFlight.collect(ports.clock, PATIENCE_MS));

@@ -1,20 +1,18 @@
-import { pathOf } from "#clusters/api.ts";
 import { listAll } from "#clusters/list.ts";
 import type { Io, Note, Task, TaskResult, Watch, Write } from "#engine";
-import type { JournalRecord, ModeName } from "#journal/records.ts";
+import type { JournalRecord, ModeName, TaskState } from "#journal/records.ts";
 import { messageOf } from "#kube/errors.ts";
 import { digest } from "#kube/json.ts";
 import { describeObject } from "#kube/object.ts";
-import { answerOf } from "./executor.ts";
 import type { Run } from "./run.ts";
 
 export function taskSubject({ key }: Task): string {
   return `Task/${key}`;
 }
 
-/** Equal for two runs that had the same reason and left the same memo, which is to say made no progress. */
-export function taskHash({ reason }: Task, memo: TaskResult["memo"]): string {
-  return digest([reason, memo]);
+/** Equal for two runs that had the same reason and basis and left the same memo, which is to say made no progress. */
+export function taskHash({ reason, basis }: Task, memo: TaskResult["memo"]): string {
+  return digest([reason, basis, memo]);
 }
 
 export function wantedNote({ resource, target, reason }: Write): Note {
@@ -34,12 +32,13 @@ class EndedAtWrite extends Error {
 export async function runTask(run: Run, watches: Watch[], task: Task, mode: ModeName): Promise<JournalRecord[]> {
   const records: JournalRecord[] = [];
   const left = () => run.journal.snapshot.tasks.get(task.key);
-  let result: TaskResult | undefined;
+  let result: TaskState | undefined;
   let failure: string | undefined;
   try {
     result = await task.run(ioFor(run, watches, task, mode, records));
   } catch (error) {
-    if (error instanceof EndedAtWrite) result = { ...left(), notes: [wantedNote(error.write)] };
+    if (error instanceof EndedAtWrite)
+      result = { ...left(), notes: [wantedNote(error.write)], observed: taskHash(task, left()?.memo) };
     else [result, failure] = [left(), messageOf(error)];
   }
   const hash = taskHash(task, result?.memo);
@@ -51,14 +50,14 @@ export async function runTask(run: Run, watches: Watch[], task: Task, mode: Mode
 }
 
 function ioFor(run: Run, watches: Watch[], { key }: Task, mode: ModeName, records: JournalRecord[]): Io {
-  const { api, executor, journal, ports, signal } = run;
+  const { apiFor, discovery, executor, journal, ports, mayStart, signal } = run;
   return {
     now: () => ports.clock.now(),
-    async get(resource, name) {
-      return answerOf(await api.send({ method: "GET", path: pathOf(resource, name), signal }), { resource });
-    },
+    isTimeShort: () => !mayStart(),
+    discover: (kind) => discovery.find(kind),
+    get: (resource, name) => executor.read(resource, name),
     async list(resource, where) {
-      const answer = await listAll(api, { ...resource, ...where }, (object) => object, signal);
+      const answer = await listAll(apiFor(resource), { ...resource, ...where }, (object) => object, signal);
       return answer.ok ? { ok: true, value: answer.value.items } : answer;
     },
     dryRun: (write) => executor.dryRun(write),

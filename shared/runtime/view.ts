@@ -1,14 +1,29 @@
 import type { Fact, Facts, View, Watch } from "#engine";
 import { type ObjectState, type Snapshot, sourceOf } from "#journal/snapshot.ts";
-import { objectKey } from "#kube/object.ts";
+import { objectKey, tagOf } from "#kube/object.ts";
+import type { Scope } from "./scopes.ts";
 import { watchId } from "./watches.ts";
+
+/** So that a warm pass hashes only the keys of what has changed. */
+const tags = new WeakMap<ObjectState, string>();
+
+/** What the attempts to list a watch that follows objects are counted under. */
+export function listSubject(watch: Watch): string {
+  return `List/${watchId(watch)}`;
+}
+
+export function listFailure(snapshot: Snapshot, watch: Watch): string | undefined {
+  return snapshot.attempts.get(listSubject(watch))?.failure;
+}
 
 export function objectsOf(snapshot: Snapshot, watch: Watch): ReadonlyMap<string, ObjectState> {
   return snapshot.watches.get(watchId(watch))?.objects ?? new Map<string, ObjectState>();
 }
 
-export function factsOf(snapshot: Snapshot): Facts {
+export function factsOf(snapshot: Snapshot, { cluster }: Scope): Facts {
   return {
+    cluster,
+    memos: snapshot.tasks,
     all<F extends Fact>(watch: Watch<F>) {
       const facts: F[] = [];
       // The watch's id holds the hash of the schema that made each of these facts.
@@ -24,15 +39,28 @@ export function factsOf(snapshot: Snapshot): Facts {
   };
 }
 
-export function viewOf(snapshot: Snapshot, rest: Pick<View, "now" | "settings" | "isBackingOff">): View {
+export function viewOf(snapshot: Snapshot, scope: Scope, rest: Pick<View, "now" | "settings" | "isBackingOff">): View {
   return {
-    ...factsOf(snapshot),
+    ...factsOf(snapshot, scope),
     ...rest,
-    memos: snapshot.tasks,
+    versions: (watch) => versionsOf(snapshot, watch),
+    isBlind: (watch) => listFailure(snapshot, watch) !== undefined,
     claims(watch) {
       const source = sourceOf(watchId(watch));
       const claims = [...snapshot.claims.values()].filter((claim) => sourceOf(claim.watch) === source);
       return new Map(claims.map(({ target, spends }) => [objectKey(target), spends]));
     },
   };
+}
+
+/** A list drops tombstones, so its version stands for every object that the snapshot lacks. */
+function versionsOf(snapshot: Snapshot, watch: Watch): (tag: string) => string {
+  const versions = new Map<string, string>();
+  for (const [key, object] of objectsOf(snapshot, watch)) {
+    const tag = tags.get(object) ?? tagOf(key);
+    tags.set(object, tag);
+    versions.set(tag, object.version);
+  }
+  const floor = snapshot.watches.get(watchId(watch))?.list?.version ?? "0";
+  return (tag) => versions.get(tag) ?? floor;
 }

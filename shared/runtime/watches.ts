@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { Watch } from "#engine";
 import type { PublishedWatch } from "#journal/summary.ts";
 import { digest } from "#kube/json.ts";
-import type { ObjectName, Resource } from "#kube/object.ts";
+import { type ObjectName, objectKey, type Resource, tagOf } from "#kube/object.ts";
 
 const schemaHashes = new WeakMap<z.ZodType, string>();
 const watchIds = new WeakMap<Watch, string>();
@@ -13,13 +13,13 @@ export function schemaHash(schema: z.ZodType): string {
   return hash;
 }
 
-/** `SOURCE@SHAPE`. It need not name the cluster, since a scope and a bridge each have only one. */
+/** `SOURCE@SHAPE`. It need not name the cluster, since a bridge has only one and a scope only one in each role. */
 export function watchId(watch: Watch): string {
   const known = watchIds.get(watch);
   if (known) return known;
   const { resource, schema, namespace, name, selector, metadataOnly } = watch;
   const group = resource.apiVersion.split("/").slice(0, -1);
-  const source = digest({ group, namespace, name, selector }).slice(0, 10);
+  const source = digest({ on: resource.on, group, namespace, name, selector }).slice(0, 10);
   const shape = digest({ apiVersion: resource.apiVersion, metadataOnly, schema: schemaHash(schema) }).slice(0, 10);
   const id = `${resource.plural}-${source}@${shape}`;
   watchIds.set(watch, id);
@@ -27,27 +27,35 @@ export function watchId(watch: Watch): string {
 }
 
 export function publishedForm(watch: Watch): PublishedWatch {
-  const { resource, schema, namespace, name, selector, metadataOnly } = watch;
-  const { apiVersion, plural } = resource;
+  const { resource, schema, namespace, name, selector, metadataOnly, follows } = watch;
+  const { on, apiVersion, plural } = resource;
   return {
     id: watchId(watch),
     schema: schemaHash(schema),
+    on,
     apiVersion,
     plural,
     namespace,
     name,
     selector,
     metadataOnly,
+    follows: follows && [...follows].sort(),
   };
+}
+
+export function isFollowed(follows: Watch["follows"], key: string): boolean {
+  return follows?.has(tagOf(key)) ?? true;
 }
 
 /** Whether the watch surely sees the object. One with a selector is left to its own events. */
 export function covers(watch: Watch, resource: Resource, { namespace, name }: ObjectName): boolean {
   return (
+    watch.resource.on === resource.on &&
     watch.resource.apiVersion === resource.apiVersion &&
     watch.resource.plural === resource.plural &&
     watch.selector === undefined &&
     (watch.namespace ?? namespace) === namespace &&
-    (watch.name ?? name) === name
+    (watch.name ?? name) === name &&
+    isFollowed(watch.follows, objectKey({ namespace, name }))
   );
 }
