@@ -134,6 +134,7 @@ export interface Refusal {
   status: number;
   /** Safe to journal: it has the server's own words only where the resource is quotable. */
   message: string;
+  retryAfterMs?: number;
 }
 
 /** All that a task can reach. Only `decide` may spend a budget, so a task cannot claim. */

@@ -13,7 +13,8 @@ export class Outbox {
   readonly #maxBytes: number;
   #events: { watch: string; json: string; bytes: number }[] = [];
   #bytes = 0;
-  readonly #gaps = new Map<string, Gap>();
+  readonly #gaps = new Map<string, { gap: Gap; after: number }>();
+  #added = 0;
 
   constructor(maxBytes = MAX_BUFFER_BYTES) {
     this.#maxBytes = maxBytes;
@@ -28,6 +29,7 @@ export class Outbox {
     const bytes = Buffer.byteLength(json);
     if (bytes > MAX_EVENT_BYTES) return this.addGap({ watch: event.watch });
     this.#events.push({ watch: event.watch, json, bytes });
+    this.#added++;
     this.#bytes += bytes;
     if (this.#bytes <= this.#maxBytes) return;
     for (const { watch } of this.#events.splice(0)) this.addGap({ watch });
@@ -35,7 +37,7 @@ export class Outbox {
   }
 
   addGap(gap: Gap): void {
-    this.#gaps.set(gap.watch, gap);
+    this.#gaps.set(gap.watch, { gap, after: this.#added });
   }
 
   /** Takes out the next batch as a request body, with the watches that it speaks of. */
@@ -50,8 +52,8 @@ export class Outbox {
     const events = this.#events.splice(0, count);
     this.#bytes -= bytes;
     // A gap waits for the events before it: after an etcd restore they are false, and its list must replace them.
-    const behind = new Set(this.#events.map(({ watch }) => watch));
-    const gaps = [...this.#gaps.values()].filter(({ watch }) => !behind.has(watch));
+    const sent = this.#added - this.#events.length;
+    const gaps = [...this.#gaps.values()].flatMap(({ gap, after }) => (after <= sent ? [gap] : []));
     for (const { watch } of gaps) this.#gaps.delete(watch);
 
     const rest = `"gaps":${JSON.stringify(gaps)},"watching":${JSON.stringify(watching)}`;

@@ -10,6 +10,7 @@ import { parseJson } from "#kube/json.ts";
 
 /** The server ends each watch request after this long. One that outlasts it by half has silently died. */
 const WATCH_SECONDS = 60;
+const MIN_WATCH_MS = 500;
 const FIRST_RETRY_MS = 250;
 const MAX_RETRY_MS = 5000;
 
@@ -65,8 +66,8 @@ async function watchFromNow(order: WatchOrder, listener: WatchListener, options:
       if (isFirst) listener.started(resourceVersion);
       for await (const line of reply.lines) resourceVersion = deliver(line, order, listener);
     });
-    // A server that is shutting down ends watches cleanly too, and may come back with another history.
-    if (clock.now() - began < watchSeconds * 900) throw new Error("the API server ended the watch early");
+    // A server also ends a watch early for a reader that falls behind. One that does so at once is failing.
+    if (clock.now() - began < MIN_WATCH_MS) throw new Error("the API server ended the watch early");
   }
 }
 

@@ -16,12 +16,17 @@ const Status = z
   .catch({});
 
 /** A server may quote the object that it refuses, so for most resources only the fields' paths are kept. */
-export function refusalOf({ status, body }: ApiReply, { quotable }: Pick<Resource, "quotable">): Refusal {
+export function refusalOf({ status, body, retryAfterMs }: ApiReply, { quotable }: Pick<Resource, "quotable">): Refusal {
   const { message, details } = Status.parse(body);
   const fields = new Set(details?.causes?.flatMap(({ field }) => field ?? []));
   const heading = status === 0 ? "no answer from the API server" : `${status} ${STATUS_CODES[status] ?? ""}`.trim();
   const detail = quotable || status === 0 ? message : [...fields].join(", ");
-  return { ok: false, status, message: (detail ? `${heading}: ${detail}` : heading).slice(0, MAX_MESSAGE_LENGTH) };
+  return {
+    ok: false,
+    status,
+    retryAfterMs,
+    message: (detail ? `${heading}: ${detail}` : heading).slice(0, MAX_MESSAGE_LENGTH),
+  };
 }
 
 /** A 404 that names no object says only that the path is not served. */

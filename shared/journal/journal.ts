@@ -49,17 +49,18 @@ export class Journal {
     return this.#inTurn(() => draft && this.#put(draft, () => this.#snapshot.turn === turn));
   }
 
-  /** Checkpoints once the tail costs more to read than a checkpoint would, then deletes what that makes needless. */
-  compactIfDue(hasTime: () => boolean): Promise<void> {
-    return this.#inTurn(async () => {
-      const byteLimit = Math.max(CHECKPOINT_AFTER_BYTES, this.#checkpointBytes);
-      if (this.#tail.entries < CHECKPOINT_AFTER_ENTRIES && this.#tail.bytes < byteLimit) return;
-      const pointer = await writeCheckpoint(this.#store, this.#scope, this.#snapshot);
-      this.#tail = { entries: 0, bytes: 0 };
-      this.#checkpointBytes = pointer.bytes;
-      await deleteOlderCheckpoints(this.#store.table, this.#scope, pointer);
-      await truncate(this.#store, this.#scope, pointer, hasTime);
-    });
+  /**
+   * Checkpoints once the tail costs more to read than a checkpoint would, then deletes what that makes needless. The
+   * snapshot is encoded at once, so passes can go on meanwhile.
+   */
+  async compactIfDue(hasTime: () => boolean): Promise<void> {
+    const byteLimit = Math.max(CHECKPOINT_AFTER_BYTES, this.#checkpointBytes);
+    if (this.#tail.entries < CHECKPOINT_AFTER_ENTRIES && this.#tail.bytes < byteLimit) return;
+    this.#tail = { entries: 0, bytes: 0 };
+    const pointer = await writeCheckpoint(this.#store, this.#scope, this.#snapshot);
+    this.#checkpointBytes = pointer.bytes;
+    await deleteOlderCheckpoints(this.#store.table, this.#scope, pointer);
+    await truncate(this.#store, this.#scope, pointer, hasTime);
   }
 
   #put(draft: Draft, isStillWanted = () => true): Promise<void> {

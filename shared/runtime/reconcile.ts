@@ -1,5 +1,5 @@
 import { Journal } from "#journal/journal.ts";
-import { acquireLease, ensureTimer, type Lease } from "#journal/lease.ts";
+import { acquireLease, ensureTimer } from "#journal/lease.ts";
 import { describeIssue } from "#kube/errors.ts";
 import { digest } from "#kube/json.ts";
 import type { ReconcilePorts, Wake } from "./ports.ts";
@@ -8,6 +8,8 @@ import { hasTime, workShift } from "./shift.ts";
 
 /** Enough for a function's share of a fleet, without holding every scope's snapshot for ever. */
 const MAX_WARM_SCOPES = 100;
+const RETRY_MS = 10_000;
+const COMPACT_UNTIL_MS = 8000;
 
 interface Warm {
   journal: Journal;
@@ -29,27 +31,37 @@ export class Reconciler {
     const scope = (await allScopes(this.#ports)).find(({ id }) => id === wake.scope);
     if (!scope) return this.#ports.log.warn("Dropped a wake for a scope that is not registered", { scope: wake.scope });
 
+    try {
+      await this.#reconcile(scope, wake, timeLeft);
+    } catch (error) {
+      // SQS delivers a failed message again only after minutes.
+      await this.#wakeAt(this.#ports.clock.now() + RETRY_MS, wake).catch(() => {});
+      throw error;
+    }
+  }
+
+  async #reconcile(scope: Scope, wake: Wake, timeLeft: () => number): Promise<void> {
     while (hasTime({ timeLeft })) {
       const lease = await acquireLease(this.#ports, scope.id);
       // The holder will see what this wake is about, unless it has died.
       if ("heldUntil" in lease) return this.#wakeAt(lease.heldUntil, wake);
-      const { isQuiet, wakeAt } = await this.#work(scope, lease, timeLeft);
-      if (isQuiet) return wakeAt === undefined ? undefined : this.#wakeAt(wakeAt, wake);
+
+      const warm = this.#takeWarm(scope);
+      const { journal, settings } = warm;
+      const last = await workShift(this.#ports, { scope, settings, journal, lease, timeLeft }).finally(() => {
+        this.#keepWarm(scope, warm);
+        return lease.release();
+      });
+      // A wake that found the lease held has left its news to this holder.
+      await journal.catchUp();
+      const isQuiet = last?.revision === journal.snapshot.revision;
+      if (!isQuiet && hasTime({ timeLeft })) continue;
+
+      if (!isQuiet) await this.#ports.queue.send(wake);
+      else if (last.wakeAt !== undefined) await this.#wakeAt(last.wakeAt, wake);
+      return journal.compactIfDue(() => timeLeft() > COMPACT_UNTIL_MS);
     }
     await this.#ports.queue.send(wake);
-  }
-
-  async #work(scope: Scope, lease: Lease, timeLeft: () => number): Promise<{ isQuiet: boolean; wakeAt?: number }> {
-    const warm = this.#takeWarm(scope);
-    const { journal, settings } = warm;
-    const last = await workShift(this.#ports, { scope, settings, journal, lease, timeLeft }).finally(() => {
-      this.#keepWarm(scope, warm);
-      return lease.release();
-    });
-    await journal.compactIfDue(() => hasTime({ timeLeft }));
-    // A wake that found the lease held has left its news to this holder.
-    await journal.catchUp();
-    return { isQuiet: last?.revision === journal.snapshot.revision, wakeAt: last?.wakeAt };
   }
 
   #takeWarm(scope: Scope): Warm {

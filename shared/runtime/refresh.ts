@@ -1,9 +1,9 @@
-import type { Facts, Note, Watch } from "#engine";
+import type { Facts, Note, Refusal, Watch } from "#engine";
 import { readRunningWatches } from "#journal/heartbeat.ts";
 import type { JournalRecord } from "#journal/records.ts";
 import { noteKey, type WatchState } from "#journal/snapshot.ts";
 import { publishSummary } from "#journal/summary.ts";
-import { earliest } from "./backoff.ts";
+import { earliest, nextAttemptAt } from "./backoff.ts";
 import { relist } from "./relist.ts";
 import type { Run } from "./run.ts";
 import type { Scope } from "./scopes.ts";
@@ -11,6 +11,7 @@ import { factsOf } from "./view.ts";
 import { publishedForm, watchId } from "./watches.ts";
 
 export const SCOPE_SUBJECT = "Scope";
+const LIST_FAILED = "ListFailed";
 
 const UNWATCHED_RELIST_MS = 1000;
 const MIN_RETRY_MS = 1000;
@@ -24,13 +25,18 @@ export async function refresh(run: Run): Promise<Refreshed> {
   const now = run.ports.clock.now();
   const watches = wantedWatches(run);
   await declare(run, watches);
-  if (watches.some((watch) => isAwaitingBridge(run, watch))) {
+  if (watches.some((watch) => isAwaitingBridge(run, watch) || needsList(run, watch, now))) {
     run.runningWatches = await readRunningWatches(run.ports, run.scope.cluster);
   }
 
   const stale = watches.filter((watch) => needsList(run, watch, now));
+  const allowedAt = nextAttemptAt(run.journal.snapshot.attempts.get(SCOPE_SUBJECT));
+  if (stale.length > 0 && allowedAt > now) {
+    const waiting = run.journal.snapshot.notes.get(noteKey({ subject: SCOPE_SUBJECT, reason: LIST_FAILED }));
+    return { waiting, wakeAt: allowedAt };
+  }
   const [refused] = await relist(run, stale);
-  if (refused) return listFailed(run, refused[0], refused[1].message);
+  if (refused) return listFailed(run, ...refused);
 
   const isWhole = wantedWatches(run).every((watch) => stateOf(run, watch)?.list?.closed);
   if (!isWhole) return { waiting: undefined, wakeAt: now };
@@ -78,12 +84,18 @@ function isAwaitingBridge(run: Run, watch: Watch): boolean {
   return run.runningWatches?.has(watchId(watch)) === false && stateOf(run, watch)?.list?.served !== false;
 }
 
-function listFailed({ ports, journal, scope }: Run, { resource }: Watch, cause: string): Refreshed {
+async function listFailed({ ports, journal, scope }: Run, { resource }: Watch, refusal: Refusal): Promise<Refreshed> {
+  const { message: failure, retryAfterMs } = refusal;
+  // Any event tries again, since it suggests that the cluster is back, unless the server has asked for a pause.
+  if (retryAfterMs)
+    await journal.append([
+      { type: "outcome", subject: SCOPE_SUBJECT, hash: "", reason: "List", failure, retryAfterMs },
+    ]);
   const waiting = {
     subject: SCOPE_SUBJECT,
-    reason: "ListFailed",
+    reason: LIST_FAILED,
     message:
-      `Cannot list ${resource.plural} in cluster ${scope.cluster} (${cause}). ` +
+      `Cannot list ${resource.plural} in cluster ${scope.cluster} (${failure}). ` +
       "Tender keeps trying; check that the API server is reachable and that these credentials may list them.",
   };
   const now = ports.clock.now();

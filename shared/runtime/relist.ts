@@ -33,13 +33,15 @@ export async function relist(run: Run, watches: Watch[]): Promise<Map<Watch, Ref
   return refusals;
 }
 
-async function list({ api, journal, signal }: Run, watch: Watch): Promise<Listing | Refusal> {
+async function list({ api, journal, signal, runningWatches }: Run, watch: Watch): Promise<Listing | Refusal> {
   const id = watchId(watch);
   const header = { type: "list-opened" as const, watch: id, list: randomUUID(), began: journal.snapshot.seq };
   const answer = await listAll(api, publishedForm(watch), (object) => changeOf(id, watch.schema, object), signal);
   if (answer.ok)
     return { opened: { ...header, version: answer.value.version, served: true }, items: answer.value.items };
-  return answer.status === 404 ? { opened: { ...header, version: "0", served: false }, items: [] } : answer;
+  // A proxy can answer 404 for a resource that the bridge is watching, and no gap would follow to correct that.
+  const isUnserved = answer.status === 404 && !runningWatches?.has(id);
+  return isUnserved ? { opened: { ...header, version: "0", served: false }, items: [] } : answer;
 }
 
 function difference(state: WatchState | undefined, { opened, items }: Listing): JournalRecord[] {

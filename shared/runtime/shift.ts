@@ -36,7 +36,8 @@ export async function workShift(ports: ReconcilePorts, shift: Shift): Promise<Pa
   const stop = new AbortController();
   const { signal } = stop;
   setMaxListeners(0, signal);
-  const watchdog = watch(ports, shift, stop);
+  let isHolder = true;
+  const watchdog = watch(ports, shift, stop, () => (isHolder = false));
   try {
     const [api, summary, runningWatches] = await Promise.all([
       ports.connect(scope.cluster),
@@ -56,7 +57,7 @@ export async function workShift(ports: ReconcilePorts, shift: Shift): Promise<Pa
       summary,
       runningWatches,
     };
-    return await passUntilQuiet(run, () => hasTime(shift) && !signal.aborted);
+    return await passUntilQuiet(run, () => isHolder && hasTime(shift));
   } finally {
     stop.abort();
     await watchdog;
@@ -75,12 +76,17 @@ async function passUntilQuiet(run: Run, mayStart: () => boolean): Promise<Passed
   }
 }
 
-/** Keeps the lease alive, and stops the shift if another pass takes it or time is up. */
-async function watch({ clock }: ReconcilePorts, { lease, timeLeft }: Shift, stop: AbortController): Promise<void> {
+/** Keeps the lease alive, and aborts when time is up. What is under way still ends if the lease is lost. */
+async function watch(
+  { clock }: ReconcilePorts,
+  shift: Shift,
+  stop: AbortController,
+  onLost: () => void,
+): Promise<void> {
   while (!stop.signal.aborted) {
     // A table that does not answer fails the shift's own next read.
-    const isHeld = await lease.keep().catch(() => true);
-    if (!isHeld || timeLeft() < ABORT_MS) stop.abort();
+    if (!(await shift.lease.keep().catch(() => true))) onLost();
+    if (shift.timeLeft() < ABORT_MS) stop.abort();
     await clock.sleep(WATCHDOG_MS, stop.signal);
   }
 }

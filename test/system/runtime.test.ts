@@ -215,6 +215,24 @@ describe("watches", () => {
     expect([await rig.seated(), await reasons(rig)]).toEqual([["a"], []]);
   });
 
+  test("a list waits out a Retry-After, whatever wakes the scope", async () => {
+    const rig = await party(["a"]);
+    let lists = 0;
+    const wake = rig.instance({
+      connect: async () => ({ send: async () => (lists++, failure(429, { retryAfterMs: 30_000 })) }),
+    });
+    for (let count = 0; count < 3; count++) await wake();
+    expect([lists, await reasons(rig)]).toEqual([1, ["Scope ListFailed"]]);
+    expect(rig.wakes[0].delay).toBeGreaterThan(25);
+  });
+
+  test("a 404 for what the bridge is watching is a failure, not an empty list", async () => {
+    const rig = await party(["a"]);
+    await rig.send({ watching: [watchId(rig.engine.guests)] });
+    await rig.instance({ connect: async () => ({ send: async () => failure(404) }) })();
+    expect(await reasons(rig)).toEqual(["Scope ListFailed"]);
+  });
+
   test("a changed schema is listed afresh", async () => {
     const rig = await party(["a"], { room: 0 });
     await rig.wake();
@@ -351,6 +369,14 @@ describe("invocations", () => {
     await rig.instance({ table: { ...rig.table, update } })();
     expect(rig.wakes.at(-1).timerAt).toBeGreaterThan(0);
     expect(await rig.seated()).toEqual(["a"]);
+  });
+
+  test("one that fails sets a timer, and reports its message as failed", async () => {
+    const rig = await party([]);
+    await expect(rig.instance({ connect: () => Promise.reject(new Error("throttled")) })()).rejects.toThrow(
+      "throttled",
+    );
+    expect(rig.wakes).toMatchObject([{ delay: 10 }]);
   });
 
   test("one that runs out of time hands over to the next", async () => {

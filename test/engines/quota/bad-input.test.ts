@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { Workload } from "#engines/quota/facts/workload.ts";
 import * as z from "zod";
 import { quota } from "#engines/quota/index.ts";
 import { watches } from "#engines/quota/watches.ts";
@@ -125,4 +126,12 @@ test("a message that would be too long is cut", () => {
   );
   expect(message.length).toBeLessThanOrEqual(4096);
   expect(message).toMatch(/😀…$/);
+});
+
+test("a Workload with an outsized template is still charged when it is first seen", () => {
+  const tolerations = Array.from({ length: 4000 }, (_, index) => ({ key: `taint-${index}`, operator: "Exists" }));
+  const big = holder("big", { podSets: [podSet({ pod: { tolerations } })] });
+  const world = settled([queue("main", { cpu: 1 }), big, workload("next")]);
+  expect(world.having("Admitted")).toEqual(["big"]);
+  expect(JSON.stringify(Workload.parse(world.get("big"))).length).toBeLessThan(2000);
 });

@@ -119,3 +119,26 @@ test.each([
   const world = settled([queue("main", { cpu }), workload("w", { cpu: 2, count: 9, minCount: 2 })]);
   expect(world.assignments("w")?.[0].count).toBe(count);
 });
+
+test("a resource that fits by borrowing does not hide one that needs victims", () => {
+  const pooled = (quota, spec = {}) => ({
+    cohortName: "pool",
+    resourceGroups: [resourceGroup({ standard: quota })],
+    ...spec,
+  });
+  const policy = {
+    whenCanBorrow: "TryNextFlavor",
+    whenCanPreempt: "TryNextFlavor",
+    preference: "PreemptionOverBorrowing",
+  };
+  const world = settled([
+    queue(
+      "main",
+      pooled({ cpu: 1, memory: 1 }, { flavorFungibility: policy, preemption: { withinClusterQueue: "LowerPriority" } }),
+    ),
+    queue("lender", pooled({ cpu: 0, memory: 9 })),
+    holder("low"),
+    workload("w", { priority: 1, requests: { cpu: 1, memory: 2 } }),
+  ]);
+  expect(world.having("Evicted")).toEqual(["low"]);
+});

@@ -22,10 +22,11 @@ test("an object too large for any batch becomes a gap, and holds up no other", (
   expect(take(outbox)).toMatchObject({ events: [{ watch: "b" }], gaps: [{ watch: "a" }] });
 });
 
-test("a backlog goes out in batches within the limit, with a gap no earlier than the events before it", () => {
+test("a backlog goes out in batches within the limit, with each gap in its place among the events", () => {
   const outbox = new Outbox();
   for (const size of [400_000, 3_000_000, 3_000_000]) outbox.addEvent(event("a", size));
   outbox.addGap({ watch: "a", from: "7" });
+  outbox.addEvent(event("a"));
   const batches = [take(outbox), take(outbox)];
   expect(batches.map(({ events, gaps }) => [events.length, gaps.length])).toEqual([
     [2, 0],

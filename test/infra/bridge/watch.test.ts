@@ -32,7 +32,7 @@ test.each([
   ["a 410", (response) => response.end(line("ERROR", { code: 410 })), /status 410/],
   ["a connection that silently dies", () => {}, /fell silent/],
   ["a broken connection", (response) => setTimeout(() => response.destroy(), 50), /aborted|early/],
-  ["a server that shuts down", (response) => response.end(), /early/],
+  ["a server that hangs up at once", (response) => response.end(), /early/],
   ["a line that is no event", (response) => response.write("{}\n"), /not a watch event/],
 ])("after %s, the watch starts again from now", async (_name, firstWatch, cause) => {
   const seen = await watchAgainst(firstWatch);
@@ -40,8 +40,8 @@ test.each([
   await expect.poll(() => seen.slice(0, 5), { timeout: 10_000 }).toEqual(expected);
 });
 
-test("a watch that runs its time goes on from its bookmark, with no gap", async () => {
+test("a watch that the server ends cleanly goes on from its bookmark, with no gap", async () => {
   const bookmark = line("BOOKMARK", { metadata: { resourceVersion: "15" } });
-  const seen = await watchAgainst((response) => setTimeout(() => response.end(bookmark), 920));
+  const seen = await watchAgainst((response) => setTimeout(() => response.end(bookmark), 600));
   await expect.poll(() => seen.slice(0, 3), { timeout: 10_000 }).toEqual(["request 10", "started 10", "request 15"]);
 });

@@ -32,6 +32,15 @@ const PodSet = z.object({
 });
 export type PodSet = z.infer<typeof PodSet>;
 
+/** Counts only the fields that are read. Real templates take a few hundred. */
+const MAX_POD_SET_CHARACTERS = 60_000;
+
+/** Outsized templates are left out, since a fact too large to store could not be charged after a rebuild. */
+function withinSize(podSets: PodSet[]): PodSet[] {
+  const fits = JSON.stringify(podSets).length <= MAX_POD_SET_CHARACTERS;
+  return fits ? podSets : podSets.map((podSet) => ({ ...podSet, template: null }));
+}
+
 export const Admission = z.object({
   clusterQueue: z.string().default(""),
   podSetAssignments: z
@@ -96,7 +105,7 @@ export const Workload = z.object({
   spec: z
     .object({
       queueName: z.string().default(""),
-      podSets: z.array(PodSet).default([]),
+      podSets: z.array(PodSet).default([]).transform(withinSize),
       active: z.boolean().default(true),
       priority: z.int().default(0),
       priorityClassRef: z.object({ group: z.string(), kind: z.string(), name: z.string() }).optional(),

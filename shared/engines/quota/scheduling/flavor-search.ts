@@ -37,19 +37,28 @@ export function searchFlavors(contender: Contender, request: GroupRequest, start
   const policy = contender.queue.spec.flavorFungibility;
   const { flavors } = request.group;
   const texts: string[] = [];
-  const textsOf = ({ mode }: Rating) => (mode === Mode.fit ? [] : texts);
-  let best: Choice = { flavor: "", mode: Mode.skipped, borrowLevel: 0, texts };
+  const none: Rating = { mode: Mode.skipped, borrowLevel: 0, texts: [] };
+  let best = { flavor: "", ratings: [none], rank: none };
 
   for (const [index, { name: flavor }] of [...flavors.entries()].slice(start)) {
-    const rating = rateFlavor(contender, flavor, request);
-    texts.push(...rating.texts);
-    if (stopsSearch(rating, policy)) {
+    const ratings = rateResources(contender, flavor, request);
+    texts.push(...ratings.flatMap((rating) => rating.texts));
+    // A flavor is as good as its worst resource.
+    const rank = ratings.reduce((a, b) => (compareRatings(a, b, policy) < 0 ? b : a));
+    if (stopsSearch(rank, policy)) {
       const resumeAt = index + 1 < flavors.length ? index + 1 : undefined;
-      return { ...rating, flavor, texts: textsOf(rating), resumeAt };
+      return { ...choiceOf(flavor, ratings, texts), resumeAt };
     }
-    if (compareRatings(rating, best, policy) < 0) best = { ...rating, flavor };
+    if (compareRatings(rank, best.rank, policy) < 0) best = { flavor, ratings, rank };
   }
-  return { ...best, texts: textsOf(best) };
+  return choiceOf(best.flavor, best.ratings, texts);
+}
+
+/** Whichever resource ranked the flavor, it needs the worst mode and the highest borrow level of them all. */
+function choiceOf(flavor: string, ratings: Rating[], texts: string[]): Choice {
+  const { mode } = ratings.reduce((a, b) => (a.mode < b.mode ? b : a));
+  const borrowLevel = Math.max(...ratings.map((rating) => rating.borrowLevel));
+  return { flavor, mode, borrowLevel, texts: mode === Mode.fit ? [] : texts };
 }
 
 function stopsSearch({ mode, borrowLevel }: Rating, { whenCanBorrow, whenCanPreempt }: FlavorFungibility): boolean {
@@ -64,16 +73,12 @@ function compareRatings(a: Rating, b: Rating, { preference }: FlavorFungibility)
   return isHopeless || preference === "BorrowingOverPreemption" ? byMode || byLevel : byLevel || byMode;
 }
 
-/** A flavor is as good as its worst resource. */
-function rateFlavor(contender: Contender, flavor: string, { podSet, requests, taken }: GroupRequest): Rating {
+function rateResources(contender: Contender, flavor: string, { podSet, requests, taken }: GroupRequest): Rating[] {
   const mismatch = flavorMismatch(flavor, podSet.placement, contender.scope);
-  if (mismatch) return { mode: Mode.skipped, borrowLevel: 0, texts: [mismatch] };
-  const ratings = [...requests].map(([resource, amount]) =>
+  if (mismatch) return [{ mode: Mode.skipped, borrowLevel: 0, texts: [mismatch] }];
+  return [...requests].map(([resource, amount]) =>
     rateResource(contender, flavor, resource, taken.get(flavorResource(flavor, resource)) ?? 0n, amount),
   );
-  const policy = contender.queue.spec.flavorFungibility;
-  const worst = ratings.reduce((a, b) => (compareRatings(a, b, policy) < 0 ? b : a));
-  return { ...worst, texts: ratings.flatMap(({ texts }) => texts) };
 }
 
 function rateResource(contender: Contender, flavor: string, resource: string, taken: bigint, amount: bigint): Rating {
