@@ -100,7 +100,7 @@ async function listFailed({ ports, journal, scope }: Run, { resource }: Watch, r
   };
   const now = ports.clock.now();
   const failingFor = now - (journal.snapshot.notes.get(noteKey(waiting))?.since ?? now);
-  return { waiting, wakeAt: now + Math.min(MAX_RETRY_MS, Math.max(MIN_RETRY_MS, failingFor / 4)) };
+  return { waiting, wakeAt: now + Math.min(MAX_RETRY_MS, Math.max(retryAfterMs ?? MIN_RETRY_MS, failingFor / 4)) };
 }
 
 export function notServedNote(scope: Scope, facts: Facts, watches: Watch[]): Note | undefined {
