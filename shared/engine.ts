@@ -156,6 +156,7 @@ export interface Refusal {
   message: string;
   /** The server's own words. They may quote the object, so they are never for a note, a memo or an error. */
   verbatim?: { message: string; causes: string[] };
+  retryAfterMs?: number;
 }
 
 /** A kind that a cluster serves. */

@@ -2,7 +2,7 @@ import { Journal } from "#journal/journal.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
 import type { Bridge } from "#infra/bridge/bridge.ts";
 import type { Ports } from "#runtime/ports.ts";
-import { isNeeded, notServedNote } from "#runtime/refresh.ts";
+import { isNeeded, LIST_FAILED, notServedNote } from "#runtime/refresh.ts";
 import { isRunning } from "#runtime/bridges.ts";
 import type { Scope } from "#runtime/scopes.ts";
 import { factsOf } from "#runtime/view.ts";
@@ -53,7 +53,7 @@ export async function whenReady(
 }
 
 function whyAway({ notes }: Snapshot, { cluster }: Scope, { began, now }: { began: number; now: number }) {
-  const failed = [...notes.values()].find(({ reason }) => reason === "ListFailed");
+  const failed = [...notes.values()].find(({ reason }) => reason === LIST_FAILED);
   // An older note is from the last run, and the cluster may be back.
   if (failed && failed.since >= began) return failed.message;
   if (now - began < MEMBER_PATIENCE_MS) return undefined;

@@ -1,4 +1,4 @@
-import type { Facts, Note, Watch } from "#engine";
+import type { Facts, Note, Refusal, Watch } from "#engine";
 import type { JournalRecord } from "#journal/records.ts";
 import { noteKey, type WatchState } from "#journal/snapshot.ts";
 import { publishSummary } from "#journal/summary.ts";
@@ -11,6 +11,7 @@ import { factsOf, listSubject } from "./view.ts";
 import { publishedForm, watchId } from "./watches.ts";
 
 export const SCOPE_SUBJECT = "Scope";
+export const LIST_FAILED = "ListFailed";
 
 const UNWATCHED_RELIST_MS = 1000;
 const MIN_RETRY_MS = 1000;
@@ -24,12 +25,19 @@ export async function refresh(run: Run): Promise<Refreshed> {
   const now = run.ports.clock.now();
   const watches = wantedWatches(run);
   await declare(run, watches);
-  if (watches.some((watch) => isAwaitingBridge(run, watch))) run.bridges = await readBridges(run.ports, run.scope);
+  if (watches.some((watch) => isAwaitingBridge(run, watch) || needsList(run, watch, now))) {
+    run.bridges = await readBridges(run.ports, run.scope);
+  }
 
   const needed = watches.filter(isNeeded);
   const stale = needed.filter((watch) => needsList(run, watch, now));
+  const allowedAt = nextAttemptAt(run.journal.snapshot.attempts.get(SCOPE_SUBJECT));
+  if (stale.length > 0 && allowedAt > now) {
+    const waiting = run.journal.snapshot.notes.get(noteKey({ subject: SCOPE_SUBJECT, reason: LIST_FAILED }));
+    return { waiting, wakeAt: allowedAt };
+  }
   const [refused] = await relist(run, stale);
-  if (refused) return listFailed(run, refused[0], refused[1].message);
+  if (refused) return listFailed(run, ...refused);
 
   const isWhole = wantedWatches(run)
     .filter(isNeeded)
@@ -91,7 +99,10 @@ function listAside(run: Run, watch: Watch, now: number): number | undefined {
   const dueAt = Math.max(wantedAt, nextAttemptAt(run.journal.snapshot.attempts.get(subject), hash));
   if (dueAt > now) return dueAt;
   const outcome = { type: "outcome", subject, hash, reason: `List ${watch.resource.plural}` } as const;
-  const listed = relist(run, [watch]).then((refusals) => [{ ...outcome, failure: refusals.get(watch)?.message }]);
+  const listed = relist(run, [watch]).then((refusals) => {
+    const refusal = refusals.get(watch);
+    return [{ ...outcome, failure: refusal?.message, retryAfterMs: refusal?.retryAfterMs }];
+  });
   run.inFlight.start("writes", subject, listed);
   return undefined;
 }
@@ -106,17 +117,23 @@ function isAwaitingBridge(run: Run, watch: Watch): boolean {
   return isRunning(run, watch) === false && stateOf(run, watch)?.list?.served !== false;
 }
 
-function listFailed({ ports, journal, scope }: Run, { resource }: Watch, cause: string): Refreshed {
+async function listFailed({ ports, journal, scope }: Run, { resource }: Watch, refusal: Refusal): Promise<Refreshed> {
+  const { message: failure, retryAfterMs } = refusal;
+  // Any event tries again, since it suggests that the cluster is back, unless the server has asked for a pause.
+  if (retryAfterMs)
+    await journal.append([
+      { type: "outcome", subject: SCOPE_SUBJECT, hash: "", reason: "List", failure, retryAfterMs },
+    ]);
   const waiting = {
     subject: SCOPE_SUBJECT,
-    reason: "ListFailed",
+    reason: LIST_FAILED,
     message:
-      `Cannot list ${resource.plural} in cluster ${clusterOf(scope, resource)} (${cause}). ` +
+      `Cannot list ${resource.plural} in cluster ${clusterOf(scope, resource)} (${failure}). ` +
       "Tender keeps trying; check that the API server is reachable and that these credentials may list them.",
   };
   const now = ports.clock.now();
   const failingFor = now - (journal.snapshot.notes.get(noteKey(waiting))?.since ?? now);
-  return { waiting, wakeAt: now + Math.min(MAX_RETRY_MS, Math.max(MIN_RETRY_MS, failingFor / 4)) };
+  return { waiting, wakeAt: now + Math.min(MAX_RETRY_MS, Math.max(retryAfterMs ?? MIN_RETRY_MS, failingFor / 4)) };
 }
 
 export function notServedNote(scope: Scope, facts: Facts, watches: Watch[]): Note | undefined {

@@ -1,9 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { listAll } from "#clusters/list.ts";
+import type { LiveObject } from "#clusters/live-object.ts";
 import type { Refusal, Watch } from "#engine";
 import { isNewerThanList } from "#journal/fold-watch.ts";
 import type { Change, JournalRecord, ListOpened } from "#journal/records.ts";
 import type { WatchState } from "#journal/snapshot.ts";
+import { isRunning } from "./bridges.ts";
 import { changeOf } from "./facts.ts";
 import type { Run } from "./run.ts";
 import { isFollowed, publishedForm, watchId } from "./watches.ts";
@@ -33,20 +35,18 @@ export async function relist(run: Run, watches: Watch[]): Promise<Map<Watch, Ref
   return refusals;
 }
 
-async function list({ apiFor, journal, signal }: Run, watch: Watch): Promise<Listing | Refusal> {
+async function list(run: Run, watch: Watch): Promise<Listing | Refusal> {
   const id = watchId(watch);
-  const header = { type: "list-opened" as const, watch: id, list: randomUUID(), began: journal.snapshot.seq };
-  const answer = await listAll(
-    apiFor(watch.resource),
-    publishedForm(watch),
-    (object) => changeOf(id, watch.schema, object),
-    signal,
-  );
+  const header = { type: "list-opened" as const, watch: id, list: randomUUID(), began: run.journal.snapshot.seq };
+  const reduce = (object: LiveObject) => changeOf(id, watch.schema, object);
+  const answer = await listAll(run.apiFor(watch.resource), publishedForm(watch), reduce, run.signal);
   if (answer.ok) {
     const items = answer.value.items.filter(({ key }) => isFollowed(watch.follows, key));
     return { opened: { ...header, version: answer.value.version, served: true }, items };
   }
-  return answer.status === 404 ? { opened: { ...header, version: "0", served: false }, items: [] } : answer;
+  // A proxy can answer 404 for a resource that the bridge is watching, and no gap would follow to correct that.
+  const isUnserved = answer.status === 404 && !isRunning(run, watch);
+  return isUnserved ? { opened: { ...header, version: "0", served: false }, items: [] } : answer;
 }
 
 function difference(state: WatchState | undefined, { opened, items }: Listing): JournalRecord[] {

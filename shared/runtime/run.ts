@@ -17,7 +17,7 @@ export interface Run {
   discovery: Discovery;
   executor: Executor;
   inFlight: InFlight;
-  /** False once the invocation is winding down. */
+  /** False once the invocation is winding down, or has lost the lease. */
   mayStart: () => boolean;
   /** Aborts when the invocation is out of time. */
   signal: AbortSignal;
