@@ -6,17 +6,21 @@ import { lambdaContext } from "#infra/local/lambda-context.ts";
 import { Journal } from "#journal/journal.ts";
 import { testStore } from "./table.ts";
 
-/** The real handlers on a real table, with no bridge, and a queue that only records: the test delivers each wake. */
-export async function testRig(engine, { api, mode = "active" } = {}) {
+/**
+ * The real handlers on a real table, with no bridge, and a queue that only records: the test delivers each wake. The
+ * scope is that of `hub`, or of its `member` where one is named.
+ */
+export async function testRig(engine, { api, hubApi = api, member, mode = "active" } = {}) {
   const store = await testStore();
-  const scope = `${engine.name}/hub`;
+  const scope = `${engine.name}/${member ?? "hub"}`;
   const recordOf = (name) => ({
     format: 1,
     name,
     bridgeKeys: [newBridgeKey()],
     engines: { [engine.name]: { mode, since: 1, settings: {} } },
   });
-  const clusters = [recordOf("hub"), recordOf("other")];
+  const clusters = [recordOf("hub"), recordOf("other"), ...(member ? [{ ...recordOf(member), hub: "hub" }] : [])];
+  const own = clusters[member ? 2 : 0];
   const wakes = [];
   const logs = [];
   const log = (message, fields) => logs.push({ message, ...fields });
@@ -26,7 +30,7 @@ export async function testRig(engine, { api, mode = "active" } = {}) {
     queue: { send: async (wake, delay = 0) => wakes.push({ ...wake, delay }) },
     registry: { clusters: async () => clusters },
     log: { debug() {}, info: log, warn: log, error: log },
-    connect: async () => api,
+    connect: async (name) => (name === "hub" ? hubApi : api),
   };
   const context = (milliseconds = 60_000) => {
     const deadline = Date.now() + milliseconds;
@@ -49,7 +53,7 @@ export async function testRig(engine, { api, mode = "active" } = {}) {
     const { statusCode, body: reply } = await ingester(event, context());
     return { status: statusCode, ...JSON.parse(reply) };
   }
-  const signed = (body, cluster = clusters[0]) => post(body, signBatch(cluster.name, cluster.bridgeKeys[0], body));
+  const signed = (body, cluster = own) => post(body, signBatch(cluster.name, cluster.bridgeKeys[0], body));
 
   async function snapshot() {
     const journal = new Journal(store, scope);
@@ -71,13 +75,13 @@ export async function testRig(engine, { api, mode = "active" } = {}) {
     wake,
     post,
     signed,
-    send: (batch) => signed(JSON.stringify({ events: [], gaps: [], watching: [], ...batch })),
+    send: (batch, cluster = own) => signed(JSON.stringify({ events: [], gaps: [], watching: [], ...batch }), cluster),
     resync: runResync,
     /** What a scope with no bridge does every five minutes. */
     converge: () => runResync().then(() => wake()),
     snapshot,
     notes: async () => [...(await snapshot()).notes.values()],
-    setMode: (next) => Object.assign(clusters[0].engines[engine.name], { mode: next, since: store.clock.now() }),
+    setMode: (next) => Object.assign(own.engines[engine.name], { mode: next, since: store.clock.now() }),
   };
 }
 
