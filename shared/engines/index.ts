@@ -1,5 +1,6 @@
 import type { Engine } from "#engine";
 import { quota } from "./quota/index.ts";
+import { work } from "./work/index.ts";
 
 /** The one place where an engine is registered. */
-export const engines: readonly Engine[] = [quota];
+export const engines: readonly Engine[] = [quota, work];

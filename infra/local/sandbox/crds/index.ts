@@ -1,9 +1,11 @@
 import type { KubeObject } from "../kube.ts";
 import { QUOTA_CRDS } from "./quota.ts";
+import { WORK_CRDS } from "./work.ts";
 
 /** By engine. A name with a version after it is the same kinds as an older release serves them. */
 export const CRD_SETS: Record<string, readonly KubeObject[]> = {
   quota: QUOTA_CRDS,
+  work: WORK_CRDS,
 };
 
 export const CURRENT_CRDS = Object.entries(CRD_SETS).flatMap(([name, crds]) => (name.includes("/") ? [] : crds));

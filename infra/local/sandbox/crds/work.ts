@@ -1,0 +1,71 @@
+import { conditionColumn, defineCrd, type KindDefinition } from "./define.ts";
+import * as s from "./schema.ts";
+
+const anyText: s.Schema = { type: "string" };
+const anyList = (items: s.Schema): s.Schema => ({ type: "array", items });
+const embedded: s.Schema = { ...s.anyObject, "x-kubernetes-embedded-resource": true };
+const choice = (first: string, ...others: string[]) => s.withDefault(first, s.oneOf(first, ...others));
+
+const identifier = {
+  ordinal: s.int32,
+  group: s.text(),
+  version: s.text(),
+  kind: s.text(),
+  resource: s.text(),
+  namespace: s.text(),
+  name: anyText,
+};
+
+const differences = anyList(s.object({ path: anyText, valueInHub: anyText, valueInMember: anyText }, ["path"]));
+const observed = { observationTime: s.timestamp, observedInMemberClusterGeneration: s.int64 };
+
+const entry = s.object(
+  {
+    identifier: s.object(identifier, ["ordinal"]),
+    conditions: s.conditions,
+    driftDetails: s.object({ ...observed, firstDriftedObservedTime: s.timestamp, observedDrifts: differences }, [
+      "observationTime",
+      "observedInMemberClusterGeneration",
+    ]),
+    diffDetails: s.object({ ...observed, firstDiffedObservedTime: s.timestamp, observedDiffs: differences }),
+    backReportedStatus: s.object({ observationTime: s.timestamp, observedStatus: embedded }),
+  },
+  ["identifier", "conditions"],
+);
+
+const work: KindDefinition = {
+  kind: "Work",
+  plural: "works",
+  shortNames: [],
+  namespaced: true,
+  fields: {
+    spec: s.object({
+      workload: s.object({ manifests: anyList(embedded) }),
+      applyStrategy: s.object({
+        type: choice("ClientSideApply", "ServerSideApply", "ReportDiff"),
+        comparisonOption: choice("PartialComparison", "FullComparison"),
+        whenToApply: choice("Always", "IfNotDrifted"),
+        whenToTakeOver: choice("Always", "IfNoDiff", "Never"),
+        allowCoOwnership: s.boolean,
+        serverSideApplyConfig: s.object({ force: s.boolean }),
+      }),
+      reportBackStrategy: s.object({ type: choice("Disabled", "Mirror"), destination: s.text() }),
+    }),
+    status: s.object({ conditions: s.conditions, manifestConditions: anyList(entry) }, ["conditions"]),
+  },
+  columns: [conditionColumn("Applied", "Applied"), conditionColumn("Available", "Available")],
+};
+
+const appliedWork: KindDefinition = {
+  kind: "AppliedWork",
+  plural: "appliedworks",
+  shortNames: [],
+  fields: {
+    spec: s.object({ workName: s.text(), workNamespace: s.text() }, ["workName", "workNamespace"]),
+    status: s.object({ appliedResources: anyList(s.object({ ...identifier, uid: s.text() }, ["ordinal"])) }),
+  },
+  required: ["spec"],
+};
+
+/** KubeFleet's kinds, with the fields that the work engine reads or writes. */
+export const WORK_CRDS = [work, appliedWork].map((kind) => defineCrd("placement.kubernetes-fleet.io", "v1beta1", kind));

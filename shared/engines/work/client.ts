@@ -1,0 +1,98 @@
+import type * as z from "zod";
+import type { Answer, Io, Refusal, Served, Write } from "#engine";
+import { describeIssue } from "#kube/errors.ts";
+import { describeObject, type Metadata, type ObjectName, type Resource } from "#kube/object.ts";
+import { MANAGER } from "./names.ts";
+
+const PARALLEL_REQUESTS = 8;
+
+/** Its `message` is safe to journal. Its `explanation` has the server's own words, and is only for a Work's status. */
+export class Refused extends Error {
+  readonly refusal: Refusal;
+  readonly explanation: string;
+
+  constructor(action: string, refusal: Refusal) {
+    super(`${action}: ${refusal.message}`);
+    this.refusal = refusal;
+    this.explanation = `${action}: ${refusal.verbatim?.message ?? refusal.message}`;
+  }
+}
+
+/** One pass's way to the clusters. A refusal throws, so it abandons the pass unless a manifest's turn catches it. */
+export class Client {
+  readonly #io: Io;
+  readonly #written = new Map<string, string>();
+
+  constructor(io: Io) {
+    this.#io = io;
+  }
+
+  now(): number {
+    return this.#io.now();
+  }
+
+  async discover(kind: Parameters<Io["discover"]>[0]): Promise<Served | undefined> {
+    const answer = await this.#io.discover(kind);
+    if (!answer.ok) throw new Refused(`Cannot tell whether the member serves ${kind.kind}`, answer);
+    return answer.value;
+  }
+
+  async get<T>(schema: z.ZodType<T>, resource: Resource, name: ObjectName): Promise<T | undefined> {
+    const answer = await this.#io.get(resource, name);
+    if (!answer.ok && answer.status === 404) return undefined;
+    return unwrap(schema, answer, `Cannot read ${describeObject(resource, name)}`);
+  }
+
+  async dryRun<T>(schema: z.ZodType<T>, write: Write): Promise<T> {
+    return unwrap(schema, await this.#io.dryRun({ ...write, manager: MANAGER }), actionOf(write));
+  }
+
+  async write<T extends { metadata: Metadata }>(schema: z.ZodType<T>, write: Write & { spends?: never }): Promise<T> {
+    const object = unwrap(schema, await this.#io.write({ ...write, manager: MANAGER }), actionOf(write));
+    this.#written.set(addressOf(write.resource, write.target), object.metadata.resourceVersion);
+    return object;
+  }
+
+  async delete(deletion: Omit<Extract<Write, { verb: "delete" }>, "verb">): Promise<void> {
+    const write = { ...deletion, verb: "delete" } as const;
+    const answer = await this.#io.write(write);
+    if (!answer.ok && answer.status !== 404) throw new Refused(actionOf(write), answer);
+  }
+
+  /** The version that this pass's last write to the object gave it. */
+  writtenVersion(resource: Resource, name: ObjectName): string | undefined {
+    return this.#written.get(addressOf(resource, name));
+  }
+
+  /** A few items at a time. Answers false where time ran short before each had its turn. */
+  async inParallel<T>(items: readonly T[], visit: (item: T) => Promise<void>): Promise<boolean> {
+    const waiting = items.toReversed();
+    const worker = async () => {
+      while (!this.#io.isTimeShort()) {
+        const item = waiting.pop();
+        if (item === undefined) return;
+        await visit(item);
+      }
+    };
+    // Nothing may still be under way when the pass ends, or its writes would go unrecorded.
+    const workers = await Promise.allSettled(Array.from({ length: PARALLEL_REQUESTS }, worker));
+    for (const result of workers) if (result.status === "rejected") throw result.reason;
+    return waiting.length === 0;
+  }
+}
+
+function unwrap<T>(schema: z.ZodType<T>, answer: Answer, action: string): T {
+  if (!answer.ok) throw new Refused(action, answer);
+  const { data, error } = schema.safeParse(answer.value);
+  if (error)
+    throw new Refused(action, { ok: false, status: 0, message: `unreadable answer (${describeIssue(error)})` });
+  return data;
+}
+
+function actionOf({ verb, resource, target }: Write): string {
+  return `Cannot ${verb === "create" || verb === "delete" ? verb : "patch"} ${describeObject(resource, target)}`;
+}
+
+function addressOf(resource: Resource, name: ObjectName): string {
+  return `${resource.on} ${resource.apiVersion} ${describeObject(resource, name)}`;
+}

@@ -1,0 +1,41 @@
+import type { Note, Plan, Task, View } from "#engine";
+import { describeObject } from "#kube/object.ts";
+import { readMemo, REPAIR_PAUSE_MS } from "./memo.ts";
+import { WORKS } from "./names.ts";
+import { nextStep } from "./next-step.ts";
+import { runPass } from "./pass/run.ts";
+import { readSights } from "./sight.ts";
+import { readWatches } from "./watches.ts";
+
+/** One task for each Work that is due for a pass. Tasks make every write, since each depends on a cluster's answer. */
+export function decide(view: View): Plan {
+  const watches = readWatches(view);
+  const sightOf = readSights(view, watches);
+  const gone = new Set(view.memos.keys());
+  const plan: Plan = { writes: [], tasks: [], notes: [] };
+
+  for (const { metadata } of view.all(watches.works)) {
+    const key = describeObject(WORKS, metadata);
+    gone.delete(key);
+    const { memo: left, wakeAt } = view.memos.get(key) ?? {};
+    const memo = readMemo(left);
+    const sight = sightOf(metadata);
+    const step = nextStep({ memo, sight, wakeAt }, view.now);
+    if (step.due) plan.tasks.push({ key, ...step.due, run: (io) => runPass(io, metadata, memo, sight) });
+    if (step.contested.length > 0) plan.notes.push(contestedNote(key, step.contested));
+    if (step.wakeAt !== undefined) plan.wakeAt = Math.min(step.wakeAt, plan.wakeAt ?? Infinity);
+  }
+  plan.tasks.push(...[...gone].map(forget));
+  return plan;
+}
+
+function forget(key: string): Task {
+  return { key, reason: "Forget a Work that is gone", run: async () => ({}) };
+}
+
+function contestedNote(subject: string, kinds: string[]): Note {
+  const message =
+    `Something keeps changing its ${kinds.join(" and ")}, so Tender repairs each at most every ${REPAIR_PAUSE_MS / 1000} s. ` +
+    "Stop the other writer, or take the field out of the manifest.";
+  return { subject, reason: "Contested", message };
+}

@@ -1,0 +1,67 @@
+import { compareBytes } from "#kube/go-json.ts";
+import { type Fields, isRecord } from "#kube/json.ts";
+import type { Content, Difference, Live } from "../objects.ts";
+import { comparisonForm } from "./desired.ts";
+
+const MAX_DIFFERENCES = 100;
+const REDACTED = "(redacted for security reasons)";
+
+/** An undefined side lacks the path. */
+type Found = [path: string, hub: unknown, member: unknown];
+
+export function differences(hub: Content | Live, member: Live): Difference[] {
+  const isSecret = hub.apiVersion === "v1" && hub.kind === "Secret";
+  const details: Difference[] = [];
+  for (const [path, inHub, inMember] of walk("", comparisonForm(hub), comparisonForm(member))) {
+    const isHidden = isSecret && /^\/(data|stringData)/.test(path);
+    const show = (value: unknown, side: Side) => {
+      const text = value === undefined ? "" : format(value, side);
+      return text === "" ? undefined : isHidden ? REDACTED : text;
+    };
+    details.push({ path, valueInHub: show(inHub, "hub"), valueInMember: show(inMember, "member") });
+    if (details.length === MAX_DIFFERENCES) break;
+  }
+  return details;
+}
+
+function* walk(path: string, hub: unknown, member: unknown): Generator<Found> {
+  if (isRecord(hub) && isRecord(member)) yield* walkMaps(path, hub, member);
+  else if (Array.isArray(hub) && Array.isArray(member)) yield* walkLists(path, hub, member);
+  else if (hub !== member) yield [path, hub, member];
+}
+
+function* walkMaps(path: string, hub: Fields, member: Fields): Generator<Found> {
+  const [inHub, inMember] = [new Map(Object.entries(hub)), new Map(Object.entries(member))];
+  for (const key of [...new Set([...inHub.keys(), ...inMember.keys()])].sort(compareBytes)) {
+    yield* walk(`${path}/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`, inHub.get(key), inMember.get(key));
+  }
+}
+
+/** As upstream's JSON Patch has it: surplus on the hub is removed at one index, and on the member is appended. */
+function* walkLists(path: string, hub: unknown[], member: unknown[]): Generator<Found> {
+  const shared = Math.min(hub.length, member.length);
+  for (let index = shared; index < hub.length; index++) yield [`${path}/${shared}`, hub[shared], undefined];
+  for (let index = 0; index < shared; index++) yield* walk(`${path}/${index}`, hub[index], member[index]);
+  for (const surplus of member.slice(shared)) yield [`${path}/-`, undefined, surplus];
+}
+
+type Side = "hub" | "member";
+
+/** Go's default format. Upstream holds the hub's integers as integers, and every other number as a float. */
+function format(value: unknown, side: Side): string {
+  if (Array.isArray(value)) return `[${value.map((item) => format(item, side)).join(" ")}]`;
+  if (isRecord(value)) {
+    const keys = Object.keys(value).sort(compareBytes);
+    return `map[${keys.map((key) => `${key}:${format(value[key], side)}`).join(" ")}]`;
+  }
+  if (typeof value === "string" || typeof value === "boolean") return String(value);
+  if (typeof value !== "number" && typeof value !== "bigint") return "<nil>";
+  const isInteger = typeof value === "bigint" || Number.isSafeInteger(value);
+  return side === "hub" && isInteger ? String(value) : formatFloat(Number(value));
+}
+
+function formatFloat(value: number): string {
+  const size = Math.abs(value);
+  if (size === 0 || (size >= 1e-4 && size < 1e6)) return String(value);
+  return value.toExponential().replace(/e([+-])(\d)$/, "e$10$2");
+}

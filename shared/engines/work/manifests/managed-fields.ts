@@ -1,0 +1,51 @@
+import type { Refusal } from "#engine";
+import { type Fields, isRecord } from "#kube/json.ts";
+import { MANAGER } from "../names.ts";
+import type { Live, ManagedFields } from "../objects.ts";
+
+// The server keeps what we create or patch apart from what we apply, and treats the two as different managers.
+
+export function isManagedOnlyByUs({ metadata }: Live): boolean {
+  return (metadata.managedFields ?? []).every(({ manager }) => manager === MANAGER || manager === "before-first-apply");
+}
+
+export function conflictsOnlyWithUs({ status, verbatim }: Refusal): boolean {
+  const causes = status === 409 ? (verbatim?.causes ?? []) : [];
+  return causes.length > 0 && causes.every((cause) => cause.startsWith(`conflict with "${MANAGER}"`));
+}
+
+/** The object's managers with all of our entries as one `Apply` entry. Undefined where that is so already. */
+export function foldedManagers({ metadata: { managedFields = [] } }: Live): ManagedFields[] | undefined {
+  const ours = managedFields.filter(isOurs);
+  if (!ours.some(isUpdate)) return undefined;
+  const fieldsV1 = ours.map((entry) => entry.fieldsV1 ?? {}).reduce(union);
+  const base = ours.find((entry) => !isUpdate(entry)) ?? ours[0];
+  return [...managedFields.filter((entry) => !isOurs(entry)), { ...base, operation: "Apply", fieldsV1 }];
+}
+
+/** The hash leaves out reserved labels and annotations, so it does not show that one has left the manifest. */
+export function holdsDroppedKeys({ metadata: { managedFields = [] } }: Live, want: Fields): boolean {
+  const updates = managedFields.filter((entry) => isOurs(entry) && isUpdate(entry));
+  return ["labels", "annotations"].some((field) => {
+    const wanted = mapAt(want, "metadata", field);
+    const held = updates.flatMap(({ fieldsV1 }) => Object.keys(mapAt(fieldsV1, "f:metadata", `f:${field}`)));
+    return held.some((key) => key.startsWith("f:") && !Object.hasOwn(wanted, key.slice(2)));
+  });
+}
+
+function isOurs({ manager, subresource }: ManagedFields): boolean {
+  return manager === MANAGER && !subresource;
+}
+
+function isUpdate({ operation }: ManagedFields): boolean {
+  return operation === "Update";
+}
+
+function union(a: Fields, b: Fields): Fields {
+  return Object.fromEntries(Object.keys({ ...a, ...b }).map((key) => [key, union(mapAt(a, key), mapAt(b, key))]));
+}
+
+function mapAt(root: unknown, ...path: string[]): Fields {
+  const value = path.reduce((parent, key) => (isRecord(parent) ? parent[key] : undefined), root);
+  return isRecord(value) ? value : {};
+}

@@ -1,0 +1,87 @@
+import { Refused } from "../client.ts";
+import { HASH_ANNOTATION } from "../names.ts";
+import { Live } from "../objects.ts";
+import { isAppliedWork, isOwnedBy, ownersOf } from "../owners.ts";
+import { apply } from "./apply.ts";
+import { compare } from "./compare.ts";
+import { hashOf } from "./desired.ts";
+import { differences } from "./differences.ts";
+import { isMisplaced } from "./identify.ts";
+import type { Outcome } from "./outcome.ts";
+import { takeOver } from "./take-over.ts";
+import type { Turn } from "./turn.ts";
+
+/** The first step that yields an outcome ends the manifest's turn. */
+export async function processManifest(turn: Turn): Promise<Outcome> {
+  const found = await orFail("FailedToFindObjInMemberCluster", undefined, () => read(turn));
+  if ("result" in found) return found;
+  const taken = await orFail("FailedToTakeOver", found.live, () => takeOver(turn, found.live));
+  if ("result" in taken) return taken;
+
+  const { live } = taken;
+  if (turn.strategy.type === "ReportDiff") return orFail("FailedToReportDiff", live, () => reportDiff(turn, live));
+  if (live && !isOwnedBy(live, turn.ours)) {
+    return { result: "NotTakenOver", message: "The object exists already, and whenToTakeOver is Never.", live };
+  }
+  const drifted = live && (await orFail("FailedToRunDriftDetection", live, () => findDrift(turn, live)));
+  return drifted ?? orFail("ManifestApplyFailed", live, () => checkAndApply(turn, live));
+}
+
+async function orFail<T>(result: Outcome["result"], live: Live | undefined, step: () => Promise<T>) {
+  return step().catch((error: unknown): Outcome => {
+    if (error instanceof Refused) return { result, message: error.explanation, live };
+    throw error;
+  });
+}
+
+async function read({ client, resource, target }: Turn): Promise<Outcome | { live?: Live }> {
+  if (!target.name) return { result: "FailedToFindObjInMemberCluster", message: "It has no name. Give it one." };
+  return isMisplaced(resource, target) ? {} : { live: await client.get(Live, resource, target) };
+}
+
+async function reportDiff(turn: Turn, live: Live | undefined): Promise<Outcome> {
+  if (!live) {
+    const diffs = [{ path: "/", valueInHub: "(the whole object)" }];
+    return { result: "FoundDiff", message: "The member has no such object.", diffs };
+  }
+  const { found: diffs, isDegraded } = await compare(turn, live);
+  if (diffs.length === 0) return { result: "NoDiffFound", message: "The object matches the manifest.", live };
+  const result = isDegraded ? "FoundDiffInDegradedMode" : "FoundDiff";
+  return { result, message: "The object differs from the manifest.", live, diffs };
+}
+
+/** A changed manifest overwrites drift, so the gate holds only while the hashes agree. */
+async function findDrift(turn: Turn, live: Live): Promise<Outcome | undefined> {
+  if (turn.strategy.whenToApply !== "IfNotDrifted") return undefined;
+  if (live.metadata.annotations?.[HASH_ANNOTATION] !== hashOf(turn.content)) return undefined;
+  const { found: drifts, isDegraded } = await compare(turn, live);
+  if (drifts.length === 0) return undefined;
+  const message = "The object was changed on the member. Undo that, or change the manifest to overwrite it.";
+  return { result: isDegraded ? "FoundDriftsInDegradedMode" : "FoundDrifts", message, live, drifts };
+}
+
+async function checkAndApply(turn: Turn, live: Live | undefined): Promise<Outcome> {
+  const objection = objectToPlace(turn) ?? objectToOwners(turn, live);
+  if (objection) return { result: "ManifestApplyFailed", message: objection, live };
+
+  const applied = await apply(turn, live);
+  const drifts = turn.strategy.comparisonOption === "FullComparison" ? differences(turn.content, applied) : undefined;
+  return { result: "Applied", message: "The manifest is applied.", live: applied, drifts };
+}
+
+function objectToPlace({ resource, target }: Turn): string | undefined {
+  if (!isMisplaced(resource, target)) return undefined;
+  return resource.namespaced
+    ? `${resource.kind} is a namespaced kind. Give the manifest a namespace.`
+    : `${resource.kind} is a cluster-scoped kind. Remove the manifest's namespace.`;
+}
+
+function objectToOwners({ content, strategy }: Turn, live: Live | undefined): string | undefined {
+  const listed = content.metadata.ownerReferences ?? [];
+  const owners = live ? ownersOf(live) : [];
+  if (listed.some(isAppliedWork)) return "The manifest lists an AppliedWork as an owner. Remove that reference.";
+  if (owners.filter(isAppliedWork).length > 1) return "Another Work owns the object too. Keep it in only one.";
+  if (strategy.allowCoOwnership) return undefined;
+  if (listed.length > 0) return "The manifest lists an owner. Remove it, or set allowCoOwnership.";
+  return owners.length > 1 ? "The object has another owner. Remove it, or set allowCoOwnership." : undefined;
+}

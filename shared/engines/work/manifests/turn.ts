@@ -1,0 +1,13 @@
+import type { Client } from "../client.ts";
+import type { Owner, Strategy } from "../objects.ts";
+import type { Manifest } from "./identify.ts";
+
+/** What the steps of one manifest's turn work with. */
+export interface Turn extends Manifest {
+  client: Client;
+  strategy: Strategy;
+  /** The reference to the Work's AppliedWork. */
+  ours: Owner;
+  /** Whether the hub has a Work of this name for the member. */
+  hasWork(name: string): Promise<boolean>;
+}

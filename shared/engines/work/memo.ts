@@ -1,0 +1,53 @@
+import * as z from "zod";
+import type { Json } from "#kube/json.ts";
+import type { Resource } from "#kube/object.ts";
+
+/** An object may be repaired this often in a row, and from then on once in each pause. */
+const FREE_REPAIRS = 10;
+export const REPAIR_PAUSE_MS = 5000;
+
+const Followed = z.object({
+  /** The version that a pass last dealt with. Missing until one has. */
+  version: z.string().optional(),
+  /** Each repair moves this on by one pause, so it runs ahead of the clock only in a fight. */
+  repairedUntil: z.number().optional(),
+});
+export type Followed = z.infer<typeof Followed>;
+
+/** What a Work's last pass dealt with. Objects appear only as tags, so it is small and tells nothing of them. */
+export const Memo = z.object({
+  at: z.number(),
+  /** The versions of the Work and the AppliedWork that call for no further pass. */
+  work: z.string(),
+  appliedWork: z.string(),
+  /** By `kindId`, and then by tag. */
+  kinds: z.record(
+    z.string(),
+    z.object({
+      resource: z.object({ apiVersion: z.string(), kind: z.string(), plural: z.string() }),
+      objects: z.record(z.string(), Followed),
+    }),
+  ),
+  /** The Work and the AppliedWork as the pass left them. While they stay so, their statuses can be built on. */
+  left: z.string().optional(),
+  isUnfinished: z.boolean().optional(),
+  failingSince: z.number().optional(),
+});
+export type Memo = z.infer<typeof Memo>;
+
+const parsed = new WeakMap<object, Memo | undefined>();
+
+/** One that another release wrote in another shape reads as none, which only costs a whole pass. */
+export function readMemo(memo: Json | undefined): Memo | undefined {
+  if (typeof memo !== "object" || memo === null) return undefined;
+  if (!parsed.has(memo)) parsed.set(memo, Memo.safeParse(memo).data);
+  return parsed.get(memo);
+}
+
+export function kindId({ apiVersion, plural }: Resource): string {
+  return `${apiVersion}/${plural}`;
+}
+
+export function nextRepairAt({ repairedUntil = 0 }: Followed): number {
+  return repairedUntil - (FREE_REPAIRS - 1) * REPAIR_PAUSE_MS;
+}

@@ -1,0 +1,17 @@
+import type { Resource } from "#kube/object.ts";
+
+const apiVersion = "placement.kubernetes-fleet.io/v1beta1";
+
+// Not quotable: manifests hold Secret data.
+export const WORKS: Resource = { on: "hub", apiVersion, kind: "Work", plural: "works" };
+export const APPLIED_WORKS: Resource = { apiVersion, kind: "AppliedWork", plural: "appliedworks", quotable: true };
+
+// KubeFleet's own names, so that either agent can take over from the other without a write.
+export const FINALIZER = "kubernetes-fleet.io/work-cleanup";
+export const HASH_ANNOTATION = "kubernetes-fleet.io/spec-hash";
+export const LAST_APPLIED_ANNOTATION = "kubernetes-fleet.io/last-applied-configuration";
+export const MANAGER = "work-api-agent";
+
+export function namespaceOf(member: string): string {
+  return `fleet-member-${member}`;
+}

@@ -1,0 +1,113 @@
+import * as z from "zod";
+import { Condition } from "#kube/conditions.ts";
+import { Metadata, OwnerReference } from "#kube/object.ts";
+
+// Tasks read these from the clusters. None is a fact, so none reaches the journal.
+
+const Texts = z.record(z.string(), z.string());
+const Fields = z.record(z.string(), z.unknown());
+const listOf = <Item extends z.ZodType>(item: Item) => z.array(item).default([]);
+
+export const Owner = OwnerReference.extend({ blockOwnerDeletion: z.boolean().optional() });
+export type Owner = z.infer<typeof Owner>;
+
+export const ManagedFields = z.looseObject({
+  manager: z.string().optional(),
+  operation: z.string().optional(),
+  subresource: z.string().optional(),
+  fieldsV1: Fields.optional(),
+});
+export type ManagedFields = z.infer<typeof ManagedFields>;
+
+/** An object on the member, whole. */
+export const Live = z.looseObject({
+  metadata: z.looseObject({
+    ...Metadata.shape,
+    labels: Texts.optional(),
+    annotations: Texts.optional(),
+    ownerReferences: z.array(Owner).optional(),
+    managedFields: z.array(ManagedFields).optional(),
+  }),
+});
+export type Live = z.infer<typeof Live>;
+
+/** An object as a Work asks for it. It has no defaults, since they would change its hash. */
+export const Content = z.looseObject({
+  apiVersion: z.string().min(1),
+  kind: z.string().min(1),
+  metadata: z
+    .looseObject({
+      name: z.string().optional(),
+      generateName: z.string().optional(),
+      namespace: z.string().optional(),
+      labels: Texts.nullish(),
+      annotations: Texts.nullish(),
+      ownerReferences: z.array(Owner).nullish(),
+    })
+    .prefault({}),
+});
+export type Content = z.infer<typeof Content>;
+
+export const Identifier = z.object({
+  ordinal: z.int(),
+  group: z.string().optional(),
+  version: z.string().optional(),
+  kind: z.string().optional(),
+  resource: z.string().optional(),
+  namespace: z.string().optional(),
+  name: z.string().optional(),
+});
+export type Identifier = z.infer<typeof Identifier>;
+
+export const Difference = z.object({
+  path: z.string(),
+  valueInHub: z.string().optional(),
+  valueInMember: z.string().optional(),
+});
+export type Difference = z.infer<typeof Difference>;
+
+const Observed = z.object({ observationTime: z.string(), observedInMemberClusterGeneration: z.int().optional() });
+
+/** What a Work's status says of one manifest. */
+export const Entry = z.object({
+  identifier: Identifier,
+  conditions: listOf(Condition),
+  driftDetails: Observed.extend({
+    firstDriftedObservedTime: z.string(),
+    observedDrifts: listOf(Difference),
+  }).optional(),
+  diffDetails: Observed.extend({ firstDiffedObservedTime: z.string(), observedDiffs: listOf(Difference) }).optional(),
+  backReportedStatus: z.object({ observationTime: z.string(), observedStatus: Fields.optional() }).optional(),
+});
+export type Entry = z.infer<typeof Entry>;
+
+const Strategy = z.object({
+  type: z.enum(["ClientSideApply", "ServerSideApply", "ReportDiff"]).default("ClientSideApply"),
+  comparisonOption: z.enum(["PartialComparison", "FullComparison"]).default("PartialComparison"),
+  whenToApply: z.enum(["Always", "IfNotDrifted"]).default("Always"),
+  whenToTakeOver: z.enum(["Always", "IfNoDiff", "Never"]).default("Always"),
+  allowCoOwnership: z.boolean().default(false),
+  serverSideApplyConfig: z.object({ force: z.boolean().default(false) }).prefault({}),
+});
+export type Strategy = z.infer<typeof Strategy>;
+
+const WorkStatus = z.object({ conditions: listOf(Condition), manifestConditions: listOf(Entry) });
+export type WorkStatus = z.infer<typeof WorkStatus>;
+
+export const Work = Live.extend({
+  spec: z
+    .object({
+      workload: z.object({ manifests: listOf(z.unknown()) }).prefault({}),
+      applyStrategy: Strategy.prefault({}),
+      reportBackStrategy: z.object({ type: z.string() }).optional(),
+    })
+    .prefault({}),
+  status: WorkStatus.prefault({}),
+});
+export type Work = z.infer<typeof Work>;
+
+export const AppliedWork = z.object({
+  metadata: Metadata,
+  status: z.object({ appliedResources: listOf(Identifier.extend({ uid: z.string().optional() })) }).prefault({}),
+});
+export type AppliedWork = z.infer<typeof AppliedWork>;

@@ -1,0 +1,130 @@
+import type { TaskResult } from "#engine";
+import { compareVersions, type ObjectName, objectKey, tagOf } from "#kube/object.ts";
+import type { Client } from "../client.ts";
+import type { Manifest } from "../manifests/identify.ts";
+import { type Followed, kindId, type Memo, nextRepairAt, REPAIR_PAUSE_MS } from "../memo.ts";
+import { APPLIED_WORKS, WORKS } from "../names.ts";
+import type { AppliedWork, Work } from "../objects.ts";
+import type { Sight } from "../sight.ts";
+import { needsRetry } from "../status/entries.ts";
+
+const MIN_RETRY_MS = 1000;
+const MAX_RETRY_MS = 15 * 60_000;
+
+interface Pair {
+  work: Work;
+  appliedWork: AppliedWork;
+}
+
+/** Of the valid manifests, those that a pass meant to give a turn, and those that had one. */
+interface Progress {
+  manifests: readonly Manifest[];
+  due: ReadonlySet<Manifest>;
+  done: { has(manifest: Manifest): boolean };
+}
+
+/**
+ * Tells a pass what the last one left to do, and writes the memo for the next. An object counts as dealt with at the
+ * version that the scope knew before the pass read it, or at that of the pass's own write. So the pass's writes wake
+ * nothing, and anyone else's do.
+ */
+export class Ledger {
+  readonly #client: Client;
+  readonly #name: ObjectName;
+  readonly #old: Memo | undefined;
+  readonly #sight: Sight;
+
+  constructor(client: Client, name: ObjectName, old: Memo | undefined, sight: Sight) {
+    this.#client = client;
+    this.#name = name;
+    this.#old = old;
+    this.#sight = sight;
+  }
+
+  isFollowed(manifest: Manifest): boolean {
+    return this.#followed(manifest) !== undefined;
+  }
+
+  /** Whether both statuses are still the last pass's, so that only what has changed since needs a turn. */
+  canBuildOn(pair: Pair): boolean {
+    return this.#old?.left === stateOf(pair);
+  }
+
+  get isUnfinished(): boolean {
+    return this.#old?.isUnfinished === true;
+  }
+
+  hasChanged(manifest: Manifest): boolean {
+    const followed = this.#followed(manifest) ?? {};
+    const isUnseen = this.#sight.isBlindTo(kindId(manifest.resource)) && !this.isUnfinished;
+    return (isUnseen || followed.version !== this.#known(manifest)) && nextRepairAt(followed) <= this.#client.now();
+  }
+
+  /** For a Work that is gone or going. */
+  followNothing(): Memo {
+    const { work, appliedWork } = this.#sight;
+    return {
+      at: this.#client.now(),
+      work: later(work, this.#client.writtenVersion(WORKS, this.#name)),
+      appliedWork: later(appliedWork, this.#client.writtenVersion(APPLIED_WORKS, { name: this.#name.name })),
+      kinds: {},
+    };
+  }
+
+  /** For a pass that stops before any manifest's turn. The next starts from the top, with these objects followed. */
+  postpone(manifests: readonly Manifest[]): TaskResult {
+    const kinds = kindsOf(manifests, (manifest) => this.#followed(manifest) ?? {});
+    return { memo: { ...this.followNothing(), kinds, isUnfinished: true } };
+  }
+
+  /** What failed is tried again after half as long as it has been failing. */
+  close(before: Pair, after: Pair, { manifests, due, done }: Progress): TaskResult {
+    const now = this.#client.now();
+    const goesOn = this.canBuildOn(before);
+    const kinds = kindsOf(manifests, (manifest) => {
+      if (done.has(manifest)) return this.#dealtWith(manifest, { mayBeRepair: goesOn });
+      return due.has(manifest) ? {} : (this.#followed(manifest) ?? {});
+    });
+    const isUnfinished = [...due].some((manifest) => !done.has(manifest));
+    const memo = { ...this.followNothing(), kinds, left: stateOf(after), isUnfinished };
+    if (!after.work.status.manifestConditions.some(needsRetry)) return { memo };
+
+    const failingSince = (goesOn ? this.#old?.failingSince : undefined) ?? now;
+    const wait = Math.min(MAX_RETRY_MS, Math.max(MIN_RETRY_MS, (now - failingSince) / 2));
+    return { memo: { ...memo, failingSince }, wakeAt: now + wait };
+  }
+
+  #dealtWith(manifest: Manifest, { mayBeRepair }: { mayBeRepair: boolean }): Followed {
+    const now = this.#client.now();
+    const written = this.#client.writtenVersion(manifest.resource, manifest.target);
+    const { repairedUntil = 0 } = this.#followed(manifest) ?? {};
+    const until = mayBeRepair && written ? Math.max(now, repairedUntil) + REPAIR_PAUSE_MS : repairedUntil;
+    return { version: later(this.#known(manifest) ?? "", written), repairedUntil: until > now ? until : undefined };
+  }
+
+  #followed({ resource, target }: Manifest): Followed | undefined {
+    return this.#old?.kinds[kindId(resource)]?.objects[tagOf(objectKey(target))];
+  }
+
+  #known({ resource, target }: Manifest): string | undefined {
+    return this.#sight.versionOf(kindId(resource), tagOf(objectKey(target)));
+  }
+}
+
+function kindsOf(manifests: readonly Manifest[], followedOf: (manifest: Manifest) => Followed): Memo["kinds"] {
+  const kinds: Memo["kinds"] = {};
+  for (const manifest of manifests) {
+    const { apiVersion, kind, plural } = manifest.resource;
+    const { objects } = (kinds[kindId(manifest.resource)] ??= { resource: { apiVersion, kind, plural }, objects: {} });
+    objects[tagOf(objectKey(manifest.target))] = followedOf(manifest);
+  }
+  return kinds;
+}
+
+function stateOf({ work, appliedWork }: Pair): string {
+  return [work, appliedWork].map(({ metadata }) => `${metadata.uid}@${metadata.resourceVersion}`).join();
+}
+
+function later(known: string, written = ""): string {
+  return compareVersions(written, known) > 0 ? written : known;
+}

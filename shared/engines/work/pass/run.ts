@@ -1,0 +1,98 @@
+import type { Io, TaskResult } from "#engine";
+import { isTrue } from "#kube/conditions.ts";
+import type { ObjectName } from "#kube/object.ts";
+import { Client } from "../client.ts";
+import { identify, isValid, type Listed, type Manifest } from "../manifests/identify.ts";
+import type { Outcome } from "../manifests/outcome.ts";
+import { processManifest } from "../manifests/process.ts";
+import type { Memo } from "../memo.ts";
+import { APPLIED_WORKS, WORKS } from "../names.ts";
+import { AppliedWork, Live, type Owner, Work } from "../objects.ts";
+import { referenceTo } from "../owners.ts";
+import type { Sight } from "../sight.ts";
+import { needsRetry, previousEntries } from "../status/entries.ts";
+import { reportApplied, workStatus, writeWorkStatus } from "../status/report.ts";
+import { TRIMMED } from "../status/trim.ts";
+import { addFinalizer, finalize } from "./finalizer.ts";
+import { Ledger } from "./ledger.ts";
+import { needsWriteAhead, removeLeftOvers, writeAhead } from "./left-overs.ts";
+import { inWaves } from "./waves.ts";
+
+/** One pass over one Work. */
+export async function runPass(io: Io, name: ObjectName, memo: Memo | undefined, sight: Sight): Promise<TaskResult> {
+  const client = new Client(io);
+  const ledger = new Ledger(client, name, memo, sight);
+  const work = await client.get(Work, WORKS, name);
+  if (!work) return { memo: ledger.followNothing() };
+  if (work.metadata.deletionTimestamp) return { ...(await finalize(client, work)), memo: ledger.followNothing() };
+
+  const manifests = await identify(client, work.spec.workload.manifests);
+  const valid = manifests.filter(isValid);
+  // An object is followed before it is first read, so that no change falls between the two.
+  if (!valid.every((manifest) => ledger.isFollowed(manifest))) return ledger.postpone(valid);
+  return applyWork(client, ledger, await addFinalizer(client, work), manifests);
+}
+
+async function applyWork(client: Client, ledger: Ledger, found: Work, manifests: Listed[]): Promise<TaskResult> {
+  const valid = manifests.filter(isValid);
+  const before = { work: found, appliedWork: await ensureAppliedWork(client, found) };
+  const ours = referenceTo(before.appliedWork);
+
+  let work = found;
+  if (needsWriteAhead(work)) {
+    if (!(await removeLeftOvers(client, work, manifests, ours))) return ledger.postpone(valid);
+    work = await writeAhead(client, work, manifests);
+  }
+
+  const due = ledger.canBuildOn(before) ? stillDue(ledger, work, valid) : valid;
+  const outcomes = await processInWaves(client, work, due, ours);
+
+  const findings = { manifests, outcomes, isFinished: outcomes.size === due.length };
+  const after = {
+    work: await writeWorkStatus(client, work, workStatus(work, findings, client.now()), "Report on the manifests"),
+    appliedWork: await reportApplied(client, before.appliedWork, findings),
+  };
+  return ledger.close(before, after, { manifests: valid, due: new Set(due), done: outcomes });
+}
+
+/** One that exists is never replaced: the garbage collector would delete its objects. */
+async function ensureAppliedWork(client: Client, { metadata: { name, namespace } }: Work): Promise<AppliedWork> {
+  const found = await client.get(AppliedWork, APPLIED_WORKS, { name });
+  if (found) return found;
+  const body = { spec: { workName: name, workNamespace: namespace } };
+  const reason = "Own the objects of its Work";
+  return client.write(AppliedWork, { verb: "create", resource: APPLIED_WORKS, target: { name }, body, reason });
+}
+
+function stillDue(ledger: Ledger, work: Work, manifests: Manifest[]): Manifest[] {
+  // Failures wait for the end, or they could use up every invocation.
+  if (ledger.isUnfinished) return manifests.filter((manifest) => ledger.hasChanged(manifest));
+  // Only a whole pass can tell whether the details fit again.
+  if (isTrue(work.status.conditions, TRIMMED.type)) return manifests;
+  const previous = previousEntries(work);
+  return manifests.filter((manifest) => ledger.hasChanged(manifest) || needsRetry(previous(manifest)));
+}
+
+/** Stops early where time runs short. */
+async function processInWaves(client: Client, work: Work, manifests: Manifest[], ours: Owner) {
+  const strategy = work.spec.applyStrategy;
+  const hasWork = workFinder(client, work.metadata.namespace);
+  const outcomes = new Map<Listed, Outcome>();
+  for (const wave of strategy.type === "ReportDiff" ? [manifests] : inWaves(manifests)) {
+    const isDone = await client.inParallel(wave, async (manifest) => {
+      outcomes.set(manifest, await processManifest({ ...manifest, client, strategy, ours, hasWork }));
+    });
+    if (!isDone) break;
+  }
+  return outcomes;
+}
+
+/** Reads each Work once, however many objects it holds. */
+function workFinder(client: Client, namespace: string | undefined): (name: string) => Promise<boolean> {
+  const answers = new Map<string, Promise<boolean>>();
+  return (name) => {
+    const answer = answers.get(name) ?? client.get(Live, WORKS, { namespace, name }).then(Boolean);
+    answers.set(name, answer);
+    return answer;
+  };
+}

@@ -1,0 +1,75 @@
+import { type ConditionState, findCondition } from "#kube/conditions.ts";
+import { goJson } from "#kube/go-json.ts";
+import { formatTime } from "#kube/time.ts";
+import { keyOf, type Listed } from "../manifests/identify.ts";
+import { type Outcome, PASSING_FAILURES, REPORTED } from "../manifests/outcome.ts";
+import type { Entry, Work } from "../objects.ts";
+import { availabilityOf } from "./availability.ts";
+import { withConditions } from "./conditions.ts";
+
+/** Finds the entry that a manifest continues. Where several have its key, its own place decides, or else the first. */
+export function previousEntries({ status: { manifestConditions } }: Work): (manifest: Listed) => Entry | undefined {
+  const keyed = manifestConditions.map((entry) => [keyOf(entry.identifier), entry] as const);
+  const firsts = new Map(keyed.toReversed());
+  return ({ key, identifier }) => {
+    const [keyInPlace, inPlace] = keyed[identifier.ordinal] ?? [];
+    return keyInPlace === key ? inPlace : firsts.get(key);
+  };
+}
+
+export function preparingEntry({ identifier }: Listed, { metadata }: Work, now: number): Entry {
+  const state = { type: "Applied", status: false, reason: "PreparingToProcess", message: "It is about to be applied." };
+  return { identifier, conditions: withConditions([], [state], { now, generation: metadata.generation }) };
+}
+
+export function needsRetry(entry: Entry | undefined): boolean {
+  const verdict = findCondition(entry?.conditions, "Applied") ?? findCondition(entry?.conditions, "DiffReported");
+  return PASSING_FAILURES.some((reason) => reason === verdict?.reason);
+}
+
+export function nextEntry(old: Entry, outcome: Outcome, { spec }: Work, now: number): Entry {
+  const { result, live, drifts = [], diffs = [] } = outcome;
+  const generation = live?.metadata.generation;
+  const time = formatTime(now);
+  const states = spec.applyStrategy.type === "ReportDiff" ? [diffReported(outcome)] : appliedAndAvailable(outcome);
+  const entry: Entry = {
+    identifier: old.identifier,
+    conditions: withConditions(old.conditions, states, { now, generation }),
+  };
+
+  if (drifts.length > 0) {
+    entry.driftDetails = observed(old.driftDetails, time, {
+      firstDriftedObservedTime: old.driftDetails?.firstDriftedObservedTime ?? time,
+      observedInMemberClusterGeneration: generation ?? 0,
+      observedDrifts: drifts,
+    });
+  }
+  if (diffs.length > 0) {
+    entry.diffDetails = observed(old.diffDetails, time, {
+      firstDiffedObservedTime: old.diffDetails?.firstDiffedObservedTime ?? time,
+      observedInMemberClusterGeneration: live && (generation ?? 0),
+      observedDiffs: diffs,
+    });
+  }
+  if (spec.reportBackStrategy?.type === "Mirror" && result === "Applied" && live?.status !== undefined) {
+    const { apiVersion, kind, status } = live;
+    entry.backReportedStatus = observed(old.backReportedStatus, time, { observedStatus: { apiVersion, kind, status } });
+  }
+  return entry;
+}
+
+function diffReported({ result, message }: Outcome): ConditionState {
+  const status = REPORTED.some((reported) => reported === result);
+  return { type: "DiffReported", status, reason: status ? result : "FailedToReportDiff", message };
+}
+
+function appliedAndAvailable({ result, message, live }: Outcome): ConditionState[] {
+  const applied = { type: "Applied", status: result === "Applied", reason: result, message };
+  return applied.status && live ? [applied, { type: "Available", ...availabilityOf(live) }] : [applied];
+}
+
+/** The time moves only with what was observed, since a timestamp alone is no change. */
+function observed<Seen>(old: { observationTime: string } | undefined, time: string, seen: Seen) {
+  const unchanged = old && { ...seen, observationTime: old.observationTime };
+  return unchanged && goJson(unchanged) === goJson(old) ? unchanged : { ...seen, observationTime: time };
+}
