@@ -10,6 +10,7 @@ import { SetupError } from "#kube/errors.ts";
 import { Narrator } from "./narrator.ts";
 import { suggestNextSteps } from "./next-steps.ts";
 import { tellStory } from "./story.ts";
+import { MEMBER, tellWorkStory } from "./work-story.ts";
 import { heading, print } from "#cli/terminal.ts";
 
 const READY_SECONDS = 120;
@@ -30,13 +31,24 @@ export async function runDemo({ examples, once, signal }: DemoOptions): Promise<
     const sandbox = await startSandbox({ dir, progress, signal });
     cleanUps.unshift(() => sandbox.stop());
 
+    progress(`Starting a member cluster, ${MEMBER}`);
+    const member = await startSandbox({ dir: join(dir, MEMBER), signal });
+    cleanUps.unshift(() => member.stop());
+
     progress("Starting Tender");
-    const clusters = [{ name: "sandbox", kubeconfig: sandbox.kubeconfig }];
+    const clusters = [
+      { name: "sandbox", kubeconfig: sandbox.kubeconfig },
+      { name: MEMBER, kubeconfig: member.kubeconfig },
+    ];
     const host = await startHost({ clusters, mode: "active", data: join(dir, "data"), port: 0, logLevel: "WARN" });
     cleanUps.unshift(() => host.stop());
     await Promise.race([host.ready, giveUpOnHost(signal)]);
 
     await tellStory(new Narrator(kube(sandbox.api), examples, { seconds: CHECK_SECONDS, signal }));
+    await tellWorkStory(kube(sandbox.api), kube(member.api), join(examples, "../work"), {
+      seconds: CHECK_SECONDS,
+      signal,
+    });
     heading("Every result above was read from the cluster and checked.");
     if (once) return;
     await suggestNextSteps(sandbox, host.url, examples);

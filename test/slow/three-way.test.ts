@@ -38,19 +38,25 @@ const container = (name) =>
       resources: fc.record({ limits: some({ cpu: oneOf("1", "1500m"), memory: oneOf("1Gi") }) }),
     }),
   );
-const volume = (name) => withKey({ name }, oneOf({ emptyDir: {} }, { configMap: { name } }, { secret: { secretName: name } }));
+const volume = (name) =>
+  withKey({ name }, oneOf({ emptyDir: {} }, { configMap: { name } }, { secret: { secretName: name } }));
 const pod = fc.record(
   { containers: keyed(["main", "proxy", "logs"], container), volumes: keyed(["u", "v"], volume), nodeSelector: labels },
   { requiredKeys: ["containers"] },
 );
-const strategy = oneOf({ type: "Recreate" }, { type: "RollingUpdate" }, { type: "RollingUpdate", rollingUpdate: { maxSurge: 2 } });
+const strategy = oneOf(
+  { type: "Recreate" },
+  { type: "RollingUpdate" },
+  { type: "RollingUpdate", rollingUpdate: { maxSurge: 2 } },
+);
 const deploymentSpec = fc.tuple(some({ replicas: oneOf(1, 3), strategy }), pod).map(([fields, spec]) => ({
   ...fields,
   selector: { matchLabels: { app: "a" } },
   template: { metadata: { labels: { app: "a" } }, spec },
 }));
 
-const servicePort = (port) => withKey({ port, name: `p${port}` }, some({ targetPort: oneOf(8080, "web"), protocol: oneOf("TCP", "UDP") }));
+const servicePort = (port) =>
+  withKey({ port, name: `p${port}` }, some({ targetPort: oneOf(8080, "web"), protocol: oneOf("TCP", "UDP") }));
 const serviceSpec = fc.record(
   { ports: keyed([53, 80, 443], servicePort), selector: labels, sessionAffinity: oneOf("None", "ClientIP") },
   { requiredKeys: ["ports"] },
@@ -73,7 +79,10 @@ const KINDS = [
     foreign: [add("/spec/ports/0/targetPort", 1), add("/spec/ports/-", { name: "theirs", port: 9 })],
   },
 ];
-const FOREIGN_METADATA = [add("/metadata/labels", { a: "9", theirs: "1" }), add("/metadata/finalizers", ["x.io/b", "x.io/theirs"])];
+const FOREIGN_METADATA = [
+  add("/metadata/labels", { a: "9", theirs: "1" }),
+  add("/metadata/finalizers", ["x.io/b", "x.io/theirs"]),
+];
 
 function outcomeOf({ metadata: { labels, finalizers }, spec: { clusterIP: _ip, clusterIPs: _ips, ...spec } }) {
   return { labels, finalizers, spec };
@@ -86,31 +95,42 @@ async function kubectlApply(items) {
   await run(sandbox.kubectl, [...flags, "apply", "-f", file]);
 }
 
-test.each(KINDS)("generated edits of a $resource.kind end as with kubectl apply", async ({ resource, spec, foreign }) => {
-  const cluster = kube(sandbox.api);
-  const version = fc.record({ metadata, spec });
-  const cases = fc.sample(fc.tuple(version, version, fc.subarray([...foreign, ...FOREIGN_METADATA])), { numRuns: CASES, seed: 5 });
-  const named = (who, index, step) => {
-    const { metadata, spec } = cases[index][step];
-    return { apiVersion: resource.apiVersion, kind: resource.kind, spec, metadata: { ...metadata, namespace: "default", name: `${who}-${index}` } };
-  };
+test.each(KINDS)(
+  "generated edits of a $resource.kind end as with kubectl apply",
+  async ({ resource, spec, foreign }) => {
+    const cluster = kube(sandbox.api);
+    const version = fc.record({ metadata, spec });
+    const cases = fc.sample(fc.tuple(version, version, fc.subarray([...foreign, ...FOREIGN_METADATA])), {
+      numRuns: CASES,
+      seed: 5,
+    });
+    const named = (who, index, step) => {
+      const { metadata, spec } = cases[index][step];
+      return {
+        apiVersion: resource.apiVersion,
+        kind: resource.kind,
+        spec,
+        metadata: { ...metadata, namespace: "default", name: `${who}-${index}` },
+      };
+    };
 
-  await kubectlApply(cases.map((_, index) => named("kubectl", index, 0)));
-  for (const [index, [, , edits]] of cases.entries()) {
-    const [last, want] = [named("tender", index, 0), named("tender", index, 1)];
-    await cluster.patch(named("kubectl", index, 0), edits);
-    const live = await cluster.patch(await cluster.create(last), edits);
-    const patch = threeWayPatch(resource, { last, want, live });
-    const reply = patch && (await sandbox.api.send(requestFor({ ...patch, resource, target: live.metadata })));
-    expect(reply?.body.message).toBeUndefined();
-  }
-  await kubectlApply(cases.map((_, index) => named("kubectl", index, 1)));
+    await kubectlApply(cases.map((_, index) => named("kubectl", index, 0)));
+    for (const [index, [, , edits]] of cases.entries()) {
+      const [last, want] = [named("tender", index, 0), named("tender", index, 1)];
+      await cluster.patch(named("kubectl", index, 0), edits);
+      const live = await cluster.patch(await cluster.create(last), edits);
+      const patch = threeWayPatch(resource, { last, want, live });
+      const reply = patch && (await sandbox.api.send(requestFor({ ...patch, resource, target: live.metadata })));
+      expect(reply?.body.message).toBeUndefined();
+    }
+    await kubectlApply(cases.map((_, index) => named("kubectl", index, 1)));
 
-  for (const index of cases.keys()) {
-    const [ours, theirs] = await Promise.all(["tender", "kubectl"].map((who) => cluster.get(named(who, index, 1))));
-    expect({ index, ...outcomeOf(ours) }).toEqual({ index, ...outcomeOf(theirs) });
-  }
-});
+    for (const index of cases.keys()) {
+      const [ours, theirs] = await Promise.all(["tender", "kubectl"].map((who) => cluster.get(named(who, index, 1))));
+      expect({ index, ...outcomeOf(ours) }).toEqual({ index, ...outcomeOf(theirs) });
+    }
+  },
+);
 
 test("the table of merge keys is what its script makes of the API server", async () => {
   const env = { ...process.env, KUBECTL: sandbox.kubectl };

@@ -45,7 +45,8 @@ function lastApplied({ metadata }: Live): Fields {
 
 async function applyOnServer(turn: Turn, want: Want, found: Live): Promise<Live> {
   const { type, serverSideApplyConfig } = turn.strategy;
-  const live = hasOtherHash(want, found) || holdsDroppedKeys(found, want) ? await foldManagers(turn, found) : found;
+  const hasChanged = hasOtherHash(want, found) || (turn.isRevised && holdsDroppedKeys(found, want));
+  const live = hasChanged ? await foldManagers(turn, found) : found;
   const send = (force: boolean) => patch(turn, want, live, { verb: "apply", body: want, force });
   try {
     return await send((type === "ServerSideApply" && serverSideApplyConfig.force) || isManagedOnlyByUs(live));

@@ -6,6 +6,8 @@ import type { Manifest } from "./identify.ts";
 export interface Turn extends Manifest {
   client: Client;
   strategy: Strategy;
+  /** Whether this generation of the Work is still to be applied for the first time. */
+  isRevised: boolean;
   /** The reference to the Work's AppliedWork. */
   ours: Owner;
   /** Whether the hub has a Work of this name for the member. */

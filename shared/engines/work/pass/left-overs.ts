@@ -13,8 +13,8 @@ interface Found {
   live: Live;
 }
 
-/** Whether the Work's status may not yet list exactly what its manifests can put on the member. */
-export function needsWriteAhead({ metadata, spec, status }: Work): boolean {
+/** Whether the Work has a generation to apply for the first time, so that its status may list other objects. */
+export function isRevised({ metadata, spec, status }: Work): boolean {
   const isCurrent = findCondition(status.conditions, "Applied")?.observedGeneration === metadata.generation;
   return spec.applyStrategy.type !== "ReportDiff" && !isCurrent;
 }

@@ -15,7 +15,7 @@ import { reportApplied, workStatus, writeWorkStatus } from "../status/report.ts"
 import { TRIMMED } from "../status/trim.ts";
 import { addFinalizer, finalize } from "./finalizer.ts";
 import { Ledger } from "./ledger.ts";
-import { needsWriteAhead, removeLeftOvers, writeAhead } from "./left-overs.ts";
+import { isRevised, removeLeftOvers, writeAhead } from "./left-overs.ts";
 import { inWaves } from "./waves.ts";
 
 /** One pass over one Work. */
@@ -39,7 +39,7 @@ async function applyWork(client: Client, ledger: Ledger, found: Work, manifests:
   const ours = referenceTo(before.appliedWork);
 
   let work = found;
-  if (needsWriteAhead(work)) {
+  if (isRevised(work)) {
     if (!(await removeLeftOvers(client, work, manifests, ours))) return ledger.postpone(valid);
     work = await writeAhead(client, work, manifests);
   }
@@ -77,10 +77,11 @@ function stillDue(ledger: Ledger, work: Work, manifests: Manifest[]): Manifest[]
 async function processInWaves(client: Client, work: Work, manifests: Manifest[], ours: Owner) {
   const strategy = work.spec.applyStrategy;
   const hasWork = workFinder(client, work.metadata.namespace);
+  const shared = { client, strategy, ours, hasWork, isRevised: isRevised(work) };
   const outcomes = new Map<Listed, Outcome>();
   for (const wave of strategy.type === "ReportDiff" ? [manifests] : inWaves(manifests)) {
     const isDone = await client.inParallel(wave, async (manifest) => {
-      outcomes.set(manifest, await processManifest({ ...manifest, client, strategy, ours, hasWork }));
+      outcomes.set(manifest, await processManifest({ ...manifest, ...shared }));
     });
     if (!isDone) break;
   }
