@@ -27,7 +27,7 @@ export function matchesSelector(selector: LabelSelector | undefined, labels: Lab
 }
 
 /** A requirement that Kubernetes would refuse is met by nothing. */
-export function meetsRequirement({ key, operator, values = [] }: Requirement, labels: Labels): boolean {
+function meetsRequirement({ key, operator, values = [] }: Requirement, labels: Labels): boolean {
   const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
   const isListed = value !== undefined && values.includes(value);
   switch (operator) {

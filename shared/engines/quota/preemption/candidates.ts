@@ -5,13 +5,15 @@ import type { Scope } from "../scope.ts";
 import type { QuotaNode } from "../tree/node.ts";
 import { compareUids, type Draft } from "../workloads/draft.ts";
 
+const OFTEN = 3;
+
 /** A pending Workload in its queue. */
 export interface Contender {
   draft: Draft;
   queue: Queue;
   scope: Scope;
-  /** Victims of earlier heads, whose quota the tree already shows as free. */
-  gone?: ReadonlySet<Holder>;
+  /** Narrows the search for victims. */
+  spares?: (holder: Holder) => boolean;
 }
 
 /** A contender and the quota that it wants. */
@@ -36,7 +38,7 @@ export function candidatesIn(queue: Queue, contest: Contest): Holder[] {
       permits(policy, contest.draft, holder.draft) &&
       contest.contested.some((key) => holder.usage.get(key)) &&
       holder.draft.lock !== "unreadable" &&
-      !contest.gone?.has(holder),
+      !contest.spares?.(holder),
   );
 }
 
@@ -88,7 +90,23 @@ export function restore(victims: readonly Victim[]): void {
 }
 
 function permits(policy: PreemptionPolicy, contender: Draft, candidate: Draft): boolean {
-  if (policy === "Any" || candidate.priority < contender.priority) return true;
+  if (candidate.priority < contender.priority) return true;
+  if (goesInCircles(contender, candidate)) return false;
   const isNewerEqual = candidate.priority === contender.priority && candidate.queueTime > contender.queueTime;
-  return policy === "LowerOrNewerEqualPriority" && isNewerEqual;
+  return policy === "Any" || (policy === "LowerOrNewerEqualPriority" && isNewerEqual);
+}
+
+/**
+ * Policies can run in a circle, as when one Workload has the better claim by quota and another by share. So one that
+ * was preempted often yields to another such, or again to its last preemptor, only by priority, which has no circles.
+ */
+function goesInCircles(contender: Draft, candidate: Draft): boolean {
+  if (!wasPreemptedOften(candidate) || candidate.is("Evicted")) return false;
+  const lastPreemption = candidate.condition("Preempted")?.message ?? "";
+  return wasPreemptedOften(contender) || lastPreemption.includes(`(UID: ${contender.workload.metadata.uid},`);
+}
+
+function wasPreemptedOften({ status }: Draft): boolean {
+  const evictions = status.schedulingStats?.evictions ?? [];
+  return evictions.some(({ reason, count }) => reason === "Preempted" && count >= OFTEN);
 }

@@ -3,7 +3,7 @@ import type { Scope } from "../scope.ts";
 import { chargeOf } from "../workloads/charge.ts";
 import type { Draft } from "../workloads/draft.ts";
 
-export class Total {
+class Total {
   count = 0;
   readonly usage = new Map<string, bigint>();
 

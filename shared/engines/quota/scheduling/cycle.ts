@@ -8,7 +8,7 @@ import type { QuotaNode } from "../tree/node.ts";
 import type { Draft } from "../workloads/draft.ts";
 import { reserve } from "../workloads/transitions.ts";
 import type { Head } from "./line.ts";
-import { classicOrder, fairOrder } from "./order.ts";
+import { inTurn } from "./order.ts";
 import { succeeds } from "./verdict.ts";
 
 const OVERLAP = "Workload has overlapping preemption targets with another workload";
@@ -41,9 +41,9 @@ export class Cycle {
 
   /** Returns the roots of the trees in which a line moved on. */
   run(heads: readonly Head[]): ReadonlySet<QuotaNode> {
-    const order = this.#session.scope.settings.fairSharing ? fairOrder : classicOrder;
+    const hopeful = heads.filter(({ verdict }) => verdict.result !== "noFit");
     for (const head of heads) if (head.verdict.result === "noFit") this.#fail(head);
-    for (const head of order(heads.filter(({ verdict }) => verdict.result !== "noFit"))) this.#consider(head);
+    for (const head of inTurn(hopeful, this.#session.scope.settings)) this.#consider(head);
 
     // So far the tree showed bookings as taken and victims as gone. Admission goes by what is really held.
     for (const { queue, usage } of this.#bookings) queue.refund(usage);
@@ -74,7 +74,8 @@ export class Cycle {
       this.#book(queue, verdict.usage);
       return line.hold(head, { reason, message: `${OVERLAP}, but will fit after these preemptions complete` });
     }
-    const victims = findVictims({ draft, queue, scope: this.#session.scope, gone: this.#gone }, verdict.usage);
+    const spares = (holder: Holder) => this.#gone.has(holder);
+    const victims = findVictims({ draft, queue, scope: this.#session.scope, spares }, verdict.usage);
     if (victims.length > 0) this.#preempt(head, victims);
     else line.hold(head, { reason, message: OVERLAP });
   }

@@ -1,6 +1,6 @@
 import type { Queue } from "../queues/queue.ts";
 import type { Scope } from "../scope.ts";
-import { compareUids, compareUrgency, type Draft, type Wait } from "../workloads/draft.ts";
+import { compareUids, compareUrgency, type Wait } from "../workloads/draft.ts";
 import { awaitTurn, keepWaiting } from "../workloads/transitions.ts";
 import type { Entry } from "./screening.ts";
 import { judge, type Verdict } from "./verdict.ts";
@@ -31,7 +31,8 @@ export class Line {
     this.queue = queue;
     this.#scope = scope;
     this.#isStrict = queue.spec.queueingStrategy === "StrictFIFO";
-    const isSticky = ({ draft }: Entry) => !this.#isStrict && awaitsVictims(draft);
+    // Else a newcomer could take what the victims give up.
+    const isSticky = ({ draft }: Entry) => !this.#isStrict && draft.awaitsVictims;
     const eligible = entries.filter(({ isStalled }) => this.#isStrict || !isStalled);
     eligible.sort((a, b) => compareUrgency(a.draft, b.draft) || compareUids(a.draft, b.draft));
     this.#entries = [...eligible.filter(isSticky), ...eligible.filter((entry) => !isSticky(entry))];
@@ -63,7 +64,7 @@ export class Line {
       this.hold(head, wait);
       return false;
     }
-    if (!awaitsVictims(head.draft)) this.#failures.set(head.demand.shape, wait);
+    if (!head.draft.awaitsVictims) this.#failures.set(head.demand.shape, wait);
     this.#refuse(head, wait);
     this.advance();
     return true;
@@ -93,11 +94,6 @@ export class Line {
     draft.put("resourceRequests", demand.resourceRequests);
     keepWaiting(draft, isGoodEnough ? shown : wait);
   }
-}
-
-/** Such a Workload stays first, or a newcomer could take what its victims give up. */
-function awaitsVictims(draft: Draft): boolean {
-  return draft.condition("QuotaReserved")?.reason === "WaitingForPreemptedWorkloads";
 }
 
 function differOnlyInShortfall(a: Wait, b: Wait): boolean {

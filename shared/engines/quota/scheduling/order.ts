@@ -1,4 +1,5 @@
 import { compareText } from "#kube/json.ts";
+import type { Settings } from "../settings.ts";
 import type { QuotaNode } from "../tree/node.ts";
 import { compareShares, type Share, shareOf } from "../tree/share.ts";
 import { compareUrgency } from "../workloads/draft.ts";
@@ -13,8 +14,24 @@ interface Rival {
   share: Share;
 }
 
+/**
+ * The order in which a cycle serves its heads. Quota that a victim gave up must reach its preemptor, or the two would
+ * repeat that for ever. So a preemptor that now fits comes first, and while any waits, the preempted come last.
+ */
+export function* inTurn(heads: readonly Head[], { fairSharing }: Settings): Generator<Head, void> {
+  const order = fairSharing ? fairOrder : classicOrder;
+  const preempts = ({ draft, verdict }: Head) => draft.awaitsVictims || verdict.victims.length > 0;
+  const contested = new Set(heads.filter(preempts).map(({ queue }) => queue.root));
+  const collects = ({ draft, verdict }: Head) => draft.awaitsVictims && verdict.result === "fit";
+  const yields = (head: Head) => contested.has(head.queue.root) && head.draft.is("Preempted") && !preempts(head);
+  const waitingSince = ({ draft }: Head) => draft.since("QuotaReserved");
+  yield* classicOrder(heads.filter(collects)).sort((a, b) => waitingSince(a) - waitingSince(b));
+  yield* order(heads.filter((head) => !collects(head) && !yields(head)));
+  yield* order(heads.filter(yields));
+}
+
 /** Those that borrow least go first. */
-export function classicOrder(heads: readonly Head[]): Head[] {
+function classicOrder(heads: readonly Head[]): Head[] {
   return heads.toSorted((a, b) => a.verdict.borrowLevel - b.verdict.borrowLevel || compareHeads(a, b));
 }
 
@@ -22,7 +39,7 @@ export function classicOrder(heads: readonly Head[]): Head[] {
  * A knockout from the leaves up, among heads that share the `depth` topmost nodes of their paths. It is lazy, so
  * whatever the caller books for one head counts against that head's branch in the next round.
  */
-export function* fairOrder(heads: readonly Head[], depth = 0): Generator<Head, void> {
+function* fairOrder(heads: readonly Head[], depth = 0): Generator<Head, void> {
   if (heads.length === 1) return yield* heads;
   const branches = new Map<QuotaNode, Head[]>();
   for (const head of heads) {

@@ -7,7 +7,7 @@ import { Cycle, type Session } from "./cycle.ts";
 import { Line } from "./line.ts";
 import { type Entry, screen } from "./screening.ts";
 
-export interface Population {
+interface Population {
   /** Unfinished, without a reservation, and free to be written. */
   pending: readonly Draft[];
   holding: readonly Draft[];

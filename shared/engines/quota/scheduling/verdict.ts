@@ -1,4 +1,4 @@
-import type { Contender, Victim } from "../preemption/candidates.ts";
+import { type Contender, isLeaving, type Victim } from "../preemption/candidates.ts";
 import { findVictims } from "../preemption/victims.ts";
 import type { PodSetDemand } from "../workloads/demand.ts";
 import { type Assignment, assignFlavors, type Starts } from "./assignment.ts";
@@ -13,10 +13,18 @@ export function succeeds({ result, victims }: Verdict): boolean {
 }
 
 /**
- * Tests a Workload against the tree as it stands. A search that stopped early at a flavor that led nowhere goes on
- * with the next one. If nothing comes of that either, the first attempt says why.
+ * Tests a Workload against the tree as it stands. It makes do with those who are leaving, or have left for it, where
+ * they suffice: else deciding again might pick another flavor or size, and evict others on top.
  */
 export function judge(contender: Contender, podSets: readonly PodSetDemand[]): Verdict {
+  const verdict = search(contender, podSets);
+  if (verdict.victims.every(({ holder }) => isLeaving(holder))) return verdict;
+  const gentler = search({ ...contender, spares: (holder) => !isLeaving(holder) }, podSets);
+  return gentler.victims.length > 0 || (contender.draft.awaitsVictims && succeeds(gentler)) ? gentler : verdict;
+}
+
+/** Goes on past a flavor that was good enough and yet led nowhere. If all fails, the first attempt says why. */
+function search(contender: Contender, podSets: readonly PodSetDemand[]): Verdict {
   const first = attempt(contender, podSets, new Map());
   let latest = first;
   for (let left = contender.queue.flavors.length; left > 0 && !succeeds(latest) && latest.resume.size > 0; left--) {

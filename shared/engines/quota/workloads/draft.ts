@@ -90,6 +90,10 @@ export class Draft {
     return this.condition("QuotaReserved")?.reason === "OnHold";
   }
 
+  get awaitsVictims(): boolean {
+    return this.condition("QuotaReserved")?.reason === "WaitingForPreemptedWorkloads";
+  }
+
   /** Whether it counts as pending, given an open LocalQueue. */
   get wantsQuota(): boolean {
     const isLive = this.workload.spec.active && !this.is("Finished");

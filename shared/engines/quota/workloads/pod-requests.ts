@@ -17,7 +17,7 @@ interface Part {
   isSidecar?: boolean;
 }
 
-export interface PodRequests {
+interface PodRequests {
   requests: Values;
   /** Field errors for requests above their own limits. */
   aboveLimits: string[];
