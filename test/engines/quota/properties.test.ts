@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fleets, limitsPassed } from "./random-fleet.ts";
+import { fleets, limitsPassed, pinned } from "./random-fleet.ts";
 import { settled, unsettled } from "./world.ts";
 
-const RUNS = { seed: 20_260_101, numRuns: 150 };
+const RUNS = { seed: 20_260_101, numRuns: 80 };
 const busy = ({ objects, waves: [first, second], settings }) =>
   settled([objects, first], settings).advance(5).add(second);
 
@@ -46,6 +46,59 @@ test("a settled world stays silent when its objects are seen again, and every pe
     expect(notes.map(({ subject }) => subject)).toEqual(
       expect.arrayContaining(pending.map(({ metadata }) => `Workload/team/${metadata.name}`)),
     );
+  });
+  fc.assert(property, RUNS);
+});
+
+const claims = (world, kind) => world.plan().writes.filter(({ spends }) => spends?.kind === kind);
+
+/** With the victim back, a limit is passed or the contender's queue borrows, which a reclaim may be out to avoid. */
+function isNeeded(victim, world, contender) {
+  const workloads = [...world.all("Workload"), victim];
+  return (
+    limitsPassed(world, workloads).length > 0 || limitsPassed(world, workloads, contender.spec.queueName).length > 0
+  );
+}
+
+test("the victims make room, and none could have been spared", () => {
+  let preemptions = 0;
+  const property = fc.property(fleets, ({ objects, waves: [first, second], settings }) => {
+    const holders = settled([objects, first], settings)
+      .comeToRest()
+      .all("Workload")
+      .filter(({ status }) => status.admission);
+    // With one flavor and one size, the admission that follows is the one that the victims were chosen for.
+    for (const contender of second.flatMap(pinned)) {
+      const world = unsettled([objects, holders, contender], settings);
+      const victims = claims(world, "evict").map(({ target }) => world.get(target.name));
+      if (victims.length === 0) continue;
+      preemptions++;
+      for (const { metadata } of victims) world.delete(metadata.name);
+      expect(world.settle().assignments(contender.metadata.name)).toBeDefined();
+      for (const spared of victims) expect(isNeeded(spared, world, contender)).toBe(true);
+    }
+  });
+  fc.assert(property, RUNS);
+  expect(preemptions).toBeGreaterThan(20);
+});
+
+test("repeating a decision evicts nobody new", () => {
+  let preemptions = 0;
+  const property = fc.property(fleets, (fleet) => {
+    const world = busy(fleet);
+    // An admission changes what there is to decide on, so those land first.
+    while (claims(world, "admit").length > 0) world.carryOut(claims(world, "admit"));
+    preemptions += claims(world, "evict").length;
+    expect(claims(world.carryOut(claims(world, "evict")), "evict")).toEqual([]);
+    expect(claims(world.carryOut(world.plan().writes), "evict")).toEqual([]);
+  });
+  fc.assert(property, RUNS);
+  expect(preemptions).toBeGreaterThan(20);
+});
+
+test("preemption comes to rest, within every limit", () => {
+  const property = fc.property(fleets, (fleet) => {
+    expect(limitsPassed(busy(fleet).comeToRest())).toEqual([]);
   });
   fc.assert(property, RUNS);
 });

@@ -51,7 +51,7 @@ export const fleets = fc
   .map(({ cohorts, queues, waves, settings }) => ({
     settings,
     objects: [
-      FLAVORS.map((name) => flavor(name)),
+      FLAVORS.map((name) => flavor(name, { nodeLabels: { flavor: name } })),
       cohorts.map(({ home, quotas, fairSharing }, n) =>
         cohort(`c${n}`, {
           parentName: n > 0 ? `c${home % n}` : undefined,
@@ -74,11 +74,25 @@ export const fleets = fc
     ),
   }));
 
+/** The Workload at its full size, once for each flavor. */
+export function pinned({
+  metadata,
+  spec: {
+    podSets: [{ count, template }],
+    ...spec
+  },
+}) {
+  const { requests } = template.spec.containers[0].resources;
+  return FLAVORS.map((name) =>
+    workload(metadata.name, { ...spec, count, requests, pod: { nodeSelector: { flavor: name } } }),
+  );
+}
+
 /**
  * The limits that the Workloads pass, worked out apart from the engine: each node offers its parent what it may
  * lend and draws what it cannot cover from what it keeps. Nobody may draw more than the offer plus its borrowing limit.
  */
-export function limitsPassed(world, workloads = world.all("Workload")) {
+export function limitsPassed(world, workloads = world.all("Workload"), nonBorrower = "") {
   const nodes = [...world.all("Cohort"), ...world.all("ClusterQueue")];
   const parentOf = ({ spec }) => spec.parentName ?? spec.cohortName;
   const passed = [];
@@ -99,7 +113,8 @@ export function limitsPassed(world, workloads = world.all("Workload")) {
       .map(({ flavors, resourceUsage }) => (flavors[resource] === flavorName ? Number(resourceUsage[resource]) : 0));
     const has = sum([nominalQuota, ...children.map(({ offers }) => offers)]);
     const uses = sum([...charges, ...children.map(({ draws }) => draws)]);
-    if (uses > has + (parentOf(node) ? borrowingLimit : 0)) passed.push(`${name} ${flavorName} ${resource}`);
+    if (uses > has + (parentOf(node) && name !== nonBorrower ? borrowingLimit : 0))
+      passed.push(`${name} ${flavorName} ${resource}`);
     const offers = Math.min(has, lendingLimit);
     return { offers, draws: Math.max(0, uses - (has - offers)) };
   };

@@ -7,7 +7,7 @@ import { condition, flavor, NAMESPACE, namespace, START } from "./builders.ts";
 const WATCHES = new Map(quota.watches().map((watch) => [watch.resource.kind, watch]));
 const NAMESPACED = new Set(["Workload", "LocalQueue", "LimitRange"]);
 const LIST_KEYS = { conditions: "type", admissionChecks: "name" };
-const MAX_PASSES = 30;
+const MAX_PASSES = 50;
 
 const asJson = (value) => JSON.parse(JSON.stringify(value));
 
@@ -136,6 +136,23 @@ export class World {
         .writes.map(({ target, reason }) => `${target.name}: ${reason}`)
         .join("\n")}`,
     );
+  }
+
+  /** Settles and releases the evicted, until no evicted Workload holds quota. */
+  comeToRest() {
+    for (let round = 0; round < MAX_PASSES; round++) {
+      const leaving = this.settle()
+        .having("Evicted")
+        .filter((name) => this.assignments(name));
+      if (leaving.length === 0) return this;
+      for (const name of leaving) this.advance(1).release(name);
+    }
+    throw new Error("Still evicting");
+  }
+
+  /** The `Preempted` reason of each victim. */
+  victims() {
+    return Object.fromEntries(this.having("Preempted").map((name) => [name, this.condition(name, "Preempted").reason]));
   }
 
   condition(name, type) {

@@ -1,0 +1,63 @@
+import { expect, test } from "vitest";
+import { admissionCheck, checkState, flavor, holder, podSet, queue, workload } from "./builders.ts";
+import { settled } from "./world.ts";
+
+const topology = (topologyRequest) => ({ podSets: [podSet({ topologyRequest })] });
+const lacking = (feature) => `needs ${feature}, which Tender does not support`;
+
+test.each([
+  [topology({ required: "rack" }), "topology-aware scheduling"],
+  [topology({ unconstrained: true }), "topology-aware scheduling"],
+  [{ pod: { resourceClaims: [{ name: "gpu", resourceClaimTemplateName: "gpu" }] } }, "Dynamic Resource Allocation"],
+  [{ preemptionGates: [{ name: "gate" }] }, "preemption gates"],
+  [{ metadata: { annotations: { "kueue.x-k8s.io/elastic-job": "true" } } }, "elastic workload slices"],
+])("a Workload with %j waits for %s, and holds up no other", (options, feature) => {
+  const world = settled([
+    queue("main", { cpu: 2, queueingStrategy: "StrictFIFO" }),
+    workload("w", options),
+    workload("next"),
+  ]);
+  expect([world.why("w"), world.having("Admitted")]).toEqual([
+    `Misconfigured: The workload ${lacking(feature)}`,
+    ["next"],
+  ]);
+});
+
+test("index labels alone ask for no topology", () => {
+  const indexed = topology({
+    podIndexLabel: "batch.kubernetes.io/job-completion-index",
+    subGroupCount: 1,
+    unconstrained: false,
+  });
+  expect(settled([queue("main", { cpu: 1 }), workload("w", indexed)]).having("Admitted")).toEqual(["w"]);
+});
+
+test("a flavor with a topology is skipped", () => {
+  const racks = flavor("standard", { nodeLabels: { pool: "a" }, topologyName: "racks" });
+  const world = settled([racks, queue("main", { cpu: 1 }), workload("w")]);
+  expect(world.why("w")).toContain(`flavor standard ${lacking("topology-aware scheduling")}`);
+});
+
+const remote = admissionCheck("remote", { controllerName: "kueue.x-k8s.io/multikueue" });
+
+test.each([
+  [{ checks: ["remote"] }, "MultiKueue"],
+  [{ admissionScope: { admissionMode: "UsageBasedAdmissionFairSharing" } }, "admission fair sharing"],
+  [{ concurrentAdmissionPolicy: { migration: { mode: "TryPreferredFlavors" } } }, "concurrent admission"],
+])("a queue with %j is inactive for want of %s", (spec, feature) => {
+  const world = settled([remote, queue("main", { cpu: 1, ...spec }), workload("w")]);
+  expect(world.condition("ClusterQueue/main", "Active")).toMatchObject({
+    reason: "Unsupported",
+    message: `Can't admit new workloads: it ${lacking(feature)}.`,
+  });
+  expect(world.why("w")).toBe(`Misconfigured: ClusterQueue main ${lacking(feature)}`);
+});
+
+test("a reservation that Kueue made for another cluster is not admitted here", () => {
+  const reserving = holder("w", { admitted: false, status: { admissionChecks: [checkState("remote", "Ready")] } });
+  const world = settled([remote, queue("main", { cpu: 1, checks: ["remote"] }), reserving]);
+  expect([world.having("Admitted"), world.notes("w")]).toEqual([
+    [],
+    [`Misconfigured: ClusterQueue main ${lacking("MultiKueue")}`],
+  ]);
+});
