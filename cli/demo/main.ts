@@ -1,0 +1,38 @@
+import "#cli/environment.ts";
+import { fileURLToPath } from "node:url";
+import { Command } from "commander";
+import { EXIT, interruptSignal } from "#cli/exit.ts";
+import { messageOf } from "#kube/errors.ts";
+import { CheckFailed } from "./outcome.ts";
+import { heading, printable } from "#cli/terminal.ts";
+
+// Relative to the bundle, dist/demo.js.
+const EXAMPLES = fileURLToPath(new URL("../examples/quota/", import.meta.url));
+
+const { once } = new Command("npm start --")
+  .description("Starts a sandbox cluster and Tender, and shows two teams sharing GPU quota.")
+  .option("--once", "exit when the demo has checked its results", false)
+  .showSuggestionAfterError(false)
+  .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? EXIT.done : EXIT.couldNotRun))
+  .parse()
+  .opts<{ once: boolean }>();
+
+const outputClosed = new AbortController();
+process.stdout.on("error", () => outputClosed.abort());
+const signal = AbortSignal.any([interruptSignal(), outputClosed.signal]);
+
+async function main(): Promise<number> {
+  heading("Tender demo: two teams share GPU quota, on a real Kubernetes API server");
+  try {
+    // Loaded late, so that the heading does not wait for it.
+    const { runDemo } = await import("./run.ts");
+    await runDemo({ examples: EXAMPLES, once, signal });
+    return EXIT.done;
+  } catch (error) {
+    if (signal.aborted) return EXIT.interrupted;
+    console.error(printable(messageOf(error)));
+    return error instanceof CheckFailed ? EXIT.foundProblem : EXIT.couldNotRun;
+  }
+}
+
+process.exit(await main());
