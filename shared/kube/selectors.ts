@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { LabelValue, QualifiedName } from "./names.ts";
 
 export const Labels = z.record(z.string(), z.string());
 export type Labels = z.infer<typeof Labels>;
@@ -15,6 +16,23 @@ export const LabelSelector = z.object({
   matchExpressions: z.array(Requirement).optional(),
 });
 export type LabelSelector = z.infer<typeof LabelSelector>;
+
+const StrictRequirement = z
+  .strictObject({
+    key: QualifiedName,
+    operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]),
+    values: z.array(LabelValue).optional(),
+  })
+  .refine(({ operator, values = [] }) => (operator === "In" || operator === "NotIn") === values.length > 0, {
+    path: ["values"],
+    error: "must be given for In and NotIn, and left out for Exists and DoesNotExist",
+  });
+
+/** A selector that Kubernetes would accept. */
+export const StrictLabelSelector = z.strictObject({
+  matchLabels: z.record(QualifiedName, LabelValue).optional(),
+  matchExpressions: z.array(StrictRequirement).optional(),
+});
 
 /** As in Kubernetes, a missing selector matches nothing and an empty one everything. */
 export function matchesSelector(selector: LabelSelector | undefined, labels: Labels = {}): boolean {

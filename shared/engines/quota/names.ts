@@ -1,6 +1,7 @@
 export const GROUP = "kueue.x-k8s.io";
 export const FINALIZER = `${GROUP}/resource-in-use`;
 
+export const QUEUE_LABEL = `${GROUP}/queue-name` as const;
 export const JOB_UID_LABEL = `${GROUP}/job-uid` as const;
 export const GATED_BY_ANNOTATION = `${GROUP}/admission-gated-by` as const;
 export const ELASTIC_ANNOTATION = `${GROUP}/elastic-job` as const;

@@ -1,6 +1,8 @@
 import * as z from "zod";
 import { Duration } from "#kube/duration.ts";
+import { DnsLabel } from "#kube/names.ts";
 import { ResourceList } from "#kube/quantity.ts";
+import { StrictLabelSelector } from "#kube/selectors.ts";
 
 const Count = z.int32().nonnegative();
 
@@ -49,6 +51,9 @@ const Resources = z.strictObject({
 /** Kueue's configuration under its own names, plus `wording`. Durations come out as milliseconds. */
 export const Settings = z.strictObject({
   wording: z.enum(["current", "legacy"]).default("current"),
+  namespace: DnsLabel.default("tender-system"),
+  manageJobsWithoutQueueName: z.boolean().default(false),
+  managedJobsNamespaceSelector: StrictLabelSelector.default({}),
   waitForPodsReady: WaitForPodsReady.prefault({}),
   fairSharing: FairSharing.optional(),
   resources: Resources.prefault({}),
