@@ -57,4 +57,13 @@ functions:
     events:
       - schedule: cron(0/5 * * * ? *)
 
+  webhook:
+    handler: dist/lambda/webhook.handler
+    package: { patterns: [dist/lambda/webhook.mjs] }
+    memorySize: 1024
+    # An API server waits no longer.
+    timeout: 10
+    # API servers call it anonymously, so it gives only verdicts.
+    url: true
+
 resources: ${file(infra/aws/resources.yml)}

@@ -7,11 +7,13 @@ import type { ScopeReadiness } from "#infra/local/readiness.ts";
 import { describeIssue } from "#kube/errors.ts";
 import { LOG_LEVELS } from "#runtime/log.ts";
 import { interruptSignal } from "./exit.ts";
+import { readSettingsFile } from "./settings-file.ts";
+import { printable } from "./terminal.ts";
 
 const DEFAULT_PORT = 7420;
 const ENGINE_NAMES = engines.map(({ name }) => name);
 
-type Flags = Omit<HostOptions, "clusters"> & { cluster: HostOptions["clusters"] };
+type Flags = Omit<HostOptions, "clusters" | "settings"> & { cluster: HostOptions["clusters"]; config?: string };
 
 export function addServe(program: Command): void {
   const mode = new Option("--mode <mode>", "observe decides and records, and writes nothing to a cluster");
@@ -22,6 +24,7 @@ export function addServe(program: Command): void {
     .requiredOption("--cluster <NAME=KUBECONFIG...>", "a cluster to serve; the first is the hub", parseCluster)
     .option("--engines <a,b>", `the engines to run (default: ${ENGINE_NAMES.join()})`, parseEngines)
     .addOption(mode.choices(["observe", "active", "paused"]).default("observe"))
+    .option("--config <file>", "settings in YAML or JSON, with a section for each engine")
     .option("--data <dir>", "where the journal and the registry are kept", ".tender")
     .option("--port <n>", "the port on 127.0.0.1; 0 takes a free one", parsePort, DEFAULT_PORT)
     .option("--table-endpoint <url>", "another DynamoDB on this machine than the embedded one", parseEndpoint)
@@ -30,13 +33,14 @@ export function addServe(program: Command): void {
     .action(serve);
 }
 
-async function serve({ cluster: clusters, ...flags }: Flags): Promise<void> {
+async function serve({ cluster: clusters, config, ...flags }: Flags): Promise<void> {
+  const settings = config === undefined ? {} : await readSettingsFile(config);
   const interrupted = once(interruptSignal(), "abort");
   // A reader of the log that goes away, such as `head`, must not take the controller with it.
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
   // Loaded late, so that help and mistakes in flags do not wait for the AWS SDK.
   const { startHost } = await import("#infra/local/host.ts");
-  const host = await startHost({ ...flags, clusters });
+  const host = await startHost({ ...flags, clusters, settings });
   host.ready.then(
     (scopes) => console.log(`ready on ${host.url} in ${flags.mode} mode: ${scopes.map(describeScope).join("; ")}`),
     () => {},
@@ -45,8 +49,9 @@ async function serve({ cluster: clusters, ...flags }: Flags): Promise<void> {
   await host.stop();
 }
 
-function describeScope({ scope, waiting }: ScopeReadiness): string {
-  return waiting ? `${scope} is waiting (${waiting})` : `${scope} is running`;
+function describeScope({ scope, waiting, withoutWebhooks }: ScopeReadiness): string {
+  const state = waiting ? `${scope} is waiting (${waiting})` : `${scope} is running`;
+  return withoutWebhooks ? `${state} without its webhooks (${printable(withoutWebhooks)})` : state;
 }
 
 function parseCluster(text: string, earlier: Flags["cluster"] = []): Flags["cluster"] {

@@ -7,7 +7,7 @@ const common = { bundle: true, platform: "node", format: "esm", logLevel: "warni
 if (process.argv.includes("--lambda")) {
   await build({
     ...common,
-    entryPoints: ["ingest", "reconcile", "resync"].map((name) => `infra/aws/${name}.ts`),
+    entryPoints: ["ingest", "reconcile", "resync", "webhook"].map((name) => `infra/aws/${name}.ts`),
     outdir: "dist/lambda",
     outExtension: { ".js": ".mjs" },
     target: "node24",

@@ -1,6 +1,8 @@
 import type * as z from "zod";
+import type { FieldError } from "#kube/field-errors.ts";
 import type { Json, JsonObject } from "#kube/json.ts";
 import type { Metadata, ObjectName, Resource } from "#kube/object.ts";
+import type { LabelSelector } from "#kube/selectors.ts";
 
 /** An engine is pure: it says what to watch, and turns a view of one scope into a plan. */
 export interface Engine<Settings = unknown> {
@@ -14,6 +16,7 @@ export interface Engine<Settings = unknown> {
   /** Asked again whenever facts change, so one watch may depend on what another shows. */
   watches(facts: Facts): Watch[];
   decide(view: View<Settings>): Plan;
+  webhooks?: Webhooks<Settings>;
 }
 
 /** The part of an object that an engine reads. It is journalled, so it is plain JSON and holds no secret. */
@@ -147,4 +150,48 @@ export interface Io {
   write(write: Write & { spends?: never }): Promise<Answer>;
   /** Journals the memo before a destructive step. */
   remember(memo: Json): Promise<void>;
+}
+
+/** Admission webhooks. They see no snapshot and no cluster: only the settings and the last plan's summary. */
+export interface Webhooks<Settings = unknown> {
+  entries(settings: Settings): WebhookEntry[];
+  /** The summary costs a read of the table, so it is fetched only where this says so. */
+  needsSummary(request: Review): boolean;
+  /** `summary` is missing before the first plan, and while the table cannot be read. */
+  review(request: Review, settings: Settings, summary: Json | undefined): Verdict;
+}
+
+/** Which writes the API server sends for review. */
+export interface WebhookEntry {
+  /** A DNS label, unique in its phase. */
+  name: string;
+  /** Creations are mutated; creations and updates are validated. */
+  phase: "mutate" | "validate";
+  group: string;
+  versions: string[];
+  resources: string[];
+  namespaceSelector?: LabelSelector;
+  objectSelector?: LabelSelector;
+  /** The write goes ahead if the webhook does not answer. */
+  optional?: boolean;
+  /** For a status: what Tender itself writes under these field managers is not reviewed. */
+  ownManagers?: string[];
+}
+
+export interface Review {
+  phase: WebhookEntry["phase"];
+  kind: string;
+  /** Empty for a cluster-scoped object. */
+  namespace: string;
+  object: object;
+  /** Missing on a creation. */
+  oldObject?: object;
+}
+
+/** An empty verdict allows the object as it is. */
+export interface Verdict {
+  /** Any of these refuses the write. */
+  problems?: FieldError[];
+  /** The whole object as it should be stored. */
+  defaulted?: object;
 }

@@ -25,12 +25,15 @@ import { LocalQueue } from "./queue.ts";
 import { type ScopeReadiness, whenReady } from "./readiness.ts";
 import { register } from "./registry.ts";
 import { localClient, openTable, startDynalite } from "./table.ts";
+import { hostWebhooks } from "./webhooks/index.ts";
 
 export interface HostOptions {
   clusters: { name: string; kubeconfig: string }[];
   /** All of them by default. */
   engines?: string[];
   mode: ModeName;
+  /** By engine, as they were written. */
+  settings?: Record<string, unknown>;
   data: string;
   port: number;
   tableEndpoint?: string;
@@ -90,9 +93,11 @@ async function assemble(options: HostOptions, defer: Defer): Promise<Omit<Host, 
   queue.deliverTo(reconcile(ports));
   defer(() => queue.stop());
   scheduleResync(ports, defer);
+  const webhooks = await hostWebhooks(ports);
+  defer(() => webhooks.stop());
 
   const readiness = Promise.all(records.map((record) => startBridge(ports, record, `${url}/ingest`, defer)));
-  const ready = readiness.then((scopes) => scopes.flat());
+  const ready = readiness.then((scopes) => Promise.all(scopes.flat().map(webhooks.whenCalled)));
   // A caller that stops the host need not be waiting for it.
   ready.catch(() => {});
   return { url, ready };
@@ -126,8 +131,8 @@ async function startTable({ data, tableEndpoint }: HostOptions, defer: Defer): P
 }
 
 /** The first cluster is the hub, and the others are its members. */
-function registerClusters({ data, clusters, mode, engines: chosen }: HostOptions): Promise<ClusterRecord[]> {
-  const shared = { mode, engines: chosen ?? engines.map(({ name }) => name) };
+function registerClusters({ data, clusters, mode, settings, engines: chosen }: HostOptions): Promise<ClusterRecord[]> {
+  const shared = { mode, settings, engines: chosen ?? engines.map(({ name }) => name) };
   const hubOf = (index: number) => (index === 0 ? undefined : clusters[0]?.name);
   return Promise.all(clusters.map(({ name }, index) => register(data, { ...shared, name, hub: hubOf(index) })));
 }

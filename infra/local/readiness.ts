@@ -12,6 +12,8 @@ export interface ScopeReadiness {
   scope: string;
   /** Why it cannot start, if it cannot. */
   waiting?: string;
+  /** Why its webhooks are not registered, if they should be. */
+  withoutWebhooks?: string;
 }
 
 /** Resolves once everything that the scope wants is listed, and watched where the cluster serves it. */

@@ -11,17 +11,20 @@ interface Registration {
   hub: string | undefined;
   engines: string[];
   mode: ModeName;
+  /** By engine, as they were written. */
+  settings?: Record<string, unknown>;
 }
 
-/** Writes the cluster's record under `DATA/registry`. Its keys stay; its engines and their mode are as given now. */
-export async function register(data: string, { name, hub, engines, mode }: Registration): Promise<ClusterRecord> {
+/** Writes the cluster's record under `DATA/registry`. Its keys stay; all else is as given now. */
+export async function register(data: string, registration: Registration): Promise<ClusterRecord> {
+  const { name, hub, engines, mode, settings } = registration;
   const folder = join(data, "registry");
   const path = join(folder, `${name}.json`);
   const old = await readRecord(path);
   const entries = engines.map((engine) => {
     // Later than the last mode even if the clock has been set back, or that mode would go on holding.
     const since = Math.max(Date.now(), (old?.engines[engine]?.since ?? 0) + 1);
-    return [engine, { mode, since, settings: {} }] as const;
+    return [engine, { mode, since, settings: settings?.[engine] ?? {} }] as const;
   });
   const bridgeKeys = old?.bridgeKeys ?? [newBridgeKey()];
   const record: ClusterRecord = { format: 1, name, hub, bridgeKeys, engines: Object.fromEntries(entries) };

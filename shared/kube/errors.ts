@@ -14,7 +14,12 @@ export function codeOf(error: unknown): string | undefined {
 }
 
 /** The first problem with its path, such as `events[0].type: Invalid option`. It quotes no value. */
-export function describeIssue({ issues: [issue] }: z.ZodError): string {
-  const path = issue?.path.map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`)).join("");
-  return path ? `${path.replace(/^\./, "")}: ${issue?.message}` : `${issue?.message}`;
+export function describeIssue({ issues: [issue] }: Pick<z.ZodError, "issues">): string {
+  const path = describePath(issue?.path ?? []);
+  return path ? `${path}: ${issue?.message}` : `${issue?.message}`;
+}
+
+export function describePath(path: readonly PropertyKey[]): string {
+  const steps = path.map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`));
+  return steps.join("").replace(/^\.+/, "");
 }

@@ -1,9 +1,8 @@
 import { Journal } from "#journal/journal.ts";
 import { acquireLease, ensureTimer } from "#journal/lease.ts";
-import { describeIssue } from "#kube/errors.ts";
 import { digest } from "#kube/json.ts";
 import type { ReconcilePorts, Wake } from "./ports.ts";
-import { allScopes, type Scope } from "./scopes.ts";
+import { allScopes, type Scope, settingsOf } from "./scopes.ts";
 import { hasTime, workShift } from "./shift.ts";
 
 /** Enough for a function's share of a fleet, without holding every scope's snapshot for ever. */
@@ -69,13 +68,7 @@ export class Reconciler {
     this.#warm.delete(scope.id);
     const settingsHash = digest(scope.settings);
     if (warm?.settingsHash === settingsHash) return warm;
-
-    const { data: settings, error } = scope.engine.settings.safeParse(scope.settings);
-    if (error)
-      throw new Error(
-        `The settings of ${scope.id} are invalid (${describeIssue(error)}). Correct them in the registry.`,
-      );
-    return { journal: warm?.journal ?? new Journal(this.#ports, scope.id), settingsHash, settings };
+    return { journal: warm?.journal ?? new Journal(this.#ports, scope.id), settingsHash, settings: settingsOf(scope) };
   }
 
   #keepWarm({ id }: Scope, warm: Warm): void {

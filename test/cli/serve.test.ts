@@ -33,6 +33,7 @@ test.each([
   [["--cluster", "hub=again"], /its own name/],
   [["--cluster", "member=/no/such\u001b[2Jfile"], /Cannot use the kubeconfig \/no\/such \[2Jfile: ENOENT/],
   [["--table-endpoint", "ftp://127.0.0.1"], /loopback URL/],
+  [["--config", "package.json"], /settings file package.json: unknown key "name"/],
 ])("%j gives one line and exit 2", async (flags, message) => {
   await expectRefusal([...(await bareCluster()).flags, ...flags], message);
 });

@@ -8,6 +8,7 @@ import { lambdaContext } from "#infra/local/lambda-context.ts";
 import { TABLE_NAME } from "#infra/local/table.ts";
 import { testServer } from "#test/support/http.ts";
 import { realQueue } from "#test/support/queues.ts";
+import { QUEUE, reviewEvent, submittedJob } from "#test/support/reviews.ts";
 import { testSandbox } from "#test/support/sandbox.ts";
 import { testStore } from "#test/support/table.ts";
 
@@ -26,17 +27,18 @@ test("the template has the functions, with their table, queue and schedule", asy
     { Handler: "dist/lambda/ingest.handler", Runtime: "nodejs24.x" },
     { Handler: "dist/lambda/reconcile.handler", Runtime: "nodejs24.x", RecursiveLoop: "Allow" },
     { Handler: "dist/lambda/resync.handler", Runtime: "nodejs24.x" },
+    { Handler: "dist/lambda/webhook.handler", Runtime: "nodejs24.x" },
   ]);
   expect(ofType("DynamoDB::Table")).toHaveLength(1);
   expect(ofType("SQS::Queue")[0].VisibilityTimeout).toBeGreaterThanOrEqual(functions[1].Timeout);
   expect(ofType("Lambda::EventSourceMapping")).toMatchObject([{ FunctionResponseTypes: ["ReportBatchItemFailures"] }]);
   expect(ofType("Events::Rule")).toMatchObject([{ ScheduleExpression: "cron(0/5 * * * ? *)" }]);
-  for (const name of ["ingest", "reconcile", "resync"]) {
+  for (const name of ["ingest", "reconcile", "resync", "webhook"]) {
     expect(await readFile(`.serverless/${name}.zip`, "latin1")).toContain(`dist/lambda/${name}.mjs`);
   }
 });
 
-test("the bundles admit a Workload, given loopback stand-ins for the AWS services", async () => {
+test("the bundles admit a Workload and review a Job, given loopback stand-ins for the AWS services", async () => {
   const sandbox = await testSandbox({ controllers: [] });
   onTestFinished(() => sandbox.stop());
   const key = newBridgeKey();
@@ -89,4 +91,8 @@ test("the bundles admit a Workload, given loopback stand-ins for the AWS service
   });
   await invoke("reconcile", { Records: Records.splice(0) });
   expect(await queue.running()).toEqual(["w"]);
+
+  const review = reviewEvent("/quota/hub/mutate", submittedJob({ labels: { [QUEUE]: "main" } }));
+  const { response } = JSON.parse((await invoke("webhook", review)).body);
+  expect(JSON.parse(atob(response.patch))).toEqual([{ op: "add", path: "/spec/suspend", value: true }]);
 });

@@ -7,6 +7,7 @@ import { signBatch } from "#clusters/bridge-protocol.ts";
 import { localClient, openTable, startDynalite } from "#infra/local/table.ts";
 import { openEntry, readEntries } from "#journal/entries.ts";
 import { countWrites, realQueue } from "#test/support/queues.ts";
+import { removeWebhooks } from "#test/support/reviews.ts";
 import { testSandbox } from "#test/support/sandbox.ts";
 import { serve } from "#test/support/serve.ts";
 import { testStore } from "#test/support/table.ts";
@@ -79,6 +80,8 @@ test("kill -9 in the middle of a burst ends with exactly the quota admitted", as
   await expect.poll(queue.running, { timeout: 30_000, interval: 1 }).not.toEqual([]);
   await first.stop("SIGKILL");
 
+  // The dead host's webhooks would refuse the Workloads that are to arrive unseen.
+  await removeWebhooks(sandbox.api);
   for (let index = 0; index < 20; index++) await queue.submit(`urgent${index}`, { priority: 9 });
   await hosted({ data });
   await expectSoon(async () => (await queue.all()).filter(({ status }) => !status?.conditions)).toEqual([]);

@@ -1,10 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { generate } from "selfsigned";
 import { stringify } from "yaml";
-
-export const LOOPBACK = "127.0.0.1";
+import { loopbackCertificate } from "#infra/local/certificate.ts";
+import { LOOPBACK } from "#infra/local/loopback.ts";
 
 /** Relative to the sandbox's folder. */
 export const FILES = { certificate: "tls.crt", key: "tls.key", tokens: "tokens.csv", kubeconfig: "kubeconfig" };
@@ -16,15 +15,7 @@ export interface Credentials {
 
 /** Makes a serving certificate and an administrator's token, and writes them where only this user can read them. */
 export async function writeCredentials(dir: string, apiPort: number): Promise<Credentials> {
-  const { cert: certificate, private: key } = await generate([{ name: "commonName", value: "tender-sandbox" }], {
-    keyType: "ec",
-    algorithm: "sha256",
-    extensions: [
-      { name: "basicConstraints", cA: true, critical: true },
-      { name: "keyUsage", digitalSignature: true, keyCertSign: true },
-      { name: "subjectAltName", altNames: [{ type: 7, ip: LOOPBACK }] },
-    ],
-  });
+  const { cert: certificate, key } = await loopbackCertificate("tender-sandbox");
   const credentials = { certificate, token: randomBytes(24).toString("hex") };
   const write = (name: string, content: string) => writeFile(join(dir, name), content, { mode: 0o600 });
   await write(FILES.certificate, certificate);

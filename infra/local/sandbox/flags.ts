@@ -1,4 +1,5 @@
-import { FILES, LOOPBACK } from "./credentials.ts";
+import { LOOPBACK } from "#infra/local/loopback.ts";
+import { FILES } from "./credentials.ts";
 
 export interface Ports {
   etcd: number;

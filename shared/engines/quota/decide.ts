@@ -3,6 +3,7 @@ import { describeObject } from "#kube/object.ts";
 import { guardWithFinalizers } from "./queues/finalizers.ts";
 import { plantForest } from "./queues/queue.ts";
 import { reportQueues } from "./queues/status.ts";
+import { defaultsOf } from "./review/defaults.ts";
 import { schedule } from "./scheduling/schedule.ts";
 import { readScope } from "./scope.ts";
 import type { Settings } from "./settings.ts";
@@ -32,6 +33,7 @@ export function decide(view: View<Settings>): Plan {
     writes: [...workloadWrites(drafts, claimed), ...firstForEachObject([...finalizers.writes, ...statuses.writes])],
     tasks: [],
     notes: [...drafts.flatMap((draft) => workloadNote(draft) ?? []), ...finalizers.notes, ...statuses.notes],
+    summary: defaultsOf(scope),
     wakeAt: earliestWake(drafts),
   };
 }

@@ -1,5 +1,6 @@
 import type { Engine } from "#engine";
 import { decide } from "./decide.ts";
+import { webhooks } from "./review/webhooks.ts";
 import { Settings } from "./settings.ts";
 import { watches } from "./watches.ts";
 
@@ -10,4 +11,5 @@ export const quota: Engine<Settings> = {
   schemas: Object.values(watches).map(({ schema }) => schema),
   watches: () => Object.values(watches),
   decide,
+  webhooks,
 };

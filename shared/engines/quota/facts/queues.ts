@@ -23,7 +23,7 @@ const ResourceQuota = z.object({
   lendingLimit: Quantity.optional(),
 });
 
-const ResourceGroup = z.object({
+export const ResourceGroup = z.object({
   coveredResources: z.array(z.string()),
   flavors: z.array(z.object({ name: z.string(), resources: z.array(ResourceQuota) })),
 });
@@ -64,7 +64,7 @@ const FlavorFungibility = z.object({
 });
 export type FlavorFungibility = z.infer<typeof FlavorFungibility>;
 
-const CheckRule = z.object({ name: z.string(), onFlavors: z.array(z.string()).default([]) });
+export const CheckRule = z.object({ name: z.string(), onFlavors: z.array(z.string()).default([]) });
 
 export const ClusterQueue = z.object({
   metadata: Metadata,

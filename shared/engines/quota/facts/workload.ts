@@ -58,7 +58,7 @@ export const Admission = z.object({
 });
 export type Admission = z.infer<typeof Admission>;
 
-const PodSetUpdate = z.object({
+export const PodSetUpdate = z.object({
   name: z.string(),
   labels: Labels.optional(),
   annotations: Labels.optional(),

@@ -1,0 +1,21 @@
+# For tender serve --config. Each engine has a section, and every key is optional.
+quota:
+  # Jobs here and in kube-system are never queued.
+  namespace: tender-system
+
+  # Queue every Job, with a queue label or not, but only in the namespaces of teams.
+  manageJobsWithoutQueueName: true
+  managedJobsNamespaceSelector:
+    matchExpressions:
+      - { key: example.com/team, operator: Exists }
+
+  waitForPodsReady:
+    timeout: 10m
+    requeuingStrategy:
+      backoffLimitCount: 5
+
+  fairSharing:
+    preemptionStrategies: [LessThanOrEqualToFinalShare, LessThanInitialShare]
+
+  resources:
+    excludeResourcePrefixes: [ephemeral-storage]

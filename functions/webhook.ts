@@ -1,0 +1,17 @@
+import middy from "@middy/core";
+import { AdmissionReview, answerTo, MAX_REVIEW_BYTES } from "#clusters/admission-review.ts";
+import { parseBody, readBody } from "#http/body.ts";
+import { answerErrors, type HttpEvent, type HttpResult, json } from "#http/errors.ts";
+import { webhookRoute } from "#http/webhook-route.ts";
+import type { Ports } from "#runtime/ports.ts";
+import { review } from "#runtime/review.ts";
+
+export function webhook(ports: Ports) {
+  return middy<HttpEvent, HttpResult>()
+    .use(answerErrors(ports.log))
+    .handler(async (event) => {
+      const route = webhookRoute(ports.engines, event);
+      const { request } = parseBody(AdmissionReview, readBody(event, MAX_REVIEW_BYTES));
+      return json(200, answerTo(request, await review(ports, route, request)));
+    });
+}

@@ -1,0 +1,108 @@
+import * as z from "zod";
+import { APPLY_PATCH, type ApiReply, type ApiRequest, type ClusterApi, isSuccess, pathOf } from "#clusters/api.ts";
+import { refusalOf, wasRefused } from "#clusters/refusal.ts";
+import { PROBE_LABEL } from "#clusters/webhook-configuration.ts";
+import { SetupError } from "#kube/errors.ts";
+import type { JsonObject } from "#kube/json.ts";
+import { Metadata, type Resource } from "#kube/object.ts";
+
+/** Above the time that an API server waits for a webhook, so that it is the one to say what went wrong. */
+const PROBE_TIMEOUT_MS = 15_000;
+const REQUEST_TIMEOUT_MS = 5000;
+const PASSING_REFUSALS = new Set([401, 409, 429]);
+
+const Stored = z.object({ metadata: Metadata, webhooks: z.array(z.object({ name: z.string() })).default([]) });
+const SelfSubjectReview = z.object({ status: z.object({ userInfo: z.object({ username: z.string() }) }) });
+
+interface Standing {
+  metadata: Metadata;
+  /** The name of its first entry, which is its probe and tells whose it is. */
+  probe: string | undefined;
+}
+
+/** One webhook configuration in a cluster. A refusal that waiting will not mend throws a `SetupError`. */
+export class Configuration {
+  readonly #api: ClusterApi;
+  readonly #resource: Resource;
+  readonly #name: string;
+  #mayHaveWritten = false;
+
+  constructor(api: ClusterApi, resource: Resource, name: string) {
+    this.#api = api;
+    this.#resource = resource;
+    this.#name = name;
+  }
+
+  /** As kubectl takes it. */
+  get reference(): string {
+    return `${this.#resource.kind.toLowerCase()}/${this.#name}`;
+  }
+
+  async read(): Promise<Standing | undefined> {
+    const reply = await this.#send({ method: "GET" });
+    if (reply.status === 404) return undefined;
+    const { metadata, webhooks } = Stored.parse(bodyOf(reply, `read ${this.reference}`));
+    return { metadata, probe: webhooks[0]?.name };
+  }
+
+  async apply(webhooks: JsonObject[]): Promise<void> {
+    const { apiVersion, kind } = this.#resource;
+    const body = { apiVersion, kind, metadata: { name: this.#name }, webhooks };
+    const query = { fieldManager: "tender", force: "true" };
+    const reply = await this.#send({ method: "PATCH", query, body, contentType: APPLY_PATCH });
+    this.#mayHaveWritten ||= !wasRefused(reply);
+    bodyOf(reply, `apply ${this.reference}`);
+  }
+
+  /** Deletes it only while it has this probe, and says whether it did. */
+  async deleteOwn(probe: string): Promise<boolean> {
+    const standing = this.#mayHaveWritten ? await this.read() : undefined;
+    if (standing?.probe !== probe) return false;
+    const { uid, resourceVersion } = standing.metadata;
+    const reply = await this.#send({ method: "DELETE", body: { preconditions: { uid, resourceVersion } } });
+    if (reply.status === 404 || reply.status === 409) return false;
+    bodyOf(reply, `delete ${this.reference}`);
+    return true;
+  }
+
+  #send(request: Omit<ApiRequest, "path">): Promise<ApiReply> {
+    const path = pathOf(this.#resource, { name: this.#name });
+    return this.#api.send({ ...request, path, signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS) });
+  }
+}
+
+type ProbeResult = { outcome: "answered" | "not called" } | { outcome: "unanswered"; cause: string };
+
+/** A dry run that matches the probe entry of that name. The API server names the entry in both of its refusals. */
+export async function sendProbe(api: ClusterApi, name: string): Promise<ProbeResult> {
+  const reply = await api.send({
+    method: "POST",
+    path: pathOf({ apiVersion: "v1", plural: "configmaps" }, { namespace: "default" }),
+    query: { dryRun: "All" },
+    body: { metadata: { generateName: "tender-probe-", labels: { [PROBE_LABEL]: name } } },
+    signal: AbortSignal.timeout(PROBE_TIMEOUT_MS),
+  });
+  const { message } = refusalOf(reply, { quotable: true });
+  if (message.includes(`webhook "${name}" denied`)) return { outcome: "answered" };
+  if (message.includes(`failed calling webhook "${name}"`)) return { outcome: "unanswered", cause: message };
+  bodyOf(reply, "create a ConfigMap in the namespace default as a dry run");
+  return { outcome: "not called" };
+}
+
+export async function whoAmI(api: ClusterApi): Promise<string> {
+  const apiVersion = "authentication.k8s.io/v1";
+  const reply = await api.send({
+    method: "POST",
+    path: pathOf({ apiVersion, plural: "selfsubjectreviews" }),
+    body: { apiVersion, kind: "SelfSubjectReview" },
+    signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
+  });
+  return SelfSubjectReview.parse(bodyOf(reply, "create a SelfSubjectReview")).status.userInfo.username;
+}
+
+function bodyOf(reply: ApiReply, action: string): unknown {
+  if (isSuccess(reply)) return reply.body;
+  const problem = `Cannot ${action} (${refusalOf(reply, { quotable: true }).message}).`;
+  if (!wasRefused(reply) || PASSING_REFUSALS.has(reply.status)) throw new Error(problem);
+  throw new SetupError(`${problem} Use credentials that may, on Kubernetes 1.28 or later, and start Tender again.`);
+}

@@ -1,0 +1,75 @@
+import type { WebhookEntry } from "#engine";
+import type { JsonObject } from "#kube/json.ts";
+import type { Resource } from "#kube/object.ts";
+
+const apiVersion = "admissionregistration.k8s.io/v1";
+const TIMEOUT_SECONDS = 10;
+/** Work that is none of Tender's business waits no longer than this for a function that hangs. */
+const OPTIONAL_TIMEOUT_SECONDS = 5;
+
+export const PROBE_LABEL = "tender.dev/probe";
+
+export const CONFIGURATION_KINDS = {
+  mutate: { apiVersion, kind: "MutatingWebhookConfiguration", plural: "mutatingwebhookconfigurations" },
+  validate: { apiVersion, kind: "ValidatingWebhookConfiguration", plural: "validatingwebhookconfigurations" },
+} satisfies Record<WebhookEntry["phase"], Resource>;
+
+/** Where an API server finds one scope's webhooks. */
+export interface Endpoint {
+  url: string;
+  caBundle: string;
+}
+
+/** Spares the call, so that a deletion finishes even while Tender is down. */
+const UNLESS_RELEASING = {
+  name: "not-releasing-a-deleted-object",
+  expression: `oldObject == null || !has(oldObject.metadata.deletionTimestamp) || ${finalizers("object")} >= ${finalizers("oldObject")}`,
+};
+
+function finalizers(object: string): string {
+  return `(has(${object}.metadata.finalizers) ? size(${object}.metadata.finalizers) : 0)`;
+}
+
+/** Anyone can name a field manager, and people may share Tender's user, so it takes both. */
+function unlessOwnWrite(user: string, managers: readonly string[]) {
+  const isOwnManager = `has(request.options.fieldManager) && request.options.fieldManager in ${JSON.stringify(managers)}`;
+  return {
+    name: "not-written-by-tender",
+    expression: `!(request.userInfo.username == ${JSON.stringify(user)} && ${isOwnManager})`,
+  };
+}
+
+/** An engine's entry as the API server takes it. `user` is the name under which Tender writes to the cluster. */
+export function webhookOf(entry: WebhookEntry, endpoint: Endpoint, user: string): JsonObject {
+  const { phase, group, versions, resources, optional, ownManagers } = entry;
+  const operations = phase === "mutate" ? ["CREATE"] : ["CREATE", "UPDATE"];
+  return {
+    ...callTo(endpoint, phase),
+    name: `${entry.name}.tender.dev`,
+    rules: [{ apiGroups: [group], apiVersions: versions, resources, operations }],
+    namespaceSelector: entry.namespaceSelector,
+    objectSelector: entry.objectSelector,
+    matchConditions: [ownManagers ? unlessOwnWrite(user, ownManagers) : UNLESS_RELEASING],
+    ...(optional && { failurePolicy: "Ignore", timeoutSeconds: OPTIONAL_TIMEOUT_SECONDS }),
+  };
+}
+
+/** Matches only a ConfigMap that is labelled with its name. It is in force exactly when the entries beside it are. */
+export function probeWebhook(name: string, endpoint: Endpoint): JsonObject {
+  return {
+    ...callTo(endpoint, "probe"),
+    name,
+    rules: [{ apiGroups: [""], apiVersions: ["v1"], resources: ["configmaps"], operations: ["CREATE"] }],
+    objectSelector: { matchLabels: { [PROBE_LABEL]: name } },
+  };
+}
+
+function callTo({ url, caBundle }: Endpoint, phase: string) {
+  return {
+    clientConfig: { url: `${url}/${phase}`, caBundle },
+    admissionReviewVersions: ["v1"],
+    sideEffects: "None",
+    failurePolicy: "Fail",
+    timeoutSeconds: TIMEOUT_SECONDS,
+  };
+}

@@ -1,0 +1,51 @@
+import * as z from "zod";
+import type { Review } from "#engine";
+import { OwnerReference } from "#kube/object.ts";
+import { Labels } from "#kube/selectors.ts";
+import { asksToBeQueued, exemptNamespaces } from "../managed.ts";
+import { FINALIZER, PRIORITY_CLASS_LABEL, QUEUE_LABEL } from "../names.ts";
+import type { Scope } from "../scope.ts";
+import type { Settings } from "../settings.ts";
+
+const DEFAULT = "default";
+
+/** The engine's summary. With none, no default is known, and a Job that names a queue is suspended all the same. */
+export const Defaults = z
+  .object({ namespacesWithQueue: z.array(z.string()), hasPriorityClass: z.boolean() })
+  .catch({ namespacesWithQueue: [], hasPriorityClass: false });
+export type Defaults = z.infer<typeof Defaults>;
+
+export function defaultsOf({ localQueues, workloadPriorityClasses }: Scope): Defaults {
+  const queues = [...localQueues.facts.values()].filter(({ metadata }) => metadata.name === DEFAULT);
+  return {
+    namespacesWithQueue: queues.flatMap(({ metadata }) => metadata.namespace ?? []),
+    hasPriorityClass: !workloadPriorityClasses.isMissing(DEFAULT),
+  };
+}
+
+const Job = z.looseObject({
+  metadata: z.looseObject({ labels: Labels.optional(), ownerReferences: z.array(OwnerReference.loose()).optional() }),
+  spec: z.looseObject({}),
+});
+
+/**
+ * The API server has applied `managedJobsNamespaceSelector` before it calls. It sees a namespace's labels as they are
+ * now, where a summary could lag and let a Job start.
+ */
+export function defaultedJob({ object, namespace }: Review, settings: Settings, defaults: Defaults) {
+  const { data: job } = Job.safeParse(object);
+  if (!job || exemptNamespaces(settings).includes(namespace)) return undefined;
+  const labels = { ...job.metadata.labels };
+  if (defaults.namespacesWithQueue.includes(namespace)) labels[QUEUE_LABEL] ||= DEFAULT;
+  if (defaults.hasPriorityClass) labels[PRIORITY_CLASS_LABEL] ||= DEFAULT;
+  const metadata = { ...job.metadata, labels };
+  return asksToBeQueued(metadata, settings) ? { ...job, metadata, spec: { ...job.spec, suspend: true } } : undefined;
+}
+
+const Guarded = z.looseObject({ metadata: z.looseObject({ finalizers: z.array(z.string()).default([]) }) });
+
+export function withFinalizer({ object }: Review) {
+  const { data } = Guarded.safeParse(object);
+  if (!data || data.metadata.finalizers.includes(FINALIZER)) return undefined;
+  return { ...data, metadata: { ...data.metadata, finalizers: [...data.metadata.finalizers, FINALIZER] } };
+}

@@ -1,0 +1,37 @@
+import type * as z from "zod";
+import type { Review } from "#engine";
+import { describeFieldError, type FieldError, violations } from "#kube/field-errors.ts";
+import type { Defaults } from "./defaults.ts";
+
+export type Problems = Iterable<FieldError>;
+
+export interface Rules<T> {
+  /** The fields that the rules read, in whichever served version they arrive. */
+  schema: z.ZodType<T>;
+  /** What must hold of every object. */
+  state(object: T): Problems;
+  /** What must hold of a creation, which has no `old`, or of an update. */
+  change?(object: T, old: T | undefined, context: Context): Problems;
+}
+
+export interface Context {
+  namespace: string;
+  defaults: Defaults;
+}
+
+export type Validator = (review: Review, context: Context) => FieldError[];
+
+/** An update is refused only for what it brings, so an object stored with a problem can still be edited and mended. */
+export function validator<T>(rules: Rules<T>): Validator {
+  const inspect = (raw: unknown) => {
+    const { data: object, success } = rules.schema.safeParse(raw);
+    return { object, problems: success ? [...rules.state(object)] : violations(rules.schema, raw, "") };
+  };
+  return (review, context) => {
+    const { object, problems } = inspect(review.object);
+    const old = review.oldObject && inspect(review.oldObject);
+    const inherited = new Set(old?.problems.map(describeFieldError));
+    const brought = problems.filter((problem) => !inherited.has(describeFieldError(problem)));
+    return object && rules.change ? [...brought, ...rules.change(object, old?.object, context)] : brought;
+  };
+}

@@ -1,0 +1,167 @@
+import * as z from "zod";
+import { sameContent } from "#kube/content.ts";
+import { immutable, invalid, notFound, required, unsupported } from "#kube/field-errors.ts";
+import { parseQuantity, ResourceList } from "#kube/quantity.ts";
+import { Labels } from "#kube/selectors.ts";
+import { toAmount } from "../amounts.ts";
+import { PodSetUpdate } from "../facts/workload.ts";
+import type { Problems, Rules } from "./rules.ts";
+import { listOf, meaningOf, notNegative, validAnnotations, validLabels, validTolerations } from "./values.ts";
+
+// Loose wherever a whole value is frozen, so that a change to any of its fields shows.
+const Resources = z.looseObject({ requests: ResourceList.nullish(), limits: ResourceList.nullish() }).nullish();
+const Containers = listOf(z.looseObject({ resources: Resources }));
+
+const PodSet = z.looseObject({
+  name: z.string().default("main"),
+  count: z.int().default(1),
+  minCount: z.int().optional(),
+  template: z
+    .looseObject({
+      metadata: z.looseObject({ labels: Labels.nullish(), annotations: Labels.nullish() }).nullish(),
+      spec: z.looseObject({ containers: Containers, initContainers: Containers, resources: Resources }).prefault({}),
+    })
+    .prefault({}),
+});
+type PodSet = z.infer<typeof PodSet>;
+
+const Assignment = z.looseObject({
+  name: z.string().default("main"),
+  count: z.int().default(0),
+  resourceUsage: ResourceList.default({}),
+});
+
+const Workload = z.object({
+  spec: z.object({ podSets: listOf(PodSet) }).prefault({}),
+  status: z
+    .object({
+      conditions: listOf(z.object({ type: z.string(), status: z.string() })),
+      admission: z.looseObject({ podSetAssignments: listOf(Assignment) }).nullish(),
+      reclaimablePods: listOf(z.object({ name: z.string(), count: z.int() })),
+      admissionChecks: listOf(z.object({ name: z.string(), state: z.string(), podSetUpdates: listOf(PodSetUpdate) })),
+    })
+    .prefault({}),
+});
+type Workload = z.infer<typeof Workload>;
+
+export const workloadRules: Rules<Workload> = {
+  schema: Workload,
+  *state(workload) {
+    const { podSets } = workload.spec;
+    for (const [index, podSet] of podSets.entries()) yield* validTemplate(podSet, `spec.podSets[${index}].template`);
+    const variable = podSets.filter(({ minCount }) => minCount !== undefined).length;
+    if (variable > 1) yield invalid("spec.podSets", variable, "at most one podSet can use minCount");
+    if (isReserving(workload)) yield* validAdmission(workload);
+    yield* validReclaimablePods(workload);
+    yield* validPodSetUpdates(workload);
+  },
+  *change(workload, old) {
+    if (!old) return;
+    if (isReserving(old)) yield* frozenPodSets(workload, old);
+    if (isReserving(old) && isReserving(workload)) yield* reclaimablePodsOnlyGrow(workload, old);
+    const [admission, oldAdmission] = [workload.status.admission, old.status.admission];
+    if (admission && oldAdmission && differs(admission, oldAdmission)) yield immutable("status.admission");
+    yield* frozenPodSetUpdates(workload, old);
+  },
+};
+
+function* validTemplate({ template: { metadata, spec } }: PodSet, at: string): Problems {
+  yield* validLabels(metadata?.labels, `${at}.metadata.labels`);
+  yield* validAnnotations(metadata?.annotations, `${at}.metadata.annotations`);
+  yield* validResources(spec.resources, `${at}.spec.resources`);
+  for (const list of ["initContainers", "containers"] as const) {
+    for (const [index, { resources }] of spec[list].entries()) {
+      yield* validResources(resources, `${at}.spec.${list}[${index}].resources`);
+    }
+  }
+}
+
+function* validResources(resources: z.infer<typeof Resources>, at: string): Problems {
+  for (const list of ["requests", "limits"] as const) {
+    for (const [name, quantity] of Object.entries(resources?.[list] ?? {})) {
+      const field = `${at}.${list}[${name}]`;
+      if (name === "pods") yield invalid(field, name, "the key is reserved for internal kueue use");
+      yield* notNegative(quantity, field);
+    }
+  }
+}
+
+function* validAdmission({ spec, status: { admission } }: Workload): Problems {
+  if (!admission) yield required("status.admission", "must be set while the QuotaReserved condition is true");
+  const podSets = byName(spec.podSets);
+  for (const [index, { name, count, resourceUsage }] of admission?.podSetAssignments.entries() ?? []) {
+    const at = `status.admission.podSetAssignments[${index}]`;
+    if (!podSets.has(name)) yield notFound(`${at}.name`, name);
+    for (const [resource, quantity] of Object.entries(resourceUsage)) {
+      if (count > 0 && toAmount(resource, parseQuantity(quantity)) % BigInt(count) !== 0n) {
+        yield invalid(`${at}.resourceUsage[${resource}]`, quantity, `is not a multiple of ${count}`);
+      }
+    }
+  }
+}
+
+function* validReclaimablePods({ spec, status }: Workload): Problems {
+  const podSets = byName(spec.podSets);
+  const names = [...podSets.keys()];
+  for (const { name, count } of status.reclaimablePods) {
+    const [at, podSet] = [`status.reclaimablePods[${name}]`, podSets.get(name)];
+    if (!podSet) yield unsupported(`${at}.name`, name, names);
+    else if (count > podSet.count) yield invalid(`${at}.count`, count, `should be less or equal to ${podSet.count}`);
+  }
+}
+
+function* validPodSetUpdates({ spec, status }: Workload): Problems {
+  const podSets = byName(spec.podSets);
+  const names = [...podSets.keys()];
+  for (const [check, { podSetUpdates }] of status.admissionChecks.entries()) {
+    for (const [index, update] of podSetUpdates.entries()) {
+      const at = `status.admissionChecks[${check}].podSetUpdates[${index}]`;
+      if (!podSets.has(update.name)) yield unsupported(`${at}.name`, update.name, names);
+      yield* validLabels(update.labels, `${at}.labels`);
+      yield* validLabels(update.nodeSelector, `${at}.nodeSelector`);
+      yield* validAnnotations(update.annotations, `${at}.annotations`);
+      yield* validTolerations(update.tolerations ?? [], `${at}.tolerations`);
+    }
+  }
+}
+
+/** A count may fall. */
+function* frozenPodSets({ spec: { podSets } }: Workload, old: Workload): Problems {
+  if (podSets.length !== old.spec.podSets.length) return yield immutable("spec.podSets");
+  for (const [index, before] of old.spec.podSets.entries()) {
+    const podSet = podSets[index];
+    const count = Math.max(before.count, podSet?.count ?? 0);
+    if (differs({ ...podSet, count }, before)) yield immutable(`spec.podSets[${index}]`);
+  }
+}
+
+function* reclaimablePodsOnlyGrow({ status }: Workload, old: Workload): Problems {
+  const entries = byName(status.reclaimablePods);
+  for (const { name, count: floor } of old.status.reclaimablePods) {
+    const [at, entry] = [`status.reclaimablePods[${name}]`, entries.get(name)];
+    if (!entry) yield required(at, "cannot be removed");
+    else if (entry.count < floor) yield invalid(`${at}.count`, entry.count, `cannot be less than ${floor}`);
+  }
+}
+
+function* frozenPodSetUpdates({ status }: Workload, old: Workload): Problems {
+  const oldChecks = byName(old.status.admissionChecks);
+  for (const [index, { name, state, podSetUpdates }] of status.admissionChecks.entries()) {
+    const before = oldChecks.get(name);
+    if (state === "Ready" && before?.state === "Ready" && differs(podSetUpdates, before.podSetUpdates)) {
+      yield immutable(`status.admissionChecks[${index}].podSetUpdates`);
+    }
+  }
+}
+
+function isReserving({ status }: Workload): boolean {
+  return status.conditions.some((condition) => condition.type === "QuotaReserved" && condition.status === "True");
+}
+
+function differs(a: unknown, b: unknown): boolean {
+  return !sameContent(meaningOf(a), meaningOf(b));
+}
+
+function byName<T extends { name: string }>(items: readonly T[]): Map<string, T> {
+  return new Map(items.map((item) => [item.name, item]));
+}

@@ -1,0 +1,43 @@
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { readSettingsFile } from "#cli/settings-file.ts";
+import { tempFolder } from "#test/support/temp.ts";
+
+async function read(content) {
+  const path = join(await tempFolder(), "settings.yaml");
+  await writeFile(path, content);
+  return readSettingsFile(path);
+}
+
+test.each([
+  ["an empty file", "", {}],
+  ["only comments", "# quota:\n---\n", {}],
+  ["an empty section", "quota:\n", { quota: null }],
+  ["a byte-order mark and CRLF", "\uFEFFquota:\r\n  wording: legacy\r\n", { quota: { wording: "legacy" } }],
+  ["JSON", '{"quota":{"waitForPodsReady":{"timeout":"5m"}}}', { quota: { waitForPodsReady: { timeout: "5m" } } }],
+])("%s is read as it was written", async (_name, content, settings) => {
+  expect(await read(content)).toEqual(settings);
+});
+
+test("the example is valid", async () => {
+  expect(await readSettingsFile("examples/settings.yaml")).toHaveProperty("quota.waitForPodsReady.timeout", "10m");
+});
+
+test.each([
+  ["qouta: {}", /unknown key "qouta". The sections are .*quota/],
+  ["quota: {waitForPodsReady: {timeuot: 5m}}", /quota.waitForPodsReady: Unrecognized key: "timeuot"/],
+  ["quota: {resources: {transformations: [{inptu: a}]}}", /transformations\[0\]: Unrecognized key: "inptu"/],
+  ["quota: {managedJobsNamespaceSelector: {matchLabel: {}}}", /Unrecognized key: "matchLabel"/],
+  ["quota: {managedJobsNamespaceSelector: {matchExpressions: [{key: a, operator: In}]}}", /values: must be given/],
+  ["quota: {namespace: Ops}", /quota.namespace: a lowercase RFC 1123 label/],
+  ["kind: Configuration\nhealth: {}", /Kueue Configuration. Copy .* under "quota:"/],
+  ["fairSharing: {}", /"fairSharing" is a setting of the quota engine. Move it under "quota:"/],
+  ["- quota", /must be a map/],
+  ["quota: {}\n---\nquota: {}", /2 YAML documents/],
+  ["quota: {}\nquota: {}", /line 2 is not valid YAML \(duplicate key\)/],
+])("%j is refused with its cause", async (content, cause) => {
+  const { message } = await read(content).catch((error) => error);
+  expect(message).toMatch(/^Cannot use the settings file \S+settings.yaml: /);
+  expect(message).toMatch(cause);
+});

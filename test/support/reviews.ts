@@ -1,0 +1,43 @@
+import { CONFIGURATION_KINDS } from "#clusters/webhook-configuration.ts";
+import { quota } from "#engines/quota/index.ts";
+import { describeFieldError } from "#kube/field-errors.ts";
+import { container, NAMESPACE } from "#test/engines/quota/builders.ts";
+import { kube } from "./sandbox.ts";
+
+export const QUEUE = "kueue.x-k8s.io/queue-name";
+export const PRIORITY_CLASS = "kueue.x-k8s.io/priority-class";
+
+const asJson = (value) => value && JSON.parse(JSON.stringify(value));
+
+/** Takes the fields of a Job's spec, and the usual ones of its metadata. */
+export function submittedJob({ namespace = NAMESPACE, labels, annotations, ownerReferences, ...spec } = {}) {
+  const template = { spec: { restartPolicy: "Never", containers: [container({ cpu: 1 })] } };
+  const metadata = { generateName: "job-", namespace, labels, annotations, ownerReferences };
+  return asJson({ apiVersion: "batch/v1", kind: "Job", metadata, spec: { template, ...spec } });
+}
+
+/** The quota engine's verdict, with no function around it. */
+export function verdictOn(phase, object, { old, settings = {}, summary } = {}) {
+  const { kind, metadata } = object;
+  const request = { phase, kind, namespace: metadata.namespace ?? "", object: asJson(object), oldObject: asJson(old) };
+  return quota.webhooks.review(request, quota.settings.parse(settings), summary);
+}
+
+export const problemsOf = (object, options = {}) =>
+  verdictOn("validate", object, options).problems.map(describeFieldError);
+
+/** What Lambda makes of an API server's call. */
+export function reviewEvent(rawPath, object, oldObject = null) {
+  const request = { uid: "1", kind: { kind: object.kind }, namespace: object.metadata.namespace, object, oldObject };
+  const body = JSON.stringify({ apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", request });
+  return { rawPath, body, requestContext: { http: { method: "POST" } } };
+}
+
+export async function webhookConfigurations(api) {
+  return (await Promise.all(Object.values(CONFIGURATION_KINDS).map((kind) => kube(api).list(kind)))).flat();
+}
+
+/** What an operator does after a host has died. */
+export async function removeWebhooks(api) {
+  for (const configuration of await webhookConfigurations(api)) await kube(api).delete(configuration);
+}
