@@ -5,7 +5,8 @@ const MAX_ALIASES = 10_000;
 
 /** The documents that hold something. An error gives the line but never quotes it, since it may hold a credential. */
 export function parseDocuments(text: string): unknown[] {
-  const documents = parseAllDocuments(text, { merge: true }).map((document) => {
+  // YAML ends a line at a lone CR too. The library does not, and would take such a file for one long comment.
+  const documents = parseAllDocuments(text.replace(/\r(?!\n)/g, "\n"), { merge: true }).map((document) => {
     const [error] = document.errors;
     if (!error) return document.toJS({ maxAliasCount: MAX_ALIASES }) as unknown;
     const cause = error.code.toLowerCase().replaceAll("_", " ");

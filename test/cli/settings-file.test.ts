@@ -15,6 +15,7 @@ test.each([
   ["only comments", "# quota:\n---\n", {}],
   ["an empty section", "quota:\n", { quota: null }],
   ["a byte-order mark and CRLF", "\uFEFFquota:\r\n  wording: legacy\r\n", { quota: { wording: "legacy" } }],
+  ["a comment and lone CRs", "# note\rquota:\r  wording: legacy\r", { quota: { wording: "legacy" } }],
   ["JSON", '{"quota":{"waitForPodsReady":{"timeout":"5m"}}}', { quota: { waitForPodsReady: { timeout: "5m" } } }],
 ])("%s is read as it was written", async (_name, content, settings) => {
   expect(await read(content)).toEqual(settings);

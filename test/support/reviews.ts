@@ -3,6 +3,7 @@ import { quota } from "#engines/quota/index.ts";
 import { describeFieldError } from "#kube/field-errors.ts";
 import { container, NAMESPACE } from "#test/engines/quota/builders.ts";
 import { kube } from "./sandbox.ts";
+import { expectSoon } from "./wait.ts";
 
 export const QUEUE = "kueue.x-k8s.io/queue-name";
 export const PRIORITY_CLASS = "kueue.x-k8s.io/priority-class";
@@ -40,4 +41,8 @@ export async function webhookConfigurations(api) {
 /** What an operator does after a host has died. */
 export async function removeWebhooks(api) {
   for (const configuration of await webhookConfigurations(api)) await kube(api).delete(configuration);
+  // The API server goes on calling them for a moment.
+  const body = submittedJob({ namespace: "default", labels: { [QUEUE]: "main" } });
+  const dryRun = { method: "POST", path: "/apis/batch/v1/namespaces/default/jobs", query: { dryRun: "All" }, body };
+  await expectSoon(() => api.send(dryRun)).toMatchObject({ status: 201 });
 }

@@ -127,7 +127,10 @@ function* validPodSetUpdates({ spec, status }: Workload): Problems {
 
 /** A count may fall. */
 function* frozenPodSets({ spec: { podSets } }: Workload, old: Workload): Problems {
-  if (podSets.length !== old.spec.podSets.length) return yield immutable("spec.podSets");
+  if (podSets.length !== old.spec.podSets.length) {
+    yield immutable("spec.podSets");
+    return;
+  }
   for (const [index, before] of old.spec.podSets.entries()) {
     const podSet = podSets[index];
     const count = Math.max(before.count, podSet?.count ?? 0);
