@@ -15,6 +15,8 @@ export interface ScopeReadiness {
   scope: string;
   /** Why it cannot start, if it cannot. */
   waiting?: string;
+  /** Why its webhooks are not registered, if they should be. */
+  withoutWebhooks?: string;
 }
 
 /**
