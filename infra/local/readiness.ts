@@ -15,6 +15,8 @@ export interface ScopeReadiness {
   scope: string;
   /** Why it cannot start, if it cannot. */
   waiting?: string;
+  /** Its cluster is a member that cannot be listed, so nothing else waits for it. */
+  isAway?: boolean;
   /** Why its webhooks are not registered, if they should be. */
   withoutWebhooks?: string;
 }
@@ -49,7 +51,7 @@ export async function whenReady(
     });
     if (isCurrent && isSettled) return { scope: scope.id, waiting: notServedNote(scope, facts, watches)?.message };
     const waiting = isMember ? whyAway(snapshot, scope, { began, now: ports.clock.now() }) : undefined;
-    if (waiting) return { scope: scope.id, waiting };
+    if (waiting) return { scope: scope.id, waiting, isAway: true };
     await ports.clock.sleep(POLL_MS, signal);
   }
 }

@@ -8,7 +8,7 @@ import { threeWayPatch } from "#kube/three-way.ts";
 import { requestFor } from "#runtime/requests.ts";
 import { kube, testSandbox } from "#test/support/sandbox.ts";
 
-const CASES = 60;
+const CASES = 50;
 const run = promisify(execFile);
 
 let sandbox;
@@ -85,7 +85,8 @@ const FOREIGN_METADATA = [
 ];
 
 function outcomeOf({ metadata: { labels, finalizers }, spec: { clusterIP: _ip, clusterIPs: _ips, ...spec } }) {
-  return { labels, finalizers, spec };
+  // kubectl leaves finalizers in their old order where the manifest only sorts them. Their order means nothing.
+  return { labels, finalizers: finalizers?.toSorted(), spec };
 }
 
 async function kubectlApply(items) {

@@ -31,7 +31,8 @@ export async function hostWebhooks(ports: ReconcilePorts): Promise<HostedWebhook
     else void warnOfLeftovers(ports, scope, registration);
   }
   return {
-    whenCalled: async (readiness) => ({ ...readiness, withoutWebhooks: await keepers.get(readiness.scope)?.settled }),
+    whenCalled: async (readiness) =>
+      readiness.isAway ? readiness : { ...readiness, withoutWebhooks: await keepers.get(readiness.scope)?.settled },
     async stop() {
       await Promise.all([...keepers.values()].map((keeper) => keeper.stop()));
       await closeServer(server);
