@@ -1,6 +1,6 @@
 import type * as z from "zod";
 import type { FieldError } from "#kube/field-errors.ts";
-import type { Fields, Json, JsonObject } from "#kube/json.ts";
+import type { Fields, Json } from "#kube/json.ts";
 import type { Metadata, ObjectName, Resource } from "#kube/object.ts";
 import type { LabelSelector } from "#kube/selectors.ts";
 

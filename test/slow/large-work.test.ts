@@ -6,6 +6,16 @@ import { AVAILABLE, reasons, workRig, workSandbox } from "#test/support/works.ts
 
 const sandbox = workSandbox();
 
+test("a Work of more than 5,000 manifests is refused in its status, and keeps what it had", async () => {
+  const rig = await workRig(sandbox);
+  await rig.apply([rig.configMap("app")]);
+  const { conditions } = await rig.apply(Array.from({ length: 5001 }, (_, index) => rig.configMap(`c${index}`)));
+  expect(conditions).toMatchObject([
+    { type: "Applied", status: "False", message: expect.stringContaining("Split it") },
+  ]);
+  expect(await rig.results()).toEqual(["Applied"]);
+});
+
 test("a Work of 1,000 manifests is applied and pruned across invocations, with nothing lost", async () => {
   let allowance;
   const rig = await workRig(sandbox, { handle: (_request, send) => (allowance--, send()) });

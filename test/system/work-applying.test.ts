@@ -129,8 +129,8 @@ describe("pruning", () => {
   });
 
   test("spares an object that the Work takes back while it is read", async () => {
-    let onRead;
-    const handleRead = async ({ path }, send) => (path.endsWith("/configmaps/app") && (await onRead?.()), send());
+    let onRead = async () => {};
+    const handleRead = async ({ path }, send) => (path.endsWith("/configmaps/app") && (await onRead()), send());
     const rig = await workRig(sandbox, { handleRead });
     const app = rig.configMap("app");
     await rig.apply([app]);
@@ -171,7 +171,7 @@ describe("server-side apply", () => {
   test.each([
     ["a field", { kept: "1", dropped: "2" }, {}],
     ["a label that is not hashed", { kept: "1" }, { labels: { "app.kubernetes.io/name": "shop" } }],
-  ])("removes %s that was set at creation", async (_name, data, metadata) => {
+  ])("removes %s, though it was set at creation", async (_name, data, metadata) => {
     const rig = await workRig(sandbox);
     await rig.apply([rig.configMap("app", data, metadata)], SERVER_SIDE);
     await rig.apply([rig.configMap("app", { kept: "1" })], SERVER_SIDE);

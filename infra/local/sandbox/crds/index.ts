@@ -1,4 +1,4 @@
-import type { KubeObject } from "../kube.ts";
+import type { KubeObject } from "#infra/local/sandbox/kube.ts";
 import { QUOTA_CRDS } from "./quota.ts";
 import { WORK_CRDS } from "./work.ts";
 

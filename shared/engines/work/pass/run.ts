@@ -11,12 +11,15 @@ import { AppliedWork, Live, type Owner, Work } from "../objects.ts";
 import { referenceTo } from "../owners.ts";
 import type { Sight } from "../sight.ts";
 import { needsRetry, previousEntries } from "../status/entries.ts";
-import { reportApplied, workStatus, writeWorkStatus } from "../status/report.ts";
+import { refuseWork, reportApplied, workStatus, writeWorkStatus } from "../status/report.ts";
 import { TRIMMED } from "../status/trim.ts";
 import { addFinalizer, finalize } from "./finalizer.ts";
 import { Ledger } from "./ledger.ts";
 import { isRevised, removeLeftOvers, writeAhead } from "./left-overs.ts";
 import { inWaves } from "./waves.ts";
+
+/** More than a status can list within etcd's limit, and few enough for a memo to fit one journal entry. */
+const MAX_MANIFESTS = 5000;
 
 /** One pass over one Work. */
 export async function runPass(io: Io, name: ObjectName, memo: Memo | undefined, sight: Sight): Promise<TaskResult> {
@@ -25,6 +28,10 @@ export async function runPass(io: Io, name: ObjectName, memo: Memo | undefined, 
   const work = await client.get(Work, WORKS, name);
   if (!work) return { memo: ledger.followNothing() };
   if (work.metadata.deletionTimestamp) return { ...(await finalize(client, work)), memo: ledger.followNothing() };
+  if (work.spec.workload.manifests.length > MAX_MANIFESTS) {
+    await refuseWork(client, work, `It has more than ${MAX_MANIFESTS} manifests. Split it into several Works.`);
+    return { memo: ledger.followNothing() };
+  }
 
   const manifests = await identify(client, work.spec.workload.manifests);
   const valid = manifests.filter(isValid);

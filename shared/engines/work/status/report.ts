@@ -51,6 +51,14 @@ export async function writeWorkStatus(client: Client, work: Work, status: WorkSt
   });
 }
 
+/** The entries stay, since they are the record of what earlier generations put on the member. */
+export function refuseWork(client: Client, work: Work, message: string): Promise<Work> {
+  const state = { type: "Applied", status: false, reason: "SomeManifestsAreNotApplied", message };
+  const at = { now: client.now(), generation: work.metadata.generation };
+  const conditions = withConditions(work.status.conditions, [state], at);
+  return writeWorkStatus(client, work, { ...work.status, conditions }, "Refuse the Work");
+}
+
 export async function reportApplied(client: Client, appliedWork: AppliedWork, { manifests, outcomes }: Findings) {
   const uids = new Map(appliedWork.status.appliedResources.map((applied) => [keyOf(applied), applied.uid]));
   const appliedResources = manifests.filter(isValid).flatMap((manifest) => {
