@@ -86,6 +86,17 @@ interface WriteBase {
   reason: string;
   /** The field manager; `tender` by default. */
   manager?: string;
+  /** Sent once the write has succeeded, if the scope's allowance permits. They are never journalled. */
+  events?: readonly Event[];
+}
+
+/** A Kubernetes Event. */
+export interface Event {
+  type: "Normal" | "Warning";
+  reason: string;
+  message: string;
+  /** The write's own target by default. */
+  about?: { resource: Resource; target: ObjectName & Pick<Metadata, "uid"> };
 }
 
 export interface Create extends WriteBase {

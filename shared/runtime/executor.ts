@@ -6,6 +6,7 @@ import type { Answer, Watch, Write } from "#engine";
 import type { Change, Outcome } from "#journal/records.ts";
 import type { Clock } from "#journal/store.ts";
 import { describeObject } from "#kube/object.ts";
+import type { Announcer } from "./events.ts";
 import { changeOf, deletionOf } from "./facts.ts";
 import { isClaim, requestFor, writeHash } from "./requests.ts";
 import { covers, watchId } from "./watches.ts";
@@ -27,20 +28,23 @@ export class Executor {
   readonly #api: ClusterApi;
   readonly #clock: Clock;
   readonly #signal: AbortSignal;
+  readonly #announcer: Announcer;
   /** Claims have their own lane, so that a backlog of status writes holds up no admission. */
   readonly #lanes = { claims: pLimit(CONCURRENCY), others: pLimit(CONCURRENCY) };
   #pausedUntil = 0;
 
-  constructor(api: ClusterApi, clock: Clock, signal: AbortSignal) {
+  constructor(api: ClusterApi, clock: Clock, signal: AbortSignal, announcer: Announcer) {
     this.#api = api;
     this.#clock = clock;
     this.#signal = signal;
+    this.#announcer = announcer;
   }
 
   write(write: Write, watches: readonly Watch[]): Promise<Sent> {
     return this.#lanes[isClaim(write) ? "claims" : "others"](async () => {
       const reply = await this.#send(requestFor(write));
       const answer = answerOf(reply, write);
+      if (answer.ok) this.#announcer.announce(write);
       const outcome: Outcome = {
         type: "outcome",
         subject: describeObject(write.resource, write.target),

@@ -1,6 +1,7 @@
 import { Journal } from "#journal/journal.ts";
 import { acquireLease, ensureTimer } from "#journal/lease.ts";
 import { digest } from "#kube/json.ts";
+import { EventAllowance } from "./events.ts";
 import type { ReconcilePorts, Wake } from "./ports.ts";
 import { allScopes, type Scope, settingsOf } from "./scopes.ts";
 import { hasTime, workShift } from "./shift.ts";
@@ -14,6 +15,7 @@ interface Warm {
   journal: Journal;
   settingsHash: string;
   settings: unknown;
+  allowance: EventAllowance;
 }
 
 export class Reconciler {
@@ -46,11 +48,13 @@ export class Reconciler {
       if ("heldUntil" in lease) return this.#wakeAt(lease.heldUntil, wake);
 
       const warm = this.#takeWarm(scope);
-      const { journal, settings } = warm;
-      const last = await workShift(this.#ports, { scope, settings, journal, lease, timeLeft }).finally(() => {
-        this.#keepWarm(scope, warm);
-        return lease.release();
-      });
+      const { journal, settings, allowance } = warm;
+      const last = await workShift(this.#ports, { scope, settings, journal, allowance, lease, timeLeft }).finally(
+        () => {
+          this.#keepWarm(scope, warm);
+          return lease.release();
+        },
+      );
       // A wake that found the lease held has left its news to this holder.
       await journal.catchUp();
       const isQuiet = last?.revision === journal.snapshot.revision;
@@ -68,7 +72,8 @@ export class Reconciler {
     this.#warm.delete(scope.id);
     const settingsHash = digest(scope.settings);
     if (warm?.settingsHash === settingsHash) return warm;
-    return { journal: warm?.journal ?? new Journal(this.#ports, scope.id), settingsHash, settings: settingsOf(scope) };
+    const journal = warm?.journal ?? new Journal(this.#ports, scope.id);
+    return { journal, settingsHash, settings: settingsOf(scope), allowance: new EventAllowance() };
   }
 
   #keepWarm({ id }: Scope, warm: Warm): void {

@@ -3,6 +3,7 @@ import { readRunningWatches } from "#journal/heartbeat.ts";
 import type { Journal } from "#journal/journal.ts";
 import type { Lease } from "#journal/lease.ts";
 import { readSummary } from "#journal/summary.ts";
+import { Announcer, type EventAllowance } from "./events.ts";
 import { Executor } from "./executor.ts";
 import { InFlight } from "./in-flight.ts";
 import { type Passed, pass } from "./pass.ts";
@@ -22,6 +23,7 @@ export interface Shift {
   scope: Scope;
   settings: unknown;
   journal: Journal;
+  allowance: EventAllowance;
   lease: Lease;
   timeLeft: () => number;
 }
@@ -44,7 +46,8 @@ export async function workShift(ports: ReconcilePorts, shift: Shift): Promise<Pa
       readSummary(ports.table, scope.id),
       readRunningWatches(ports, scope.cluster),
     ]);
-    const executor = new Executor(api, ports.clock, signal);
+    const announcer = new Announcer(api, ports.clock, signal, shift.allowance);
+    const executor = new Executor(api, ports.clock, signal, announcer);
     const run = {
       ports,
       scope,
@@ -57,7 +60,9 @@ export async function workShift(ports: ReconcilePorts, shift: Shift): Promise<Pa
       summary,
       runningWatches,
     };
-    return await passUntilQuiet(run, () => isHolder && hasTime(shift));
+    const last = await passUntilQuiet(run, () => isHolder && hasTime(shift));
+    await announcer.flush();
+    return last;
   } finally {
     stop.abort();
     await watchdog;

@@ -1,0 +1,38 @@
+import { expect, test } from "vitest";
+import { systemClock } from "#runtime/clock.ts";
+import { Announcer, EventAllowance } from "#runtime/events.ts";
+
+const resource = { apiVersion: "batch/v1", kind: "Job", plural: "jobs" };
+const EVENT = { type: "Normal", reason: "Started", message: "Admitted" };
+
+function announcing(answer) {
+  const sent = [];
+  const clock = { ...systemClock, now: () => clock.time, time: 1_000_000 };
+  const api = { send: (request) => (sent.push(request), answer()) };
+  const announcer = new Announcer(api, clock, new AbortController().signal, new EventAllowance());
+  const announce = (count) => {
+    announcer.announce({ resource, target: { namespace: "a", name: "j", uid: "1" }, events: Array(count).fill(EVENT) });
+    return announcer.flush();
+  };
+  return { sent, clock, announce };
+}
+
+test("past a burst of 100, 20 Events a second are sent and the rest dropped", async () => {
+  const { sent, clock, announce } = announcing(async () => ({ status: 201 }));
+  await announce(500);
+  expect(sent).toHaveLength(100);
+  clock.time += 1000;
+  await announce(500);
+  expect(sent).toHaveLength(120);
+});
+
+test.each([
+  ["never answers", () => new Promise(() => {})],
+  ["fails", () => Promise.reject(new Error("reset"))],
+])("a server that %s holds up no shift, and nothing is sent twice", async (_name, answer) => {
+  const { sent, announce } = announcing(answer);
+  await announce(1);
+  expect(sent).toMatchObject([
+    { path: "/api/v1/namespaces/a/events", body: { involvedObject: { kind: "Job", uid: "1" } } },
+  ]);
+});
