@@ -1,9 +1,11 @@
-import type { KubeObject } from "../kube.ts";
+import type { KubeObject } from "#infra/local/sandbox/kube.ts";
 import { QUOTA_CRDS } from "./quota.ts";
+import { QUOTA_V1BETA1_CRDS } from "./quota-v1beta1.ts";
 
 /** By engine. A name with a version after it is the same kinds as an older release serves them. */
 export const CRD_SETS: Record<string, readonly KubeObject[]> = {
   quota: QUOTA_CRDS,
+  "quota/v1beta1": QUOTA_V1BETA1_CRDS,
 };
 
 export const CURRENT_CRDS = Object.entries(CRD_SETS).flatMap(([name, crds]) => (name.includes("/") ? [] : crds));

@@ -77,7 +77,7 @@ function queueStatus(amounts: Record<string, s.Schema>): s.Schema {
   });
 }
 
-const queueColumns = [
+export const queueColumns = [
   conditionColumn("Active", "Active"),
   column("Pending", ".status.pendingWorkloads", "integer"),
   column("Admitted", ".status.admittedWorkloads", "integer"),

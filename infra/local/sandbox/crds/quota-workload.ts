@@ -7,9 +7,16 @@ const podSetName = s.withDefault("main", s.text(63));
 const amounts = s.mapOf(s.quantity);
 
 const podSet = s.withRules(
-  s.object({ name: podSetName, count: s.withDefault(1, s.atLeast(0)), minCount: s.atLeast(1), template: s.anyObject }, [
-    "template",
-  ]),
+  s.object(
+    {
+      name: podSetName,
+      count: s.withDefault(1, s.atLeast(0)),
+      minCount: s.atLeast(1),
+      template: s.anyObject,
+      topologyRequest: s.anyObject,
+    },
+    ["template"],
+  ),
   { "minCount must not exceed count": "!has(self.minCount) || self.count >= self.minCount" },
 );
 
@@ -41,7 +48,7 @@ const assignment = s.object({
   resourceUsage: amounts,
 });
 
-const admissionCheckState = s.object(
+export const admissionCheckState = s.object(
   {
     name: s.objectName,
     state: s.oneOf("Pending", "Ready", "Retry", "Rejected"),

@@ -14,7 +14,7 @@ const toleration = s.object({
   tolerationSeconds: s.int64,
 });
 
-const resourceFlavor: KindDefinition = {
+export const resourceFlavor: KindDefinition = {
   kind: "ResourceFlavor",
   plural: "resourceflavors",
   shortNames: ["rf", "flavor", "flavors"],
@@ -27,7 +27,7 @@ const resourceFlavor: KindDefinition = {
   },
 };
 
-const admissionCheck: KindDefinition = {
+export const admissionCheck: KindDefinition = {
   kind: "AdmissionCheck",
   plural: "admissionchecks",
   shortNames: ["ac"],
@@ -38,7 +38,7 @@ const admissionCheck: KindDefinition = {
   columns: [column("Controller", ".spec.controllerName"), conditionColumn("Active", "Active")],
 };
 
-const workloadPriorityClass: KindDefinition = {
+export const workloadPriorityClass: KindDefinition = {
   kind: "WorkloadPriorityClass",
   plural: "workloadpriorityclasses",
   shortNames: ["wpc"],

@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from "#kube/json.ts";
+import { isRecord, type Json, type JsonObject } from "#kube/json.ts";
 
 /** An OpenAPI schema in the structural form that a CustomResourceDefinition takes. */
 export type Schema = JsonObject;
@@ -20,6 +20,16 @@ export const nonEmpty = (list: Schema): Schema => ({ ...list, minItems: 1 });
 
 export function object<Field extends string>(properties: Record<Field, Schema>, required?: NoInfer<Field>[]): Schema {
   return { type: "object", properties, required };
+}
+
+export function fieldOf(schema: Schema | undefined, name: string): Json | undefined {
+  return isRecord(schema?.properties) ? schema.properties[name] : undefined;
+}
+
+/** An object's schema as another version has it. Its own rules are dropped, since they may name a field that is gone. */
+export function revise(schema: Schema | undefined, change: { without: string[]; with?: JsonObject }): Schema {
+  const kept = Object.entries(schema?.properties ?? {}).filter(([name]) => !change.without.includes(name));
+  return { type: "object", properties: { ...Object.fromEntries(kept), ...change.with }, required: schema?.required };
 }
 
 /** A list whose entries server-side apply merges one by one, so that each can have its own manager. */
