@@ -1,4 +1,4 @@
-import { isRecord } from "./json.ts";
+import { isRecord, type JsonObject } from "./json.ts";
 
 const TIMESTAMP = "lastTransitionTime";
 
@@ -25,4 +25,15 @@ export function changesNothing(object: unknown, patch: unknown): boolean {
   if (!isRecord(patch)) return patch !== null && sameContent(object, patch);
   if (!isRecord(object)) return false;
   return Object.entries(patch).every(([key, value]) => value === undefined || changesNothing(object[key], value));
+}
+
+/** The JSON merge patch that turns one object into the other. */
+export function mergePatch(before: JsonObject, after: JsonObject): JsonObject {
+  const changed = Object.keys({ ...before, ...after }).filter((key) => !sameContent(before[key], after[key]));
+  return Object.fromEntries(
+    changed.map((key) => {
+      const [old, value] = [before[key], after[key]];
+      return [key, isRecord(old) && isRecord(value) ? mergePatch(old, value) : (value ?? null)];
+    }),
+  );
 }

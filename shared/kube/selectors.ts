@@ -74,3 +74,7 @@ export function meetsNodeRequirement(requirement: Requirement, labels: Labels): 
 function integerOf(text = ""): bigint | undefined {
   return /^[+-]?\d{1,19}$/.test(text) ? BigInt(text) : undefined;
 }
+
+export function filterKeys(map: Labels | undefined, keeps: (key: string) => boolean): Labels {
+  return Object.fromEntries(Object.entries(map ?? {}).filter(([key]) => keeps(key)));
+}

@@ -28,3 +28,12 @@ function tolerates({ key, operator, value = "", effect }: Toleration, taint: Tai
 export function formatTaint({ key, value, effect }: Taint): string {
   return value ? `${key}=${value}:${effect}` : `${key}:${effect}`;
 }
+
+/** An empty field is a missing one, and a missing operator is `Equal`. */
+export function sameToleration(a: Toleration, b: Toleration): boolean {
+  return (
+    (["key", "value", "effect"] as const).every((field) => (a[field] ?? "") === (b[field] ?? "")) &&
+    (a.operator || "Equal") === (b.operator || "Equal") &&
+    a.tolerationSeconds === b.tolerationSeconds
+  );
+}

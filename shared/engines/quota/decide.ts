@@ -1,5 +1,7 @@
 import type { Plan, View, Write } from "#engine";
 import { describeObject } from "#kube/object.ts";
+import { chargeOpenStarts } from "./jobs/open-starts.ts";
+import { JobRound } from "./jobs/round.ts";
 import { guardWithFinalizers } from "./queues/finalizers.ts";
 import { plantForest } from "./queues/queue.ts";
 import { reportQueues } from "./queues/status.ts";
@@ -22,17 +24,26 @@ export function decide(view: View<Settings>): Plan {
   const holding = drafts.filter((draft) => draft.heldAdmission);
   const unreserved = drafts.filter((draft) => !draft.lock && !draft.is("QuotaReserved"));
   for (const draft of holding) forest.queues.get(draft.heldAdmission?.clusterQueue ?? "")?.hold(draft, chargeOf(draft));
+  chargeOpenStarts(view, holding, forest);
 
-  for (const draft of drafts) if (!draft.lock) tend(draft, scope, forest);
+  // Jobs go first, so that no deadline is enforced on a Workload whose job is ready or done.
+  const jobs = new JobRound(view, scope, drafts);
+  for (const draft of drafts) if (!draft.lock && !draft.spends) tend(draft, scope, forest);
   const pending = unreserved.filter((draft) => !draft.is("Finished"));
   const claimed = schedule({ pending, holding }, view, scope, forest);
 
   const finalizers = guardWithFinalizers(scope, forest);
   const statuses = reportQueues(scope, forest, drafts);
+  const queueWrites = firstForEachObject([...finalizers.writes, ...statuses.writes]);
   return {
-    writes: [...workloadWrites(drafts, claimed), ...firstForEachObject([...finalizers.writes, ...statuses.writes])],
-    tasks: [],
-    notes: [...drafts.flatMap((draft) => workloadNote(draft) ?? []), ...finalizers.notes, ...statuses.notes],
+    writes: [...jobs.starts(), ...workloadWrites(drafts, claimed), ...queueWrites].map(scope.dialect.encode),
+    tasks: jobs.tasks,
+    notes: [
+      ...drafts.flatMap((draft) => workloadNote(draft) ?? []),
+      ...jobs.notes,
+      ...finalizers.notes,
+      ...statuses.notes,
+    ],
     summary: defaultsOf(scope),
     wakeAt: earliestWake(drafts),
   };

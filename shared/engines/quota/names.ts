@@ -1,4 +1,6 @@
 export const GROUP = "kueue.x-k8s.io";
+export const V1BETA1 = `${GROUP}/v1beta1`;
+export const V1BETA2 = `${GROUP}/v1beta2`;
 export const FINALIZER = `${GROUP}/resource-in-use`;
 
 export const QUEUE_LABEL = `${GROUP}/queue-name` as const;
@@ -8,9 +10,27 @@ export const JOB_UID_LABEL = `${GROUP}/job-uid` as const;
 export const MIN_PARALLELISM_ANNOTATION = `${GROUP}/job-min-parallelism` as const;
 export const GATED_BY_ANNOTATION = `${GROUP}/admission-gated-by` as const;
 export const ELASTIC_ANNOTATION = `${GROUP}/elastic-job` as const;
+export const PREBUILT_LABEL = `${GROUP}/prebuilt-workload-name` as const;
+export const EQUAL_COMPLETIONS_ANNOTATION = `${GROUP}/job-completions-equal-parallelism` as const;
+export const STOPPING_ANNOTATION = `${GROUP}/stopping` as const;
 
 // Kueue's own field managers, so that it can take over again.
 export const MANAGER = "kueue";
 export const ADMISSION_MANAGER = "kueue-admission";
 export const PODS_READY_MANAGER = "kueue-job-controller-PodsReady";
 export const RECLAIMABLE_PODS_MANAGER = "kueue-reclaimable-pods";
+
+// What a start puts on a pod template.
+export const POD_SET_LABEL = `${GROUP}/podset`;
+export const LOCAL_QUEUE_LABEL = `${GROUP}/local-queue-name`;
+export const CLUSTER_QUEUE_LABEL = `${GROUP}/cluster-queue-name`;
+export const WORKLOAD_ANNOTATION = `${GROUP}/workload`;
+
+// The two kinds of class that a priority can come from.
+export const WORKLOAD_PRIORITY = { group: GROUP, kind: "WorkloadPriorityClass" };
+export const POD_PRIORITY = { group: "scheduling.k8s.io", kind: "PriorityClass" };
+
+/** How v1beta1 names a kind of class. */
+export function priorityClassSource({ group, kind }: { group: string; kind: string }): string {
+  return `${group}/${kind.toLowerCase()}`;
+}

@@ -3,7 +3,7 @@ import { compareText } from "#kube/json.ts";
 import { objectKey, type Resource } from "#kube/object.ts";
 import type { LimitRange } from "./facts/built-in.ts";
 import type { Settings } from "./settings.ts";
-import { watches } from "./watches.ts";
+import { dialectOf } from "./versions/dialect.ts";
 
 /** The facts of one watch, by object key. */
 export class Catalog<F extends Fact> {
@@ -34,11 +34,14 @@ export class Catalog<F extends Fact> {
   }
 }
 
-/** Everything but the Workloads, indexed for one decision. */
+/** Everything but the Workloads and jobs, indexed for one decision. */
 export type Scope = ReturnType<typeof readScope>;
 
 export function readScope(view: View<Settings>) {
+  const dialect = dialectOf(view);
+  const { watches } = dialect;
   return {
+    dialect,
     now: view.now,
     settings: view.settings,
     clusterQueues: new Catalog(view, watches.clusterQueues),
@@ -47,6 +50,7 @@ export function readScope(view: View<Settings>) {
     flavors: new Catalog(view, watches.flavors),
     checks: new Catalog(view, watches.checks),
     workloadPriorityClasses: new Catalog(view, watches.workloadPriorityClasses),
+    priorityClasses: new Catalog(view, watches.priorityClasses),
     namespaces: new Catalog(view, watches.namespaces),
     runtimeClasses: new Catalog(view, watches.runtimeClasses),
     limitRanges: byNamespace(new Catalog(view, watches.limitRanges)),

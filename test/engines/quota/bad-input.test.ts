@@ -31,10 +31,11 @@ test("a fact keeps no command, environment value or unlisted annotation", () => 
   expect(fact).not.toContain("hidden");
 });
 
-test("every schema has a stable description to hash", () => {
+test("every schema has a stable description of its own to hash", () => {
   const describe = () =>
     quota.schemas.map((schema) => JSON.stringify(z.toJSONSchema(schema, { io: "input", unrepresentable: "any" })));
   expect(describe()).toEqual(describe());
+  expect(new Set(describe()).size).toBe(quota.schemas.length);
 });
 
 test("a Workload with an unreadable template is charged for its admission, or else waits", () => {

@@ -99,6 +99,38 @@ export function workload(name, options = {}) {
   };
 }
 
+/** Suspended, as the webhook leaves it. Takes the fields of a Job's spec; a `queue` of null leaves the label out. */
+export function job(name, options = {}) {
+  const {
+    namespace = NAMESPACE,
+    queue = "main",
+    labels,
+    annotations,
+    status,
+    cpu,
+    pod,
+    podMetadata,
+    ...spec
+  } = options;
+  const { template } = podSet({ cpu, pod: { restartPolicy: "Never", ...pod } });
+  return {
+    apiVersion: "batch/v1",
+    kind: "Job",
+    metadata: {
+      name,
+      namespace,
+      labels: { ...(queue && { "kueue.x-k8s.io/queue-name": queue }), ...labels },
+      annotations,
+    },
+    spec: { suspend: true, template: { ...template, metadata: podMetadata }, ...spec },
+    status,
+  };
+}
+
+export function priorityClass(name, value, globalDefault = false) {
+  return { apiVersion: "scheduling.k8s.io/v1", kind: "PriorityClass", metadata: { name }, value, globalDefault };
+}
+
 export function condition(type, status, reason = type, lastTransitionTime = START) {
   return { type, status: status ? "True" : "False", reason, message: "", lastTransitionTime };
 }

@@ -1,11 +1,15 @@
 import { quota } from "#engines/quota/index.ts";
+import { adapters } from "#engines/quota/jobs/adapters.ts";
+import { dialects, watchesFor } from "#engines/quota/versions/dialect.ts";
 import { isRecord } from "#kube/json.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
 import { formatTime, parseTime } from "#kube/time.ts";
 import { condition, flavor, NAMESPACE, namespace, START } from "./builders.ts";
 
-const WATCHES = new Map(quota.watches().map((watch) => [watch.resource.kind, watch]));
-const NAMESPACED = new Set(["Workload", "LocalQueue", "LimitRange"]);
+const typeOf = ({ apiVersion, kind }) => `${apiVersion} ${kind}`;
+const ALL_WATCHES = [...dialects.flatMap(watchesFor), ...adapters.map(({ watch }) => watch)];
+const WATCHES = new Map(ALL_WATCHES.map((watch) => [typeOf(watch.resource), watch]));
+const NAMESPACED = new Set(["Workload", "LocalQueue", "LimitRange", "Job"]);
 const LIST_KEYS = { conditions: "type", admissionChecks: "name" };
 const MAX_PASSES = 50;
 
@@ -28,7 +32,11 @@ export class World {
   now = parseTime(START);
   /** What open claims spend, by Workload key. */
   claims = new Map();
+  /** The same, by Job key. */
+  starts = new Map();
   backingOff = new Set();
+  /** Every Event of a write that was carried out. */
+  events = [];
   #records = new Map();
   #version = 0;
   #created = 0;
@@ -94,12 +102,15 @@ export class World {
   /** `arrange` may reorder each watch's facts. */
   plan(arrange = (facts) => facts) {
     const keysOf = (records) => new Set(records.map(({ object }) => objectKey(object.metadata)));
+    const watched = (resource) =>
+      this.#recordsOf(resource.kind).filter(({ object }) => object.apiVersion === resource.apiVersion);
     return quota.decide({
       now: this.now,
       settings: this.settings,
-      all: ({ resource }) => arrange(this.#recordsOf(resource.kind).flatMap(({ fact }) => fact ?? [])),
-      unreadable: ({ resource }) => keysOf(this.#recordsOf(resource.kind).filter(({ readable }) => !readable)),
-      claims: ({ resource }) => (resource.kind === "Workload" ? this.claims : new Map()),
+      all: ({ resource }) => arrange(watched(resource).flatMap(({ fact }) => fact ?? [])),
+      unreadable: ({ resource }) => keysOf(watched(resource).filter(({ readable }) => !readable)),
+      isServed: ({ resource }) => watched(resource).length > 0,
+      claims: ({ resource }) => this.#claimsOn(resource),
       isBackingOff: (_resource, { name }) => this.backingOff.has(name),
       memos: new Map(),
     });
@@ -107,7 +118,9 @@ export class World {
 
   /** Opens the claims of the next plan, and sends nothing. */
   claim() {
-    for (const { target, spends } of this.plan().writes) if (spends) this.claims.set(objectKey(target), asJson(spends));
+    for (const { resource, target, spends } of this.plan().writes) {
+      if (spends) this.#claimsOn(resource).set(objectKey(target), asJson(spends));
+    }
     return this;
   }
 
@@ -115,12 +128,14 @@ export class World {
     for (const write of writes) {
       const subject = describeObject(write.resource, write.target);
       const record = this.#records.get(subject);
-      if (record.object.metadata.resourceVersion !== write.target.resourceVersion) {
+      if (record?.object.metadata.resourceVersion !== write.target.resourceVersion) {
         throw new Error(`${subject} was written at a stale version`);
       }
-      if (write.verb === "delete") this.delete(subject);
+      this.events.push(...(write.events ?? []));
+      if (write.verb === "create") this.#create(write);
+      else if (write.verb === "delete") this.delete(subject);
       else if (write.verb === "merge") this.patch(subject, asJson(write.body));
-      else this.#applyStatus(record, asJson(write.body.status));
+      else this.#applyStatus(record, write.manager, asJson(write.body.status));
     }
     return this;
   }
@@ -193,12 +208,21 @@ export class World {
     return [pendingWorkloads, reservingWorkloads, admittedWorkloads];
   }
 
+  #claimsOn({ kind }) {
+    return { Workload: this.claims, Job: this.starts }[kind] ?? new Map();
+  }
+
+  #create({ resource: { apiVersion, kind }, target, body }) {
+    this.add({ ...body, apiVersion, kind, metadata: { ...body.metadata, ...target } });
+  }
+
   #recordsOf(kind) {
     return [...this.#records.values()].filter(({ object }) => object.kind === kind);
   }
 
   /** Like a server-side apply, it removes only what it sent last time, and merges keyed lists with what others wrote. */
-  #applyStatus({ object, applied = {} }, sent) {
+  #applyStatus({ object, applied: byManager = {} }, manager, sent) {
+    const applied = byManager[manager] ?? {};
     const status = { ...object.status };
     for (const field of Object.keys({ ...applied, ...sent })) {
       const key = LIST_KEYS[field];
@@ -206,7 +230,7 @@ export class World {
       if (key) status[field] = mergeList(status[field]?.filter(isForeign), sent[field], key);
       else status[field] = field in applied ? sent[field] : mergePatch(status[field], sent[field]);
     }
-    this.#store({ ...object, status }, sent);
+    this.#store({ ...object, status }, { ...byManager, [manager]: sent });
   }
 
   #store(raw, applied) {
@@ -216,7 +240,7 @@ export class World {
     const desired = (object) => JSON.stringify([object.spec, object.value]);
     const generation = (old?.object.metadata.generation ?? 0) + Number(!old || desired(old.object) !== desired(raw));
     const object = asJson({ ...raw, metadata: { ...raw.metadata, generation, resourceVersion: `${++this.#version}` } });
-    const { success, data } = WATCHES.get(object.kind).schema.safeParse(object);
+    const { success, data } = WATCHES.get(typeOf(object)).schema.safeParse(object);
     const fact = success ? asJson(data) : old?.fact;
     this.#records.set(subject, { object, fact, readable: success, applied: applied ?? old?.applied });
   }

@@ -25,6 +25,12 @@ export const RuntimeClass = z.object({
   overhead: z.object({ podFixed: ResourceList.optional() }).optional(),
 });
 
+export const PriorityClass = z.object({
+  metadata: Metadata,
+  value: z.int().default(0),
+  globalDefault: z.boolean().optional(),
+});
+
 const Requirements = z.object({ requests: ResourceList.optional(), limits: ResourceList.optional() });
 export type Requirements = z.infer<typeof Requirements>;
 

@@ -6,6 +6,7 @@ import { Labels } from "#kube/selectors.ts";
 import { Toleration } from "#kube/taints.ts";
 import { ELASTIC_ANNOTATION, GATED_BY_ANNOTATION, JOB_UID_LABEL } from "../names.ts";
 import { PodSpec } from "./built-in.ts";
+import { ContainersDigest } from "./containers.ts";
 
 const Text = z.string().optional();
 
@@ -25,7 +26,7 @@ const PodSet = z.object({
   minCount: z.int().optional(),
   /** Null when unreadable, so that the Workload is still charged for its admission. */
   template: z
-    .object({ spec: PodSpec.prefault({}) })
+    .object({ spec: PodSpec.and(ContainersDigest).prefault({}) })
     .nullable()
     .catch(null),
   topologyRequest: TopologyRequest.optional(),
@@ -65,6 +66,7 @@ export const PodSetUpdate = z.object({
   nodeSelector: Labels.optional(),
   tolerations: z.array(Toleration).optional(),
 });
+export type PodSetUpdate = z.infer<typeof PodSetUpdate>;
 
 const CheckState = z.object({
   name: z.string(),
@@ -96,6 +98,8 @@ const WorkloadStatus = z.object({
 });
 export type WorkloadStatus = z.infer<typeof WorkloadStatus>;
 
+export const PriorityClassRef = z.object({ group: z.string(), kind: z.string(), name: z.string() });
+
 export const Workload = z.object({
   metadata: Metadata.extend({
     labels: z.object({ [JOB_UID_LABEL]: Text }).optional(),
@@ -108,7 +112,7 @@ export const Workload = z.object({
       podSets: z.array(PodSet).default([]).transform(withinSize),
       active: z.boolean().default(true),
       priority: z.int().default(0),
-      priorityClassRef: z.object({ group: z.string(), kind: z.string(), name: z.string() }).optional(),
+      priorityClassRef: PriorityClassRef.optional(),
       maximumExecutionTimeSeconds: z.int().optional(),
       preemptionGates: z.array(z.object({})).optional(),
     })

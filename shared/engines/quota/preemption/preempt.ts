@@ -1,5 +1,6 @@
 import { JOB_UID_LABEL } from "../names.ts";
 import type { Queue } from "../queues/queue.ts";
+import { watches } from "../watches.ts";
 import type { Draft } from "../workloads/draft.ts";
 import { evict } from "../workloads/transitions.ts";
 import { type Contender, isLeaving, type Victim } from "./candidates.ts";
@@ -25,6 +26,9 @@ export function preempt({ draft, queue }: Pick<Contender, "draft" | "queue">, vi
     holder.draft.set("Preempted", true, reason, message);
     holder.draft.because(`Make room for ${draft.subject}`);
     evict(holder.draft, { reason: "Preempted", message });
+    const about = { resource: watches.workloads.resource, target: draft.workload.metadata };
+    const summary = `Preempted workload ${holder.draft.key} in ClusterQueue ${holder.queue.name} due to ${CAUSES[reason]}`;
+    holder.draft.events.push({ type: "Normal", reason: "PreemptedWorkload", message: summary, about });
     return holder.draft;
   });
 }

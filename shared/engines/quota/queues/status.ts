@@ -116,8 +116,8 @@ function withActivity({ metadata, status }: ClusterQueue | LocalQueue, activity:
   return setCondition(status.conditions, activity, { now, generation: metadata.generation });
 }
 
-function fairSharing(node: QuotaNode | undefined, { settings }: Scope) {
-  return settings.fairSharing && node && { weightedShare: weightedShareOf(node) };
+function fairSharing(node: QuotaNode | undefined, { settings, dialect }: Scope) {
+  return settings.fairSharing && node && !dialect.mayPrune ? { weightedShare: weightedShareOf(node) } : undefined;
 }
 
 function statusWrite({ resource, fact, status }: Report): Update[] {

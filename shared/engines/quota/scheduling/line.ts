@@ -91,7 +91,7 @@ export class Line {
   #refuse({ draft, demand }: Entry, wait: Wait): void {
     const shown = draft.condition("QuotaReserved");
     const isGoodEnough = this.#refused++ >= FRESH_SHORTFALLS && shown && differOnlyInShortfall(shown, wait);
-    draft.put("resourceRequests", demand.resourceRequests);
+    if (!this.#scope.dialect.mayPrune) draft.put("resourceRequests", demand.resourceRequests);
     keepWaiting(draft, isGoodEnough ? shown : wait);
   }
 }

@@ -1,7 +1,8 @@
 import * as z from "zod";
+import type { Event, Update } from "#engine";
 import { type Condition, findCondition, isTrue, setCondition } from "#kube/conditions.ts";
 import { sameContent } from "#kube/content.ts";
-import { compareText, type JsonObject } from "#kube/json.ts";
+import { compareText } from "#kube/json.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
 import { parseTime } from "#kube/time.ts";
 import { Admission, type Workload, type WorkloadStatus } from "../facts/workload.ts";
@@ -18,6 +19,8 @@ const MAX_MESSAGE = 4096;
 export const Claim = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("admit"), admission: Admission, admitted: z.boolean() }),
   z.object({ kind: z.literal("evict"), reason: z.string() }),
+  // It spends nothing. As a claim it cannot cross the start of the same job by another pass.
+  z.object({ kind: z.literal("release") }),
 ]);
 export type Claim = z.infer<typeof Claim>;
 
@@ -27,8 +30,8 @@ export interface Wait {
   message: string;
 }
 
-/** A change outside the status. */
-type Edit = { verb: "merge"; body: JsonObject; reason: string } | { verb: "delete"; reason: string };
+/** A change to something other than the admission manager's part of the status. */
+export type Edit = Omit<Update, "resource" | "target"> | { verb: "delete"; reason: string };
 
 /** One Workload as a decision wants it to be. Every step edits the same draft, which yields at most one write. */
 export class Draft {
@@ -48,6 +51,8 @@ export class Draft {
   note?: Wait;
   wakeAt?: number;
   readonly reasons: string[] = [];
+  /** Sent with its status write, besides those that its conditions call for. */
+  readonly events: Event[] = [];
   #explained: WorkloadStatus;
 
   constructor(workload: Workload, { now, settings }: Scope) {

@@ -7,7 +7,7 @@ import { enforceRetention } from "./deadlines.ts";
 import { type Draft, timeOf } from "./draft.ts";
 import { expireBackoff, tendPending } from "./requeue.ts";
 import { tendReservation } from "./reservation.ts";
-import { evict, targetForDeactivation } from "./transitions.ts";
+import { evict, finish, OWNER_NOT_FOUND, targetForDeactivation } from "./transitions.ts";
 
 /** Everything that happens to one Workload whatever the others do. */
 export function tend(draft: Draft, scope: Scope, forest: Forest): void {
@@ -33,8 +33,7 @@ function tendOrphan(draft: Draft): void {
   const isDeleted = metadata.deletionTimestamp !== undefined;
   if (metadata.ownerReferences?.length || !(isDeleted || metadata.labels?.[JOB_UID_LABEL])) return;
   if (!isDeleted && !draft.is("Finished")) {
-    draft.set("Finished", true, "OwnerNotFound", "The workload's owner no longer exists");
-    draft.because("Finish it, since its owner no longer exists");
+    finish(draft, OWNER_NOT_FOUND);
   } else if (hasFinalizer(metadata)) {
     draft.edit = { verb: "merge", body: withoutFinalizer(metadata), reason: "Let it go, since it has no owner" };
   }

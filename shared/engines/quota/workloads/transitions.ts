@@ -9,6 +9,8 @@ export interface Eviction {
   underlyingCause?: string;
 }
 
+export const OWNER_NOT_FOUND = { reason: "OwnerNotFound", message: "The workload's owner no longer exists" };
+
 /** Gives the Workload quota, and admits it unless a check is outstanding. */
 export function reserve(draft: Draft, admission: Admission, queue: ClusterQueue): void {
   markReserved(draft, admission);
@@ -42,9 +44,7 @@ export function admitIfChecked(draft: Draft): void {
 
 /** Leaves the Workload without quota, and says why. */
 export function keepWaiting(draft: Draft, wait: Wait): void {
-  draft.put("admission", undefined);
-  draft.set("QuotaReserved", false, wait.reason, wait.message);
-  markUnadmitted(draft, "NoReservation", "The workload has no reservation");
+  markUnreserved(draft, wait);
   draft.note = wait;
   draft.because(`Say why it waits: ${wait.message}`);
 }
@@ -72,10 +72,30 @@ export function evict(draft: Draft, { reason, message, underlyingCause = "" }: E
   draft.because(`Evict it: ${message}`);
 }
 
+/** The second half of an eviction, once the pods are gone. */
+export function release(draft: Draft): void {
+  const { reason = "", message = "" } = draft.condition("Evicted") ?? {};
+  markUnreserved(draft, { reason: "PendingEvaluation", message });
+  draft.set("Requeued", reason === "Preempted", reason, message);
+  draft.spends = { kind: "release" };
+  draft.because("Release its quota, since its job has stopped");
+}
+
+export function finish(draft: Draft, { reason, message }: Wait): void {
+  draft.set("Finished", true, reason, message);
+  draft.because(`Finish it as ${reason}${message && `: ${message}`}`);
+}
+
 /** The first step of switching a Workload off. Later passes clear `spec.active`, and then evict it. */
 export function targetForDeactivation(draft: Draft, cause: string, text: string): void {
   draft.set("DeactivationTarget", true, cause, text);
   draft.because(`Mark it for deactivation due to ${text}`);
+}
+
+function markUnreserved(draft: Draft, { reason, message }: Wait): void {
+  draft.put("admission", undefined);
+  draft.set("QuotaReserved", false, reason, message);
+  markUnadmitted(draft, "NoReservation", "The workload has no reservation");
 }
 
 function markUnadmitted(draft: Draft, reason: string, message: string): void {

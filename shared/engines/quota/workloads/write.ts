@@ -1,10 +1,11 @@
 import type { Note, Update, Write } from "#engine";
-import { sameContent } from "#kube/content.ts";
+import { mergePatch, sameContent } from "#kube/content.ts";
 import { isRecord, type JsonObject } from "#kube/json.ts";
 import type { WorkloadStatus } from "../facts/workload.ts";
 import { ADMISSION_MANAGER, MANAGER } from "../names.ts";
 import { watches } from "../watches.ts";
 import { type Draft, shorten } from "./draft.ts";
+import { eventsOf } from "./events.ts";
 
 const { resource } = watches.workloads;
 
@@ -23,7 +24,7 @@ const OWN_CONDITIONS = new Set([
 export function workloadWrite(draft: Draft): Write | undefined {
   if (draft.lock) return undefined;
   const { edit, spends, workload } = draft;
-  if (edit && !spends) return { ...edit, resource, target: workload.metadata, manager: MANAGER };
+  if (edit && !spends) return { manager: MANAGER, ...edit, resource, target: workload.metadata };
   return sameContent(workload.status, draft.status) ? undefined : statusWrite(draft);
 }
 
@@ -40,7 +41,8 @@ export function workloadNote(draft: Draft): Note | undefined {
  * An apply cannot remove what another manager wrote, so a removal is a merge patch. An admission is an apply all the
  * same, so that Kueue could remove it again; anything that it fails to remove is a removal in the next pass.
  */
-function statusWrite({ workload, status, spends, reasons }: Draft): Update {
+export function statusWrite(draft: Draft): Update {
+  const { workload, status, spends, reasons } = draft;
   const isApply = spends?.kind === "admit" || !losesAnything(workload.status, status);
   return {
     verb: isApply ? "apply" : "merge",
@@ -51,6 +53,7 @@ function statusWrite({ workload, status, spends, reasons }: Draft): Update {
     body: { status: isApply ? ownPart(status) : mergePatch(workload.status, status) },
     reason: reasons.join("; "),
     spends,
+    events: eventsOf(draft),
   };
 }
 
@@ -73,14 +76,4 @@ function losesAnything(before: unknown, after: unknown): boolean {
 
 function identify(entry: unknown, index: number): unknown {
   return (isRecord(entry) ? (entry.type ?? entry.name) : undefined) ?? index;
-}
-
-function mergePatch(before: JsonObject, after: JsonObject): JsonObject {
-  const changed = Object.keys({ ...before, ...after }).filter((key) => !sameContent(before[key], after[key]));
-  return Object.fromEntries(
-    changed.map((key) => {
-      const [old, value] = [before[key], after[key]];
-      return [key, isRecord(old) && isRecord(value) ? mergePatch(old, value) : (value ?? null)];
-    }),
-  );
 }

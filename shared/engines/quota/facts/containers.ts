@@ -1,0 +1,43 @@
+import * as z from "zod";
+import { digest } from "#kube/json.ts";
+import { divideUp, parseQuantity, ResourceList, UNIT } from "#kube/quantity.ts";
+
+/** Go leaves out an empty value that a hand-written manifest may spell out. */
+const Text = z
+  .string()
+  .nullish()
+  .transform((text) => text ?? "");
+
+function listOf<Item extends z.ZodType>(item: Item) {
+  return z
+    .array(item)
+    .nullish()
+    .transform((items) => items ?? []);
+}
+
+/** In thousandths, to which the API server rounds a Job's quantities. */
+const Amounts = ResourceList.transform((list) =>
+  Object.fromEntries(Object.entries(list).map(([name, value]) => [name, divideUp(parseQuantity(value), UNIT / 1000n)])),
+);
+
+const Resources = z
+  .object({ requests: Amounts.prefault({}), limits: Amounts.prefault({}) })
+  .transform(({ requests, limits }) => ({ requests: { ...limits, ...requests }, limits }));
+
+const Container = z.object({
+  name: Text,
+  image: Text,
+  command: listOf(z.string()),
+  args: listOf(z.string()),
+  env: listOf(z.object({ name: Text, value: Text })),
+  resources: Resources.prefault({}),
+  restartPolicy: Text,
+});
+
+/**
+ * Reduces a pod spec to a digest of what it runs and asks for. A Job and its Workload must agree on it, so it takes
+ * only fields that the API server never defaults and that no release of the Workload CRD prunes.
+ */
+export const ContainersDigest = z
+  .object({ containers: listOf(Container), initContainers: listOf(Container) })
+  .transform((containers) => ({ containersDigest: digest(containers) }));

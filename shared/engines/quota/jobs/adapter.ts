@@ -1,0 +1,49 @@
+import * as z from "zod";
+import type { Watch } from "#engine";
+import type { Json, JsonObject } from "#kube/json.ts";
+import type { Resource } from "#kube/object.ts";
+import { Labels } from "#kube/selectors.ts";
+import { Job, type JobPodSet } from "../facts/job.ts";
+import { QUEUE_LABEL } from "../names.ts";
+
+/** A whole pod template. It holds environment values, so only a task ever has one. */
+export const Template = z.object({
+  metadata: z.object({ labels: Labels.optional(), annotations: Labels.optional() }).prefault({}),
+  spec: z.record(z.string(), z.custom<Json>()).default({}),
+});
+export type Template = z.infer<typeof Template>;
+
+export interface WholePodSet extends Omit<JobPodSet, "template"> {
+  template: Template;
+}
+
+export interface WholeJob extends Omit<Job, "podSets"> {
+  podSets: WholePodSet[];
+}
+
+export interface PodSetPatch {
+  /** Given only for a pod set that can be admitted in part. */
+  count?: number;
+  /** A merge patch. */
+  template: JsonObject;
+}
+
+/** All that is particular to one kind of job. */
+export interface Adapter {
+  watch: Watch<Job>;
+  schema: z.ZodType<WholeJob>;
+  /** Template labels that the kind's own controller needs, and that a stop therefore keeps. */
+  controllerLabels: readonly string[];
+  /** Template labels that its Workload does without. */
+  uncopiedLabels: readonly string[];
+  /** The merge patch that suspends or resumes the job, and changes its pod sets, in their order. */
+  patch(job: Pick<Job, "metadata">, change: { suspend: boolean; podSets?: readonly PodSetPatch[] }): JsonObject;
+  /** The merge patch of its status that ends `hasStarted`. */
+  forgetStart: JsonObject;
+}
+
+export function watchJobs(resource: Resource, schema: z.ZodType<WholeJob>): Watch<Job> {
+  const trim = (job: WholeJob): z.input<typeof Job> =>
+    job.metadata.labels?.[QUEUE_LABEL] ? job : { ...job, podSets: undefined };
+  return { resource, schema: schema.transform(trim).pipe(Job).meta({ revision: 1 }) };
+}

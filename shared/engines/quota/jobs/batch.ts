@@ -1,0 +1,97 @@
+import * as z from "zod";
+import type { JsonObject } from "#kube/json.ts";
+import { Job } from "../facts/job.ts";
+import { EQUAL_COMPLETIONS_ANNOTATION, MIN_PARALLELISM_ANNOTATION } from "../names.ts";
+import { type Adapter, Template, type WholeJob, watchJobs } from "./adapter.ts";
+import { positiveInteger } from "./marks.ts";
+
+const Count = z.int().default(0);
+const Indexes = z.string().default("");
+const { metadata } = Job.shape;
+
+const BatchJob = z.object({
+  metadata: metadata.extend({
+    annotations: metadata.shape.annotations
+      .unwrap()
+      .extend({ [MIN_PARALLELISM_ANNOTATION]: z.string().optional() })
+      .optional(),
+  }),
+  spec: z.object({
+    suspend: z.boolean().default(false),
+    parallelism: z.int().default(1),
+    completions: z.int().optional(),
+    completionMode: z.string().optional(),
+    template: Template,
+  }),
+  status: z
+    .object({
+      conditions: z
+        .array(z.object({ type: z.string(), status: z.string(), message: z.string().default("") }))
+        .nullish(),
+      startTime: z.string().optional(),
+      active: Count,
+      ready: Count,
+      succeeded: Count,
+      uncountedTerminatedPods: z.object({ succeeded: z.array(z.string()).default([]) }).prefault({}),
+      completedIndexes: Indexes,
+      failedIndexes: Indexes,
+    })
+    .prefault({}),
+});
+type BatchJob = z.infer<typeof BatchJob>;
+
+function read(job: BatchJob): WholeJob {
+  const { spec, status } = job;
+  const { template } = spec;
+  const count = Math.min(spec.parallelism, spec.completions ?? Infinity);
+  const minCount = positiveInteger(job.metadata.annotations?.[MIN_PARALLELISM_ANNOTATION]);
+  return {
+    metadata: job.metadata,
+    isSuspended: spec.suspend,
+    hasStarted: status.startTime !== undefined,
+    hasActivePods: status.active > 0,
+    hasReadyPods: status.ready + status.succeeded + status.uncountedTerminatedPods.succeeded.length >= count,
+    outcome: outcomeOf(job),
+    priorityClassName: z.string().safeParse(template.spec.priorityClassName).data,
+    podSets: [{ name: "main", count, minCount, reclaimable: Math.min(count, reclaimablePods(job)), template }],
+  };
+}
+
+function outcomeOf({ status }: BatchJob): Job["outcome"] {
+  const end = status.conditions?.find((one) => ["Complete", "Failed"].includes(one.type) && one.status === "True");
+  return end && { reason: end.type === "Complete" ? "Succeeded" : "Failed", message: end.message };
+}
+
+function reclaimablePods({ spec, status }: BatchJob): number {
+  const { parallelism, completions = parallelism } = spec;
+  const isIndexed = spec.completionMode === "Indexed";
+  const done = isIndexed
+    ? countIndexes(status.completedIndexes) + countIndexes(status.failedIndexes)
+    : status.succeeded;
+  if (parallelism <= 1 || done === 0) return 0;
+  return Math.max(0, parallelism - Math.max(0, completions - done));
+}
+
+/** Of a list such as `1,3-5,7`. */
+function countIndexes(list: string): number {
+  const ranges = [...list.matchAll(/(\d+)(?:-(\d+))?/g)];
+  return ranges.reduce((sum, [, first, last = first]) => sum + Number(last) - Number(first) + 1, 0);
+}
+
+function patch(job: Pick<Job, "metadata">, { suspend, podSets = [] }: Parameters<Adapter["patch"]>[1]): JsonObject {
+  const { count, template } = podSets[0] ?? {};
+  const keepsEqual = job.metadata.annotations?.[EQUAL_COMPLETIONS_ANNOTATION] === "true";
+  return { spec: { suspend, parallelism: count, completions: keepsEqual ? count : undefined, template } };
+}
+
+const schema = BatchJob.transform(read);
+const uncopiedLabels = ["job-name", "controller-uid", "batch.kubernetes.io/controller-uid"];
+
+export const batchJobs: Adapter = {
+  watch: watchJobs({ apiVersion: "batch/v1", kind: "Job", plural: "jobs" }, schema),
+  schema,
+  controllerLabels: [...uncopiedLabels, "batch.kubernetes.io/job-name"],
+  uncopiedLabels,
+  patch,
+  forgetStart: { status: { startTime: null } },
+};

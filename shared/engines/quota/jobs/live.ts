@@ -1,0 +1,88 @@
+import * as z from "zod";
+import type { Io, Write } from "#engine";
+import { describeIssue } from "#kube/errors.ts";
+import type { Json } from "#kube/json.ts";
+import { describeObject, type ObjectName, type Resource } from "#kube/object.ts";
+import type { Scope } from "../scope.ts";
+import { Draft } from "../workloads/draft.ts";
+import { Template } from "./adapter.ts";
+import { workloadNameOf } from "./manifest.ts";
+import { prebuiltNameOf } from "./marks.ts";
+import { controllerOf, type Pairing } from "./pairing.ts";
+
+/** What a Workload's fact leaves out and a task needs. */
+const WholeWorkload = z.object({
+  metadata: z.object({ ownerReferences: z.array(z.record(z.string(), z.custom<Json>())).optional() }),
+  spec: z.object({ podSets: z.array(z.object({ count: z.int().default(1), template: Template })).default([]) }),
+});
+
+/** The cluster as a job's task sees it. A refusal throws, so the task backs off and its note gives the cause. */
+export class Live {
+  readonly #io: Io;
+  readonly #scope: Scope;
+  readonly #objects = new Map<string, unknown>();
+
+  constructor(io: Io, scope: Scope) {
+    this.#io = io;
+    this.#scope = scope;
+  }
+
+  /** The pairing as it stands now. Its Workloads are those that the snapshot knew, and the one that it should have. */
+  async reread(known: Pairing): Promise<Pairing> {
+    const { adapter, owner } = known;
+    const found = await this.#get(adapter.watch.resource, owner, adapter.watch.schema);
+    const job = found?.metadata.uid === owner.uid ? found : undefined;
+    const prebuiltName = job && prebuiltNameOf(job);
+    const names = new Set([...known.drafts.map(nameOf), prebuiltName ?? workloadNameOf(known)]);
+    const read = await Promise.all([...names].map((name) => this.#draft({ namespace: owner.namespace, name })));
+    const drafts = read.filter((draft) => draft !== undefined);
+    return {
+      adapter,
+      owner,
+      job,
+      drafts: drafts.filter((draft) => controllerOf(draft)?.uid === owner.uid),
+      prebuilt: drafts.find((draft) => nameOf(draft) === prebuiltName),
+    };
+  }
+
+  /** As last read or written. */
+  wholeJob({ adapter, owner }: Pairing) {
+    return this.#parse(describeObject(adapter.watch.resource, owner), adapter.schema);
+  }
+
+  wholeWorkload({ subject }: Draft) {
+    return this.#parse(subject, WholeWorkload);
+  }
+
+  async write(write: Write & { spends?: never }): Promise<void> {
+    const subject = describeObject(write.resource, write.target);
+    const answer = await this.#io.write(this.#scope.dialect.encode(write));
+    if (!answer.ok) throw new Error(`A write to ${subject} was refused (${answer.message})`);
+    this.#objects.set(subject, answer.value);
+  }
+
+  async #draft(name: ObjectName): Promise<Draft | undefined> {
+    const { resource, schema } = this.#scope.dialect.watches.workloads;
+    const workload = await this.#get(resource, name, schema);
+    return workload && new Draft(workload, this.#scope);
+  }
+
+  async #get<T>(resource: Resource, name: ObjectName, schema: z.ZodType<T>): Promise<T | undefined> {
+    const subject = describeObject(resource, name);
+    const answer = await this.#io.get(resource, name);
+    if (!answer.ok && answer.status === 404) return undefined;
+    if (!answer.ok) throw new Error(`${subject} could not be read (${answer.message})`);
+    this.#objects.set(subject, answer.value);
+    return this.#parse(subject, schema);
+  }
+
+  #parse<T>(subject: string, schema: z.ZodType<T>): T {
+    const { data, error } = schema.safeParse(this.#objects.get(subject));
+    if (error) throw new Error(`${subject} cannot be read (${describeIssue(error)})`);
+    return data;
+  }
+}
+
+function nameOf({ workload }: Draft): string {
+  return workload.metadata.name;
+}

@@ -1,0 +1,63 @@
+import { createHash } from "node:crypto";
+import type { JsonObject } from "#kube/json.ts";
+import { filterKeys } from "#kube/selectors.ts";
+import { ELASTIC_ANNOTATION, FINALIZER, GATED_BY_ANNOTATION, GROUP, JOB_UID_LABEL, QUEUE_LABEL } from "../names.ts";
+import type { Adapter, Template, WholeJob } from "./adapter.ts";
+import { executionLimitOf } from "./marks.ts";
+import type { Pairing } from "./pairing.ts";
+import type { Priority } from "./priority.ts";
+
+const MAX_PREFIX = 247;
+
+/** The name that Kueue would give the job's Workload, so that the two can never make one each. */
+export function workloadNameOf({ adapter, owner }: Pairing): string {
+  const { apiVersion, kind } = adapter.watch.resource;
+  const [group] = apiVersion.split("/");
+  const hash = createHash("sha1").update([kind, group, owner.name, owner.uid].join("\n")).digest("hex");
+  return `${`${kind.toLowerCase()}-${owner.name}`.slice(0, MAX_PREFIX)}-${hash.slice(0, 5)}`;
+}
+
+export function newWorkload(pairing: Pairing, job: WholeJob, priority: Priority): JsonObject {
+  const { labels, annotations } = job.metadata;
+  const copied = [GATED_BY_ANNOTATION, ELASTIC_ANNOTATION].map((key) => [key, annotations?.[key]] as const);
+  return {
+    metadata: { ...ownedBy(pairing), annotations: Object.fromEntries(copied) },
+    spec: {
+      queueName: labels?.[QUEUE_LABEL] || undefined,
+      podSets: podSetsOf(pairing.adapter, job),
+      maximumExecutionTimeSeconds: executionLimitOf(job),
+      ...priority,
+    },
+  };
+}
+
+/** The metadata that ties a Workload to its job, beside the owners and finalizers that it has. */
+export function ownedBy({ adapter, owner }: Pairing, owners: readonly JsonObject[] = [], finalizers: string[] = []) {
+  const { apiVersion, kind } = adapter.watch.resource;
+  const { name, uid } = owner;
+  const reference = { apiVersion, kind, name, uid, controller: true, blockOwnerDeletion: true };
+  return {
+    labels: { [JOB_UID_LABEL]: uid },
+    ownerReferences: [...owners.filter((other) => other.uid !== uid), reference],
+    finalizers: [...new Set([...finalizers, FINALIZER])],
+  };
+}
+
+export function podSetsOf({ uncopiedLabels }: Adapter, job: WholeJob): JsonObject[] {
+  return job.podSets.map(({ name, count, minCount, template }) => {
+    const labels = filterKeys(template.metadata.labels, (key) => !uncopiedLabels.includes(key));
+    const copy = { ...template, metadata: { ...template.metadata, labels } };
+    return { name, count, minCount, template: copy, topologyRequest: topologyRequestOf(template) };
+  });
+}
+
+/** Carried over so that the Workload waits, and is not admitted as if nothing had been asked. */
+function topologyRequestOf({ metadata: { annotations = {} } }: Template): JsonObject | undefined {
+  const request = {
+    required: annotations[`${GROUP}/podset-required-topology`],
+    preferred: annotations[`${GROUP}/podset-preferred-topology`],
+    podSetSliceRequiredTopology: annotations[`${GROUP}/podset-slice-required-topology`],
+    unconstrained: annotations[`${GROUP}/podset-unconstrained-topology`] === "true" || undefined,
+  };
+  return Object.values(request).some(Boolean) ? request : undefined;
+}

@@ -1,0 +1,60 @@
+import { compareText } from "#kube/json.ts";
+import { type Metadata, type OwnerReference, objectKey } from "#kube/object.ts";
+import type { Job } from "../facts/job.ts";
+import { isManagedJob } from "../managed.ts";
+import type { Scope } from "../scope.ts";
+import type { Draft } from "../workloads/draft.ts";
+import type { Adapter } from "./adapter.ts";
+import { adapterFor } from "./adapters.ts";
+import { prebuiltNameOf } from "./marks.ts";
+
+/** One job and its Workloads, as far as either is known. */
+export interface Pairing {
+  adapter: Adapter;
+  owner: Pick<Metadata, "namespace" | "name" | "uid">;
+  job?: Job;
+  /** The Workloads that it controls. */
+  drafts: Draft[];
+  /** The Workload that it names as prebuilt, whoever controls that. */
+  prebuilt?: Draft;
+}
+
+export function controllerOf({ workload }: Draft): OwnerReference | undefined {
+  return workload.metadata.ownerReferences?.find(({ controller }) => controller);
+}
+
+export function isManaged(job: Job, { namespaces, settings }: Scope): boolean {
+  const { namespace: name = "" } = job.metadata;
+  const namespace = namespaces.facts.get(name);
+  return namespace !== undefined && isManagedJob(job.metadata, namespace.metadata, settings);
+}
+
+/** Every job of one kind that is managed or controls a Workload, in a fixed order. */
+export function pair(adapter: Adapter, jobs: readonly Job[], drafts: ReadonlyMap<string, Draft>, scope: Scope) {
+  const pairings = byOwner(adapter, drafts.values());
+  for (const job of jobs) {
+    const { namespace, uid } = job.metadata;
+    const id = objectKey({ namespace, name: uid });
+    const owned = pairings.get(id)?.drafts;
+    if (!owned && !isManaged(job, scope)) continue;
+    const name = prebuiltNameOf(job);
+    const prebuilt = name === undefined ? undefined : drafts.get(objectKey({ namespace, name }));
+    pairings.set(id, { adapter, owner: job.metadata, job, drafts: owned ?? [], prebuilt });
+  }
+  return [...pairings].sort(([a], [b]) => compareText(a, b)).map(([, pairing]) => pairing);
+}
+
+function byOwner(adapter: Adapter, drafts: Iterable<Draft>): Map<string, Pairing> {
+  const pairings = new Map<string, Pairing>();
+  for (const draft of drafts) {
+    const controller = controllerOf(draft);
+    if (!controller || adapterFor(controller) !== adapter) continue;
+    const { name, uid } = controller;
+    const { namespace } = draft.workload.metadata;
+    const id = objectKey({ namespace, name: uid });
+    const pairing = pairings.get(id) ?? { adapter, owner: { namespace, name, uid }, drafts: [] };
+    pairing.drafts.push(draft);
+    pairings.set(id, pairing);
+  }
+  return pairings;
+}

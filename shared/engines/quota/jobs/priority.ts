@@ -1,0 +1,28 @@
+import type { Job } from "../facts/job.ts";
+import type { Workload } from "../facts/workload.ts";
+import { POD_PRIORITY, PRIORITY_CLASS_LABEL, WORKLOAD_PRIORITY } from "../names.ts";
+import type { Scope } from "../scope.ts";
+import type { Wait } from "../workloads/draft.ts";
+
+export type Priority = Pick<Workload["spec"], "priority" | "priorityClassRef">;
+
+/** The priority that the job's Workload should have, or which class is missing. */
+export function priorityOf(job: Job, scope: Scope): Priority | Wait {
+  const label = job.metadata.labels?.[PRIORITY_CLASS_LABEL];
+  const name = label || job.priorityClassName || globalDefault(scope);
+  if (!name) return { priority: 0 };
+  const [source, classes] = label
+    ? [WORKLOAD_PRIORITY, scope.workloadPriorityClasses]
+    : [POD_PRIORITY, scope.priorityClasses];
+  const found = classes.readable(name);
+  if (found) return { priority: found.value, priorityClassRef: { ...source, name } };
+  return {
+    reason: "PriorityClassNotFound",
+    message: `${source.kind} ${name} doesn't exist. Create it, or name another`,
+  };
+}
+
+function globalDefault({ priorityClasses }: Scope): string | undefined {
+  const defaults = priorityClasses.allReadable().filter((candidate) => candidate.globalDefault);
+  return defaults.sort((a, b) => a.value - b.value)[0]?.metadata.name;
+}

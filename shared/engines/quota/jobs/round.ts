@@ -1,0 +1,104 @@
+import type { Note, Task, Update, View } from "#engine";
+import { describeObject, objectKey } from "#kube/object.ts";
+import type { Job } from "../facts/job.ts";
+import { withoutFinalizer } from "../queues/finalizers.ts";
+import type { Scope } from "../scope.ts";
+import type { Draft, Wait } from "../workloads/draft.ts";
+import { finish, release } from "../workloads/transitions.ts";
+import { adapterFor, adapters } from "./adapters.ts";
+import { jobEvent } from "./events.ts";
+import { controllerOf, type Pairing, pair } from "./pairing.ts";
+import { planStart } from "./start.ts";
+import { type DirectStep, nextStep, type Step } from "./steps.ts";
+import { forgetOthers, taskFor } from "./tasks.ts";
+import { keepUp } from "./upkeep.ts";
+
+const KEEPS_WORKLOAD = new Set<Step["kind"]>(["wait", "start", "stop", "release", "rewrite"]);
+
+/** One decision's step for every job. What concerns a Workload goes into its draft. */
+export class JobRound {
+  readonly tasks: Task[] = [];
+  readonly notes: Note[];
+  readonly #starts = new Map<Draft, Update>();
+  readonly #scope: Scope;
+
+  constructor(view: View, scope: Scope, drafts: readonly Draft[]) {
+    this.#scope = scope;
+    this.notes = drafts.flatMap((draft) => foreignOwnerNote(draft) ?? []);
+    for (const pairing of settledPairings(view, scope, drafts)) this.#tend(pairing);
+    this.tasks.push(...forgetOthers(this.tasks, view));
+  }
+
+  /** To be asked once the drafts are final: a Workload that this same decision evicts starts nothing. */
+  starts(): Update[] {
+    return [...this.#starts].flatMap(([draft, write]) => (draft.spends || draft.is("DeactivationTarget") ? [] : write));
+  }
+
+  #tend(pairing: Pairing): void {
+    const step = nextStep(pairing, this.#scope);
+    if ("why" in step) this.tasks.push(taskFor(pairing, step, this.#scope));
+    else this.#take(step, pairing);
+    const draft = "draft" in step && KEEPS_WORKLOAD.has(step.kind) ? step.draft : undefined;
+    if (pairing.job && draft && !draft.is("Finished")) keepUp(draft, pairing.job, this.#scope);
+  }
+
+  #take(step: DirectStep, pairing: Pairing): void {
+    switch (step.kind) {
+      case "wait":
+        return step.note && this.#note(pairing, step.note);
+      case "finish":
+        return this.#finish(pairing, step.draft, step.outcome);
+      case "letGo":
+        return letGo(step.draft);
+      case "release":
+        return release(step.draft);
+      case "start":
+        return pairing.job && this.#start(pairing, pairing.job, step.draft);
+    }
+  }
+
+  #start(pairing: Pairing, job: Job, draft: Draft): void {
+    const start = planStart(pairing, job, draft, this.#scope);
+    if ("write" in start) this.#starts.set(draft, start.write);
+    else if ("conflict" in start) this.#finish(pairing, draft, { reason: "FailedToStart", message: start.conflict });
+    else
+      this.#note(pairing, { reason: "FlavorNotFound", message: `It waits for ResourceFlavor ${start.missingFlavor}` });
+  }
+
+  #finish(pairing: Pairing, draft: Draft, outcome: Wait): void {
+    finish(draft, outcome);
+    draft.events.push(jobEvent(pairing, "FinishedWorkload", `Workload '${draft.key}' is declared finished`));
+  }
+
+  #note({ adapter, owner }: Pairing, wait: Wait): void {
+    this.notes.push({ subject: describeObject(adapter.watch.resource, owner), ...wait });
+  }
+}
+
+/** Leaves out a job while it or one of its Workloads is unreadable or claimed, since its true state is not known. */
+function settledPairings(view: View, scope: Scope, drafts: readonly Draft[]): Pairing[] {
+  const byKey = new Map(drafts.map((draft) => [draft.key, draft]));
+  return adapters.flatMap((adapter) => {
+    const unsettled = new Set([...view.unreadable(adapter.watch), ...view.claims(adapter.watch).keys()]);
+    return pair(adapter, view.all(adapter.watch), byKey, scope).filter(
+      ({ owner, drafts: owned, prebuilt }) =>
+        !unsettled.has(objectKey(owner)) && !prebuilt?.lock && !owned.some(({ lock }) => lock),
+    );
+  });
+}
+
+/** Where this frees quota it is a claim, as a release is, so that it cannot cross another pass's start. */
+function letGo(draft: Draft): void {
+  const body = withoutFinalizer(draft.workload.metadata);
+  const spends = draft.heldAdmission && ({ kind: "release" } as const);
+  draft.edit = { verb: "merge", body, spends, reason: "Let it go, since its job no longer needs it" };
+}
+
+function foreignOwnerNote(draft: Draft): Note | undefined {
+  const owner = controllerOf(draft) ?? draft.workload.metadata.ownerReferences?.[0];
+  if (!owner || adapterFor(owner) || draft.is("Finished")) return undefined;
+  const message =
+    `Tender has no adapter for ${owner.kind} (${owner.apiVersion}), so another controller has to start and stop ` +
+    `${owner.name}, and to release and finish this Workload`;
+  return { subject: draft.subject, reason: "NoAdapter", message };
+}

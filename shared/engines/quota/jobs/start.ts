@@ -1,0 +1,42 @@
+import type { Update } from "#engine";
+import type { Job } from "../facts/job.ts";
+import { MANAGER } from "../names.ts";
+import type { Scope } from "../scope.ts";
+import type { Draft } from "../workloads/draft.ts";
+import { additionsTo, findConflict, flavorsOf, marksOf, templatePatch } from "./additions.ts";
+import { jobEvent } from "./events.ts";
+import { assignmentOf } from "./match.ts";
+import { spentByStart } from "./open-starts.ts";
+import type { Pairing } from "./pairing.ts";
+
+export type Start = { write: Update } | { missingFlavor: string } | { conflict: string };
+
+/** The one patch that lets a stopped job run where its Workload was admitted, or what is in its way. */
+export function planStart(pairing: Pairing, job: Job, draft: Draft, scope: Scope): Start {
+  const podSets = draft.workload.spec.podSets.flatMap((podSet, index) => {
+    const template = job.podSets?.[index]?.template;
+    return template ? { podSet, template, additions: additionsTo(podSet, draft, scope) } : [];
+  });
+  const flavors = podSets.flatMap(({ podSet }) => flavorsOf(podSet, draft));
+  const missingFlavor = flavors.find((name) => !scope.flavors.readable(name));
+  if (missingFlavor) return { missingFlavor };
+  const [conflict] = podSets.flatMap(({ template, additions }) => findConflict(template, additions) ?? []);
+  if (conflict) return { conflict };
+
+  const patches = podSets.map(({ podSet, template, additions }) => ({
+    count: podSet.minCount === undefined ? undefined : assignmentOf(draft, podSet)?.count,
+    template: templatePatch(template, [...additions, marksOf(podSet, draft)]),
+  }));
+  const spends = spentByStart(draft);
+  const write: Update = {
+    verb: "merge",
+    resource: pairing.adapter.watch.resource,
+    target: job.metadata,
+    manager: MANAGER,
+    body: pairing.adapter.patch(job, { suspend: false, podSets: patches }),
+    reason: `Start it, since ClusterQueue ${spends.clusterQueue} admitted ${draft.subject}`,
+    spends,
+    events: [jobEvent(pairing, "Started", `Admitted by clusterQueue ${spends.clusterQueue}`)],
+  };
+  return { write };
+}

@@ -1,0 +1,64 @@
+import type { Update } from "#engine";
+import type { JsonObject } from "#kube/json.ts";
+import { filterKeys } from "#kube/selectors.ts";
+import { mergePatch } from "#kube/content.ts";
+import {
+  CLUSTER_QUEUE_LABEL,
+  LOCAL_QUEUE_LABEL,
+  MANAGER,
+  POD_SET_LABEL,
+  STOPPING_ANNOTATION,
+  WORKLOAD_ANNOTATION,
+} from "../names.ts";
+import type { Adapter, PodSetPatch, Template, WholeJob, WholePodSet } from "./adapter.ts";
+import { jobEvent } from "./events.ts";
+import { isStopping } from "./marks.ts";
+import type { Pairing } from "./pairing.ts";
+
+const MARKS = [POD_SET_LABEL, LOCAL_QUEUE_LABEL, CLUSTER_QUEUE_LABEL, WORKLOAD_ANNOTATION];
+
+/** A pod set as it was before its start. */
+export type Original = Pick<WholePodSet, "count" | "template">;
+
+/**
+ * A stop takes three writes, since a template may change only on a suspended job with no start time. The annotation
+ * outlives an interruption, so that the job is not taken for stopped. This is whichever of them is due.
+ */
+export function stopWrite(
+  pairing: Pairing,
+  job: WholeJob,
+  originals: readonly Original[],
+  why: string,
+): Update & { spends?: never } {
+  const { adapter } = pairing;
+  const write = { verb: "merge", resource: adapter.watch.resource, target: job.metadata, manager: MANAGER } as const;
+  const stopping = (value: string | null) => ({ metadata: { annotations: { [STOPPING_ANNOTATION]: value } } });
+  if (!job.isSuspended || !isStopping(job)) {
+    const body = { ...adapter.patch(job, { suspend: true }), ...stopping("true") };
+    return { ...write, body, reason: `Stop it: ${why}`, events: [jobEvent(pairing, "Stopped", why)] };
+  }
+  if (job.hasStarted) {
+    return { ...write, subresource: "status", body: adapter.forgetStart, reason: "Clear its start time" };
+  }
+  const podSets = job.podSets.map((podSet, index) => restore(adapter, podSet, originals[index] ?? podSet));
+  const body = { ...adapter.patch(job, { suspend: true, podSets }), ...stopping(null) };
+  return { ...write, body, reason: "Take back what its start added" };
+}
+
+function restore({ controllerLabels }: Adapter, { minCount, template }: WholePodSet, original: Original): PodSetPatch {
+  const { labels, annotations } = original.template.metadata;
+  const kept = filterKeys(template.metadata.labels, (key) => controllerLabels.includes(key));
+  const isUsers = (key: string) => !MARKS.includes(key);
+  const metadata = {
+    labels: { ...filterKeys(labels, isUsers), ...kept },
+    annotations: filterKeys(annotations, isUsers),
+  };
+  return {
+    count: minCount === undefined ? undefined : original.count,
+    template: mergePatch(schedulingPart(template), schedulingPart({ metadata, spec: original.template.spec })),
+  };
+}
+
+function schedulingPart({ metadata, spec: { nodeSelector, tolerations, schedulingGates } }: Template): JsonObject {
+  return { metadata, spec: { nodeSelector, tolerations, schedulingGates } };
+}

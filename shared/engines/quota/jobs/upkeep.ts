@@ -1,0 +1,107 @@
+import { sameContent } from "#kube/content.ts";
+import type { JsonObject } from "#kube/json.ts";
+import type { Job } from "../facts/job.ts";
+import {
+  GATED_BY_ANNOTATION,
+  PODS_READY_MANAGER,
+  PRIORITY_CLASS_LABEL,
+  QUEUE_LABEL,
+  RECLAIMABLE_PODS_MANAGER,
+  WORKLOAD_PRIORITY,
+} from "../names.ts";
+import type { Scope } from "../scope.ts";
+import type { Draft, Edit } from "../workloads/draft.ts";
+import { prebuiltNameOf } from "./marks.ts";
+import { priorityOf } from "./priority.ts";
+
+const PODS_READY_MESSAGES = {
+  Started: "All pods reached readiness and the workload is running",
+  Recovered: "All pods reached readiness and the workload is running",
+  WaitForRecovery: "At least one pod has failed, waiting for recovery",
+  WaitForStart: "Not all pods are ready or succeeded",
+};
+
+/** Keeps a Workload in step with its job's labels and pods, one write at a time. None of it holds up a stop. */
+export function keepUp(draft: Draft, job: Job, scope: Scope): void {
+  // First, since it also sets the condition that the Workload's deadlines go by.
+  const readiness = scope.settings.waitForPodsReady.enable ? reportPodsReady(draft, job) : undefined;
+  draft.edit =
+    followQueue(draft, job) ??
+    followPriority(draft, job, scope) ??
+    followGate(draft, job) ??
+    reportReclaimable(draft, job) ??
+    readiness;
+}
+
+function followQueue(draft: Draft, { metadata }: Job): Edit | undefined {
+  const queueName = metadata.labels?.[QUEUE_LABEL] ?? "";
+  if (queueName === draft.workload.spec.queueName || draft.is("QuotaReserved")) return undefined;
+  return merge({ spec: { queueName: queueName || null } }, "Move it to the queue that its job names");
+}
+
+function followPriority(draft: Draft, job: Job, scope: Scope): Edit | undefined {
+  const name = job.metadata.labels?.[PRIORITY_CLASS_LABEL];
+  const current = draft.workload.spec.priorityClassRef;
+  const isSameKind = current?.kind === WORKLOAD_PRIORITY.kind;
+  // The CRD freezes the kind of class while quota is reserved.
+  if (!name || (isSameKind ? current.name === name : draft.is("QuotaReserved"))) return undefined;
+  const priority = priorityOf(job, scope);
+  return "reason" in priority ? undefined : merge({ spec: priority }, `Give it its job's priority class, ${name}`);
+}
+
+function followGate(draft: Draft, job: Job): Edit | undefined {
+  const gate = job.metadata.annotations?.[GATED_BY_ANNOTATION];
+  if (gate === draft.gate || prebuiltNameOf(job)) return undefined;
+  return merge(
+    { metadata: { annotations: { [GATED_BY_ANNOTATION]: gate ?? null } } },
+    "Copy its job's admission gates",
+  );
+}
+
+/** Quota that was given back may be in other hands, so a count never falls while the reservation lasts. */
+function reportReclaimable(draft: Draft, job: Job): Edit | undefined {
+  const { reclaimablePods: reported = [] } = draft.status;
+  const reclaimablePods = draft.workload.spec.podSets.flatMap(({ name, count: most }, index) => {
+    const least = draft.is("QuotaReserved") ? (reported.find((pods) => pods.name === name)?.count ?? 0) : 0;
+    const count = Math.max(least, Math.min(most, job.podSets?.[index]?.reclaimable ?? 0));
+    return count > 0 ? { name, count } : [];
+  });
+  if (sameContent(reported, reclaimablePods)) return undefined;
+  // An apply could not remove an entry that another manager wrote.
+  const verb = reclaimablePods.length < reported.length ? "merge" : "apply";
+  const body = { status: { reclaimablePods } };
+  return {
+    verb,
+    subresource: "status",
+    manager: RECLAIMABLE_PODS_MANAGER,
+    body,
+    reason: "Report its reclaimable pods",
+  };
+}
+
+function reportPodsReady(draft: Draft, job: Job): Edit | undefined {
+  const reason = readinessOf(draft, job);
+  const isReady = reason === "Started" || reason === "Recovered";
+  const old = draft.condition("PodsReady");
+  if (isReady ? old?.status === "True" : old?.status === "False" && old.reason === reason) return undefined;
+  draft.set("PodsReady", isReady, reason, PODS_READY_MESSAGES[reason]);
+  const body = { status: { conditions: draft.status.conditions.filter(({ type }) => type === "PodsReady") } };
+  return {
+    verb: "apply",
+    subresource: "status",
+    manager: PODS_READY_MANAGER,
+    body,
+    reason: `Report its pods: ${reason}`,
+  };
+}
+
+function readinessOf(draft: Draft, { hasReadyPods }: Job): keyof typeof PODS_READY_MESSAGES {
+  if (!draft.is("Admitted")) return "WaitForStart";
+  const isRecovering = draft.condition("PodsReady")?.reason === "WaitForRecovery";
+  if (hasReadyPods) return isRecovering ? "Recovered" : "Started";
+  return isRecovering || draft.is("PodsReady") ? "WaitForRecovery" : "WaitForStart";
+}
+
+function merge(body: JsonObject, reason: string): Edit {
+  return { verb: "merge", body, reason };
+}

@@ -1,0 +1,74 @@
+import * as z from "zod";
+import type { Fact, Facts, Watch, Write } from "#engine";
+import { Metadata } from "#kube/object.ts";
+import { GROUP, V1BETA1 } from "../names.ts";
+import { watches as current } from "../watches.ts";
+import { AlphaCohort, OldClusterQueue, OldLocalQueue, OldWorkload } from "./v1beta1-read.ts";
+import { toV1beta1 } from "./v1beta1-write.ts";
+
+type Watches = { [Name in keyof typeof current]: Watch<z.output<(typeof current)[Name]["schema"]>> };
+
+/** How to talk to a cluster in the version that it stores, so that no conversion webhook is needed. */
+export interface Dialect {
+  /** Whatever the version, their facts have the current shape. */
+  watches: Watches;
+  /** Turns a write in the current shape into one for the cluster. */
+  encode: <W extends Write>(write: W) => W;
+  /** Its CRDs may be older than some fields, so no write may be repeated until such a field shows. */
+  mayPrune: boolean;
+}
+
+/** Kueue's CRDs change their stored version together, and this is a small one. */
+const storageWatch = {
+  resource: {
+    apiVersion: "apiextensions.k8s.io/v1",
+    kind: "CustomResourceDefinition",
+    plural: "customresourcedefinitions",
+    quotable: true,
+  },
+  name: `localqueues.${GROUP}`,
+  schema: z.object({
+    metadata: Metadata,
+    spec: z.object({ versions: z.array(z.object({ name: z.string(), storage: z.boolean() })) }),
+  }),
+} satisfies Watch;
+
+function at<F extends Fact>(apiVersion: string, watch: Watch<F>, schema = watch.schema): Watch<F> {
+  return { ...watch, resource: { ...watch.resource, apiVersion }, schema };
+}
+
+const v1beta2: Dialect = { watches: current, encode: (write) => write, mayPrune: false };
+
+const v1beta1: Dialect = {
+  watches: {
+    ...current,
+    workloads: at(V1BETA1, current.workloads, OldWorkload),
+    clusterQueues: at(V1BETA1, current.clusterQueues, OldClusterQueue),
+    localQueues: at(V1BETA1, current.localQueues, OldLocalQueue),
+    flavors: at(V1BETA1, current.flavors),
+    cohorts: at(V1BETA1, current.cohorts),
+    checks: at(V1BETA1, current.checks),
+    workloadPriorityClasses: at(V1BETA1, current.workloadPriorityClasses),
+  },
+  encode: toV1beta1,
+  mayPrune: true,
+};
+
+const withAlphaCohorts: Dialect = {
+  ...v1beta1,
+  watches: { ...v1beta1.watches, cohorts: at(`${GROUP}/v1alpha1`, current.cohorts, AlphaCohort) },
+};
+
+export function dialectOf(facts: Facts): Dialect {
+  const stored = facts.all(storageWatch)[0]?.spec.versions.find(({ storage }) => storage);
+  if (stored?.name !== "v1beta1") return v1beta2;
+  return facts.isServed(v1beta1.watches.cohorts) === false ? withAlphaCohorts : v1beta1;
+}
+
+/** The dialect's own, and those that show whether it is still the right one. */
+export function watchesFor(dialect: Dialect): Watch[] {
+  const betaCohorts = dialect === withAlphaCohorts ? [v1beta1.watches.cohorts] : [];
+  return [storageWatch, ...Object.values(dialect.watches), ...betaCohorts];
+}
+
+export const dialects = [v1beta2, v1beta1, withAlphaCohorts];

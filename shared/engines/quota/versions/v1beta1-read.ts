@@ -1,0 +1,69 @@
+import * as z from "zod";
+import { ClusterQueue, Cohort, LocalQueue } from "../facts/queues.ts";
+import { Workload } from "../facts/workload.ts";
+import { POD_PRIORITY, priorityClassSource, WORKLOAD_PRIORITY } from "../names.ts";
+
+const Text = z.string().optional();
+const Any = z.unknown().optional();
+
+function section<Shape extends z.ZodRawShape>(shape: Shape) {
+  return z.looseObject(shape).optional();
+}
+
+/** Reads an older form into the current fact. The metadata gives it a hash of its own, which follows the current one's. */
+function upgraded<Old, Fact>(old: z.ZodType<Old>, convert: (object: Old) => unknown, current: z.ZodType<Fact>) {
+  const reads = z.toJSONSchema(current, { io: "input", unrepresentable: "any" });
+  return old.transform(convert).pipe(current).meta({ reads });
+}
+
+const SearchPolicy = z
+  .string()
+  .transform((policy) => (policy === "Borrow" || policy === "Preempt" ? "MayStopSearch" : policy))
+  .optional();
+
+export const OldClusterQueue = upgraded(
+  z.looseObject({
+    spec: section({
+      cohort: Text,
+      admissionChecks: z.array(z.string()).optional(),
+      admissionChecksStrategy: Any,
+      flavorFungibility: section({ whenCanBorrow: SearchPolicy, whenCanPreempt: SearchPolicy }),
+    }),
+  }),
+  ({ spec, ...rest }) => {
+    const admissionChecks = spec?.admissionChecks?.map((name) => ({ name }));
+    const admissionChecksStrategy = admissionChecks?.length ? { admissionChecks } : spec?.admissionChecksStrategy;
+    return { ...rest, spec: { ...spec, cohortName: spec?.cohort || undefined, admissionChecksStrategy } };
+  },
+  ClusterQueue,
+);
+
+export const OldLocalQueue = upgraded(
+  z.looseObject({ status: section({ flavorUsage: Any }) }),
+  ({ status, ...rest }) => ({ ...rest, status: { ...status, flavorsUsage: status?.flavorUsage } }),
+  LocalQueue,
+);
+
+export const AlphaCohort = upgraded(
+  z.looseObject({ spec: section({ parent: Text }) }),
+  ({ spec, ...rest }) => ({ ...rest, spec: { ...spec, parentName: spec?.parent || undefined } }),
+  Cohort,
+);
+
+export const OldWorkload = upgraded(
+  z.looseObject({
+    spec: section({ priorityClassName: Text, priorityClassSource: Text }),
+    status: section({ accumulatedPastExexcutionTimeSeconds: Any }),
+  }),
+  ({ spec, status, ...rest }) => {
+    const name = spec?.priorityClassName;
+    const source =
+      spec?.priorityClassSource === priorityClassSource(WORKLOAD_PRIORITY) ? WORKLOAD_PRIORITY : POD_PRIORITY;
+    return {
+      ...rest,
+      spec: { ...spec, priorityClassRef: name ? { ...source, name } : undefined },
+      status: { ...status, accumulatedPastExecutionTimeSeconds: status?.accumulatedPastExexcutionTimeSeconds },
+    };
+  },
+  Workload,
+);

@@ -1,0 +1,150 @@
+import { expect, test } from "vitest";
+import { admissionCheck, checkState, clusterQueue, FLAVOR, flavor, job, queue, START, workload } from "../builders.ts";
+import { isRunning, K, rest, rested, stateOf, workloadOf } from "./rest.ts";
+
+const SPOT = { key: "spot", operator: "Exists" };
+const BLUE = flavor(FLAVOR, { nodeLabels: { pool: "blue" }, tolerations: [SPOT] });
+const DRAINED = clusterQueue("main", { cpu: 4, stopPolicy: "HoldAndDrain" });
+
+const templateOf = (world) => world.get("Job/j").spec.template;
+
+async function withCheckUpdate(update, fields = {}) {
+  const world = await rested([
+    BLUE,
+    admissionCheck("gate"),
+    queue("main", { cpu: 4, checks: ["gate"] }),
+    job("j", fields),
+  ]);
+  expect(isRunning(world)).toBe(false);
+  const admissionChecks = [checkState("gate", "Ready", { podSetUpdates: [{ name: "main", ...update }] })];
+  return rest(world.patch(workloadOf(world).metadata.name, { status: { admissionChecks } }));
+}
+
+test("a start adds what flavors and checks ask for, and a stop takes back exactly that", async () => {
+  const podMetadata = { labels: { app: "a", "job-name": "j" }, annotations: { note: "n" } };
+  const pod = { nodeSelector: { disk: "ssd" }, tolerations: [{ key: "own" }] };
+  const update = {
+    labels: { slot: "7" },
+    annotations: { note: "n", ticket: "t" },
+    nodeSelector: { zone: "z" },
+    tolerations: [SPOT],
+  };
+  const world = await withCheckUpdate(update, { podMetadata, pod });
+  expect(templateOf(world)).toMatchObject({
+    metadata: {
+      labels: {
+        slot: "7",
+        [`${K}podset`]: "main",
+        [`${K}local-queue-name`]: "main",
+        [`${K}cluster-queue-name`]: "main",
+      },
+      annotations: { ticket: "t", [`${K}workload`]: workloadOf(world).metadata.name },
+    },
+    spec: { nodeSelector: { disk: "ssd", pool: "blue", zone: "z" }, tolerations: [{ key: "own" }, SPOT] },
+  });
+
+  await rest(world.patch("Job/j", { status: { startTime: START } }).add(DRAINED));
+  expect(templateOf(world)).toEqual(job("j", { podMetadata, pod }).spec.template);
+  expect(world.get("Job/j").status).toEqual({});
+});
+
+test.each([
+  ["a label of the Job", { labels: { a: "1" } }, { podMetadata: { labels: { a: "2" } } }],
+  ["an annotation of the Job", { annotations: { a: "1" } }, { podMetadata: { annotations: { a: "2" } } }],
+  ["a node label of its flavor", { nodeSelector: { pool: "red" } }, {}],
+])("a check that contradicts %s ends the Workload", async (_name, update, fields) => {
+  const world = await withCheckUpdate(update, fields);
+  expect([isRunning(world), stateOf(world, "Finished")]).toEqual([false, "True FailedToStart"]);
+  expect(world.notes("Job/j")).toEqual([expect.stringContaining("already has another value")]);
+});
+
+test.each([
+  ["parallelism", {}, 9],
+  ["completions too, if asked", { [`${K}job-completions-equal-parallelism`]: "true" }, 4],
+])("partial admission shrinks %s, until the stop", async (_name, equal, completions) => {
+  const annotations = { [`${K}job-min-parallelism`]: "2", ...equal };
+  const world = await rested(job("j", { parallelism: 9, completions: 9, annotations }));
+  expect(world.get("Job/j").spec).toMatchObject({ suspend: false, parallelism: 4, completions });
+  await rest(world.add(DRAINED));
+  expect(world.get("Job/j").spec).toMatchObject({ suspend: true, parallelism: 9, completions: 9 });
+});
+
+test("an evicted Job keeps its quota until its pods are gone, and its time is counted", async () => {
+  const world = await rested(job("j"));
+  await rest(world.patch("Job/j", { status: { active: 1, ready: 1 } }));
+  await rest(world.advance(90).add(DRAINED));
+  expect([isRunning(world), stateOf(world, "QuotaReserved")]).toEqual([false, "True QuotaReserved"]);
+
+  await rest(world.patch("Job/j", { status: { active: 0, ready: 0 } }));
+  expect(workloadOf(world).status).toMatchObject({ accumulatedPastExecutionTimeSeconds: 90 });
+  expect(stateOf(world, "Requeued")).toBe("False ClusterQueueStopped");
+  expect(stateOf(world, "PodsReady")).toBe("False WaitForStart");
+});
+
+test.each([
+  ["resumed while it waits is stopped", 9, false],
+  ["suspended while it is admitted is started again", 1, true],
+])("a Job that is %s", async (_name, cpu, runs) => {
+  const world = await rested([BLUE, job("j", { cpu })]);
+  const before = templateOf(world).spec;
+  await rest(world.patch("Job/j", { spec: { suspend: runs }, status: { startTime: START } }));
+  expect([isRunning(world), templateOf(world).spec]).toEqual([runs, before]);
+});
+
+test("a Workload that is evicted in a decision starts nothing in it", async () => {
+  const world = await rested([queue("main", { cpu: 0 }), job("j")]);
+  world.carryOut(world.add(clusterQueue("main", { cpu: 4 })).plan().writes);
+  const starts = () => world.plan().writes.filter(({ resource }) => resource.kind === "Job");
+  expect(starts()).toHaveLength(1);
+  world.add(DRAINED);
+  expect(starts()).toEqual([]);
+});
+
+test.each([
+  [
+    "evicted",
+    (world) => world.add(clusterQueue("main", { cpu: 4, preemption: { withinClusterQueue: "LowerPriority" } })),
+  ],
+  ["deactivated", (world, name) => world.patch(name, { spec: { active: false } })],
+  ["deleted", (world, name) => world.delete(name)],
+  ["removed by force", (world, name) => world.patch(name, { metadata: { finalizers: null } }).delete(name)],
+  ["finished", (world, name) => world.finish(name)],
+  ["orphaned", (world, name) => world.patch(name, { metadata: { ownerReferences: null } })],
+])("while a start is open, the quota of a Workload that is %s goes to nobody", async (_name, disturb) => {
+  const world = await rested([queue("main", { cpu: 0 }), job("j", { cpu: 4 })]);
+  world.carryOut(world.add(clusterQueue("main", { cpu: 4 })).plan().writes).claim();
+  expect([...world.starts.keys()]).toEqual(["team/j"]);
+
+  disturb(world, workloadOf(world).metadata.name);
+  await rest(world.add(workload("next", { cpu: 4, priority: 1 })));
+  expect(world.having("Admitted")).not.toContain("next");
+
+  world.starts.clear();
+  await rest(world.delete("Job/j"));
+  expect(world.having("Admitted")).toContain("next");
+});
+
+test("a release is a claim, so that it cannot cross another pass's start", async () => {
+  const world = await rested(job("j"));
+  await rest(world.patch("Job/j", { status: { active: 1 } }).add(DRAINED));
+  world.patch("Job/j", { status: { active: 0 } }).claim();
+  expect([...world.claims.values()]).toEqual([{ kind: "release" }]);
+});
+
+test("a preemption is announced once at each step", async () => {
+  const main = queue("main", { cpu: 4, preemption: { withinClusterQueue: "LowerPriority" } });
+  const world = await rested([main, job("j", { cpu: 4 })]);
+  world.events = [];
+  await rest(world.add(workload("next", { cpu: 4, priority: 1 })));
+  await rest(world.add(clusterQueue("main", { cpu: 5 })));
+  expect(world.events.map(({ type, reason }) => `${type} ${reason}`).sort()).toEqual([
+    "Normal Admitted",
+    "Normal EvictedDueToPreempted",
+    "Normal Preempted",
+    "Normal PreemptedWorkload",
+    "Normal QuotaReserved",
+    "Normal Stopped",
+    "Warning WaitingForPreemptedWorkloads",
+    "Warning WaitingForQuota",
+  ]);
+});

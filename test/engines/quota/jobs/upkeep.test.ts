@@ -1,0 +1,55 @@
+import { expect, test } from "vitest";
+import { job } from "../builders.ts";
+import { isRunning, rest, rested, stateOf, workloadOf } from "./rest.ts";
+
+const report = (world, status) => rest(world.patch("Job/j", { status }));
+
+test.each([
+  ["nothing is done", { completions: 4 }, {}, undefined],
+  ["enough completions remain", { completions: 9 }, { succeeded: 5 }, undefined],
+  ["few completions remain", { completions: 9 }, { succeeded: 6 }, 1],
+  ["there are no completions", {}, { succeeded: 3 }, 3],
+  ["there is one pod", { parallelism: 1, completions: 1 }, { succeeded: 1 }, undefined],
+  [
+    "indexes are done or failed",
+    { completions: 6, completionMode: "Indexed" },
+    { completedIndexes: "0,2-4", failedIndexes: "5" },
+    3,
+  ],
+  ["parallelism is above the count", { parallelism: 9, completions: 3 }, { succeeded: 1 }, 3],
+])("reclaimable pods when %s", async (_name, spec, status, count) => {
+  const world = await report(await rested(job("j", { parallelism: 4, ...spec })), status);
+  expect(workloadOf(world).status.reclaimablePods).toEqual(count && [{ name: "main", count }]);
+});
+
+test("reclaimed quota goes to the next Job, and is not taken back", async () => {
+  const world = await rested([job("j", { parallelism: 4 }), job("next", { cpu: 2 })]);
+  expect(isRunning(world, "next")).toBe(false);
+  expect(isRunning(await report(world, { succeeded: 2 }), "next")).toBe(true);
+  expect(workloadOf(await report(world, { succeeded: 1 })).status.reclaimablePods[0].count).toBe(2);
+});
+
+test("PodsReady follows the pods through a relapse", async () => {
+  const world = await rested(job("j", { parallelism: 3, completions: 9 }));
+  const seen = [];
+  const uncountedTerminatedPods = { succeeded: ["pod"] };
+  for (const status of [
+    { ready: 2 },
+    { ready: 1, succeeded: 1, uncountedTerminatedPods },
+    { ready: 0 },
+    { ready: 1 },
+  ]) {
+    seen.push(stateOf(await report(world, status), "PodsReady"));
+  }
+  expect(seen).toEqual(["False WaitForStart", "True Started", "False WaitForRecovery", "True Recovered"]);
+});
+
+test("a Job whose pods never get ready is stopped, and started again after its backoff", async () => {
+  const world = await rested(job("j"));
+  expect(isRunning(await rest(world.advance(1800)))).toBe(false);
+  expect(isRunning(await rest(world.advance(60)))).toBe(true);
+});
+
+test("with waitForPodsReady off, no such condition is written", async () => {
+  expect(stateOf(await rested(job("j"), { waitForPodsReady: { enable: false } }), "PodsReady")).toBeUndefined();
+});
