@@ -5,7 +5,7 @@ import { readManifests } from "#infra/local/sandbox/manifests.ts";
 import { type Patience, poll } from "#infra/local/sandbox/poll.ts";
 import { describeObject } from "#kube/object.ts";
 import { CheckFailed } from "./outcome.ts";
-import { type QueueReading, readQueue, readWorkload, type WorkloadReading } from "./readings.ts";
+import { type JobReading, type QueueReading, readJob, readQueue } from "./readings.ts";
 import { print, printTable } from "#cli/terminal.ts";
 
 /** Acts on the cluster as a user would, and prints what the cluster reports once that is what the story expects. */
@@ -25,14 +25,12 @@ export class Narrator {
     for (const object of await readManifests(join(this.#examples, file))) await this.#cluster[verb](object);
   }
 
-  async showWorkloads(file: string, expected: Partial<WorkloadReading>): Promise<void> {
-    for (const workload of await readManifests(join(this.#examples, file))) {
-      const name = describeObject(workload, workload.metadata);
-      const { admitted, reason, message } = await this.#check(name, expected, () =>
-        readWorkload(this.#cluster, workload),
-      );
-      if (admitted) print(`${name} is admitted: ${message}`, "green");
-      else print(`${name} waits (${reason}): ${message}`, "yellow");
+  async showJobs(file: string, expected: Partial<JobReading>): Promise<void> {
+    for (const job of await readManifests(join(this.#examples, file))) {
+      const name = describeObject(job, job.metadata);
+      const { state, reason, message } = await this.#check(name, expected, () => readJob(this.#cluster, job));
+      if (state === "running" || state === "complete") print(`${name} is ${state}: ${message}`, "green");
+      else print(`${name} is ${state} (${reason}): ${message}`, "yellow");
     }
   }
 

@@ -18,8 +18,8 @@ export async function suggestNextSteps(sandbox: Sandbox, tenderUrl: string, exam
   heading(kubectl ? "Try these in another terminal" : "Install kubectl, and try these in another terminal");
   suggest("Ask for all of the cohort's GPUs", "apply", "-f", join(examples, "04-your-turn.yaml"));
   suggest("See why that waits", "get", "workloads", "-A", "-o", "wide");
-  suggest("Make room for it", "delete", "-f", join(examples, "03-wait.yaml"));
-  suggest("See it admitted", "get", "clusterqueues,workloads", "-A");
+  suggest("Make room for it", "delete", "-f", join(examples, "02-borrow.yaml"));
+  suggest("See it run, and complete ten seconds later", "get", "jobs,workloads", "-A");
 
   heading("Ctrl-C stops everything and removes the sandbox.");
 }

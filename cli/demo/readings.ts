@@ -18,6 +18,7 @@ const ClusterQueue = z.object({
     .optional(),
 });
 
+const Job = z.object({ metadata: z.object({ uid: z.string() }), status: z.object({ active: z.int().default(0) }) });
 const Workload = z.object({ status: z.object({ conditions }).optional() });
 
 /** The examples' queues have one flavor with one resource. A figure that is not reported yet is missing. */
@@ -29,8 +30,8 @@ export interface QueueReading {
   waiting?: string;
 }
 
-export interface WorkloadReading {
-  admitted: boolean;
+export interface JobReading {
+  state: "waiting" | "running" | "preempted" | "complete";
   reason?: string;
   message?: string;
 }
@@ -48,12 +49,19 @@ export async function readQueue(cluster: Kube, name: string): Promise<QueueReadi
   };
 }
 
-export async function readWorkload(cluster: Kube, workload: KubeObject): Promise<WorkloadReading> {
-  const status = Workload.optional().parse(await cluster.get(workload))?.status;
-  const reservation = findCondition(status?.conditions, "QuotaReserved");
-  return {
-    admitted: isTrue(status?.conditions, "Admitted"),
-    reason: reservation?.reason,
-    message: reservation?.message,
-  };
+/** The Job's own status says whether it runs, and its Workload's says why. */
+export async function readJob(cluster: Kube, job: KubeObject): Promise<JobReading> {
+  const { metadata, status } = Job.parse(await cluster.get(job));
+  const [workload] = await cluster.list({
+    apiVersion: "kueue.x-k8s.io/v1beta2",
+    kind: "Workload",
+    namespace: job.metadata.namespace,
+    selector: `kueue.x-k8s.io/job-uid=${metadata.uid}`,
+  });
+  const all = Workload.optional().parse(workload)?.status?.conditions;
+  const end = findCondition(all, "Finished");
+  if (end?.reason === "Succeeded") return { state: "complete", message: end.message };
+  const { reason, message } = findCondition(all, "QuotaReserved") ?? {};
+  if (isTrue(all, "Preempted")) return { state: "preempted", reason, message };
+  return { state: status.active > 0 && isTrue(all, "Admitted") ? "running" : "waiting", reason, message };
 }

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { startHost } from "#infra/local/host.ts";
 import { startSandbox } from "#infra/local/sandbox/index.ts";
+import { JobRunner } from "#infra/local/sandbox/job-runner.ts";
 import { kube } from "#infra/local/sandbox/kube.ts";
 import { SetupError } from "#kube/errors.ts";
 import { Narrator } from "./narrator.ts";
@@ -29,6 +30,8 @@ export async function runDemo({ examples, once, signal }: DemoOptions): Promise<
   try {
     const sandbox = await startSandbox({ dir, progress, signal });
     cleanUps.unshift(() => sandbox.stop());
+    const jobs = new JobRunner(kube(sandbox.api));
+    cleanUps.unshift(() => jobs.stop());
 
     progress("Starting Tender");
     const clusters = [{ name: "sandbox", kubeconfig: sandbox.kubeconfig }];
@@ -36,7 +39,7 @@ export async function runDemo({ examples, once, signal }: DemoOptions): Promise<
     cleanUps.unshift(() => host.stop());
     await Promise.race([host.ready, giveUpOnHost(signal)]);
 
-    await tellStory(new Narrator(kube(sandbox.api), examples, { seconds: CHECK_SECONDS, signal }));
+    await tellStory(new Narrator(kube(sandbox.api), examples, { seconds: CHECK_SECONDS, signal }), jobs);
     heading("Every result above was read from the cluster and checked.");
     if (once) return;
     await suggestNextSteps(sandbox, host.url, examples);

@@ -1,26 +1,30 @@
-import type { Narrator } from "./narrator.ts";
 import { heading } from "#cli/terminal.ts";
+import type { JobRunner } from "#infra/local/sandbox/job-runner.ts";
+import type { Narrator } from "./narrator.ts";
 
 const IDLE = { active: true, used: "0", borrowed: "0", waiting: "0" };
 const BORROWING = { ...IDLE, used: "6", borrowed: "2" };
 
-export async function tellStory(narrator: Narrator): Promise<void> {
+export async function tellStory(narrator: Narrator, jobs: JobRunner): Promise<void> {
   heading("1. Two teams, vision and speech, pool their GPUs in a cohort");
   await narrator.kubectl("apply", "01-teams.yaml");
   await narrator.showQueues({ vision: IDLE, speech: IDLE });
 
-  heading("2. Vision asks for more than its quota, and borrows what speech leaves idle");
+  heading("2. Vision submits a Job that needs more than its quota, and borrows what speech leaves idle");
   await narrator.kubectl("apply", "02-borrow.yaml");
-  await narrator.showWorkloads("02-borrow.yaml", { admitted: true });
+  await narrator.showJobs("02-borrow.yaml", { state: "running" });
   await narrator.showQueues({ vision: BORROWING, speech: IDLE });
 
-  heading("3. Speech asks for its own quota while part of it is on loan, and is told why it waits");
-  await narrator.kubectl("apply", "03-wait.yaml");
-  await narrator.showWorkloads("03-wait.yaml", { admitted: false, reason: "WaitingForQuota" });
-  await narrator.showQueues({ vision: BORROWING, speech: { ...IDLE, waiting: "1" } });
+  heading("3. Speech wants its own quota back, so vision's Job is preempted and told why it waits");
+  await jobs.whileNoneFinishes(async () => {
+    await narrator.kubectl("apply", "03-reclaim.yaml");
+    await narrator.showJobs("03-reclaim.yaml", { state: "running" });
+    await narrator.showJobs("02-borrow.yaml", { state: "preempted", reason: "WaitingForQuota" });
+    await narrator.showQueues({ vision: { ...IDLE, waiting: "1" }, speech: { ...IDLE, used: "4" } });
+  });
 
-  heading("4. Vision is done, its quota frees, and the waiting Workload is admitted");
-  await narrator.kubectl("delete", "02-borrow.yaml");
-  await narrator.showWorkloads("03-wait.yaml", { admitted: true });
-  await narrator.showQueues({ vision: IDLE, speech: { ...IDLE, used: "4" } });
+  heading("4. Speech's Job completes, its quota frees, and vision's starts again");
+  await narrator.showJobs("03-reclaim.yaml", { state: "complete" });
+  await narrator.showJobs("02-borrow.yaml", { state: "running" });
+  await narrator.showQueues({ vision: BORROWING, speech: IDLE });
 }

@@ -1,5 +1,5 @@
 # Two teams with four GPUs each. Their ClusterQueues name the same cohort,
-# so either may borrow what the other leaves idle.
+# so either may borrow what the other leaves idle, until the other wants it back.
 apiVersion: kueue.x-k8s.io/v1beta2
 kind: ResourceFlavor
 metadata:
@@ -17,6 +17,8 @@ metadata:
   name: vision
 spec:
   cohortName: research
+  preemption:
+    reclaimWithinCohort: Any
   namespaceSelector:
     matchLabels:
       kubernetes.io/metadata.name: vision
@@ -28,7 +30,7 @@ spec:
             - name: nvidia.com/gpu
               nominalQuota: 4
 ---
-# Workloads name a LocalQueue in their own namespace, which leads to the ClusterQueue.
+# Jobs name a LocalQueue in their own namespace, which leads to the ClusterQueue.
 apiVersion: kueue.x-k8s.io/v1beta2
 kind: LocalQueue
 metadata:
@@ -49,6 +51,8 @@ metadata:
   name: speech
 spec:
   cohortName: research
+  preemption:
+    reclaimWithinCohort: Any
   namespaceSelector:
     matchLabels:
       kubernetes.io/metadata.name: speech

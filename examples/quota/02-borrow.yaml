@@ -1,20 +1,23 @@
 # Six GPUs are two more than vision's quota. Speech is idle, so vision borrows them.
-apiVersion: kueue.x-k8s.io/v1beta2
-kind: Workload
+apiVersion: batch/v1
+kind: Job
 metadata:
   name: train
   namespace: vision
+  labels:
+    kueue.x-k8s.io/queue-name: gpus
+  annotations:
+    # The sandbox runs no containers. This is how long it lets the Job take.
+    sandbox.tender.dev/run-seconds: "1200"
 spec:
-  queueName: gpus
-  podSets:
-    - name: workers
-      count: 6
-      template:
-        spec:
-          restartPolicy: Never
-          containers:
-            - name: worker
-              image: example.com/train
-              resources:
-                requests:
-                  nvidia.com/gpu: 1
+  parallelism: 6
+  completions: 6
+  template:
+    spec:
+      restartPolicy: Never
+      containers:
+        - name: worker
+          image: example.com/train
+          resources:
+            limits:
+              nvidia.com/gpu: 1

@@ -7,6 +7,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { Narrator } from "#cli/demo/narrator.ts";
 import { CheckFailed } from "#cli/demo/outcome.ts";
 import { tellStory } from "#cli/demo/story.ts";
+import { JobRunner } from "#infra/local/sandbox/job-runner.ts";
 import { childGroups, survivorsIn } from "#test/support/sandbox-processes.ts";
 import { scratchFolder } from "#test/support/sandbox-programs.ts";
 import { kube, testSandbox } from "#test/support/sandbox.ts";
@@ -40,7 +41,9 @@ test("with --once it tells the story from the cluster's own status, in plain tex
   const { stdout, ...rest } = await (await startDemo(["--once"])).ended;
   expect(rest).toEqual({ code: 0, stderr: "", leftovers: [] });
   expect(stdout).toMatch(/vision +4 +6 +2 +0/);
-  expect(stdout).toMatch(/transcribe waits \(WaitingForQuota\).* 2 more needed[^]*transcribe is admitted/);
+  expect(stdout).toMatch(
+    /train is preempted \(WaitingForQuota\).* 2 more needed[^]*transcribe is complete[^]*train is running/,
+  );
   expect(stdout).not.toContain("\u001b");
 });
 
@@ -52,9 +55,9 @@ test("it stays up, its suggestions work in a shell, and Ctrl-C leaves nothing", 
   const run = async (command) => (await promisify(exec)(command, { env })).stdout;
 
   await run(submit);
-  await expect.poll(() => run(explain), PATIENCE).toMatch(/sweep.*4 more needed/);
+  await expect.poll(() => run(explain), PATIENCE).toMatch(/sweep.*6 more needed/);
   await run(makeRoom);
-  await expect.poll(() => run(review), PATIENCE).toMatch(/sweep +gpus +vision +True/);
+  await expect.poll(() => run(review), PATIENCE).toMatch(/job-sweep-\w+ +gpus +vision +True/);
   await expectCleanStop(demo, "SIGINT", 0);
 });
 
@@ -78,7 +81,9 @@ test.each([
 test("its checks fail on a cluster that Tender does not serve", async () => {
   const sandbox = await testSandbox({ controllers: [] });
   onTestFinished(() => sandbox.stop());
-  const story = tellStory(new Narrator(kube(sandbox.api), inProject("examples/quota"), { seconds: 1 }));
+  const jobs = new JobRunner(kube(sandbox.api));
+  onTestFinished(() => jobs.stop());
+  const story = tellStory(new Narrator(kube(sandbox.api), inProject("examples/quota"), { seconds: 1 }), jobs);
   await expect(story).rejects.toThrow(CheckFailed);
   await expect(story).rejects.toThrow(/ClusterQueue\/vision should show .* it shows {"active":false,"quota":"4"}/);
 });

@@ -1,0 +1,103 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import * as z from "zod";
+import { Metadata } from "#kube/object.ts";
+import { formatTime } from "#kube/time.ts";
+import { ApiError, type Kube, type KubeObject } from "./kube.ts";
+
+const INTERVAL_MS = 250;
+const RUN_SECONDS_ANNOTATION = "sandbox.tender.dev/run-seconds";
+const DEFAULT_RUN_SECONDS = 20;
+
+const Job = z.object({
+  metadata: Metadata.extend({
+    annotations: z
+      .object({ [RUN_SECONDS_ANNOTATION]: z.coerce.number().catch(DEFAULT_RUN_SECONDS).default(DEFAULT_RUN_SECONDS) })
+      .prefault({}),
+  }),
+  spec: z.object({
+    suspend: z.boolean().default(false),
+    parallelism: z.int().default(1),
+    completions: z.int().optional(),
+    completionMode: z.string().optional(),
+  }),
+  status: z.object({
+    startTime: z.string().optional(),
+    completionTime: z.string().optional(),
+    active: z.int().default(0),
+  }),
+});
+type Job = z.infer<typeof Job>;
+
+/** Plays the Job controller and the kubelet. It makes no Pods, and only writes the status that they would lead to. */
+export class JobRunner {
+  readonly #cluster: Kube;
+  readonly #stopping = new AbortController();
+  readonly #running: Promise<void>;
+  #mayFinish = true;
+
+  constructor(cluster: Kube) {
+    this.#cluster = cluster;
+    this.#running = this.#run();
+  }
+
+  /** So that a passing state can be read, however slow the machine. */
+  async whileNoneFinishes(action: () => Promise<void>): Promise<void> {
+    this.#mayFinish = false;
+    await action().finally(() => (this.#mayFinish = true));
+  }
+
+  async stop(): Promise<void> {
+    this.#stopping.abort();
+    await this.#running;
+  }
+
+  async #run(): Promise<void> {
+    const { signal } = this.#stopping;
+    while (!signal.aborted) {
+      const jobs = await this.#cluster.list({ apiVersion: "batch/v1", kind: "Job" }).catch(leaveToNextRound);
+      for (const job of jobs ?? []) await this.#advance(job).catch(leaveToNextRound);
+      await sleep(INTERVAL_MS, undefined, { signal }).catch(() => {});
+    }
+  }
+
+  async #advance(object: KubeObject): Promise<void> {
+    const job = Job.parse(object);
+    const status = nextStatus(job, Date.now(), this.#mayFinish);
+    const { resourceVersion } = job.metadata;
+    if (status) await this.#cluster.patch(object, { metadata: { resourceVersion }, status }, "status");
+  }
+}
+
+function nextStatus({ metadata, spec, status }: Job, now: number, mayFinish: boolean): object | undefined {
+  const pods = spec.suspend ? 0 : Math.min(spec.parallelism, spec.completions ?? Infinity);
+  if (status.completionTime) return undefined;
+  if (status.active !== pods) {
+    const startTime = spec.suspend || status.startTime ? undefined : formatTime(now);
+    return { startTime, active: pods, ready: pods };
+  }
+  const endsAt = Date.parse(status.startTime ?? "") + metadata.annotations[RUN_SECONDS_ANNOTATION] * 1000;
+  return pods > 0 && mayFinish && now >= endsAt ? completed(spec, formatTime(now)) : undefined;
+}
+
+function completed({ parallelism, completions = parallelism, completionMode }: Job["spec"], time: string): object {
+  const condition = {
+    status: "True",
+    reason: "CompletionsReached",
+    message: "All pods succeeded",
+    lastTransitionTime: time,
+  };
+  const indexes = completions > 1 ? `0-${completions - 1}` : "0";
+  return {
+    active: 0,
+    ready: 0,
+    succeeded: completions,
+    completedIndexes: completionMode === "Indexed" ? indexes : undefined,
+    completionTime: time,
+    conditions: ["SuccessCriteriaMet", "Complete"].map((type) => ({ type, ...condition })),
+  };
+}
+
+/** A conflict with another writer, or an API server that is down. */
+function leaveToNextRound(error: unknown): undefined {
+  if (!(error instanceof ApiError)) throw error;
+}
