@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { startHost } from "#infra/local/host.ts";
 import { startSandbox } from "#infra/local/sandbox/index.ts";
+import { JobRunner } from "#infra/local/sandbox/job-runner.ts";
 import { kube } from "#infra/local/sandbox/kube.ts";
 import { SetupError } from "#kube/errors.ts";
 import { Narrator } from "./narrator.ts";
@@ -30,6 +31,8 @@ export async function runDemo({ examples, once, signal }: DemoOptions): Promise<
   try {
     const sandbox = await startSandbox({ dir, progress, signal });
     cleanUps.unshift(() => sandbox.stop());
+    const jobs = new JobRunner(kube(sandbox.api));
+    cleanUps.unshift(() => jobs.stop());
 
     progress(`Starting a member cluster, ${MEMBER}`);
     const member = await startSandbox({ dir: join(dir, MEMBER), signal });
@@ -44,11 +47,9 @@ export async function runDemo({ examples, once, signal }: DemoOptions): Promise<
     cleanUps.unshift(() => host.stop());
     await Promise.race([host.ready, giveUpOnHost(signal)]);
 
-    await tellStory(new Narrator(kube(sandbox.api), examples, { seconds: CHECK_SECONDS, signal }));
-    await tellWorkStory(kube(sandbox.api), kube(member.api), join(examples, "../work"), {
-      seconds: CHECK_SECONDS,
-      signal,
-    });
+    const patience = { seconds: CHECK_SECONDS, signal };
+    await tellStory(new Narrator(kube(sandbox.api), examples, patience), jobs);
+    await tellWorkStory(kube(sandbox.api), kube(member.api), join(examples, "../work"), patience);
     heading("Every result above was read from the cluster and checked.");
     if (once) return;
     await suggestNextSteps(sandbox, host.url, examples);

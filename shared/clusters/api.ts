@@ -25,6 +25,9 @@ export interface ClusterApi {
   stream(request: ApiRequest): Promise<ApiReply & { lines?: AsyncIterable<string> }>;
 }
 
+/** The API server that holds a resource. */
+export type ApiFor = (resource: Pick<Resource, "on">) => ClusterApi;
+
 export const MERGE_PATCH = "application/merge-patch+json";
 export const STRATEGIC_MERGE_PATCH = "application/strategic-merge-patch+json";
 export const APPLY_PATCH = "application/apply-patch+yaml";

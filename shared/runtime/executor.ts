@@ -1,11 +1,12 @@
 import pLimit from "p-limit";
-import { type ApiReply, type ApiRequest, type ClusterApi, isSuccess, pathOf } from "#clusters/api.ts";
+import { type ApiFor, type ApiReply, type ApiRequest, isSuccess, pathOf } from "#clusters/api.ts";
 import { LiveObject } from "#clusters/live-object.ts";
 import { isObjectMissing, refusalOf, verbatimOf } from "#clusters/refusal.ts";
 import type { Answer, Watch, Write } from "#engine";
 import type { Change, Outcome } from "#journal/records.ts";
 import type { Clock } from "#journal/store.ts";
 import { describeObject, type ObjectName, type Resource } from "#kube/object.ts";
+import type { Announcer } from "./events.ts";
 import { changeOf, deletionOf } from "./facts.ts";
 import { isClaim, requestFor, writeHash } from "./requests.ts";
 import { covers, watchId } from "./watches.ts";
@@ -14,9 +15,6 @@ const CONCURRENCY = 16;
 const MAX_RETRY_AFTER_MS = 32_000;
 /** Not found, a conflict, and the answer to a patch with another object's uid. */
 const MAY_MEAN_CHANGED = new Set([404, 409, 422]);
-
-/** The API server that holds a resource. */
-export type ApiFor = (resource: Pick<Resource, "on">) => ClusterApi;
 
 export interface Sent {
   answer: Answer;
@@ -30,20 +28,23 @@ export class Executor {
   readonly #apiFor: ApiFor;
   readonly #clock: Clock;
   readonly #signal: AbortSignal;
+  readonly #announcer: Announcer;
   /** Claims have their own lane, so that a backlog of status writes holds up no admission. */
   readonly #lanes = { claims: pLimit(CONCURRENCY), others: pLimit(CONCURRENCY), reads: pLimit(CONCURRENCY) };
   #pausedUntil = 0;
 
-  constructor(apiFor: ApiFor, clock: Clock, signal: AbortSignal) {
+  constructor(apiFor: ApiFor, clock: Clock, signal: AbortSignal, announcer: Announcer) {
     this.#apiFor = apiFor;
     this.#clock = clock;
     this.#signal = signal;
+    this.#announcer = announcer;
   }
 
   write(write: Write, watches: readonly Watch[]): Promise<Sent> {
     return this.#lanes[isClaim(write) ? "claims" : "others"](async () => {
       const reply = await this.#send(write.resource, requestFor(write));
       const answer = answerOf(reply, write);
+      if (answer.ok) this.#announcer.announce(write);
       const outcome: Outcome = {
         type: "outcome",
         subject: describeObject(write.resource, write.target),

@@ -1,8 +1,9 @@
+import type { ApiFor } from "#clusters/api.ts";
 import type { Discovery } from "#clusters/discovery.ts";
 import type { Journal } from "#journal/journal.ts";
 import type { StoredSummary } from "#journal/summary.ts";
 import type { Bridges } from "./bridges.ts";
-import type { ApiFor, Executor } from "./executor.ts";
+import type { Executor } from "./executor.ts";
 import type { InFlight } from "./in-flight.ts";
 import type { Ports } from "./ports.ts";
 import type { Scope } from "./scopes.ts";

@@ -1,10 +1,12 @@
 import { setMaxListeners } from "node:events";
+import type { ApiFor } from "#clusters/api.ts";
 import { Discovery } from "#clusters/discovery.ts";
 import type { Journal } from "#journal/journal.ts";
 import type { Lease } from "#journal/lease.ts";
 import { readSummary } from "#journal/summary.ts";
 import { readBridges } from "./bridges.ts";
-import { type ApiFor, Executor } from "./executor.ts";
+import { Announcer, type EventAllowance } from "./events.ts";
+import { Executor } from "./executor.ts";
 import { InFlight } from "./in-flight.ts";
 import { type Passed, pass } from "./pass.ts";
 import type { ReconcilePorts } from "./ports.ts";
@@ -23,6 +25,7 @@ export interface Shift {
   scope: Scope;
   settings: unknown;
   journal: Journal;
+  allowance: EventAllowance;
   lease: Lease;
   timeLeft: () => number;
 }
@@ -45,7 +48,8 @@ export async function workShift(ports: ReconcilePorts, shift: Shift): Promise<Pa
       readSummary(ports.table, scope.id),
       readBridges(ports, scope),
     ]);
-    const executor = new Executor(apiFor, ports.clock, signal);
+    const announcer = new Announcer(apiFor, ports.clock, signal, shift.allowance);
+    const executor = new Executor(apiFor, ports.clock, signal, announcer);
     const run = {
       ports,
       scope,
@@ -60,7 +64,9 @@ export async function workShift(ports: ReconcilePorts, shift: Shift): Promise<Pa
       summary,
       bridges,
     };
-    return await passUntilQuiet(run);
+    const last = await passUntilQuiet(run);
+    await announcer.flush();
+    return last;
   } finally {
     stop.abort();
     await watchdog;

@@ -164,20 +164,39 @@ test("observing writes nothing, says what it wants without polling, and leaves i
   expect(await modeOf(rig, app)).toBe("fast");
 });
 
-test("tender serve is ready and serves a member beside one that is away, each with only its own Works", async () => {
-  const [here, away] = [await workRig(sandbox), await workRig(sandbox)];
-  const resetting = createServer((socket) => socket.destroy());
-  await new Promise((resolve) => resetting.listen(0, "127.0.0.1", resolve));
-  onTestFinished(() => void resetting.close());
-  const kubeconfig = join(sandbox.dir, "away");
-  const text = await readFile(sandbox.kubeconfig, "utf8");
-  await writeFile(kubeconfig, text.replace(/127\.0\.0\.1:\d+/, `127.0.0.1:${resetting.address().port}`));
+describe("tender serve, with a member that is away,", () => {
+  /** A kubeconfig whose server resets every connection. */
+  async function awayKubeconfig() {
+    const resetting = createServer((socket) => socket.destroy());
+    await new Promise((resolve) => resetting.listen(0, "127.0.0.1", resolve));
+    onTestFinished(() => void resetting.close());
+    const [path, text] = [join(sandbox.dir, "away"), await readFile(sandbox.kubeconfig, "utf8")];
+    await writeFile(path, text.replace(/127\.0\.0\.1:\d+/, `127.0.0.1:${resetting.address().port}`));
+    return path;
+  }
 
-  for (const rig of [here, away]) await rig.submit([rig.configMap("app")]);
-  const members = ["--cluster", `${away.id}=${kubeconfig}`, "--cluster", `${here.id}=${sandbox.kubeconfig}`];
-  const host = await serve({ kubeconfig: sandbox.kubeconfig, args: [...members, "--engines", "work"] });
-  onTestFinished(() => host.stop());
-  expect(host.output()).toMatch(new RegExp(`^ready .*Cannot list appliedworks in cluster ${away.id}`, "m"));
-  await expectSoon(() => here.results()).toEqual(["Applied"]);
-  expect([await away.status(), await away.cluster.get(away.configMap("app"))]).toEqual([undefined, undefined]);
+  async function serving(...args) {
+    const host = await serve({ kubeconfig: sandbox.kubeconfig, args });
+    onTestFinished(() => host.stop());
+    return host;
+  }
+
+  test("gives another member its own Works, and no others", async () => {
+    const [here, away] = [await workRig(sandbox), await workRig(sandbox)];
+    for (const rig of [here, away]) await rig.submit([rig.configMap("app")]);
+    await serving(
+      "--engines",
+      "work",
+      "--cluster",
+      `${away.id}=${await awayKubeconfig()}`,
+      `${here.id}=${sandbox.kubeconfig}`,
+    );
+    await expectSoon(() => here.results()).toEqual(["Applied"]);
+    expect([await away.status(), await away.cluster.get(away.configMap("app"))]).toEqual([undefined, undefined]);
+  });
+
+  test("is ready without its lists or its webhooks, and says why", async () => {
+    const host = await serving("--cluster", `away=${await awayKubeconfig()}`);
+    expect(host.output()).toMatch(/^ready .*Cannot list appliedworks in cluster away/m);
+  });
 });
