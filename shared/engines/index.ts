@@ -1,5 +1,6 @@
 import type { Engine } from "#engine";
+import { addons } from "./addons/index.ts";
 import { quota } from "./quota/index.ts";
 
 /** The one place where an engine is registered. */
-export const engines: readonly Engine[] = [quota];
+export const engines: readonly Engine[] = [quota, addons];

@@ -27,9 +27,15 @@ export async function testSandbox({ engine = "quota", ...options }: Options = {}
   }
 }
 
+/** A version's folder holds only the CRDs that differ from those in its engine's. */
 async function crdsFor(engine: string) {
-  if (!process.env.TENDER_TEST_CRDS) return CRD_SETS[engine];
-  const folder = join(process.env.TENDER_TEST_CRDS, engine);
+  const root = process.env.TENDER_TEST_CRDS;
+  if (!root) return CRD_SETS[engine];
+  const crds = await Promise.all([engine.split("/")[0], engine].map((name) => readCrds(join(root, name))));
+  return [...new Map(crds.flat().map((crd) => [crd.metadata.name, crd])).values()];
+}
+
+async function readCrds(folder: string) {
   const files = (await readdir(folder)).filter((name) => /\.(ya?ml|json)$/.test(name));
   if (files.length === 0) throw new Error(`TENDER_TEST_CRDS is set, but ${folder} holds no YAML or JSON file.`);
   return (await Promise.all(files.map((name) => readManifests(join(folder, name))))).flat();

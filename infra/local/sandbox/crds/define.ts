@@ -30,7 +30,7 @@ export function conditionColumn(name: string, type: string, field = "status"): C
   return column(name, `.status.conditions[?(@.type=="${type}")].${field}`);
 }
 
-export function defineCrd(group: string, version: string, definition: KindDefinition): KubeObject {
+export function defineCrd(group: string, versions: string | string[], definition: KindDefinition): KubeObject {
   const { kind, plural, shortNames, namespaced, fields, required, rules = {}, columns = [] } = definition;
   return {
     apiVersion: "apiextensions.k8s.io/v1",
@@ -40,16 +40,14 @@ export function defineCrd(group: string, version: string, definition: KindDefini
       group,
       names: { kind, plural, shortNames },
       scope: namespaced ? "Namespaced" : "Cluster",
-      versions: [
-        {
-          name: version,
-          served: true,
-          storage: true,
-          schema: { openAPIV3Schema: withRules(object(fields, required), rules) },
-          subresources: fields.status && { status: {} },
-          additionalPrinterColumns: [...columns, column("Age", ".metadata.creationTimestamp", "date")],
-        },
-      ],
+      versions: [versions].flat().map((name, index) => ({
+        name,
+        served: true,
+        storage: index === 0,
+        schema: { openAPIV3Schema: withRules(object(fields, required), rules) },
+        subresources: fields.status && { status: {} },
+        additionalPrinterColumns: [...columns, column("Age", ".metadata.creationTimestamp", "date")],
+      })),
     },
   };
 }

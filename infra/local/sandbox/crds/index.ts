@@ -1,9 +1,12 @@
 import type { KubeObject } from "../kube.ts";
+import { ADDONS_CRDS, ADDONS_V1ALPHA1_CRDS } from "./addons.ts";
 import { QUOTA_CRDS } from "./quota.ts";
 
 /** By engine. A name with a version after it is the same kinds as an older release serves them. */
 export const CRD_SETS: Record<string, readonly KubeObject[]> = {
   quota: QUOTA_CRDS,
+  addons: ADDONS_CRDS,
+  "addons/v1alpha1": ADDONS_V1ALPHA1_CRDS,
 };
 
 export const CURRENT_CRDS = Object.entries(CRD_SETS).flatMap(([name, crds]) => (name.includes("/") ? [] : crds));

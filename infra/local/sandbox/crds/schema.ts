@@ -22,6 +22,9 @@ export function object<Field extends string>(properties: Record<Field, Schema>, 
   return { type: "object", properties, required };
 }
 
+/** Checks these fields, and keeps any others as they are. */
+export const openObject = (properties: Record<string, Schema>): Schema => ({ ...anyObject, properties });
+
 /** A list whose entries server-side apply merges one by one, so that each can have its own manager. */
 export function keyedList(items: Schema, maxItems: number, keys = ["name"]): Schema {
   return { ...listOf(items, maxItems), "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": keys };

@@ -1,0 +1,57 @@
+import { compareText } from "#kube/json.ts";
+import { objectKey } from "#kube/object.ts";
+import type { Config, ConfigKind, ConfigName, Stamp } from "./facts/configs.ts";
+
+export function kindKey({ group, resource }: ConfigKind): string {
+  return group ? `${resource}.${group}` : resource;
+}
+
+export function sameKind(a: ConfigKind, b: ConfigKind): boolean {
+  return a.group === b.group && a.resource === b.resource;
+}
+
+export function compareKinds(a: ConfigKind, b: ConfigKind): number {
+  return compareText(a.group, b.group) || compareText(a.resource, b.resource);
+}
+
+/** Whether both name one object, in whichever version. */
+export function sameObject(a: Config, b: Config): boolean {
+  const [first, second] = [a.desiredConfig, b.desiredConfig];
+  return sameKind(a, b) && first.name === second.name && first.namespace === second.namespace;
+}
+
+export function findSame<C extends Config>(configs: readonly C[], config: Config): C | undefined {
+  return configs.find((candidate) => sameObject(candidate, config));
+}
+
+export function sameStamp(a: Stamp, b: Stamp | undefined): boolean {
+  return a.specHash === b?.specHash && a.name === b.name && a.namespace === b.namespace;
+}
+
+/** Whether both lists desire the same versions of the same objects, in any order. */
+export function sameConfigs(a: readonly Config[], b: readonly Config[]): boolean {
+  return a.length === b.length && a.every((one) => sameStamp(one.desiredConfig, findSame(b, one)?.desiredConfig));
+}
+
+export function unhashed({ group, resource, namespace, name }: ConfigName): Config {
+  return { group, resource, desiredConfig: { namespace, name, specHash: "" } };
+}
+
+export function withHash<C extends Config>(config: C, specHash: string): C {
+  if (config.desiredConfig.specHash === specHash) return config;
+  return { ...config, desiredConfig: { ...config.desiredConfig, specHash } };
+}
+
+export function withoutRepeats(configs: readonly Config[]): Config[] {
+  return configs.filter((config) => findSame(configs, config) === config);
+}
+
+/** Each kind on top replaces the base's whole list of that kind. The result is in kind order. */
+export function overlay(base: readonly Config[], top: readonly Config[]): Config[] {
+  const kept = base.filter((config) => !top.some((other) => sameKind(other, config)));
+  return [...kept, ...withoutRepeats(top)].sort(compareKinds);
+}
+
+export function describeConfig({ resource, desiredConfig }: Config): string {
+  return `${resource} ${objectKey(desiredConfig)}`;
+}

@@ -1,0 +1,43 @@
+import * as z from "zod";
+import { goJsonHash } from "#kube/go-json.ts";
+import { Metadata } from "#kube/object.ts";
+
+export const ConfigKind = z.object({ group: z.string().default(""), resource: z.string() });
+export type ConfigKind = z.infer<typeof ConfigKind>;
+
+export const Referent = z.object({
+  namespace: z
+    .string()
+    .transform((namespace) => namespace || undefined)
+    .optional(),
+  name: z.string().default(""),
+});
+
+/** A config as a spec names it. */
+export const ConfigName = ConfigKind.extend(Referent.shape);
+export type ConfigName = z.infer<typeof ConfigName>;
+
+/** One version of a config object. An unknown hash is empty. */
+export const Stamp = Referent.extend({ specHash: z.string().default("") });
+export type Stamp = z.infer<typeof Stamp>;
+
+/** A config as a status lists it. */
+export const Reference = ConfigKind.extend({ desiredConfig: Stamp.optional() });
+export type Config = ConfigKind & { desiredConfig: Stamp };
+
+/** An entry that desires nothing is left out. */
+export function references<R extends z.infer<typeof Reference>>(entry: z.ZodType<R>) {
+  return z
+    .array(entry)
+    .transform((all) => all.filter((one): one is R & Config => one.desiredConfig !== undefined))
+    .default([]);
+}
+
+/** An AddOnDeploymentConfig or AddOnTemplate. Its content may be secret, so only the hash is kept. */
+export const ConfigObject = z
+  .looseObject({ metadata: Metadata })
+  .transform(({ apiVersion: _version, kind: _kind, status: _status, metadata, ...content }) => ({
+    metadata,
+    specHash: goJsonHash(content),
+  }));
+export type ConfigObject = z.infer<typeof ConfigObject>;

@@ -1,0 +1,14 @@
+import type { Engine } from "#engine";
+import { decide } from "./decide.ts";
+import { Settings } from "./settings.ts";
+import { schemas, wantedWatches } from "./watches.ts";
+
+/** Installs Open Cluster Management's add-ons across a fleet, and rolls their configs out. */
+export const addons: Engine<Settings> = {
+  name: "addons",
+  runsOn: "hub",
+  settings: Settings,
+  schemas,
+  watches: wantedWatches,
+  decide,
+};

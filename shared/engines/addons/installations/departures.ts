@@ -1,0 +1,56 @@
+import type { Note, Task } from "#engine";
+import { describeObject, objectKey } from "#kube/object.ts";
+import type { Graph, Stray } from "../rollout/graph.ts";
+import type { Scope } from "../scope.ts";
+import { Absence, leaveTask } from "./leave.ts";
+
+export interface Departures {
+  /** One for each cluster that seems to be leaving, whether it is due or not. */
+  tasks: Task[];
+  notes: Note[];
+  /** The clusters that may yet turn up on another page. */
+  unconfirmed: string[];
+}
+
+/** What to do about the installations whose clusters are missing from the decisions. */
+export function departuresOf({ nodes, strays }: Graph, scope: Scope): Departures {
+  const departures: Departures = { tasks: [], notes: [], unconfirmed: [] };
+  for (const [cluster, stray] of strays) {
+    const { metadata } = stray.installation;
+    if (scope.unreadable.has(objectKey(metadata))) continue;
+    const subject = describeObject(scope.watches.installations.resource, metadata);
+    const missing = (stray.leaves ? [stray.leaves] : nodes).find(({ selection }) => !selection.placement);
+    if (missing) {
+      const message = `It is left as it is, since it may belong to Placement ${missing.selection.key}, which does not exist.`;
+      departures.notes.push({ subject, reason: "PlacementNotFound", message });
+      continue;
+    }
+    const absence = absenceOf(stray, scope.memos.get(subject)?.memo);
+    departures.tasks.push(leaveTask(subject, stray, absence, scope.watches));
+    departures.notes.push({ subject, reason: "Leaving", message: describeLeaving(stray) });
+    if (!absence?.isConfirmed) departures.unconfirmed.push(cluster);
+  }
+  return departures;
+}
+
+/** The tasks that are due, and one to clear each memo whose cluster has come back or gone. */
+export function dueTasks(tasks: readonly Task[], { memos, now }: Scope): Task[] {
+  const keys = new Set(tasks.map(({ key }) => key));
+  const moot = [...memos.keys()].filter((key) => !keys.has(key));
+  return [
+    ...tasks.filter(({ key }) => (memos.get(key)?.wakeAt ?? now) <= now),
+    ...moot.map((key) => ({ key, reason: "It is no longer leaving", run: () => Promise.resolve({}) })),
+  ];
+}
+
+/** What was seen of another object, or of another placement, is no evidence. */
+function absenceOf({ installation, leaves }: Stray, memo: unknown): Absence | undefined {
+  const absence = Absence.safeParse(memo).data;
+  return absence?.uid === installation.metadata.uid && absence.from === leaves?.selection.key ? absence : undefined;
+}
+
+function describeLeaving({ leaves }: Stray): string {
+  return leaves
+    ? `Placement ${leaves.selection.key} no longer selects its cluster. It follows another once two live reads agree.`
+    : "No placement selects its cluster. It is uninstalled once two live reads agree.";
+}

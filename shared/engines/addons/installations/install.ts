@@ -1,0 +1,47 @@
+import type { Create, Note } from "#engine";
+import { describeObject, objectKey } from "#kube/object.ts";
+import type { AddOn } from "../facts/add-on.ts";
+import type { Graph } from "../rollout/graph.ts";
+import type { Scope } from "../scope.ts";
+import { servedSpec } from "../v1alpha1.ts";
+import { annotationPatch, withOwner } from "./metadata.ts";
+
+/** Installs the add-on on every selected cluster at once. The rollout decides only when each gets its configs. */
+export function install(addOn: AddOn, graph: Graph, scope: Scope): { writes: Create[]; notes: Note[] } {
+  const { resource } = scope.watches.installations;
+  const { name } = addOn.metadata;
+  const writes: Create[] = [];
+  const notes: Note[] = [];
+  for (const [cluster, placement] of vacancies(addOn, graph, scope)) {
+    const target = { namespace: cluster, name };
+    if (scope.clusters.has(cluster)) {
+      const annotations = annotationPatch(cluster, {}, graph, scope);
+      const metadata = { ownerReferences: withOwner([], addOn, scope), annotations };
+      const body = { metadata, spec: servedSpec(resource, annotations) };
+      writes.push({
+        verb: "create",
+        resource,
+        target,
+        body,
+        reason: `Install it: placement ${placement} selects its cluster`,
+      });
+    } else {
+      const message = `Placement ${placement} selects ${cluster}, but there is no such ManagedCluster. It is installed once there is.`;
+      notes.push({ subject: describeObject(resource, target), reason: "ClusterNotFound", message });
+    }
+  }
+  return { writes, notes };
+}
+
+/** Each cluster that lacks the add-on, with a placement that wants it there. */
+function vacancies({ metadata }: AddOn, { nodes, installed }: Graph, scope: Scope): Map<string, string> {
+  const vacant = new Map<string, string>();
+  // The garbage collector may be removing the installations, and waits for each.
+  if (metadata.deletionTimestamp) return vacant;
+  const exists = (cluster: string) =>
+    installed.has(cluster) || scope.unreadable.has(objectKey({ namespace: cluster, name: metadata.name }));
+  for (const { selection } of nodes.filter((node) => node.selection.placement)) {
+    for (const cluster of selection.clusters) if (!exists(cluster)) vacant.set(cluster, selection.key);
+  }
+  return vacant;
+}

@@ -1,0 +1,69 @@
+import * as z from "zod";
+import type { Answer, Fact, Io, Task, TaskResult, Watch, Write } from "#engine";
+import { describeObject, type ObjectName, objectKey } from "#kube/object.ts";
+import { isManaged, isPlaced, type PlacementEntry } from "../facts/add-on.ts";
+import type { Installation } from "../facts/installation.ts";
+import { FOLLOWS_ANNOTATION, PLACEMENT_LABEL } from "../names.ts";
+import type { Stray } from "../rollout/graph.ts";
+import type { Watches } from "../watches.ts";
+
+/** Decisions are rewritten page by page, so one list can miss a cluster that is only moving. */
+const CONFIRM_AFTER_MS = 5000;
+
+/** A live read lacked the cluster of this installation, in the placement `from` or else in all. */
+export const Absence = z.object({ uid: z.string(), from: z.string().optional(), isConfirmed: z.boolean() });
+export type Absence = z.infer<typeof Absence>;
+
+/** Lets a cluster go once two live reads lack it. `earlier` is what the read before this one found. */
+export function leaveTask(key: string, stray: Stray, earlier: Absence | undefined, watches: Watches): Task {
+  const { metadata } = stray.installation;
+  const from = stray.leaves?.selection.key;
+
+  async function run(io: Io): Promise<TaskResult> {
+    const later = () => io.now() + CONFIRM_AFTER_MS;
+    const installation = await read(io, watches.installations, metadata);
+    const isAbsent = installation?.metadata.uid === metadata.uid && (await hasLeft(io, installation, from, watches));
+    if (!isAbsent) return { wakeAt: later() };
+    if (!earlier) return { memo: { uid: metadata.uid, from, isConfirmed: false }, wakeAt: later() };
+
+    await io.remember({ ...earlier, isConfirmed: true });
+    valueOf(await io.write(farewell(installation, from, watches)), `let go of ${key}`);
+    return {};
+  }
+  return { key, reason: "Check that its cluster has left", run };
+}
+
+async function hasLeft(io: Io, { metadata }: Installation, from: string | undefined, watches: Watches) {
+  const addOn = await read(io, watches.addOns, { name: metadata.name });
+  if (!addOn || !isManaged(addOn) || !isPlaced(addOn)) return false;
+  const entries = addOn.spec.installStrategy.placements.filter((entry) => !from || objectKey(entry) === from);
+  const answers = await Promise.all(entries.map((entry) => lacks(io, entry, metadata.namespace, watches)));
+  return answers.every(Boolean);
+}
+
+/** The Placement is read last, so that decisions collected after its deletion are never taken for its choice. */
+async function lacks(io: Io, entry: PlacementEntry, cluster: string, { decisions, placements }: Watches) {
+  const where = { namespace: entry.namespace, selector: `${PLACEMENT_LABEL}=${entry.name}` };
+  const pages = valueOf(await io.list(decisions.resource, where), `list the decisions of ${objectKey(entry)}`);
+  if (pages.some((page) => decisions.schema.parse(page).clusters.includes(cluster))) return false;
+  const placement = await read(io, placements, entry);
+  return placement !== undefined && !placement.metadata.deletionTimestamp;
+}
+
+function farewell({ metadata }: Installation, from: string | undefined, watches: Watches): Write & { spends?: never } {
+  const write = { resource: watches.installations.resource, target: metadata };
+  if (!from) return { ...write, verb: "delete", reason: "Uninstall it: no placement selects its cluster" };
+  const body = { metadata: { annotations: { [FOLLOWS_ANNOTATION]: null } } };
+  return { ...write, verb: "merge", body, reason: `Its cluster has left placement ${from}` };
+}
+
+async function read<F extends Fact>(io: Io, { resource, schema }: Watch<F>, name: ObjectName): Promise<F | undefined> {
+  const answer = await io.get(resource, name);
+  if (!answer.ok && answer.status === 404) return undefined;
+  return schema.parse(valueOf(answer, `read ${describeObject(resource, name)}`));
+}
+
+function valueOf<T>(answer: Answer<T>, action: string): T {
+  if (!answer.ok) throw new Error(`cannot ${action} (${answer.message})`);
+  return answer.value;
+}

@@ -1,0 +1,116 @@
+import type { Update } from "#engine";
+import { type Condition, type ConditionState, findCondition, setCondition } from "#kube/conditions.ts";
+import { sameContent } from "#kube/content.ts";
+import { compareKinds, describeConfig, findSame, sameConfigs, sameObject, unhashed, withHash } from "../configs.ts";
+import { type AddOn, isManaged } from "../facts/add-on.ts";
+import type { Config } from "../facts/configs.ts";
+import type { HandedConfig, Installation } from "../facts/installation.ts";
+import { isTimedOut, isWaiting, type Standing } from "../rollout/standing.ts";
+import { hashedObject, type Scope } from "../scope.ts";
+import { servedReferences } from "../v1alpha1.ts";
+import { progressOf } from "./progress.ts";
+
+const CONFIGURED = {
+  type: "Configured",
+  status: true,
+  reason: "ConfigurationsConfigured",
+  message: "Configurations configured",
+};
+const NOT_CONFIGURED = {
+  type: "Configured",
+  status: false,
+  reason: "ConfigurationsNotConfigured",
+  message: "Configurations updated and not configured yet",
+};
+
+/** An installation, with what the rollout makes of it. One that is in no rollout has no standing. */
+export interface Turn {
+  installation: Installation;
+  standing?: Standing;
+  isGiven?: boolean;
+}
+
+interface Status {
+  configReferences: HandedConfig[];
+  conditions: readonly Condition[];
+}
+
+/** One write for an installation's configs, hashes and progress. It is a claim if it gives a slot. */
+export function statusWrite(addOn: AddOn, turn: Turn, scope: Scope): Update | undefined {
+  const { installation, standing, isGiven } = turn;
+  const old = installation.status;
+  const handed = isGiven && standing ? merge(old.configReferences, standing.desired) : old.configReferences;
+  const hashed = handed.map((config) => observe(config, installation, addOn, scope));
+  const { configReferences, conditions } = isManaged(addOn)
+    ? report(turn, hashed, scope)
+    : { configReferences: hashed, conditions: old.conditions };
+
+  const changed = conditions.filter((one) => !sameContent(one, findCondition(old.conditions, one.type)));
+  const hasSameReferences = sameContent(configReferences, old.configReferences);
+  if (changed.length === 0 && hasSameReferences) return undefined;
+
+  const { resource } = scope.watches.installations;
+  const references = hasSameReferences ? undefined : servedReferences(resource, configReferences);
+  return {
+    verb: "merge",
+    resource,
+    target: installation.metadata,
+    subresource: "status",
+    body: { status: { configReferences: references, conditions } },
+    reason: isGiven ? describeHandOut(configReferences) : describeReport(changed),
+    spends: isGiven ? { slots: 1 } : undefined,
+  };
+}
+
+/** Entries that stay keep their order and their record. New ones follow within their kind. */
+function merge(old: readonly HandedConfig[], desired: readonly Config[]): HandedConfig[] {
+  const place = (config: Config) => old.findIndex((other) => sameObject(other, config));
+  const kept = desired.filter((config) => place(config) >= 0).sort((a, b) => place(a) - place(b));
+  return [...kept, ...desired.filter((config) => place(config) < 0)].sort(compareKinds).map((config) => {
+    const { group, resource, desiredConfig } = config;
+    return { group, resource, lastObservedGeneration: 0, ...findSame(old, config), desiredConfig };
+  });
+}
+
+/** The hash of an override follows its object at once, outside any rollout. */
+function observe(config: HandedConfig, { spec }: Installation, addOn: AddOn, scope: Scope): HandedConfig {
+  const object = hashedObject(addOn, config, scope);
+  if (!object || object === "missing") return config;
+  const observed = { ...config, lastObservedGeneration: object.metadata.generation ?? 0 };
+  return findSame(spec.configs.map(unhashed), config) ? withHash(observed, object.specHash) : observed;
+}
+
+function report(turn: Turn, configs: HandedConfig[], scope: Scope): Status {
+  const { status } = turn.installation;
+  // New configs get a new condition, so that their deadline runs from now and an old failure is forgotten.
+  let conditions = sameConfigs(configs, status.configReferences)
+    ? status.conditions
+    : status.conditions.filter(({ type }) => type !== "Progressing");
+
+  const configured = configuredOf(turn);
+  if (configured) conditions = setCondition(conditions, configured, scope);
+
+  const progress = progressOf(turn.installation, configs, scope);
+  const isComplete = progress.reason === "Completed";
+  const hasFailed = findCondition(conditions, "Progressing")?.reason === "Failed";
+  if (isComplete || !hasFailed) conditions = setCondition(conditions, progress, scope);
+
+  const applied = (config: HandedConfig) => ({ ...config, lastAppliedConfig: config.desiredConfig });
+  return { configReferences: isComplete ? configs.map(applied) : configs, conditions };
+}
+
+function configuredOf({ standing, isGiven }: Turn): ConditionState | undefined {
+  if (!standing || isTimedOut(standing)) return undefined;
+  return isWaiting(standing) && !isGiven ? NOT_CONFIGURED : CONFIGURED;
+}
+
+function describeHandOut(configs: readonly Config[]): string {
+  const versions = configs.map(
+    (one) => `${describeConfig(one)} (${one.desiredConfig.specHash.slice(0, 8) || "no hash"})`,
+  );
+  return `Its turn has come: hand it ${versions.join(", ") || "no configs"}`;
+}
+
+function describeReport(changed: readonly Condition[]): string {
+  return changed.map(({ message }) => `Report: ${message}`).join("; ") || "Record the versions of its configs";
+}

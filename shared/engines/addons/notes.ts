@@ -1,0 +1,57 @@
+import type { Note } from "#engine";
+import { describeObject } from "#kube/object.ts";
+import { describeConfig, withoutRepeats } from "./configs.ts";
+import { type AddOn, type AddOnStatus, isTemplate } from "./facts/add-on.ts";
+import type { Line, Rollout } from "./rollout/roll-out.ts";
+import { listOf, type Wait } from "./rollout/waits.ts";
+import { groupBy, hashedObject, type Scope } from "./scope.ts";
+
+/** A note is journalled when it changes. If all named the slot holders, each step would rewrite the whole fleet's. */
+const DETAILED_NOTES = 25;
+
+const AGENTS_NOT_RENDERED = {
+  reason: "AgentsNotRendered",
+  message:
+    "It is a template add-on, and Tender does not render templates into agents. " +
+    "A cluster completes only if another controller writes its ManifestWorks.",
+};
+
+export function notesOf(addOn: AddOn, references: AddOnStatus, rollouts: Rollout[], scope: Scope): Note[] {
+  const subject = describeObject(scope.watches.addOns.resource, addOn.metadata);
+  const lines = rollouts.flatMap((rollout) => rollout.lines).filter(({ standings }) => standings.length > 0);
+  const waits = [
+    ...(isTemplate(addOn) ? [AGENTS_NOT_RENDERED] : []),
+    ...missingConfigs(addOn, references, scope),
+    ...rollouts.flatMap(({ node }) => node.problem ?? []),
+    ...lines.map(({ wait }) => wait),
+  ];
+  const own = [...groupBy([...new Set(waits)], ({ reason }) => reason)].map(([reason, same]) => ({
+    subject,
+    reason,
+    message: same.map(inFull).join(" "),
+  }));
+  return [...own, ...lines.flatMap((line) => lineNotes(line, subject, scope))];
+}
+
+function lineNotes({ wait, standings }: Line, addOn: string, scope: Scope): Note[] {
+  const full = inFull(wait);
+  const brief = wait.detail ? `${wait.message} The note on ${addOn} names the clusters.` : full;
+  return standings.map(({ installation }, place) => ({
+    subject: describeObject(scope.watches.installations.resource, installation.metadata),
+    reason: wait.reason,
+    message: place < DETAILED_NOTES ? full : brief,
+  }));
+}
+
+function missingConfigs(addOn: AddOn, references: AddOnStatus, scope: Scope): Wait[] {
+  const { defaultConfigReferences, installProgressions } = references;
+  const named = [...defaultConfigReferences, ...installProgressions.flatMap((one) => one.configReferences)];
+  const missing = withoutRepeats(named.filter((config) => hashedObject(addOn, config, scope) === "missing"));
+  if (missing.length === 0) return [];
+  const message = `No cluster can complete with a config that does not exist. Create ${listOf(missing.map(describeConfig))}.`;
+  return [{ reason: "ConfigNotFound", message }];
+}
+
+function inFull({ message, detail }: Wait): string {
+  return detail ? `${message} ${detail}` : message;
+}

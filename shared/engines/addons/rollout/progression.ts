@@ -1,0 +1,50 @@
+import { setCondition } from "#kube/conditions.ts";
+import { unhashed, withoutRepeats } from "../configs.ts";
+import type { Progression } from "../facts/add-on.ts";
+import type { Scope } from "../scope.ts";
+import type { Graph } from "./graph.ts";
+import type { Rollout } from "./roll-out.ts";
+import { isTimedOut, type Standing } from "./standing.ts";
+
+/** A placement's entry in the add-on's status. While `isInDoubt`, a failing cluster may just be out of sight. */
+export function progressionOf(rollout: Rollout, graph: Graph, isInDoubt: boolean, scope: Scope): Progression {
+  const { progression, problem } = rollout.node;
+  const withCondition = (status: boolean, reason: string, message: string) => ({
+    ...progression,
+    conditions: setCondition(progression.conditions, { type: "Progressing", status, reason, message }, scope),
+  });
+  if (problem) return withCondition(false, problem.reason, problem.message);
+
+  const { selected, configured, active, succeeded, failed, timedOut } = countsOf(rollout, graph, scope);
+  const prefix = scope.settings.wording === "current" ? `selected clusters ${selected}. configured addons ` : "";
+  const message = (words: string) =>
+    `${prefix}${active + succeeded}/${configured} ${words}, ${failed} failed ${timedOut} timeout.`;
+  if (configured === 0 || succeeded < configured) return withCondition(true, "Progressing", message("progressing..."));
+  if (isInDoubt) return progression;
+
+  const configReferences = progression.configReferences.map((reference) => ({
+    ...reference,
+    lastAppliedConfig: reference.desiredConfig,
+    lastKnownGoodConfig: reference.desiredConfig,
+  }));
+  return { ...withCondition(false, "Completed", message("completed with no errors")), configReferences };
+}
+
+function countsOf({ node: { selection, standings }, given }: Rollout, graph: Graph, { settings }: Scope) {
+  const isLegacy = settings.counting === "legacy";
+  const vacant = [...selection.clusters].filter((cluster) => !graph.installed.has(cluster));
+  const resting = standings.filter((standing) => !standing.holdsSlot && conforms(standing, isLegacy));
+  return {
+    selected: selection.clusters.size,
+    configured: isLegacy ? selection.clusters.size : standings.length + vacant.length,
+    active: standings.filter(({ holdsSlot }) => holdsSlot).length + given.size,
+    succeeded: resting.filter(({ state }) => state === "Succeeded").length,
+    failed: resting.filter(({ state }) => state === "Failed").length,
+    timedOut: standings.filter(isTimedOut).length,
+  };
+}
+
+function conforms({ installation: { spec } }: Standing, isLegacy: boolean): boolean {
+  if (spec.configs.length === 0) return true;
+  return !isLegacy && withoutRepeats(spec.configs.map(unhashed)).length === spec.configs.length;
+}

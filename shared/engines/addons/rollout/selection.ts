@@ -1,0 +1,54 @@
+import { objectKey } from "#kube/object.ts";
+import type { PlacementEntry } from "../facts/add-on.ts";
+import type { Decision, Placement } from "../facts/fleet.ts";
+import { GROUP_INDEX_LABEL, GROUP_NAME_LABEL } from "../names.ts";
+import { groupBy, type Scope } from "../scope.ts";
+
+export interface Group {
+  index: number;
+  name: string;
+  clusters: ReadonlySet<string>;
+}
+
+/** What one placement selects. Its decisions count even after the Placement has gone. */
+export interface Selection {
+  key: string;
+  placement: Placement | undefined;
+  clusters: ReadonlySet<string>;
+  /** In index order. */
+  groups: Group[];
+  /** A decision that is in no group, for want of an index. */
+  ungrouped: Decision | undefined;
+}
+
+export function selectionOf(entry: PlacementEntry, scope: Scope): Selection {
+  const key = objectKey(entry);
+  const decisions = scope.decisions.get(key) ?? [];
+  const pages = groupBy(decisions.filter(hasIndex), (decision) => Object.values(groupOf(decision)).join());
+  const groups = [...pages.values()].map((same) => ({ ...groupOf(same[0]), clusters: clustersOf(same) }));
+  return {
+    key,
+    placement: scope.placements.get(key),
+    clusters: clustersOf(decisions),
+    groups: groups.sort((a, b) => a.index - b.index),
+    ungrouped: decisions.find((decision) => !hasIndex(decision)),
+  };
+}
+
+/** Whether the Placement counts clusters that its decisions do not show yet. */
+export function isPartial({ placement, clusters }: Selection): boolean {
+  return clusters.size < (placement?.status.numberOfSelectedClusters ?? 0);
+}
+
+function hasIndex({ metadata }: Decision): boolean {
+  return /^\d+$/.test(metadata.labels[GROUP_INDEX_LABEL] ?? "");
+}
+
+function groupOf(decision: Decision | undefined): Omit<Group, "clusters"> {
+  const labels = decision?.metadata.labels ?? {};
+  return { index: Number(labels[GROUP_INDEX_LABEL]), name: labels[GROUP_NAME_LABEL] ?? "" };
+}
+
+function clustersOf(decisions: readonly Decision[]): Set<string> {
+  return new Set(decisions.flatMap(({ clusters }) => clusters));
+}

@@ -1,0 +1,54 @@
+import type { Graph, Node } from "./graph.ts";
+import type { Group } from "./selection.ts";
+import type { Standing } from "./standing.ts";
+import { sizeOf } from "./strategy.ts";
+
+/** Clusters that go together. Every strategy is a sequence of stages, each begun when those before it are through. */
+export interface Stage {
+  name: string;
+  standings: Standing[];
+  /** Its clusters that have no installation yet. */
+  vacant: string[];
+  slots: number;
+  maxFailures: number;
+}
+
+export function stagesOf(node: Node, graph: Graph): Stage[] {
+  const { selection, strategy, standings } = node;
+  const byCluster = new Map(standings.map((standing) => [standing.cluster, standing]));
+  const wholeGroup = (group: Group, maxFailures: number): Stage => {
+    const clusters = [...group.clusters].sort();
+    return {
+      name: `group ${group.name || group.index} of placement ${selection.key}`,
+      standings: clusters.flatMap((cluster) => byCluster.get(cluster) ?? []),
+      vacant: clusters.filter((cluster) => !graph.installed.has(cluster) && graph.homes.get(cluster) === node),
+      slots: Infinity,
+      maxFailures,
+    };
+  };
+  const mandatory = selection.groups.filter((group) => isMandatory(group, node));
+  const first = mandatory.map((group) => wholeGroup(group, 0));
+  if (strategy.type !== "ProgressivePerGroup") return [...first, byName(node, mandatory)];
+
+  const others = selection.groups.filter((group) => !mandatory.includes(group));
+  return [...first, ...others.map((group) => wholeGroup(group, sizeOf(strategy.maxFailures, group.clusters.size)))];
+}
+
+function isMandatory({ index, name }: Group, { strategy }: Node): boolean {
+  return strategy.mandatoryDecisionGroups.some(({ groupName, groupIndex }) =>
+    groupName ? groupName === name : groupIndex === index,
+  );
+}
+
+/** The clusters outside the mandatory groups. Nothing follows them, so a vacant one holds nothing up. */
+function byName({ selection, strategy, standings }: Node, mandatory: Group[]): Stage {
+  const ahead = new Set(mandatory.flatMap(({ clusters }) => [...clusters]));
+  const selected = selection.clusters.size;
+  return {
+    name: `placement ${selection.key}`,
+    standings: standings.filter(({ cluster }) => !ahead.has(cluster)),
+    vacant: [],
+    slots: sizeOf(strategy.maxConcurrency, selected - ahead.size) || Infinity,
+    maxFailures: strategy.type === "All" ? Infinity : sizeOf(strategy.maxFailures, selected),
+  };
+}

@@ -1,0 +1,72 @@
+import { findCondition } from "#kube/conditions.ts";
+import { objectKey } from "#kube/object.ts";
+import { parseTime } from "#kube/time.ts";
+import { findSame, overlay, sameConfigs, sameStamp, unhashed } from "../configs.ts";
+import type { Config } from "../facts/configs.ts";
+import type { Installation } from "../facts/installation.ts";
+import type { Scope } from "../scope.ts";
+import type { Strategy } from "./strategy.ts";
+
+/** Where one installation stands in a rollout, by what the hub shows. What this plan frees counts only once it is seen. */
+export interface Standing extends Slot {
+  cluster: string;
+  installation: Installation;
+  desired: readonly Config[];
+}
+
+interface Slot {
+  state: "ToApply" | "Progressing" | "Failed" | "Succeeded";
+  holdsSlot: boolean;
+  /** When the deadline or the soak time ends, if a clock runs. */
+  until?: number;
+}
+
+export function standingOf(
+  installation: Installation,
+  configs: readonly Config[],
+  strategy: Strategy,
+  scope: Scope,
+): Standing {
+  const { metadata } = installation;
+  const desired = withOverrides(configs, installation);
+  const slot: Slot = scope.claims.has(objectKey(metadata))
+    ? { state: "Progressing", holdsSlot: true }
+    : slotOf(installation, desired, strategy, scope.now);
+  return { cluster: metadata.namespace, installation, desired, ...slot };
+}
+
+export function isWaiting({ state }: Standing): boolean {
+  return state === "ToApply";
+}
+
+export function isTimedOut({ state, holdsSlot }: Standing): boolean {
+  return !holdsSlot && (state === "Progressing" || state === "Failed");
+}
+
+export function isFailure(standing: Standing): boolean {
+  return standing.state === "Failed" || isTimedOut(standing);
+}
+
+/** An override's hash is the one in the installation's own status. */
+function withOverrides(configs: readonly Config[], { spec, status }: Installation): readonly Config[] {
+  if (spec.configs.length === 0) return configs;
+  const overrides = spec.configs.map(unhashed).map((config) => findSame(status.configReferences, config) ?? config);
+  return overlay(configs, overrides);
+}
+
+function slotOf({ status }: Installation, desired: readonly Config[], strategy: Strategy, now: number): Slot {
+  if (!sameConfigs(desired, status.configReferences)) return { state: "ToApply", holdsSlot: false };
+
+  const condition = findCondition(status.conditions, "Progressing");
+  const heldFor = (state: Slot["state"], reason: string, duration: number | undefined): Slot => {
+    if (duration === undefined || condition?.reason !== reason) return { state, holdsSlot: true };
+    const until = parseTime(condition.lastTransitionTime) + duration;
+    return now < until ? { state, holdsSlot: true, until } : { state, holdsSlot: false };
+  };
+  if (!status.configReferences.every((one) => sameStamp(one.desiredConfig, one.lastAppliedConfig))) {
+    const state = condition?.reason === "Failed" ? "Failed" : "Progressing";
+    return heldFor(state, state, strategy.progressDeadline);
+  }
+  if (strategy.minSuccessTime === 0) return { state: "Succeeded", holdsSlot: false };
+  return heldFor("Succeeded", "Completed", strategy.minSuccessTime);
+}

@@ -1,0 +1,75 @@
+import type { Fact, Facts, View, Watch } from "#engine";
+import { compareText } from "#kube/json.ts";
+import { objectKey } from "#kube/object.ts";
+import { kindKey } from "./configs.ts";
+import { type AddOn, isTemplate } from "./facts/add-on.ts";
+import type { Config, ConfigObject } from "./facts/configs.ts";
+import type { Installation } from "./facts/installation.ts";
+import { ADD_ON_LABEL, ADD_ON_NAMESPACE_LABEL, GROUP, PLACEMENT_LABEL } from "./names.ts";
+import type { Settings } from "./settings.ts";
+import { isV1alpha1 } from "./v1alpha1.ts";
+import { watchesFor } from "./watches.ts";
+
+/** The hub's facts, indexed for one decision. An unreadable object is there as it last was. */
+export type Scope = ReturnType<typeof readScope>;
+
+export function readScope(view: View<Settings>) {
+  const watches = watchesFor(view);
+  const { wording = isV1alpha1(watches.addOns.resource) ? "legacy" : "current", counting } = view.settings;
+  const unreadableAddOns = view.unreadable(watches.addOns);
+  const configKinds = [watches.deploymentConfigs, watches.templates];
+  return {
+    now: view.now,
+    settings: { wording, counting },
+    watches,
+    memos: view.memos,
+    addOns: sorted(view.all(watches.addOns)).filter(({ metadata }) => !unreadableAddOns.has(metadata.name)),
+    /** By add-on, in the order of their clusters' names. */
+    installations: groupBy(sorted(view.all(watches.installations)), ({ metadata }) => metadata.name),
+    unreadable: view.unreadable(watches.installations),
+    claims: view.claims(watches.installations),
+    isBackingOff: ({ metadata }: Installation) => view.isBackingOff(watches.installations.resource, metadata),
+    clusters: byKey(view, watches.clusters),
+    placements: byKey(view, watches.placements),
+    /** By the key of their Placement. */
+    decisions: groupBy(sorted(view.all(watches.decisions)), ({ metadata: { namespace, labels } }) =>
+      objectKey({ namespace, name: labels[PLACEMENT_LABEL] ?? "" }),
+    ),
+    /** By the key of the installation that their labels point to. */
+    works: groupBy(view.all(watches.works), ({ metadata: { namespace, labels } }) =>
+      objectKey({ namespace: labels[ADD_ON_NAMESPACE_LABEL] ?? namespace, name: labels[ADD_ON_LABEL] }),
+    ),
+    configObjects: new Map(
+      configKinds.map((watch) => [kindKey({ group: GROUP, resource: watch.resource.plural }), byKey(view, watch)]),
+    ),
+  };
+}
+
+/** The object behind a config. Undefined where hashing it is the job of the add-on's own manager. */
+export function hashedObject(addOn: AddOn, config: Config, scope: Scope): ConfigObject | "missing" | undefined {
+  const objects = isTemplate(addOn) ? scope.configObjects.get(kindKey(config)) : undefined;
+  return objects && (objects.get(objectKey(config.desiredConfig)) ?? "missing");
+}
+
+export function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): ReadonlyMap<string, T[]> {
+  const groups = new Map<string, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
+function byKey<F extends Fact>(facts: Facts, watch: Watch<F>): ReadonlyMap<string, F> {
+  return new Map(facts.all(watch).map((fact) => [objectKey(fact.metadata), fact]));
+}
+
+/** So that no decision depends on the order in which facts arrived. */
+function sorted<F extends Fact>(facts: readonly F[]): F[] {
+  return facts.toSorted(
+    ({ metadata: a }, { metadata: b }) =>
+      compareText(a.namespace ?? "", b.namespace ?? "") || compareText(a.name, b.name),
+  );
+}

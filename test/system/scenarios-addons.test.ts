@@ -1,0 +1,11 @@
+import { testSandbox } from "#test/support/sandbox.ts";
+import { describeScenarios } from "#test/support/scenario-suite.ts";
+import { serve } from "#test/support/serve.ts";
+
+const hubWith = (crds) => async (keep) => {
+  const hub = keep(await testSandbox({ engine: crds, controllers: [] }));
+  return { hub, host: keep(await serve({ kubeconfig: hub.kubeconfig, args: ["--engines", "addons"] })) };
+};
+
+await describeScenarios("addons", hubWith("addons"));
+await describeScenarios("addons-v1alpha1", hubWith("addons/v1alpha1"));
