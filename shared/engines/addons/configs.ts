@@ -43,7 +43,7 @@ export function withHash<C extends Config>(config: C, specHash: string): C {
 }
 
 export function withoutRepeats(configs: readonly Config[]): Config[] {
-  return configs.filter((config) => findSame(configs, config) === config);
+  return configs.filter((config, index) => configs.findIndex((other) => sameObject(other, config)) === index);
 }
 
 /** Each kind on top replaces the base's whole list of that kind. The result is in kind order. */

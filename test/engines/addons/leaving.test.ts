@@ -1,0 +1,90 @@
+import { describe, expect, test } from "vitest";
+import { decision, deploymentConfig, installation, MAIN, progressive, selecting } from "./builders.ts";
+import { ADD_ON, fleetAddOn, upgrading } from "./world.ts";
+
+/** A first live read has lacked b, and the second is due. */
+async function afterOneRead() {
+  const hub = await upgrading(["ab"]).select("a").runTasks();
+  return hub.advance(5);
+}
+
+describe("uninstalling", () => {
+  test("takes two live reads five seconds apart, and leaves no memo", async () => {
+    const hub = await upgrading(["ab"]).select("a").runTasks();
+    expect(hub.advance(4.9).plan().tasks).toEqual([]);
+    expect(hub.installed()).toBe("ab");
+    expect(hub.notes("b")).toEqual([expect.stringMatching(/^Leaving: /)]);
+    await hub.advance(0.1).runTasks();
+    expect(hub.installed()).toBe("a");
+    expect(hub.memos).toEqual(new Map());
+  });
+
+  test("a cluster that turns up on another page stays, and its memo goes", async () => {
+    const hub = await (await afterOneRead()).select("b", { name: "fleet-next" }).runTasks();
+    expect(hub.installed()).toBe("ab");
+    expect(hub.memos).toEqual(new Map());
+  });
+
+  test.each([
+    ["the cluster is on another page", (hub) => hub.select("b", { name: "fleet-next" })],
+    ["the Placement is gone", (hub) => hub.delete("Placement/hub/fleet")],
+    ["the strategy is Manual", (hub) => hub.patch(ADD_ON, { spec: { installStrategy: { type: "Manual" } } })],
+    ["a new placement selects it", (hub) => hub.add(selecting("edge", "b"), fleetAddOn(undefined, { name: "edge" }))],
+    ["the installation is another one", (hub) => hub.delete("b").add(installation("b"))],
+  ])("nothing is deleted if, unknown to the snapshot, %s", async (_name, change) => {
+    const hub = await afterOneRead();
+    const { tasks } = hub.plan();
+    await change(hub).runTasks(tasks);
+    expect(hub.installed()).toBe("ab");
+  });
+
+  test("a read of an earlier installation does not count for a new one", async () => {
+    const hub = await (await afterOneRead()).delete("b").add(installation("b")).runTasks();
+    expect(hub.installed()).toBe("ab");
+  });
+
+  test("a list that fails is no absence", async () => {
+    const hub = await afterOneRead();
+    const list = async () => ({ ok: false, status: 503, message: "503 Service Unavailable" });
+    await expect(hub.runTasks(undefined, { list })).rejects.toThrow("cannot list the decisions of hub/fleet (503");
+    expect(hub.installed()).toBe("ab");
+  });
+
+  test("an installation that cannot be deleted holds up no rollout", async () => {
+    const hub = await afterOneRead();
+    const write = async () => ({ ok: false, status: 403, message: "403 Forbidden" });
+    await expect(hub.runTasks(undefined, { write })).rejects.toThrow("403 Forbidden");
+    expect(hub.add(deploymentConfig("v3")).settle().handed("v3")).toBe("a");
+  });
+});
+
+describe("while a cluster is between pages", () => {
+  test("its slot is given to no other, until it has really left", async () => {
+    const hub = upgrading(["abc"], progressive({ maxConcurrency: 1 }))
+      .select("bc")
+      .settle();
+    expect(hub.handed()).toBe("a");
+    expect(hub.notes("b")).toEqual([expect.stringMatching(/^WaitingForDecisions: .* decisions: a\.$/)]);
+    expect((await hub.confirmAbsences()).handed()).toBe("b");
+  });
+
+  test("a config that fails on it is not recorded as good", () => {
+    const hub = upgrading(["ab"]).finish("a").fail("b").select("a").settle();
+    const [{ desiredConfig, lastKnownGoodConfig }] = hub.progression().configReferences;
+    expect(lastKnownGoodConfig).not.toEqual(desiredConfig);
+  });
+
+  test("it does not fall to an earlier placement that also selects it", async () => {
+    const edge = { name: "edge", configs: [{ ...MAIN, name: "edge" }] };
+    const hub = upgrading(["ab"]).add(selecting("edge", "b"), deploymentConfig("v3", "edge"));
+    hub.add(fleetAddOn(undefined, edge)).settle();
+    expect(hub.add(decision("edge", "")).settle().handed("v3")).toBe("b");
+    expect((await hub.confirmAbsences()).handed()).toBe("ab");
+  });
+});
+
+test("a rollout waits for decisions that the Placement counts and the snapshot lacks", () => {
+  const hub = upgrading(["a"]).patch("Placement/hub/fleet", { status: { numberOfSelectedClusters: 2 } });
+  expect(hub.add(deploymentConfig("v3")).settle().handed("v3")).toBe("");
+  expect(hub.select("x", { index: 1 }).settle().handed("v3")).toBe("ax");
+});

@@ -1,0 +1,189 @@
+import { isRecord } from "#kube/json.ts";
+import { describeObject, objectKey } from "#kube/object.ts";
+import { formatTime, parseTime } from "#kube/time.ts";
+
+export const START = "2026-01-01T00:00:00Z";
+const MAX_PASSES = 50;
+
+export const asJson = (value) => JSON.parse(JSON.stringify(value));
+
+/** A cluster and the runtime, in memory, for any engine. Objects are named as `subjectOf` reads them. */
+export class MemoryCluster {
+  now = parseTime(START);
+  /** What open claims spend, by subject. */
+  claims = new Map();
+  /** The subjects whose writes are held back. */
+  backingOff = new Set();
+  memos = new Map();
+  /** The API versions that it does not serve. */
+  unserved = new Set();
+  #engine;
+  #objects = new Map();
+  #facts = new Map();
+  #version = 0;
+
+  constructor(engine, settings = {}) {
+    this.#engine = engine;
+    this.settings = engine.settings.parse(settings);
+  }
+
+  /** `Kind/namespace/name`. An engine's own world may take shorter names. */
+  subjectOf(name) {
+    return name;
+  }
+
+  /** Creates the objects, or replaces those that exist. */
+  add(...objects) {
+    for (const object of objects.flat(Infinity)) {
+      const old = this.#objects.get(describeObject(object, object.metadata));
+      const identity = old?.metadata ?? { uid: `uid-${this.#version}`, creationTimestamp: formatTime(this.now) };
+      this.#store({ status: old?.status, ...object, metadata: { ...identity, ...object.metadata } });
+    }
+    return this;
+  }
+
+  get(name) {
+    return this.#objects.get(this.subjectOf(name));
+  }
+
+  all(kind) {
+    return [...this.#objects.values()].filter((object) => object.kind === kind);
+  }
+
+  patch(name, patch) {
+    this.#store(mergePatch(this.get(name), patch));
+    return this;
+  }
+
+  /** Writes conditions as another controller would. */
+  setConditions(name, ...conditions) {
+    const kept = this.get(name).status?.conditions?.filter((old) => conditions.every(({ type }) => type !== old.type));
+    const stamped = conditions.map((fresh) => ({ message: "", ...fresh, lastTransitionTime: formatTime(this.now) }));
+    return this.patch(name, { status: { conditions: [...(kept ?? []), ...stamped] } });
+  }
+
+  delete(name) {
+    return this.patch(name, { metadata: { deletionTimestamp: formatTime(this.now) } });
+  }
+
+  advance(seconds) {
+    this.now += seconds * 1000;
+    return this;
+  }
+
+  /** `arrange` may reorder each watch's facts, or hide some. */
+  plan(arrange = (facts) => facts) {
+    const factsOf = ({ resource }) => [...this.#facts.values()].filter(({ kind }) => kind === resource.kind);
+    const claimed = ({ resource }) => [...this.claims].filter(([subject]) => subject.startsWith(`${resource.kind}/`));
+    return this.#engine.decide({
+      now: this.now,
+      settings: this.settings,
+      isServed: this.#isServed,
+      all: (watch) => arrange(factsOf(watch).flatMap(({ fact }) => fact ?? [])),
+      unreadable: (watch) => new Set(factsOf(watch).flatMap(({ key, readable }) => (readable ? [] : key))),
+      claims: (watch) => new Map(claimed(watch).map(([subject, spends]) => [subject.replace(/^\w+\//, ""), spends])),
+      isBackingOff: (resource, name) => this.backingOff.has(describeObject(resource, name)),
+      memos: this.memos,
+    });
+  }
+
+  /** Opens the claims among the writes, and sends nothing. */
+  claim(writes = this.plan().writes) {
+    for (const { resource, target, spends } of writes) {
+      if (spends) this.claims.set(describeObject(resource, target), asJson(spends));
+    }
+    return this;
+  }
+
+  /** As the API server would, it refuses a write to a version that is no longer the latest. */
+  send({ verb, resource: { apiVersion, kind }, target, body }) {
+    const subject = describeObject({ kind }, target);
+    const version = this.#objects.get(subject)?.metadata.resourceVersion;
+    if (version !== target.resourceVersion) return { ok: false, status: 409, message: `${subject} has changed` };
+    if (verb === "create") this.add(mergePatch({ apiVersion, kind, metadata: target }, asJson(body)));
+    else if (verb === "delete") this.delete(subject);
+    else this.patch(subject, asJson(body));
+    return { ok: true, value: this.get(subject) };
+  }
+
+  carryOut(writes = this.plan().writes) {
+    for (const { ok, message } of writes.map((write) => this.send(write))) if (!ok) throw new Error(message);
+    return this;
+  }
+
+  /** Carries out writes until there are none. It runs no task. */
+  settle() {
+    for (let pass = 0; pass < MAX_PASSES; pass++) {
+      const { writes } = this.plan();
+      if (writes.length === 0) return this;
+      this.carryOut(writes);
+    }
+    throw new Error(`Still writing: ${JSON.stringify(this.plan().writes.map(({ reason }) => reason))}`);
+  }
+
+  /** Runs each task once. `overrides` replaces parts of its `io`. */
+  async runTasks(tasks = this.plan().tasks, overrides = {}) {
+    for (const { key, run } of tasks) {
+      const result = await run({ ...this.#ioFor(key), ...overrides });
+      if (Object.keys(result).length > 0) this.memos.set(key, asJson(result));
+      else this.memos.delete(key);
+    }
+    return this;
+  }
+
+  condition(name, type) {
+    return this.get(name).status?.conditions?.find((one) => one.type === type);
+  }
+
+  notes(name) {
+    const notes = this.plan().notes.filter(({ subject }) => subject === this.subjectOf(name));
+    return notes.map(({ reason, message }) => `${reason}: ${message}`);
+  }
+
+  #isServed = ({ resource }) => !this.unserved.has(resource.apiVersion);
+
+  #ioFor(key) {
+    return {
+      now: () => this.now,
+      get: async (resource, name) => {
+        const value = this.#objects.get(describeObject(resource, name));
+        return value ? { ok: true, value } : { ok: false, status: 404, message: "404 Not Found" };
+      },
+      list: async ({ kind }, { namespace, selector }) => {
+        const [label, value] = selector.split("=");
+        const isListed = ({ metadata }) => metadata.namespace === namespace && metadata.labels?.[label] === value;
+        return { ok: true, value: this.all(kind).filter(isListed) };
+      },
+      write: async (write) => this.send(write),
+      remember: async (memo) => void this.memos.set(key, { ...this.memos.get(key), memo: asJson(memo) }),
+    };
+  }
+
+  #store(raw) {
+    const subject = describeObject(raw, raw.metadata);
+    const old = this.#objects.get(subject);
+    if (raw.metadata.deletionTimestamp && !raw.metadata.finalizers?.length) {
+      for (const records of [this.#objects, this.#facts, this.claims]) records.delete(subject);
+      return;
+    }
+    const isEdit = !old || JSON.stringify(old.spec) !== JSON.stringify(raw.spec);
+    const generation = (old?.metadata.generation ?? 0) + Number(isEdit);
+    const object = asJson({ ...raw, metadata: { ...raw.metadata, generation, resourceVersion: `${++this.#version}` } });
+    const watches = this.#engine.watches({ isServed: this.#isServed });
+    const { success, data } = watches.find(({ resource }) => resource.kind === object.kind).schema.safeParse(object);
+    const fact = success ? asJson(data) : this.#facts.get(subject)?.fact;
+    this.#objects.set(subject, object);
+    this.#facts.set(subject, { kind: object.kind, key: objectKey(object.metadata), fact, readable: success });
+    if (success) this.claims.delete(subject);
+  }
+}
+
+export function mergePatch(target, patch) {
+  if (!isRecord(patch)) return patch;
+  const merged = new Map(Object.entries(isRecord(target) ? target : {}));
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) merged.delete(key);
+    else merged.set(key, mergePatch(merged.get(key), value));
+  }
+  return Object.fromEntries(merged);
+}
