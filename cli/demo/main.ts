@@ -10,7 +10,7 @@ import { heading, printable } from "#cli/terminal.ts";
 const EXAMPLES = fileURLToPath(new URL("../examples/quota/", import.meta.url));
 
 const { once } = new Command("npm start --")
-  .description("Starts a sandbox cluster and Tender, and shows two teams sharing GPU quota.")
+  .description("Starts a sandbox cluster and Tender, and shows GPU quota and an add-on rollout.")
   .option("--once", "exit when the demo has checked its results", false)
   .showSuggestionAfterError(false)
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? EXIT.done : EXIT.couldNotRun))
@@ -22,7 +22,7 @@ process.stdout.on("error", () => outputClosed.abort());
 const signal = AbortSignal.any([interruptSignal(), outputClosed.signal]);
 
 async function main(): Promise<number> {
-  heading("Tender demo: two teams share GPU quota, on a real Kubernetes API server");
+  heading("Tender demo: GPU quota and an add-on rollout, on a real Kubernetes API server");
   try {
     // Loaded late, so that the heading does not wait for it.
     const { runDemo } = await import("./run.ts");

@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Kube } from "#infra/local/sandbox/kube.ts";
 import { readManifests } from "#infra/local/sandbox/manifests.ts";
@@ -21,14 +21,14 @@ export class Narrator {
   }
 
   async kubectl(verb: "apply" | "delete", file: string): Promise<void> {
-    print(`$ kubectl ${verb} -f examples/quota/${file}`, "cyan");
+    print(`$ kubectl ${verb} -f examples/${basename(this.#examples)}/${file}`, "cyan");
     for (const object of await readManifests(join(this.#examples, file))) await this.#cluster[verb](object);
   }
 
   async showWorkloads(file: string, expected: Partial<WorkloadReading>): Promise<void> {
     for (const workload of await readManifests(join(this.#examples, file))) {
       const name = describeObject(workload, workload.metadata);
-      const { admitted, reason, message } = await this.#check(name, expected, () =>
+      const { admitted, reason, message } = await this.check(name, expected, () =>
         readWorkload(this.#cluster, workload),
       );
       if (admitted) print(`${name} is admitted: ${message}`, "green");
@@ -39,13 +39,13 @@ export class Narrator {
   async showQueues(expected: Record<string, Partial<QueueReading>>): Promise<void> {
     const rows: string[][] = [];
     for (const [name, figures] of Object.entries(expected)) {
-      const queue = await this.#check(`ClusterQueue/${name}`, figures, () => readQueue(this.#cluster, name));
+      const queue = await this.check(`ClusterQueue/${name}`, figures, () => readQueue(this.#cluster, name));
       rows.push([name, queue.quota, queue.used, queue.borrowed, queue.waiting].map((cell) => cell ?? "-"));
     }
     printTable(["QUEUE", "GPU QUOTA", "IN USE", "BORROWED", "WAITING"], rows);
   }
 
-  async #check<Reading extends object>(
+  async check<Reading extends object>(
     subject: string,
     expected: Partial<Reading>,
     read: () => Promise<Reading>,

@@ -6,9 +6,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { startHost } from "#infra/local/host.ts";
 import { startSandbox } from "#infra/local/sandbox/index.ts";
 import { kube } from "#infra/local/sandbox/kube.ts";
+import { FleetStandIns } from "#infra/local/sandbox/fleet/stand-ins.ts";
 import { SetupError } from "#kube/errors.ts";
 import { Narrator } from "./narrator.ts";
 import { suggestNextSteps } from "./next-steps.ts";
+import { tellRolloutStory } from "./rollout-story.ts";
 import { tellStory } from "./story.ts";
 import { heading, print } from "#cli/terminal.ts";
 
@@ -37,6 +39,9 @@ export async function runDemo({ examples, once, signal }: DemoOptions): Promise<
     await Promise.race([host.ready, giveUpOnHost(signal)]);
 
     await tellStory(new Narrator(kube(sandbox.api), examples, { seconds: CHECK_SECONDS, signal }));
+    const fleet = new FleetStandIns(kube(sandbox.api));
+    cleanUps.unshift(() => fleet.stop());
+    await tellRolloutStory(kube(sandbox.api), join(examples, "../addons"), { seconds: CHECK_SECONDS, signal });
     heading("Every result above was read from the cluster and checked.");
     if (once) return;
     await suggestNextSteps(sandbox, host.url, examples);

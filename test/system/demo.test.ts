@@ -41,6 +41,7 @@ test("with --once it tells the story from the cluster's own status, in plain tex
   expect(rest).toEqual({ code: 0, stderr: "", leftovers: [] });
   expect(stdout).toMatch(/vision +4 +6 +2 +0/);
   expect(stdout).toMatch(/transcribe waits \(WaitingForQuota\).* 2 more needed[^]*transcribe is admitted/);
+  expect(stdout).toMatch(/prod-europe +1\.0 +failed\s+prod-us +1\.0 +waiting[^]*prod-us +2\.0 +up to date/);
   expect(stdout).not.toContain("\u001b");
 });
 

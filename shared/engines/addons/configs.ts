@@ -6,6 +6,12 @@ export function kindKey({ group, resource }: ConfigKind): string {
   return group ? `${resource}.${group}` : resource;
 }
 
+/** How a work's annotation names a config. */
+export function configKey(config: Config): string {
+  const { namespace = "", name } = config.desiredConfig;
+  return `${kindKey(config)}/${namespace}/${name}`;
+}
+
 export function sameKind(a: ConfigKind, b: ConfigKind): boolean {
   return a.group === b.group && a.resource === b.resource;
 }
@@ -24,13 +30,17 @@ export function findSame<C extends Config>(configs: readonly C[], config: Config
   return configs.find((candidate) => sameObject(candidate, config));
 }
 
-export function sameStamp(a: Stamp, b: Stamp | undefined): boolean {
+function sameStamp(a: Stamp, b: Stamp | undefined): boolean {
   return a.specHash === b?.specHash && a.name === b.name && a.namespace === b.namespace;
 }
 
 /** Whether both lists desire the same versions of the same objects, in any order. */
 export function sameConfigs(a: readonly Config[], b: readonly Config[]): boolean {
   return a.length === b.length && a.every((one) => sameStamp(one.desiredConfig, findSame(b, one)?.desiredConfig));
+}
+
+export function isApplied({ desiredConfig, lastAppliedConfig }: Config & { lastAppliedConfig?: Stamp }): boolean {
+  return sameStamp(desiredConfig, lastAppliedConfig);
 }
 
 export function unhashed({ group, resource, namespace, name }: ConfigName): Config {

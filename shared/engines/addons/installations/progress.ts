@@ -1,6 +1,6 @@
 import { type ConditionState, findCondition } from "#kube/conditions.ts";
 import { objectKey } from "#kube/object.ts";
-import { kindKey, sameKind } from "../configs.ts";
+import { configKey, sameKind } from "../configs.ts";
 import type { Config } from "../facts/configs.ts";
 import type { Work } from "../facts/fleet.ts";
 import type { Installation } from "../facts/installation.ts";
@@ -34,8 +34,8 @@ export function progressOf(installation: Installation, configs: readonly Config[
 function matches({ specHashes }: Work, configs: readonly Config[]): boolean {
   if (!specHashes || Object.keys(specHashes).length !== configs.length) return false;
   return configs.every((config) => {
-    const { namespace = "", name, specHash } = config.desiredConfig;
-    return specHash !== "" && specHashes[`${kindKey(config)}/${namespace}/${name}`] === specHash;
+    const { specHash } = config.desiredConfig;
+    return specHash !== "" && specHashes[configKey(config)] === specHash;
   });
 }
 

@@ -1,7 +1,7 @@
 import { findCondition } from "#kube/conditions.ts";
 import { objectKey } from "#kube/object.ts";
 import { parseTime } from "#kube/time.ts";
-import { findSame, overlay, sameConfigs, sameStamp, unhashed } from "../configs.ts";
+import { findSame, isApplied, overlay, sameConfigs, unhashed } from "../configs.ts";
 import type { Config } from "../facts/configs.ts";
 import type { Installation } from "../facts/installation.ts";
 import type { Scope } from "../scope.ts";
@@ -63,7 +63,7 @@ function slotOf({ status }: Installation, desired: readonly Config[], strategy: 
     const until = parseTime(condition.lastTransitionTime) + duration;
     return now < until ? { state, holdsSlot: true, until } : { state, holdsSlot: false };
   };
-  if (!status.configReferences.every((one) => sameStamp(one.desiredConfig, one.lastAppliedConfig))) {
+  if (!status.configReferences.every(isApplied)) {
     const state = condition?.reason === "Failed" ? "Failed" : "Progressing";
     return heldFor(state, state, strategy.progressDeadline);
   }
