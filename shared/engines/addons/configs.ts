@@ -2,14 +2,9 @@ import { compareText } from "#kube/json.ts";
 import { objectKey } from "#kube/object.ts";
 import type { Config, ConfigKind, ConfigName, Stamp } from "./facts/configs.ts";
 
-export function kindKey({ group, resource }: ConfigKind): string {
-  return group ? `${resource}.${group}` : resource;
-}
-
 /** How a work's annotation names a config. */
-export function configKey(config: Config): string {
-  const { namespace = "", name } = config.desiredConfig;
-  return `${kindKey(config)}/${namespace}/${name}`;
+export function configKey({ group, resource, desiredConfig: { namespace = "", name } }: Config): string {
+  return `${resource}${group && `.${group}`}/${namespace}/${name}`;
 }
 
 export function sameKind(a: ConfigKind, b: ConfigKind): boolean {

@@ -1,18 +1,15 @@
 import type { Note, Plan, Task, Update, View, Write } from "#engine";
 import { sameContent } from "#kube/content.ts";
-import { objectKey } from "#kube/object.ts";
 import { type AddOn, type AddOnStatus, isManaged } from "./facts/add-on.ts";
 import { departuresOf, dueTasks } from "./installations/departures.ts";
 import { install } from "./installations/install.ts";
-import { metadataWrite } from "./installations/metadata.ts";
-import { statusWrite, type Turn } from "./installations/status.ts";
+import { updateInstallations } from "./installations/update.ts";
 import { notesOf } from "./notes.ts";
 import { referencesOf } from "./references.ts";
 import { buildGraph, emptyGraph, type Graph } from "./rollout/graph.ts";
 import { progressionOf } from "./rollout/progression.ts";
-import { type Rollout, rollOut } from "./rollout/roll-out.ts";
+import { rollOut } from "./rollout/roll-out.ts";
 import { isPartial } from "./rollout/selection.ts";
-import { isWaiting } from "./rollout/standing.ts";
 import { decisionsUnsettled, listOf, type Wait } from "./rollout/waits.ts";
 import { readScope, type Scope } from "./scope.ts";
 import type { Settings } from "./settings.ts";
@@ -24,13 +21,14 @@ interface AddOnPlan {
   others: Write[];
   tasks: Task[];
   notes: Note[];
-  timers: number[];
+  /** Infinity where no clock runs. */
+  wakeAt: number;
 }
 
 export function decide(view: View<Settings>): Plan {
   const scope = readScope(view);
   const plans = scope.addOns.map((addOn) => planAddOn(addOn, scope));
-  const wakeAt = plans.flatMap(({ timers }) => timers).reduce((a, b) => Math.min(a, b), Infinity);
+  const wakeAt = earliest(plans.map((plan) => plan.wakeAt));
   const tasks = plans.flatMap((plan) => plan.tasks);
   return {
     writes: [...plans.flatMap(({ urgent }) => urgent), ...plans.flatMap(({ others }) => others)],
@@ -53,20 +51,16 @@ function planAddOn(addOn: AddOn, scope: Scope): AddOnPlan {
     : references.installProgressions;
   // A hash is handed out only once it is in the add-on's status. That write is conditional, so it fails if the
   // strategy was changed before the config and that change has not been seen yet.
-  const turns = sameContent(references, addOn.status) ? turnsOf(addOn, graph, rollouts, scope) : [];
-  const isUrgent = ({ isGiven, standing }: Turn) => isGiven === true || standing?.holdsSlot === true;
-  const write = (turn: Turn) =>
-    statusWrite(addOn, turn, scope) ?? metadataWrite(addOn, turn.installation, graph, scope) ?? [];
-
+  const isRecorded = sameContent(references, addOn.status);
+  const { urgent, others } = isRecorded
+    ? updateInstallations(addOn, graph, rollouts, scope)
+    : { urgent: [], others: [] };
   return {
-    urgent: [
-      ...addOnWrite(addOn, { ...references, installProgressions }, scope),
-      ...turns.filter(isUrgent).flatMap(write),
-    ],
-    others: [...installs.writes, ...turns.filter((turn) => !isUrgent(turn)).flatMap(write)],
+    urgent: [...addOnWrite(addOn, { ...references, installProgressions }, scope), ...urgent],
+    others: [...installs.writes, ...others],
     tasks: departures.tasks,
     notes: [...notesOf(addOn, references, rollouts, scope), ...installs.notes, ...departures.notes],
-    timers: graph.nodes.flatMap(({ standings }) => standings.flatMap(({ until }) => until ?? [])),
+    wakeAt: earliest(graph.nodes.map(({ standings }) => earliest(standings.map(({ until }) => until)))),
   };
 }
 
@@ -75,19 +69,6 @@ function doubtAbout({ nodes }: Graph, unconfirmed: string[]): Wait | undefined {
   if (unconfirmed.length > 0) return decisionsUnsettled(`Missing from the decisions: ${listOf(unconfirmed)}.`);
   const partial = nodes.find(({ selection }) => isPartial(selection))?.selection;
   return partial && decisionsUnsettled(`Placement ${partial.key} counts more clusters than its decisions list.`);
-}
-
-/** Every installation that can be written. */
-function turnsOf(addOn: AddOn, { unplaced }: Graph, rollouts: Rollout[], scope: Scope): Turn[] {
-  const given = new Set([...unplaced.filter(isWaiting), ...rollouts.flatMap((rollout) => [...rollout.given])]);
-  const standings = [...unplaced, ...rollouts.flatMap(({ node }) => node.standings)];
-  const byCluster = new Map(standings.map((standing) => [standing.cluster, standing]));
-  return (scope.installations.get(addOn.metadata.name) ?? []).flatMap((installation) => {
-    const key = objectKey(installation.metadata);
-    if (scope.claims.has(key) || scope.unreadable.has(key)) return [];
-    const standing = byCluster.get(installation.metadata.namespace);
-    return { installation, standing, isGiven: standing && given.has(standing) };
-  });
 }
 
 function addOnWrite(addOn: AddOn, status: AddOnStatus, scope: Scope): Update[] {
@@ -99,4 +80,8 @@ function addOnWrite(addOn: AddOn, status: AddOnStatus, scope: Scope): Update[] {
   const body = { status: servedAddOnStatus(resource, status) };
   const reason = ["Report its configs and progress", ...progress].join("; ");
   return [{ verb: "merge", resource, target: addOn.metadata, subresource: "status", body, reason }];
+}
+
+function earliest(times: (number | undefined)[]): number {
+  return times.reduce<number>((soonest, time = Infinity) => Math.min(soonest, time), Infinity);
 }

@@ -1,7 +1,6 @@
 import type { Fact, Facts, View, Watch } from "#engine";
 import { compareText } from "#kube/json.ts";
 import { objectKey } from "#kube/object.ts";
-import { kindKey } from "./configs.ts";
 import { type AddOn, isTemplate } from "./facts/add-on.ts";
 import type { Config, ConfigObject } from "./facts/configs.ts";
 import type { Installation } from "./facts/installation.ts";
@@ -17,6 +16,8 @@ export function readScope(view: View<Settings>) {
   const watches = watchesFor(view);
   const { wording = isV1alpha1(watches.addOns.resource) ? "legacy" : "current", counting } = view.settings;
   const unreadableAddOns = view.unreadable(watches.addOns);
+  const installations = sorted(view.all(watches.installations));
+  const unreadableKeys = view.unreadable(watches.installations);
   const configKinds = [watches.deploymentConfigs, watches.templates];
   return {
     now: view.now,
@@ -25,9 +26,11 @@ export function readScope(view: View<Settings>) {
     memos: view.memos,
     addOns: sorted(view.all(watches.addOns)).filter(({ metadata }) => !unreadableAddOns.has(metadata.name)),
     /** By add-on, in the order of their clusters' names. */
-    installations: groupBy(sorted(view.all(watches.installations)), ({ metadata }) => metadata.name),
-    unreadable: view.unreadable(watches.installations),
-    claims: view.claims(watches.installations),
+    installations: groupBy(installations, ({ metadata }) => metadata.name),
+    claimed: among(installations, view.claims(watches.installations)),
+    unreadable: among(installations, unreadableKeys),
+    /** Those of installations that never had a fact too. */
+    unreadableKeys,
     isBackingOff: ({ metadata }: Installation) => view.isBackingOff(watches.installations.resource, metadata),
     clusters: byKey(view, watches.clusters),
     placements: byKey(view, watches.placements),
@@ -39,15 +42,14 @@ export function readScope(view: View<Settings>) {
     works: groupBy(view.all(watches.works), ({ metadata: { namespace, labels } }) =>
       objectKey({ namespace: labels[ADD_ON_NAMESPACE_LABEL] ?? namespace, name: labels[ADD_ON_LABEL] }),
     ),
-    configObjects: new Map(
-      configKinds.map((watch) => [kindKey({ group: GROUP, resource: watch.resource.plural }), byKey(view, watch)]),
-    ),
+    /** By resource. */
+    configObjects: new Map(configKinds.map((watch) => [watch.resource.plural, byKey(view, watch)])),
   };
 }
 
 /** The object behind a config. Undefined where hashing it is the job of the add-on's own manager. */
 export function hashedObject(addOn: AddOn, config: Config, scope: Scope): ConfigObject | "missing" | undefined {
-  const objects = isTemplate(addOn) ? scope.configObjects.get(kindKey(config)) : undefined;
+  const objects = config.group === GROUP && isTemplate(addOn) ? scope.configObjects.get(config.resource) : undefined;
   return objects && (objects.get(objectKey(config.desiredConfig)) ?? "missing");
 }
 
@@ -60,6 +62,10 @@ export function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): Rea
     else groups.set(key, [item]);
   }
   return groups;
+}
+
+function among<F extends Fact>(facts: F[], keys: ReadonlySet<string> | ReadonlyMap<string, unknown>): ReadonlySet<F> {
+  return new Set(keys.size === 0 ? [] : facts.filter(({ metadata }) => keys.has(objectKey(metadata))));
 }
 
 function byKey<F extends Fact>(facts: Facts, watch: Watch<F>): ReadonlyMap<string, F> {

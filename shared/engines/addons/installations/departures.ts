@@ -1,5 +1,5 @@
 import type { Note, Task } from "#engine";
-import { describeObject, objectKey } from "#kube/object.ts";
+import { describeObject } from "#kube/object.ts";
 import type { Graph, Stray } from "../rollout/graph.ts";
 import type { Scope } from "../scope.ts";
 import { Absence, leaveTask } from "./leave.ts";
@@ -17,7 +17,7 @@ export function departuresOf({ nodes, strays }: Graph, scope: Scope): Departures
   const departures: Departures = { tasks: [], notes: [], unconfirmed: [] };
   for (const [cluster, stray] of strays) {
     const { metadata } = stray.installation;
-    if (scope.unreadable.has(objectKey(metadata))) continue;
+    if (scope.unreadable.has(stray.installation)) continue;
     const subject = describeObject(scope.watches.installations.resource, metadata);
     const missing = (stray.leaves ? [stray.leaves] : nodes).find(({ selection }) => !selection.placement);
     if (missing) {

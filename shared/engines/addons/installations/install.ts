@@ -39,7 +39,7 @@ function vacancies({ metadata }: AddOn, { nodes, installed }: Graph, scope: Scop
   // The garbage collector may be removing the installations, and waits for each.
   if (metadata.deletionTimestamp) return vacant;
   const exists = (cluster: string) =>
-    installed.has(cluster) || scope.unreadable.has(objectKey({ namespace: cluster, name: metadata.name }));
+    installed.has(cluster) || scope.unreadableKeys.has(objectKey({ namespace: cluster, name: metadata.name }));
   for (const { selection } of nodes.filter((node) => node.selection.placement)) {
     for (const cluster of selection.clusters) if (!exists(cluster)) vacant.set(cluster, selection.key);
   }

@@ -19,8 +19,8 @@ export function metadataWrite(
   graph: Graph,
   scope: Scope,
 ): Update | undefined {
-  const owners = isManaged(addOn) ? withOwner(metadata.ownerReferences, addOn, scope) : metadata.ownerReferences;
-  const ownerReferences = sameContent(owners, metadata.ownerReferences) ? undefined : owners;
+  const needsOwner = isManaged(addOn) && !metadata.ownerReferences.some((owner) => isOwner(owner, addOn, scope));
+  const ownerReferences = needsOwner ? withOwner(metadata.ownerReferences, addOn, scope) : undefined;
   const annotations = isPlaced(addOn) ? annotationPatch(metadata.namespace, metadata.annotations, graph, scope) : {};
   if (!ownerReferences && Object.keys(annotations).length === 0) return undefined;
 
@@ -32,6 +32,11 @@ export function metadataWrite(
     body: { metadata: { ownerReferences, annotations }, spec: servedSpec(resource, annotations) },
     reason: ownerReferences ? "Make its add-on its owner" : "Update its annotations from its cluster and placement",
   };
+}
+
+function isOwner(owner: Owners[number], { metadata }: AddOn, scope: Scope): boolean {
+  const isCurrent = owner.uid === metadata.uid && owner.apiVersion === scope.watches.addOns.resource.apiVersion;
+  return isCurrent && owner.controller === true && owner.blockOwnerDeletion === true;
 }
 
 export function withOwner(owners: Owners, { metadata: { name, uid } }: AddOn, scope: Scope): Owners {

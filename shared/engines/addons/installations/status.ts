@@ -1,7 +1,15 @@
 import type { Update } from "#engine";
 import { type Condition, type ConditionState, findCondition, setCondition } from "#kube/conditions.ts";
-import { sameContent } from "#kube/content.ts";
-import { compareKinds, describeConfig, findSame, sameConfigs, sameObject, unhashed, withHash } from "../configs.ts";
+import {
+  compareKinds,
+  describeConfig,
+  findSame,
+  isApplied,
+  sameConfigs,
+  sameObject,
+  unhashed,
+  withHash,
+} from "../configs.ts";
 import { type AddOn, isManaged } from "../facts/add-on.ts";
 import type { Config } from "../facts/configs.ts";
 import type { HandedConfig, Installation } from "../facts/installation.ts";
@@ -24,10 +32,10 @@ const NOT_CONFIGURED = {
 };
 
 /** An installation, with what the rollout makes of it. One that is in no rollout has no standing. */
-export interface Turn {
+interface Turn {
   installation: Installation;
-  standing?: Standing;
-  isGiven?: boolean;
+  standing: Standing | undefined;
+  isGiven: boolean;
 }
 
 interface Status {
@@ -45,8 +53,9 @@ export function statusWrite(addOn: AddOn, turn: Turn, scope: Scope): Update | un
     ? report(turn, hashed, scope)
     : { configReferences: hashed, conditions: old.conditions };
 
-  const changed = conditions.filter((one) => !sameContent(one, findCondition(old.conditions, one.type)));
-  const hasSameReferences = sameContent(configReferences, old.configReferences);
+  // Each step keeps the identity of what it leaves as it is.
+  const changed = conditions.filter((condition) => !old.conditions.includes(condition));
+  const hasSameReferences = !isGiven && configReferences.every((one, index) => one === old.configReferences[index]);
   if (changed.length === 0 && hasSameReferences) return undefined;
 
   const { resource } = scope.watches.installations;
@@ -76,27 +85,37 @@ function merge(old: readonly HandedConfig[], desired: readonly Config[]): Handed
 function observe(config: HandedConfig, { spec }: Installation, addOn: AddOn, scope: Scope): HandedConfig {
   const object = hashedObject(addOn, config, scope);
   if (!object || object === "missing") return config;
-  const observed = { ...config, lastObservedGeneration: object.metadata.generation ?? 0 };
+  const { generation = 0 } = object.metadata;
+  const observed =
+    config.lastObservedGeneration === generation ? config : { ...config, lastObservedGeneration: generation };
   return findSame(spec.configs.map(unhashed), config) ? withHash(observed, object.specHash) : observed;
 }
 
 function report(turn: Turn, configs: HandedConfig[], scope: Scope): Status {
   const { status } = turn.installation;
   // New configs get a new condition, so that their deadline runs from now and an old failure is forgotten.
-  let conditions = sameConfigs(configs, status.configReferences)
+  let conditions: readonly Condition[] = sameConfigs(configs, status.configReferences)
     ? status.conditions
     : status.conditions.filter(({ type }) => type !== "Progressing");
 
   const configured = configuredOf(turn);
-  if (configured) conditions = setCondition(conditions, configured, scope);
+  if (configured) conditions = withCondition(conditions, configured, scope);
 
   const progress = progressOf(turn.installation, configs, scope);
   const isComplete = progress.reason === "Completed";
   const hasFailed = findCondition(conditions, "Progressing")?.reason === "Failed";
-  if (isComplete || !hasFailed) conditions = setCondition(conditions, progress, scope);
+  if (isComplete || !hasFailed) conditions = withCondition(conditions, progress, scope);
 
-  const applied = (config: HandedConfig) => ({ ...config, lastAppliedConfig: config.desiredConfig });
+  const applied = (config: HandedConfig) =>
+    isApplied(config) ? config : { ...config, lastAppliedConfig: config.desiredConfig };
   return { configReferences: isComplete ? configs.map(applied) : configs, conditions };
+}
+
+function withCondition(conditions: readonly Condition[], state: ConditionState, scope: Scope): readonly Condition[] {
+  const old = findCondition(conditions, state.type);
+  const isSet =
+    old?.reason === state.reason && old.message === state.message && old.status === (state.status ? "True" : "False");
+  return isSet ? conditions : setCondition(conditions, state, scope);
 }
 
 function configuredOf({ standing, isGiven }: Turn): ConditionState | undefined {

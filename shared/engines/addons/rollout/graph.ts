@@ -31,8 +31,9 @@ export interface Graph {
   homes: Map<string, Node>;
   /** The clusters that several placements select. */
   shared: Set<string>;
-  installed: Set<string>;
-  /** The installations that follow no placement, and take the default configs. */
+  /** Each cluster that has an installation, with its standing unless it is a stray. */
+  installed: Map<string, Standing | undefined>;
+  /** These take the default configs: all under `Manual`, else those that are being uninstalled. */
   unplaced: Standing[];
   /** By cluster. */
   strays: Map<string, Stray>;
@@ -40,7 +41,7 @@ export interface Graph {
 
 /** The graph of an add-on that has a manager of its own. */
 export function emptyGraph(): Graph {
-  return { nodes: [], homes: new Map(), shared: new Set(), installed: new Set(), unplaced: [], strays: new Map() };
+  return { nodes: [], homes: new Map(), shared: new Set(), installed: new Map(), unplaced: [], strays: new Map() };
 }
 
 export function buildGraph(addOn: AddOn, references: AddOnStatus, scope: Scope): Graph {
@@ -50,14 +51,17 @@ export function buildGraph(addOn: AddOn, references: AddOnStatus, scope: Scope):
     const { namespace: cluster, deletionTimestamp } = installation.metadata;
     const home = graph.homes.get(cluster);
     const leaves = home && laterPlacementOf(installation, home, nodes);
-    graph.installed.add(cluster);
+    let standing: Standing | undefined;
     if (home && !leaves) {
-      home.standings.push(standingOf(installation, home.progression.configReferences, home.strategy, scope));
+      standing = standingOf(installation, home.progression.configReferences, home.strategy, scope);
+      home.standings.push(standing);
     } else if (!isPlaced(addOn) || (!home && deletionTimestamp)) {
-      graph.unplaced.push(standingOf(installation, references.defaultConfigReferences, ALL_AT_ONCE, scope));
+      standing = standingOf(installation, references.defaultConfigReferences, ALL_AT_ONCE, scope);
+      graph.unplaced.push(standing);
     } else {
       graph.strays.set(cluster, { installation, leaves });
     }
+    graph.installed.set(cluster, standing);
   }
   return graph;
 }

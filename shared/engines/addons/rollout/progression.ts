@@ -37,7 +37,7 @@ function countsOf({ node: { selection, standings }, given }: Rollout, graph: Gra
   return {
     selected: selection.clusters.size,
     configured: isLegacy ? selection.clusters.size : standings.length + vacant.length,
-    active: standings.filter(({ holdsSlot }) => holdsSlot).length + given.size,
+    active: standings.filter(({ holdsSlot }) => holdsSlot).length + given.length,
     succeeded: resting.filter(({ state }) => state === "Succeeded").length,
     failed: resting.filter(({ state }) => state === "Failed").length,
     timedOut: standings.filter(isTimedOut).length,

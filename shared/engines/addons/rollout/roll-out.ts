@@ -1,4 +1,3 @@
-import { objectKey } from "#kube/object.ts";
 import type { Scope } from "../scope.ts";
 import type { Graph, Node } from "./graph.ts";
 import { type Stage, stagesOf } from "./stages.ts";
@@ -8,7 +7,7 @@ import { groupGoesFirst, halted, slotsTaken, type Wait } from "./waits.ts";
 export interface Rollout {
   node: Node;
   /** The installations that get a slot now. */
-  given: ReadonlySet<Standing>;
+  given: Standing[];
   /** The others that want one, by why they wait. */
   lines: Line[];
 }
@@ -24,10 +23,10 @@ export function rollOut(node: Node, graph: Graph, doubt: Wait | undefined, scope
   const stages = stagesOf(node, graph);
   const breached = stages.find(({ standings, maxFailures }) => standings.filter(isFailure).length > maxFailures);
   const stop = node.problem ?? doubt ?? (breached && halted(breached));
-  if (stop) return { node, given: new Set(), lines: [{ wait: stop, standings: waiting }] };
+  if (stop) return { node, given: [], lines: [{ wait: stop, standings: waiting }] };
 
   const stage = stages.find((candidate) => !isThrough(candidate));
-  if (!stage) return { node, given: new Set(), lines: [] };
+  if (!stage) return { node, given: [], lines: [] };
 
   const holders = stage.standings.filter(({ holdsSlot }) => holdsSlot);
   const next = stage.standings.filter((standing) => isWaiting(standing) && canTakeSlot(standing, scope));
@@ -37,7 +36,7 @@ export function rollOut(node: Node, graph: Graph, doubt: Wait | undefined, scope
     { wait: slotsTaken(stage, [...holders, ...given]), standings: next },
     { wait: groupGoesFirst(stage), standings: waiting.filter((standing) => !inStage.has(standing)) },
   ];
-  return { node, given: new Set(given), lines };
+  return { node, given, lines };
 }
 
 /** A failure that the strategy tolerates holds up no later stage. */
@@ -47,5 +46,5 @@ function isThrough({ standings, vacant }: Stage): boolean {
 
 /** A slot given to an installation that cannot be written would lie idle. */
 function canTakeSlot({ installation }: Standing, scope: Scope): boolean {
-  return !scope.unreadable.has(objectKey(installation.metadata)) && !scope.isBackingOff(installation);
+  return !scope.unreadable.has(installation) && !scope.isBackingOff(installation);
 }

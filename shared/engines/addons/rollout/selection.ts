@@ -50,5 +50,7 @@ function groupOf(decision: Decision | undefined): Omit<Group, "clusters"> {
 }
 
 function clustersOf(decisions: readonly Decision[]): Set<string> {
-  return new Set(decisions.flatMap(({ clusters }) => clusters));
+  const selected = new Set<string>();
+  for (const { clusters } of decisions) for (const cluster of clusters) selected.add(cluster);
+  return selected;
 }

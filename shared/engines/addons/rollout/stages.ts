@@ -14,14 +14,13 @@ export interface Stage {
 }
 
 export function stagesOf(node: Node, graph: Graph): Stage[] {
-  const { selection, strategy, standings } = node;
-  const byCluster = new Map(standings.map((standing) => [standing.cluster, standing]));
+  const { selection, strategy } = node;
   const wholeGroup = (group: Group, maxFailures: number): Stage => {
-    const clusters = [...group.clusters].sort();
+    const clusters = [...group.clusters].filter((cluster) => graph.homes.get(cluster) === node).sort();
     return {
       name: `group ${group.name || group.index} of placement ${selection.key}`,
-      standings: clusters.flatMap((cluster) => byCluster.get(cluster) ?? []),
-      vacant: clusters.filter((cluster) => !graph.installed.has(cluster) && graph.homes.get(cluster) === node),
+      standings: clusters.map((cluster) => graph.installed.get(cluster)).filter((one) => one !== undefined),
+      vacant: clusters.filter((cluster) => !graph.installed.has(cluster)),
       slots: Infinity,
       maxFailures,
     };

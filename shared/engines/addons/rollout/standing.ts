@@ -1,5 +1,4 @@
 import { findCondition } from "#kube/conditions.ts";
-import { objectKey } from "#kube/object.ts";
 import { parseTime } from "#kube/time.ts";
 import { findSame, isApplied, overlay, sameConfigs, unhashed } from "../configs.ts";
 import type { Config } from "../facts/configs.ts";
@@ -27,12 +26,11 @@ export function standingOf(
   strategy: Strategy,
   scope: Scope,
 ): Standing {
-  const { metadata } = installation;
   const desired = withOverrides(configs, installation);
-  const slot: Slot = scope.claims.has(objectKey(metadata))
+  const { state, holdsSlot, until }: Slot = scope.claimed.has(installation)
     ? { state: "Progressing", holdsSlot: true }
     : slotOf(installation, desired, strategy, scope.now);
-  return { cluster: metadata.namespace, installation, desired, ...slot };
+  return { cluster: installation.metadata.namespace, installation, desired, state, holdsSlot, until };
 }
 
 export function isWaiting({ state }: Standing): boolean {
