@@ -49,7 +49,12 @@ class Fleet {
   pass(mask) {
     const { writes } = this.hub.plan((facts) => (mask % 2 ? facts.toReversed() : facts));
     const claims = writes.filter(({ spends }) => spends);
-    if (claims.length > 0) this.expectAllowed(claims.map(({ target }) => target.namespace));
+    if (claims.length > 0)
+      expectAllowed(
+        this,
+        claims.map(({ target }) => target.namespace),
+      );
+    this.slotsGiven += claims.length;
     const sent = writes.filter((_, index) => (mask >> (2 * index)) % 4 > 0);
     this.hub.claim(sent).carryOut(sent.filter(({ spends }) => !spends));
     for (const write of sent) if (write.spends) this.unsent.set(write.target.namespace, write);
@@ -73,40 +78,16 @@ class Fleet {
   runTasks = () => this.hub.runTasks();
   edit = () => this.hub.add(deploymentConfig(`v${++this.version}`));
 
-  /** Judged from the raw objects, and so of every installed cluster, whether the decisions show it or not. */
-  expectAllowed(given) {
-    const { byGroup, hasCanary, maxConcurrency, maxFailures } = this.limits;
-    const canaries = Array.from(hasCanary ? GROUPS[0] : "");
-    const others = CLUSTERS.filter((cluster) => !canaries.includes(cluster));
-    const count = (clusters, ...phases) =>
-      Array.from(clusters).filter((one) => phases.includes(this.#phaseOf(one))).length;
-    const failures = (clusters) => count(clusters, "failed", "timedOut");
-    const givenOutside = given.filter((cluster) => others.includes(cluster));
-    this.slotsGiven += given.length;
-
-    expect(failures(canaries)).toBe(0);
-    for (const budgeted of byGroup ? GROUPS : [others]) expect(failures(budgeted)).toBeLessThanOrEqual(maxFailures);
-    if (givenOutside.length === 0) return;
-    const first = byGroup
-      ? GROUPS.slice(
-          0,
-          GROUPS.findIndex((group) => group.includes(given[0])),
-        ).join("")
-      : canaries;
-    expect(count(first, "behind", "busy")).toBe(0);
-    if (!byGroup) expect(count(others, "busy", "failed") + givenOutside.length).toBeLessThanOrEqual(maxConcurrency);
-  }
-
   async heal() {
     for (const cluster of CLUSTERS) this.land(cluster);
     await this.hub.advance(5).confirmAbsences();
     for (let round = 0; round <= CLUSTERS.length; round++) {
-      const unfinished = [...this.selected].filter((cluster) => this.#phaseOf(cluster) !== "done");
+      const unfinished = [...this.selected].filter((cluster) => this.phaseOf(cluster) !== "done");
       this.hub.finish(...unfinished).wait(this.limits.soak);
     }
   }
 
-  #phaseOf(cluster) {
+  phaseOf(cluster) {
     const installation = this.hub.get(cluster);
     if (!installation) return "absent";
     if (this.hub.claims.has(this.hub.subjectOf(cluster))) return "busy";
@@ -129,6 +110,29 @@ class Fleet {
       );
     }
   }
+}
+
+/** Judged from the raw objects, and so of every installed cluster, whether the decisions show it or not. */
+function expectAllowed(fleet, given) {
+  const { byGroup, hasCanary, maxConcurrency, maxFailures } = fleet.limits;
+  const canaries = Array.from(hasCanary ? GROUPS[0] : "");
+  const others = CLUSTERS.filter((cluster) => !canaries.includes(cluster));
+  const count = (clusters, ...phases) =>
+    Array.from(clusters).filter((one) => phases.includes(fleet.phaseOf(one))).length;
+  const failures = (clusters) => count(clusters, "failed", "timedOut");
+  const givenOutside = given.filter((cluster) => others.includes(cluster));
+
+  expect(failures(canaries)).toBe(0);
+  for (const budgeted of byGroup ? GROUPS : [others]) expect(failures(budgeted)).toBeLessThanOrEqual(maxFailures);
+  if (givenOutside.length === 0) return;
+  const first = byGroup
+    ? GROUPS.slice(
+        0,
+        GROUPS.findIndex((group) => group.includes(given[0])),
+      ).join("")
+    : canaries;
+  expect(count(first, "behind", "busy")).toBe(0);
+  if (!byGroup) expect(count(others, "busy", "failed") + givenOutside.length).toBeLessThanOrEqual(maxConcurrency);
 }
 
 test("no slot is given out of turn, beyond the limit or after a breach, and a healthy fleet finishes", async () => {

@@ -1,4 +1,4 @@
-import type { KubeObject } from "../kube.ts";
+import type { KubeObject } from "#infra/local/sandbox/kube.ts";
 import { ADDONS_CRDS, ADDONS_V1ALPHA1_CRDS } from "./addons.ts";
 import { QUOTA_CRDS } from "./quota.ts";
 
