@@ -76,6 +76,12 @@ describe("clocks", () => {
     expect(hub.wait(1).handed()).toBe("ab");
   });
 
+  test("one that had failed soaks from its recovery", () => {
+    const hub = upgrading(["ab"], progressive({ maxConcurrency: 1, minSuccessTime: "1m" })).fail("a");
+    expect(hub.wait(600).finish("a").wait(59).handed()).toBe("a");
+    expect(hub.wait(1).handed()).toBe("ab");
+  });
+
   test("one that turns unhealthy keeps its slot, and soaks afresh when it recovers", () => {
     const hub = upgrading(["ab"], progressive({ maxConcurrency: 1, minSuccessTime: "1m" })).finish("a");
     expect(hub.delete("ManifestWork/a/deploy").settle().wait(600).handed()).toBe("a");

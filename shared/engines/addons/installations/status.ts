@@ -93,18 +93,17 @@ function observe(config: HandedConfig, { spec }: Installation, addOn: AddOn, sco
 
 function report(turn: Turn, configs: HandedConfig[], scope: Scope): Status {
   const { status } = turn.installation;
-  // New configs get a new condition, so that their deadline runs from now and an old failure is forgotten.
-  let conditions: readonly Condition[] = sameConfigs(configs, status.configReferences)
-    ? status.conditions
-    : status.conditions.filter(({ type }) => type !== "Progressing");
-
-  const configured = configuredOf(turn);
-  if (configured) conditions = withCondition(conditions, configured, scope);
-
   const progress = progressOf(turn.installation, configs, scope);
   const isComplete = progress.reason === "Completed";
-  const hasFailed = findCondition(conditions, "Progressing")?.reason === "Failed";
-  if (isComplete || !hasFailed) conditions = withCondition(conditions, progress, scope);
+  const hasFailed = findCondition(status.conditions, "Progressing")?.reason === "Failed";
+  // New configs start a deadline and a recovery starts a soak time, even if the condition's status does not flip.
+  const startsAfresh = !sameConfigs(configs, status.configReferences) || (hasFailed && isComplete);
+
+  let conditions: readonly Condition[] = status.conditions;
+  if (startsAfresh) conditions = conditions.filter(({ type }) => type !== "Progressing");
+  if (startsAfresh || !hasFailed) conditions = withCondition(conditions, progress, scope);
+  const configured = configuredOf(turn);
+  if (configured) conditions = withCondition(conditions, configured, scope);
 
   const applied = (config: HandedConfig) =>
     isApplied(config) ? config : { ...config, lastAppliedConfig: config.desiredConfig };
