@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { startHost } from "#infra/local/host.ts";
 import { startSandbox } from "#infra/local/sandbox/index.ts";
+import { JobRunner } from "#infra/local/sandbox/job-runner.ts";
 import { kube } from "#infra/local/sandbox/kube.ts";
 import { FleetStandIns } from "#infra/local/sandbox/fleet/stand-ins.ts";
 import { SetupError } from "#kube/errors.ts";
@@ -31,6 +32,8 @@ export async function runDemo({ examples, once, signal }: DemoOptions): Promise<
   try {
     const sandbox = await startSandbox({ dir, progress, signal });
     cleanUps.unshift(() => sandbox.stop());
+    const jobs = new JobRunner(kube(sandbox.api));
+    cleanUps.unshift(() => jobs.stop());
 
     progress("Starting Tender");
     const clusters = [{ name: "sandbox", kubeconfig: sandbox.kubeconfig }];
@@ -38,7 +41,7 @@ export async function runDemo({ examples, once, signal }: DemoOptions): Promise<
     cleanUps.unshift(() => host.stop());
     await Promise.race([host.ready, giveUpOnHost(signal)]);
 
-    await tellStory(new Narrator(kube(sandbox.api), examples, { seconds: CHECK_SECONDS, signal }));
+    await tellStory(new Narrator(kube(sandbox.api), examples, { seconds: CHECK_SECONDS, signal }), jobs);
     const fleet = new FleetStandIns(kube(sandbox.api));
     cleanUps.unshift(() => fleet.stop());
     await tellRolloutStory(kube(sandbox.api), join(examples, "../addons"), { seconds: CHECK_SECONDS, signal });
