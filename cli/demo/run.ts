@@ -7,9 +7,11 @@ import { startHost } from "#infra/local/host.ts";
 import { startSandbox } from "#infra/local/sandbox/index.ts";
 import { JobRunner } from "#infra/local/sandbox/job-runner.ts";
 import { kube } from "#infra/local/sandbox/kube.ts";
+import { FleetStandIns } from "#infra/local/sandbox/fleet/stand-ins.ts";
 import { SetupError } from "#kube/errors.ts";
 import { Narrator } from "./narrator.ts";
 import { suggestNextSteps } from "./next-steps.ts";
+import { tellRolloutStory } from "./rollout-story.ts";
 import { tellStory } from "./story.ts";
 import { MEMBER, tellWorkStory } from "./work-story.ts";
 import { heading, print } from "#cli/terminal.ts";
@@ -49,6 +51,9 @@ export async function runDemo({ examples, once, signal }: DemoOptions): Promise<
 
     const patience = { seconds: CHECK_SECONDS, signal };
     await tellStory(new Narrator(kube(sandbox.api), examples, patience), jobs);
+    const fleet = new FleetStandIns(kube(sandbox.api));
+    cleanUps.unshift(() => fleet.stop());
+    await tellRolloutStory(kube(sandbox.api), join(examples, "../addons"), patience);
     await tellWorkStory(kube(sandbox.api), kube(member.api), join(examples, "../work"), patience);
     heading("Every result above was read from the cluster and checked.");
     if (once) return;

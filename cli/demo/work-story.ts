@@ -26,13 +26,13 @@ const Stored = z.object({ metadata: Metadata, data: z.object({ checkout: z.strin
 export async function tellWorkStory(hub: Kube, member: Kube, examples: string, patience: Patience): Promise<void> {
   const narrator = new Narrator(hub, examples, patience);
 
-  heading(`A Work on the hub is applied to the member ${MEMBER}, in waves`);
+  heading(`8. A Work on the hub is applied to the member ${MEMBER}, in waves`);
   await narrator.kubectl("apply", "01-shop.yaml");
   const expected = { available: "AllManifestsAvailable", order: ["Namespace", "ConfigMap", "Service"] };
   const { rows } = await narrator.check(describeObject(WORK, WORK), expected, () => readWork(hub, member));
   printTable(["IN ORDER OF CREATION", "APPLIED", "AVAILABLE"], rows);
 
-  heading("Someone edits an object on the member, and Tender undoes it");
+  heading("9. Someone edits an object on the member, and Tender undoes it");
   const edit = { data: { checkout: "disabled" } };
   print(`${MEMBER}$ kubectl patch configmap settings -n shop -p '${JSON.stringify(edit)}'`, "cyan");
   await member.patch(SETTINGS, edit);

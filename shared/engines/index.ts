@@ -1,6 +1,7 @@
 import type { Engine } from "#engine";
+import { addons } from "./addons/index.ts";
 import { quota } from "./quota/index.ts";
 import { work } from "./work/index.ts";
 
 /** The one place where an engine is registered. */
-export const engines: readonly Engine[] = [quota, work];
+export const engines: readonly Engine[] = [quota, addons, work];

@@ -1,4 +1,5 @@
 import type { KubeObject } from "#infra/local/sandbox/kube.ts";
+import { ADDONS_CRDS, ADDONS_V1ALPHA1_CRDS } from "./addons.ts";
 import { QUOTA_CRDS } from "./quota.ts";
 import { QUOTA_V1BETA1_CRDS } from "./quota-v1beta1.ts";
 import { WORK_CRDS } from "./work.ts";
@@ -7,6 +8,8 @@ import { WORK_CRDS } from "./work.ts";
 export const CRD_SETS: Record<string, readonly KubeObject[]> = {
   quota: QUOTA_CRDS,
   "quota/v1beta1": QUOTA_V1BETA1_CRDS,
+  addons: ADDONS_CRDS,
+  "addons/v1alpha1": ADDONS_V1ALPHA1_CRDS,
   work: WORK_CRDS,
 };
 

@@ -22,6 +22,9 @@ export function object<Field extends string>(properties: Record<Field, Schema>, 
   return { type: "object", properties, required };
 }
 
+/** Checks these fields, and keeps any others as they are. */
+export const openObject = (properties: Record<string, Schema>): Schema => ({ ...anyObject, properties });
+
 export function fieldOf(schema: Schema | undefined, name: string): Json | undefined {
   return isRecord(schema?.properties) ? schema.properties[name] : undefined;
 }
