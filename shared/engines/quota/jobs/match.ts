@@ -23,12 +23,13 @@ export function assignmentOf({ status }: Draft, { name }: PodSet) {
 }
 
 function matchesPodSet(draft: Draft, podSet: PodSet | undefined, { count, minCount, template }: JobPodSet): boolean {
-  if (!podSet?.template) return false;
-  const { containersDigest, tolerations } = podSet.template.spec;
+  if (!podSet) return false;
   const isShrunk = minCount !== undefined && count === assignmentOf(draft, podSet)?.count;
+  if ((count !== podSet.count && !isShrunk) || minCount !== podSet.minCount) return false;
+  // A template that cannot be read is not known to differ, and a fresh copy would be no more readable.
+  if (!podSet.template) return true;
+  const { containersDigest, tolerations } = podSet.template.spec;
   return (
-    (count === podSet.count || isShrunk) &&
-    minCount === podSet.minCount &&
     containersDigest === template.spec.containersDigest &&
     (draft.is("Admitted") || sameTolerations(tolerations, template.spec.tolerations))
   );

@@ -144,3 +144,13 @@ test("an unreadable Job keeps its Workload as it is", async () => {
   );
   expect([world.having("Admitted"), world.having("Finished")]).toEqual([["w"], []]);
 });
+
+test("a Job whose template is too large to compare waits at rest, or runs on if it has quota", async () => {
+  const values = Array.from({ length: 2000 }, (_, index) => `node-${index}`.padEnd(40, "x"));
+  const nodeSelectorTerms = [{ matchExpressions: [{ key: "host", operator: "In", values }] }];
+  const pod = { affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } } };
+  expect(stateOf(await rested(job("j", { pod })), "QuotaReserved")).toBe("False Misconfigured");
+
+  const held = holder("w", { metadata: ownedBy(), podSets: [podSet({ pod })] });
+  expect(isRunning(await rested([job("j", { suspend: false, pod }), held]))).toBe(true);
+});
