@@ -22,13 +22,16 @@ export function isManagedJob(job: JobMetadata, namespace: NamespaceMetadata, set
 }
 
 /** The half of `isManagedJob` that depends on the Job alone. */
-export function asksToBeQueued({ labels, ownerReferences = [] }: JobMetadata, settings: Settings): boolean {
-  const owner = ownerReferences.find(({ controller }) => controller);
-  if (owner && MANAGED_KINDS.has(`${owner.apiVersion} ${owner.kind}`)) return false;
-  return Boolean(labels?.[QUEUE_LABEL]) || settings.manageJobsWithoutQueueName;
+export function asksToBeQueued(job: JobMetadata, settings: Settings): boolean {
+  return !hasManagedOwner(job) && (Boolean(job.labels?.[QUEUE_LABEL]) || settings.manageJobsWithoutQueueName);
 }
 
-export function isManagedNamespace({ name, labels }: NamespaceMetadata, settings: Settings): boolean {
+export function hasManagedOwner({ ownerReferences = [] }: JobMetadata): boolean {
+  const owner = ownerReferences.find(({ controller }) => controller);
+  return owner !== undefined && MANAGED_KINDS.has(`${owner.apiVersion} ${owner.kind}`);
+}
+
+function isManagedNamespace({ name, labels }: NamespaceMetadata, settings: Settings): boolean {
   return !exemptNamespaces(settings).includes(name) && matchesSelector(settings.managedJobsNamespaceSelector, labels);
 }
 

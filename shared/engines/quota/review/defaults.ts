@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { Review } from "#engine";
 import { OwnerReference } from "#kube/object.ts";
 import { Labels } from "#kube/selectors.ts";
-import { asksToBeQueued, exemptNamespaces } from "../managed.ts";
+import { asksToBeQueued, exemptNamespaces, hasManagedOwner } from "../managed.ts";
 import { FINALIZER, PRIORITY_CLASS_LABEL, QUEUE_LABEL } from "../names.ts";
 import type { Scope } from "../scope.ts";
 import type { Settings } from "../settings.ts";
@@ -34,12 +34,13 @@ const Job = z.looseObject({
  */
 export function defaultedJob({ object, namespace }: Review, settings: Settings, defaults: Defaults) {
   const { data: job } = Job.safeParse(object);
-  if (!job || exemptNamespaces(settings).includes(namespace)) return undefined;
+  if (!job || exemptNamespaces(settings).includes(namespace) || hasManagedOwner(job.metadata)) return undefined;
   const labels = { ...job.metadata.labels };
   if (defaults.namespacesWithQueue.includes(namespace)) labels[QUEUE_LABEL] ||= DEFAULT;
   if (defaults.hasPriorityClass) labels[PRIORITY_CLASS_LABEL] ||= DEFAULT;
   const metadata = { ...job.metadata, labels };
-  return asksToBeQueued(metadata, settings) ? { ...job, metadata, spec: { ...job.spec, suspend: true } } : undefined;
+  if (asksToBeQueued(metadata, settings)) return { ...job, metadata, spec: { ...job.spec, suspend: true } };
+  return defaults.hasPriorityClass ? { ...job, metadata } : undefined;
 }
 
 const Guarded = z.looseObject({ metadata: z.looseObject({ finalizers: z.array(z.string()).default([]) }) });

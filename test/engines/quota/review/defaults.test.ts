@@ -31,9 +31,13 @@ test.each([
   expect(defaulted(job, objects, settings)).toEqual(submittedJob({ ...job, labels, suspend: true }));
 });
 
+test("a Job with no queue gets the default class, and is not suspended", () => {
+  expect(defaulted({}, [priorityClass])).toEqual(submittedJob({ labels: { [PRIORITY_CLASS]: "default" } }));
+});
+
 test.each([
-  ["with no queue", {}, [localQueue("other"), localQueue("default", { namespace: "elsewhere" }), priorityClass]],
-  ["that another Job controls", { labels: main, ownerReferences: ownedBy("Job") }, [queue]],
+  ["with no queue", {}, [localQueue("other"), localQueue("default", { namespace: "elsewhere" })]],
+  ["that another Job controls", { labels: main, ownerReferences: ownedBy("Job") }, [queue, priorityClass]],
   ["in kube-system", { labels: main, namespace: "kube-system" }, []],
   ["in Tender's namespace", { labels: main, namespace: "ops" }, [], { namespace: "ops" }],
 ])("a Job %s is left alone", (_name, job, objects, settings = {}) => {
