@@ -3,8 +3,9 @@ import { describeObject, objectKey } from "#kube/object.ts";
 import { formatTime, parseTime } from "#kube/time.ts";
 
 export const START = "2026-01-01T00:00:00Z";
-const MAX_PASSES = 50;
+export const MAX_PASSES = 50;
 
+export const typeOf = ({ apiVersion, kind }) => `${apiVersion} ${kind}`;
 export const asJson = (value) => JSON.parse(JSON.stringify(value));
 
 /** A cluster and the runtime, in memory, for any engine. Objects are named as `subjectOf` reads them. */
@@ -32,11 +33,20 @@ export class MemoryCluster {
     return name;
   }
 
+  /** What the server gives a new object. */
+  identityFor(_object) {
+    return { uid: `uid-${this.#version}`, creationTimestamp: formatTime(this.now) };
+  }
+
+  watchFor({ kind }) {
+    return this.#engine.watches({ isServed: this.#isServed }).find(({ resource }) => resource.kind === kind);
+  }
+
   /** Creates the objects, or replaces those that exist. */
   add(...objects) {
     for (const object of objects.flat(Infinity)) {
       const old = this.#objects.get(describeObject(object, object.metadata));
-      const identity = old?.metadata ?? { uid: `uid-${this.#version}`, creationTimestamp: formatTime(this.now) };
+      const identity = old?.metadata ?? this.identityFor(object);
       this.#store({ status: old?.status, ...object, metadata: { ...identity, ...object.metadata } });
     }
     return this;
@@ -73,9 +83,13 @@ export class MemoryCluster {
 
   /** `arrange` may reorder each watch's facts, or hide some. */
   plan(arrange = (facts) => facts) {
-    const factsOf = ({ resource }) => [...this.#facts.values()].filter(({ kind }) => kind === resource.kind);
+    return this.#engine.decide(this.view(arrange));
+  }
+
+  view(arrange) {
+    const factsOf = ({ resource }) => [...this.#facts.values()].filter(({ type }) => type === typeOf(resource));
     const claimed = ({ resource }) => [...this.claims].filter(([subject]) => subject.startsWith(`${resource.kind}/`));
-    return this.#engine.decide({
+    return {
       now: this.now,
       settings: this.settings,
       isServed: this.#isServed,
@@ -84,7 +98,7 @@ export class MemoryCluster {
       claims: (watch) => new Map(claimed(watch).map(([subject, spends]) => [subject.replace(/^\w+\//, ""), spends])),
       isBackingOff: (resource, name) => this.backingOff.has(describeObject(resource, name)),
       memos: this.memos,
-    });
+    };
   }
 
   /** Opens the claims among the writes, and sends nothing. */
@@ -96,14 +110,20 @@ export class MemoryCluster {
   }
 
   /** As the API server would, it refuses a write to a version that is no longer the latest. */
-  send({ verb, resource: { apiVersion, kind }, target, body }) {
+  send({ verb, resource: { apiVersion, kind }, target, body, manager }) {
     const subject = describeObject({ kind }, target);
     const version = this.#objects.get(subject)?.metadata.resourceVersion;
     if (version !== target.resourceVersion) return { ok: false, status: 409, message: `${subject} has changed` };
     if (verb === "create") this.add(mergePatch({ apiVersion, kind, metadata: target }, asJson(body)));
     else if (verb === "delete") this.delete(subject);
+    else if (verb === "apply") this.apply(subject, asJson(body), manager);
     else this.patch(subject, asJson(body));
     return { ok: true, value: this.get(subject) };
+  }
+
+  /** A merge, unless a world keeps track of field managers. */
+  apply(subject, body, _manager) {
+    return this.patch(subject, body);
   }
 
   carryOut(writes = this.plan().writes) {
@@ -166,14 +186,13 @@ export class MemoryCluster {
       for (const records of [this.#objects, this.#facts, this.claims]) records.delete(subject);
       return;
     }
-    const isEdit = !old || JSON.stringify(old.spec) !== JSON.stringify(raw.spec);
+    const isEdit = !old || JSON.stringify([old.spec, old.value]) !== JSON.stringify([raw.spec, raw.value]);
     const generation = (old?.metadata.generation ?? 0) + Number(isEdit);
     const object = asJson({ ...raw, metadata: { ...raw.metadata, generation, resourceVersion: `${++this.#version}` } });
-    const watches = this.#engine.watches({ isServed: this.#isServed });
-    const { success, data } = watches.find(({ resource }) => resource.kind === object.kind).schema.safeParse(object);
+    const { success, data } = this.watchFor(object).schema.safeParse(object);
     const fact = success ? asJson(data) : this.#facts.get(subject)?.fact;
     this.#objects.set(subject, object);
-    this.#facts.set(subject, { kind: object.kind, key: objectKey(object.metadata), fact, readable: success });
+    this.#facts.set(subject, { type: typeOf(object), key: objectKey(object.metadata), fact, readable: success });
     if (success) this.claims.delete(subject);
   }
 }

@@ -1,19 +1,15 @@
 import { quota } from "#engines/quota/index.ts";
 import { adapters } from "#engines/quota/jobs/adapters.ts";
 import { dialects, watchesFor } from "#engines/quota/versions/dialect.ts";
-import { isRecord } from "#kube/json.ts";
-import { describeObject, objectKey } from "#kube/object.ts";
+import { objectKey } from "#kube/object.ts";
 import { formatTime, parseTime } from "#kube/time.ts";
+import { asJson, MAX_PASSES, MemoryCluster, mergePatch, typeOf } from "#test/support/memory-cluster.ts";
 import { condition, flavor, NAMESPACE, namespace, START } from "./builders.ts";
 
-const typeOf = ({ apiVersion, kind }) => `${apiVersion} ${kind}`;
 const ALL_WATCHES = [...dialects.flatMap(watchesFor), ...adapters.map(({ watch }) => watch)];
 const WATCHES = new Map(ALL_WATCHES.map((watch) => [typeOf(watch.resource), watch]));
 const NAMESPACED = new Set(["Workload", "LocalQueue", "LimitRange", "Job"]);
 const LIST_KEYS = { conditions: "type", admissionChecks: "name" };
-const MAX_PASSES = 50;
-
-const asJson = (value) => JSON.parse(JSON.stringify(value));
 
 /** A world with the usual namespace and flavor in it, left to settle. */
 export function settled(objects, settings = {}) {
@@ -25,58 +21,38 @@ export function unsettled(objects, settings = {}) {
 }
 
 /**
- * A cluster and the runtime, in memory. Objects are named `Kind/name` in the usual namespace, else
+ * A cluster with the quota engine. Objects are named `Kind/name` in the usual namespace, else
  * `Kind/namespace/name`; a bare name is a Workload's. Each new object is a second younger than the one before.
  */
-export class World {
-  now = parseTime(START);
+export class World extends MemoryCluster {
   /** What open claims spend, by Workload key. */
   claims = new Map();
   /** The same, by Job key. */
   starts = new Map();
+  /** By bare name. */
   backingOff = new Set();
   /** Every Event of a write that was carried out. */
   events = [];
-  #records = new Map();
-  #version = 0;
+  /** The status that each manager last applied to each object. */
+  #applied = new Map();
   #created = 0;
 
-  constructor(settings = {}) {
-    this.settings = quota.settings.parse(settings);
+  constructor(settings) {
+    super(quota, settings);
   }
 
-  /** Creates the objects, or replaces those that exist. */
-  add(...objects) {
-    for (const object of objects.flat(Infinity)) {
-      const old = this.#records.get(describeObject(object, object.metadata))?.object;
-      const creationTimestamp = formatTime(parseTime(START) - 86_400_000 + 1000 * this.#created++);
-      const identity = old?.metadata ?? { uid: `uid-${object.metadata.name}`, creationTimestamp };
-      this.#store({ status: old?.status, ...object, metadata: { ...identity, ...object.metadata } });
-    }
-    return this;
+  subjectOf(name) {
+    const [kind, ...key] = name.includes("/") ? name.split("/") : ["Workload", name];
+    return [kind, ...(NAMESPACED.has(kind) && key.length === 1 ? [NAMESPACE] : []), ...key].join("/");
   }
 
-  get(name) {
-    return this.#records.get(subjectOf(name))?.object;
+  identityFor({ metadata }) {
+    const creationTimestamp = formatTime(parseTime(START) - 86_400_000 + 1000 * this.#created++);
+    return { uid: `uid-${metadata.name}`, creationTimestamp };
   }
 
-  all(kind) {
-    return this.#recordsOf(kind).map(({ object }) => object);
-  }
-
-  patch(name, patch) {
-    this.#store(mergePatch(this.get(name), patch));
-    return this;
-  }
-
-  /** Writes conditions as another controller would. */
-  setConditions(name, ...conditions) {
-    const stamped = conditions.map((fresh) => ({ ...fresh, lastTransitionTime: formatTime(this.now) }));
-    return this.patch(name, { status: { conditions: mergeList(this.get(name).status?.conditions, stamped, "type") } });
-  }
-
-  delete(name) {
-    return this.patch(name, { metadata: { deletionTimestamp: formatTime(this.now) } });
+  watchFor(object) {
+    return WATCHES.get(typeOf(object));
   }
 
   finish(name) {
@@ -94,26 +70,13 @@ export class World {
     );
   }
 
-  advance(seconds) {
-    this.now += seconds * 1000;
-    return this;
-  }
-
-  /** `arrange` may reorder each watch's facts. */
-  plan(arrange = (facts) => facts) {
-    const keysOf = (records) => new Set(records.map(({ object }) => objectKey(object.metadata)));
-    const watched = (resource) =>
-      this.#recordsOf(resource.kind).filter(({ object }) => object.apiVersion === resource.apiVersion);
-    return quota.decide({
-      now: this.now,
-      settings: this.settings,
-      all: ({ resource }) => arrange(watched(resource).flatMap(({ fact }) => fact ?? [])),
-      unreadable: ({ resource }) => keysOf(watched(resource).filter(({ readable }) => !readable)),
-      isServed: ({ resource }) => watched(resource).length > 0,
+  view(arrange) {
+    return {
+      ...super.view(arrange),
+      isServed: ({ resource }) => this.all(resource.kind).some(({ apiVersion }) => apiVersion === resource.apiVersion),
       claims: ({ resource }) => this.#claimsOn(resource),
       isBackingOff: (_resource, { name }) => this.backingOff.has(name),
-      memos: new Map(),
-    });
+    };
   }
 
   /** Opens the claims of the next plan, and sends nothing. */
@@ -124,33 +87,26 @@ export class World {
     return this;
   }
 
-  carryOut(writes) {
-    for (const write of writes) {
-      const subject = describeObject(write.resource, write.target);
-      const record = this.#records.get(subject);
-      if (record?.object.metadata.resourceVersion !== write.target.resourceVersion) {
-        throw new Error(`${subject} was written at a stale version`);
-      }
-      this.events.push(...(write.events ?? []));
-      if (write.verb === "create") this.#create(write);
-      else if (write.verb === "delete") this.delete(subject);
-      else if (write.verb === "merge") this.patch(subject, asJson(write.body));
-      else this.#applyStatus(record, write.manager, asJson(write.body.status));
-    }
-    return this;
+  send(write) {
+    const answer = super.send(write);
+    if (answer.ok) this.events.push(...(write.events ?? []));
+    return answer;
   }
 
-  settle() {
-    for (let pass = 0; pass < MAX_PASSES; pass++) {
-      const { writes } = this.plan();
-      if (writes.length === 0) return this;
-      this.carryOut(writes);
+  /** Like a server-side apply, it removes only what it sent last time, and merges keyed lists with what others wrote. */
+  apply(subject, { status: sent }, manager) {
+    const object = this.get(subject);
+    const owner = `${manager} ${subject} ${object.metadata.creationTimestamp}`;
+    const applied = this.#applied.get(owner) ?? {};
+    const status = { ...object.status };
+    for (const field of Object.keys({ ...applied, ...sent })) {
+      const key = LIST_KEYS[field];
+      const isForeign = (entry) => !applied[field]?.some((own) => own[key] === entry[key]);
+      if (key) status[field] = mergeList(status[field]?.filter(isForeign), sent[field], key);
+      else status[field] = field in applied ? sent[field] : mergePatch(status[field], sent[field]);
     }
-    throw new Error(
-      `Still writing: ${this.plan()
-        .writes.map(({ target, reason }) => `${target.name}: ${reason}`)
-        .join("\n")}`,
-    );
+    this.#applied.set(owner, sent);
+    return this.add({ ...object, status });
   }
 
   /** Settles and releases the evicted, until no evicted Workload holds quota. */
@@ -168,10 +124,6 @@ export class World {
   /** The `Preempted` reason of each victim. */
   victims() {
     return Object.fromEntries(this.having("Preempted").map((name) => [name, this.condition(name, "Preempted").reason]));
-  }
-
-  condition(name, type) {
-    return this.get(name).status?.conditions?.find((one) => one.type === type);
   }
 
   /** The names of the Workloads for which a condition is true, sorted. */
@@ -192,11 +144,6 @@ export class World {
     return this.get(name).status.admission?.podSetAssignments;
   }
 
-  notes(name) {
-    const notes = this.plan().notes.filter(({ subject }) => subject === subjectOf(name));
-    return notes.map(({ reason, message }) => `${reason}: ${message}`);
-  }
-
   /** The totals in one of a queue's status lists, in order. */
   totals(name, list = "flavorsReservation", field = "total") {
     return this.get(name).status[list]?.flatMap(({ resources }) => resources.map((resource) => resource[field]));
@@ -211,56 +158,8 @@ export class World {
   #claimsOn({ kind }) {
     return { Workload: this.claims, Job: this.starts }[kind] ?? new Map();
   }
-
-  #create({ resource: { apiVersion, kind }, target, body }) {
-    this.add({ ...body, apiVersion, kind, metadata: { ...body.metadata, ...target } });
-  }
-
-  #recordsOf(kind) {
-    return [...this.#records.values()].filter(({ object }) => object.kind === kind);
-  }
-
-  /** Like a server-side apply, it removes only what it sent last time, and merges keyed lists with what others wrote. */
-  #applyStatus({ object, applied: byManager = {} }, manager, sent) {
-    const applied = byManager[manager] ?? {};
-    const status = { ...object.status };
-    for (const field of Object.keys({ ...applied, ...sent })) {
-      const key = LIST_KEYS[field];
-      const isForeign = (entry) => !applied[field]?.some((own) => own[key] === entry[key]);
-      if (key) status[field] = mergeList(status[field]?.filter(isForeign), sent[field], key);
-      else status[field] = field in applied ? sent[field] : mergePatch(status[field], sent[field]);
-    }
-    this.#store({ ...object, status }, { ...byManager, [manager]: sent });
-  }
-
-  #store(raw, applied) {
-    const subject = describeObject(raw, raw.metadata);
-    const old = this.#records.get(subject);
-    if (raw.metadata.deletionTimestamp && !raw.metadata.finalizers?.length) return void this.#records.delete(subject);
-    const desired = (object) => JSON.stringify([object.spec, object.value]);
-    const generation = (old?.object.metadata.generation ?? 0) + Number(!old || desired(old.object) !== desired(raw));
-    const object = asJson({ ...raw, metadata: { ...raw.metadata, generation, resourceVersion: `${++this.#version}` } });
-    const { success, data } = WATCHES.get(typeOf(object)).schema.safeParse(object);
-    const fact = success ? asJson(data) : old?.fact;
-    this.#records.set(subject, { object, fact, readable: success, applied: applied ?? old?.applied });
-  }
-}
-
-function subjectOf(name) {
-  const [kind, ...key] = name.includes("/") ? name.split("/") : ["Workload", name];
-  return [kind, ...(NAMESPACED.has(kind) && key.length === 1 ? [NAMESPACE] : []), ...key].join("/");
 }
 
 function mergeList(entries = [], fresh = [], key) {
   return [...entries.filter((entry) => !fresh.some((other) => other[key] === entry[key])), ...fresh];
-}
-
-function mergePatch(target, patch) {
-  if (!isRecord(patch)) return patch;
-  const merged = new Map(Object.entries(isRecord(target) ? target : {}));
-  for (const [key, value] of Object.entries(patch)) {
-    if (value === null) merged.delete(key);
-    else merged.set(key, mergePatch(merged.get(key), value));
-  }
-  return Object.fromEntries(merged);
 }
