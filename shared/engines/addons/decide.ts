@@ -6,11 +6,9 @@ import { install } from "./installations/install.ts";
 import { updateInstallations } from "./installations/update.ts";
 import { notesOf } from "./notes.ts";
 import { referencesOf } from "./references.ts";
-import { buildGraph, emptyGraph, type Graph } from "./rollout/graph.ts";
+import { buildGraph, emptyGraph } from "./rollout/graph.ts";
 import { progressionOf } from "./rollout/progression.ts";
 import { rollOut } from "./rollout/roll-out.ts";
-import { isPartial } from "./rollout/selection.ts";
-import { decisionsUnsettled, listOf, type Wait } from "./rollout/waits.ts";
 import { readScope, type Scope } from "./scope.ts";
 import type { Settings } from "./settings.ts";
 import { servedAddOnStatus } from "./v1alpha1.ts";
@@ -43,11 +41,11 @@ function planAddOn(addOn: AddOn, scope: Scope): AddOnPlan {
   const graph = isManaged(addOn) ? buildGraph(addOn, references, scope) : emptyGraph();
   const installs = install(addOn, graph, scope);
   const departures = departuresOf(graph, scope);
-  const doubt = doubtAbout(graph, departures.unconfirmed);
-  const rollouts = graph.nodes.map((node) => rollOut(node, graph, doubt, scope));
+  const inTransit = { arriving: installs.arriving, unconfirmed: departures.unconfirmed };
+  const rollouts = graph.nodes.map((node) => rollOut(node, graph, inTransit, scope));
 
   const installProgressions = isManaged(addOn)
-    ? rollouts.map((rollout) => progressionOf(rollout, graph, doubt !== undefined, scope))
+    ? rollouts.map((rollout) => progressionOf(rollout, graph, scope))
     : references.installProgressions;
   // A hash is handed out only once it is in the add-on's status. That write is conditional, so it fails if the
   // strategy was changed before the config and that change has not been seen yet.
@@ -62,13 +60,6 @@ function planAddOn(addOn: AddOn, scope: Scope): AddOnPlan {
     notes: [...notesOf(addOn, references, rollouts, scope), ...installs.notes, ...departures.notes],
     wakeAt: earliest(graph.nodes.map(({ standings }) => earliest(standings.map(({ until }) => until)))),
   };
-}
-
-/** A cluster that is out of sight may hold a slot, have failed, or be one that must go first. */
-function doubtAbout({ nodes }: Graph, unconfirmed: string[]): Wait | undefined {
-  if (unconfirmed.length > 0) return decisionsUnsettled(`Missing from the decisions: ${listOf(unconfirmed)}.`);
-  const partial = nodes.find(({ selection }) => isPartial(selection))?.selection;
-  return partial && decisionsUnsettled(`Placement ${partial.key} counts more clusters than its decisions list.`);
 }
 
 function addOnWrite(addOn: AddOn, status: AddOnStatus, scope: Scope): Update[] {

@@ -1,9 +1,8 @@
 import type { Fact, Facts, View, Watch } from "#engine";
 import { compareText } from "#kube/json.ts";
-import { objectKey } from "#kube/object.ts";
+import { type ObjectName, objectKey } from "#kube/object.ts";
 import { type AddOn, isTemplate } from "./facts/add-on.ts";
 import type { Config, ConfigObject } from "./facts/configs.ts";
-import type { Installation } from "./facts/installation.ts";
 import { ADD_ON_LABEL, ADD_ON_NAMESPACE_LABEL, GROUP, PLACEMENT_LABEL } from "./names.ts";
 import type { Settings } from "./settings.ts";
 import { isV1alpha1 } from "./v1alpha1.ts";
@@ -31,7 +30,7 @@ export function readScope(view: View<Settings>) {
     unreadable: among(installations, unreadableKeys),
     /** Those of installations that never had a fact too. */
     unreadableKeys,
-    isBackingOff: ({ metadata }: Installation) => view.isBackingOff(watches.installations.resource, metadata),
+    isBackingOff: (installation: ObjectName) => view.isBackingOff(watches.installations.resource, installation),
     clusters: byKey(view, watches.clusters),
     placements: byKey(view, watches.placements),
     /** By the key of their Placement. */

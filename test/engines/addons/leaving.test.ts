@@ -1,10 +1,14 @@
 import { describe, expect, test } from "vitest";
-import { decision, deploymentConfig, installation, MAIN, progressive, selecting } from "./builders.ts";
+import { cluster, decision, deploymentConfig, installation, MAIN, progressive, selecting } from "./builders.ts";
 import { ADD_ON, fleetAddOn, upgrading } from "./world.ts";
+
+const FLEET = "Placement/hub/fleet";
+const ONE_BY_ONE = progressive({ maxConcurrency: 1 });
+const counting = (numberOfSelectedClusters) => ({ status: { numberOfSelectedClusters } });
 
 /** A first live read has lacked b, and the second is due. */
 async function afterOneRead() {
-  const hub = await upgrading(["ab"]).select("a").runTasks();
+  const hub = await upgrading(["ab"], ONE_BY_ONE).select("a").runTasks();
   return hub.advance(5);
 }
 
@@ -27,7 +31,8 @@ describe("uninstalling", () => {
 
   test.each([
     ["the cluster is on another page", (hub) => hub.select("b", { name: "fleet-next" })],
-    ["the Placement is gone", (hub) => hub.delete("Placement/hub/fleet")],
+    ["the Placement is gone", (hub) => hub.delete(FLEET)],
+    ["the Placement counts a cluster that no page lists", (hub) => hub.patch(FLEET, counting(2))],
     ["the strategy is Manual", (hub) => hub.patch(ADD_ON, { spec: { installStrategy: { type: "Manual" } } })],
     ["a new placement selects it", (hub) => hub.add(selecting("edge", "b"), fleetAddOn(undefined, { name: "edge" }))],
     ["the installation is another one", (hub) => hub.delete("b").add(installation("b"))],
@@ -56,16 +61,32 @@ describe("uninstalling", () => {
     await expect(hub.runTasks(undefined, { write })).rejects.toThrow("403 Forbidden");
     expect(hub.add(deploymentConfig("v3")).settle().handed("v3")).toBe("a");
   });
+
+  test("a Placement that is being deleted uninstalls nothing, and holds up no other", async () => {
+    const hub = upgrading(["a"]).add(cluster("b"), selecting("edge", "b"), fleetAddOn(ONE_BY_ONE, { name: "edge" }));
+    hub.settle().patch("Placement/hub/edge", { metadata: { finalizers: ["example.com/hold"] } });
+    await hub.delete("Placement/hub/edge").delete("PlacementDecision/hub/edge-0").confirmAbsences();
+    expect(hub.add(deploymentConfig("v3")).settle().handed("v3")).toBe("a");
+    expect([hub.installed(), hub.plan().tasks, hub.memos.size]).toEqual(["ab", [], 0]);
+  });
 });
 
 describe("while a cluster is between pages", () => {
   test("its slot is given to no other, until it has really left", async () => {
-    const hub = upgrading(["abc"], progressive({ maxConcurrency: 1 }))
-      .select("bc")
-      .settle();
+    const hub = upgrading(["abc"], ONE_BY_ONE).select("bc").settle();
     expect(hub.handed()).toBe("a");
     expect(hub.notes("b")).toEqual([expect.stringMatching(/^WaitingForDecisions: .* decisions: a\.$/)]);
     expect((await hub.confirmAbsences()).handed()).toBe("b");
+  });
+
+  test("a rollout to all at once goes on, since it has no limit to keep", () => {
+    expect(upgrading(["ab"]).select("ac").settle().handed()).toBe("abc");
+  });
+
+  test("one that has finished holds up neither a slot nor the placement's completion", () => {
+    const hub = upgrading(["abc"], ONE_BY_ONE).finish("a").select("bc").finish("b");
+    expect(hub.handed()).toBe("abc");
+    expect(hub.finish("c").progress()).toMatch(/^Completed: .* 2\/2 /);
   });
 
   test("a config that fails on it is not recorded as good", () => {
@@ -84,7 +105,12 @@ describe("while a cluster is between pages", () => {
 });
 
 test("a rollout waits for decisions that the Placement counts and the snapshot lacks", () => {
-  const hub = upgrading(["a"]).patch("Placement/hub/fleet", { status: { numberOfSelectedClusters: 2 } });
+  const hub = upgrading(["a"], progressive({})).patch(FLEET, counting(2));
   expect(hub.add(deploymentConfig("v3")).settle().handed("v3")).toBe("");
   expect(hub.select("x", { index: 1 }).settle().handed("v3")).toBe("ax");
+});
+
+test("it does not wait for another placement's", () => {
+  const hub = upgrading(["a"]).add(selecting("edge", ""), fleetAddOn(ONE_BY_ONE, { name: "edge" }));
+  expect(hub.patch("Placement/hub/edge", counting(1)).add(deploymentConfig("v3")).settle().handed("v3")).toBe("a");
 });

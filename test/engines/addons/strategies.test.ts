@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { deploymentConfig, perGroup, placement, progressive } from "./builders.ts";
-import { ADD_ON, upgrading } from "./world.ts";
+import { ADD_ON, fleetAddOn, upgrading, world } from "./world.ts";
 
 const CANARY = { clusters: "xy", group: "canary" };
 const canaryFirst = { mandatoryDecisionGroups: [{ groupName: "canary" }] };
@@ -56,6 +56,31 @@ test("a new config lifts a halt, and starts from the first cluster", () => {
     .finish("a")
     .fail("b");
   expect(hub.add(deploymentConfig("v3")).settle().handed("v3")).toBe("a");
+});
+
+describe("a first install", () => {
+  /** Only the later two creations have landed. */
+  function halfInstalled() {
+    const hub = world([deploymentConfig("v2"), placement("fleet"), fleetAddOn(progressive({ maxConcurrency: 2 }))]);
+    const others = () => hub.plan().writes.filter(({ target }) => target.namespace !== "a");
+    hub.select("abc").carryOut(others());
+    return hub.carryOut(others());
+  }
+
+  test("goes by name, whichever installation is created first", () => {
+    const hub = halfInstalled();
+    expect(hub.notes("c")).toEqual([expect.stringMatching(/held by b, a \(not installed\)\.$/)]);
+    expect(hub.settle().handed()).toBe("ab");
+  });
+
+  test.each([
+    ["its creation is refused", (hub) => hub.backingOff.add(hub.subjectOf("a"))],
+    ["it is not registered", (hub) => hub.delete("ManagedCluster/a")],
+  ])("keeps no slot for a cluster if %s", (_name, change) => {
+    const hub = halfInstalled();
+    change(hub);
+    expect(hub.carryOut().handed()).toBe("bc");
+  });
 });
 
 describe("clocks", () => {

@@ -1,6 +1,8 @@
 import type { Note, Task } from "#engine";
 import { describeObject } from "#kube/object.ts";
+import type { Installation } from "../facts/installation.ts";
 import type { Graph, Stray } from "../rollout/graph.ts";
+import { isGone } from "../rollout/selection.ts";
 import type { Scope } from "../scope.ts";
 import { Absence, leaveTask } from "./leave.ts";
 
@@ -8,27 +10,27 @@ export interface Departures {
   /** One for each cluster that seems to be leaving, whether it is due or not. */
   tasks: Task[];
   notes: Note[];
-  /** The clusters that may yet turn up on another page. */
-  unconfirmed: string[];
+  /** Those whose clusters may yet turn up on another page. */
+  unconfirmed: Installation[];
 }
 
 /** What to do about the installations whose clusters are missing from the decisions. */
 export function departuresOf({ nodes, strays }: Graph, scope: Scope): Departures {
   const departures: Departures = { tasks: [], notes: [], unconfirmed: [] };
-  for (const [cluster, stray] of strays) {
+  for (const stray of strays.values()) {
     const { metadata } = stray.installation;
     if (scope.unreadable.has(stray.installation)) continue;
     const subject = describeObject(scope.watches.installations.resource, metadata);
-    const missing = (stray.leaves ? [stray.leaves] : nodes).find(({ selection }) => !selection.placement);
+    const missing = (stray.leaves ? [stray.leaves] : nodes).find(({ selection }) => isGone(selection.placement));
     if (missing) {
-      const message = `It is left as it is, since it may belong to Placement ${missing.selection.key}, which does not exist.`;
+      const message = `It is left as it is, since it may belong to Placement ${missing.selection.key}, which is missing or being deleted.`;
       departures.notes.push({ subject, reason: "PlacementNotFound", message });
       continue;
     }
     const absence = absenceOf(stray, scope.memos.get(subject)?.memo);
     departures.tasks.push(leaveTask(subject, stray, absence, scope.watches));
     departures.notes.push({ subject, reason: "Leaving", message: describeLeaving(stray) });
-    if (!absence?.isConfirmed) departures.unconfirmed.push(cluster);
+    if (!absence?.isConfirmed) departures.unconfirmed.push(stray.installation);
   }
   return departures;
 }

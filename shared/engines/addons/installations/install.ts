@@ -6,12 +6,20 @@ import type { Scope } from "../scope.ts";
 import { servedSpec } from "../v1alpha1.ts";
 import { annotationPatch, withOwner } from "./metadata.ts";
 
+interface Installs {
+  writes: Create[];
+  notes: Note[];
+  /** The clusters whose installation is about to exist. */
+  arriving: Set<string>;
+}
+
 /** Installs the add-on on every selected cluster at once. The rollout decides only when each gets its configs. */
-export function install(addOn: AddOn, graph: Graph, scope: Scope): { writes: Create[]; notes: Note[] } {
+export function install(addOn: AddOn, graph: Graph, scope: Scope): Installs {
   const { resource } = scope.watches.installations;
   const { name } = addOn.metadata;
   const writes: Create[] = [];
   const notes: Note[] = [];
+  const arriving = new Set<string>();
   for (const [cluster, placement] of vacancies(addOn, graph, scope)) {
     const target = { namespace: cluster, name };
     if (scope.clusters.has(cluster)) {
@@ -25,12 +33,13 @@ export function install(addOn: AddOn, graph: Graph, scope: Scope): { writes: Cre
         body,
         reason: `Install it: placement ${placement} selects its cluster`,
       });
+      if (!scope.isBackingOff(target)) arriving.add(cluster);
     } else {
       const message = `Placement ${placement} selects ${cluster}, but there is no such ManagedCluster. It is installed once there is.`;
       notes.push({ subject: describeObject(resource, target), reason: "ClusterNotFound", message });
     }
   }
-  return { writes, notes };
+  return { writes, notes, arriving };
 }
 
 /** Each cluster that lacks the add-on, with a placement that wants it there. */

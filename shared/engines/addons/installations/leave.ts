@@ -5,6 +5,7 @@ import { isManaged, isPlaced, type PlacementEntry } from "../facts/add-on.ts";
 import type { Installation } from "../facts/installation.ts";
 import { FOLLOWS_ANNOTATION, PLACEMENT_LABEL } from "../names.ts";
 import type { Stray } from "../rollout/graph.ts";
+import { clustersOf, isGone, isPartial } from "../rollout/selection.ts";
 import type { Watches } from "../watches.ts";
 
 /** Decisions are rewritten page by page, so one list can miss a cluster that is only moving. */
@@ -45,9 +46,10 @@ async function hasLeft(io: Io, { metadata }: Installation, from: string | undefi
 async function lacks(io: Io, entry: PlacementEntry, cluster: string, { decisions, placements }: Watches) {
   const where = { namespace: entry.namespace, selector: `${PLACEMENT_LABEL}=${entry.name}` };
   const pages = valueOf(await io.list(decisions.resource, where), `list the decisions of ${objectKey(entry)}`);
-  if (pages.some((page) => decisions.schema.parse(page).clusters.includes(cluster))) return false;
+  const clusters = clustersOf(pages.map((page) => decisions.schema.parse(page)));
+  if (clusters.has(cluster)) return false;
   const placement = await read(io, placements, entry);
-  return placement !== undefined && !placement.metadata.deletionTimestamp;
+  return !isGone(placement) && !isPartial({ placement, clusters });
 }
 
 function farewell({ metadata }: Installation, from: string | undefined, watches: Watches): Write & { spends?: never } {

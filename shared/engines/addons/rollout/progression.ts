@@ -6,8 +6,8 @@ import type { Graph } from "./graph.ts";
 import type { Rollout } from "./roll-out.ts";
 import { isTimedOut, type Standing } from "./standing.ts";
 
-/** A placement's entry in the add-on's status. While `isInDoubt`, a failing cluster may just be out of sight. */
-export function progressionOf(rollout: Rollout, graph: Graph, isInDoubt: boolean, scope: Scope): Progression {
+/** A placement's entry in the add-on's status. */
+export function progressionOf(rollout: Rollout, graph: Graph, scope: Scope): Progression {
   const { progression, problem } = rollout.node;
   const withCondition = (status: boolean, reason: string, message: string) => ({
     ...progression,
@@ -20,7 +20,8 @@ export function progressionOf(rollout: Rollout, graph: Graph, isInDoubt: boolean
   const message = (words: string) =>
     `${prefix}${active + succeeded}/${configured} ${words}, ${failed} failed ${timedOut} timeout.`;
   if (configured === 0 || succeeded < configured) return withCondition(true, "Progressing", message("progressing..."));
-  if (isInDoubt) return progression;
+  // A failing cluster may just be out of sight.
+  if (rollout.doubt) return progression;
 
   const configReferences = progression.configReferences.map((reference) => ({
     ...reference,

@@ -1,4 +1,7 @@
+import { compareText } from "#kube/json.ts";
+import type { Installation } from "../facts/installation.ts";
 import type { Scope } from "../scope.ts";
+import { doubtAbout } from "./doubt.ts";
 import type { Graph, Node } from "./graph.ts";
 import { type Stage, stagesOf } from "./stages.ts";
 import { isFailure, isWaiting, type Standing } from "./standing.ts";
@@ -6,6 +9,8 @@ import { groupGoesFirst, halted, slotsTaken, type Wait } from "./waits.ts";
 
 export interface Rollout {
   node: Node;
+  /** Why it is unclear which clusters the placement selects. */
+  doubt: Wait | undefined;
   /** The installations that get a slot now. */
   given: Standing[];
   /** The others that want one, by why they wait. */
@@ -17,26 +22,42 @@ export interface Line {
   standings: Standing[];
 }
 
-/** Nothing moves while there is `doubt` about which clusters the placements select. */
-export function rollOut(node: Node, graph: Graph, doubt: Wait | undefined, scope: Scope): Rollout {
+/** The clusters that are on their way into or out of an add-on. */
+interface InTransit {
+  arriving: ReadonlySet<string>;
+  unconfirmed: Installation[];
+}
+
+export function rollOut(node: Node, graph: Graph, { arriving, unconfirmed }: InTransit, scope: Scope): Rollout {
   const waiting = node.standings.filter(isWaiting);
   const stages = stagesOf(node, graph);
+  const doubt = doubtAbout(node, unconfirmed, scope);
   const breached = stages.find(({ standings, maxFailures }) => standings.filter(isFailure).length > maxFailures);
-  const stop = node.problem ?? doubt ?? (breached && halted(breached));
-  if (stop) return { node, given: [], lines: [{ wait: stop, standings: waiting }] };
+  // `All` has no limit or order that a cluster out of sight could upset.
+  const stop = node.problem ?? (node.strategy.type === "All" ? undefined : doubt) ?? (breached && halted(breached));
+  if (stop) return { node, doubt, given: [], lines: [{ wait: stop, standings: waiting }] };
 
   const stage = stages.find((candidate) => !isThrough(candidate));
-  if (!stage) return { node, given: [], lines: [] };
+  if (!stage) return { node, doubt, given: [], lines: [] };
 
-  const holders = stage.standings.filter(({ holdsSlot }) => holdsSlot);
-  const next = stage.standings.filter((standing) => isWaiting(standing) && canTakeSlot(standing, scope));
-  const given = next.splice(0, Math.max(0, stage.slots - holders.length));
+  const { holders, given, reserved, next } = shareSlots(stage, arriving, scope);
   const inStage = new Set(stage.standings);
   const lines = [
-    { wait: slotsTaken(stage, [...holders, ...given]), standings: next },
+    { wait: slotsTaken(stage, [...holders, ...given], reserved), standings: next },
     { wait: groupGoesFirst(stage), standings: waiting.filter((standing) => !inStage.has(standing)) },
   ];
-  return { node, given, lines };
+  return { node, doubt, given, lines };
+}
+
+/** Free slots go by name. Creations land in any order, so a cluster that is being installed keeps its place. */
+function shareSlots({ standings, vacant, slots }: Stage, arriving: ReadonlySet<string>, scope: Scope) {
+  const holders = standings.filter(({ holdsSlot }) => holdsSlot);
+  const ready = standings.filter((standing) => isWaiting(standing) && canTakeSlot(standing, scope));
+  const line = [...ready.map(({ cluster }) => cluster), ...vacant.filter((cluster) => arriving.has(cluster))];
+  const first = line.sort(compareText).slice(0, Math.max(0, slots - holders.length));
+  const reserved = first.filter((cluster) => arriving.has(cluster));
+  const count = first.length - reserved.length;
+  return { holders, reserved, given: ready.slice(0, count), next: ready.slice(count) };
 }
 
 /** A failure that the strategy tolerates holds up no later stage. */
@@ -46,5 +67,5 @@ function isThrough({ standings, vacant }: Stage): boolean {
 
 /** A slot given to an installation that cannot be written would lie idle. */
 function canTakeSlot({ installation }: Standing, scope: Scope): boolean {
-  return !scope.unreadable.has(installation) && !scope.isBackingOff(installation);
+  return !scope.unreadable.has(installation) && !scope.isBackingOff(installation.metadata);
 }

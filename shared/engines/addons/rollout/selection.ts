@@ -36,8 +36,13 @@ export function selectionOf(entry: PlacementEntry, scope: Scope): Selection {
 }
 
 /** Whether the Placement counts clusters that its decisions do not show yet. */
-export function isPartial({ placement, clusters }: Selection): boolean {
+export function isPartial({ placement, clusters }: Pick<Selection, "placement" | "clusters">): boolean {
   return clusters.size < (placement?.status.numberOfSelectedClusters ?? 0);
+}
+
+/** Its decisions are then collected as garbage, which says nothing of what it would select. */
+export function isGone(placement: Placement | undefined): boolean {
+  return !placement || placement.metadata.deletionTimestamp !== undefined;
 }
 
 function hasIndex({ metadata }: Decision): boolean {
@@ -49,7 +54,7 @@ function groupOf(decision: Decision | undefined): Omit<Group, "clusters"> {
   return { index: Number(labels[GROUP_INDEX_LABEL]), name: labels[GROUP_NAME_LABEL] ?? "" };
 }
 
-function clustersOf(decisions: readonly Decision[]): Set<string> {
+export function clustersOf(decisions: readonly Decision[]): Set<string> {
   const selected = new Set<string>();
   for (const { clusters } of decisions) for (const cluster of clusters) selected.add(cluster);
   return selected;

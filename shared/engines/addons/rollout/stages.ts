@@ -27,7 +27,7 @@ export function stagesOf(node: Node, graph: Graph): Stage[] {
   };
   const mandatory = selection.groups.filter((group) => isMandatory(group, node));
   const first = mandatory.map((group) => wholeGroup(group, 0));
-  if (strategy.type !== "ProgressivePerGroup") return [...first, byName(node, mandatory)];
+  if (strategy.type !== "ProgressivePerGroup") return [...first, byName(node, mandatory, graph)];
 
   const others = selection.groups.filter((group) => !mandatory.includes(group));
   return [...first, ...others.map((group) => wholeGroup(group, sizeOf(strategy.maxFailures, group.clusters.size)))];
@@ -39,14 +39,15 @@ function isMandatory({ index, name }: Group, { strategy }: Node): boolean {
   );
 }
 
-/** The clusters outside the mandatory groups. Nothing follows them, so a vacant one holds nothing up. */
-function byName({ selection, strategy, standings }: Node, mandatory: Group[]): Stage {
+/** The clusters outside the mandatory groups. */
+function byName(node: Node, mandatory: Group[], { homes, installed }: Graph): Stage {
+  const { selection, strategy, standings } = node;
   const ahead = new Set(mandatory.flatMap(({ clusters }) => [...clusters]));
   const selected = selection.clusters.size;
   return {
     name: `placement ${selection.key}`,
     standings: standings.filter(({ cluster }) => !ahead.has(cluster)),
-    vacant: [],
+    vacant: [...selection.clusters].filter((one) => !installed.has(one) && !ahead.has(one) && homes.get(one) === node),
     slots: sizeOf(strategy.maxConcurrency, selected - ahead.size) || Infinity,
     maxFailures: strategy.type === "All" ? Infinity : sizeOf(strategy.maxFailures, selected),
   };

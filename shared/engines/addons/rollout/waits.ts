@@ -21,11 +21,11 @@ export function halted({ name, standings, maxFailures }: Stage): Wait {
   };
 }
 
-export function slotsTaken({ name, slots }: Stage, holders: Standing[]): Wait {
+export function slotsTaken({ name, slots }: Stage, holders: Standing[], reserved: string[]): Wait {
   return {
     reason: "WaitingForSlot",
     message: `No slot is free in ${name}, which updates ${slots} at a time.`,
-    detail: `Slots are held by ${listOf(holders.map(describe))}.`,
+    detail: `Slots are held by ${listOf([...holders.map(describe), ...reserved.map(describeVacant)])}.`,
   };
 }
 
@@ -34,7 +34,7 @@ export function groupGoesFirst({ name, standings, vacant }: Stage): Wait {
   return {
     reason: "WaitingForGroup",
     message: `The ${name} goes first.`,
-    detail: `It waits for ${listOf([...unfinished, ...vacant.map((cluster) => `${cluster} (not installed)`)])}.`,
+    detail: `It waits for ${listOf([...unfinished, ...vacant.map(describeVacant)])}.`,
   };
 }
 
@@ -46,6 +46,10 @@ export function decisionsUnsettled(detail: string): Wait {
 export function listOf(items: readonly string[]): string {
   const named = items.slice(0, MAX_NAMED).join(", ");
   return items.length > MAX_NAMED ? `${named} and ${items.length - MAX_NAMED} more` : named;
+}
+
+function describeVacant(cluster: string): string {
+  return `${cluster} (not installed)`;
 }
 
 function describe(standing: Standing): string {

@@ -1,0 +1,18 @@
+import type { Installation } from "../facts/installation.ts";
+import type { Scope } from "../scope.ts";
+import type { Node } from "./graph.ts";
+import { isPartial } from "./selection.ts";
+import { standingOf } from "./standing.ts";
+import { decisionsUnsettled, listOf, type Wait } from "./waits.ts";
+
+/** A cluster that is out of sight may hold a slot, have failed, or be one that must go first, unless it has finished. */
+export function doubtAbout(node: Node, unconfirmed: Installation[], scope: Scope): Wait | undefined {
+  const { selection, progression, strategy } = node;
+  const unfinished = unconfirmed
+    .map((installation) => standingOf(installation, progression.configReferences, strategy, scope))
+    .filter(({ state, holdsSlot }) => holdsSlot || state !== "Succeeded")
+    .map(({ cluster }) => cluster);
+  if (unfinished.length > 0) return decisionsUnsettled(`Missing from the decisions: ${listOf(unfinished)}.`);
+  if (!isPartial(selection)) return undefined;
+  return decisionsUnsettled(`Placement ${selection.key} counts more clusters than its decisions list.`);
+}
