@@ -113,17 +113,14 @@ async function listen(server: Server, port: number): Promise<string> {
 }
 
 async function startTable({ data, tableEndpoint }: HostOptions, defer: Defer): Promise<Table> {
-  const open = (endpoint: string) => {
-    const client = localClient(endpoint);
-    defer(() => client.destroy());
-    return openTable(client);
-  };
   try {
     await mkdir(data, { recursive: true, mode: 0o700 });
-    if (tableEndpoint) return await open(tableEndpoint);
-    const dynalite = await startDynalite(join(data, "table"));
-    defer(() => dynalite.stop());
-    return await open(dynalite.endpoint);
+    const server = tableEndpoint ? { endpoint: tableEndpoint, stop() {} } : await startDynalite(join(data, "table"));
+    const client = localClient(server.endpoint);
+    // The server goes first, so that it can answer the requests that are under way.
+    defer(() => client.destroy());
+    defer(() => server.stop());
+    return await openTable(client);
   } catch (cause) {
     const [place, flag] = tableEndpoint ? [tableEndpoint, "--table-endpoint"] : [data, "--data"];
     throw new SetupError(`Cannot open the table at ${place}: ${messageOf(cause)}. Check ${flag}.`, { cause });

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import {
   CreateTableCommand,
   DynamoDBClient,
@@ -18,7 +19,18 @@ export const TABLE_NAME = "tender";
 export async function startDynalite(path?: string, port = 0): Promise<{ endpoint: string; stop(): Promise<void> }> {
   if (path) await checkUnlocked(path);
   const server = dynalite({ path, createTableMs: 0, deleteTableMs: 0 });
-  return { endpoint: await listenOnLoopback(server, port), stop: () => closeServer(server) };
+  const underWay = new Set<Promise<unknown>>();
+  server.on("request", (_request, response) => {
+    const answered = once(response, "close").finally(() => underWay.delete(answered));
+    underWay.add(answered);
+  });
+  async function stop() {
+    // dynalite throws out of a callback, and so ends the process, if its database closes under a request.
+    server.removeAllListeners("request").on("request", (request) => request.destroy());
+    await Promise.allSettled(underWay);
+    await closeServer(server);
+  }
+  return { endpoint: await listenOnLoopback(server, port), stop };
 }
 
 /** dynalite would find its folder locked only at the first request, and crash the process. */

@@ -15,8 +15,8 @@ export async function testStore() {
   const dynalite = await startDynalite();
   const client = localClient(dynalite.endpoint);
   onTestFinished(async () => {
-    client.destroy();
     await dynalite.stop();
+    client.destroy();
   });
 
   async function items() {

@@ -34,3 +34,11 @@ export const POD_PRIORITY = { group: "scheduling.k8s.io", kind: "PriorityClass" 
 export function priorityClassSource({ group, kind }: { group: string; kind: string }): string {
   return `${group}/${kind.toLowerCase()}`;
 }
+
+/** On a pod template. The keys are the fields of `topologyRequest` that each one sets. */
+export const TOPOLOGY_ANNOTATIONS = {
+  required: `${GROUP}/podset-required-topology`,
+  preferred: `${GROUP}/podset-preferred-topology`,
+  podSetSliceRequiredTopology: `${GROUP}/podset-slice-required-topology`,
+  unconstrained: `${GROUP}/podset-unconstrained-topology`,
+};

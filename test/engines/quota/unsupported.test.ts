@@ -3,11 +3,15 @@ import { admissionCheck, checkState, flavor, holder, podSet, queue, workload } f
 import { settled } from "./world.ts";
 
 const topology = (topologyRequest) => ({ podSets: [podSet({ topologyRequest })] });
+const annotated = (annotations) => ({
+  podSets: [podSet({ template: { ...podSet().template, metadata: { annotations } } })],
+});
 const lacking = (feature) => `needs ${feature}, which Tender does not support`;
 
 test.each([
   [topology({ required: "rack" }), "topology-aware scheduling"],
   [topology({ unconstrained: true }), "topology-aware scheduling"],
+  [annotated({ "kueue.x-k8s.io/podset-required-topology": "rack" }), "topology-aware scheduling"],
   [{ pod: { resourceClaims: [{ name: "gpu", resourceClaimTemplateName: "gpu" }] } }, "Dynamic Resource Allocation"],
   [{ preemptionGates: [{ name: "gate" }] }, "preemption gates"],
   [{ metadata: { annotations: { "kueue.x-k8s.io/elastic-job": "true" } } }, "elastic workload slices"],

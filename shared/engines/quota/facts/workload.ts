@@ -4,7 +4,7 @@ import { Metadata, OwnerReference } from "#kube/object.ts";
 import { ResourceList } from "#kube/quantity.ts";
 import { Labels } from "#kube/selectors.ts";
 import { Toleration } from "#kube/taints.ts";
-import { ELASTIC_ANNOTATION, GATED_BY_ANNOTATION, JOB_UID_LABEL } from "../names.ts";
+import { ELASTIC_ANNOTATION, GATED_BY_ANNOTATION, JOB_UID_LABEL, TOPOLOGY_ANNOTATIONS } from "../names.ts";
 import { PodSpec } from "./built-in.ts";
 import { ContainersDigest } from "./containers.ts";
 
@@ -20,13 +20,18 @@ const TopologyRequest = z.object({
   podsetSliceRequiredTopologyConstraints: z.array(z.object({})).optional(),
 });
 
+const TopologyAnnotations = z.object(Object.fromEntries(Object.values(TOPOLOGY_ANNOTATIONS).map((key) => [key, Text])));
+
 const PodSet = z.object({
   name: z.string().default("main"),
   count: z.int().default(1),
   minCount: z.int().optional(),
   /** Null when unreadable, so that the Workload is still charged for its admission. */
   template: z
-    .object({ spec: PodSpec.and(ContainersDigest).prefault({}) })
+    .object({
+      metadata: z.object({ annotations: TopologyAnnotations.optional() }).optional(),
+      spec: PodSpec.and(ContainersDigest).prefault({}),
+    })
     .nullable()
     .catch(null),
   topologyRequest: TopologyRequest.optional(),

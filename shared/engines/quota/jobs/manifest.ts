@@ -1,7 +1,15 @@
 import { createHash } from "node:crypto";
 import type { JsonObject } from "#kube/json.ts";
 import { filterKeys } from "#kube/selectors.ts";
-import { ELASTIC_ANNOTATION, FINALIZER, GATED_BY_ANNOTATION, GROUP, JOB_UID_LABEL, QUEUE_LABEL } from "../names.ts";
+import {
+  ELASTIC_ANNOTATION,
+  FINALIZER,
+  GATED_BY_ANNOTATION,
+  GROUP,
+  JOB_UID_LABEL,
+  QUEUE_LABEL,
+  TOPOLOGY_ANNOTATIONS,
+} from "../names.ts";
 import type { Adapter, Template, WholeJob } from "./adapter.ts";
 import { executionLimitOf } from "./marks.ts";
 import type { Pairing } from "./pairing.ts";
@@ -54,10 +62,10 @@ export function podSetsOf({ uncopiedLabels }: Adapter, job: WholeJob): JsonObjec
 /** Carried over so that the Workload waits, and is not admitted as if nothing had been asked. */
 function topologyRequestOf({ metadata: { annotations = {} } }: Template): JsonObject | undefined {
   const request = {
-    required: annotations[`${GROUP}/podset-required-topology`],
-    preferred: annotations[`${GROUP}/podset-preferred-topology`],
-    podSetSliceRequiredTopology: annotations[`${GROUP}/podset-slice-required-topology`],
-    unconstrained: annotations[`${GROUP}/podset-unconstrained-topology`] === "true" || undefined,
+    required: annotations[TOPOLOGY_ANNOTATIONS.required],
+    preferred: annotations[TOPOLOGY_ANNOTATIONS.preferred],
+    podSetSliceRequiredTopology: annotations[TOPOLOGY_ANNOTATIONS.podSetSliceRequiredTopology],
+    unconstrained: annotations[TOPOLOGY_ANNOTATIONS.unconstrained] === "true" || undefined,
   };
   return Object.values(request).some(Boolean) ? request : undefined;
 }

@@ -18,7 +18,8 @@ function featureOf({ metadata, spec, status }: Workload): string | undefined {
   return metadata.annotations?.[ELASTIC_ANNOTATION] === "true" ? "elastic workload slices" : undefined;
 }
 
-function asksForTopology({ topologyRequest }: PodSet): boolean {
-  const isSet = (field: unknown) => Boolean(Array.isArray(field) ? field.length : field);
-  return topologyRequest !== undefined && Object.values(topologyRequest).some(isSet);
+/** An older CRD prunes `topologyRequest`, and keeps only the annotations that it was made from. */
+function asksForTopology({ topologyRequest, template }: PodSet): boolean {
+  const isSet = (field: unknown) => field !== "false" && Boolean(Array.isArray(field) ? field.length : field);
+  return Object.values({ ...topologyRequest, ...template?.metadata?.annotations }).some(isSet);
 }
