@@ -8,6 +8,9 @@ import { parseJson, stringifyJson } from "#kube/json.ts";
 import type { ApiReply, ApiRequest, ClusterApi } from "./api.ts";
 
 const ANSWER_TIMEOUT_MS = 35_000;
+/** The API server decodes a path before it routes it, so percent-encoding does not contain these. */
+const ESCAPES_ITS_SEGMENT = /%2F|\/\.\.?(\/|$)/;
+const BAD_NAME = 'a name may not be "." or "..", or contain "/"';
 
 /**
  * Plain JSON over kept-alive connections. The client library supplies only the credentials: its typed clients open
@@ -27,6 +30,7 @@ export class Connection implements ClusterApi {
   }
 
   async send(request: ApiRequest): Promise<ApiReply> {
+    if (ESCAPES_ITS_SEGMENT.test(request.path)) return { status: 400, body: { message: BAD_NAME } };
     const attempt = async () => readReply(await this.#open(request, ANSWER_TIMEOUT_MS));
     // A thawed Lambda finds its idle connections reset. Only a read is safe to repeat.
     const repeatRead = (error: unknown) =>

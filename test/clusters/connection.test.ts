@@ -31,9 +31,15 @@ test("a plain-text 429 gives its text and its delay", async () => {
 
 test("a name stays one segment of the path, below the server's own", async () => {
   const server = await testServer(({ url }) => ({ body: url }));
-  const path = pathOf({ apiVersion: "v1", plural: "pods" }, { namespace: "n", name: "a/../b?x" });
+  const path = pathOf({ apiVersion: "v1", plural: "pods" }, { namespace: "n", name: "a b?x" });
   const { body } = await connectionTo(`${server}/k8s/one/`).send({ method: "GET", path });
-  expect(body).toBe("/k8s/one/api/v1/namespaces/n/pods/a%2F..%2Fb%3Fx");
+  expect(body).toBe("/k8s/one/api/v1/namespaces/n/pods/a%20b%3Fx");
+});
+
+test.each(["..", "app/status"])("the name %s is refused and never sent", async (name) => {
+  const server = await testServer(() => ({ body: "reached" }));
+  const path = pathOf({ apiVersion: "v1", plural: "pods" }, { namespace: "n", name });
+  expect(await connectionTo(server).send({ method: "GET", path })).toMatchObject({ status: 400 });
 });
 
 test("a list follows its pages", async () => {
