@@ -32,12 +32,14 @@ export class Client {
   }
 
   async discover(kind: Parameters<Io["discover"]>[0]): Promise<Served | undefined> {
+    if (!fitInPath(kind.group, kind.version)) return undefined;
     const answer = await this.#io.discover(kind);
     if (!answer.ok) throw new Refused(`Cannot tell whether the member serves ${kind.kind}`, answer);
     return answer.value;
   }
 
   async get<T>(schema: z.ZodType<T>, resource: Resource, name: ObjectName): Promise<T | undefined> {
+    if (!fitInPath(name.namespace, name.name)) return undefined;
     const answer = await this.#io.get(resource, name);
     if (!answer.ok && answer.status === 404) return undefined;
     return unwrap(schema, answer, `Cannot read ${describeObject(resource, name)}`);
@@ -79,6 +81,11 @@ export class Client {
     for (const result of workers) if (result.status === "rejected") throw result.reason;
     return waiting.length === 0;
   }
+}
+
+/** Nothing has such a name. The API server decodes a path before it routes it, so escaping would not keep one in place. */
+export function fitInPath(...segments: (string | undefined)[]): boolean {
+  return segments.every((segment = "") => !/^\.\.?$|[/%]/.test(segment));
 }
 
 function unwrap<T>(schema: z.ZodType<T>, answer: Answer, action: string): T {

@@ -1,4 +1,4 @@
-import { Refused } from "../client.ts";
+import { fitInPath, Refused } from "../client.ts";
 import { HASH_ANNOTATION } from "../names.ts";
 import { Live } from "../objects.ts";
 import { isAppliedWork, isOwnedBy, ownersOf } from "../owners.ts";
@@ -36,6 +36,10 @@ async function orFail<T>(result: Outcome["result"], live: Live | undefined, step
 
 async function read({ client, resource, target }: Turn): Promise<Outcome | { live?: Live }> {
   if (!target.name) return { result: "FailedToFindObjInMemberCluster", message: "It has no name. Give it one." };
+  if (!fitInPath(target.namespace, target.name)) {
+    const message = 'Its name and namespace may not be "." or "..", nor contain "/" or "%". Rename it.';
+    return { result: "FailedToFindObjInMemberCluster", message };
+  }
   return isMisplaced(resource, target) ? {} : { live: await client.get(Live, resource, target) };
 }
 

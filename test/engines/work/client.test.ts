@@ -1,0 +1,36 @@
+import { describe, expect, test, vi } from "vitest";
+import { Client } from "#engines/work/client.ts";
+import { processManifest } from "#engines/work/manifests/process.ts";
+import { findListed } from "#engines/work/pass/left-overs.ts";
+
+const SERVICES = { apiVersion: "v1", kind: "Service", plural: "services", namespaced: true };
+const TARGET = { namespace: "shop", name: "app" };
+
+function emptyMember() {
+  const discover = vi.fn(async () => ({ ok: true, value: SERVICES }));
+  const get = vi.fn(async () => ({ ok: false, status: 404 }));
+  return { discover, get, client: new Client({ discover, get }) };
+}
+
+describe.each([".", "..", "app/status", "app%2Fstatus"])("%s reaches no URL", (text) => {
+  test.each(["name", "namespace"])("as the %s of a manifest or an entry", async (field) => {
+    const { client, get } = emptyMember();
+    const target = { ...TARGET, [field]: text };
+    const turn = { client, resource: SERVICES, target, strategy: { type: "ReportDiff" } };
+    expect((await processManifest(turn)).result).toBe("FailedToFindObjInMemberCluster");
+    expect(await findListed(client, { kind: "Service", ...target })).toBeUndefined();
+    expect(get).not.toHaveBeenCalled();
+  });
+
+  test.each(["group", "version"])("as a %s", async (field) => {
+    const { client, discover } = emptyMember();
+    expect(await client.discover({ group: "apps", version: "v1", kind: "Service", [field]: text })).toBeUndefined();
+    expect(discover).not.toHaveBeenCalled();
+  });
+});
+
+test("a name with dots and colons is read", async () => {
+  const { client, get } = emptyMember();
+  await findListed(client, { kind: "Service", ...TARGET, name: "system:a..b" });
+  expect(get).toHaveBeenCalledOnce();
+});
