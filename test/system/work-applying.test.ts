@@ -171,12 +171,13 @@ describe("server-side apply", () => {
   test.each([
     ["a field", { kept: "1", dropped: "2" }, {}],
     ["a label that is not hashed", { kept: "1" }, { labels: { "app.kubernetes.io/name": "shop" } }],
+    ["a finalizer", { kept: "1" }, { finalizers: ["example.com/hold"] }],
   ])("removes %s, though it was set at creation", async (_name, data, metadata) => {
     const rig = await workRig(sandbox);
     await rig.apply([rig.configMap("app", data, metadata)], SERVER_SIDE);
     await rig.apply([rig.configMap("app", { kept: "1" })], SERVER_SIDE);
     const live = await rig.cluster.get(rig.configMap("app"));
-    expect([live.data, live.metadata.labels]).toEqual([{ kept: "1" }, undefined]);
+    expect([live.data, live.metadata.labels, live.metadata.finalizers]).toEqual([{ kept: "1" }, undefined, undefined]);
   });
 });
 

@@ -10,6 +10,9 @@ import { type Desired, desire } from "./desired.ts";
 import { conflictsOnlyWithUs, foldedManagers, holdsDroppedKeys, isManagedOnlyByUs } from "./managed-fields.ts";
 import type { Turn } from "./turn.ts";
 
+/** For one object in one turn. */
+const MAX_PATCHES = 3;
+
 type Want = Desired["object"];
 
 /** Answers with the object as it then is. */
@@ -26,11 +29,22 @@ export async function apply(turn: Turn, live: Live | undefined): Promise<Live> {
   });
 }
 
-async function applyOnClient(turn: Turn, want: Want, live: Live): Promise<Live> {
+/** An edit that lands between the read and an unguarded patch shows only in the answer, so that is compared too. */
+async function applyOnClient(turn: Turn, want: Want, found: Live): Promise<Live> {
+  const rounds = turn.strategy.whenToApply === "Always" ? MAX_PATCHES : 1;
+  let [live, sent] = [found, ""];
+  for (let round = 0; round < rounds; round++) {
+    const change = changeFor(turn, want, live);
+    if (!change || goJson(change) === sent) break;
+    [live, sent] = [await patch(turn, want, live, change), goJson(change)];
+  }
+  return live;
+}
+
+function changeFor(turn: Turn, want: Want, live: Live) {
   // A custom resource's lists are replaced whole, which would drop its co-owners.
   const shared = { ...want, metadata: { ...want.metadata, ownerReferences: ownersWith(live, turn.ours) } };
-  const change = threeWayPatch(turn.resource, { last: lastApplied(live), want: shared, live });
-  return change ? patch(turn, want, live, change) : live;
+  return threeWayPatch(turn.resource, { last: lastApplied(live), want: shared, live });
 }
 
 /** One that was emptied or garbled says nothing of what to remove, and the patch then replaces it. */

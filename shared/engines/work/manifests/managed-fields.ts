@@ -23,14 +23,20 @@ export function foldedManagers({ metadata: { managedFields = [] } }: Live): Mana
   return [...managedFields.filter((entry) => !isOurs(entry)), { ...base, operation: "Apply", fieldsV1 }];
 }
 
-/** The hash leaves out reserved labels and annotations, so it does not show that one has left the manifest. */
+/** The hash leaves out finalizers and reserved labels and annotations, so it does not show that one was dropped. */
 export function holdsDroppedKeys({ metadata: { managedFields = [] } }: Live, want: Fields): boolean {
   const updates = managedFields.filter((entry) => isOurs(entry) && isUpdate(entry));
-  return ["labels", "annotations"].some((field) => {
-    const wanted = mapAt(want, "metadata", field);
+  return ["labels", "annotations", "finalizers"].some((field) => {
+    const wanted = new Set([".", ...fieldKeys(mapAt(want, "metadata")[field])]);
     const held = updates.flatMap(({ fieldsV1 }) => Object.keys(mapAt(fieldsV1, "f:metadata", `f:${field}`)));
-    return held.some((key) => key.startsWith("f:") && !Object.hasOwn(wanted, key.slice(2)));
+    return held.some((key) => !wanted.has(key));
   });
+}
+
+/** How `fieldsV1` names the members of a set or a map. */
+function fieldKeys(value: unknown): string[] {
+  if (Array.isArray(value)) return value.map((member) => `v:${JSON.stringify(member)}`);
+  return Object.keys(mapAt(value)).map((key) => `f:${key}`);
 }
 
 function isOurs({ manager, subresource }: ManagedFields): boolean {
