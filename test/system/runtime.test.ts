@@ -94,6 +94,7 @@ describe("claims", () => {
 
   test("that cannot be fenced stay charged, and are shown", async () => {
     const rig = await party(["a", "b"], { handle: async () => failure(500) });
+    rig.clock.now = () => 1_000_000;
     await rig.wake();
     expect(rig.writes.map(isFence)).toEqual([false, true, true, true]);
     expect(await reasons(rig)).toEqual(expect.arrayContaining(["a ClaimUnsettled", "a Failing", "b Full"]));
@@ -104,6 +105,7 @@ describe("claims", () => {
     const rig = await party(["a", "b"], {
       handle: async ({ path }, send) => (path.endsWith("/a") ? failure(403) : send()),
     });
+    rig.clock.now = () => 1_000_000;
     await rig.wake();
     expect([await rig.seated(), rig.writes.some(isFence)]).toEqual([["b"], false]);
     expect(rig.wakes).toMatchObject([{ delay: 1 }]);
