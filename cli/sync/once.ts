@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import type { Io } from "#engine";
 import { type Bundle, describeProblem } from "#engines/sync/bundle.ts";
 import type { Options } from "#engines/sync/options.ts";
-import { placeOf, selectedClusters, type Site, sitesOf, Survey } from "#engines/sync/survey.ts";
+import { placeOf, selectedClusters, type Site, sitesOf, SiteMap } from "#engines/sync/sites.ts";
 import type { Finding, Report, Wait } from "#engines/sync/visit/report.ts";
 import { type BegunVisit, beginVisit } from "#engines/sync/visit/run.ts";
 import { Chores } from "#engines/sync/writing/chores.ts";
@@ -41,14 +41,14 @@ export interface Result {
 export async function syncOnce(once: Once): Promise<Result> {
   const { tree, options, dryRun, clusters, timeoutMs } = once;
   const selected = selectedClusters(tree, options);
-  const survey = new Survey(tree);
+  const siteMap = new SiteMap(tree);
   const visits = new Map(selected.flatMap(sitesOf).map((site): [Site, Report[]] => [site, []]));
 
   /** All are read before any is changed, since an integration whose read fails skips the whole cluster. */
   async function visitCluster(sites: Site[]): Promise<void> {
     const lanes = pLimit(SITES_AT_ONCE);
     const begun = await lanes.map(sites, async (site) => {
-      const visit = await begin(once, survey, site);
+      const visit = await begin(once, siteMap, site);
       visits.get(site)?.push(visit.report);
       return visit;
     });
@@ -74,14 +74,14 @@ export async function syncOnce(once: Once): Promise<Result> {
   return resultOf(problems.map(describeProblem), [...visits.values()]);
 }
 
-function begin({ options, dryRun, clusters, secret, state }: Once, survey: Survey, site: Site): Promise<BegunVisit> {
+function begin({ options, dryRun, clusters, secret, state }: Once, siteMap: SiteMap, site: Site): Promise<BegunVisit> {
   const owner = {
     address: clusters.addressOf(site.cluster),
     namespace: placeOf(site).namespace,
     caller: options.caller,
   };
   const setting = {
-    survey,
+    siteMap,
     options,
     dryRun,
     secret,

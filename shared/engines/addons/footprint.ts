@@ -2,7 +2,7 @@ import type { Footprint } from "#footprint";
 import { describeObject } from "#kube/object.ts";
 import { CLUSTER_GROUP, GROUP } from "./names.ts";
 import type { Settings } from "./settings.ts";
-import { watchesFor } from "./watches.ts";
+import { readWatches } from "./watches.ts";
 
 export const footprint: Footprint<Settings> = {
   reads: [
@@ -25,7 +25,7 @@ export const footprint: Footprint<Settings> = {
     leases: [{ name: "manager-lock", namespace: "open-cluster-management-hub" }],
   },
   unsupported(sight) {
-    const { templates } = watchesFor(sight);
+    const { templates } = readWatches(sight);
     return sight.all(templates).map(({ metadata }) => ({
       subject: describeObject(templates.resource, metadata),
       feature: "the controller that deploys an agent from its template",

@@ -6,8 +6,8 @@ import { describeObject, objectKey } from "#kube/object.ts";
 import { configKey, describeConfig, sameConfigs } from "./configs.ts";
 import type { Work } from "./facts/fleet.ts";
 import { Installation } from "./facts/installation.ts";
+import { readModel, type Model } from "./model.ts";
 import { ADD_ON_LABEL, HOST_ANNOTATION, SPEC_HASH_ANNOTATION } from "./names.ts";
-import { readScope, type Scope } from "./scope.ts";
 import type { Settings } from "./settings.ts";
 
 const AGENTS_SUCCEED =
@@ -43,21 +43,21 @@ function effectOf(write: Write, { before }: Occasion<Settings>): Foreseen | unde
 }
 
 function answers(view: View<Settings>, affected: ReadonlySet<string>): Write[] {
-  const scope = readScope(view);
-  const { resource } = scope.watches.installations;
-  return [...scope.installations.values()]
+  const model = readModel(view);
+  const { resource } = model.watches.installations;
+  return [...model.installations.values()]
     .flat()
     .filter(({ metadata }) => affected.has(describeObject(resource, metadata)) && !metadata.deletionTimestamp)
-    .flatMap((installation) => [...deploy(installation, scope), ...report(installation, scope)]);
+    .flatMap((installation) => [...deploy(installation, model), ...report(installation, model)]);
 }
 
 /** What an add-on's manager and its agent do to the ManifestWorks. */
-function deploy({ metadata, status }: Installation, scope: Scope): Write[] {
-  const { resource } = scope.watches.works;
+function deploy({ metadata, status }: Installation, model: Model): Write[] {
+  const { resource } = model.watches.works;
   const hashes = Object.fromEntries(status.configReferences.map((one) => [configKey(one), one.desiredConfig.specHash]));
   const annotations = { [SPEC_HASH_ANNOTATION]: JSON.stringify(hashes) };
   const write = { resource, reason: AGENTS_SUCCEED };
-  const works = scope.works.get(objectKey(metadata));
+  const works = model.works.get(objectKey(metadata));
   if (!works) {
     const target = { namespace: metadata.namespace, name: `addon-${metadata.name}-deploy-0` };
     return [
@@ -74,20 +74,20 @@ function deploy({ metadata, status }: Installation, scope: Scope): Write[] {
     if (!sameContent(work.specHashes, hashes)) return [{ ...update, body: { metadata: { annotations } } }];
     return work.isReady
       ? []
-      : [{ ...update, subresource: "status", body: { status: { conditions: readiness(work, scope) } } }];
+      : [{ ...update, subresource: "status", body: { status: { conditions: readiness(work, model) } } }];
   });
 }
 
-function readiness({ metadata: { generation } }: Work, { now }: Scope) {
+function readiness({ metadata: { generation } }: Work, { now }: Model) {
   return ["Applied", "Available"].flatMap((type) => setCondition([], holds(type), { now, generation }));
 }
 
-function report({ metadata, status }: Installation, scope: Scope): Write[] {
+function report({ metadata, status }: Installation, model: Model): Write[] {
   const needed = ["ManifestApplied", ...(metadata.annotations[HOST_ANNOTATION] ? ["HostingManifestApplied"] : [])];
   const missing = needed.filter((type) => !findCondition(status.conditions, type));
   if (missing.length === 0) return [];
-  const conditions = missing.reduce((all, type) => setCondition(all, holds(type), scope), status.conditions);
-  const { resource } = scope.watches.installations;
+  const conditions = missing.reduce((all, type) => setCondition(all, holds(type), model), status.conditions);
+  const { resource } = model.watches.installations;
   return [
     {
       verb: "merge",

@@ -1,10 +1,10 @@
 import type { Engine } from "#engine";
 import { decide } from "./decide.ts";
-import { foresight } from "./foresight.ts";
 import { footprint } from "./footprint.ts";
+import { foresight } from "./foresight.ts";
 import { insight } from "./insight/index.ts";
 import { Settings } from "./settings.ts";
-import { schemas, wantedWatches } from "./watches.ts";
+import { schemas, watches } from "./watches.ts";
 
 /** Installs Open Cluster Management's add-ons across a fleet, and rolls their configs out. */
 export const addons: Engine<Settings> = {
@@ -12,7 +12,7 @@ export const addons: Engine<Settings> = {
   runsOn: "hub",
   settings: Settings,
   schemas,
-  watches: wantedWatches,
+  watches,
   decide,
   foresight,
   insight,

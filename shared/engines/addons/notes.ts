@@ -4,9 +4,9 @@ import { describeObject } from "#kube/object.ts";
 import { listOf } from "#kube/words.ts";
 import { describeConfig, withoutRepeats } from "./configs.ts";
 import { type AddOn, type AddOnStatus, isTemplate } from "./facts/add-on.ts";
+import { hashedObject, type Model } from "./model.ts";
 import type { Line, Rollout } from "./rollout/roll-out.ts";
 import type { Wait } from "./rollout/waits.ts";
-import { hashedObject, type Scope } from "./scope.ts";
 
 /** A note is journalled when it changes. If all named the slot holders, each step would rewrite the whole fleet's. */
 const DETAILED_NOTES = 25;
@@ -18,12 +18,12 @@ const AGENTS_NOT_RENDERED = {
     "A cluster completes only if another controller writes its ManifestWorks.",
 };
 
-export function notesOf(addOn: AddOn, references: AddOnStatus, rollouts: Rollout[], scope: Scope): Note[] {
-  const subject = describeObject(scope.watches.addOns.resource, addOn.metadata);
+export function notesOf(addOn: AddOn, references: AddOnStatus, rollouts: Rollout[], model: Model): Note[] {
+  const subject = describeObject(model.watches.addOns.resource, addOn.metadata);
   const lines = rollouts.flatMap((rollout) => rollout.lines).filter(({ standings }) => standings.length > 0);
   const waits = [
     ...(isTemplate(addOn) ? [AGENTS_NOT_RENDERED] : []),
-    ...missingConfigs(addOn, references, scope),
+    ...missingConfigs(addOn, references, model),
     ...rollouts.flatMap(({ node }) => node.problem ?? []),
     ...lines.map(({ wait }) => wait),
   ];
@@ -32,23 +32,23 @@ export function notesOf(addOn: AddOn, references: AddOnStatus, rollouts: Rollout
     reason,
     message: same.map(inFull).join(" "),
   }));
-  return [...own, ...lines.flatMap((line) => lineNotes(line, subject, scope))];
+  return [...own, ...lines.flatMap((line) => lineNotes(line, subject, model))];
 }
 
-function lineNotes({ wait, standings }: Line, addOn: string, scope: Scope): Note[] {
+function lineNotes({ wait, standings }: Line, addOn: string, model: Model): Note[] {
   const full = inFull(wait);
   const brief = wait.detail ? `${wait.message} The note on ${addOn} names the clusters.` : full;
   return standings.map(({ installation }, place) => ({
-    subject: describeObject(scope.watches.installations.resource, installation.metadata),
+    subject: describeObject(model.watches.installations.resource, installation.metadata),
     reason: wait.reason,
     message: place < DETAILED_NOTES ? full : brief,
   }));
 }
 
-export function missingConfigs(addOn: AddOn, references: AddOnStatus, scope: Scope): Wait[] {
+export function missingConfigs(addOn: AddOn, references: AddOnStatus, model: Model): Wait[] {
   const { defaultConfigReferences, installProgressions } = references;
   const named = [...defaultConfigReferences, ...installProgressions.flatMap((one) => one.configReferences)];
-  const missing = withoutRepeats(named.filter((config) => hashedObject(addOn, config, scope) === "missing"));
+  const missing = withoutRepeats(named.filter((config) => hashedObject(addOn, config, model) === "missing"));
   if (missing.length === 0) return [];
   const message = `No cluster can complete with a config that does not exist. Create ${listOf(missing.map(describeConfig))}.`;
   return [{ reason: "ConfigNotFound", message }];

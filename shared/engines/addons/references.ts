@@ -9,13 +9,13 @@ import {
   type Progression,
 } from "./facts/add-on.ts";
 import type { Config } from "./facts/configs.ts";
+import { hashedObject, type Model } from "./model.ts";
 import { NO_DEFAULT } from "./names.ts";
-import { hashedObject, type Scope } from "./scope.ts";
 
 /** The add-on's status with the configs that its spec names, each with its hash. */
-export function referencesOf(addOn: AddOn, scope: Scope): AddOnStatus {
+export function referencesOf(addOn: AddOn, model: Model): AddOnStatus {
   const hashed = <C extends Config>(config: C): C => {
-    const object = hashedObject(addOn, config, scope);
+    const object = hashedObject(addOn, config, model);
     return object ? withHash(config, object === "missing" ? "" : object.specHash) : config;
   };
   const defaults = addOn.spec.defaultConfigs.filter(({ name }) => name !== "" && name !== NO_DEFAULT).map(unhashed);

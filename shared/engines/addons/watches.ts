@@ -36,9 +36,9 @@ const fleet = {
 export const schemas = [current, legacy, fleet].flatMap((set) => Object.values<Watch>(set).map(({ schema }) => schema));
 
 /** Everything that the engine reads, each kind in the version that this hub is spoken to in. */
-export type Watches = ReturnType<typeof watchesFor>;
+export type Watches = ReturnType<typeof readWatches>;
 
-export function watchesFor(facts: Facts) {
+export function readWatches(facts: Facts) {
   const served = (kind: keyof typeof current) =>
     facts.isServed(current[kind]) === false && facts.isServed(legacy[kind]) !== false ? legacy : current;
   const { addOns, installations } = served("addOns");
@@ -48,8 +48,8 @@ export function watchesFor(facts: Facts) {
 }
 
 /** While v1beta1 of a kind is not served, both versions are watched, so that the arrival of either is noticed. */
-export function wantedWatches(facts: Facts): Watch[] {
-  const read = Object.values<Watch>(watchesFor(facts));
+export function watches(facts: Facts): Watch[] {
+  const read = Object.values<Watch>(readWatches(facts));
   const awaited = (["addOns", "deploymentConfigs", "templates"] as const)
     .filter((kind) => facts.isServed(current[kind]) === false)
     .flatMap<Watch>((kind) => [current[kind], legacy[kind]])

@@ -4,13 +4,13 @@ import { byDistrict } from "./districts.ts";
 import { chargeOpenStarts } from "./jobs/open-starts.ts";
 import { JobRound } from "./jobs/round.ts";
 import { forgetOthers } from "./jobs/tasks.ts";
+import { readModel } from "./model.ts";
 import { guardListed, guardQueues } from "./queues/finalizers.ts";
 import { plantForest } from "./queues/queue.ts";
 import { reportQueues } from "./queues/status.ts";
-import { defaultsOf } from "./review/defaults.ts";
 import { schedule } from "./scheduling/schedule.ts";
-import { readScope } from "./scope.ts";
 import type { Settings } from "./settings.ts";
+import { defaultsOf } from "./webhooks/defaults.ts";
 import { chargeOf } from "./workloads/charge.ts";
 import type { Draft } from "./workloads/draft.ts";
 import { tend } from "./workloads/life-cycle.ts";
@@ -18,27 +18,27 @@ import { readWorkloads } from "./workloads/read.ts";
 import { workloadNote, workloadWrite } from "./workloads/write.ts";
 
 export function decide(view: View<Settings>): Plan {
-  const scope = readScope(view);
-  const plans = byDistrict(view, scope, decideDistrict);
-  const guards = guardListed(scope);
+  const model = readModel(view);
+  const plans = byDistrict(view, model, decideDistrict);
+  const guards = guardListed(model);
   const tasks = plans.flatMap((plan) => plan.tasks);
   return {
     // By turns, since the runtime sends only the first few hundred.
-    writes: [...byTurns(plans.map(({ writes }) => writes)), ...guards.writes.map(scope.dialect.encode)],
+    writes: [...byTurns(plans.map(({ writes }) => writes)), ...guards.writes.map(model.dialect.encode)],
     tasks: [...tasks, ...forgetOthers(tasks, view)],
     notes: guards.notes.concat(...plans.map(({ notes }) => notes)),
-    summary: defaultsOf(scope),
+    summary: defaultsOf(model),
     wakeAt: earliestWake(plans),
   };
 }
 
 export function decideDistrict(view: View<Settings>): Plan {
-  const { scope, forest, drafts, jobs, claimed } = deliberate(view);
-  const finalizers = guardQueues(scope, forest);
-  const statuses = reportQueues(scope, forest, drafts);
+  const { model, forest, drafts, jobs, claimed } = deliberate(view);
+  const finalizers = guardQueues(model, forest);
+  const statuses = reportQueues(model, forest, drafts);
   const queueWrites = firstForEachObject([...finalizers.writes, ...statuses.writes]);
   return {
-    writes: [...jobs.starts(), ...workloadWrites(drafts, claimed), ...queueWrites].map(scope.dialect.encode),
+    writes: [...jobs.starts(), ...workloadWrites(drafts, claimed), ...queueWrites].map(model.dialect.encode),
     tasks: jobs.tasks,
     notes: [
       ...drafts.flatMap((draft) => workloadNote(draft) ?? []),
@@ -52,9 +52,9 @@ export function decideDistrict(view: View<Settings>): Plan {
 
 /** Takes every Workload's draft as far as one decision does. */
 export function deliberate(view: View<Settings>) {
-  const scope = readScope(view);
-  const forest = plantForest(scope);
-  const drafts = readWorkloads(view, scope);
+  const model = readModel(view);
+  const forest = plantForest(model);
+  const drafts = readWorkloads(view, model);
 
   // Settled before any draft is edited: what this plan frees counts only once it is seen.
   const holding = drafts.filter((draft) => draft.heldAdmission);
@@ -63,10 +63,10 @@ export function deliberate(view: View<Settings>) {
   chargeOpenStarts(view, holding, forest);
 
   // Jobs go first, so that no deadline is enforced on a Workload whose job is ready or done.
-  const jobs = new JobRound(view, scope, drafts);
-  for (const draft of drafts) if (!draft.lock && !draft.spends) tend(draft, scope, forest);
+  const jobs = new JobRound(view, model, drafts);
+  for (const draft of drafts) if (!draft.lock && !draft.spends) tend(draft, model, forest);
   const pending = unreserved.filter((draft) => !draft.is("Finished"));
-  return { scope, forest, drafts, jobs, ...schedule({ pending, holding }, view, scope, forest) };
+  return { model, forest, drafts, jobs, ...schedule({ pending, holding }, view, model, forest) };
 }
 
 /** Claims come first, and the scheduler's in the order in which it made them. */

@@ -1,8 +1,8 @@
 import type { Fact, Plan, View, Watch } from "#engine";
 import { compareText, isRecord, type Json } from "#kube/json.ts";
+import { Cache } from "#toolkit/cache.ts";
 import { adapters } from "./jobs/adapters.ts";
-import { Memo } from "./memo.ts";
-import type { Scope } from "./scope.ts";
+import type { Model } from "./model.ts";
 import type { Settings } from "./settings.ts";
 
 /**
@@ -42,13 +42,13 @@ class District {
 }
 
 /** Decides each district alone. One that was at rest, and in which nothing has changed, keeps its plan. */
-export function byDistrict(view: View<Settings>, scope: Scope, decide: (view: View<Settings>) => Plan): Plan[] {
+export function byDistrict(view: View<Settings>, model: Model, decide: (view: View<Settings>) => Plan): Plan[] {
   const { enable, blockAdmission } = view.settings.waitForPodsReady;
   // Any Workload whose pods are not ready then holds up all the others.
   if (enable && blockAdmission) return [decide(view)];
 
-  const { districts, divided } = divide(view, scope);
-  const common = commonInputs(view, scope, divided);
+  const { districts, divided } = divide(view, model);
+  const common = commonInputs(view, model, divided);
   return districts.map((district) => {
     const inputs = [common, ...district.claims].concat(...district.facts.values());
     const [first = common] = [...district.facts.values()].flatMap((facts) => facts[0] ?? []);
@@ -68,19 +68,19 @@ export function byDistrict(view: View<Settings>, scope: Scope, decide: (view: Vi
   });
 }
 
-const restingPlans = new Memo<{ plan: Plan; since: number } | { plan?: undefined }>();
-const commons = new Memo<object>();
+const restingPlans = new Cache<{ plan: Plan; since: number } | { plan?: undefined }>();
+const commons = new Cache<object>();
 
 /** An object that keeps its identity for as long as everything that all districts read stays the same. */
-function commonInputs(view: View<Settings>, { dialect }: Scope, divided: ReadonlySet<Watch>): object {
+function commonInputs(view: View<Settings>, { dialect }: Model, divided: ReadonlySet<Watch>): object {
   const all = [...Object.values<Watch>(dialect.watches), ...adapters.map(({ watch }) => watch)];
   const unreadable = JSON.stringify(all.map((watch) => [...view.unreadable(watch)]));
   const facts = all.flatMap((watch) => (divided.has(watch) ? [] : view.all(watch)));
   return commons.get(view.settings, [dialect, unreadable, ...facts], () => ({}));
 }
 
-function divide(view: View, scope: Scope) {
-  const { workloads, localQueues, limitRanges, clusterQueues, cohorts, namespaces } = scope.dialect.watches;
+function divide(view: View, model: Model) {
+  const { workloads, localQueues, limitRanges, clusterQueues, cohorts, namespaces } = model.dialect.watches;
   const jobs = adapters.map(({ watch }) => watch);
   const parts = new Map<string, District>();
   const partOf = (kind: string, name = "") => {
@@ -92,17 +92,17 @@ function divide(view: View, scope: Scope) {
   const link = (namespace: string | undefined, queue: string | undefined) =>
     queue !== undefined && partOf("Namespace", namespace).join(partOf("ClusterQueue", queue));
 
-  for (const fact of scope.cohorts.facts.values()) {
+  for (const fact of model.cohorts.facts.values()) {
     const part = partOf("Cohort", fact.metadata.name);
     part.add(cohorts, [fact]);
     if (fact.spec.parentName) part.join(partOf("Cohort", fact.spec.parentName));
   }
-  for (const fact of scope.clusterQueues.facts.values()) {
+  for (const fact of model.clusterQueues.facts.values()) {
     const part = partOf("ClusterQueue", fact.metadata.name);
     part.add(clusterQueues, [fact]);
     if (fact.spec.cohortName) part.join(partOf("Cohort", fact.spec.cohortName));
   }
-  for (const { metadata, spec } of scope.localQueues.facts.values()) link(metadata.namespace, spec.clusterQueue);
+  for (const { metadata, spec } of model.localQueues.facts.values()) link(metadata.namespace, spec.clusterQueue);
   for (const watch of [workloads, localQueues, limitRanges, ...jobs]) {
     const all = view.all<Fact>(watch);
     for (const [namespace, facts] of byNamespace(all)) partOf("Namespace", namespace).add(watch, facts);
@@ -116,7 +116,7 @@ function divide(view: View, scope: Scope) {
     link(namespace, queueCharged(spends));
     partOf("Namespace", namespace).claims.push(key, spends);
   }
-  for (const [name, fact] of scope.namespaces.facts) parts.get(`Namespace/${name}`)?.add(namespaces, [fact]);
+  for (const [name, fact] of model.namespaces.facts) parts.get(`Namespace/${name}`)?.add(namespaces, [fact]);
 
   const divided = new Set<Watch>([workloads, localQueues, limitRanges, clusterQueues, cohorts, namespaces, ...jobs]);
   return { districts: merge([...parts.values()]), divided };

@@ -4,9 +4,9 @@ import { isTrue } from "#kube/conditions.ts";
 import { describeObject, type Metadata, type Resource } from "#kube/object.ts";
 import type { Workload } from "./facts/workload.ts";
 import { adapterFor } from "./jobs/adapters.ts";
+import { readModel } from "./model.ts";
 import { FINALIZER, GROUP } from "./names.ts";
 import { unsupportedByQueue } from "./queues/activity.ts";
-import { readScope } from "./scope.ts";
 import type { Settings } from "./settings.ts";
 import { featureOf, TOPOLOGY } from "./workloads/unsupported.ts";
 
@@ -38,8 +38,8 @@ export const footprint: Footprint<Settings> = {
 };
 
 function unsupported(sight: Sight<Settings>): Unsupported[] {
-  const scope = readScope(sight);
-  const { workloads, clusterQueues, flavors, checks } = scope.dialect.watches;
+  const model = readModel(sight);
+  const { workloads, clusterQueues, flavors, checks } = model.dialect.watches;
   const among = <F extends { metadata: Metadata }>(
     resource: Resource,
     facts: readonly F[],
@@ -50,7 +50,7 @@ function unsupported(sight: Sight<Settings>): Unsupported[] {
       return feature ? { subject: describeObject(resource, fact.metadata), feature } : [];
     });
   return [
-    ...among(clusterQueues.resource, sight.all(clusterQueues), (queue) => unsupportedByQueue(queue, scope)),
+    ...among(clusterQueues.resource, sight.all(clusterQueues), (queue) => unsupportedByQueue(queue, model)),
     ...among(flavors.resource, sight.all(flavors), ({ spec }) => spec.topologyName && TOPOLOGY),
     ...among(
       checks.resource,

@@ -5,8 +5,8 @@ import { describeObject } from "#kube/object.ts";
 import type { Job } from "./facts/job.ts";
 import type { Workload } from "./facts/workload.ts";
 import { adapterFor, adapters } from "./jobs/adapters.ts";
+import { readModel } from "./model.ts";
 import { V1BETA1, V1BETA2 } from "./names.ts";
-import { readScope } from "./scope.ts";
 import type { Settings } from "./settings.ts";
 import { dialectOf } from "./versions/dialect.ts";
 import { upgradeManifest } from "./versions/v1beta1-read.ts";
@@ -80,14 +80,14 @@ function podAnswers(view: View<Settings>, affected: ReadonlySet<string>): Write[
 
 /** Tender itself releases only the Workloads of the jobs that it has an adapter for. */
 function releases(view: View<Settings>): Write[] {
-  const scope = readScope(view);
-  const drafts = workloadsIn(view).flatMap((workload) => (jobOf(workload) ? [] : new Draft(workload, scope)));
+  const model = readModel(view);
+  const drafts = workloadsIn(view).flatMap((workload) => (jobOf(workload) ? [] : new Draft(workload, model)));
   return drafts
     .filter((draft) => draft.is("Evicted") && draft.is("QuotaReserved") && !draft.is("Finished"))
     .map((draft) => {
       release(draft);
       return {
-        ...scope.dialect.encode(statusWrite(draft)),
+        ...model.dialect.encode(statusWrite(draft)),
         reason: "The owner of an evicted Workload releases its quota.",
       };
     });

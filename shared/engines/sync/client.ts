@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { Answer, ClusterIo, Refusal, Served, Write } from "#engine";
 import { describeIssue } from "#kube/errors.ts";
 import { describeObject, type ObjectName, type Resource } from "#kube/object.ts";
-import { Live } from "./live.ts";
+import { Live } from "./objects.ts";
 
 /** What kubectl is called when it applies, so that an object keeps one manager across a hand-over. */
 const MANAGER = "kubectl-client-side-apply";

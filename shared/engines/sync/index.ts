@@ -1,11 +1,11 @@
 import * as z from "zod";
 import type { Engine } from "#engine";
-import { decide } from "./continuous/decide.ts";
-import { foresight } from "./foresight.ts";
-import { reviewBundle } from "./continuous/pushed.ts";
-import { Identity, watchesOf } from "./continuous/watches.ts";
+import { decide } from "./decide.ts";
 import { footprint } from "./footprint.ts";
+import { foresight } from "./foresight.ts";
 import { insight } from "./insight/index.ts";
+import { reviewBundle } from "./pushed.ts";
+import { Identity, watchesOf } from "./watches.ts";
 
 /** Keeps a cluster's namespaces as the pushed bundles declare them. With none, it watches and does nothing. */
 export const sync: Engine = {

@@ -32,7 +32,7 @@ export function wishFor(subject: string, message: string, isApproximate: boolean
   return { subject, reason: isApproximate ? MAYBE_WANTED : "Wanted", message };
 }
 
-/** One pass's way to the clusters. A refusal throws, so it abandons the pass unless a manifest's turn catches it. */
+/** One visit's way to the clusters. A refusal throws, so it abandons the visit unless a manifest's turn catches it. */
 export class Client {
   readonly isObserving: boolean;
   /** The writes that `orWish` has passed over. */
@@ -102,22 +102,22 @@ export class Client {
     if (!answer.ok && answer.status !== 404) throw new Refused(actionOf(write), answer);
   }
 
-  /** The version that this pass's last write to the object gave it. */
+  /** The version that this visit's last write to the object gave it. */
   writtenVersion(resource: Resource, name: ObjectName): string | undefined {
     return this.#written.get(addressOf(resource, name));
   }
 
   /** A few items at a time. Answers false where time ran short before each had its turn. */
-  async inParallel<T>(items: readonly T[], visit: (item: T) => Promise<void>): Promise<boolean> {
+  async inParallel<T>(items: readonly T[], handle: (item: T) => Promise<void>): Promise<boolean> {
     const waiting = items.toReversed();
     const worker = async () => {
       while (!this.#io.isTimeShort()) {
         const item = waiting.pop();
         if (item === undefined) return;
-        await visit(item);
+        await handle(item);
       }
     };
-    // Nothing may still be under way when the pass ends, or its writes would go unrecorded.
+    // Nothing may still be under way when the visit ends, or its writes would go unrecorded.
     const workers = await Promise.allSettled(Array.from({ length: PARALLEL_REQUESTS }, worker));
     for (const result of workers) if (result.status === "rejected") throw result.reason;
     return waiting.length === 0;

@@ -1,16 +1,16 @@
 import type { Note, Plan, Task, View } from "#engine";
 import { describeObject } from "#kube/object.ts";
+import { knownIn } from "./known.ts";
 import { readMemo, REPAIR_PAUSE_MS } from "./memo.ts";
 import { WORKS } from "./names.ts";
-import { nextStep } from "./next-step.ts";
-import { runPass } from "./pass/run.ts";
-import { readSights } from "./sight.ts";
+import { nextVisit } from "./next-visit.ts";
+import { runVisit } from "./task.ts";
 import { readWatches } from "./watches.ts";
 
-/** One task for each Work that is due for a pass. Tasks make every write, since each depends on a cluster's answer. */
+/** One task for each Work that is due for a visit. Tasks make every write, since each depends on a cluster's answer. */
 export function decide(view: View): Plan {
   const watches = readWatches(view);
-  const sightOf = readSights(view, watches);
+  const knownOf = knownIn(view, watches);
   const gone = new Set(view.memos.keys());
   const plan: Plan = { writes: [], tasks: [], notes: [] };
 
@@ -19,11 +19,11 @@ export function decide(view: View): Plan {
     gone.delete(key);
     const { memo: left, wakeAt } = view.memos.get(key) ?? {};
     const memo = readMemo(left);
-    const sight = sightOf(metadata);
-    const step = nextStep({ memo, sight, wakeAt }, view.now);
-    if (step.due) plan.tasks.push({ key, ...step.due, run: (io) => runPass(io, metadata, memo, sight) });
-    if (step.contested.length > 0) plan.notes.push(contestedNote(key, step.contested));
-    if (step.wakeAt !== undefined) plan.wakeAt = Math.min(step.wakeAt, plan.wakeAt ?? Infinity);
+    const known = knownOf(metadata);
+    const next = nextVisit({ memo, known, wakeAt }, view.now);
+    if (next.due) plan.tasks.push({ key, ...next.due, run: (io) => runVisit(io, metadata, memo, known) });
+    if (next.contested.length > 0) plan.notes.push(contestedNote(key, next.contested));
+    if (next.wakeAt !== undefined) plan.wakeAt = Math.min(next.wakeAt, plan.wakeAt ?? Infinity);
   }
   plan.tasks.push(...[...gone].map(forget));
   return plan;

@@ -2,7 +2,7 @@ import type { Write } from "#engine";
 import type { Foreseen, Foresight, Occasion } from "#insight";
 import { groupOf } from "#kube/object.ts";
 import { APPLIED_WORKS, WORKS } from "./names.ts";
-import { waveOf } from "./pass/waves.ts";
+import { waveOf } from "./visit/waves.ts";
 
 export const foresight: Foresight = {
   // Long enough for one retry, as when a Work holds a CRD and an object of its kind.

@@ -7,14 +7,14 @@ const FREE_REPAIRS = 10;
 export const REPAIR_PAUSE_MS = 5000;
 
 const Followed = z.object({
-  /** The version that a pass last dealt with. Missing until one has. */
+  /** The version that a visit last dealt with. Missing until one has. */
   version: z.string().optional(),
   /** Each repair moves this on by one pause, so it runs ahead of the clock only in a fight. */
   repairedUntil: z.number().optional(),
 });
 export type Followed = z.infer<typeof Followed>;
 
-/** What a pass found of one manifest. It has names and paths, and never a value or a server's own words. */
+/** What a visit found of one manifest. It has names and paths, and never a value or a server's own words. */
 const Finding = z.object({
   ordinal: z.int(),
   kind: z.string().optional(),
@@ -25,7 +25,7 @@ const Finding = z.object({
   cause: z.string().optional(),
   since: z.string().optional(),
   drift: z.array(z.string()).optional(),
-  /** The write that an observing pass held back. */
+  /** The write that an observing visit held back. */
   wish: z.object({ reason: z.string(), message: z.string() }).optional(),
 });
 export type Finding = z.infer<typeof Finding>;
@@ -45,10 +45,10 @@ const Report = z.object({
 });
 export type Report = z.infer<typeof Report>;
 
-/** What a Work's last pass dealt with. Objects are followed by tag, so that thousands fit one record. */
+/** What a Work's last visit dealt with. Objects are followed by tag, so that thousands fit one record. */
 export const Memo = z.object({
   at: z.number(),
-  /** The versions of the Work and the AppliedWork that call for no further pass. */
+  /** The versions of the Work and the AppliedWork that call for no further visit. */
   work: z.string(),
   appliedWork: z.string(),
   /** By `kindId`, and then by tag. */
@@ -59,11 +59,11 @@ export const Memo = z.object({
       objects: z.record(z.string(), Followed),
     }),
   ),
-  /** The Work and the AppliedWork as the pass left them. While they stay so, their statuses can be built on. */
+  /** The Work and the AppliedWork as the visit left them. While they stay so, their statuses can be built on. */
   left: z.string().optional(),
   isUnfinished: z.boolean().optional(),
   failingSince: z.number().optional(),
-  /** The pass only observed, so what it dealt with is still to be done. */
+  /** The visit only observed, so what it dealt with is still to be done. */
   isObserved: z.boolean().optional(),
   report: Report.optional(),
 });
@@ -71,7 +71,7 @@ export type Memo = z.infer<typeof Memo>;
 
 const parsed = new WeakMap<object, Memo | undefined>();
 
-/** One that another release wrote in another shape reads as none, which only costs a whole pass. */
+/** One that another release wrote in another shape reads as none, which only costs a whole visit. */
 export function readMemo(memo: Json | undefined): Memo | undefined {
   if (typeof memo !== "object" || memo === null) return undefined;
   if (!parsed.has(memo)) parsed.set(memo, Memo.safeParse(memo).data);

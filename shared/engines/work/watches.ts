@@ -12,6 +12,13 @@ export const MetadataOnly = z.object({
 
 const BY_METADATA = { schema: MetadataOnly, metadataOnly: true };
 
+export const schemas = [MetadataOnly];
+
+export function watches(facts: Facts): Watch[] {
+  const { works, appliedWorks, followed } = readWatches(facts);
+  return [works, appliedWorks, ...followed.values()];
+}
+
 export interface Watches {
   works: Watch;
   appliedWorks: Watch;

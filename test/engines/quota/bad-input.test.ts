@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { Workload } from "#engines/quota/facts/workload.ts";
 import * as z from "zod";
+import { Workload } from "#engines/quota/facts/workload.ts";
 import { quota } from "#engines/quota/index.ts";
-import { watches } from "#engines/quota/watches.ts";
+import { watches } from "#engines/quota/versions/v1beta2.ts";
 import {
   clusterQueue,
   cohort,

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { toV1beta1 } from "#engines/quota/versions/v1beta1-write.ts";
-import { watches } from "#engines/quota/watches.ts";
+import { watches } from "#engines/quota/versions/v1beta2.ts";
 import * as build from "./builders.ts";
 import { K, rest, workloadOf } from "./jobs/rest.ts";
 import { World } from "./world.ts";

@@ -1,6 +1,6 @@
 import { sync } from "#engines/sync/index.ts";
 import { Options } from "#engines/sync/options.ts";
-import { Survey, sitesOf } from "#engines/sync/survey.ts";
+import { SiteMap, sitesOf } from "#engines/sync/sites.ts";
 import { visitSite } from "#engines/sync/visit/run.ts";
 import { Chores } from "#engines/sync/writing/chores.ts";
 import { digest } from "#kube/json.ts";
@@ -51,10 +51,10 @@ export class World {
   /** One visit to the tree's first site. */
   async visit(namespaces, { dryRun = false, ...settings } = {}) {
     const tree = bundleOf(namespaces, settings);
-    const [survey, options, chores] = [new Survey(tree), Options.parse(settings), new Chores([], async () => {})];
+    const [siteMap, options, chores] = [new SiteMap(tree), Options.parse(settings), new Chores([], async () => {})];
     const rest = { reach: async () => this.io(), isCurrent: async () => true, sparesOtherCallers: false };
     this.requests = [];
-    return visitSite({ ...this.io(), ...rest, survey, options, dryRun, chores }, sitesOf(tree.clusters[0])[0]);
+    return visitSite({ ...this.io(), ...rest, siteMap, options, dryRun, chores }, sitesOf(tree.clusters[0])[0]);
   }
 
   async push(namespaces, options = {}) {

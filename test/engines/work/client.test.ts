@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from "vitest";
 import { Client } from "#engines/work/client.ts";
 import { processManifest } from "#engines/work/manifests/process.ts";
-import { findListed } from "#engines/work/pass/left-overs.ts";
+import { findListed } from "#engines/work/visit/left-overs.ts";
 
 const SERVICES = { apiVersion: "v1", kind: "Service", plural: "services", namespaced: true };
 const TARGET = { namespace: "shop", name: "app" };

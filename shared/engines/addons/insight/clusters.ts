@@ -6,13 +6,13 @@ import { findSame, unhashed } from "../configs.ts";
 import type { AddOn } from "../facts/add-on.ts";
 import type { Installation } from "../facts/installation.ts";
 import { progressOf } from "../installations/progress.ts";
+import { hashedObject, type Model } from "../model.ts";
 import { isTimedOut, type Standing } from "../rollout/standing.ts";
 import type { Wait } from "../rollout/waits.ts";
-import { hashedObject, type Scope } from "../scope.ts";
 
 export interface Context {
   addOn: AddOn;
-  scope: Scope;
+  model: Model;
   sight: Sight;
 }
 
@@ -33,7 +33,7 @@ const PLAINLY: Record<string, string> = {
 /** Where one cluster stands in its rollout. `turn` is set where it wants a slot. */
 export function showStanding(standing: Standing, turn: Wait | "given" | undefined, context: Context): Shown {
   const { installation, state, holdsSlot, until } = standing;
-  if (context.scope.unreadable.has(installation)) return UNREADABLE;
+  if (context.model.unreadable.has(installation)) return UNREADABLE;
   if (state === "ToApply") return showWaiting(installation, turn, context);
 
   const condition = findCondition(installation.status.conditions, "Progressing");
@@ -59,11 +59,11 @@ export function showReported({ status }: Installation): Shown {
   return { state: reason, health, message: sentence(message), since: tidyTime(lastTransitionTime) };
 }
 
-export function showVacancy(cluster: string, { addOn, scope, sight }: Context): Shown {
+export function showVacancy(cluster: string, { addOn, model, sight }: Context): Shown {
   const state = "NotInstalled";
-  if (scope.unreadableKeys.has(`${cluster}/${addOn.metadata.name}`)) return UNREADABLE;
+  if (model.unreadableKeys.has(`${cluster}/${addOn.metadata.name}`)) return UNREADABLE;
   if (addOn.metadata.deletionTimestamp) return { state, health: "moving", message: "The add-on is being deleted." };
-  if (scope.clusters.has(cluster)) return { state, health: "moving", message: intent(sight, "install it") };
+  if (model.clusters.has(cluster)) return { state, health: "moving", message: intent(sight, "install it") };
   return { state, health: "waiting", message: "It is selected, but there is no such ManagedCluster." };
 }
 
@@ -76,9 +76,9 @@ function showWaiting({ status }: Installation, turn: Wait | "given" | undefined,
   return { state: "Waiting", health: "waiting", message, since };
 }
 
-function showProgress(standing: Standing, { scope, sight }: Context): Shown {
+function showProgress(standing: Standing, { model, sight }: Context): Shown {
   const { installation, desired, until } = standing;
-  const progress = progressOf(installation, desired, scope);
+  const progress = progressOf(installation, desired, model);
   const lack =
     progress.reason === "Completed"
       ? intent(sight, "mark it completed")
@@ -88,9 +88,9 @@ function showProgress(standing: Standing, { scope, sight }: Context): Shown {
   return { state: "Updating", health, message: until ? `${lack} Its deadline is ${formatTime(until)}.` : lack };
 }
 
-function hasStaleOverride({ spec, status }: Installation, { addOn, scope }: Context): boolean {
+function hasStaleOverride({ spec, status }: Installation, { addOn, model }: Context): boolean {
   return spec.configs.map(unhashed).some((override) => {
-    const object = hashedObject(addOn, override, scope);
+    const object = hashedObject(addOn, override, model);
     const handed = findSame(status.configReferences, override)?.desiredConfig.specHash;
     return typeof object === "object" && object.specHash !== handed;
   });

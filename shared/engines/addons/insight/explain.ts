@@ -14,9 +14,9 @@ import { counted, listOf } from "#kube/words.ts";
 import { describeVersion } from "../configs.ts";
 import { isManaged, isTemplate } from "../facts/add-on.ts";
 import type { Config } from "../facts/configs.ts";
+import { readModel } from "../model.ts";
 import type { Rollout } from "../rollout/roll-out.ts";
 import { isFailure, isWaiting } from "../rollout/standing.ts";
-import { readScope } from "../scope.ts";
 import type { Settings } from "../settings.ts";
 import { ADD_ON, INSTALLATION, orphanRows, type Survey, surveyOf } from "./survey.ts";
 
@@ -24,11 +24,11 @@ const MAX_BLOCKERS = 5;
 
 export function explain(sight: Sight<Settings>, subject: Subject, maySee: MaySee): Explanation | undefined {
   if (subject.kind !== ADD_ON && subject.kind !== INSTALLATION) return undefined;
-  const scope = readScope(sight);
+  const model = readModel(sight);
   const trouble = troubleWith(sight, describeObject(subject, subject));
-  const addOn = scope.addOns.find(({ metadata }) => metadata.name === subject.name);
+  const addOn = model.addOns.find(({ metadata }) => metadata.name === subject.name);
   if (!addOn) {
-    const row = orphanRows(scope, sight).find(
+    const row = orphanRows(model, sight).find(
       (one) => one.kind === subject.kind && objectKey(one) === objectKey(subject),
     );
     const orphaned =
@@ -36,7 +36,7 @@ export function explain(sight: Sight<Settings>, subject: Subject, maySee: MaySee
     return row && { ...row, lines: [...orphaned, ...trouble], remedies: [], related: [] };
   }
 
-  const survey = surveyOf(addOn, scope, sight);
+  const survey = surveyOf(addOn, model, sight);
   const part = subject.kind === INSTALLATION ? survey.parts.find(({ name }) => name === subject.namespace) : undefined;
   if (subject.kind === INSTALLATION && !part) return undefined;
   const { state, health, message, since } = part ?? survey.row;
@@ -53,7 +53,7 @@ function ofAddOn(survey: Survey, maySee: MaySee): Reasoning {
     naming(others, survey, maySee),
   ]);
   if (!isManaged(addOn)) lines.push("Its own manager rolls it out, so Tender only shows what each cluster reports.");
-  if (isTemplate(addOn) && row.health !== "settled" && survey.scope.works.size === 0) {
+  if (isTemplate(addOn) && row.health !== "settled" && survey.model.works.size === 0) {
     lines.push("Tender does not render templates into agents. Another controller has to write the ManifestWorks.");
   }
   return { lines, ...rest };

@@ -1,5 +1,5 @@
 import type { Insight } from "#insight";
-import { readScope } from "../scope.ts";
+import { readModel } from "../model.ts";
 import type { Settings } from "../settings.ts";
 import { explain } from "./explain.ts";
 import { metrics } from "./metrics.ts";
@@ -11,9 +11,9 @@ export const insight: Insight<Settings> = {
     { kind: INSTALLATION, plural: "managedclusteraddons", short: ["mca", "mcas"], namespaced: true },
   ],
   rows(sight) {
-    const scope = readScope(sight);
-    const surveys = scope.addOns.map((addOn) => surveyOf(addOn, scope, sight));
-    return [...surveys.flatMap((survey) => [survey.row, ...installationRows(survey)]), ...orphanRows(scope, sight)];
+    const model = readModel(sight);
+    const surveys = model.addOns.map((addOn) => surveyOf(addOn, model, sight));
+    return [...surveys.flatMap((survey) => [survey.row, ...installationRows(survey)]), ...orphanRows(model, sight)];
   },
   explain,
   metrics,

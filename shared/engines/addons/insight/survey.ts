@@ -7,12 +7,12 @@ import { tidyTime } from "#kube/time.ts";
 import { counted, tally } from "#kube/words.ts";
 import { assess } from "../decide.ts";
 import { type AddOn, isManaged, type Progression } from "../facts/add-on.ts";
+import type { Model } from "../model.ts";
 import { missingConfigs } from "../notes.ts";
 import { progressionOf } from "../rollout/progression.ts";
 import type { Rollout } from "../rollout/roll-out.ts";
 import type { Standing } from "../rollout/standing.ts";
 import type { Wait } from "../rollout/waits.ts";
-import type { Scope } from "../scope.ts";
 import { type Context, showReported, showStanding, showVacancy, UNREADABLE } from "./clusters.ts";
 
 export const ADD_ON = "ClusterManagementAddOn";
@@ -23,8 +23,8 @@ type Assessed = Context & ReturnType<typeof assess>;
 /** One add-on as a decision made now finds it. */
 export type Survey = Assessed & { row: Row; parts: Part[] };
 
-export function surveyOf(addOn: AddOn, scope: Scope, sight: Sight): Survey {
-  const assessed = { addOn, scope, sight, ...assess(addOn, scope) };
+export function surveyOf(addOn: AddOn, model: Model, sight: Sight): Survey {
+  const assessed = { addOn, model, sight, ...assess(addOn, model) };
   const parts = [...assessed.rollouts.flatMap((rollout) => placedParts(rollout, assessed)), ...otherParts(assessed)];
   return {
     ...assessed,
@@ -52,11 +52,11 @@ export function installationRows({ addOn, parts }: Survey): Row[] {
 }
 
 /** The add-ons that cannot be read, and the installations that have no readable add-on. */
-export function orphanRows(scope: Scope, sight: Sight): Row[] {
-  const known = new Set(scope.addOns.map(({ metadata }) => metadata.name));
-  const orphans = [...scope.installations].flatMap(([name, installations]) => (known.has(name) ? [] : installations));
+export function orphanRows(model: Model, sight: Sight): Row[] {
+  const known = new Set(model.addOns.map(({ metadata }) => metadata.name));
+  const orphans = [...model.installations].flatMap(([name, installations]) => (known.has(name) ? [] : installations));
   return [
-    ...[...sight.unreadable(scope.watches.addOns)].map((name) => ({ kind: ADD_ON, name, ...UNREADABLE })),
+    ...[...sight.unreadable(model.watches.addOns)].map((name) => ({ kind: ADD_ON, name, ...UNREADABLE })),
     ...orphans.map((orphan) => {
       const { namespace, name } = orphan.metadata;
       return { kind: INSTALLATION, namespace, name, ...showReported(orphan) };
@@ -77,10 +77,10 @@ function placedParts({ node, given, lines }: Rollout, assessed: Assessed): Part[
 }
 
 function otherParts(assessed: Assessed): Part[] {
-  const { addOn, graph, departures, scope } = assessed;
+  const { addOn, graph, departures, model } = assessed;
   const part = partMaker(assessed, "no placement");
   if (!isManaged(addOn)) {
-    return (scope.installations.get(addOn.metadata.name) ?? []).map((one) =>
+    return (model.installations.get(addOn.metadata.name) ?? []).map((one) =>
       part(one.metadata.namespace, showReported(one)),
     );
   }
@@ -104,11 +104,11 @@ function partMaker({ addOn }: Context, group: string): (cluster: string, shown: 
 
 /** Its message names no cluster, since a confined viewer reads it too. */
 function standingOf(assessed: Assessed, parts: Part[]): Shown {
-  const { addOn, references, rollouts, scope, sight } = assessed;
+  const { addOn, references, rollouts, model, sight } = assessed;
   const counts = `${counted(parts.length, "cluster")}${parts.length > 0 ? ": " : ""}${tally(parts.map(({ state }) => state))}.`;
   const [problem] = [
     ...rollouts.flatMap(({ node }) => node.problem ?? []),
-    ...missingConfigs(addOn, references, scope),
+    ...missingConfigs(addOn, references, model),
   ];
   if (addOn.metadata.deletionTimestamp) return { state: "Deleting", health: "moving", message: counts };
   if (problem) return { state: problem.reason, health: "failing", message: problem.message };
@@ -135,11 +135,11 @@ function standingOf(assessed: Assessed, parts: Part[]): Shown {
 }
 
 /** Whether its status has the current configs, and calls each finished rollout complete. */
-function isReported({ addOn, references, rollouts, graph, scope }: Assessed): boolean {
+function isReported({ addOn, references, rollouts, graph, model }: Assessed): boolean {
   const isComplete = (progression: Progression) => timesOf([progression], "Completed").length > 0;
   return (
     sameContent(references, addOn.status) &&
-    rollouts.every((one) => isComplete(one.node.progression) || !isComplete(progressionOf(one, graph, scope)))
+    rollouts.every((one) => isComplete(one.node.progression) || !isComplete(progressionOf(one, graph, model)))
   );
 }
 

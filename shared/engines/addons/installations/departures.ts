@@ -1,9 +1,9 @@
 import type { Note, Task } from "#engine";
 import { describeObject } from "#kube/object.ts";
 import type { Installation } from "../facts/installation.ts";
+import type { Model } from "../model.ts";
 import type { Graph, Stray } from "../rollout/graph.ts";
 import { isGone } from "../rollout/selection.ts";
-import type { Scope } from "../scope.ts";
 import { Absence, leaveTask } from "./leave.ts";
 
 interface Departures {
@@ -15,20 +15,20 @@ interface Departures {
 }
 
 /** What to do about the installations whose clusters are missing from the decisions. */
-export function departuresOf({ nodes, strays }: Graph, scope: Scope): Departures {
+export function departuresOf({ nodes, strays }: Graph, model: Model): Departures {
   const departures: Departures = { tasks: [], notes: [], unconfirmed: [] };
   for (const stray of strays.values()) {
     const { metadata } = stray.installation;
-    if (scope.unreadable.has(stray.installation)) continue;
-    const subject = describeObject(scope.watches.installations.resource, metadata);
+    if (model.unreadable.has(stray.installation)) continue;
+    const subject = describeObject(model.watches.installations.resource, metadata);
     const missing = (stray.leaves ? [stray.leaves] : nodes).find(({ selection }) => isGone(selection.placement));
     if (missing) {
       const message = `It is left as it is, since it may belong to Placement ${missing.selection.key}, which is missing or being deleted.`;
       departures.notes.push({ subject, reason: "PlacementNotFound", message });
       continue;
     }
-    const absence = absenceOf(stray, scope.memos.get(subject)?.memo);
-    departures.tasks.push(leaveTask(subject, stray, absence, scope.watches));
+    const absence = absenceOf(stray, model.memos.get(subject)?.memo);
+    departures.tasks.push(leaveTask(subject, stray, absence, model.watches));
     departures.notes.push({ subject, reason: "Leaving", message: describeLeaving(stray) });
     if (!absence?.isConfirmed) departures.unconfirmed.push(stray.installation);
   }
@@ -36,7 +36,7 @@ export function departuresOf({ nodes, strays }: Graph, scope: Scope): Departures
 }
 
 /** The tasks that are due, and one to clear each memo whose cluster has come back or gone. */
-export function dueTasks(tasks: readonly Task[], { memos, now }: Scope): Task[] {
+export function dueTasks(tasks: readonly Task[], { memos, now }: Model): Task[] {
   const keys = new Set(tasks.map(({ key }) => key));
   const moot = [...memos.keys()].filter((key) => !keys.has(key));
   return [

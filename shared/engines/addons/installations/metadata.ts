@@ -3,10 +3,10 @@ import { sameContent } from "#kube/content.ts";
 import { type AddOn, isManaged, isPlaced } from "../facts/add-on.ts";
 import { parseTextMap, type TextMap } from "../facts/annotations.ts";
 import type { Installation } from "../facts/installation.ts";
+import type { Model } from "../model.ts";
 import { COPIED_ANNOTATION, FOLLOWS_ANNOTATION, GROUP } from "../names.ts";
 import type { Graph } from "../rollout/graph.ts";
-import type { Scope } from "../scope.ts";
-import { servedSpec } from "../v1alpha1.ts";
+import { servedSpec } from "../versions.ts";
 
 type Owners = Installation["metadata"]["ownerReferences"];
 /** As a merge patch, in which null removes. */
@@ -17,14 +17,14 @@ export function metadataWrite(
   addOn: AddOn,
   { metadata }: Installation,
   graph: Graph,
-  scope: Scope,
+  model: Model,
 ): Update | undefined {
-  const needsOwner = isManaged(addOn) && !metadata.ownerReferences.some((owner) => isOwner(owner, addOn, scope));
-  const ownerReferences = needsOwner ? withOwner(metadata.ownerReferences, addOn, scope) : undefined;
-  const annotations = isPlaced(addOn) ? annotationPatch(metadata.namespace, metadata.annotations, graph, scope) : {};
+  const needsOwner = isManaged(addOn) && !metadata.ownerReferences.some((owner) => isOwner(owner, addOn, model));
+  const ownerReferences = needsOwner ? withOwner(metadata.ownerReferences, addOn, model) : undefined;
+  const annotations = isPlaced(addOn) ? annotationPatch(metadata.namespace, metadata.annotations, graph, model) : {};
   if (!ownerReferences && Object.keys(annotations).length === 0) return undefined;
 
-  const { resource } = scope.watches.installations;
+  const { resource } = model.watches.installations;
   return {
     verb: "merge",
     resource,
@@ -34,13 +34,13 @@ export function metadataWrite(
   };
 }
 
-function isOwner(owner: Owners[number], { metadata }: AddOn, scope: Scope): boolean {
-  const isCurrent = owner.uid === metadata.uid && owner.apiVersion === scope.watches.addOns.resource.apiVersion;
+function isOwner(owner: Owners[number], { metadata }: AddOn, model: Model): boolean {
+  const isCurrent = owner.uid === metadata.uid && owner.apiVersion === model.watches.addOns.resource.apiVersion;
   return isCurrent && owner.controller === true && owner.blockOwnerDeletion === true;
 }
 
-export function withOwner(owners: Owners, { metadata: { name, uid } }: AddOn, scope: Scope): Owners {
-  const { apiVersion, kind } = scope.watches.addOns.resource;
+export function withOwner(owners: Owners, { metadata: { name, uid } }: AddOn, model: Model): Owners {
+  const { apiVersion, kind } = model.watches.addOns.resource;
   const owner = { apiVersion, kind, name, uid, controller: true, blockOwnerDeletion: true };
   const index = owners.findIndex(
     (one) => one.kind === kind && one.name === name && one.apiVersion.startsWith(`${GROUP}/`),
@@ -48,8 +48,8 @@ export function withOwner(owners: Owners, { metadata: { name, uid } }: AddOn, sc
   return index < 0 ? [...owners, owner] : owners.with(index, owner);
 }
 
-export function annotationPatch(cluster: string, own: TextMap, graph: Graph, scope: Scope): AnnotationPatch {
-  const wanted = scope.clusters.get(cluster)?.metadata.annotations;
+export function annotationPatch(cluster: string, own: TextMap, graph: Graph, model: Model): AnnotationPatch {
+  const wanted = model.clusters.get(cluster)?.metadata.annotations;
   return { ...(wanted && copyChanges(own[COPIED_ANNOTATION], wanted)), ...recordHome(cluster, own, graph) };
 }
 

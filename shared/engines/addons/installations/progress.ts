@@ -4,11 +4,11 @@ import { configKey, sameKind } from "../configs.ts";
 import type { Config } from "../facts/configs.ts";
 import type { Work } from "../facts/fleet.ts";
 import type { Installation } from "../facts/installation.ts";
+import type { Model } from "../model.ts";
 import { ADD_ON_NAMESPACE_LABEL, HOST_ANNOTATION } from "../names.ts";
-import type { Scope } from "../scope.ts";
 
 /** The `Progressing` condition of an installation that has these configs. It names the first thing still missing. */
-export function progressOf(installation: Installation, configs: readonly Config[], scope: Scope): ConditionState {
+export function progressOf(installation: Installation, configs: readonly Config[], model: Model): ConditionState {
   const { metadata, spec, status } = installation;
   const unsupported = spec.configs.find((config) => !status.supportedConfigs.some((kind) => sameKind(kind, config)));
   if (unsupported) {
@@ -21,7 +21,7 @@ export function progressOf(installation: Installation, configs: readonly Config[
   const missing = needed.find((type) => !findCondition(status.conditions, type));
   if (missing) return stopped(`WaitingFor${missing}`, `Waiting for ManagedClusterAddOn ${missing} condition`);
 
-  const works = (scope.works.get(objectKey(metadata)) ?? []).filter(
+  const works = (model.works.get(objectKey(metadata)) ?? []).filter(
     (work) => work.metadata.labels[ADD_ON_NAMESPACE_LABEL] === undefined || work.metadata.namespace === host,
   );
   const deploying = works.filter((work) => !work.metadata.name.startsWith(`addon-${metadata.name}-pre-delete`));

@@ -13,9 +13,9 @@ import {
 import { type AddOn, isManaged } from "../facts/add-on.ts";
 import type { Config } from "../facts/configs.ts";
 import type { HandedConfig, Installation } from "../facts/installation.ts";
+import { hashedObject, type Model } from "../model.ts";
 import { isTimedOut, isWaiting, type Standing } from "../rollout/standing.ts";
-import { hashedObject, type Scope } from "../scope.ts";
-import { servedReferences } from "../v1alpha1.ts";
+import { servedReferences } from "../versions.ts";
 import { progressOf } from "./progress.ts";
 
 const CONFIGURED = {
@@ -44,13 +44,13 @@ interface Status {
 }
 
 /** One write for an installation's configs, hashes and progress. It is a claim if it gives a slot. */
-export function statusWrite(addOn: AddOn, turn: Turn, scope: Scope): Update | undefined {
+export function statusWrite(addOn: AddOn, turn: Turn, model: Model): Update | undefined {
   const { installation, standing, isGiven } = turn;
   const old = installation.status;
   const handed = isGiven && standing ? merge(old.configReferences, standing.desired) : old.configReferences;
-  const hashed = handed.map((config) => observe(config, installation, addOn, scope));
+  const hashed = handed.map((config) => observe(config, installation, addOn, model));
   const { configReferences, conditions } = isManaged(addOn)
-    ? report(turn, hashed, scope)
+    ? report(turn, hashed, model)
     : { configReferences: hashed, conditions: old.conditions };
 
   // Each step keeps the identity of what it leaves as it is.
@@ -58,7 +58,7 @@ export function statusWrite(addOn: AddOn, turn: Turn, scope: Scope): Update | un
   const hasSameReferences = !isGiven && configReferences.every((one, index) => one === old.configReferences[index]);
   if (changed.length === 0 && hasSameReferences) return undefined;
 
-  const { resource } = scope.watches.installations;
+  const { resource } = model.watches.installations;
   const references = hasSameReferences ? undefined : servedReferences(resource, configReferences);
   return {
     verb: "merge",
@@ -82,8 +82,8 @@ function merge(old: readonly HandedConfig[], desired: readonly Config[]): Handed
 }
 
 /** The hash of an override follows its object at once, outside any rollout. */
-function observe(config: HandedConfig, { spec }: Installation, addOn: AddOn, scope: Scope): HandedConfig {
-  const object = hashedObject(addOn, config, scope);
+function observe(config: HandedConfig, { spec }: Installation, addOn: AddOn, model: Model): HandedConfig {
+  const object = hashedObject(addOn, config, model);
   if (!object || object === "missing") return config;
   const { generation = 0 } = object.metadata;
   const observed =
@@ -91,9 +91,9 @@ function observe(config: HandedConfig, { spec }: Installation, addOn: AddOn, sco
   return findSame(spec.configs.map(unhashed), config) ? withHash(observed, object.specHash) : observed;
 }
 
-function report(turn: Turn, configs: HandedConfig[], scope: Scope): Status {
+function report(turn: Turn, configs: HandedConfig[], model: Model): Status {
   const { status } = turn.installation;
-  const progress = progressOf(turn.installation, configs, scope);
+  const progress = progressOf(turn.installation, configs, model);
   const isComplete = progress.reason === "Completed";
   const hasFailed = findCondition(status.conditions, "Progressing")?.reason === "Failed";
   // New configs start a deadline and a recovery starts a soak time, even if the condition's status does not flip.
@@ -101,20 +101,20 @@ function report(turn: Turn, configs: HandedConfig[], scope: Scope): Status {
 
   let conditions: readonly Condition[] = status.conditions;
   if (startsAfresh) conditions = conditions.filter(({ type }) => type !== "Progressing");
-  if (startsAfresh || !hasFailed) conditions = withCondition(conditions, progress, scope);
+  if (startsAfresh || !hasFailed) conditions = withCondition(conditions, progress, model);
   const configured = configuredOf(turn);
-  if (configured) conditions = withCondition(conditions, configured, scope);
+  if (configured) conditions = withCondition(conditions, configured, model);
 
   const applied = (config: HandedConfig) =>
     isApplied(config) ? config : { ...config, lastAppliedConfig: config.desiredConfig };
   return { configReferences: isComplete ? configs.map(applied) : configs, conditions };
 }
 
-function withCondition(conditions: readonly Condition[], state: ConditionState, scope: Scope): readonly Condition[] {
+function withCondition(conditions: readonly Condition[], state: ConditionState, model: Model): readonly Condition[] {
   const old = findCondition(conditions, state.type);
   const isSet =
     old?.reason === state.reason && old.message === state.message && old.status === (state.status ? "True" : "False");
-  return isSet ? conditions : setCondition(conditions, state, scope);
+  return isSet ? conditions : setCondition(conditions, state, model);
 }
 
 function configuredOf({ standing, isGiven }: Turn): ConditionState | undefined {

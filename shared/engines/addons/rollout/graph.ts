@@ -1,8 +1,8 @@
 import { type AddOn, type AddOnStatus, isPlaced, type Progression } from "../facts/add-on.ts";
 import type { Installation } from "../facts/installation.ts";
+import type { Model } from "../model.ts";
 import { FOLLOWS_ANNOTATION } from "../names.ts";
 import { findProgression } from "../references.ts";
-import type { Scope } from "../scope.ts";
 import { type Selection, selectionOf } from "./selection.ts";
 import { type Standing, standingOf } from "./standing.ts";
 import { ALL_AT_ONCE, type Problem, readStrategy, type Strategy } from "./strategy.ts";
@@ -44,19 +44,19 @@ export function emptyGraph(): Graph {
   return { nodes: [], homes: new Map(), shared: new Set(), installed: new Map(), unplaced: [], strays: new Map() };
 }
 
-export function buildGraph(addOn: AddOn, references: AddOnStatus, scope: Scope): Graph {
-  const nodes = nodesOf(addOn, references, scope);
+export function buildGraph(addOn: AddOn, references: AddOnStatus, model: Model): Graph {
+  const nodes = nodesOf(addOn, references, model);
   const graph = { ...emptyGraph(), nodes, ...homesOf(nodes) };
-  for (const installation of scope.installations.get(addOn.metadata.name) ?? []) {
+  for (const installation of model.installations.get(addOn.metadata.name) ?? []) {
     const { namespace: cluster, deletionTimestamp } = installation.metadata;
     const home = graph.homes.get(cluster);
     const leaves = home && laterPlacementOf(installation, home, nodes);
     let standing: Standing | undefined;
     if (home && !leaves) {
-      standing = standingOf(installation, home.progression.configReferences, home.strategy, scope);
+      standing = standingOf(installation, home.progression.configReferences, home.strategy, model);
       home.standings.push(standing);
     } else if (!isPlaced(addOn) || (!home && deletionTimestamp)) {
-      standing = standingOf(installation, references.defaultConfigReferences, ALL_AT_ONCE, scope);
+      standing = standingOf(installation, references.defaultConfigReferences, ALL_AT_ONCE, model);
       graph.unplaced.push(standing);
     } else {
       graph.strays.set(cluster, { installation, leaves });
@@ -66,11 +66,11 @@ export function buildGraph(addOn: AddOn, references: AddOnStatus, scope: Scope):
   return graph;
 }
 
-function nodesOf(addOn: AddOn, references: AddOnStatus, scope: Scope): Node[] {
+function nodesOf(addOn: AddOn, references: AddOnStatus, model: Model): Node[] {
   return addOn.spec.installStrategy.placements.flatMap((entry): Node | [] => {
     const progression = findProgression(references, entry);
     if (!progression) return [];
-    const selection = selectionOf(entry, scope);
+    const selection = selectionOf(entry, model);
     const read = readStrategy(entry.rolloutStrategy, selection);
     const node = { selection, progression, standings: [] };
     return "reason" in read ? { ...node, strategy: ALL_AT_ONCE, problem: read } : { ...node, strategy: read };

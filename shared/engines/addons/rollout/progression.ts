@@ -1,22 +1,22 @@
 import { setCondition } from "#kube/conditions.ts";
 import { unhashed, withoutRepeats } from "../configs.ts";
 import type { Progression } from "../facts/add-on.ts";
-import type { Scope } from "../scope.ts";
+import type { Model } from "../model.ts";
 import type { Graph } from "./graph.ts";
 import type { Rollout } from "./roll-out.ts";
 import { isTimedOut, type Standing } from "./standing.ts";
 
 /** A placement's entry in the add-on's status. */
-export function progressionOf(rollout: Rollout, graph: Graph, scope: Scope): Progression {
+export function progressionOf(rollout: Rollout, graph: Graph, model: Model): Progression {
   const { progression, problem } = rollout.node;
   const withCondition = (status: boolean, reason: string, message: string) => ({
     ...progression,
-    conditions: setCondition(progression.conditions, { type: "Progressing", status, reason, message }, scope),
+    conditions: setCondition(progression.conditions, { type: "Progressing", status, reason, message }, model),
   });
   if (problem) return withCondition(false, problem.reason, problem.message);
 
-  const { selected, configured, active, succeeded, failed, timedOut } = countsOf(rollout, graph, scope);
-  const prefix = scope.settings.wording === "current" ? `selected clusters ${selected}. configured addons ` : "";
+  const { selected, configured, active, succeeded, failed, timedOut } = countsOf(rollout, graph, model);
+  const prefix = model.settings.wording === "current" ? `selected clusters ${selected}. configured addons ` : "";
   const message = (words: string) =>
     `${prefix}${active + succeeded}/${configured} ${words}, ${failed} failed ${timedOut} timeout.`;
   if (configured === 0 || succeeded < configured) return withCondition(true, "Progressing", message("progressing..."));
@@ -31,7 +31,7 @@ export function progressionOf(rollout: Rollout, graph: Graph, scope: Scope): Pro
   return { ...withCondition(false, "Completed", message("completed with no errors")), configReferences };
 }
 
-function countsOf({ node: { selection, standings }, given }: Rollout, graph: Graph, { settings }: Scope) {
+function countsOf({ node: { selection, standings }, given }: Rollout, graph: Graph, { settings }: Model) {
   const isLegacy = settings.counting === "legacy";
   const vacant = [...selection.clusters].filter((cluster) => !graph.installed.has(cluster));
   const resting = standings.filter((standing) => !standing.holdsSlot && conforms(standing, isLegacy));

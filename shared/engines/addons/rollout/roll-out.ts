@@ -1,6 +1,6 @@
 import { compareText } from "#kube/json.ts";
 import type { Installation } from "../facts/installation.ts";
-import type { Scope } from "../scope.ts";
+import type { Model } from "../model.ts";
 import { doubtAbout } from "./doubt.ts";
 import type { Graph, Node } from "./graph.ts";
 import { type Stage, stagesOf } from "./stages.ts";
@@ -30,10 +30,10 @@ interface InTransit {
   unconfirmed: Installation[];
 }
 
-export function rollOut(node: Node, graph: Graph, { arriving, unconfirmed }: InTransit, scope: Scope): Rollout {
+export function rollOut(node: Node, graph: Graph, { arriving, unconfirmed }: InTransit, model: Model): Rollout {
   const waiting = node.standings.filter(isWaiting);
   const stages = stagesOf(node, graph);
-  const doubt = doubtAbout(node, unconfirmed, scope);
+  const doubt = doubtAbout(node, unconfirmed, model);
   const breached = stages.find(({ standings, maxFailures }) => standings.filter(isFailure).length > maxFailures);
   // `All` has no limit or order that a cluster out of sight could upset.
   const stop = node.problem ?? (node.strategy.type === "All" ? undefined : doubt) ?? (breached && halted(breached));
@@ -42,7 +42,7 @@ export function rollOut(node: Node, graph: Graph, { arriving, unconfirmed }: InT
   const stage = stages.find((candidate) => !isThrough(candidate));
   if (!stage) return { node, doubt, given: [], lines: [] };
 
-  const { holders, given, reserved, next } = shareSlots(stage, arriving, scope);
+  const { holders, given, reserved, next } = shareSlots(stage, arriving, model);
   const inStage = new Set(stage.standings);
   const lines = [
     { wait: slotsTaken(stage, [...holders, ...given], reserved), standings: next },
@@ -52,9 +52,9 @@ export function rollOut(node: Node, graph: Graph, { arriving, unconfirmed }: InT
 }
 
 /** Free slots go by name. Creations land in any order, so a cluster that is being installed keeps its place. */
-function shareSlots({ standings, vacant, slots }: Stage, arriving: ReadonlySet<string>, scope: Scope) {
+function shareSlots({ standings, vacant, slots }: Stage, arriving: ReadonlySet<string>, model: Model) {
   const holders = standings.filter(({ holdsSlot }) => holdsSlot);
-  const ready = standings.filter((standing) => isWaiting(standing) && canTakeSlot(standing, scope));
+  const ready = standings.filter((standing) => isWaiting(standing) && canTakeSlot(standing, model));
   const line = [...ready.map(({ cluster }) => cluster), ...vacant.filter((cluster) => arriving.has(cluster))];
   const first = line.sort(compareText).slice(0, Math.max(0, slots - holders.length));
   const reserved = first.filter((cluster) => arriving.has(cluster));
@@ -68,6 +68,6 @@ function isThrough({ standings, vacant }: Stage): boolean {
 }
 
 /** A slot given to an installation that cannot be written would lie idle. */
-function canTakeSlot({ installation }: Standing, scope: Scope): boolean {
-  return !scope.unreadable.has(installation) && !scope.isBackingOff(installation.metadata);
+function canTakeSlot({ installation }: Standing, model: Model): boolean {
+  return !model.unreadable.has(installation) && !model.isBackingOff(installation.metadata);
 }

@@ -2,8 +2,8 @@ import { groupBy } from "#kube/groups.ts";
 import { objectKey } from "#kube/object.ts";
 import type { PlacementEntry } from "../facts/add-on.ts";
 import type { Decision, Placement } from "../facts/fleet.ts";
+import { type Model } from "../model.ts";
 import { GROUP_INDEX_LABEL, GROUP_NAME_LABEL } from "../names.ts";
-import { type Scope } from "../scope.ts";
 
 export interface Group {
   index: number;
@@ -22,14 +22,14 @@ export interface Selection {
   ungrouped: Decision | undefined;
 }
 
-export function selectionOf(entry: PlacementEntry, scope: Scope): Selection {
+export function selectionOf(entry: PlacementEntry, model: Model): Selection {
   const key = objectKey(entry);
-  const decisions = scope.decisions.get(key) ?? [];
+  const decisions = model.decisions.get(key) ?? [];
   const pages = groupBy(decisions.filter(hasIndex), (decision) => Object.values(groupOf(decision)).join());
   const groups = [...pages.values()].map((same) => ({ ...groupOf(same[0]), clusters: clustersOf(same) }));
   return {
     key,
-    placement: scope.placements.get(key),
+    placement: model.placements.get(key),
     clusters: clustersOf(decisions),
     groups: groups.sort((a, b) => a.index - b.index),
     ungrouped: decisions.find((decision) => !hasIndex(decision)),

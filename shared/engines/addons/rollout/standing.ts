@@ -3,7 +3,7 @@ import { parseTime } from "#kube/time.ts";
 import { findSame, isApplied, overlay, sameConfigs, unhashed } from "../configs.ts";
 import type { Config } from "../facts/configs.ts";
 import type { Installation } from "../facts/installation.ts";
-import type { Scope } from "../scope.ts";
+import type { Model } from "../model.ts";
 import type { Strategy } from "./strategy.ts";
 
 /** Where one installation stands in a rollout, by what the hub shows. What this plan frees counts only once it is seen. */
@@ -24,12 +24,12 @@ export function standingOf(
   installation: Installation,
   configs: readonly Config[],
   strategy: Strategy,
-  scope: Scope,
+  model: Model,
 ): Standing {
   const desired = withOverrides(configs, installation);
-  const { state, holdsSlot, until }: Slot = scope.claimed.has(installation)
+  const { state, holdsSlot, until }: Slot = model.claimed.has(installation)
     ? { state: "Progressing", holdsSlot: true }
-    : slotOf(installation, desired, strategy, scope.now);
+    : slotOf(installation, desired, strategy, model.now);
   return { cluster: installation.metadata.namespace, installation, desired, state, holdsSlot, until };
 }
 

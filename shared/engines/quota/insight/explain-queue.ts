@@ -13,8 +13,8 @@ import type { Case, Survey } from "./survey.ts";
 const MAX_GAUGES = 6;
 
 export function explainQueue(row: Row, survey: Survey, naming: Naming): Story {
-  const { scope, forest } = survey;
-  const local = row.kind === "LocalQueue" ? scope.localQueues.facts.get(objectKey(row)) : undefined;
+  const { model, forest } = survey;
+  const local = row.kind === "LocalQueue" ? model.localQueues.facts.get(objectKey(row)) : undefined;
   const queue = row.kind === "Cohort" ? undefined : forest.queues.get(local?.spec.clusterQueue ?? row.name);
   const cohort = row.kind === "Cohort" ? forest.cohorts.nodes.get(row.name) : undefined;
   const names = new Set((cohort ? queuesBelow(cohort, () => true) : []).map(({ name }) => name));
@@ -37,7 +37,7 @@ export function explainQueue(row: Row, survey: Survey, naming: Naming): Story {
       (fact) => `Set stopPolicy to None in ${fact === local ? "LocalQueue" : "ClusterQueue"} ${fact.metadata.name}.`,
     ),
     ...(queue?.flavors ?? [])
-      .filter((name) => scope.flavors.isMissing(name))
+      .filter((name) => model.flavors.isMissing(name))
       .map((name) => `Create ResourceFlavor ${name}.`),
   ];
   return { lines, remedies };
@@ -82,7 +82,7 @@ function describeFront(members: readonly Case[], queue: Queue, survey: Survey, n
   const draft = inLine[0]?.decided;
   const lines = draft ? [`Next in line is ${naming.one(draft)}.`] : [];
   if (draft && naming.shows(draft)) {
-    const need = needOf(demandOf(draft.workload, survey.scope).podSets, queue, survey.scope);
+    const need = needOf(demandOf(draft.workload, survey.model).podSets, queue, survey.model);
     lines.push(...describeShortage({ survey, draft, naming, queue, need }).slice(0, 1));
   }
   return outside.length > 0 ? [...lines, `Something else keeps ${naming.many(outside)} out of the line.`] : lines;

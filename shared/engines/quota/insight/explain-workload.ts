@@ -81,7 +81,7 @@ function ofWaiting({ place }: Case, inquiry: Inquiry): Story {
   const { line, position } = place;
   const { queue } = line;
   const ahead = line.entries.slice(0, position - 1).filter((entry) => !entry.draft.heldAdmission);
-  const need = needOf(demandOf(draft.workload, survey.scope).podSets, queue, survey.scope);
+  const need = needOf(demandOf(draft.workload, survey.model).podSets, queue, survey.model);
   const inLine: LineInquiry = { ...inquiry, queue, need, ahead };
   naming.mention({ kind: "ClusterQueue", name: queue.name });
   const message = `It is number ${position} of ${line.entries.length} in the line of ClusterQueue ${queue.name}.`;
@@ -127,10 +127,10 @@ function describeWait(inquiry: LineInquiry, blocker: Draft | undefined): string[
 
 /** What the scheduler's message leaves unsaid, for a Workload that has no place in a line. */
 function describeObstacle({ survey, draft, naming }: Inquiry): string[] {
-  const { scope, forest } = survey;
+  const { model, forest } = survey;
   const { metadata, spec } = draft.workload;
-  if (scope.localQueues.isMissing(draft.localQueueKey)) {
-    const names = [...scope.localQueues.facts.values()].flatMap((local) =>
+  if (model.localQueues.isMissing(draft.localQueueKey)) {
+    const names = [...model.localQueues.facts.values()].flatMap((local) =>
       local.metadata.namespace === metadata.namespace ? local.metadata.name : [],
     );
     const cause = spec.queueName
@@ -143,7 +143,7 @@ function describeObstacle({ survey, draft, naming }: Inquiry): string[] {
   if (!queue) return [`LocalQueue ${spec.queueName} points to it.${didYouMean(name, [...forest.queues.keys()])}`];
   naming.mention({ kind: "ClusterQueue", name });
   const retries = draft.status.admissionChecks?.some(({ state }) => state === "Retry")
-    ? describeChecks(draft, scope.now)
+    ? describeChecks(draft, model.now)
     : [];
   return queue.activity.status ? retries : [sentence(`ClusterQueue ${name} says: ${queue.activity.message}`)];
 }

@@ -1,5 +1,5 @@
-import type { Holder, Queue } from "../queues/queue.ts";
 import { queuesBelow } from "../preemption/candidates.ts";
+import type { Holder, Queue } from "../queues/queue.ts";
 import type { Entry } from "../scheduling/screening.ts";
 import type { Draft } from "../workloads/draft.ts";
 import type { Naming } from "./naming.ts";
@@ -79,6 +79,6 @@ export function holdersOf(queue: Queue, keys: readonly string[]): Holder[] {
     .map(({ holder }) => holder);
 }
 
-export function lackingKeys({ gaps }: Need): string[] {
-  return [...new Set(gaps.flatMap(({ options }) => options[0]?.lacks.map(({ key }) => key) ?? []))];
+export function lackingKeys({ misfits }: Need): string[] {
+  return [...new Set(misfits.flatMap(({ options }) => options[0]?.lacks.map(({ key }) => key) ?? []))];
 }

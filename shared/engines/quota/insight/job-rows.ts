@@ -35,7 +35,7 @@ export function jobRows(survey: Survey): Row[] {
 
 /** A job's row, and the Workload that speaks for it. */
 export function readJob(pairing: Pairing, job: Job, survey: Survey, isUnreadable: boolean): { row: Row; own?: Case } {
-  const step = nextStep(pairing, survey.scope);
+  const step = nextStep(pairing, survey.model);
   const draft = ("draft" in step ? step.draft : undefined) ?? pairing.drafts[0];
   const own = draft && survey.of(draft);
   const workload = own && workloadRow(own, survey);
@@ -61,8 +61,8 @@ function endOf({ metadata, outcome }: Job, workload: Row | undefined): Standing 
   );
 }
 
-function startOf(pairing: Pairing, step: Step, { scope }: Survey): Standing | undefined {
-  const start = step.kind === "start" && pairing.job && planStart(pairing, pairing.job, step.draft, scope);
+function startOf(pairing: Pairing, step: Step, { model }: Survey): Standing | undefined {
+  const start = step.kind === "start" && pairing.job && planStart(pairing, pairing.job, step.draft, model);
   if (!start || "write" in start) return undefined;
   const cause = "conflict" in start ? start.conflict : `ResourceFlavor ${start.missingFlavor} does not exist`;
   return { state: "Suspended", health: "failing", message: sentence(`It is admitted, and cannot start: ${cause}`) };

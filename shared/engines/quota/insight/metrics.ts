@@ -2,11 +2,11 @@ import type { Metrics, Sample, Sight } from "#insight";
 import { findCondition } from "#kube/conditions.ts";
 import { resourceOf } from "../amounts.ts";
 import type { Workload } from "../facts/workload.ts";
+import { readModel, type Model } from "../model.ts";
 import { plantForest, type Queue } from "../queues/queue.ts";
 import { Tallies } from "../queues/tally.ts";
-import { readScope, type Scope } from "../scope.ts";
 import type { Settings } from "../settings.ts";
-import { watches } from "../watches.ts";
+import { watches } from "../versions/v1beta2.ts";
 import { type Draft, timeOf } from "../workloads/draft.ts";
 import { readWorkloads } from "../workloads/read.ts";
 
@@ -40,10 +40,10 @@ export const metrics: Metrics<Settings> = {
 };
 
 function gauges(sight: Sight<Settings>): Sample[] {
-  const scope = readScope(sight);
-  const drafts = readWorkloads(sight, scope);
-  const [all, untried] = [new Tallies(drafts, scope), new Tallies(untriedOf(drafts, scope), scope)];
-  return [...plantForest(scope).queues.values()].flatMap((queue) => {
+  const model = readModel(sight);
+  const drafts = readWorkloads(sight, model);
+  const [all, untried] = [new Tallies(drafts, model), new Tallies(untriedOf(drafts, model), model)];
+  return [...plantForest(model).queues.values()].flatMap((queue) => {
     const sample = (name: string, value: number, labels = {}) => ({
       name,
       labels: { cluster_queue: queue.name, ...labels },
@@ -70,7 +70,7 @@ function gauges(sight: Sight<Settings>): Sample[] {
 }
 
 /** A StrictFIFO queue sets no Workload aside, however often its first is refused. */
-function untriedOf(drafts: readonly Draft[], { localQueues, clusterQueues }: Scope): Draft[] {
+function untriedOf(drafts: readonly Draft[], { localQueues, clusterQueues }: Model): Draft[] {
   return drafts.filter((draft) => {
     const queue = clusterQueues.facts.get(localQueues.facts.get(draft.localQueueKey)?.spec.clusterQueue ?? "");
     const reason = draft.condition("QuotaReserved")?.reason ?? "PendingEvaluation";

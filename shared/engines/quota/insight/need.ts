@@ -1,8 +1,8 @@
 import { type Amounts, addTo, flavorResource, type Usage } from "../amounts.ts";
+import type { Model } from "../model.ts";
 import type { Queue } from "../queues/queue.ts";
 import { splitByGroup } from "../scheduling/assignment.ts";
 import { flavorMismatch } from "../scheduling/flavor-fit.ts";
-import type { Scope } from "../scope.ts";
 import { available, ceiling } from "../tree/account.ts";
 import type { PodSetDemand } from "../workloads/demand.ts";
 
@@ -24,7 +24,7 @@ export interface Option {
 }
 
 /** A pod set for which no flavor of a resource group has room. */
-export interface Gap {
+export interface Misfit {
   podSet: PodSetDemand;
   /** The nearest miss first. */
   options: Option[];
@@ -34,14 +34,14 @@ export interface Gap {
 export interface Need {
   /** In the flavors that fit, or else come nearest. */
   usage: Usage;
-  gaps: Gap[];
+  misfits: Misfit[];
   /** Resources for which the queue has no quota at all. */
   uncovered: string[];
 }
 
-export function needOf(podSets: readonly PodSetDemand[], queue: Queue, scope: Scope): Need {
+export function needOf(podSets: readonly PodSetDemand[], queue: Queue, model: Model): Need {
   const usage = new Map<string, bigint>();
-  const gaps: Gap[] = [];
+  const misfits: Misfit[] = [];
   const uncovered = new Set<string>();
   for (const whole of podSets) {
     const podSet = { ...whole, count: Math.min(whole.count, whole.minCount ?? whole.count) };
@@ -49,16 +49,16 @@ export function needOf(podSets: readonly PodSetDemand[], queue: Queue, scope: Sc
     for (const resource of split.uncovered) uncovered.add(resource);
     for (const [group, requests] of split.covered) {
       const options = group.flavors.map(({ name: flavor }): Option => {
-        const mismatch = flavorMismatch(flavor, podSet.placement, scope);
+        const mismatch = flavorMismatch(flavor, podSet.placement, model);
         return { flavor, mismatch, lacks: mismatch ? [] : lacksIn(queue, flavor, requests, usage) };
       });
       const [best] = options.sort((a, b) => distanceOf(a) - distanceOf(b));
-      if (!best || distanceOf(best) > 0) gaps.push({ podSet, options });
+      if (!best || distanceOf(best) > 0) misfits.push({ podSet, options });
       if (!best || best.mismatch) continue;
       for (const [resource, amount] of requests) addTo(usage, flavorResource(best.flavor, resource), amount);
     }
   }
-  return { usage, gaps, uncovered: [...uncovered] };
+  return { usage, misfits, uncovered: [...uncovered] };
 }
 
 function lacksIn(queue: Queue, flavor: string, requests: Amounts, taken: Usage): Lack[] {

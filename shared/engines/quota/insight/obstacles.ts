@@ -51,20 +51,20 @@ function inWorkload({ draft }: Inquiry): Clearing {
 }
 
 function inLocalQueue({ survey, draft }: Inquiry): Clearing {
-  const local = survey.scope.localQueues.readable(draft.localQueueKey);
+  const local = survey.model.localQueues.readable(draft.localQueueKey);
   if (!local || local.spec.stopPolicy === "None") return { steps: [] };
   const changed: LocalQueue = { ...local, spec: { ...local.spec, stopPolicy: "None" } };
   return { steps: [`set stopPolicy to None in LocalQueue ${local.metadata.name}`], edits: [[local, changed]] };
 }
 
 function inClusterQueue({ survey, draft }: Inquiry): Clearing {
-  const { scope } = survey;
-  const queue = scope.clusterQueues.readable(survey.queueNameOf(draft) ?? "");
+  const { model } = survey;
+  const queue = model.clusterQueues.readable(survey.queueNameOf(draft) ?? "");
   if (!queue) return { steps: [] };
   const { name } = queue.metadata;
-  const namespace = scope.namespaces.readable(draft.workload.metadata.namespace ?? "")?.metadata;
+  const namespace = model.namespaces.readable(draft.workload.metadata.namespace ?? "")?.metadata;
   const isShutOut = namespace && !matchesSelector(queue.spec.namespaceSelector, namespace.labels);
-  const missing = flavorsOf(queue).filter((flavor) => scope.flavors.isMissing(flavor));
+  const missing = flavorsOf(queue).filter((flavor) => model.flavors.isMissing(flavor));
   const namespaceSelector = isShutOut ? {} : queue.spec.namespaceSelector;
   const changed: ClusterQueue = { ...queue, spec: { ...queue.spec, stopPolicy: "None", namespaceSelector } };
   const flavor = (named: string) => ResourceFlavor.parse({ metadata: { name: named, uid: "", resourceVersion: "0" } });
@@ -75,6 +75,6 @@ function inClusterQueue({ survey, draft }: Inquiry): Clearing {
       ...(isShutOut ? [`make the namespaceSelector of ClusterQueue ${name} match namespace ${namespace.name}`] : []),
     ],
     edits: [[queue, changed]],
-    added: missing.filter(Boolean).map((named) => [scope.dialect.watches.flavors, flavor(named)]),
+    added: missing.filter(Boolean).map((named) => [model.dialect.watches.flavors, flavor(named)]),
   };
 }

@@ -18,7 +18,7 @@ import {
   verify,
 } from "./inquiry.ts";
 import { allOf } from "./naming.ts";
-import type { Gap } from "./need.ts";
+import type { Misfit } from "./need.ts";
 
 // What the owner of a Workload can do with no change to any queue.
 
@@ -27,11 +27,11 @@ const MAX_OTHER_QUEUES = 3;
 const MAX_WEIGHED = 8;
 
 export function askForLess(inquiry: LineInquiry): string | undefined {
-  const [gap] = inquiry.need.gaps;
-  return gap && firstVerified(inquiry, [fewerPods(inquiry, gap), smallerPods(inquiry, gap)]);
+  const [misfit] = inquiry.need.misfits;
+  return misfit && firstVerified(inquiry, [fewerPods(inquiry, misfit), smallerPods(inquiry, misfit)]);
 }
 
-function fewerPods({ draft }: LineInquiry, { podSet, options }: Gap): Proposal | undefined {
+function fewerPods({ draft }: LineInquiry, { podSet, options }: Misfit): Proposal | undefined {
   const surplus = (options[0]?.lacks ?? []).map(({ key, wanted, free }) => {
     const each = podSet.perPod.get(resourceOf(key)) || 1n;
     return Number((wanted - free + each - 1n) / each);
@@ -43,7 +43,7 @@ function fewerPods({ draft }: LineInquiry, { podSet, options }: Gap): Proposal |
   return { edits: [[draft.workload, changed]], words };
 }
 
-function smallerPods({ draft, survey: { scope } }: LineInquiry, { podSet, options }: Gap): Proposal | undefined {
+function smallerPods({ draft, survey: { model } }: LineInquiry, { podSet, options }: Misfit): Proposal | undefined {
   const count = BigInt(Math.max(1, podSet.count));
   const lowered = new Map(
     (options[0]?.lacks ?? []).map(({ key, wanted, free }) => {
@@ -58,15 +58,15 @@ function smallerPods({ draft, survey: { scope } }: LineInquiry, { podSet, option
     return { ...old, template: { ...old.template, spec: { ...podSet.placement, containersDigest, containers } } };
   });
   // A transformation of resources would apply twice, and the advice would be in other units than the user's.
-  const perPod = demandOf(changed, scope).podSets.find(({ name }) => name === podSet.name)?.perPod;
-  const isTransformed = scope.settings.resources.transformations.some(({ outputs }) =>
+  const perPod = demandOf(changed, model).podSets.find(({ name }) => name === podSet.name)?.perPod;
+  const isTransformed = model.settings.resources.transformations.some(({ outputs }) =>
     Object.keys(outputs).some((output) => lowered.has(output)),
   );
   if (isTransformed || ![...lowered].every(([resource, amount]) => perPod?.get(resource) === amount)) return undefined;
 
   // A job's requests cannot be edited, and a new one joins at the back.
   const isJob = controllerOf(draft) !== undefined;
-  const metadata = isJob ? { ...changed.metadata, creationTimestamp: formatTime(scope.now) } : changed.metadata;
+  const metadata = isJob ? { ...changed.metadata, creationTimestamp: formatTime(model.now) } : changed.metadata;
   const amounts = [...lowered].map(
     ([resource, amount]) =>
       `${formatAmount(resource, amount)} ${resource} instead of ${formatAmount(resource, podSet.perPod.get(resource) ?? 0n)}`,
@@ -130,7 +130,7 @@ export function raisePriority(inquiry: LineInquiry): string | undefined {
   const steps = [...new Set(rivals)]
     .filter((priority) => priority >= draft.priority && priority < 2 ** 31 - 1)
     .sort((a, b) => a - b);
-  const classes = survey.scope.workloadPriorityClasses.allReadable().sort((a, b) => a.value - b.value);
+  const classes = survey.model.workloadPriorityClasses.allReadable().sort((a, b) => a.value - b.value);
   return leastVerified(inquiry, [steps.length - 1], (index) => {
     const least = (steps[index] ?? 0) + 1;
     const known = classes.find(({ value }) => value >= least);
@@ -148,8 +148,8 @@ export function raisePriority(inquiry: LineInquiry): string | undefined {
 export function useOtherQueue(inquiry: Inquiry): string | undefined {
   const { survey, draft } = inquiry;
   const { workload } = draft;
-  const own = survey.scope.localQueues.readable(draft.localQueueKey);
-  const others = survey.scope.localQueues
+  const own = survey.model.localQueues.readable(draft.localQueueKey);
+  const others = survey.model.localQueues
     .allReadable()
     .filter(({ metadata }) => metadata.namespace === workload.metadata.namespace)
     .filter(({ spec }) => spec.stopPolicy === "None" && survey.forest.queues.get(spec.clusterQueue)?.admits)

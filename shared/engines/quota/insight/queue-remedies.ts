@@ -88,7 +88,7 @@ function shortfall({ queue, need }: LineInquiry, rivals: readonly Entry[]): Usag
 
 function raise({ survey }: LineInquiry, node: QuotaNode, field: Field, extra: Usage): Proposal | undefined {
   const [kind, fact] =
-    node instanceof Queue ? ["ClusterQueue", node.fact] : ["Cohort", survey.scope.cohorts.readable(node.name)];
+    node instanceof Queue ? ["ClusterQueue", node.fact] : ["Cohort", survey.model.cohorts.readable(node.name)];
   if (!fact || extra.size === 0) return undefined;
   const steps: string[] = [];
   const raised = (key: string, old: string | undefined) => {

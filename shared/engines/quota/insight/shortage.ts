@@ -14,7 +14,7 @@ const MAX_HOLDER_LINES = 2;
 /** Which resource in which flavor is short by how much, and who holds it. */
 export function describeShortage(inquiry: Shortage): string[] {
   const { need, queue, draft } = inquiry;
-  const shortages = need.gaps.flatMap(({ podSet, options }) => {
+  const shortages = need.misfits.flatMap(({ podSet, options }) => {
     const least = podSet.minCount === undefined ? "" : "at least ";
     return options.flatMap(({ mismatch, lacks }) =>
       mismatch
@@ -22,7 +22,7 @@ export function describeShortage(inquiry: Shortage): string[] {
         : lacks.map((lack) => describeLack(lack, `It needs ${least}`, inPodSet(draft, podSet.name), inquiry)),
     );
   });
-  const lacks = need.gaps.flatMap(({ options }) => options.flatMap((option) => option.lacks));
+  const lacks = need.misfits.flatMap(({ options }) => options.flatMap((option) => option.lacks));
   const held = new Set(lacks.filter(({ wanted, most }) => wanted <= most).map(({ key }) => key));
   return [
     ...need.uncovered.map((resource) => `It asks for ${resource}, for which ClusterQueue ${queue.name} has no quota.`),

@@ -3,9 +3,9 @@ import type { Sight } from "#insight";
 import { deliberate } from "../decide.ts";
 import { adapters } from "../jobs/adapters.ts";
 import { type Pairing, pair } from "../jobs/pairing.ts";
+import type { Model } from "../model.ts";
 import type { Forest } from "../queues/queue.ts";
 import type { Line } from "../scheduling/line.ts";
-import type { Scope } from "../scope.ts";
 import type { Settings } from "../settings.ts";
 import { Draft } from "../workloads/draft.ts";
 
@@ -20,7 +20,7 @@ export interface Case {
 /** One decision, made only to be looked at. */
 export class Survey {
   readonly sight: Sight<Settings>;
-  readonly scope: Scope;
+  readonly model: Model;
   /** Charged with what is held, and with what the decision admits. */
   readonly forest: Forest;
   readonly lines: readonly Line[];
@@ -30,13 +30,13 @@ export class Survey {
   readonly #byKey: ReadonlyMap<string, Case>;
 
   constructor(sight: Sight<Settings>) {
-    const { scope, forest, drafts, lines, jobs } = deliberate(sight);
+    const { model, forest, drafts, lines, jobs } = deliberate(sight);
     this.sight = sight;
-    this.scope = scope;
+    this.model = model;
     this.forest = forest;
     this.lines = lines;
     this.jobNotes = jobs.notes;
-    this.all = drafts.map((decided) => ({ seen: new Draft(decided.workload, scope), decided }));
+    this.all = drafts.map((decided) => ({ seen: new Draft(decided.workload, model), decided }));
     this.#byKey = new Map(this.all.map((one) => [one.seen.key, one]));
     for (const line of lines) {
       for (const [index, { draft }] of line.entries.entries()) this.of(draft).place = { line, position: index + 1 };
@@ -54,13 +54,13 @@ export class Survey {
   /** Every queued job, with its Workloads as the cluster shows them. */
   pairings(): Pairing[] {
     const drafts = new Map(this.all.map(({ seen }) => [seen.key, seen]));
-    return adapters.flatMap((adapter) => pair(adapter, this.sight.all(adapter.watch), drafts, this.scope));
+    return adapters.flatMap((adapter) => pair(adapter, this.sight.all(adapter.watch), drafts, this.model));
   }
 
   /** The ClusterQueue that it holds quota in, or else the one that it asks. */
   queueNameOf(draft: Draft): string | undefined {
     return (
-      draft.status.admission?.clusterQueue ?? this.scope.localQueues.facts.get(draft.localQueueKey)?.spec.clusterQueue
+      draft.status.admission?.clusterQueue ?? this.model.localQueues.facts.get(draft.localQueueKey)?.spec.clusterQueue
     );
   }
 }

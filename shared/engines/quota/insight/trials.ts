@@ -57,7 +57,7 @@ export class Trials {
     this.#target = target;
     const { omitted, proxies } = thinOut(survey, target);
     const takesPart = (draft: Draft) => !omitted.has(draft.key) && !survey.of(draft).decided.is("Finished");
-    this.#landed = readWorkloads(survey.sight, survey.scope).filter(takesPart);
+    this.#landed = readWorkloads(survey.sight, survey.model).filter(takesPart);
     this.#proxies = proxies;
   }
 
@@ -72,7 +72,7 @@ export class Trials {
     let now = change.now ?? this.#survey.sight.now;
     const victims = new Set<string>();
     this.#lastSize =
-      workloads.length + this.#survey.scope.clusterQueues.facts.size + this.#survey.scope.localQueues.facts.size;
+      workloads.length + this.#survey.model.clusterQueues.facts.size + this.#survey.model.localQueues.facts.size;
     this.#trials++;
 
     for (let round = 0; round < MAX_ROUNDS; round++) {
@@ -101,7 +101,7 @@ export class Trials {
     const replacements = new Map(edits.map(([before, after]) => [before, after]));
     const rootOf = (name = "") => survey.forest.queues.get(name)?.root;
     const root = rootOf(queue ?? survey.queueNameOf(this.#target));
-    const { enable, blockAdmission } = survey.scope.settings.waitForPodsReady;
+    const { enable, blockAdmission } = survey.model.settings.waitForPodsReady;
     const bears = (draft: Draft) =>
       (enable && blockAdmission) || draft.key === this.#target.key || rootOf(survey.queueNameOf(draft)) === root;
     return this.#landed
@@ -113,10 +113,10 @@ export class Trials {
 
   /** Jobs are left out: a changed Workload would not match its job, which the same change would alter too. */
   #viewOf({ edits = [], added = [] }: Change, workloads: readonly Workload[], now: number): View<Settings> {
-    const { sight, scope } = this.#survey;
+    const { sight, model } = this.#survey;
     const replacements = new Map(edits.map(([before, after]) => [before, after]));
     const all = (watch: Watch): readonly Fact[] => {
-      if (watch === scope.dialect.watches.workloads) return workloads;
+      if (watch === model.dialect.watches.workloads) return workloads;
       if (adapters.some((adapter) => adapter.watch === watch)) return [];
       return [
         ...replaced(sight.all(watch), replacements),

@@ -4,8 +4,8 @@ import type { Labels } from "#kube/selectors.ts";
 import { sameToleration, type Toleration } from "#kube/taints.ts";
 import { digestEntry, type JobPodSet } from "../facts/job.ts";
 import type { PodSet, PodSetUpdate } from "../facts/workload.ts";
+import type { Model } from "../model.ts";
 import { CLUSTER_QUEUE_LABEL, LOCAL_QUEUE_LABEL, POD_SET_LABEL, WORKLOAD_ANNOTATION } from "../names.ts";
-import type { Scope } from "../scope.ts";
 import type { Draft } from "../workloads/draft.ts";
 import { assignmentOf } from "./match.ts";
 
@@ -20,8 +20,8 @@ export function flavorsOf(podSet: PodSet, draft: Draft): string[] {
 }
 
 /** What the pod set's flavors and the admission checks ask for. */
-export function additionsTo(podSet: PodSet, draft: Draft, scope: Scope): Addition[] {
-  const flavors = flavorsOf(podSet, draft).flatMap((name) => scope.flavors.readable(name)?.spec ?? []);
+export function additionsTo(podSet: PodSet, draft: Draft, model: Model): Addition[] {
+  const flavors = flavorsOf(podSet, draft).flatMap((name) => model.flavors.readable(name)?.spec ?? []);
   const updates = draft.status.admissionChecks?.flatMap(({ podSetUpdates = [] }) => podSetUpdates) ?? [];
   return [
     ...flavors.map(({ nodeLabels, tolerations }) => ({ nodeSelector: nodeLabels, tolerations })),

@@ -1,12 +1,12 @@
 import { sameToleration, type Toleration } from "#kube/taints.ts";
 import type { Job, JobPodSet } from "../facts/job.ts";
 import type { PodSet } from "../facts/workload.ts";
-import type { Scope } from "../scope.ts";
+import type { Model } from "../model.ts";
 import type { Draft } from "../workloads/draft.ts";
 import { executionLimitOf } from "./marks.ts";
 
 /** Whether the Workload asks for what the job would run, allowing for what a start adds. */
-export function matches(draft: Draft, job: Job, { dialect }: Scope): boolean {
+export function matches(draft: Draft, job: Job, { dialect }: Model): boolean {
   const { podSets, maximumExecutionTimeSeconds: limit } = draft.workload.spec;
   // A job that names no queue has nothing to compare, and no right to quota.
   if (!job.podSets) return !draft.is("QuotaReserved");

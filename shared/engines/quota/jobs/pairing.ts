@@ -2,7 +2,7 @@ import { compareText } from "#kube/json.ts";
 import { type Metadata, type OwnerReference, objectKey } from "#kube/object.ts";
 import type { Job } from "../facts/job.ts";
 import { isManagedJob } from "../managed.ts";
-import type { Scope } from "../scope.ts";
+import type { Model } from "../model.ts";
 import type { Draft } from "../workloads/draft.ts";
 import type { Adapter } from "./adapter.ts";
 import { adapterFor } from "./adapters.ts";
@@ -23,20 +23,20 @@ export function controllerOf({ workload }: Draft): OwnerReference | undefined {
   return workload.metadata.ownerReferences?.find(({ controller }) => controller);
 }
 
-export function isManaged(job: Job, { namespaces, settings }: Scope): boolean {
+export function isManaged(job: Job, { namespaces, settings }: Model): boolean {
   const { namespace: name = "" } = job.metadata;
   const namespace = namespaces.facts.get(name);
   return namespace !== undefined && isManagedJob(job.metadata, namespace.metadata, settings);
 }
 
 /** Every job of one kind that is managed or controls a Workload, in a fixed order. */
-export function pair(adapter: Adapter, jobs: readonly Job[], drafts: ReadonlyMap<string, Draft>, scope: Scope) {
+export function pair(adapter: Adapter, jobs: readonly Job[], drafts: ReadonlyMap<string, Draft>, model: Model) {
   const pairings = byOwner(adapter, drafts.values());
   for (const job of jobs) {
     const { namespace, uid } = job.metadata;
     const id = objectKey({ namespace, name: uid });
     const owned = pairings.get(id)?.drafts;
-    if (!owned && !isManaged(job, scope)) continue;
+    if (!owned && !isManaged(job, model)) continue;
     const name = prebuiltNameOf(job);
     const prebuilt = name === undefined ? undefined : drafts.get(objectKey({ namespace, name }));
     pairings.set(id, { adapter, owner: job.metadata, job, drafts: owned ?? [], prebuilt });

@@ -1,19 +1,19 @@
 import type { Job } from "../facts/job.ts";
 import type { Workload } from "../facts/workload.ts";
+import type { Model } from "../model.ts";
 import { POD_PRIORITY, PRIORITY_CLASS_LABEL, WORKLOAD_PRIORITY } from "../names.ts";
-import type { Scope } from "../scope.ts";
 import type { Wait } from "../workloads/draft.ts";
 
 export type Priority = Pick<Workload["spec"], "priority" | "priorityClassRef">;
 
 /** The priority that the job's Workload should have, or which class is missing. */
-export function priorityOf(job: Job, scope: Scope): Priority | Wait {
+export function priorityOf(job: Job, model: Model): Priority | Wait {
   const label = job.metadata.labels?.[PRIORITY_CLASS_LABEL];
-  const name = label || job.priorityClassName || globalDefault(scope);
+  const name = label || job.priorityClassName || globalDefault(model);
   if (!name) return { priority: 0 };
   const [source, classes] = label
-    ? [WORKLOAD_PRIORITY, scope.workloadPriorityClasses]
-    : [POD_PRIORITY, scope.priorityClasses];
+    ? [WORKLOAD_PRIORITY, model.workloadPriorityClasses]
+    : [POD_PRIORITY, model.priorityClasses];
   const found = classes.readable(name);
   if (found) return { priority: found.value, priorityClassRef: { ...source, name } };
   return {
@@ -22,7 +22,7 @@ export function priorityOf(job: Job, scope: Scope): Priority | Wait {
   };
 }
 
-function globalDefault({ priorityClasses }: Scope): string | undefined {
+function globalDefault({ priorityClasses }: Model): string | undefined {
   const defaults = priorityClasses.allReadable().filter((candidate) => candidate.globalDefault);
   return defaults.sort((a, b) => a.value - b.value)[0]?.metadata.name;
 }

@@ -1,8 +1,8 @@
 import type { Note, Task, Update, View } from "#engine";
 import { describeObject, objectKey } from "#kube/object.ts";
 import type { Job } from "../facts/job.ts";
+import type { Model } from "../model.ts";
 import { withoutFinalizer } from "../queues/finalizers.ts";
-import type { Scope } from "../scope.ts";
 import type { Draft, Wait } from "../workloads/draft.ts";
 import { finish, release } from "../workloads/transitions.ts";
 import { adapterFor, adapters } from "./adapters.ts";
@@ -20,12 +20,12 @@ export class JobRound {
   readonly tasks: Task[] = [];
   readonly notes: Note[];
   readonly #starts = new Map<Draft, Update>();
-  readonly #scope: Scope;
+  readonly #model: Model;
 
-  constructor(view: View, scope: Scope, drafts: readonly Draft[]) {
-    this.#scope = scope;
+  constructor(view: View, model: Model, drafts: readonly Draft[]) {
+    this.#model = model;
     this.notes = drafts.flatMap((draft) => foreignOwnerNote(draft) ?? []);
-    for (const pairing of settledPairings(view, scope, drafts)) this.#tend(pairing);
+    for (const pairing of settledPairings(view, model, drafts)) this.#tend(pairing);
   }
 
   /** To be asked once the drafts are final: a Workload that this same decision evicts starts nothing. */
@@ -34,11 +34,11 @@ export class JobRound {
   }
 
   #tend(pairing: Pairing): void {
-    const step = nextStep(pairing, this.#scope);
-    if ("why" in step) this.tasks.push(taskFor(pairing, step, this.#scope));
+    const step = nextStep(pairing, this.#model);
+    if ("why" in step) this.tasks.push(taskFor(pairing, step, this.#model));
     else this.#take(step, pairing);
     const draft = "draft" in step && KEEPS_WORKLOAD.has(step.kind) ? step.draft : undefined;
-    if (pairing.job && draft && !draft.is("Finished")) keepUp(draft, pairing.job, this.#scope);
+    if (pairing.job && draft && !draft.is("Finished")) keepUp(draft, pairing.job, this.#model);
   }
 
   #take(step: DirectStep, pairing: Pairing): void {
@@ -57,7 +57,7 @@ export class JobRound {
   }
 
   #start(pairing: Pairing, job: Job, draft: Draft): void {
-    const start = planStart(pairing, job, draft, this.#scope);
+    const start = planStart(pairing, job, draft, this.#model);
     if ("write" in start) this.#starts.set(draft, start.write);
     else if ("conflict" in start) this.#finish(pairing, draft, { reason: "FailedToStart", message: start.conflict });
     else
@@ -75,11 +75,11 @@ export class JobRound {
 }
 
 /** Leaves out a job while it or one of its Workloads is unreadable or claimed, since its true state is not known. */
-function settledPairings(view: View, scope: Scope, drafts: readonly Draft[]): Pairing[] {
+function settledPairings(view: View, model: Model, drafts: readonly Draft[]): Pairing[] {
   const byKey = new Map(drafts.map((draft) => [draft.key, draft]));
   return adapters.flatMap((adapter) => {
     const unsettled = new Set([...view.unreadable(adapter.watch), ...view.claims(adapter.watch).keys()]);
-    return pair(adapter, view.all(adapter.watch), byKey, scope).filter(
+    return pair(adapter, view.all(adapter.watch), byKey, model).filter(
       ({ owner, drafts: owned, prebuilt }) =>
         !unsettled.has(objectKey(owner)) && !prebuilt?.lock && !owned.some(({ lock }) => lock),
     );

@@ -1,7 +1,7 @@
 import type { Update } from "#engine";
 import type { Job } from "../facts/job.ts";
+import type { Model } from "../model.ts";
 import { MANAGER } from "../names.ts";
-import type { Scope } from "../scope.ts";
 import type { Draft } from "../workloads/draft.ts";
 import { additionsTo, findConflict, flavorsOf, marksOf, templatePatch } from "./additions.ts";
 import { jobEvent } from "./events.ts";
@@ -12,13 +12,13 @@ import type { Pairing } from "./pairing.ts";
 type Start = { write: Update } | { missingFlavor: string } | { conflict: string };
 
 /** The one patch that lets a stopped job run where its Workload was admitted, or what is in its way. */
-export function planStart(pairing: Pairing, job: Job, draft: Draft, scope: Scope): Start {
+export function planStart(pairing: Pairing, job: Job, draft: Draft, model: Model): Start {
   const podSets = draft.workload.spec.podSets.flatMap((podSet, index) => {
     const template = job.podSets?.[index]?.template;
-    return template ? { podSet, template, additions: additionsTo(podSet, draft, scope) } : [];
+    return template ? { podSet, template, additions: additionsTo(podSet, draft, model) } : [];
   });
   const flavors = podSets.flatMap(({ podSet }) => flavorsOf(podSet, draft));
-  const missingFlavor = flavors.find((name) => !scope.flavors.readable(name));
+  const missingFlavor = flavors.find((name) => !model.flavors.readable(name));
   if (missingFlavor) return { missingFlavor };
   const [conflict] = podSets.flatMap(({ template, additions }) => findConflict(template, additions) ?? []);
   if (conflict) return { conflict };

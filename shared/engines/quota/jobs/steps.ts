@@ -1,6 +1,6 @@
 import type { Job } from "../facts/job.ts";
+import type { Model } from "../model.ts";
 import { hasFinalizer } from "../queues/finalizers.ts";
-import type { Scope } from "../scope.ts";
 import type { Draft, Wait } from "../workloads/draft.ts";
 import { isStopped, isStopping, prebuiltNameOf } from "./marks.ts";
 import { matches } from "./match.ts";
@@ -25,16 +25,16 @@ export type Step = DirectStep | LiveStep;
 const NOTHING: Step = { kind: "wait" };
 
 /** The one thing that a job and its Workloads need next. */
-export function nextStep(pairing: Pairing, scope: Scope): Step {
+export function nextStep(pairing: Pairing, model: Model): Step {
   const { job, drafts } = pairing;
   if (!job || job.metadata.deletionTimestamp) return withoutJob(drafts);
   if (job.outcome) return afterEnd(drafts, job.outcome);
-  if (!isManaged(job, scope)) return wait("NotManaged", "Tender does not manage it, though it has a Workload");
+  if (!isManaged(job, model)) return wait("NotManaged", "Tender does not manage it, though it has a Workload");
 
-  const own = ownWorkload(pairing, job, scope);
+  const own = ownWorkload(pairing, job, model);
   const extra = drafts.find((draft) => draft !== own && (!isDeleted(draft) || isGuarded(draft)));
   if (extra && (own || isStopped(job))) return discard(extra, "its job has another");
-  return own ? withWorkload(job, own, scope) : withoutWorkload(job, pairing.prebuilt, scope);
+  return own ? withWorkload(job, own, model) : withoutWorkload(job, pairing.prebuilt, model);
 }
 
 function withoutJob(drafts: readonly Draft[]): Step {
@@ -51,14 +51,14 @@ function afterEnd(drafts: readonly Draft[], outcome: Wait): Step {
 }
 
 /** Of several, the one that disturbs the job least. */
-function ownWorkload({ drafts, prebuilt }: Pairing, job: Job, scope: Scope): Draft | undefined {
+function ownWorkload({ drafts, prebuilt }: Pairing, job: Job, model: Model): Draft | undefined {
   if (prebuiltNameOf(job)) return drafts.find((draft) => draft === prebuilt);
   if (drafts.length <= 1) return drafts[0];
-  const fitting = drafts.filter((draft) => !isDeleted(draft) && matches(draft, job, scope));
+  const fitting = drafts.filter((draft) => !isDeleted(draft) && matches(draft, job, model));
   return fitting.find((draft) => draft.heldAdmission) ?? fitting[0] ?? drafts[0];
 }
 
-function withoutWorkload(job: Job, prebuilt: Draft | undefined, scope: Scope): Step {
+function withoutWorkload(job: Job, prebuilt: Draft | undefined, model: Model): Step {
   const name = prebuiltNameOf(job);
   if (prebuilt && !controllerOf(prebuilt) && !isDeleted(prebuilt)) {
     return { kind: "adopt", draft: prebuilt, why: `Adopt the prebuilt Workload ${name}` };
@@ -66,15 +66,15 @@ function withoutWorkload(job: Job, prebuilt: Draft | undefined, scope: Scope): S
   if (!isStopped(job)) return { kind: "stop", why: "It has no Workload" };
   if (name) return wait("WaitingForWorkload", `Its prebuilt Workload ${name} is missing, or belongs to another job`);
   if (job.hasActivePods) return wait("WaitingForPods", "It gets a Workload once its pods are gone");
-  const priority = priorityOf(job, scope);
+  const priority = priorityOf(job, model);
   if ("reason" in priority) return { kind: "wait", note: priority };
   return { kind: "create", priority, why: "Create its Workload" };
 }
 
-function withWorkload(job: Job, draft: Draft, scope: Scope): Step {
+function withWorkload(job: Job, draft: Draft, model: Model): Step {
   const stop = (why: string): Step | undefined => (isStopped(job) ? undefined : { kind: "stop", draft, why });
   if (isDeleted(draft)) return stop("Its Workload is being deleted") ?? letGo(draft);
-  if (!matches(draft, job, scope)) return stop("Its Workload does not match it") ?? replace(job, draft);
+  if (!matches(draft, job, model)) return stop("Its Workload does not match it") ?? replace(job, draft);
   if (draft.is("Finished")) return isGuarded(draft) ? letGo(draft) : finishedEarly(draft);
 
   if (draft.is("Evicted") && draft.is("QuotaReserved")) {

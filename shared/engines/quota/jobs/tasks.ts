@@ -1,13 +1,13 @@
 import type { Task, View } from "#engine";
 import { describeObject, objectKey } from "#kube/object.ts";
+import type { Model } from "../model.ts";
 import { MANAGER } from "../names.ts";
 import { withoutFinalizer } from "../queues/finalizers.ts";
-import type { Scope } from "../scope.ts";
 import type { Draft, Wait } from "../workloads/draft.ts";
 import { finish, OWNER_NOT_FOUND } from "../workloads/transitions.ts";
 import { statusWrite } from "../workloads/write.ts";
+import { Client } from "./client.ts";
 import { jobEvent } from "./events.ts";
-import { Live } from "./live.ts";
 import { newWorkload, ownedBy, podSetsOf, workloadNameOf } from "./manifest.ts";
 import { executionLimitOf, isStopping } from "./marks.ts";
 import type { Pairing } from "./pairing.ts";
@@ -18,23 +18,23 @@ import { stopWrite } from "./stop.ts";
 const OUT_OF_SYNC = { reason: "OutOfSync", message: "The prebuilt workload is out of sync with its user job" };
 const STOP_WRITES = 3;
 
-interface Errand {
-  live: Live;
+interface Context {
+  client: Client;
   pairing: Pairing;
-  scope: Scope;
+  model: Model;
   why: string;
 }
 
 /** Events of different kinds arrive in any order, so the step is taken only if the cluster itself calls for it too. */
-export function taskFor(known: Pairing, { kind, why }: LiveStep, scope: Scope): Task {
+export function taskFor(known: Pairing, { kind, why }: LiveStep, model: Model): Task {
   return {
     key: `${describeObject(known.adapter.watch.resource, known.owner)}/${known.owner.uid}`,
     reason: kind === "stop" ? `Stop it: ${why}` : why,
     async run(io) {
-      const live = new Live(io, scope);
-      const pairing = await live.reread(known);
-      const step = nextStep(pairing, scope);
-      if ("why" in step && step.kind === kind) await take(step, { live, pairing, scope, why: step.why });
+      const client = new Client(io, model);
+      const pairing = await client.reread(known);
+      const step = nextStep(pairing, model);
+      if ("why" in step && step.kind === kind) await take(step, { client, pairing, model, why: step.why });
       return {};
     },
   };
@@ -47,80 +47,80 @@ export function forgetOthers(tasks: readonly Task[], { memos }: View): Task[] {
   return stale.map((key) => ({ key, reason: "Forget a step that is no longer needed", run: async () => ({}) }));
 }
 
-function take(step: LiveStep, errand: Errand): Promise<void> {
+function take(step: LiveStep, context: Context): Promise<void> {
   switch (step.kind) {
     case "stop":
-      return stop(errand, step.draft);
+      return stop(context, step.draft);
     case "create":
-      return create(errand, step.priority);
+      return create(context, step.priority);
     case "adopt":
-      return adopt(errand, step.draft);
+      return adopt(context, step.draft);
     case "rewrite":
-      return rewrite(errand, step.draft);
+      return rewrite(context, step.draft);
     case "delete":
-      return remove(errand, step.draft);
+      return remove(context, step.draft);
     case "giveUp":
-      return end(errand, step.draft, OUT_OF_SYNC);
+      return end(context, step.draft, OUT_OF_SYNC);
     case "orphan":
-      return end(errand, step.draft, OWNER_NOT_FOUND);
+      return end(context, step.draft, OWNER_NOT_FOUND);
   }
 }
 
-async function stop({ live, pairing, why }: Errand, draft: Draft | undefined): Promise<void> {
-  const originals = draft ? live.wholeWorkload(draft).spec.podSets : [];
-  let job = live.wholeJob(pairing);
+async function stop({ client, pairing, why }: Context, draft: Draft | undefined): Promise<void> {
+  const originals = draft ? client.wholeWorkload(draft).spec.podSets : [];
+  let job = client.wholeJob(pairing);
   for (let count = 0; count < STOP_WRITES; count++) {
-    await live.write(stopWrite(pairing, job, originals, why));
-    job = live.wholeJob(pairing);
+    await client.write(stopWrite(pairing, job, originals, why));
+    job = client.wholeJob(pairing);
     if (!isStopping(job)) return;
   }
 }
 
-function create({ live, pairing, scope }: Errand, priority: Priority): Promise<void> {
+function create({ client, pairing, model }: Context, priority: Priority): Promise<void> {
   const { adapter, owner } = pairing;
   const target = { namespace: owner.namespace, name: workloadNameOf(pairing) };
-  return live.write({
+  return client.write({
     verb: "create",
-    resource: scope.dialect.watches.workloads.resource,
+    resource: model.dialect.watches.workloads.resource,
     target,
     manager: MANAGER,
-    body: newWorkload(pairing, live.wholeJob(pairing), priority),
+    body: newWorkload(pairing, client.wholeJob(pairing), priority),
     reason: `Create it for ${describeObject(adapter.watch.resource, owner)}`,
     events: [jobEvent(pairing, "CreatedWorkload", `Created Workload: ${objectKey(target)}`)],
   });
 }
 
-function adopt(errand: Errand, draft: Draft): Promise<void> {
-  const { live, pairing } = errand;
-  const { ownerReferences } = live.wholeWorkload(draft).metadata;
+function adopt(context: Context, draft: Draft): Promise<void> {
+  const { client, pairing } = context;
+  const { ownerReferences } = client.wholeWorkload(draft).metadata;
   const metadata = ownedBy(pairing, ownerReferences, draft.workload.metadata.finalizers);
-  return live.write({ ...onWorkload(errand, draft), verb: "merge", body: { metadata } });
+  return client.write({ ...onWorkload(context, draft), verb: "merge", body: { metadata } });
 }
 
-function rewrite(errand: Errand, draft: Draft): Promise<void> {
-  const { live, pairing } = errand;
-  const job = live.wholeJob(pairing);
+function rewrite(context: Context, draft: Draft): Promise<void> {
+  const { client, pairing } = context;
+  const job = client.wholeJob(pairing);
   const spec = { podSets: podSetsOf(pairing.adapter, job), maximumExecutionTimeSeconds: executionLimitOf(job) ?? null };
   const events = [jobEvent(pairing, "UpdatedWorkload", `Updated Workload: ${draft.key}`)];
-  return live.write({ ...onWorkload(errand, draft), verb: "merge", body: { spec }, events });
+  return client.write({ ...onWorkload(context, draft), verb: "merge", body: { spec }, events });
 }
 
-function remove(errand: Errand, draft: Draft): Promise<void> {
-  const events = [jobEvent(errand.pairing, "DeletedWorkload", `Deleted Workload: ${draft.key}`)];
-  return errand.live.write({ ...onWorkload(errand, draft), verb: "delete", events });
+function remove(context: Context, draft: Draft): Promise<void> {
+  const events = [jobEvent(context.pairing, "DeletedWorkload", `Deleted Workload: ${draft.key}`)];
+  return context.client.write({ ...onWorkload(context, draft), verb: "delete", events });
 }
 
 /** A finished Workload loses its finalizer in the next pass. One that is being deleted need not be finished first. */
-function end(errand: Errand, draft: Draft, outcome: Wait): Promise<void> {
+function end(context: Context, draft: Draft, outcome: Wait): Promise<void> {
   const { metadata } = draft.workload;
   if (metadata.deletionTimestamp) {
-    return errand.live.write({ ...onWorkload(errand, draft), verb: "merge", body: withoutFinalizer(metadata) });
+    return context.client.write({ ...onWorkload(context, draft), verb: "merge", body: withoutFinalizer(metadata) });
   }
   finish(draft, outcome);
-  return errand.live.write({ ...statusWrite(draft), spends: undefined });
+  return context.client.write({ ...statusWrite(draft), spends: undefined });
 }
 
-function onWorkload({ scope, why }: Errand, { workload }: Draft) {
-  const { resource } = scope.dialect.watches.workloads;
+function onWorkload({ model, why }: Context, { workload }: Draft) {
+  const { resource } = model.dialect.watches.workloads;
   return { resource, target: workload.metadata, manager: MANAGER, reason: why };
 }

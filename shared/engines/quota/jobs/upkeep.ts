@@ -1,6 +1,7 @@
 import { sameContent } from "#kube/content.ts";
 import type { JsonObject } from "#kube/json.ts";
 import type { Job } from "../facts/job.ts";
+import type { Model } from "../model.ts";
 import {
   GATED_BY_ANNOTATION,
   PODS_READY_MANAGER,
@@ -9,7 +10,6 @@ import {
   RECLAIMABLE_PODS_MANAGER,
   WORKLOAD_PRIORITY,
 } from "../names.ts";
-import type { Scope } from "../scope.ts";
 import type { Draft, Edit } from "../workloads/draft.ts";
 import { prebuiltNameOf } from "./marks.ts";
 import { priorityOf } from "./priority.ts";
@@ -22,12 +22,12 @@ const PODS_READY_MESSAGES = {
 };
 
 /** Keeps a Workload in step with its job's labels and pods, one write at a time. None of it holds up a stop. */
-export function keepUp(draft: Draft, job: Job, scope: Scope): void {
+export function keepUp(draft: Draft, job: Job, model: Model): void {
   // First, since it also sets the condition that the Workload's deadlines go by.
-  const readiness = scope.settings.waitForPodsReady.enable ? reportPodsReady(draft, job) : undefined;
+  const readiness = model.settings.waitForPodsReady.enable ? reportPodsReady(draft, job) : undefined;
   draft.edit =
     followQueue(draft, job) ??
-    followPriority(draft, job, scope) ??
+    followPriority(draft, job, model) ??
     followGate(draft, job) ??
     reportReclaimable(draft, job) ??
     readiness;
@@ -39,13 +39,13 @@ function followQueue(draft: Draft, { metadata }: Job): Edit | undefined {
   return merge({ spec: { queueName: queueName || null } }, "Move it to the queue that its job names");
 }
 
-function followPriority(draft: Draft, job: Job, scope: Scope): Edit | undefined {
+function followPriority(draft: Draft, job: Job, model: Model): Edit | undefined {
   const name = job.metadata.labels?.[PRIORITY_CLASS_LABEL];
   const current = draft.workload.spec.priorityClassRef;
   const isSameKind = current?.kind === WORKLOAD_PRIORITY.kind;
   // The CRD freezes the kind of class while quota is reserved.
   if (!name || (isSameKind ? current.name === name : draft.is("QuotaReserved"))) return undefined;
-  const priority = priorityOf(job, scope);
+  const priority = priorityOf(job, model);
   return "reason" in priority ? undefined : merge({ spec: priority }, `Give it its job's priority class, ${name}`);
 }
 

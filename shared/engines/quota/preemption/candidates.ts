@@ -1,7 +1,7 @@
 import type { Usage } from "../amounts.ts";
 import type { PreemptionPolicy } from "../facts/queues.ts";
+import type { Model } from "../model.ts";
 import { type Holder, Queue } from "../queues/queue.ts";
-import type { Scope } from "../scope.ts";
 import type { QuotaNode } from "../tree/node.ts";
 import { compareUids, type Draft } from "../workloads/draft.ts";
 
@@ -11,7 +11,7 @@ const OFTEN = 3;
 export interface Contender {
   draft: Draft;
   queue: Queue;
-  scope: Scope;
+  model: Model;
   /** Narrows the search for victims. */
   spares?: (holder: Holder) => boolean;
 }

@@ -65,7 +65,7 @@ function classify(holder: Holder, isOwed: boolean, { draft, queue }: Contest): C
   return { holder, rank: Rank.borrower, reason: yields ? "InCohortReclaimWhileBorrowing" : "InCohortReclamation" };
 }
 
-/** For each pass, whether the contender may end up borrowing. */
+/** For each attempt, whether the contender may end up borrowing. */
 function passesFor({ queue, contested }: Contest, candidates: readonly Candidate[]): boolean[] {
   const shunsBorrowing = queue.spec.preemption.borrowWithinCohort.policy === "Never";
   const isAtNominal = contested.some((key) => queue.account(key).usage >= queue.account(key).nominal);

@@ -1,6 +1,6 @@
 import { JOB_UID_LABEL } from "../names.ts";
 import type { Queue } from "../queues/queue.ts";
-import { watches } from "../watches.ts";
+import { watches } from "../versions/v1beta2.ts";
 import type { Draft } from "../workloads/draft.ts";
 import { evict } from "../workloads/transitions.ts";
 import { type Contender, isLeaving, type Victim } from "./candidates.ts";

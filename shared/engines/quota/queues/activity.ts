@@ -1,7 +1,7 @@
 import { type ConditionState, isTrue } from "#kube/conditions.ts";
 import type { ClusterQueue, LocalQueue } from "../facts/queues.ts";
+import { needsUnsupported, type Model } from "../model.ts";
 import { GROUP } from "../names.ts";
-import { needsUnsupported, type Scope } from "../scope.ts";
 
 interface Cause {
   reason: string;
@@ -18,15 +18,15 @@ export function checksOf({ spec }: ClusterQueue): string[] {
 }
 
 /** A ClusterQueue's `Active` condition. */
-export function clusterQueueActivity(queue: ClusterQueue | undefined, scope: Scope): ConditionState {
+export function clusterQueueActivity(queue: ClusterQueue | undefined, model: Model): ConditionState {
   if (!queue) return inactive("NotFound", "ClusterQueue not found");
   if (queue.metadata.deletionTimestamp) {
     return inactive("Terminating", "Can't admit new workloads; clusterQueue is terminating");
   }
-  const causes = causesOf(queue, scope);
+  const causes = causesOf(queue, model);
   const [first] = causes;
   if (!first) return ready("Can admit new workloads");
-  if (scope.settings.wording === "legacy") {
+  if (model.settings.wording === "legacy") {
     const reasons = new Set(causes.map(({ legacyReason }) => legacyReason));
     return inactive(first.legacyReason, `Can't admit new workloads: ${[...reasons].join(", ")}`);
   }
@@ -42,7 +42,7 @@ export function localQueueActivity({ spec }: LocalQueue, clusterQueue: Condition
 }
 
 /** A feature of Kueue that the queue relies on and that this engine lacks. */
-export function unsupportedByQueue(queue: ClusterQueue, { checks }: Scope): string | undefined {
+export function unsupportedByQueue(queue: ClusterQueue, { checks }: Model): string | undefined {
   const { admissionScope, concurrentAdmissionPolicy } = queue.spec;
   if (admissionScope?.admissionMode === "UsageBasedAdmissionFairSharing") return "admission fair sharing";
   if (concurrentAdmissionPolicy) return "concurrent admission";
@@ -50,14 +50,14 @@ export function unsupportedByQueue(queue: ClusterQueue, { checks }: Scope): stri
   return controllers.includes(`${GROUP}/multikueue`) ? "MultiKueue" : undefined;
 }
 
-function causesOf(queue: ClusterQueue, scope: Scope): Cause[] {
-  const { flavors, checks } = scope;
+function causesOf(queue: ClusterQueue, model: Model): Cause[] {
+  const { flavors, checks } = model;
   const missingFlavors = flavorsOf(queue).filter((name) => flavors.isMissing(name));
   const missingChecks = checksOf(queue).filter((name) => checks.isMissing(name));
   const inactiveChecks = checksOf(queue).filter(
     (name) => !checks.isMissing(name) && !isTrue(checks.readable(name)?.status.conditions, "Active"),
   );
-  const feature = unsupportedByQueue(queue, scope);
+  const feature = unsupportedByQueue(queue, model);
 
   const causes: Cause[] = [];
   const add = (reason: string, phrase: string | false | undefined, legacyReason = reason) => {

@@ -1,7 +1,7 @@
 import type { Fact, Note, Update } from "#engine";
 import { describeObject, type Metadata } from "#kube/object.ts";
+import type { Catalog, Model } from "../model.ts";
 import { FINALIZER, MANAGER } from "../names.ts";
-import type { Catalog, Scope } from "../scope.ts";
 import { checksOf, flavorsOf } from "./activity.ts";
 import type { Forest } from "./queue.ts";
 
@@ -20,12 +20,12 @@ export function withoutFinalizer({ finalizers = [] }: Metadata) {
 }
 
 /** Keeps a ClusterQueue from going away while it is in use. */
-export function guardQueues({ clusterQueues }: Scope, { queues }: Forest): Changes {
+export function guardQueues({ clusterQueues }: Model, { queues }: Forest): Changes {
   return guard(clusterQueues, (name) => Boolean(queues.get(name)?.holders.length), "no Workload holds its quota");
 }
 
 /** The same for flavors and checks. */
-export function guardListed({ clusterQueues, flavors, checks }: Scope): Changes {
+export function guardListed({ clusterQueues, flavors, checks }: Model): Changes {
   const facts = [...clusterQueues.facts.values()];
   // An unreadable ClusterQueue may list anything.
   const listed = (names: string[]) => {

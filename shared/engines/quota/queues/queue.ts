@@ -1,7 +1,7 @@
 import type { ConditionState } from "#kube/conditions.ts";
 import type { Usage } from "../amounts.ts";
 import type { ClusterQueue } from "../facts/queues.ts";
-import { cannotRead, needsUnsupported, type Scope } from "../scope.ts";
+import { cannotRead, needsUnsupported, type Model } from "../model.ts";
 import { Cohorts } from "../tree/cohorts.ts";
 import { QuotaNode } from "../tree/node.ts";
 import type { Draft } from "../workloads/draft.ts";
@@ -24,14 +24,14 @@ export class Queue extends QuotaNode {
   readonly fault?: string;
   readonly holders: Holder[] = [];
 
-  constructor(fact: ClusterQueue, cohorts: Cohorts, scope: Scope) {
+  constructor(fact: ClusterQueue, cohorts: Cohorts, model: Model) {
     super(fact.metadata.name, fact.spec, cohorts.node(fact.spec.cohortName));
     this.fact = fact;
     this.spec = fact.spec;
     this.flavors = flavorsOf(fact);
-    this.activity = clusterQueueActivity(fact, scope);
-    this.lends = !scope.clusterQueues.unreadable.has(this.name);
-    this.fault = faultOf(fact, scope) ?? cohorts.fault(fact.spec.cohortName);
+    this.activity = clusterQueueActivity(fact, model);
+    this.lends = !model.clusterQueues.unreadable.has(this.name);
+    this.fault = faultOf(fact, model) ?? cohorts.fault(fact.spec.cohortName);
   }
 
   get admits(): boolean {
@@ -50,18 +50,18 @@ export interface Forest {
   cohorts: Cohorts;
 }
 
-export function plantForest(scope: Scope): Forest {
-  const cohorts = new Cohorts(scope.cohorts);
-  const queues = new Map([...scope.clusterQueues.facts].map(([name, fact]) => [name, new Queue(fact, cohorts, scope)]));
+export function plantForest(model: Model): Forest {
+  const cohorts = new Cohorts(model.cohorts);
+  const queues = new Map([...model.clusterQueues.facts].map(([name, fact]) => [name, new Queue(fact, cohorts, model)]));
   for (const node of [...cohorts.nodes.values(), ...queues.values()]) {
     if (!node.parent) node.poolQuota();
   }
   return { queues, cohorts };
 }
 
-function faultOf(fact: ClusterQueue, scope: Scope): string | undefined {
+function faultOf(fact: ClusterQueue, model: Model): string | undefined {
   const { name } = fact.metadata;
-  if (scope.clusterQueues.unreadable.has(name)) return cannotRead("ClusterQueue", name);
-  const feature = unsupportedByQueue(fact, scope);
+  if (model.clusterQueues.unreadable.has(name)) return cannotRead("ClusterQueue", name);
+  const feature = unsupportedByQueue(fact, model);
   return feature && needsUnsupported(`ClusterQueue ${name}`, feature);
 }

@@ -3,11 +3,11 @@ import { type ConditionState, setCondition } from "#kube/conditions.ts";
 import { sameContent } from "#kube/content.ts";
 import { compareText, type JsonObject } from "#kube/json.ts";
 import { describeObject, objectKey, type Resource } from "#kube/object.ts";
+import { Cache } from "#toolkit/cache.ts";
 import { flavorResource, formatAmount, max, type Usage } from "../amounts.ts";
 import type { ClusterQueue, Cohort, FlavorTotals, LocalQueue } from "../facts/queues.ts";
-import { Memo } from "../memo.ts";
+import type { Model } from "../model.ts";
 import { MANAGER } from "../names.ts";
-import type { Scope } from "../scope.ts";
 import type { QuotaNode } from "../tree/node.ts";
 import { weightedShareOf } from "../tree/share.ts";
 import type { Draft } from "../workloads/draft.ts";
@@ -28,48 +28,48 @@ interface Report {
 }
 
 /** Brings the status of every ClusterQueue, LocalQueue and Cohort up to date. */
-export function reportQueues(scope: Scope, forest: Forest, drafts: readonly Draft[]): Changes {
-  const tallies = new Tallies(drafts, scope);
-  const queues = [...forest.queues.values()].filter(({ name }) => scope.clusterQueues.readable(name));
-  const locals = scope.localQueues
+export function reportQueues(model: Model, forest: Forest, drafts: readonly Draft[]): Changes {
+  const tallies = new Tallies(drafts, model);
+  const queues = [...forest.queues.values()].filter(({ name }) => model.clusterQueues.readable(name));
+  const locals = model.localQueues
     .allReadable()
-    .filter(({ spec }) => !scope.clusterQueues.unreadable.has(spec.clusterQueue));
+    .filter(({ spec }) => !model.clusterQueues.unreadable.has(spec.clusterQueue));
   const reports = [
-    ...queues.map((queue) => reportClusterQueue(queue, tallies.of(queue.name), scope)),
-    ...locals.map((local) => reportLocalQueue(local, tallies.of(objectKey(local.metadata)), forest, scope)),
-    ...scope.cohorts.allReadable().map((cohort) => reportCohort(cohort, forest, scope)),
+    ...queues.map((queue) => reportClusterQueue(queue, tallies.of(queue.name), model)),
+    ...locals.map((local) => reportLocalQueue(local, tallies.of(objectKey(local.metadata)), forest, model)),
+    ...model.cohorts.allReadable().map((cohort) => reportCohort(cohort, forest, model)),
   ];
   return { writes: reports.flatMap(statusWrite), notes: reports.flatMap(troubleNote) };
 }
 
-function reportClusterQueue(queue: Queue, tally: Tally, scope: Scope): Report {
+function reportClusterQueue(queue: Queue, tally: Tally, model: Model): Report {
   const { fact, activity, fault } = queue;
   const borrowed = (key: string, total: bigint) =>
     queue.spec.cohortName ? max(0n, total - queue.account(key).nominal) : 0n;
   const status = {
     ...figures(tally, (usage) => flavorTotals(fact, usage, borrowed)),
-    conditions: withActivity(fact, activity, scope),
-    fairSharing: fairSharing(queue, scope),
+    conditions: withActivity(fact, activity, model),
+    fairSharing: fairSharing(queue, model),
   };
   const trouble = fault ? { reason: "Misconfigured", message: fault } : activity.status ? undefined : activity;
-  return { resource: scope.clusterQueues.resource, fact, status, trouble };
+  return { resource: model.clusterQueues.resource, fact, status, trouble };
 }
 
-function reportLocalQueue(fact: LocalQueue, tally: Tally, { queues }: Forest, scope: Scope): Report {
+function reportLocalQueue(fact: LocalQueue, tally: Tally, { queues }: Forest, model: Model): Report {
   const queue = queues.get(fact.spec.clusterQueue);
-  const activity = localQueueActivity(fact, queue?.activity ?? clusterQueueActivity(undefined, scope));
+  const activity = localQueueActivity(fact, queue?.activity ?? clusterQueueActivity(undefined, model));
   const status = {
     ...(queue
       ? figures(tally, (usage) => flavorTotals(queue.fact, usage))
       : { ...figures(new Tally(), () => undefined), pendingWorkloads: tally.pending }),
-    conditions: withActivity(fact, activity, scope),
+    conditions: withActivity(fact, activity, model),
   };
-  return { resource: scope.localQueues.resource, fact, status, trouble: activity.status ? undefined : activity };
+  return { resource: model.localQueues.resource, fact, status, trouble: activity.status ? undefined : activity };
 }
 
-function reportCohort(fact: Cohort, { cohorts }: Forest, scope: Scope): Report {
-  const status = { fairSharing: fairSharing(cohorts.node(fact.metadata.name), scope) };
-  return { resource: scope.cohorts.resource, fact, status };
+function reportCohort(fact: Cohort, { cohorts }: Forest, model: Model): Report {
+  const status = { fairSharing: fairSharing(cohorts.node(fact.metadata.name), model) };
+  return { resource: model.cohorts.resource, fact, status };
 }
 
 function figures({ pending, reserving, admitted }: Tally, list: (usage: Usage) => FlavorTotals[] | undefined) {
@@ -98,7 +98,7 @@ function flavorTotals(
   return flavors.length > 0 ? flavors : undefined;
 }
 
-const layouts = new Memo<[flavor: string, resources: string[]][]>();
+const layouts = new Cache<[flavor: string, resources: string[]][]>();
 
 /** Each flavor once, in spec order, with its resources by name. */
 function layoutOf(queue: ClusterQueue) {
@@ -112,11 +112,11 @@ function layoutOf(queue: ClusterQueue) {
   });
 }
 
-function withActivity({ metadata, status }: ClusterQueue | LocalQueue, activity: ConditionState, { now }: Scope) {
+function withActivity({ metadata, status }: ClusterQueue | LocalQueue, activity: ConditionState, { now }: Model) {
   return setCondition(status.conditions, activity, { now, generation: metadata.generation });
 }
 
-function fairSharing(node: QuotaNode | undefined, { settings, dialect }: Scope) {
+function fairSharing(node: QuotaNode | undefined, { settings, dialect }: Model) {
   return settings.fairSharing && node && !dialect.mayPrune ? { weightedShare: weightedShareOf(node) } : undefined;
 }
 

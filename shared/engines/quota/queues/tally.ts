@@ -1,5 +1,5 @@
 import { addTo, type Usage } from "../amounts.ts";
-import type { Scope } from "../scope.ts";
+import type { Model } from "../model.ts";
 import { chargeOf } from "../workloads/charge.ts";
 import type { Draft } from "../workloads/draft.ts";
 
@@ -25,7 +25,7 @@ export class Tallies {
   readonly #tallies = new Map<string, Tally>();
 
   /** Counts each Workload as it will be once the plan is carried out. */
-  constructor(drafts: readonly Draft[], { localQueues }: Scope) {
+  constructor(drafts: readonly Draft[], { localQueues }: Model) {
     for (const draft of drafts) {
       const local = localQueues.facts.get(draft.localQueueKey)?.spec;
       const admission = draft.heldAdmission;

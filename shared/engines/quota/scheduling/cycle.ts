@@ -1,9 +1,9 @@
 import { max, min, type Usage } from "../amounts.ts";
+import type { Model } from "../model.ts";
 import type { Victim } from "../preemption/candidates.ts";
 import { preempt } from "../preemption/preempt.ts";
 import { findVictims, withoutVictims } from "../preemption/victims.ts";
 import type { Holder, Queue } from "../queues/queue.ts";
-import type { Scope } from "../scope.ts";
 import type { QuotaNode } from "../tree/node.ts";
 import type { Draft } from "../workloads/draft.ts";
 import { reserve } from "../workloads/transitions.ts";
@@ -20,7 +20,7 @@ const PODS_NOT_READY = {
 
 /** What carries over from one cycle to the next. */
 export interface Session {
-  scope: Scope;
+  model: Model;
   /** The Workloads admitted or evicted so far, in order. */
   claimed: Draft[];
   /** Whether a Workload that holds quota lacks ready pods. */
@@ -43,7 +43,7 @@ export class Cycle {
   run(heads: readonly Head[]): ReadonlySet<QuotaNode> {
     const hopeful = heads.filter(({ verdict }) => verdict.result !== "noFit");
     for (const head of heads) if (head.verdict.result === "noFit") this.#fail(head);
-    for (const head of inTurn(hopeful, this.#session.scope.settings)) this.#consider(head);
+    for (const head of inTurn(hopeful, this.#session.model.settings)) this.#consider(head);
 
     // So far the tree showed bookings as taken and victims as gone. Admission goes by what is really held.
     for (const { queue, usage } of this.#bookings) queue.refund(usage);
@@ -75,7 +75,7 @@ export class Cycle {
       return line.hold(head, { reason, message: `${OVERLAP}, but will fit after these preemptions complete` });
     }
     const spares = (holder: Holder) => this.#gone.has(holder);
-    const victims = findVictims({ draft, queue, scope: this.#session.scope, spares }, verdict.usage);
+    const victims = findVictims({ draft, queue, model: this.#session.model, spares }, verdict.usage);
     if (victims.length > 0) this.#preempt(head, victims);
     else line.hold(head, { reason, message: OVERLAP });
   }
@@ -94,7 +94,7 @@ export class Cycle {
 
   #admit(head: Head): void {
     const { draft, queue, line, verdict } = head;
-    const { enable, blockAdmission } = this.#session.scope.settings.waitForPodsReady;
+    const { enable, blockAdmission } = this.#session.model.settings.waitForPodsReady;
     if (enable && blockAdmission && this.#session.hasUnready) return line.hold(head, PODS_NOT_READY);
     if (!queue.fits(verdict.usage)) return line.retry(LOST_RACE);
 

@@ -1,13 +1,13 @@
 import { type Labels, meetsNodeRequirement } from "#kube/selectors.ts";
 import { findUntolerated, formatTaint } from "#kube/taints.ts";
-import { cannotRead, needsUnsupported, type Scope } from "../scope.ts";
+import { cannotRead, needsUnsupported, type Model } from "../model.ts";
 import type { PodSetDemand } from "../workloads/demand.ts";
 import { TOPOLOGY } from "../workloads/unsupported.ts";
 
 type Placement = PodSetDemand["placement"];
 
 /** Why the pods cannot run on a flavor's nodes, if so. */
-export function flavorMismatch(name: string, placement: Placement, { flavors }: Scope): string | undefined {
+export function flavorMismatch(name: string, placement: Placement, { flavors }: Model): string | undefined {
   const flavor = flavors.readable(name)?.spec;
   if (!flavor) return cannotRead("flavor", name);
   if (flavor.topologyName) return needsUnsupported(`flavor ${name}`, TOPOLOGY);

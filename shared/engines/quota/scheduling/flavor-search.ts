@@ -74,7 +74,7 @@ function compareRatings(a: Rating, b: Rating, { preference }: FlavorFungibility)
 }
 
 function rateResources(contender: Contender, flavor: string, { podSet, requests, taken }: GroupRequest): Rating[] {
-  const mismatch = flavorMismatch(flavor, podSet.placement, contender.scope);
+  const mismatch = flavorMismatch(flavor, podSet.placement, contender.model);
   if (mismatch) return [{ mode: Mode.skipped, borrowLevel: 0, texts: [mismatch] }];
   return [...requests].map(([resource, amount]) =>
     rateResource(contender, flavor, resource, taken.get(flavorResource(flavor, resource)) ?? 0n, amount),
@@ -105,12 +105,12 @@ function rateResource(contender: Contender, flavor: string, resource: string, ta
   return { mode, borrowLevel: withoutVictims(victims, () => borrowLevel(account, total)), texts };
 }
 
-function mayPreempt({ queue, scope }: Contender, account: Account, total: bigint): boolean {
+function mayPreempt({ queue, model }: Contender, account: Account, total: bigint): boolean {
   const { borrowWithinCohort, reclaimWithinCohort } = queue.spec.preemption;
   return (
     total <= account.nominal ||
     lenderOf(account, total).parent !== undefined ||
     borrowWithinCohort.policy !== "Never" ||
-    (scope.settings.fairSharing !== undefined && reclaimWithinCohort !== "Never")
+    (model.settings.fairSharing !== undefined && reclaimWithinCohort !== "Never")
   );
 }

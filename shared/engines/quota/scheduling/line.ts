@@ -1,5 +1,5 @@
+import type { Model } from "../model.ts";
 import type { Queue } from "../queues/queue.ts";
-import type { Scope } from "../scope.ts";
 import { compareUids, compareUrgency, type Wait } from "../workloads/draft.ts";
 import { awaitTurn, keepWaiting } from "../workloads/transitions.ts";
 import type { Entry } from "./screening.ts";
@@ -18,7 +18,7 @@ export interface Head extends Entry {
 export class Line {
   readonly queue: Queue;
   readonly entries: readonly Entry[];
-  readonly #scope: Scope;
+  readonly #model: Model;
   readonly #isStrict: boolean;
   /** By shape. A decision only fills the tree, and those further back can preempt no more, so they fail alike. */
   readonly #failures = new Map<string, Wait>();
@@ -27,9 +27,9 @@ export class Line {
   /** Set while the head stays in place. One that keeps its verdict is not tested again. */
   #held?: { wait: Wait; head?: Head };
 
-  constructor(queue: Queue, entries: readonly Entry[], scope: Scope) {
+  constructor(queue: Queue, entries: readonly Entry[], model: Model) {
     this.queue = queue;
-    this.#scope = scope;
+    this.#model = model;
     this.#isStrict = queue.spec.queueingStrategy === "StrictFIFO";
     // Else a newcomer could take what the victims give up.
     const isSticky = ({ draft }: Entry) => !this.#isStrict && draft.awaitsVictims;
@@ -49,7 +49,7 @@ export class Line {
     for (let entry; (entry = this.entries[this.#position]) && !entry.isStalled; this.advance()) {
       const failure = this.#failures.get(entry.demand.shape);
       if (!failure) {
-        const contender = { draft: entry.draft, queue: this.queue, scope: this.#scope };
+        const contender = { draft: entry.draft, queue: this.queue, model: this.#model };
         return { ...entry, line: this, verdict: judge(contender, entry.demand.podSets) };
       }
       this.#refuse(entry, failure);
@@ -96,7 +96,7 @@ export class Line {
   #refuse({ draft, demand }: Entry, wait: Wait): void {
     const shown = draft.condition("QuotaReserved");
     const isGoodEnough = this.#refused++ >= FRESH_SHORTFALLS && shown && differOnlyInShortfall(shown, wait);
-    if (!this.#scope.dialect.mayPrune) draft.put("resourceRequests", demand.resourceRequests);
+    if (!this.#model.dialect.mayPrune) draft.put("resourceRequests", demand.resourceRequests);
     keepWaiting(draft, isGoodEnough ? shown : wait);
   }
 }

@@ -1,7 +1,7 @@
 import type { View } from "#engine";
+import type { Model } from "../model.ts";
 import type { Forest, Queue } from "../queues/queue.ts";
-import type { Scope } from "../scope.ts";
-import { watches } from "../watches.ts";
+import { watches } from "../versions/v1beta2.ts";
 import type { Draft } from "../workloads/draft.ts";
 import { Cycle, type Session } from "./cycle.ts";
 import { Line } from "./line.ts";
@@ -14,11 +14,11 @@ interface Population {
 }
 
 /** Repeats admission cycles until no line moves. `claimed` has the Workloads that it admitted or evicted, in order. */
-export function schedule({ pending, holding }: Population, view: View, scope: Scope, forest: Forest) {
-  const entries = pending.flatMap((draft) => screen(draft, scope, forest) ?? []);
+export function schedule({ pending, holding }: Population, view: View, model: Model, forest: Forest) {
+  const entries = pending.flatMap((draft) => screen(draft, model, forest) ?? []);
   for (const entry of entries) stallIfBackingOff(entry, view);
-  const lines = formLines(entries, scope);
-  const session: Session = { scope, claimed: [], hasUnready: holding.some((draft) => !draft.is("PodsReady")) };
+  const lines = formLines(entries, model);
+  const session: Session = { model, claimed: [], hasUnready: holding.some((draft) => !draft.is("PodsReady")) };
 
   for (let open = lines; open.length > 0; ) {
     const heads = open.flatMap((line) => line.head() ?? []);
@@ -36,12 +36,12 @@ function stallIfBackingOff(entry: Entry, view: View): void {
   entry.draft.note ??= { reason: "PendingEvaluation", message: "It is passed over while writes to it are held back" };
 }
 
-function formLines(entries: readonly Entry[], scope: Scope): Line[] {
+function formLines(entries: readonly Entry[], model: Model): Line[] {
   const byQueue = new Map<Queue, Entry[]>();
   for (const entry of entries) {
     const queued = byQueue.get(entry.queue) ?? [];
     queued.push(entry);
     byQueue.set(entry.queue, queued);
   }
-  return [...byQueue].map(([queue, queued]) => new Line(queue, queued, scope));
+  return [...byQueue].map(([queue, queued]) => new Line(queue, queued, model));
 }

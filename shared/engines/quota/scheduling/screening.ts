@@ -1,6 +1,6 @@
 import { matchesSelector } from "#kube/selectors.ts";
+import { cannotRead, type Model } from "../model.ts";
 import type { Forest, Queue } from "../queues/queue.ts";
-import { cannotRead, type Scope } from "../scope.ts";
 import { checksIn, describeChecks } from "../workloads/checks.ts";
 import { type Demand, demandOf } from "../workloads/demand.ts";
 import type { Draft, Wait } from "../workloads/draft.ts";
@@ -17,21 +17,21 @@ export interface Entry {
 }
 
 /** Finds a Workload without quota its place in a queue, or gives it the first reason why it has none. */
-export function screen(draft: Draft, scope: Scope, forest: Forest): Entry | undefined {
+export function screen(draft: Draft, model: Model, forest: Forest): Entry | undefined {
   const { metadata, spec } = draft.workload;
   if (draft.isOnHold) return note(draft, "OnHold", "Its owner has put it on hold");
   if (!spec.active) return refuse(draft, { reason: "Deactivated", message: "The workload is deactivated" });
 
-  const queue = findQueue(draft, scope, forest);
+  const queue = findQueue(draft, model, forest);
   if (!queue) return undefined;
-  const namespace = scope.namespaces.readable(metadata.namespace ?? "");
+  const namespace = model.namespaces.readable(metadata.namespace ?? "");
   if (!namespace) return note(draft, "PendingEvaluation", `Namespace ${metadata.namespace} has not been seen yet`);
   if (!matchesSelector(queue.spec.namespaceSelector, namespace.metadata.labels)) {
     return refuse(draft, misconfigured("workload namespace doesn't match ClusterQueue selector"));
   }
-  const unknown = unreadableInput(draft, scope) ?? unsupportedByWorkload(draft.workload);
+  const unknown = unreadableInput(draft, model) ?? unsupportedByWorkload(draft.workload);
   if (unknown) return refuse(draft, misconfigured(unknown));
-  return screenDemand(draft, queue, demandOf(draft.workload, scope));
+  return screenDemand(draft, queue, demandOf(draft.workload, model));
 }
 
 function screenDemand(draft: Draft, queue: Queue, demand: Demand): Entry | undefined {
@@ -47,7 +47,7 @@ function screenDemand(draft: Draft, queue: Queue, demand: Demand): Entry | undef
   return { draft, queue, demand, isStalled: demand.invalid !== undefined || retries.length > 0 };
 }
 
-function findQueue(draft: Draft, { localQueues, clusterQueues }: Scope, { queues }: Forest): Queue | undefined {
+function findQueue(draft: Draft, { localQueues, clusterQueues }: Model, { queues }: Forest): Queue | undefined {
   const { queueName } = draft.workload.spec;
   const local = localQueues.readable(draft.localQueueKey);
   if (!local) return refuse(draft, absent("LocalQueue", queueName, localQueues.isMissing(draft.localQueueKey)));
@@ -60,7 +60,7 @@ function findQueue(draft: Draft, { localQueues, clusterQueues }: Scope, { queues
   return queue.activity.status ? queue : refuse(draft, suspended("ClusterQueue", name));
 }
 
-function unreadableInput({ workload }: Draft, { limitRanges, runtimeClasses }: Scope): string | undefined {
+function unreadableInput({ workload }: Draft, { limitRanges, runtimeClasses }: Model): string | undefined {
   if (workload.spec.podSets.length === 0) return "The workload has no pod sets";
   for (const { name, template } of workload.spec.podSets) {
     if (!template) return `${cannotRead("The template of pod set", name)}; check its quantities`;

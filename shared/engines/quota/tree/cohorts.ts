@@ -1,5 +1,5 @@
 import type { Cohort } from "../facts/queues.ts";
-import { type Catalog, cannotRead } from "../scope.ts";
+import { type Catalog, cannotRead } from "../model.ts";
 import { QuotaNode } from "./node.ts";
 
 const MAX_DEPTH = 64;

@@ -1,6 +1,6 @@
+import { Cache } from "#toolkit/cache.ts";
 import { addTo, resourceOf } from "../amounts.ts";
 import { MAX_WEIGHTED_SHARE } from "../facts/queues.ts";
-import { Memo } from "../memo.ts";
 import { ceiling } from "./account.ts";
 import type { QuotaNode } from "./node.ts";
 
@@ -35,7 +35,7 @@ export function weightedShareOf(node: QuotaNode): number {
   return weightless ? MAX_WEIGHTED_SHARE : Math.min(Math.ceil(value), MAX_WEIGHTED_SHARE);
 }
 
-const lendables = new Memo<Map<string, bigint>>();
+const lendables = new Cache<Map<string, bigint>>();
 
 function lendableBy(cohort: QuotaNode): ReadonlyMap<string, bigint> {
   return lendables.get(cohort, [], () => {

@@ -2,9 +2,9 @@ import * as z from "zod";
 import type { Fact, Facts, Watch, Write } from "#engine";
 import { Metadata } from "#kube/object.ts";
 import { GROUP, V1BETA1 } from "../names.ts";
-import { watches as current } from "../watches.ts";
 import { AlphaCohort, OldClusterQueue, OldLocalQueue, OldWorkload } from "./v1beta1-read.ts";
 import { toV1beta1 } from "./v1beta1-write.ts";
+import { watches as current } from "./v1beta2.ts";
 
 type Watches = { [Name in keyof typeof current]: Watch<z.output<(typeof current)[Name]["schema"]>> };
 
@@ -66,7 +66,7 @@ export function dialectOf(facts: Facts): Dialect {
 }
 
 /** The dialect's own, and those that show whether it is still the right one. */
-export function watchesFor(dialect: Dialect): Watch[] {
+export function watchesIn(dialect: Dialect): Watch[] {
   const betaCohorts = dialect === withAlphaCohorts ? [v1beta1.watches.cohorts] : [];
   return [storageWatch, ...Object.values(dialect.watches), ...betaCohorts];
 }

@@ -1,6 +1,6 @@
+import { Cache } from "#toolkit/cache.ts";
 import { addTo, flavorResource, parseAmount, type Usage } from "../amounts.ts";
 import type { Admission, PodSet, Workload } from "../facts/workload.ts";
-import { Memo } from "../memo.ts";
 import type { Draft } from "./draft.ts";
 
 /** The pods that a pod set still needs. */
@@ -9,7 +9,7 @@ export function neededCount({ status }: Workload, { name, count }: PodSet): numb
   return Math.max(0, count - Math.max(0, reclaimable));
 }
 
-const charges = new Memo<Usage>();
+const charges = new Cache<Usage>();
 
 /** What a Workload's admission takes, less the share of its reclaimable pods. Its templates play no part. */
 export function chargeOf({ workload, status: { admission } }: Draft): Usage {

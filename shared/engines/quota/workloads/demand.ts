@@ -1,10 +1,10 @@
 import { compareText, digest } from "#kube/json.ts";
 import { divideUp, UNIT } from "#kube/quantity.ts";
+import { Cache } from "#toolkit/cache.ts";
 import { type Amounts, addTo, formatAmounts, MAX_AMOUNT, min, toAmount } from "../amounts.ts";
 import type { LimitRange, PodSpec } from "../facts/built-in.ts";
 import type { Workload, WorkloadStatus } from "../facts/workload.ts";
-import { Memo } from "../memo.ts";
-import type { Scope } from "../scope.ts";
+import type { Model } from "../model.ts";
 import type { Settings } from "../settings.ts";
 import { neededCount } from "./charge.ts";
 import { podRequests, type Values, valuesOf } from "./pod-requests.ts";
@@ -27,17 +27,17 @@ export interface Demand {
   invalid?: string;
 }
 
-const demands = new Memo<Demand>();
-const alike = new Memo<Map<string, Demand>>();
+const demands = new Cache<Demand>();
+const alike = new Cache<Map<string, Demand>>();
 
-export function demandOf(workload: Workload, scope: Scope): Demand {
-  const limitRanges = scope.limitRanges.get(workload.metadata.namespace ?? "")?.facts ?? [];
-  const overheads = workload.spec.podSets.map(({ template }) => overheadOf(template?.spec, scope));
-  const inputs = [scope.settings, ...limitRanges, ...overheads];
+export function demandOf(workload: Workload, model: Model): Demand {
+  const limitRanges = model.limitRanges.get(workload.metadata.namespace ?? "")?.facts ?? [];
+  const overheads = workload.spec.podSets.map(({ template }) => overheadOf(template?.spec, model));
+  const inputs = [model.settings, ...limitRanges, ...overheads];
   return demands.get(workload, inputs, () => {
-    const known = alike.get(scope, [], () => new Map());
+    const known = alike.get(model, [], () => new Map());
     const key = likenessOf(workload, limitRanges);
-    const demand = known.get(key) ?? measure(workload, limitRanges, scope);
+    const demand = known.get(key) ?? measure(workload, limitRanges, model);
     known.set(key, demand);
     return demand;
   });
@@ -54,15 +54,15 @@ export function totalRequests({ perPod, count }: PodSetDemand): Map<string, bigi
   return new Map([...perPod].map(([resource, amount]) => [resource, min(amount * BigInt(count), MAX_AMOUNT)]));
 }
 
-function measure(workload: Workload, limitRanges: readonly LimitRange[], scope: Scope): Demand {
+function measure(workload: Workload, limitRanges: readonly LimitRange[], model: Model): Demand {
   const measured = workload.spec.podSets.map((podSet, index) => {
-    const pod = { ...podSet.template?.spec, overhead: overheadOf(podSet.template?.spec, scope) };
+    const pod = { ...podSet.template?.spec, overhead: overheadOf(podSet.template?.spec, model) };
     const { requests, ...errors } = podRequests(pod, `spec.podSets[${index}].template.spec`, limitRanges);
     const demand: PodSetDemand = {
       name: podSet.name,
       count: neededCount(workload, podSet),
       minCount: podSet.minCount,
-      perPod: toAmounts(transform(requests, scope.settings)),
+      perPod: toAmounts(transform(requests, model.settings)),
       placement: { nodeSelector: pod.nodeSelector, affinity: pod.affinity, tolerations: pod.tolerations },
     };
     return { demand, ...errors };
@@ -80,7 +80,7 @@ function measure(workload: Workload, limitRanges: readonly LimitRange[], scope: 
   };
 }
 
-function overheadOf(pod: PodSpec | undefined, { runtimeClasses }: Scope): PodSpec["overhead"] {
+function overheadOf(pod: PodSpec | undefined, { runtimeClasses }: Model): PodSpec["overhead"] {
   if (!pod?.runtimeClassName || Object.keys(pod.overhead ?? {}).length > 0) return pod?.overhead;
   return runtimeClasses.facts.get(pod.runtimeClassName)?.overhead?.podFixed;
 }

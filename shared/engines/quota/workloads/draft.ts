@@ -5,12 +5,12 @@ import { sameContent } from "#kube/content.ts";
 import { compareText } from "#kube/json.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
 import { parseTime } from "#kube/time.ts";
+import { Cache } from "#toolkit/cache.ts";
 import { Admission, type Workload, type WorkloadStatus } from "../facts/workload.ts";
-import { Memo } from "../memo.ts";
+import type { Model } from "../model.ts";
 import { GATED_BY_ANNOTATION } from "../names.ts";
-import type { Scope } from "../scope.ts";
 import type { Settings } from "../settings.ts";
-import { watches } from "../watches.ts";
+import { watches } from "../versions/v1beta2.ts";
 
 /** Well below the 32,768 that the CRD takes, since messages are journalled too. */
 const MAX_MESSAGE = 4096;
@@ -55,7 +55,7 @@ export class Draft {
   readonly events: Event[] = [];
   #explained: WorkloadStatus;
 
-  constructor(workload: Workload, { now, settings }: Scope) {
+  constructor(workload: Workload, { now, settings }: Model) {
     const traits = traitsOf(workload, settings);
     this.workload = workload;
     this.now = now;
@@ -158,7 +158,7 @@ export function shorten(text: string): string {
   return text.length <= MAX_MESSAGE ? text : `${text.slice(0, MAX_MESSAGE - 1).replace(/[\ud800-\udbff]$/, "")}…`;
 }
 
-const knownTraits = new Memo<Pick<Draft, "key" | "subject" | "localQueueKey" | "queueTime">>();
+const knownTraits = new Cache<Pick<Draft, "key" | "subject" | "localQueueKey" | "queueTime">>();
 
 function traitsOf(workload: Workload, settings: Settings) {
   const { metadata, spec } = workload;

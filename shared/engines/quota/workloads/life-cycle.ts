@@ -1,7 +1,7 @@
+import type { Model } from "../model.ts";
 import { GROUP, JOB_UID_LABEL } from "../names.ts";
 import { hasFinalizer, withoutFinalizer } from "../queues/finalizers.ts";
 import type { Forest } from "../queues/queue.ts";
-import type { Scope } from "../scope.ts";
 import { checksIn, describeChecks } from "./checks.ts";
 import { enforceRetention } from "./deadlines.ts";
 import { type Draft, timeOf } from "./draft.ts";
@@ -10,9 +10,9 @@ import { tendReservation } from "./reservation.ts";
 import { evict, finish, OWNER_NOT_FOUND, targetForDeactivation } from "./transitions.ts";
 
 /** Everything that happens to one Workload whatever the others do. */
-export function tend(draft: Draft, scope: Scope, forest: Forest): void {
-  if (draft.is("Finished")) enforceRetention(draft, scope.settings);
-  else followPriorityClass(draft, scope);
+export function tend(draft: Draft, model: Model, forest: Forest): void {
+  if (draft.is("Finished")) enforceRetention(draft, model.settings);
+  else followPriorityClass(draft, model);
   tendOrphan(draft);
   if (draft.is("Finished")) return;
 
@@ -23,8 +23,8 @@ export function tend(draft: Draft, scope: Scope, forest: Forest): void {
 
   expireBackoff(draft);
   const admission = draft.heldAdmission;
-  if (admission) tendReservation(draft, admission, scope, forest);
-  else if (!draft.is("QuotaReserved")) tendPending(draft, scope);
+  if (admission) tendReservation(draft, admission, model, forest);
+  else if (!draft.is("QuotaReserved")) tendPending(draft, model);
 }
 
 /** With no owner, nobody else will finish a job's Workload or drop its finalizer. */
@@ -40,7 +40,7 @@ function tendOrphan(draft: Draft): void {
 }
 
 /** A class that has stood unchanged since before the Workload was made does not override the Workload's own priority. */
-function followPriorityClass(draft: Draft, { workloadPriorityClasses }: Scope): void {
+function followPriorityClass(draft: Draft, { workloadPriorityClasses }: Model): void {
   const { metadata, spec } = draft.workload;
   const source = spec.priorityClassRef?.group === GROUP && workloadPriorityClasses.readable(spec.priorityClassRef.name);
   if (!source || source.value === spec.priority) return;

@@ -1,12 +1,12 @@
 import type { ClusterQueue, LocalQueue } from "../facts/queues.ts";
-import type { Scope } from "../scope.ts";
+import type { Model } from "../model.ts";
 import { syncChecks } from "./checks.ts";
 import { type Draft, timeOf } from "./draft.ts";
 
 /** Readies an active Workload without quota for its next attempt. */
-export function tendPending(draft: Draft, scope: Scope): void {
-  const local = scope.localQueues.readable(draft.localQueueKey);
-  const queue = local && scope.clusterQueues.readable(local.spec.clusterQueue);
+export function tendPending(draft: Draft, model: Model): void {
+  const local = model.localQueues.readable(draft.localQueueKey);
+  const queue = local && model.clusterQueues.readable(local.spec.clusterQueue);
   if (queue) syncChecks(draft, queue);
   draft.because("List the admission checks that apply");
 

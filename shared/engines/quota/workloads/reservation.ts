@@ -1,8 +1,8 @@
 import { formatTime } from "#kube/time.ts";
 import type { ClusterQueue, LocalQueue } from "../facts/queues.ts";
 import type { Admission, CheckState } from "../facts/workload.ts";
+import { type Catalog, cannotRead, type Model } from "../model.ts";
 import type { Forest } from "../queues/queue.ts";
-import { type Catalog, cannotRead, type Scope } from "../scope.ts";
 import { checksIn, describeChecks, syncChecks } from "./checks.ts";
 import { enforceExecutionTime, enforcePodsReady } from "./deadlines.ts";
 import { type Draft, timeOf, type Wait } from "./draft.ts";
@@ -10,32 +10,32 @@ import { admitIfChecked, type Eviction, evict, keepWaiting } from "./transitions
 import { unsupportedByWorkload } from "./unsupported.ts";
 
 /** Looks after a Workload that holds quota: completes its admission, or takes the first step to end it. */
-export function tendReservation(draft: Draft, admission: Admission, scope: Scope, forest: Forest): void {
-  const queue = scope.clusterQueues.readable(admission.clusterQueue);
+export function tendReservation(draft: Draft, admission: Admission, model: Model, forest: Forest): void {
+  const queue = model.clusterQueues.readable(admission.clusterQueue);
   draft.put("resourceRequests", undefined);
   if (queue) syncChecks(draft, queue);
   draft.because("Bring its status in line with its reservation");
 
   const retries = checksIn(draft, "Retry");
   if (retries.length > 0 && !draft.is("Evicted")) return evictForRetry(draft, retries);
-  if (draft.is("Admitted")) tendAdmitted(draft, queue, scope);
-  else tendReserved(draft, admission.clusterQueue, scope, forest);
+  if (draft.is("Admitted")) tendAdmitted(draft, queue, model);
+  else tendReserved(draft, admission.clusterQueue, model, forest);
 }
 
-function tendAdmitted(draft: Draft, queue: ClusterQueue | undefined, scope: Scope): void {
+function tendAdmitted(draft: Draft, queue: ClusterQueue | undefined, model: Model): void {
   enforceExecutionTime(draft);
   if (draft.is("Evicted") || draft.is("DeactivationTarget")) return;
   const drain =
-    drainOf("LocalQueue", scope.localQueues.readable(draft.localQueueKey)) ?? drainOf("ClusterQueue", queue);
+    drainOf("LocalQueue", model.localQueues.readable(draft.localQueueKey)) ?? drainOf("ClusterQueue", queue);
   if (drain) evict(draft, drain);
-  else enforcePodsReady(draft, scope.settings);
+  else enforcePodsReady(draft, model.settings);
 }
 
 /** Nothing runs on a mere reservation, so it can be taken back with no eviction. */
-function tendReserved(draft: Draft, queueName: string, scope: Scope, { queues }: Forest): void {
+function tendReserved(draft: Draft, queueName: string, model: Model, { queues }: Forest): void {
   const closure =
-    closureOf(scope.localQueues, draft.localQueueKey, draft.workload.spec.queueName) ??
-    closureOf(scope.clusterQueues, queueName, queueName);
+    closureOf(model.localQueues, draft.localQueueKey, draft.workload.spec.queueName) ??
+    closureOf(model.clusterQueues, queueName, queueName);
   if (closure) return keepWaiting(draft, closure);
   if (draft.is("Evicted")) return;
 

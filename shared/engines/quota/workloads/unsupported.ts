@@ -1,6 +1,6 @@
 import type { PodSet, Workload } from "../facts/workload.ts";
+import { needsUnsupported } from "../model.ts";
 import { ELASTIC_ANNOTATION } from "../names.ts";
-import { needsUnsupported } from "../scope.ts";
 
 export const TOPOLOGY = "topology-aware scheduling";
 

@@ -3,7 +3,7 @@ import { mergePatch, sameContent } from "#kube/content.ts";
 import { isRecord, type JsonObject } from "#kube/json.ts";
 import type { WorkloadStatus } from "../facts/workload.ts";
 import { ADMISSION_MANAGER, MANAGER } from "../names.ts";
-import { watches } from "../watches.ts";
+import { watches } from "../versions/v1beta2.ts";
 import { type Draft, shorten } from "./draft.ts";
 import { eventsOf } from "./events.ts";
 

@@ -1,6 +1,6 @@
 import type { Explanation, Row, Sight, Subject } from "#insight";
 import { formatTime } from "#kube/time.ts";
-import { allVisited, type Group, nameOf, type Tracked, type Visited } from "../continuous/memos.ts";
+import { allVisited, type Group, nameOf, type Tracked, type Visited } from "../memo.ts";
 import { bundleRows, partOf, siteRow, sitesIn } from "./rows.ts";
 
 const MAX_LINES = 20;

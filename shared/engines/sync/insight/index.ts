@@ -1,6 +1,6 @@
 import type { Insight, Sample, Sight } from "#insight";
 import { CLUSTER_WIDE } from "../bundle.ts";
-import { allVisited } from "../continuous/memos.ts";
+import { allVisited } from "../memo.ts";
 import { explain } from "./explain.ts";
 import { bundleRows, siteRow, sitesIn } from "./rows.ts";
 

@@ -1,7 +1,7 @@
 import type { Part, Row, Sight, Subject } from "#insight";
 import { formatTime } from "#kube/time.ts";
 import { counted } from "#kube/words.ts";
-import { nextVisit } from "../continuous/decide.ts";
+import { nextVisit } from "../decide.ts";
 import {
   contentsKey,
   contentsOf,
@@ -12,8 +12,8 @@ import {
   type Tracked,
   type Visited,
   visitedAt,
-} from "../continuous/memos.ts";
-import { knownIn } from "../continuous/watches.ts";
+} from "../memo.ts";
+import { knownIn } from "../watches.ts";
 
 const STANDINGS: Record<Standing, Pick<Part, "health" | "message">> = {
   InSync: { health: "settled", message: "It is as the tree declares it." },

@@ -1,10 +1,10 @@
 import { goJson } from "#kube/go-json.ts";
 import { type Fields, isRecord } from "#kube/json.ts";
 import type { Integration } from "../integrations.ts";
-import { ANNOTATIONS, annotationOf, type Live, RESTARTABLE } from "../live.ts";
 import { asMap, BOOKKEEPING_ANNOTATIONS, foldStringData, SERVER_METADATA, without } from "../manifests/canonical.ts";
 import { type ExactMap, plain } from "../manifests/exact.ts";
 import { hashOf } from "../manifests/hash.ts";
+import { ANNOTATIONS, annotationOf, type Live, RESTARTABLE } from "../objects.ts";
 
 const RESTART_STAMPS = [ANNOTATIONS.restartedAt, "openshift.openshift.io/restartedAt"];
 

@@ -1,9 +1,9 @@
 import { Failure, Refused } from "../client.ts";
-import { annotationOf } from "../live.ts";
+import { annotationOf } from "../objects.ts";
 import { compare } from "../planning/compare.ts";
 import { whenPresent } from "../planning/decisions.ts";
-import { apply, preview, type Preview } from "../writing/apply.ts";
 import { Application } from "../writing/application.ts";
+import { apply, preview, type Preview } from "../writing/apply.ts";
 import type { Pair } from "./inventory.ts";
 import type { Presence } from "./namespace.ts";
 import { block, type Finding } from "./report.ts";
@@ -14,7 +14,7 @@ import type { Visit } from "./visit.ts";
 export async function converge(visit: Visit, pair: Pair, presence: Presence): Promise<void> {
   const { client, report, dryRun } = visit;
   const { bucket, desired } = pair;
-  const identity = { integration: bucket.wish.integration.name, kind: bucket.kind, name: desired.name };
+  const identity = { integration: bucket.want.integration.name, kind: bucket.kind, name: desired.name };
   const finding = report.add({ ...identity, resource: pair.resource, state: "new", verdict: "apply" });
   if (presence === "missing" && !pair.live) return awaitNamespace(visit, finding);
 
@@ -25,7 +25,7 @@ export async function converge(visit: Visit, pair: Pair, presence: Presence): Pr
     finding.resource = resource;
     const target = { namespace: resource.namespaced ? visit.namespace?.name : undefined, name: desired.name };
     const live = isRetry ? await client.get(resource, target) : pair.live;
-    const { integration } = bucket.wish;
+    const { integration } = bucket.want;
     await settle(visit, new Application({ ...visit, integration, desired, resource, target, live }), finding);
   };
   await report.attempt(() => againOnConflict(step).catch(redactFor(desired)), finding);

@@ -2,16 +2,16 @@ import type { Served } from "#engine";
 import { Failure, wasRefusedWith } from "../client.ts";
 import type { Desired } from "../desired.ts";
 import { ENTRY_INTEGRATIONS, TOKEN_REQUESTS } from "../integrations.ts";
-import type { Live } from "../live.ts";
+import type { Live } from "../objects.ts";
 import { type ManagedKind, managedKinds, qualified, resolveKind } from "../planning/kinds.ts";
 import type { Visit } from "./visit.ts";
-import type { Wish } from "./wishes.ts";
+import type { Want } from "./wants.ts";
 
 type Objects = ReadonlyMap<string, Live>;
 
 /** One kind of one integration at one site. */
 export interface Bucket extends ManagedKind {
-  wish: Wish;
+  want: Want;
   /** Missing where the kind is not served. */
   resource: Served | undefined;
   desired: Desired[];
@@ -30,19 +30,19 @@ export interface Pair {
 }
 
 /** Sorts what is desired into buckets and reads what is live. An integration that cannot do either is left out. */
-export async function takeInventory(visit: Visit, wishes: Wish[], isEmpty: boolean): Promise<Bucket[]> {
+export async function takeInventory(visit: Visit, wants: Want[], isEmpty: boolean): Promise<Bucket[]> {
   const served = await visit.client.served();
   const taken = new Set<string>();
-  const opened = new Map<Wish, Bucket[]>();
-  for (const wish of wishes) {
-    const buckets = await visit.report.attempt(() => openBuckets(visit, wish, served));
+  const opened = new Map<Want, Bucket[]>();
+  for (const want of wants) {
+    const buckets = await visit.report.attempt(() => openBuckets(visit, want, served));
     if (!buckets) continue;
-    for (const desired of wish.desired) await visit.report.attempt(() => join(buckets, desired, taken));
-    opened.set(wish, buckets);
+    for (const desired of want.desired) await visit.report.attempt(() => join(buckets, desired, taken));
+    opened.set(want, buckets);
   }
 
-  const read = reader(visit, new Set(wishes.flatMap(({ desired }) => desired.map(({ kind }) => kind))), isEmpty);
-  const fillAll = async ([{ integration }, buckets]: [Wish, Bucket[]]) => {
+  const read = reader(visit, new Set(wants.flatMap(({ desired }) => desired.map(({ kind }) => kind))), isEmpty);
+  const fillAll = async ([{ integration }, buckets]: [Want, Bucket[]]) => {
     const filled = await visit.report.attempt(() => Promise.all(buckets.map((bucket) => fill(visit, bucket, read))));
     if (!filled) visit.report.unread.add(integration.name);
     return filled ?? [];
@@ -50,8 +50,8 @@ export async function takeInventory(visit: Visit, wishes: Wish[], isEmpty: boole
   return (await Promise.all([...opened].map(fillAll))).flat();
 }
 
-function openBuckets(visit: Visit, wish: Wish, served: readonly Served[]): Bucket[] {
-  const { integration, isIdle } = wish;
+function openBuckets(visit: Visit, want: Want, served: readonly Served[]): Bucket[] {
+  const { integration, isIdle } = want;
   return managedKinds(integration, integration === TOKEN_REQUESTS ? undefined : visit.namespace).flatMap((managed) => {
     if (isIdle && !isServedOnce(managed.kind, served)) return [];
     const resource = resolveKind(managed.kind, served);
@@ -62,7 +62,7 @@ function openBuckets(visit: Visit, wish: Wish, served: readonly Served[]): Bucke
       );
     }
     const disputed = new Set(isShared ? managed.names?.filter((name) => isDisputed(visit, resource, name)) : []);
-    return { ...managed, wish, resource, disputed, desired: [], live: new Map(), pairs: [] };
+    return { ...managed, want, resource, disputed, desired: [], live: new Map(), pairs: [] };
   });
 }
 
@@ -74,8 +74,8 @@ function isServedOnce(kind: string, served: readonly Served[]): boolean {
   }
 }
 
-function isDisputed({ survey, cluster, report }: Visit, resource: Served, name: string): boolean {
-  const namers = survey.namers(cluster, resource.kind, name).filter(({ kind }) => resolveKind(kind, [resource]));
+function isDisputed({ siteMap, cluster, report }: Visit, resource: Served, name: string): boolean {
+  const namers = siteMap.namers(cluster, resource.kind, name).filter(({ kind }) => resolveKind(kind, [resource]));
   const namespaces = new Set(namers.map(({ namespace }) => namespace));
   if (namespaces.size < 2) return false;
   const where = `${resource.kind}/${name} is named by ${[...namespaces].join(" and ")}`;
@@ -121,15 +121,15 @@ function reader({ client, namespace: home }: Visit, desiredKinds: ReadonlySet<st
 }
 
 async function fill({ client, report }: Visit, bucket: Bucket, read: Read): Promise<Bucket> {
-  const { resource, names, wish } = bucket;
+  const { resource, names, want } = bucket;
   // An integration's own kinds are alternatives, so one that nothing needs may well be missing.
-  if (!resource && (!wish.integration.kinds || bucket.desired.length > 0)) {
+  if (!resource && (!want.integration.kinds || bucket.desired.length > 0)) {
     report.warn(`cluster has no API resource ${bucket.kind}.`, "cluster");
   }
   try {
     if (resource) bucket.live = await read(resource, names);
   } catch (error) {
-    if (!wish.isIdle || !wasRefusedWith(403, error)) throw error;
+    if (!want.isIdle || !wasRefusedWith(403, error)) throw error;
     report.warn(
       `these credentials may not list ${resource?.plural} everywhere, so leftover ones may go unseen.`,
       "cluster",

@@ -1,6 +1,6 @@
 import type { Served } from "#engine";
 import { CLUSTER_ROLE_BINDINGS, ENTRY_INTEGRATIONS, TOKEN_REQUESTS } from "../integrations.ts";
-import { annotationOf, isOwnedBy, type Live } from "../live.ts";
+import { annotationOf, isOwnedBy, type Live } from "../objects.ts";
 import { whenUndesired } from "../planning/decisions.ts";
 import { qualified } from "../planning/kinds.ts";
 import type { Bucket } from "./inventory.ts";
@@ -33,7 +33,7 @@ export async function prune(visit: Visit, buckets: Bucket[]): Promise<void> {
   await inParallel(visit, leftovers, async (leftover) => {
     const { bucket, resource, live } = leftover;
     const identity = {
-      integration: bucket.wish.integration.name,
+      integration: bucket.want.integration.name,
       kind: bucket.kind,
       name: live.metadata.name,
       resource,
@@ -47,8 +47,8 @@ export async function prune(visit: Visit, buckets: Bucket[]): Promise<void> {
   });
 }
 
-function spokenFor({ resource, desired, wish, disputed }: Bucket): string[] {
-  const held = resource ? [...(wish.pending ?? []), ...disputed].map((name) => `${qualified(resource)}/${name}`) : [];
+function spokenFor({ resource, desired, want, disputed }: Bucket): string[] {
+  const held = resource ? [...(want.pending ?? []), ...disputed].map((name) => `${qualified(resource)}/${name}`) : [];
   return [...desired.map((one) => `${qualified(one)}/${one.name}`), ...held];
 }
 
@@ -57,13 +57,13 @@ function isPrunable(
   buckets: Bucket[],
   { bucket, resource, live }: Leftover,
 ): boolean {
-  const { integration, isIdle } = bucket.wish;
+  const { integration, isIdle } = bucket.want;
   const { deletionTimestamp, labels, ownerReferences = [] } = live.metadata;
   const [owner, holder] = [annotationOf(live, "integration"), annotationOf(live, "caller")];
   const isArgos = labels?.["app.kubernetes.io/part-of"] === "argocd" && ENTRY_INTEGRATIONS.includes(integration);
   const isAnothers =
     owner !== integration.name &&
-    buckets.some((other) => other.wish.integration.name === owner && other.resource?.kind === resource.kind);
+    buckets.some((other) => other.want.integration.name === owner && other.resource?.kind === resource.kind);
   if (deletionTimestamp || isArgos || isAnothers || owner === TOKEN_REQUESTS.name) return false;
   if (sparesOtherCallers && holder !== undefined && holder !== options.caller) return false;
   // With an empty list of names, the whole kind has been read.
@@ -91,8 +91,8 @@ async function remove(visit: Visit, buckets: Bucket[], leftover: Leftover, findi
 
 /** Where the answer is no, the finding says why. */
 export async function mayDelete(visit: Visit, finding: Finding, hasErrors = false): Promise<boolean> {
-  const { report, survey, options, dryRun } = visit;
-  if (hasErrors || survey.isTroubled(visit)) block(finding, "'delete' action is disabled due to previous errors.");
+  const { report, siteMap, options, dryRun } = visit;
+  if (hasErrors || siteMap.isTroubled(visit)) block(finding, "'delete' action is disabled due to previous errors.");
   else if (!options.enableDeletion) block(finding, "Deletion is turned off.");
   else if (dryRun) finding.outcome = "planned";
   else if (await visit.isCurrent()) return true;

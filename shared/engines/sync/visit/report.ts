@@ -2,7 +2,7 @@ import type { Served } from "#engine";
 import { CLUSTER_WIDE } from "../bundle.ts";
 import { Failure } from "../client.ts";
 import type { Change } from "../planning/changes.ts";
-import type { Site } from "../survey.ts";
+import type { Site } from "../sites.ts";
 
 export type Outcome = "planned" | "done" | "blocked" | "failed";
 

@@ -1,6 +1,6 @@
 import { Client, Failure } from "../client.ts";
 import { TOKEN_REQUESTS } from "../integrations.ts";
-import type { Site } from "../survey.ts";
+import type { Site } from "../sites.ts";
 import { finishChores } from "../writing/finish.ts";
 import { converge } from "./converge.ts";
 import { type Bucket, takeInventory } from "./inventory.ts";
@@ -9,7 +9,7 @@ import { prune } from "./prune.ts";
 import { Report } from "./report.ts";
 import { inParallel } from "./turns.ts";
 import type { Setting, Visit } from "./visit.ts";
-import { wishesOf } from "./wishes.ts";
+import { wantsOf } from "./wants.ts";
 
 /** What other objects refer to goes first. */
 const FOUNDATIONS = new Set([
@@ -65,7 +65,7 @@ async function takeStock(visit: Visit): Promise<Stock | undefined> {
   if (namespace?.delete) return undefined;
 
   const isEmpty = presence === "missing" || (presence === "new" && visit.dryRun);
-  const buckets = await takeInventory(visit, await wishesOf(visit), isEmpty);
+  const buckets = await takeInventory(visit, await wantsOf(visit), isEmpty);
   report.counts.push(...buckets.flatMap(countOf));
   return { visit, presence, buckets };
 }
@@ -74,7 +74,7 @@ async function takeStock(visit: Visit): Promise<Stock | undefined> {
 function withoutObjectsOf(skipped: ReadonlySet<string>, stock: Stock): Stock {
   const { report } = stock.visit;
   const buckets = stock.buckets.map((bucket) => {
-    const { name } = bucket.wish.integration;
+    const { name } = bucket.want.integration;
     if (!skipped.has(name)) return bucket;
     report.isUnfinished = true;
     report.warn(`skipping realize_data for cluster with errors: a read failed, so ${name} changes nothing.`, "cluster");
@@ -94,7 +94,7 @@ async function realize({ visit, presence, buckets }: Stock): Promise<void> {
   await prune(visit, buckets);
 }
 
-function countOf({ wish: { integration, isIdle }, kind, live, desired }: Bucket) {
+function countOf({ want: { integration, isIdle }, kind, live, desired }: Bucket) {
   if (isIdle || integration === TOKEN_REQUESTS) return [];
   return { integration: integration.name, kind, current: live.size, desired: desired.length };
 }

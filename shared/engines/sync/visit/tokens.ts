@@ -2,9 +2,9 @@ import { compareText, digest } from "#kube/json.ts";
 import type { TokenRequest } from "../bundle.ts";
 import { Client, Failure } from "../client.ts";
 import { type Desired, desiredOf } from "../desired.ts";
-import type { Live } from "../live.ts";
+import { SECRETS } from "../names.ts";
+import type { Live } from "../objects.ts";
 import { fieldsAt } from "../planning/compare.ts";
-import { SECRETS } from "../resources.ts";
 import type { Visit } from "./visit.ts";
 
 const TOKEN_TYPE = "kubernetes.io/service-account-token";
@@ -28,7 +28,7 @@ export async function copiedTokens(visit: Visit, requests: readonly TokenRequest
 async function readToken(visit: Visit, { from, serviceAccount, name }: TokenRequest): Promise<string | undefined> {
   const whose = `${serviceAccount} in ${from.cluster}/${from.namespace}`;
   try {
-    const source = visit.survey.site(from);
+    const source = visit.siteMap.site(from);
     if (!source) throw new Failure("that namespace could not be loaded");
     const client = new Client(await visit.reach(source.cluster, source.namespace?.clusterAdmin ?? false));
     const secret = tokenSecret(await secretsIn(client, from.namespace), serviceAccount);
@@ -46,7 +46,7 @@ async function readToken(visit: Visit, { from, serviceAccount, name }: TokenRequ
 
 /** A token is asked for by the namespace that has the account, so that no scope writes to another's cluster. */
 export async function tokenRequests(visit: Visit, namespace: string): Promise<Desired[]> {
-  const accounts = visit.survey.accountsAt(visit);
+  const accounts = visit.siteMap.accountsAt(visit);
   if (accounts.length === 0) return [];
   visit.report.needsPolling = true;
   const secrets = await secretsIn(visit.client, namespace);

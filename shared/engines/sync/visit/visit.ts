@@ -2,13 +2,13 @@ import type { ClusterIo, Io } from "#engine";
 import type { Cluster } from "../bundle.ts";
 import type { Client } from "../client.ts";
 import type { Options } from "../options.ts";
-import type { Site, Survey } from "../survey.ts";
+import type { Site, SiteMap } from "../sites.ts";
 import type { Chores } from "../writing/chores.ts";
 import type { Report } from "./report.ts";
 
 /** What a visit is given. A single run and a pushed bundle differ only in this. */
 export interface Setting extends Pick<Io, "now" | "isTimeShort" | "secret"> {
-  survey: Survey;
+  siteMap: SiteMap;
   options: Options;
   dryRun: boolean;
   chores: Chores;

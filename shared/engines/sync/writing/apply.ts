@@ -1,6 +1,6 @@
 import { goJson } from "#kube/go-json.ts";
 import { Refused } from "../client.ts";
-import type { Live } from "../live.ts";
+import type { Live } from "../objects.ts";
 import type { Change } from "../planning/changes.ts";
 import { comparable } from "../planning/compare.ts";
 import { block, type Finding } from "../visit/report.ts";

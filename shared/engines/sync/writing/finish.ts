@@ -1,5 +1,5 @@
-import { CONFIG_MAPS, DEPLOYMENTS, SECRETS, STATEFUL_SETS } from "../resources.ts";
 import { Failure } from "../client.ts";
+import { CONFIG_MAPS, DEPLOYMENTS, SECRETS, STATEFUL_SETS } from "../names.ts";
 import type { Visit } from "../visit/visit.ts";
 import type { Chore, Recycle } from "./chores.ts";
 import { Recycler } from "./recycle.ts";

@@ -1,5 +1,5 @@
 import { Failure, Refused, wasRefusedWith } from "../client.ts";
-import { ANNOTATIONS, type Live } from "../live.ts";
+import { ANNOTATIONS, type Live } from "../objects.ts";
 import { fieldsAt } from "../planning/compare.ts";
 import type { Visit } from "../visit/visit.ts";
 import type { Application } from "./application.ts";

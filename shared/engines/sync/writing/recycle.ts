@@ -1,9 +1,9 @@
 import * as z from "zod";
 import type { Served } from "#engine";
 import { formatTime } from "#kube/time.ts";
-import { ANNOTATIONS, type Live, RESTARTABLE } from "../live.ts";
+import { PODS } from "../names.ts";
+import { ANNOTATIONS, type Live, RESTARTABLE } from "../objects.ts";
 import { fieldsAt } from "../planning/compare.ts";
-import { PODS } from "../resources.ts";
 import type { Visit } from "../visit/visit.ts";
 import type { Recycle } from "./chores.ts";
 

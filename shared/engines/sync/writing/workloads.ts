@@ -2,9 +2,9 @@ import * as z from "zod";
 import { goJson } from "#kube/go-json.ts";
 import { compareText, type Fields } from "#kube/json.ts";
 import type { Client } from "../client.ts";
-import type { Live } from "../live.ts";
+import { VOLUME_CLAIMS, DEPLOYMENTS, PODS, REPLICA_SETS } from "../names.ts";
+import type { Live } from "../objects.ts";
 import { fieldsAt } from "../planning/compare.ts";
-import { CLAIMS, DEPLOYMENTS, PODS, REPLICA_SETS } from "../resources.ts";
 import type { Drain, Resize } from "./chores.ts";
 
 const TEMPLATE_HASH = "pod-template-hash";
@@ -62,11 +62,18 @@ export async function resize(client: Client, statefulSet: Live, { claims }: Resi
   const { namespace, name: owner } = statefulSet.metadata;
   const storage = storageOf(statefulSet);
   for (const name of claims) {
-    const claim = await client.get(CLAIMS, { namespace, name });
+    const claim = await client.get(VOLUME_CLAIMS, { namespace, name });
     if (!claim || fieldsAt(claim, "spec", "resources", "requests").storage === storage) continue;
     const body = { spec: { resources: { requests: { storage } } } };
     const reason = `Give it the new size of StatefulSet ${owner}`;
-    await client.write({ verb: "merge", resource: CLAIMS, target: claim.metadata, anyVersion: true, body, reason });
+    await client.write({
+      verb: "merge",
+      resource: VOLUME_CLAIMS,
+      target: claim.metadata,
+      anyVersion: true,
+      body,
+      reason,
+    });
   }
 }
 

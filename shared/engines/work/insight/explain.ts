@@ -4,9 +4,9 @@ import { formatSince } from "#kube/time.ts";
 import { counted } from "#kube/words.ts";
 import type { Finding } from "../memo.ts";
 import { WORKS } from "../names.ts";
-import { waveOf } from "../pass/waves.ts";
 import { isSettled } from "../states.ts";
-import { type Known, partOf, readWorks, rowOf } from "./rows.ts";
+import { waveOf } from "../visit/waves.ts";
+import { type Survey, partOf, surveyWorks, rowOf } from "./rows.ts";
 
 const MAX_NAMED = 5;
 const APPROXIMATE = "The comparison is approximate: these credentials may not make a dry run.";
@@ -18,20 +18,20 @@ const REMEDIES = new Map([
 
 /** Of a Work, or of an object that one names. */
 export function explain(sight: Sight, subject: Subject, maySee: MaySee): Explanation | undefined {
-  const works = readWorks(sight);
+  const works = surveyWorks(sight);
   const asked = subject.kind === WORKS.kind && works.find(({ key }) => key === describeObject(subject, subject));
   if (asked) return ofWork(asked, sight, maySee);
-  const claims = works.flatMap((work) => {
+  const namers = works.flatMap((work) => {
     const finding = findingOf(work, subject);
     return finding ? { work, finding } : [];
   });
   // Of two Works that name it, the one that has applied it speaks for it.
-  const claim = claims.find(({ finding }) => finding.state.endsWith("Available")) ?? claims[0];
-  const rivals = claims.filter((other) => other !== claim).map(({ work }) => work.subject);
-  return claim && ofObject(subject, claim, rivals, sight, maySee);
+  const namer = namers.find(({ finding }) => finding.state.endsWith("Available")) ?? namers[0];
+  const rivals = namers.filter((other) => other !== namer).map(({ work }) => work.subject);
+  return namer && ofObject(subject, namer, rivals, sight, maySee);
 }
 
-function ofWork(work: Known, sight: Sight, maySee: MaySee): Explanation {
+function ofWork(work: Survey, sight: Sight, maySee: MaySee): Explanation {
   const { parts = [], ...row } = rowOf(work, sight);
   const { states = [], isApproximate } = work.memo?.report ?? {};
   const notable = parts.filter(({ health, drift }) => health !== "settled" || drift);
@@ -53,12 +53,12 @@ function ofWork(work: Known, sight: Sight, maySee: MaySee): Explanation {
 
 function ofObject(
   subject: Subject,
-  claim: { work: Known; finding: Finding },
+  namer: { work: Survey; finding: Finding },
   rivals: Subject[],
   sight: Sight,
   maySee: MaySee,
 ): Explanation {
-  const { work, finding } = claim;
+  const { work, finding } = namer;
   // A cause may name another Work.
   const seesWorks = isVisible(work.subject, maySee);
   const part = partOf(seesWorks ? finding : { ...finding, cause: undefined }, sight);
@@ -76,7 +76,7 @@ function ofObject(
 }
 
 /** A large Work's report leaves objects out, and then only their tags show that the Work names them. */
-function findingOf({ memo }: Known, subject: Subject): Finding | undefined {
+function findingOf({ memo }: Survey, subject: Subject): Finding | undefined {
   const { findings = [], states = [] } = memo?.report ?? {};
   const { kind, namespace, name } = subject;
   const listed = findings.find((one) => one.kind === kind && one.namespace === namespace && one.name === name);

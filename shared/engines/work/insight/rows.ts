@@ -2,20 +2,20 @@ import { type Health, intent, type Part, type Row, type Sight, type Standing, ty
 import { compareText } from "#kube/json.ts";
 import { describeObject } from "#kube/object.ts";
 import { counted, tally } from "#kube/words.ts";
+import { knownIn } from "../known.ts";
 import { type Finding, type Memo, type Report, readMemo } from "../memo.ts";
 import { WORKS } from "../names.ts";
-import { nextStep } from "../next-step.ts";
-import { TOO_LARGE } from "../pass/run.ts";
-import { readSights } from "../sight.ts";
+import { nextVisit } from "../next-visit.ts";
 import { isSettled, meaningOf } from "../states.ts";
+import { TOO_LARGE } from "../visit/run.ts";
 import { readWatches } from "../watches.ts";
 
-/** A Work, with what its last pass left. */
-export interface Known {
+/** A Work, with what its last visit left. */
+export interface Survey {
   subject: Subject;
   key: string;
   memo: Memo | undefined;
-  /** The Work or one of its objects has changed since that pass. */
+  /** The Work or one of its objects has changed since that visit. */
   isStale: boolean;
 }
 
@@ -25,19 +25,19 @@ const WORST_FIRST: [Health, string][] = [
   ["moving", "NotAvailable"],
 ];
 
-export function readWorks(sight: Sight): Known[] {
+export function surveyWorks(sight: Sight): Survey[] {
   const watches = readWatches(sight);
-  const sightOf = readSights(sight, watches);
+  const knownOf = knownIn(sight, watches);
   return sight.all(watches.works).map(({ metadata }) => {
     const key = describeObject(WORKS, metadata);
     const memo = readMemo(sight.memos.get(key)?.memo);
-    const { due, contested } = nextStep({ memo, sight: sightOf(metadata), wakeAt: undefined }, memo?.at ?? sight.now);
+    const { due, contested } = nextVisit({ memo, known: knownOf(metadata), wakeAt: undefined }, memo?.at ?? sight.now);
     const subject = { kind: WORKS.kind, namespace: metadata.namespace, name: metadata.name };
     return { subject, key, memo, isStale: due !== undefined || contested.length > 0 };
   });
 }
 
-export function rowOf(work: Known, sight: Sight): Row {
+export function rowOf(work: Survey, sight: Sight): Row {
   const findings = work.memo?.report?.findings.toSorted((a, b) => a.wave - b.wave || a.ordinal - b.ordinal) ?? [];
   return { ...work.subject, ...standingOf(work, sight), parts: findings.map((finding) => partOf(finding, sight)) };
 }
@@ -60,7 +60,7 @@ export function partOf(finding: Finding, sight: Sight): Part {
   };
 }
 
-function standingOf({ key, memo, isStale }: Known, sight: Sight): Standing {
+function standingOf({ key, memo, isStale }: Survey, sight: Sight): Standing {
   const failure = sight.notes.get(`Task/${key}`)?.find(({ reason }) => reason === "Failing");
   if (failure) return { state: "Failed", health: "failing", message: failure.message };
   const report = memo?.report;

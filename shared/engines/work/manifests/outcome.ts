@@ -11,7 +11,7 @@ const PASSING_FAILURES = [
   "ManifestApplyFailed",
 ] as const;
 
-export function mayPass(result: string | undefined): boolean {
+export function isTransient(result: string | undefined): boolean {
   return PASSING_FAILURES.some((failure) => failure === result);
 }
 

@@ -7,16 +7,16 @@ import { APPLIED_WORKS, WORKS } from "../names.ts";
 import { AppliedWork, Work, type WorkStatus } from "../objects.ts";
 import { withConditions } from "./conditions.ts";
 import { nextEntry, previousEntries } from "./entries.ts";
-import { summarise } from "./summary.ts";
+import { summarise } from "./overall.ts";
 import { isOversized, TRIMMED, trim } from "./trim.ts";
 
 export const REPORTING = "Report on the manifests";
 
-/** What a pass found. A valid manifest with no outcome had no turn, and keeps what the statuses say of it. */
+/** What a visit found. A valid manifest with no outcome had no turn, and keeps what the statuses say of it. */
 export interface Findings {
   manifests: readonly Listed[];
   outcomes: ReadonlyMap<Listed, Outcome>;
-  /** False where time ran short. The Work's own conditions then wait for the pass that finishes. */
+  /** False where time ran short. The Work's own conditions then wait for the visit that finishes. */
   isFinished: boolean;
 }
 

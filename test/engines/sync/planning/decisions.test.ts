@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { RESOURCES } from "#engines/sync/integrations.ts";
-import { isOwnedBy } from "#engines/sync/live.ts";
+import { isOwnedBy } from "#engines/sync/objects.ts";
 import { Options } from "#engines/sync/options.ts";
 import { whenPresent, whenUndesired } from "#engines/sync/planning/decisions.ts";
 

@@ -1,12 +1,12 @@
 import type { TaskResult } from "#engine";
 import { compareVersions, type ObjectName, objectKey, tagOf } from "#kube/object.ts";
 import type { Client } from "../client.ts";
+import type { Known } from "../known.ts";
 import type { Manifest } from "../manifests/identify.ts";
-import { mayPass } from "../manifests/outcome.ts";
+import { isTransient } from "../manifests/outcome.ts";
 import { type Followed, kindId, type Memo, nextRepairAt, REPAIR_PAUSE_MS, type Report } from "../memo.ts";
 import { APPLIED_WORKS, WORKS } from "../names.ts";
 import type { AppliedWork, Work } from "../objects.ts";
-import type { Sight } from "../sight.ts";
 
 const MIN_RETRY_MS = 1000;
 const MAX_RETRY_MS = 15 * 60_000;
@@ -16,7 +16,7 @@ interface Pair {
   appliedWork: AppliedWork;
 }
 
-/** Of the valid manifests, those that a pass meant to give a turn, and those that had one. */
+/** Of the valid manifests, those that a visit meant to give a turn, and those that had one. */
 interface Progress {
   manifests: readonly Manifest[];
   due: ReadonlySet<Manifest>;
@@ -25,33 +25,33 @@ interface Progress {
 }
 
 /**
- * Tells a pass what the last one left to do, and writes the memo for the next. An object counts as dealt with at the
- * version that the scope knew before the pass read it, or at that of the pass's own write. So the pass's writes wake
+ * Tells a visit what the last one left to do, and writes the memo for the next. An object counts as dealt with at the
+ * version that the scope knew before the visit read it, or at that of the visit's own write. So the visit's writes wake
  * nothing, and anyone else's do.
  */
 export class Ledger {
   readonly #client: Client;
   readonly #name: ObjectName;
   readonly #old: Memo | undefined;
-  readonly #sight: Sight;
+  readonly #known: Known;
 
-  constructor(client: Client, name: ObjectName, old: Memo | undefined, sight: Sight) {
+  constructor(client: Client, name: ObjectName, old: Memo | undefined, known: Known) {
     this.#client = client;
     this.#name = name;
     this.#old = old;
-    this.#sight = sight;
+    this.#known = known;
   }
 
   isFollowed(manifest: Manifest): boolean {
     return this.#followed(manifest) !== undefined;
   }
 
-  /** Whether both statuses are still the last pass's, so that only what has changed since needs a turn. */
+  /** Whether both statuses are still the last visit's, so that only what has changed since needs a turn. */
   canBuildOn(pair: Pair): boolean {
     return this.#old?.left === stateOf(pair) && Boolean(this.#old.isObserved) === this.#client.isObserving;
   }
 
-  /** The last pass's. */
+  /** The last visit's. */
   get report(): Report | undefined {
     return this.#old?.report;
   }
@@ -62,13 +62,13 @@ export class Ledger {
 
   hasChanged(manifest: Manifest): boolean {
     const followed = this.#followed(manifest) ?? {};
-    const isUnseen = this.#sight.isBlindTo(kindId(manifest.resource)) && !this.isUnfinished;
-    return (isUnseen || followed.version !== this.#known(manifest)) && nextRepairAt(followed) <= this.#client.now();
+    const isUnseen = this.#known.isBlindTo(kindId(manifest.resource)) && !this.isUnfinished;
+    return (isUnseen || followed.version !== this.#versionOf(manifest)) && nextRepairAt(followed) <= this.#client.now();
   }
 
   /** For a Work that is gone or going. */
   followNothing(): Memo {
-    const { work, appliedWork } = this.#sight;
+    const { work, appliedWork } = this.#known;
     return {
       at: this.#client.now(),
       work: later(work, this.#client.writtenVersion(WORKS, this.#name)),
@@ -79,7 +79,7 @@ export class Ledger {
     };
   }
 
-  /** For a pass that stops before any manifest's turn. The next starts from the top, with these objects followed. */
+  /** For a visit that stops before any manifest's turn. The next starts from the top, with these objects followed. */
   postpone(manifests: readonly Manifest[]): TaskResult {
     const kinds = kindsOf(manifests, (manifest) => this.#followed(manifest) ?? {});
     return { memo: { ...this.followNothing(), kinds, isUnfinished: true } };
@@ -95,7 +95,7 @@ export class Ledger {
     });
     const isUnfinished = [...due].some((manifest) => !done.has(manifest));
     const memo = { ...this.followNothing(), kinds, left: stateOf(after), isUnfinished, report };
-    if (!report.states.some(mayPass)) return { memo };
+    if (!report.states.some(isTransient)) return { memo };
 
     const failingSince = (goesOn ? this.#old?.failingSince : undefined) ?? now;
     const wait = Math.min(MAX_RETRY_MS, Math.max(MIN_RETRY_MS, (now - failingSince) / 2));
@@ -107,15 +107,15 @@ export class Ledger {
     const written = this.#client.writtenVersion(manifest.resource, manifest.target);
     const { repairedUntil = 0 } = this.#followed(manifest) ?? {};
     const until = mayBeRepair && written ? Math.max(now, repairedUntil) + REPAIR_PAUSE_MS : repairedUntil;
-    return { version: later(this.#known(manifest) ?? "", written), repairedUntil: until > now ? until : undefined };
+    return { version: later(this.#versionOf(manifest) ?? "", written), repairedUntil: until > now ? until : undefined };
   }
 
   #followed({ resource, target }: Manifest): Followed | undefined {
     return this.#old?.kinds[kindId(resource)]?.objects[tagOf(objectKey(target))];
   }
 
-  #known({ resource, target }: Manifest): string | undefined {
-    return this.#sight.versionOf(kindId(resource), tagOf(objectKey(target)));
+  #versionOf({ resource, target }: Manifest): string | undefined {
+    return this.#known.versionOf(kindId(resource), tagOf(objectKey(target)));
   }
 }
 

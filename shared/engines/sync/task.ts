@@ -1,19 +1,19 @@
 import type { ClusterIo, Io, TaskResult } from "#engine";
-import type { Cluster } from "../bundle.ts";
-import { Failure } from "../client.ts";
-import { credentialsOf } from "../credentials.ts";
-import { visitSite } from "../visit/run.ts";
-import { Chores } from "../writing/chores.ts";
+import type { Cluster } from "./bundle.ts";
+import { Failure } from "./client.ts";
+import { credentialsOf } from "./credentials.ts";
 import { openBundle } from "./pushed.ts";
-import { interrupted, type Order, record } from "./record.ts";
+import { interrupted, type Order, record } from "./visit/ledger.ts";
+import { visitSite } from "./visit/run.ts";
+import { Chores } from "./writing/chores.ts";
 
 /** Visits one site with the caller's latest bundle. In `observe` mode that is a dry run. */
 export async function runVisit(io: Io, order: Order): Promise<TaskResult> {
   const { cluster, caller, last, isObserving } = order;
   const bundle = await io.bundle(caller);
   if (!bundle) return {};
-  const { survey, options } = openBundle(bundle.content);
-  const site = survey.site({ cluster, namespace: order.site });
+  const { siteMap, options } = openBundle(bundle.content);
+  const site = siteMap.site({ cluster, namespace: order.site });
   if (!site) return {};
 
   const chores = new Chores(last?.chores ?? [], (open) => io.remember(interrupted(order, open)));
@@ -24,7 +24,7 @@ export async function runVisit(io: Io, order: Order): Promise<TaskResult> {
       secret: (path, version) => io.secret(path, version),
       reach: (other, privileged) => reach(io, other, privileged),
       isCurrent: async () => (await io.bundle(caller))?.digest === bundle.digest,
-      survey,
+      siteMap,
       options,
       dryRun: isObserving,
       chores,

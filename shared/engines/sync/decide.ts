@@ -1,9 +1,9 @@
 import type { Io, Note, Plan, Task, TaskResult, View } from "#engine";
-import { placeOf, sitesOf } from "../survey.ts";
-import { contentsKey, contentsOf, followedBy, siteKey, type Visited, visitedAt } from "./memos.ts";
+import { contentsKey, contentsOf, followedBy, siteKey, type Visited, visitedAt } from "./memo.ts";
 import { openBundle } from "./pushed.ts";
-import { PAUSE_MS } from "./record.ts";
+import { placeOf, sitesOf } from "./sites.ts";
 import { runVisit } from "./task.ts";
+import { PAUSE_MS } from "./visit/ledger.ts";
 import { type Known, knownIn } from "./watches.ts";
 
 /** A site is visited this often in a row for changes to its objects, and from then on once in each pause. */

@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { Facts } from "#engine";
 import type { Json } from "#kube/json.ts";
 import { type ObjectName, objectKey, type Resource, tagOf } from "#kube/object.ts";
-import { Chore } from "../writing/chores.ts";
+import { Chore } from "./writing/chores.ts";
 
 /** Which sites a bundle has on the scope's cluster. An empty name stands for the cluster itself. */
 const Contents = z.object({

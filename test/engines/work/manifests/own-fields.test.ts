@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { ownDifferences } from "#engines/work/manifests/own-fields.ts";
-import { object } from "./builders.ts";
+import { object } from "../builders.ts";
 
 const pod = (...containers) => ({ spec: { containers } });
 const cpu = (amount) => pod({ name: "a", resources: { limits: { cpu: amount } } });

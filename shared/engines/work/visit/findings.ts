@@ -18,9 +18,9 @@ const CHARACTERS_PER_OBJECT = 13;
 const MAX_PATHS = 10;
 const MAX_TEXT = 300;
 
-interface Pass {
+interface Visit {
   work: Work;
-  /** As the pass would have it. */
+  /** As the visit would have it. */
   status: WorkStatus;
   findings: Findings;
   last: Report | undefined;
@@ -30,7 +30,7 @@ interface Pass {
 
 export function reportOf(
   client: Client,
-  { work, status, findings: { manifests, outcomes }, last, goesOn }: Pass,
+  { work, status, findings: { manifests, outcomes }, last, goesOn }: Visit,
 ): Report {
   const earlier = new Map(last?.findings.map((finding) => [finding.ordinal, finding]));
   const shown = previousEntries(work);

@@ -3,7 +3,7 @@ import { Client } from "#engines/work/client.ts";
 import { apply } from "#engines/work/manifests/apply.ts";
 import { desire } from "#engines/work/manifests/desired.ts";
 import { holdsDroppedKeys } from "#engines/work/manifests/managed-fields.ts";
-import { configMap, OURS } from "./builders.ts";
+import { configMap, OURS } from "../builders.ts";
 
 const CONFIG_MAPS = { apiVersion: "v1", kind: "ConfigMap", plural: "configmaps" };
 

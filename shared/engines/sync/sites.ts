@@ -19,7 +19,7 @@ export function selectedClusters({ clusters }: Bundle, { internal }: Options): C
 }
 
 /** What a namespace has to know of the rest of its tree, gathered once so that no visit walks the whole. */
-export class Survey {
+export class SiteMap {
   readonly #sites = new Map<string, Site>();
   readonly #troubled = new Set<string | undefined>();
   readonly #accounts = new Map<string, Set<string>>();

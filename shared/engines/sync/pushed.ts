@@ -1,9 +1,9 @@
 import * as z from "zod";
 import type { BundleReview } from "#engine";
 import { describeIssue } from "#kube/errors.ts";
-import { Bundle, type Cluster, describeProblem, describeSource } from "../bundle.ts";
-import { Options } from "../options.ts";
-import { selectedClusters, sitesOf, Survey } from "../survey.ts";
+import { Bundle, type Cluster, describeProblem, describeSource } from "./bundle.ts";
+import { Options } from "./options.ts";
+import { selectedClusters, sitesOf, SiteMap } from "./sites.ts";
 
 /** So that the list of a cluster's namespaces fits one journal entry, whatever their names. */
 const MAX_NAME_CHARACTERS = 120_000;
@@ -44,16 +44,16 @@ function excess({ name, namespaces }: Cluster): string[] {
   ];
 }
 
-const opened = new WeakMap<object, Pushed & { survey: Survey }>();
+const opened = new WeakMap<object, Pushed & { siteMap: SiteMap }>();
 
 /** Parses a stored bundle once for all of its tasks. */
-export function openBundle(content: unknown): Pushed & { survey: Survey } {
+export function openBundle(content: unknown): Pushed & { siteMap: SiteMap } {
   const key = Object(content) as object;
   const known = opened.get(key);
   if (known) return known;
   const { data: pushed, error } = Pushed.safeParse(content);
   if (error) throw new Error(`The stored bundle cannot be read (${describeIssue(error)}). Push it again.`);
-  const bundle = { ...pushed, survey: new Survey(pushed.tree) };
+  const bundle = { ...pushed, siteMap: new SiteMap(pushed.tree) };
   opened.set(key, bundle);
   return bundle;
 }

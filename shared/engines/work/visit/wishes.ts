@@ -2,7 +2,7 @@ import type { Note } from "#engine";
 import { findCondition } from "#kube/conditions.ts";
 import { describeObject } from "#kube/object.ts";
 import { wishFor } from "../client.ts";
-import { mayPass } from "../manifests/outcome.ts";
+import { isTransient } from "../manifests/outcome.ts";
 import type { Report } from "../memo.ts";
 import { WORKS } from "../names.ts";
 import type { Work } from "../objects.ts";
@@ -12,7 +12,7 @@ import { type Findings, REPORTING } from "../status/report.ts";
 /** They share a journal entry with the memo. */
 const MAX_WISHES = 50;
 
-/** The writes to a Work's objects that an observing pass has held back, or else the one to its status. */
+/** The writes to a Work's objects that an observing visit has held back, or else the one to its status. */
 export function wishesIn(report: Report, work: Work, findings: Findings): Note[] {
   const wishes = report.findings.flatMap(({ kind = "", namespace, name = "", wish }) =>
     wish ? { subject: describeObject({ kind }, { namespace, name }), ...wish } : [],
@@ -30,7 +30,7 @@ export function wishesIn(report: Report, work: Work, findings: Findings): Note[]
   );
   // A failure may be the observer's alone, such as a read that its credentials do not allow.
   return disputed.length > 0
-    ? [wishFor(subject, REPORTING, report.isApproximate === true || disputed.every(mayPass))]
+    ? [wishFor(subject, REPORTING, report.isApproximate === true || disputed.every(isTransient))]
     : [];
 }
 

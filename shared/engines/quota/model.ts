@@ -35,9 +35,9 @@ export class Catalog<F extends Fact> {
 }
 
 /** Everything but the Workloads and jobs, indexed for one decision. */
-export type Scope = ReturnType<typeof readScope>;
+export type Model = ReturnType<typeof readModel>;
 
-export function readScope(view: View<Settings>) {
+export function readModel(view: View<Settings>) {
   const dialect = dialectOf(view);
   const { watches } = dialect;
   return {

@@ -1,43 +1,43 @@
 import type { Task } from "#engine";
+import type { Known } from "./known.ts";
 import { type Memo, nextRepairAt } from "./memo.ts";
-import type { Sight } from "./sight.ts";
 
 /** How often objects are read where their kind cannot be watched. */
 const BLIND_POLL_MS = 30_000;
 
 interface State {
   memo: Memo | undefined;
-  sight: Sight;
-  /** What the last pass asked for. */
+  known: Known;
+  /** What the last visit asked for. */
   wakeAt: number | undefined;
 }
 
-interface Step {
+interface NextVisit {
   due?: Pick<Task, "reason" | "basis">;
   /** The plurals of the changed objects whose repair has to wait. */
   contested: string[];
   wakeAt?: number;
 }
 
-/** A Work is due when something is not as its last pass left it, or when that pass asked to be run again. */
-export function nextStep({ memo, sight, wakeAt = Infinity }: State, now: number): Step {
-  if (!memo) return { due: { reason: "Look at a new Work", basis: sight.work }, contested: [] };
+/** A Work is due when something is not as its last visit left it, or when that visit asked to be run again. */
+export function nextVisit({ memo, known, wakeAt = Infinity }: State, now: number): NextVisit {
+  if (!memo) return { due: { reason: "Look at a new Work", basis: known.work }, contested: [] };
 
-  const changes = changedObjects(memo, sight);
+  const changes = changedObjects(memo, known);
   const [ready, resting] = [changes.filter(({ dueAt }) => dueAt <= now), changes.filter(({ dueAt }) => dueAt > now)];
-  const pollAt = Object.keys(memo.kinds).some((kind) => sight.isBlindTo(kind)) ? memo.at + BLIND_POLL_MS : Infinity;
+  const pollAt = Object.keys(memo.kinds).some((kind) => known.isBlindTo(kind)) ? memo.at + BLIND_POLL_MS : Infinity;
   const reasons: [boolean, string][] = [
     [memo.isUnfinished === true, "Go on with the Work"],
-    [memo.work !== sight.work, "The Work changed"],
-    [memo.appliedWork !== sight.appliedWork, "Its AppliedWork changed"],
+    [memo.work !== known.work, "The Work changed"],
+    [memo.appliedWork !== known.appliedWork, "Its AppliedWork changed"],
     [ready.length > 0, `Its ${pluralsOf(ready).join(" and ")} changed on the member`],
-    [Boolean(memo.isObserved) && !sight.isObserving, "Do what was only observed"],
+    [Boolean(memo.isObserved) && !known.isObserving, "Do what was only observed"],
     [!memo.report, "Look at a Work that has no report yet"],
     [wakeAt <= now, "Try again"],
     [pollAt <= now, "Read the objects that cannot be watched"],
   ];
   const reason = reasons.find(([holds]) => holds)?.[1];
-  const basis = [sight.work, sight.appliedWork, ...ready.map(({ version }) => version)].join();
+  const basis = [known.work, known.appliedWork, ...ready.map(({ version }) => version)].join();
   const next = resting.reduce((time, { dueAt }) => Math.min(time, dueAt), pollAt > now ? pollAt : Infinity);
   return {
     due: reason === undefined ? undefined : { reason, basis },
@@ -46,10 +46,10 @@ export function nextStep({ memo, sight, wakeAt = Infinity }: State, now: number)
   };
 }
 
-function changedObjects({ kinds }: Memo, sight: Sight) {
+function changedObjects({ kinds }: Memo, known: Known) {
   return Object.entries(kinds).flatMap(([kind, { resource, objects }]) =>
     Object.entries(objects).flatMap(([tag, followed]) => {
-      const version = sight.versionOf(kind, tag);
+      const version = known.versionOf(kind, tag);
       return version === followed.version ? [] : { plural: resource.plural, version, dueAt: nextRepairAt(followed) };
     }),
   );

@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { Facts, View, Watch } from "#engine";
 import { compareText } from "#kube/json.ts";
 import { Metadata, type Resource } from "#kube/object.ts";
-import { allVisited, followedBy, kindId } from "./memos.ts";
+import { allVisited, followedBy, kindId } from "./memo.ts";
 
 /** The engine's only fact, which says when to look. */
 export const Identity = z.object({

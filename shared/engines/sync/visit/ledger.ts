@@ -1,9 +1,9 @@
 import type { Note, TaskResult } from "#engine";
 import { describeObject, objectKey, tagOf } from "#kube/object.ts";
-import type { Finding, Report } from "../visit/report.ts";
+import { type Group, nameOf, siteKey, type Standing, type Tracked, type Visited } from "../memo.ts";
+import type { Known } from "../watches.ts";
 import type { Chore } from "../writing/chores.ts";
-import { type Group, nameOf, siteKey, type Standing, type Tracked, type Visited } from "./memos.ts";
-import type { Known } from "./watches.ts";
+import type { Finding, Report } from "./report.ts";
 
 export const PAUSE_MS = 5000;
 const RETRY_MS = { least: 2000, most: 5 * 60_000 };

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { availabilityOf } from "#engines/work/status/availability.ts";
-import { object } from "./builders.ts";
+import { object } from "../builders.ts";
 
 const [YES, NOT_YET, UNTRACKED] = ["Available", "ManifestNotAvailableYet", "NotTrackable"];
 

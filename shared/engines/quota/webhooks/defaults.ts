@@ -3,8 +3,8 @@ import type { Review } from "#engine";
 import { OwnerReference } from "#kube/object.ts";
 import { Labels } from "#kube/selectors.ts";
 import { asksToBeQueued, exemptNamespaces, hasManagedOwner } from "../managed.ts";
+import type { Model } from "../model.ts";
 import { FINALIZER, PRIORITY_CLASS_LABEL, QUEUE_LABEL } from "../names.ts";
-import type { Scope } from "../scope.ts";
 import type { Settings } from "../settings.ts";
 
 const DEFAULT = "default";
@@ -15,7 +15,7 @@ export const Defaults = z
   .catch({ namespacesWithQueue: [], hasPriorityClass: false });
 export type Defaults = z.infer<typeof Defaults>;
 
-export function defaultsOf({ localQueues, workloadPriorityClasses }: Scope): Defaults {
+export function defaultsOf({ localQueues, workloadPriorityClasses }: Model): Defaults {
   const queues = [...localQueues.facts.values()].filter(({ metadata }) => metadata.name === DEFAULT);
   return {
     namespacesWithQueue: queues.flatMap(({ metadata }) => metadata.namespace ?? []),

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { differences } from "#engines/work/manifests/differences.ts";
-import { configMap, object } from "./builders.ts";
+import { configMap, object } from "../builders.ts";
 
 const rows = (hub, member) =>
   differences(hub, member).map(({ path, valueInHub, valueInMember }) => [path, valueInHub, valueInMember]);

@@ -15,7 +15,7 @@ import { copiedTokens, tokenRequests } from "./tokens.ts";
 import type { Visit } from "./visit.ts";
 
 /** What one integration wants of a site. */
-export interface Wish {
+export interface Want {
   integration: Integration;
   desired: Desired[];
   /** Names that it wants, but cannot fill in yet. They are left as they are. */
@@ -24,11 +24,11 @@ export interface Wish {
   isIdle: boolean;
 }
 
-export async function wishesOf(visit: Visit): Promise<Wish[]> {
+export async function wantsOf(visit: Visit): Promise<Want[]> {
   const { cluster, namespace } = visit;
   if (!namespace) return [bindings(visit, CLUSTER_ROLE_BINDINGS)];
 
-  const wishes: Wish[] = [];
+  const wants: Want[] = [];
   for (const integration of ENTRY_INTEGRATIONS.filter((one) => isEnabled(cluster, one))) {
     const entries = namespace.entries.filter((entry) => entry.integration === integration.name);
     if (integration === RESOURCES && namespace.managedKinds.length === 0) {
@@ -37,19 +37,19 @@ export async function wishesOf(visit: Visit): Promise<Wish[]> {
     }
     const resolved = await Promise.all(entries.map((entry) => visit.report.attempt(() => resolve(visit, entry))));
     const desired = resolved.flatMap((one) => one ?? []);
-    wishes.push({ integration, desired, isIdle: integration !== RESOURCES && entries.length === 0 });
+    wants.push({ integration, desired, isIdle: integration !== RESOURCES && entries.length === 0 });
   }
   if (isEnabled(cluster, TOKENS)) {
-    wishes.push({
+    wants.push({
       integration: TOKENS,
       ...(await copiedTokens(visit, namespace.tokens)),
       isIdle: namespace.tokens.length === 0,
     });
     const requests = (await visit.report.attempt(() => tokenRequests(visit, namespace.name))) ?? [];
-    if (requests.length > 0) wishes.push({ integration: TOKEN_REQUESTS, desired: requests, isIdle: false });
+    if (requests.length > 0) wants.push({ integration: TOKEN_REQUESTS, desired: requests, isIdle: false });
   }
-  if (namespace.managedRoles && isEnabled(cluster, ROLE_BINDINGS)) wishes.push(bindings(visit, ROLE_BINDINGS));
-  return wishes;
+  if (namespace.managedRoles && isEnabled(cluster, ROLE_BINDINGS)) wants.push(bindings(visit, ROLE_BINDINGS));
+  return wants;
 }
 
 async function resolve({ secret, report }: Visit, entry: Entry): Promise<Desired> {
@@ -64,7 +64,7 @@ async function resolve({ secret, report }: Visit, entry: Entry): Promise<Desired
   return resolved.desired;
 }
 
-function bindings({ cluster, namespace, now, report }: Visit, integration: Integration): Wish {
+function bindings({ cluster, namespace, now, report }: Visit, integration: Integration): Want {
   const { desired, changesAt } = namespace
     ? bindingsAt("RoleBinding", namespace.roleBindings, now())
     : bindingsAt("ClusterRoleBinding", cluster.clusterRoleBindings, now());

@@ -1,5 +1,5 @@
 /** Remembers one result for each immutable object, for as long as the other inputs keep their identity too. */
-export class Memo<Value> {
+export class Cache<Value> {
   readonly #results = new WeakMap<object, { inputs: readonly unknown[]; value: Value }>();
 
   get(key: object, inputs: readonly unknown[], compute: () => Value): Value {

@@ -1,37 +1,28 @@
-import type { Io, TaskResult } from "#engine";
+import type { TaskResult } from "#engine";
 import { isTrue } from "#kube/conditions.ts";
 import type { ObjectName } from "#kube/object.ts";
-import { Client } from "../client.ts";
+import type { Client } from "../client.ts";
 import { identify, isValid, type Listed, type Manifest } from "../manifests/identify.ts";
-import { mayPass, type Outcome } from "../manifests/outcome.ts";
+import { isTransient, type Outcome } from "../manifests/outcome.ts";
 import { processManifest } from "../manifests/process.ts";
-import type { Memo, Report } from "../memo.ts";
+import type { Report } from "../memo.ts";
 import { APPLIED_WORKS, WORKS } from "../names.ts";
 import { AppliedWork, Live, type Owner, Work } from "../objects.ts";
 import { referenceTo } from "../owners.ts";
-import type { Sight } from "../sight.ts";
 import { REPORTING, refuseWork, reportApplied, workStatus, writeWorkStatus } from "../status/report.ts";
 import { TRIMMED } from "../status/trim.ts";
-import { reportOf } from "./findings.ts";
 import { addFinalizer, finalize } from "./finalizer.ts";
-import { Ledger } from "./ledger.ts";
+import { reportOf } from "./findings.ts";
+import type { Ledger } from "./ledger.ts";
 import { isRevised, removeLeftOvers, writeAhead } from "./left-overs.ts";
 import { inWaves } from "./waves.ts";
-import { firstWishes, wishesIn } from "./wishes.ts";
+import { wishesIn } from "./wishes.ts";
 
 /** More than a status can list within etcd's limit, and few enough for a memo to fit one journal entry. */
 const MAX_MANIFESTS = 5000;
 export const TOO_LARGE = `It has more than ${MAX_MANIFESTS} manifests. Split it into several Works.`;
 
-/** One pass over one Work. */
-export async function runPass(io: Io, name: ObjectName, memo: Memo | undefined, sight: Sight): Promise<TaskResult> {
-  const client = new Client(io, sight.isObserving);
-  const result = await tendWork(client, new Ledger(client, name, memo, sight), name);
-  const notes = [...(result.notes ?? []), ...firstWishes(client.wishes)];
-  return notes.length > 0 ? { ...result, notes } : result;
-}
-
-async function tendWork(client: Client, ledger: Ledger, name: ObjectName): Promise<TaskResult> {
+export async function visitWork(client: Client, ledger: Ledger, name: ObjectName): Promise<TaskResult> {
   const halted = (halt: Report["halt"]) => ({ ...ledger.followNothing(), report: { halt, states: [], findings: [] } });
   const work = await client.get(Work, WORKS, name);
   if (!work) return { memo: halted("Deleting") };
@@ -105,10 +96,12 @@ async function ensureAppliedWork(client: Client, { metadata: { name, namespace }
 function stillDue(ledger: Ledger, work: Work, manifests: Manifest[]): Manifest[] {
   // Failures wait for the end, or they could use up every invocation.
   if (ledger.isUnfinished) return manifests.filter((manifest) => ledger.hasChanged(manifest));
-  // Only a whole pass can tell whether the details fit again.
+  // Only a whole visit can tell whether the details fit again.
   if (isTrue(work.status.conditions, TRIMMED.type)) return manifests;
   const states = ledger.report?.states ?? [];
-  return manifests.filter((manifest) => ledger.hasChanged(manifest) || mayPass(states[manifest.identifier.ordinal]));
+  return manifests.filter(
+    (manifest) => ledger.hasChanged(manifest) || isTransient(states[manifest.identifier.ordinal]),
+  );
 }
 
 /** Stops early where time runs short. */

@@ -6,14 +6,14 @@ import { type AddOn, isTemplate } from "./facts/add-on.ts";
 import type { Config, ConfigObject } from "./facts/configs.ts";
 import { ADD_ON_LABEL, ADD_ON_NAMESPACE_LABEL, GROUP, PLACEMENT_LABEL } from "./names.ts";
 import type { Settings } from "./settings.ts";
-import { isV1alpha1 } from "./v1alpha1.ts";
-import { watchesFor } from "./watches.ts";
+import { isV1alpha1 } from "./versions.ts";
+import { readWatches } from "./watches.ts";
 
 /** The hub's facts, indexed for one decision. An unreadable object is there as it last was. */
-export type Scope = ReturnType<typeof readScope>;
+export type Model = ReturnType<typeof readModel>;
 
-export function readScope(view: View<Settings>) {
-  const watches = watchesFor(view);
+export function readModel(view: View<Settings>) {
+  const watches = readWatches(view);
   const { wording = isV1alpha1(watches.addOns.resource) ? "legacy" : "current", counting } = view.settings;
   const unreadableAddOns = view.unreadable(watches.addOns);
   const installations = sorted(view.all(watches.installations));
@@ -48,8 +48,8 @@ export function readScope(view: View<Settings>) {
 }
 
 /** The object behind a config. Undefined where hashing it is the job of the add-on's own manager. */
-export function hashedObject(addOn: AddOn, config: Config, scope: Scope): ConfigObject | "missing" | undefined {
-  const objects = config.group === GROUP && isTemplate(addOn) ? scope.configObjects.get(config.resource) : undefined;
+export function hashedObject(addOn: AddOn, config: Config, model: Model): ConfigObject | "missing" | undefined {
+  const objects = config.group === GROUP && isTemplate(addOn) ? model.configObjects.get(config.resource) : undefined;
   return objects && (objects.get(objectKey(config.desiredConfig)) ?? "missing");
 }
 

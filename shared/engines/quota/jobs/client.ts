@@ -3,7 +3,7 @@ import type { Io, Write } from "#engine";
 import { describeIssue } from "#kube/errors.ts";
 import type { Json } from "#kube/json.ts";
 import { describeObject, type ObjectName, type Resource } from "#kube/object.ts";
-import type { Scope } from "../scope.ts";
+import type { Model } from "../model.ts";
 import { Draft } from "../workloads/draft.ts";
 import { Template } from "./adapter.ts";
 import { workloadNameOf } from "./manifest.ts";
@@ -17,14 +17,14 @@ const WholeWorkload = z.object({
 });
 
 /** The cluster as a job's task sees it. A refusal throws, so the task backs off and its note gives the cause. */
-export class Live {
+export class Client {
   readonly #io: Io;
-  readonly #scope: Scope;
+  readonly #model: Model;
   readonly #objects = new Map<string, unknown>();
 
-  constructor(io: Io, scope: Scope) {
+  constructor(io: Io, model: Model) {
     this.#io = io;
-    this.#scope = scope;
+    this.#model = model;
   }
 
   /** The pairing as it stands now. Its Workloads are those that the snapshot knew, and the one that it should have. */
@@ -56,15 +56,15 @@ export class Live {
 
   async write(write: Write & { spends?: never }): Promise<void> {
     const subject = describeObject(write.resource, write.target);
-    const answer = await this.#io.write(this.#scope.dialect.encode(write));
+    const answer = await this.#io.write(this.#model.dialect.encode(write));
     if (!answer.ok) throw new Error(`A write to ${subject} was refused (${answer.message})`);
     this.#objects.set(subject, answer.value);
   }
 
   async #draft(name: ObjectName): Promise<Draft | undefined> {
-    const { resource, schema } = this.#scope.dialect.watches.workloads;
+    const { resource, schema } = this.#model.dialect.watches.workloads;
     const workload = await this.#get(resource, name, schema);
-    return workload && new Draft(workload, this.#scope);
+    return workload && new Draft(workload, this.#model);
   }
 
   async #get<T>(resource: Resource, name: ObjectName, schema: z.ZodType<T>): Promise<T | undefined> {

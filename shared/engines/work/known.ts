@@ -3,7 +3,7 @@ import type { Metadata } from "#kube/object.ts";
 import type { Watches } from "./watches.ts";
 
 /** The versions that the scope knew of one Work and its objects when a plan was made. */
-export interface Sight {
+export interface Known {
   work: string;
   /** Empty where there is none. */
   appliedWork: string;
@@ -13,7 +13,7 @@ export interface Sight {
   isBlindTo(kind: string): boolean;
 }
 
-export function readSights(view: View, { appliedWorks, followed }: Watches): (work: Metadata) => Sight {
+export function knownIn(view: View, { appliedWorks, followed }: Watches): (work: Metadata) => Known {
   const applied = new Map(view.all(appliedWorks).map(({ metadata }) => [metadata.name, metadata.resourceVersion]));
   const versions = new Map([...followed].map(([kind, watch]) => [kind, view.versions(watch)]));
   const blind = new Set([...followed].filter(([, watch]) => view.isBlind(watch)).map(([kind]) => kind));

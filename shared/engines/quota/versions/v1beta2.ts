@@ -1,0 +1,37 @@
+import type { Watch } from "#engine";
+import type { Resource } from "#kube/object.ts";
+import { LimitRange, Namespace, PriorityClass, RuntimeClass } from "../facts/built-in.ts";
+import { AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor } from "../facts/queues.ts";
+import { Workload, WorkloadPriorityClass } from "../facts/workload.ts";
+import { V1BETA2 } from "../names.ts";
+
+function quotable(apiVersion: string, kind: string, plural: string): Resource {
+  return { apiVersion, kind, plural, quotable: true };
+}
+
+/** Everything that the engine reads besides jobs, where the cluster stores the current version. */
+export const watches = {
+  // Not quotable: pod templates hold environment values.
+  workloads: { resource: { apiVersion: V1BETA2, kind: "Workload", plural: "workloads" }, schema: Workload },
+  clusterQueues: { resource: quotable(V1BETA2, "ClusterQueue", "clusterqueues"), schema: ClusterQueue },
+  localQueues: { resource: quotable(V1BETA2, "LocalQueue", "localqueues"), schema: LocalQueue },
+  flavors: { resource: quotable(V1BETA2, "ResourceFlavor", "resourceflavors"), schema: ResourceFlavor },
+  cohorts: { resource: quotable(V1BETA2, "Cohort", "cohorts"), schema: Cohort, optional: true },
+  checks: { resource: quotable(V1BETA2, "AdmissionCheck", "admissionchecks"), schema: AdmissionCheck, optional: true },
+  workloadPriorityClasses: {
+    resource: quotable(V1BETA2, "WorkloadPriorityClass", "workloadpriorityclasses"),
+    schema: WorkloadPriorityClass,
+    optional: true,
+  },
+  namespaces: { resource: quotable("v1", "Namespace", "namespaces"), schema: Namespace, metadataOnly: true },
+  limitRanges: { resource: quotable("v1", "LimitRange", "limitranges"), schema: LimitRange },
+  priorityClasses: {
+    resource: quotable("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses"),
+    schema: PriorityClass,
+  },
+  runtimeClasses: {
+    resource: quotable("node.k8s.io/v1", "RuntimeClass", "runtimeclasses"),
+    schema: RuntimeClass,
+    optional: true,
+  },
+} satisfies Record<string, Watch>;
