@@ -1,12 +1,12 @@
 import { quota } from "#engines/quota/index.ts";
 import { adapters } from "#engines/quota/jobs/adapters.ts";
-import { dialects, watchesFor } from "#engines/quota/versions/dialect.ts";
+import { dialects, watchesIn } from "#engines/quota/versions/dialect.ts";
 import { objectKey } from "#kube/object.ts";
 import { formatTime, parseTime } from "#kube/time.ts";
 import { asJson, MAX_PASSES, MemoryCluster, mergePatch, typeOf } from "#test/support/memory-cluster.ts";
 import { condition, flavor, NAMESPACE, namespace, START } from "./builders.ts";
 
-const ALL_WATCHES = [...dialects.flatMap(watchesFor), ...adapters.map(({ watch }) => watch)];
+const ALL_WATCHES = [...dialects.flatMap(watchesIn), ...adapters.map(({ watch }) => watch)];
 const WATCHES = new Map(ALL_WATCHES.map((watch) => [typeOf(watch.resource), watch]));
 const NAMESPACED = new Set(["Workload", "LocalQueue", "LimitRange", "Job"]);
 const LIST_KEYS = { conditions: "type", admissionChecks: "name" };
