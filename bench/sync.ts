@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { testSandbox } from "#test/support/sandbox.ts";
 import { tender } from "#test/support/serve.ts";
-import { configMap, treeFiles, workload, writeFiles } from "#test/support/synced.ts";
+import { configMap, treeFiles, workload, writeFiles } from "#test/support/sync/namespaces.ts";
 import { range, report } from "./figures.ts";
 
 const objects = [

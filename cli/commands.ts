@@ -4,9 +4,9 @@ import { addCluster } from "./cluster/index.ts";
 import { addExplain } from "./explain.ts";
 import { addHistory } from "./history.ts";
 import { addMode } from "./mode.ts";
-import { addPlan } from "./plan/command.ts";
+import { addPlan } from "./plan/index.ts";
 import { addServe } from "./serve.ts";
-import { addStatus } from "./status.ts";
+import { addStatus } from "./status/index.ts";
 import { addSync } from "./sync/index.ts";
 import { addToken } from "./token.ts";
 

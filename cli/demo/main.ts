@@ -3,7 +3,7 @@ import { fileURLToPath } from "node:url";
 import { Command } from "commander";
 import { EXIT, interruptSignal } from "#cli/exit.ts";
 import { messageOf } from "#kube/errors.ts";
-import { CheckFailed } from "./outcome.ts";
+import { CheckFailed } from "./check-failed.ts";
 import { heading, printable } from "#cli/terminal.ts";
 
 // Relative to the bundle, dist/demo.js.

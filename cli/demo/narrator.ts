@@ -4,8 +4,8 @@ import type { Kube } from "#infra/local/sandbox/kube.ts";
 import { readManifests } from "#infra/local/sandbox/manifests.ts";
 import { type Patience, poll } from "#infra/local/sandbox/poll.ts";
 import { describeObject } from "#kube/object.ts";
-import { CheckFailed } from "./outcome.ts";
-import { type JobReading, type QueueReading, readJob, readQueue } from "./readings.ts";
+import { CheckFailed } from "./check-failed.ts";
+import { type JobReading, type QueueReading, readJob, readQueue } from "./quota-readings.ts";
 import { print, printTable } from "#cli/terminal.ts";
 
 /** Acts on the cluster as a user would, and prints what the cluster reports once that is what the story expects. */

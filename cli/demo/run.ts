@@ -12,7 +12,7 @@ import { SetupError } from "#kube/errors.ts";
 import { Narrator } from "./narrator.ts";
 import { suggestNextSteps } from "./next-steps.ts";
 import { tellRolloutStory } from "./rollout-story.ts";
-import { tellStory } from "./story.ts";
+import { tellQuotaStory } from "./quota-story.ts";
 import { tellSyncStory } from "./sync-story.ts";
 import { setUpTour } from "./tour.ts";
 import { MEMBER, tellWorkStory } from "./work-story.ts";
@@ -52,7 +52,7 @@ export async function runDemo({ examples, once, signal }: DemoOptions): Promise<
     await Promise.race([host.ready, giveUpOnHost(signal)]);
 
     const patience = { seconds: CHECK_SECONDS, signal };
-    await tellStory(new Narrator(kube(sandbox.api), examples, patience), jobs);
+    await tellQuotaStory(new Narrator(kube(sandbox.api), examples, patience), jobs);
     const fleet = new FleetStandIns(kube(sandbox.api));
     cleanUps.unshift(() => fleet.stop());
     await tellRolloutStory(kube(sandbox.api), join(examples, "../addons"), patience);

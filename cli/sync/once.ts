@@ -6,7 +6,7 @@ import { placeOf, selectedClusters, type Site, sitesOf, SiteMap } from "#engines
 import type { Finding, Report, Wait } from "#engines/sync/visit/report.ts";
 import { type BegunVisit, beginVisit } from "#engines/sync/visit/run.ts";
 import { Chores } from "#engines/sync/writing/chores.ts";
-import { groupBy } from "#kube/groups.ts";
+import { groupBy } from "#kube/group-by.ts";
 import { compareText } from "#kube/json.ts";
 import { systemClock as clock } from "#runtime/clock.ts";
 import type { Clusters } from "./clusters.ts";

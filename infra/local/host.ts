@@ -15,7 +15,7 @@ import type { Ports } from "#runtime/ports.ts";
 import { RESYNC_EVERY_MS, requestRelist } from "#runtime/resync.ts";
 import { allScopes } from "#runtime/scopes.ts";
 import { Bridges } from "./bridges.ts";
-import { Connections, uidOf } from "./clusters.ts";
+import { Connections, uidOf } from "./connections.ts";
 import { functionUrls } from "./function-urls.ts";
 import { lambdaContext, reported } from "./lambda-context.ts";
 import { closeServer, listenOnLoopback } from "./loopback.ts";

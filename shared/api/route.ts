@@ -4,7 +4,7 @@ import type { ShelvedRegistry } from "#clusters/shelved-registry.ts";
 import type { Role } from "#clusters/tokens.ts";
 import type { Ports, Urls } from "#runtime/ports.ts";
 import type { Caller } from "./caller.ts";
-import type { Reader } from "./reader.ts";
+import type { Reader } from "./reading/reader.ts";
 
 export interface ApiPorts extends Ports {
   registry: ShelvedRegistry;

@@ -3,9 +3,9 @@ import { parseBody, readBody } from "#http/body.ts";
 import { HttpError, type HttpEvent, type HttpResult, json } from "#http/errors.ts";
 import { describeIssue } from "#kube/errors.ts";
 import { callerOf } from "./caller.ts";
-import { Reader } from "./reader.ts";
+import { Reader } from "./reading/reader.ts";
 import type { ApiPorts, Route } from "./route.ts";
-import { WarmJournals } from "./warm-journals.ts";
+import { WarmJournals } from "./reading/warm-journals.ts";
 
 /** What is left of Lambda's 6 MB once a body is in base64. */
 export const MAX_BODY_BYTES = 4 * 2 ** 20;

@@ -15,7 +15,7 @@ import { readReport, writeReport } from "#runtime/errands/ask.ts";
 import { clusterWithKey } from "#runtime/keys.ts";
 import { testApi } from "#test/support/api.ts";
 import { watches } from "#test/support/records.ts";
-import { bundleOf } from "#test/support/synced.ts";
+import { bundleOf } from "#test/support/sync/namespaces.ts";
 import { testStore } from "#test/support/table.ts";
 import { dataOf } from "./fixtures.ts";
 

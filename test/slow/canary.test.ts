@@ -7,7 +7,7 @@ import { CURRENT_CRDS } from "#infra/local/sandbox/crds/index.ts";
 import { flavor, job, namespace, queue } from "#test/engines/quota/builders.ts";
 import { kube, testSandbox } from "#test/support/sandbox.ts";
 import { serve, tenderWith } from "#test/support/serve.ts";
-import { treeFiles, workload, writeFiles } from "#test/support/synced.ts";
+import { treeFiles, workload, writeFiles } from "#test/support/sync/namespaces.ts";
 import { testStore } from "#test/support/table.ts";
 import { expectSoon } from "#test/support/wait.ts";
 

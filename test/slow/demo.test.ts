@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { Narrator } from "#cli/demo/narrator.ts";
-import { CheckFailed } from "#cli/demo/outcome.ts";
-import { tellStory } from "#cli/demo/story.ts";
+import { CheckFailed } from "#cli/demo/check-failed.ts";
+import { tellQuotaStory } from "#cli/demo/quota-story.ts";
 import { JobRunner } from "#infra/local/sandbox/job-runner.ts";
 import { expectCleanStop, inProject, startDemo } from "#test/support/demo.ts";
 import { kube, testSandbox } from "#test/support/sandbox.ts";
@@ -41,7 +41,7 @@ test("its checks fail on a cluster that Tender does not serve", async () => {
   onTestFinished(() => sandbox.stop());
   const jobs = new JobRunner(kube(sandbox.api));
   onTestFinished(() => jobs.stop());
-  const story = tellStory(new Narrator(kube(sandbox.api), inProject("examples/quota"), { seconds: 1 }), jobs);
+  const story = tellQuotaStory(new Narrator(kube(sandbox.api), inProject("examples/quota"), { seconds: 1 }), jobs);
   await expect(story).rejects.toThrow(CheckFailed);
   await expect(story).rejects.toThrow(/ClusterQueue\/vision should show .* it shows {"active":false,"quota":"4"}/);
 });

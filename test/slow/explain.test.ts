@@ -1,7 +1,7 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { sightOf } from "#api/sight.ts";
+import { sightOf } from "#api/reading/sight.ts";
 import { work } from "#engines/work/index.ts";
 import { CRD_SETS } from "#infra/local/sandbox/crds/index.ts";
 import { formatTime } from "#kube/time.ts";

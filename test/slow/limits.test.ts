@@ -13,7 +13,7 @@ import { dynamoTable } from "#journal/dynamo-table.ts";
 import { connectionTo, kubeconfigFor, testServer } from "#test/support/http.ts";
 import { run as runProgram } from "#test/support/run.ts";
 import { serve, tenderWith } from "#test/support/serve.ts";
-import { treeFiles, writeFiles } from "#test/support/synced.ts";
+import { treeFiles, writeFiles } from "#test/support/sync/namespaces.ts";
 import { bundle as bundleProgram } from "../../scripts/bundle.mjs";
 
 /** Within the smallest function's memory. A process that needs more dies, and its test fails. */

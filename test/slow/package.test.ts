@@ -22,7 +22,7 @@ import { realQueue } from "#test/support/queues.ts";
 import { QUEUE, reviewEvent, submittedJob, webhookConfigurations } from "#test/support/reviews.ts";
 import { kube, testSandbox } from "#test/support/sandbox.ts";
 import { tenderWith } from "#test/support/serve.ts";
-import { treeFiles, writeFiles } from "#test/support/synced.ts";
+import { treeFiles, writeFiles } from "#test/support/sync/namespaces.ts";
 import { expectSoon } from "#test/support/wait.ts";
 
 let moto, packaged, sandbox, certificate, folder;

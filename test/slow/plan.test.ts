@@ -9,13 +9,13 @@ import { work } from "#engines/work/index.ts";
 import { INSTALLATIONS, playAgents } from "#infra/local/sandbox/fleet/agents.ts";
 import { isTrue } from "#kube/conditions.ts";
 import { describeObject } from "#kube/object.ts";
-import { readOnly } from "#test/api/plan/clusters.ts";
+import { readOnly } from "#test/api/plan/memory-api.ts";
 import * as fleet from "#test/engines/addons/builders.ts";
 import * as build from "#test/engines/quota/builders.ts";
 import { asYaml, planRig, workOf } from "#test/support/planning.ts";
 import { intercept } from "#test/support/rig.ts";
 import { kube, testSandbox } from "#test/support/sandbox.ts";
-import { configMap, workload } from "#test/support/synced.ts";
+import { configMap, workload } from "#test/support/sync/namespaces.ts";
 
 const SEED = Number(process.env.TENDER_TEST_SEED ?? 7);
 const JOBS = { apiVersion: "batch/v1", kind: "Job" };

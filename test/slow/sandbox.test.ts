@@ -3,7 +3,7 @@ import { stat } from "node:fs/promises";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { APPLY_PATCH } from "#clusters/api.ts";
-import { childGroups, survivorsIn } from "#test/support/sandbox-processes.ts";
+import { childGroups, survivorsIn } from "#test/support/process-groups.ts";
 import { kube, testSandbox } from "#test/support/sandbox.ts";
 
 const apiVersion = "kueue.x-k8s.io/v1beta2";

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { kube, testSandbox } from "#test/support/sandbox.ts";
-import { Scenario } from "#test/support/scenario-format.ts";
-import { play } from "#test/support/scenario.ts";
+import { Scenario } from "#test/support/scenarios/format.ts";
+import { play } from "#test/support/scenarios/player.ts";
 
 let hub;
 let member;

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { digest } from "#kube/json.ts";
-import { syncSandbox } from "#test/support/sync-sandbox.ts";
-import { configMap, workload } from "#test/support/synced.ts";
+import { syncSandbox } from "#test/support/sync/sandbox.ts";
+import { configMap, workload } from "#test/support/sync/namespaces.ts";
 
 const bench = syncSandbox();
 const { run, at, get } = bench;

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { readdir } from "node:fs/promises";
 import { fileURLToPath } from "node:url";
 import { expect, onTestFinished, vi } from "vitest";
-import { childGroups, survivorsIn } from "./sandbox-processes.ts";
+import { childGroups, survivorsIn } from "./process-groups.ts";
 import { scratchFolder } from "./sandbox-programs.ts";
 
 export const inProject = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));

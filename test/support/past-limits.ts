@@ -8,7 +8,7 @@ import { parseAsKubectl } from "#kube/yaml.ts";
 import { cohort, queue, workload } from "#test/engines/quota/builders.ts";
 import { settled } from "#test/engines/quota/world.ts";
 import { urlEvent } from "./aws/events.ts";
-import { bundleOf, configMap } from "./synced.ts";
+import { bundleOf, configMap } from "./sync/namespaces.ts";
 
 const MIB = 2 ** 20;
 const range = (count) => Array.from({ length: count }, (_, index) => index);

@@ -1,6 +1,6 @@
 import { withGeneratedRbac } from "#test/support/least-privilege.ts";
 import { kube, testSandbox } from "#test/support/sandbox.ts";
-import { describeScenarios } from "#test/support/scenario-suite.ts";
+import { describeScenarios } from "#test/support/scenarios/suite.ts";
 import { serve } from "#test/support/serve.ts";
 
 await describeScenarios("work", async (keep) => {

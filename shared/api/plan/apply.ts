@@ -10,11 +10,11 @@ import { patched } from "#kube/patch.ts";
 import { conform } from "#kube/structural.ts";
 import { threeWayPatch } from "#kube/three-way.ts";
 import { type Address, describeAddress } from "./address.ts";
-import type { Whole } from "./live.ts";
+import type { Whole } from "./live-cluster.ts";
 import { NAMESPACES } from "./overlay.ts";
 import { type Outcome, type Placed, type Target, targetOf, valueOf } from "./placing.ts";
 import type { Applied } from "./schema.ts";
-import { afterWrite, refusal } from "./server.ts";
+import { afterWrite, refusal } from "./api-server.ts";
 import type { World } from "./world.ts";
 
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";

@@ -3,7 +3,7 @@ import { sameContent } from "#kube/content.ts";
 import { compareText } from "#kube/json.ts";
 import { describeObject } from "#kube/object.ts";
 import { formatAge, formatTime } from "#kube/time.ts";
-import { sightOf } from "../sight.ts";
+import { sightOf } from "../reading/sight.ts";
 import type { Happening, Rehearsal } from "./rehearsal.ts";
 import type { Effect, RowChange } from "./schema.ts";
 import type { World } from "./world.ts";

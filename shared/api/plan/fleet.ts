@@ -12,7 +12,7 @@ import { factsOf } from "#runtime/view.ts";
 import type { Caller } from "../caller.ts";
 import type { Context } from "../route.ts";
 import { type Address, isWatching } from "./address.ts";
-import { LiveCluster } from "./live.ts";
+import { LiveCluster } from "./live-cluster.ts";
 
 /** A scope as it stood when the plan first needed it. */
 export interface Start {

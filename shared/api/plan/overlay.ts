@@ -3,7 +3,7 @@ import type { Answer, ClusterIo, Served } from "#engine";
 import { groupOf, type ObjectName, objectKey, type Resource } from "#kube/object.ts";
 import { matchesQuery } from "#kube/selectors.ts";
 import { collectionOf } from "./address.ts";
-import type { LiveCluster, Whole } from "./live.ts";
+import type { LiveCluster, Whole } from "./live-cluster.ts";
 
 export const NAMESPACES = { apiVersion: "v1", kind: "Namespace", plural: "namespaces", quotable: true };
 export const DEFINITIONS = {

@@ -3,8 +3,8 @@ import { describeFieldErrors } from "#kube/field-errors.ts";
 import { groupOf, type Resource } from "#kube/object.ts";
 import { type Labels, matchesSelector } from "#kube/selectors.ts";
 import type { Start } from "./fleet.ts";
-import { Whole } from "./live.ts";
-import { refusal } from "./server.ts";
+import { Whole } from "./live-cluster.ts";
+import { refusal } from "./api-server.ts";
 
 interface Request {
   resource: Resource;

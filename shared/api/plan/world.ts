@@ -4,10 +4,10 @@ import { digest } from "#kube/json.ts";
 import type { Scope } from "#runtime/scopes.ts";
 import { type Address, addressOf, inOtherVersion, isWatching } from "./address.ts";
 import type { Fleet, Start } from "./fleet.ts";
-import type { Whole } from "./live.ts";
+import type { Whole } from "./live-cluster.ts";
 import { NAMESPACES, Overlay } from "./overlay.ts";
 import { Rehearsal } from "./rehearsal.ts";
-import { afterWrite, refusal } from "./server.ts";
+import { afterWrite, refusal } from "./api-server.ts";
 import { reviewed } from "./webhooks.ts";
 
 /** Above any version that a real cluster has given out. */

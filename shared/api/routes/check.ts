@@ -2,7 +2,7 @@ import * as z from "zod";
 import { Finding } from "#runtime/errands/protocol.ts";
 import type { Scope } from "#runtime/scopes.ts";
 import { Confinement } from "../confinement.ts";
-import { journalFindings, liveFindings, whyIdle } from "../findings.ts";
+import { journalFindings, liveFindings, whyIdle } from "../clusters/findings.ts";
 import { Name } from "../paging.ts";
 import { type Context, route } from "../route.ts";
 

@@ -10,8 +10,8 @@ import { Departure, Finalizers, isReleased } from "#runtime/errands/protocol.ts"
 import { validKeys } from "#runtime/keys.ts";
 import { requestRelist } from "#runtime/resync.ts";
 import { scopesOf } from "#runtime/scopes.ts";
-import { changing, errand, saveModes, storedCluster, withMode } from "../enrolment.ts";
-import { NewCluster, recordFor } from "../new-cluster.ts";
+import { changing, errand, saveModes, storedCluster, withMode } from "../clusters/changes.ts";
+import { NewCluster, recordFor } from "../clusters/new-cluster.ts";
 import { Name, Paging, pageOf } from "../paging.ts";
 import { type ApiPorts, route } from "../route.ts";
 

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { Explanation } from "#insight";
 import { ModeName } from "#journal/records.ts";
-import { findExplanations } from "../explanations.ts";
+import { findExplanations } from "../explain/search.ts";
 import { Name } from "../paging.ts";
 import { route } from "../route.ts";
 

@@ -3,7 +3,7 @@ import { ModeName } from "#journal/records.ts";
 import { requireNamespace } from "../caller.ts";
 import { Name, Paging } from "../paging.ts";
 import { route } from "../route.ts";
-import { readHistory } from "../timeline.ts";
+import { readHistory } from "../history/search.ts";
 
 const Happening = z.object({
   at: z.iso.datetime(),

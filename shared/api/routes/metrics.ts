@@ -3,9 +3,9 @@ import { HttpError } from "#http/errors.ts";
 import type { Family, Row, Sample } from "#insight";
 import { countersOf, FAILED_WRITES_TOTAL, WRITES_TOTAL } from "#runtime/counters.ts";
 import type { Scope } from "#runtime/scopes.ts";
-import { exposition } from "../exposition.ts";
+import { exposition } from "../prometheus.ts";
 import { Name } from "../paging.ts";
-import type { Reading } from "../reader.ts";
+import type { Reading } from "../reading/reader.ts";
 import { route } from "../route.ts";
 import { rowsOf } from "./status.ts";
 

@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { ModeName } from "#journal/records.ts";
 import type { Scope } from "#runtime/scopes.ts";
-import { changing, errand, saveModes, storedCluster, withMode } from "../enrolment.ts";
-import { liveFindings, whyIdle } from "../findings.ts";
+import { changing, errand, saveModes, storedCluster, withMode } from "../clusters/changes.ts";
+import { liveFindings, whyIdle } from "../clusters/findings.ts";
 import { Name } from "../paging.ts";
 import { type Context, route } from "../route.ts";
 import { ScopeFinding } from "./check.ts";

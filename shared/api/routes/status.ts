@@ -9,10 +9,10 @@ import { isHealthy } from "#journal/heartbeat.ts";
 import { SCOPE_SUBJECT } from "#runtime/refresh.ts";
 import { type Caller, requireNamespace } from "../caller.ts";
 import { Confinement } from "../confinement.ts";
-import { ageOf } from "../freshness.ts";
+import { ageOf } from "../reading/freshness.ts";
 import { findKind, unknownKind } from "../kinds.ts";
 import { Name, Paging, pageOf } from "../paging.ts";
-import { describeFault, type Fault, type Reading } from "../reader.ts";
+import { describeFault, type Fault, type Reading } from "../reading/reader.ts";
 import { Age, route } from "../route.ts";
 
 /** Notes that call for an operator. The rest are ordinary waits. */

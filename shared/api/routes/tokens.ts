@@ -5,7 +5,7 @@ import { compareText } from "#kube/json.ts";
 import { DnsLabel } from "#kube/names.ts";
 import { didYouMean } from "#kube/nearest.ts";
 import { formatTime } from "#kube/time.ts";
-import { changing } from "../enrolment.ts";
+import { changing } from "../clusters/changes.ts";
 import { Name } from "../paging.ts";
 import { route } from "../route.ts";
 

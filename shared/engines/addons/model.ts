@@ -1,5 +1,5 @@
 import type { Fact, Facts, View, Watch } from "#engine";
-import { groupBy } from "#kube/groups.ts";
+import { groupBy } from "#kube/group-by.ts";
 import { compareText } from "#kube/json.ts";
 import { type ObjectName, objectKey } from "#kube/object.ts";
 import { type AddOn, isTemplate } from "./facts/add-on.ts";

@@ -1,5 +1,5 @@
 import type { Note } from "#engine";
-import { groupBy } from "#kube/groups.ts";
+import { groupBy } from "#kube/group-by.ts";
 import { describeObject } from "#kube/object.ts";
 import { listOf } from "#kube/words.ts";
 import { describeConfig, withoutRepeats } from "./configs.ts";

@@ -9,8 +9,8 @@ import * as fleet from "#test/engines/addons/builders.ts";
 import { fleetAddOn } from "#test/engines/addons/world.ts";
 import { clusterQueue, flavor, job, localQueue, namespace } from "#test/engines/quota/builders.ts";
 import { planRig, told, workOf } from "#test/support/planning.ts";
-import { bundleOf, configMap, workload } from "#test/support/synced.ts";
-import { memoryApi, readOnly } from "./clusters.ts";
+import { bundleOf, configMap, workload } from "#test/support/sync/namespaces.ts";
+import { memoryApi, readOnly } from "./memory-api.ts";
 
 const UNTIMED = { asOf: undefined, ageSeconds: undefined, text: undefined };
 

@@ -3,9 +3,9 @@ import { expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
 import * as build from "#test/engines/quota/builders.ts";
 import { asYaml, planRig, told } from "#test/support/planning.ts";
-import { writeFiles } from "#test/support/synced.ts";
+import { writeFiles } from "#test/support/sync/namespaces.ts";
 import { tempFolder } from "#test/support/temp.ts";
-import { memoryApi, readOnly } from "./clusters.ts";
+import { memoryApi, readOnly } from "./memory-api.ts";
 
 const { clusterQueue, job } = build;
 const PREEMPTING = {

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
 import { sync } from "#engines/sync/index.ts";
 import { draftEntries } from "#journal/entries.ts";
-import { configMap } from "#test/support/synced.ts";
+import { configMap } from "#test/support/sync/namespaces.ts";
 import { refusal, World } from "./world.ts";
 
 const A = "ConfigMap/shop/a";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { configMap } from "#test/support/synced.ts";
+import { configMap } from "#test/support/sync/namespaces.ts";
 import { refusal, served, World } from "./world.ts";
 
 const thing = (apiVersion, kind, name = "a", spec = {}) => ({ apiVersion, kind, metadata: { name }, spec });

@@ -6,7 +6,7 @@ import { Chores } from "#engines/sync/writing/chores.ts";
 import { digest } from "#kube/json.ts";
 import { describeObject, objectKey, tagOf } from "#kube/object.ts";
 import { asJson, MAX_PASSES, mergePatch } from "#test/support/memory-cluster.ts";
-import { bundleOf } from "#test/support/synced.ts";
+import { bundleOf } from "#test/support/sync/namespaces.ts";
 
 export const served = (apiVersion, kind, namespaced = true) => ({
   apiVersion,

@@ -2,7 +2,7 @@ import { gzipSync } from "node:zlib";
 import { pushBundle } from "#api/routes/bundles.ts";
 import { sync } from "#engines/sync/index.ts";
 import { allScopes } from "#runtime/scopes.ts";
-import { bundleOf } from "#test/support/synced.ts";
+import { bundleOf } from "#test/support/sync/namespaces.ts";
 import { STORED_SECRET } from "../checks/secrecy.ts";
 import { nameOf } from "../cluster.ts";
 import { BYSTANDER, MANIFEST_KINDS, managedIn, manifest, someManifests, tamper, unfulfilled } from "./manifests.ts";

@@ -1,5 +1,5 @@
 import type { Metrics, Row, Sample } from "#insight";
-import { groupBy } from "#kube/groups.ts";
+import { groupBy } from "#kube/group-by.ts";
 import { ADD_ON } from "./survey.ts";
 
 const CLUSTERS = "tender_rollout_clusters";

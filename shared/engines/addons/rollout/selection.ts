@@ -1,4 +1,4 @@
-import { groupBy } from "#kube/groups.ts";
+import { groupBy } from "#kube/group-by.ts";
 import { objectKey } from "#kube/object.ts";
 import type { PlacementEntry } from "../facts/add-on.ts";
 import type { Decision, Placement } from "../facts/fleet.ts";

@@ -1,6 +1,6 @@
 import type { Fact, View, Watch } from "#engine";
 import { findCondition } from "#kube/conditions.ts";
-import { groupBy } from "#kube/groups.ts";
+import { groupBy } from "#kube/group-by.ts";
 import { deliberate } from "../decide.ts";
 import type { Workload } from "../facts/workload.ts";
 import { adapters } from "../jobs/adapters.ts";

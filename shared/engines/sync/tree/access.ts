@@ -1,4 +1,4 @@
-import { groupBy } from "#kube/groups.ts";
+import { groupBy } from "#kube/group-by.ts";
 import { compareText } from "#kube/json.ts";
 import { formatTime } from "#kube/time.ts";
 import type { Problem } from "../bundle.ts";

@@ -1,5 +1,5 @@
 import { SetupError } from "#kube/errors.ts";
-import { groupBy } from "#kube/groups.ts";
+import { groupBy } from "#kube/group-by.ts";
 import { compareText, digest } from "#kube/json.ts";
 import type { Binding, Bundle, Cluster, Entry, Namespace } from "../bundle.ts";
 import { count, LIMITS } from "../limits.ts";

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { hashOf } from "#engines/sync/manifests/hash.ts";
 import { compare, withRestartStamps } from "#engines/sync/planning/compare.ts";
-import { workload } from "#test/support/synced.ts";
+import { workload } from "#test/support/sync/namespaces.ts";
 import recorded from "./diffs.json" with { type: "json" };
 
 test.each(recorded.vectors)("as upstream has it: $name", ({ integration, current, desired, expect: verdict }) => {

@@ -1,6 +1,6 @@
 import { generate } from "selfsigned";
 import { describe, expect, test } from "vitest";
-import { clusterFile, configMap, load, namespaceFile, provide, ref, resource } from "#test/support/trees.ts";
+import { clusterFile, configMap, load, namespaceFile, provide, ref, resource } from "#test/support/sync/documents.ts";
 
 const HEAD = "kind: ConfigMap\nmetadata: {name: a}\ndata:\n";
 const template = (source: string, fields = {}, options = {}) =>

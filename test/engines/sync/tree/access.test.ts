@@ -2,7 +2,16 @@ import { expect, test } from "vitest";
 import { bindingsAt } from "#engines/sync/desired.ts";
 import { accessOf } from "#engines/sync/tree/access.ts";
 import { userKeysOf } from "#engines/sync/tree/grants.ts";
-import { botFile, clusterFile, load, namespaceFile, ref, roleFile, treeOf, userFile } from "#test/support/trees.ts";
+import {
+  botFile,
+  clusterFile,
+  load,
+  namespaceFile,
+  ref,
+  roleFile,
+  treeOf,
+  userFile,
+} from "#test/support/sync/documents.ts";
 
 const authOf = (...services: string[]) => services.map((service) => ({ service }));
 const IN_SHOP = { namespace: ref("/shop.yml"), role: "view" };

@@ -9,7 +9,7 @@ import {
   resource,
   sharedFile,
   userFile,
-} from "#test/support/trees.ts";
+} from "#test/support/sync/documents.ts";
 
 const SHOP = { cluster: "prod", namespace: "shop" };
 const shopWith = (fields: object, files = {}) => load({ "data/shop.yml": namespaceFile(fields), ...files });

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { startSandbox } from "#infra/local/sandbox/index.ts";
-import { childGroups, survivorsIn } from "#test/support/sandbox-processes.ts";
+import { childGroups, survivorsIn } from "#test/support/process-groups.ts";
 import { fakePrograms, scratchFolder } from "#test/support/sandbox-programs.ts";
 
 const HANG = "exec sleep 600";

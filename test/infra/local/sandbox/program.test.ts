@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { expect, test } from "vitest";
 import { startProgram } from "#infra/local/sandbox/program.ts";
-import { childGroups, survivorsIn } from "#test/support/sandbox-processes.ts";
+import { childGroups, survivorsIn } from "#test/support/process-groups.ts";
 import { fakePrograms, scratchFolder } from "#test/support/sandbox-programs.ts";
 
 test("arguments reach a program as they are", async () => {

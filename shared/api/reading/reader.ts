@@ -10,9 +10,9 @@ import { formatTime } from "#kube/time.ts";
 import { sentence } from "#kube/words.ts";
 import type { Ports } from "#runtime/ports.ts";
 import { allScopes, clustersOf, type Scope } from "#runtime/scopes.ts";
-import type { Caller } from "./caller.ts";
+import type { Caller } from "../caller.ts";
 import { ageOf, type Freshness, freshnessOf } from "./freshness.ts";
-import type { Age } from "./route.ts";
+import type { Age } from "../route.ts";
 import { sightOf } from "./sight.ts";
 import type { WarmJournals } from "./warm-journals.ts";
 

@@ -3,7 +3,7 @@ import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { BundleReader } from "#journal/bundles.ts";
 import { testApi } from "#test/support/api.ts";
-import { bundleOf, configMap } from "#test/support/synced.ts";
+import { bundleOf, configMap } from "#test/support/sync/namespaces.ts";
 
 const packed = (content) => ({ engine: "sync", bundle: gzipSync(JSON.stringify(content)).toString("base64") });
 const bodyOf = (shop, options = {}) => packed({ tree: bundleOf({ shop }, { clusters: { edge: {} } }), options });

@@ -7,7 +7,7 @@ import { HttpError } from "#http/errors.ts";
 import { describeIssue, messageOf } from "#kube/errors.ts";
 import { didYouMean } from "#kube/nearest.ts";
 import { scopesOf } from "#runtime/scopes.ts";
-import type { Context } from "./route.ts";
+import type { Context } from "../route.ts";
 
 const MAX_KUBECONFIG_CHARACTERS = 32 * 1024;
 const MAX_SETTINGS_CHARACTERS = 32 * 1024;

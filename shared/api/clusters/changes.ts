@@ -5,7 +5,7 @@ import { underLease } from "#journal/lease.ts";
 import type { ModeName } from "#journal/records.ts";
 import { ask } from "#runtime/errands/ask.ts";
 import { type Scope, scopesOf } from "#runtime/scopes.ts";
-import type { Context } from "./route.ts";
+import type { Context } from "../route.ts";
 
 const LEASE_PATIENCE_MS = 8000;
 const ERRAND_PATIENCE_MS = 20_000;

@@ -1,14 +1,14 @@
 import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { play } from "./scenario.ts";
-import { loadScenarios, reasonToSkip } from "./scenario-format.ts";
+import { play } from "./player.ts";
+import { loadScenarios, reasonToSkip } from "./format.ts";
 
 /**
  * One concurrent test for each scenario in a folder of test/scenarios. `setUp` answers with the `hub` sandbox, any
  * `member`, and the `host`, and passes each thing that it starts through `keep`, which stops it afterwards.
  */
 export async function describeScenarios(folder, setUp) {
-  const scenarios = await loadScenarios(fileURLToPath(new URL(`../scenarios/${folder}`, import.meta.url)));
+  const scenarios = await loadScenarios(fileURLToPath(new URL(`../../scenarios/${folder}`, import.meta.url)));
   describe(`the ${folder} scenarios, through tender serve`, () => {
     const started = [];
     let fleet;

@@ -5,7 +5,7 @@ import { clusterOf, clustersOf } from "#runtime/scopes.ts";
 import { describeAddress, isSecret } from "./address.ts";
 import { DEFINITIONS } from "./overlay.ts";
 import type { Rehearsal } from "./rehearsal.ts";
-import { afterWrite, refusal } from "./server.ts";
+import { afterWrite, refusal } from "./api-server.ts";
 
 /** Statuses with which a server judges the object, and not the caller or the moment. */
 const VERDICTS = new Set([400, 409, 413, 422]);

@@ -5,7 +5,7 @@ import { isNeeded } from "#runtime/refresh.ts";
 import { clusterOf, clustersOf, type Scope } from "#runtime/scopes.ts";
 import { factsOf } from "#runtime/view.ts";
 import { watchId } from "#runtime/watches.ts";
-import type { Age } from "./route.ts";
+import type { Age } from "../route.ts";
 
 export interface Freshness {
   /** The snapshot has everything that had happened by then. Undefined until each watch that it needs is listed. */

@@ -3,12 +3,12 @@ import type { Engine } from "#engine";
 import { homeOf, parseSubject, type Subject } from "#insight";
 import { didYouMean } from "#kube/nearest.ts";
 import { Bookmark } from "./bookmark.ts";
-import { Confinement } from "./confinement.ts";
+import { Confinement } from "../confinement.ts";
 import { happeningsOf, type Step } from "./happenings.ts";
-import { didYouMeanKind, type MeantKind, readKind } from "./kinds.ts";
-import { MAX_PAGE_CHARACTERS } from "./paging.ts";
-import type { Context } from "./route.ts";
-import type { Happening, HistoryQuery } from "./routes/history.ts";
+import { didYouMeanKind, type MeantKind, readKind } from "../kinds.ts";
+import { MAX_PAGE_CHARACTERS } from "../paging.ts";
+import type { Context } from "../route.ts";
+import type { Happening, HistoryQuery } from "../routes/history.ts";
 
 /** With less time left, a search ends its page early and says where to go on. */
 const RESERVE_MS = 10_000;

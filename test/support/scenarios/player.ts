@@ -5,8 +5,8 @@ import { ApiError, type Kube, kube } from "#infra/local/sandbox/kube.ts";
 import { messageOf } from "#kube/errors.ts";
 import { isRecord } from "#kube/json.ts";
 import { formatTime } from "#kube/time.ts";
-import { findOne, whyUnmet } from "./scenario-checks.ts";
-import type { Check, ClusterName, Scenario, Step } from "./scenario-format.ts";
+import { findOne, whyUnmet } from "./checks.ts";
+import type { Check, ClusterName, Scenario, Step } from "./format.ts";
 
 const POLL_MS = 250;
 const REFUSALS = [400, 403, 422];

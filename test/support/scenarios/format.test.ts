@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { reasonToSkip, Scenario } from "./scenario-format.ts";
+import { reasonToSkip, Scenario } from "./format.ts";
 
 const reference = { apiVersion: "v1", kind: "ConfigMap", name: "a" };
 const check = { expect: [reference] };

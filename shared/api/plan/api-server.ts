@@ -5,7 +5,7 @@ import { digest, type Fields, isRecord, parseJson, stringifyJson } from "#kube/j
 import { groupOf } from "#kube/object.ts";
 import { patched } from "#kube/patch.ts";
 import { formatTime } from "#kube/time.ts";
-import { Whole } from "./live.ts";
+import { Whole } from "./live-cluster.ts";
 
 // What an API server makes of one write to one object.
 

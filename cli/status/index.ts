@@ -4,11 +4,11 @@ import type { InputOf } from "#api/route.ts";
 import { type ScopeStatus, status } from "#api/routes/status.ts";
 import { describeObject } from "#kube/object.ts";
 import { formatAge } from "#kube/time.ts";
-import { ApiError, call } from "./client.ts";
-import { EXIT } from "./exit.ts";
-import { addPlaceFlags, type Format, outputOption, type PlaceFlags, parseDuration, targetOf } from "./flags.ts";
-import { printAs, remark, STALE_SECONDS } from "./output.ts";
-import { printStatus, type Status } from "./status-tables.ts";
+import { ApiError, call } from "#cli/client.ts";
+import { EXIT } from "#cli/exit.ts";
+import { addPlaceFlags, type Format, outputOption, type PlaceFlags, parseDuration, targetOf } from "#cli/flags.ts";
+import { printAs, remark, STALE_SECONDS } from "#cli/output.ts";
+import { printStatus, type Status } from "./print.ts";
 
 const POLL_MS = 500;
 const DEFAULT_TIMEOUT_MS = 5 * 60_000;

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { syncOnce } from "#cli/sync/once.ts";
 import { Options } from "#engines/sync/options.ts";
 import { refusal, served, World } from "#test/engines/sync/world.ts";
-import { bundleOf, configMap } from "#test/support/synced.ts";
+import { bundleOf, configMap } from "#test/support/sync/namespaces.ts";
 import { tempFolder } from "#test/support/temp.ts";
 
 async function apply(world, namespaces, extras = {}) {

@@ -2,8 +2,8 @@ import type { ReplyOf } from "#api/route.ts";
 import type { ScopeStatus, StatusRow, status } from "#api/routes/status.ts";
 import type { Gauge, Part } from "#insight";
 import { formatAge } from "#kube/time.ts";
-import { HEALTH_STYLES, line, remark, remarkOnAge } from "./output.ts";
-import { type Cell, printTable } from "./terminal.ts";
+import { HEALTH_STYLES, line, remark, remarkOnAge } from "#cli/output.ts";
+import { type Cell, printTable } from "#cli/terminal.ts";
 
 /** Of each kind, where no kind was asked for. */
 const OVERVIEW_ROWS = 15;

@@ -4,8 +4,8 @@ import { Clusters } from "#cli/sync/clusters.ts";
 import { syncOnce } from "#cli/sync/once.ts";
 import { Options } from "#engines/sync/options.ts";
 import { secretsIn } from "#runtime/cluster-io.ts";
-import { kube, testSandbox, tokenFor } from "./sandbox.ts";
-import { bundleOf } from "./synced.ts";
+import { kube, testSandbox, tokenFor } from "#test/support/sandbox.ts";
+import { bundleOf } from "./namespaces.ts";
 
 const API_VERSIONS = { apps: /Deployment|Set$/, batch: /Job/, "rbac.authorization.k8s.io": /Role/ };
 

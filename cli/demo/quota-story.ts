@@ -5,7 +5,7 @@ import type { Narrator } from "./narrator.ts";
 const IDLE = { active: true, used: "0", borrowed: "0", waiting: "0" };
 const BORROWING = { ...IDLE, used: "6", borrowed: "2" };
 
-export async function tellStory(narrator: Narrator, jobs: JobRunner): Promise<void> {
+export async function tellQuotaStory(narrator: Narrator, jobs: JobRunner): Promise<void> {
   heading("1. Two teams, vision and speech, pool their GPUs in a cohort");
   await narrator.kubectl("apply", "01-teams.yaml");
   await narrator.showQueues({ vision: IDLE, speech: IDLE });

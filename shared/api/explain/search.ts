@@ -5,13 +5,13 @@ import { didYouMean } from "#kube/nearest.ts";
 import { formatTime } from "#kube/time.ts";
 import { listOf } from "#kube/words.ts";
 import type { Scope } from "#runtime/scopes.ts";
-import { requireNamespace } from "./caller.ts";
-import { Confinement } from "./confinement.ts";
-import { freshnessOf } from "./freshness.ts";
-import { type MeantKind, readKind, unknownKind } from "./kinds.ts";
-import { describeFault } from "./reader.ts";
-import type { Context } from "./route.ts";
-import type { Explained, ExplainQuery } from "./routes/explain.ts";
+import { requireNamespace } from "../caller.ts";
+import { Confinement } from "../confinement.ts";
+import { freshnessOf } from "../reading/freshness.ts";
+import { type MeantKind, readKind, unknownKind } from "../kinds.ts";
+import { describeFault } from "../reading/reader.ts";
+import type { Context } from "../route.ts";
+import type { Explained, ExplainQuery } from "../routes/explain.ts";
 import { kindAmong, type Located, type Searched, type Seen, subjectsIn } from "./subjects.ts";
 
 /** The caller's clock may be a little ahead. */

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { writeHeartbeat } from "#journal/heartbeat.ts";
 import { watchId } from "#runtime/watches.ts";
 import { testApi } from "#test/support/api.ts";
-import { guest, note, SCOPE, shownSeats } from "./builders.ts";
+import { guest, note, SCOPE, shownSeats } from "#test/api/builders.ts";
 
 const engine = shownSeats();
 const namesIn = ({ items }) => items.map(({ namespace, name }) => `${namespace}/${name}`);

@@ -4,7 +4,7 @@ import type { JournalRecord, Outcome } from "#journal/records.ts";
 import { sortable, type Table } from "#journal/store.ts";
 import { formatTime } from "#kube/time.ts";
 import { SCOPE_SUBJECT } from "#runtime/refresh.ts";
-import type { Happening } from "./routes/history.ts";
+import type { Happening } from "../routes/history.ts";
 
 /** A later page starts this many entries early, to learn which of its claims have an outcome. */
 const LOOK_BACK_ENTRIES = 300;

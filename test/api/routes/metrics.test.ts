@@ -4,7 +4,7 @@ import { entryKey } from "#journal/entries.ts";
 import { queue, workload } from "#test/engines/quota/builders.ts";
 import { unsettled } from "#test/engines/quota/world.ts";
 import { testApi } from "#test/support/api.ts";
-import { outcome } from "./builders.ts";
+import { outcome } from "#test/api/builders.ts";
 
 const SCOPE = "quota/hub";
 const KINDS = ["Namespace", "ResourceFlavor", "ClusterQueue", "LocalQueue", "Workload"];
