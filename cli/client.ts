@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { ApiError, fitsInHeader, REQUEST_TIMEOUT_MS } from "#api/client.ts";
 import type { InputOf, ReplyOf, Route } from "#api/route.ts";
 import { readTextFile } from "#clusters/text-file.ts";
 import { messageOf, SetupError } from "#kube/errors.ts";
@@ -8,24 +9,12 @@ export const DEFAULT_PORT = 7420;
 export const DEFAULT_DATA = ".tender";
 
 const DEFAULT_URL = `http://127.0.0.1:${DEFAULT_PORT}`;
-/** A little over the longest that a route waits. */
-const TIMEOUT_MS = 35_000;
 
 /** What Lambda answers in the function's place. */
 const LAMBDA_REFUSALS: Record<number, string> = {
   429: "The api function is at its concurrency cap. Try again, or raise apiConcurrency.",
   502: "The api function crashed or timed out. See its log.",
 };
-
-/** The deployment's own refusal. Status 0 means that it did not answer. */
-export class ApiError extends Error {
-  readonly status: number;
-
-  constructor(status: number, message: string) {
-    super(message);
-    this.status = status;
-  }
-}
 
 /** Calls a route of the deployment that `TENDER_URL` and `TENDER_TOKEN` name. */
 export async function call<R extends Route>({ method, path }: R, input: InputOf<R>): Promise<ReplyOf<R>> {
@@ -39,7 +28,7 @@ export async function call<R extends Route>({ method, path }: R, input: InputOf<
     headers: { authorization: `Bearer ${token}`, "content-type": "application/json" },
     body: method === "POST" ? stringifyJson(input) : undefined,
     redirect: "error",
-    signal: AbortSignal.timeout(TIMEOUT_MS),
+    signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
   }).catch((error: unknown) => {
     const cause = messageOf((error instanceof Error && error.cause) || error);
     throw new ApiError(0, `Cannot reach Tender at ${base} (${cause}). Start tender serve, or correct TENDER_URL.`);
@@ -61,7 +50,7 @@ async function deployment(): Promise<{ base: string; token: string }> {
   const token = process.env.TENDER_TOKEN?.trim() || (base === DEFAULT_URL && (await tokenOfLocalHost()));
   if (!token)
     throw new SetupError("TENDER_TOKEN is not set. Use the line that tender serve prints, or ask an operator.");
-  if (!/^[!-~]+$/.test(token)) throw new SetupError("TENDER_TOKEN holds a space or an odd character. Copy it again.");
+  if (!fitsInHeader(token)) throw new SetupError("TENDER_TOKEN holds a space or an odd character. Copy it again.");
   return { base, token };
 }
 

@@ -4,7 +4,7 @@ import { describeObject } from "#kube/object.ts";
 import { formatAge, formatTime } from "#kube/time.ts";
 import { call } from "./client.ts";
 import { addPlaceFlags, type Format, outputOption, type PlaceFlags, parseMoment, targetOf } from "./flags.ts";
-import { HEALTH_STYLES, line, printAs, remark, remarkOnAge } from "./output.ts";
+import { HEALTH_STYLES, line, printAs, remark, remarkOnAge, remarkOnLeftOut } from "./output.ts";
 import { styled } from "./terminal.ts";
 
 const EXAMPLES = `
@@ -40,6 +40,7 @@ export function addExplain(program: Command): void {
           if (index > 0) line();
           printExplanation(explained, at ? Date.parse(at) : Date.now());
         }
+        remarkOnLeftOut(answer);
         if (at) remark(`As it was at ${formatTime(Date.parse(at))}.`);
         else remarkOnAge(answer);
       });

@@ -1,23 +1,25 @@
 import pLimit from "p-limit";
+import { allPages } from "#api/client.ts";
 import { type Cluster, listClusters } from "#api/routes/clusters.ts";
+import { messageOf } from "#kube/errors.ts";
 import { call } from "./client.ts";
+import { EXIT } from "./exit.ts";
+import { remark, remarkOnLeftOut } from "./output.ts";
 
 /** Below the concurrency of the `api` function, so that a large fleet does not shut others out. */
 const CLUSTERS_AT_ONCE = 4;
 
-export async function readFleet(query: { cluster?: string; engine?: string } = {}) {
-  let page = await call(listClusters, query);
-  const items = page.items;
-  while (page.continue) {
-    page = await call(listClusters, { ...query, continue: page.continue });
-    items.push(...page.items);
-  }
-  return { ...page, items };
+export function readFleet(query: { cluster?: string; engine?: string } = {}) {
+  return allPages((after) => call(listClusters, { ...query, continue: after }));
 }
 
 /** The names of the clusters that have a matching scope. With none, the command would do nothing and seem to succeed. */
 export async function clustersWithScopes(query: { cluster?: string; engine?: string }): Promise<string[]> {
-  const clusters: Cluster[] = (await readFleet(query)).items.filter(({ scopes }) => scopes.length > 0);
+  const fleet = await readFleet(query);
+  // The command goes on with the others, and does not claim to have reached all.
+  remarkOnLeftOut(fleet);
+  if (fleet.leftOut) process.exitCode = EXIT.foundProblem;
+  const clusters = fleet.items.filter(({ scopes }) => scopes.length > 0);
   if (clusters.length > 0) return clusters.map(({ name }) => name);
   const what = query.engine ? `The ${query.engine} engine does not run` : "No engine runs";
   throw new Error(`${what} on ${query.cluster ?? "any cluster"}. See: tender cluster list`);
@@ -26,6 +28,19 @@ export async function clustersWithScopes(query: { cluster?: string; engine?: str
 /** A request for each cluster keeps every request short. */
 export function forEachCluster<T>(clusters: string[], request: (cluster: string) => Promise<T>): Promise<T[]> {
   return pLimit(CLUSTERS_AT_ONCE).map(clusters, (cluster) => request(cluster));
+}
+
+/** One that fails is named and sets the exit code, so that what was done to the others is still told. */
+export async function forEachClusterThatAnswers<T>(clusters: string[], request: (cluster: string) => Promise<T>) {
+  if (clusters.length === 1) return forEachCluster(clusters, request);
+  const answers = await forEachCluster(clusters, (cluster) =>
+    request(cluster).catch((error: unknown) => {
+      remark(`Cluster ${cluster}: ${messageOf(error)}`);
+      process.exitCode = EXIT.couldNotRun;
+      return undefined;
+    }),
+  );
+  return answers.filter((answer) => answer !== undefined);
 }
 
 export async function readCluster(name: string): Promise<Cluster> {

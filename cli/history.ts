@@ -3,7 +3,7 @@ import type { InputOf } from "#api/route.ts";
 import { type Happening, history } from "#api/routes/history.ts";
 import { call } from "./client.ts";
 import { addPlaceFlags, type Format, outputOption, type PlaceFlags, parseMoment, targetOf } from "./flags.ts";
-import { printAs, remark, remarkOnAge } from "./output.ts";
+import { printAs, remark, remarkOnAge, remarkOnLeftOut } from "./output.ts";
 import { type Cell, printTable, type Style } from "./terminal.ts";
 
 const DEFAULT_LIMIT = 500;
@@ -36,6 +36,7 @@ export function addHistory(program: Command): void {
         else printTable(["TIME", "SCOPE", "OBJECT", "WHAT", "WHY"], answer.items.map(cellsOf), "");
         if (answer.continue) remark(`These are the newest ${limit}. For more, raise --limit.`);
         if (answer.hidden > 0) remark(`${answer.hidden} more in other namespaces.`);
+        remarkOnLeftOut(answer);
         remarkOnAge(answer);
       });
     });

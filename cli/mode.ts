@@ -1,12 +1,12 @@
 import { Argument, type Command } from "commander";
-import type { InputOf } from "#api/route.ts";
+import type { InputOf, ReplyOf } from "#api/route.ts";
 import { mode as setMode } from "#api/routes/mode.ts";
 import { ModeName } from "#journal/records.ts";
 import { printFindings } from "./check.ts";
 import { call } from "./client.ts";
 import { EXIT } from "./exit.ts";
 import { type Format, outputOption } from "./flags.ts";
-import { clustersWithScopes, forEachCluster } from "./fleet.ts";
+import { clustersWithScopes, forEachCluster, forEachClusterThatAnswers } from "./fleet.ts";
 import { line, printAs, remark } from "./output.ts";
 
 const REFUSED = "Refused, and no mode was changed. --force skips the checks of leader Leases, access and RBAC.";
@@ -47,10 +47,13 @@ export function addMode(program: Command): void {
 
 /** Checks every cluster before it changes any. */
 async function change(clusters: string[], request: Omit<InputOf<typeof setMode>, "cluster">) {
-  const send = async (how: { dryRun: true } | { force: true }) => {
-    const answers = await forEachCluster(clusters, (cluster) => call(setMode, { ...request, ...how, cluster }));
-    return { scopes: answers.flatMap(({ scopes }) => scopes), refusals: answers.flatMap(({ refusals }) => refusals) };
-  };
-  const trial = request.mode === "active" && !request.force ? await send({ dryRun: true }) : undefined;
-  return trial?.refusals.length ? trial : send({ force: true });
+  const send = (how: { dryRun: true } | { force: true }) => (cluster: string) =>
+    call(setMode, { ...request, ...how, cluster });
+  const mustCheck = request.mode === "active" && !request.force;
+  const trial = mustCheck ? joined(await forEachCluster(clusters, send({ dryRun: true }))) : undefined;
+  return trial?.refusals.length ? trial : joined(await forEachClusterThatAnswers(clusters, send({ force: true })));
+}
+
+function joined(answers: ReplyOf<typeof setMode>[]) {
+  return { scopes: answers.flatMap(({ scopes }) => scopes), refusals: answers.flatMap(({ refusals }) => refusals) };
 }

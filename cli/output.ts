@@ -1,4 +1,5 @@
 import { stringify } from "yaml";
+import type { LeftOut } from "#api/reading/left-out.ts";
 import type { Age } from "#api/route.ts";
 import type { Health } from "#insight";
 import { escapeEach } from "#kube/json.ts";
@@ -33,6 +34,10 @@ export function line(text = "", style?: Style): void {
 /** On standard error, so that a pipe gets only the answer. */
 export function remark(text: string): void {
   console.error(styled(text, "dim", process.stderr));
+}
+
+export function remarkOnLeftOut({ leftOut = [] }: { leftOut?: LeftOut }): void {
+  for (const text of leftOut) remark(text);
 }
 
 export function remarkOnAge({ ageSeconds }: Age): void {

@@ -1,4 +1,5 @@
 import type * as z from "zod";
+import { allPages, ApiError, fitsInHeader, REQUEST_TIMEOUT_MS } from "#api/client.ts";
 import type { PlanInput, PlanReply } from "#api/plan/schema.ts";
 import type { Age, InputOf, ReplyOf } from "#api/route.ts";
 import type { explain } from "#api/routes/explain.ts";
@@ -6,8 +7,6 @@ import type { history } from "#api/routes/history.ts";
 import type { status } from "#api/routes/status.ts";
 import { queryOf } from "./address.ts";
 
-/** A little over the function's own limit. */
-const TIMEOUT_MS = 35_000;
 const PAGE_ROWS = 5000;
 export const MAX_ROWS = 20_000;
 
@@ -15,24 +14,9 @@ export type Status = ReplyOf<typeof status>;
 export type History = ReplyOf<typeof history>;
 export type Plan = PlanReply & Age;
 
-/** The deployment's own refusal. Status 0 means that it did not answer. */
-export class ApiError extends Error {
-  readonly status: number;
-
-  constructor(status: number, message: string) {
-    super(message);
-    this.status = status;
-  }
-
-  static from(this: void, error: unknown): ApiError {
-    if (error instanceof ApiError) return error;
-    return new ApiError(0, `Tender does not answer at ${location.host}. Check that it runs, and your network.`);
-  }
-
-  /** Whether it says that Tender is away, rather than that the question is wrong. */
-  get isOutage(): boolean {
-    return this.status === 0 || this.status === 429 || this.status >= 500;
-  }
+export function asApiError(error: unknown): ApiError {
+  if (error instanceof ApiError) return error;
+  return new ApiError(0, `Tender does not answer at ${location.host}. Check that it runs, and your network.`);
 }
 
 export class Client {
@@ -50,15 +34,10 @@ export class Client {
   }
 
   /** Every page, up to `MAX_ROWS`. `continue` stays set where there are more. */
-  async status(query: InputOf<typeof status>, signal: AbortSignal): Promise<Status> {
+  status(query: InputOf<typeof status>, signal: AbortSignal): Promise<Status> {
     const page = (after?: string) =>
       this.#call<Status>(`status${queryOf({ ...query, limit: PAGE_ROWS, continue: after })}`, signal);
-    const answer = await page();
-    while (answer.continue && answer.items.length < MAX_ROWS) {
-      const next = await page(answer.continue);
-      Object.assign(answer, { items: answer.items.concat(next.items), continue: next.continue });
-    }
-    return answer;
+    return allPages(page, MAX_ROWS);
   }
 
   history(query: InputOf<typeof history>, signal: AbortSignal): Promise<History> {
@@ -74,14 +53,14 @@ export class Client {
   }
 
   async #call<Reply>(path: string, signal: AbortSignal, body?: string): Promise<Reply> {
-    if (!/^[!-~]+$/.test(this.#token)) this.#onRefused("The token holds a space or an odd character. Copy it again.");
+    if (!fitsInHeader(this.#token)) this.#onRefused("The token holds a space or an odd character. Copy it again.");
     // Relative, so that the console also works under a proxy's prefix.
     const response = await fetch(`v1/${path}`, {
       method: body === undefined ? "GET" : "POST",
       headers: { authorization: `Bearer ${this.#token}`, "content-type": "application/json" },
       body,
       redirect: "error",
-      signal: AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]),
+      signal: AbortSignal.any([signal, AbortSignal.timeout(REQUEST_TIMEOUT_MS)]),
     });
     // The route's schema vouches for the shape.
     if (response.ok) return (await response.json()) as Reply;

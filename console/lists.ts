@@ -7,17 +7,6 @@ export function byUrgency(a: { health: Health }, b: { health: Health }): number 
   return HEALTHS.indexOf(a.health) - HEALTHS.indexOf(b.health);
 }
 
-/** Groups come in the order of their first members. */
-export function groupBy<T, Key>(items: readonly T[], keyOf: (item: T) => Key): Map<Key, T[]> {
-  const groups = new Map<Key, T[]>();
-  for (const item of items) {
-    const group = groups.get(keyOf(item));
-    if (group) group.push(item);
-    else groups.set(keyOf(item), [item]);
-  }
-  return groups;
-}
-
 export const sum = (numbers: readonly number[]) => numbers.reduce((total, number) => total + number, 0);
 
 export function identityOf(cluster: string, { kind, namespace = "", name }: Subject): string {

@@ -1,5 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
-import { ApiError } from "./client.ts";
+import type { ApiError } from "#api/client.ts";
+import { asApiError } from "./client.ts";
 
 const POLL_MS = 3000;
 /** After a slow answer, the pause is this many times as long, so that open tabs cannot keep a large fleet's API busy. */
@@ -26,7 +27,7 @@ export function useLive<T>(question: unknown, ask: (signal: AbortSignal) => Prom
       const error = await ask(signal).then((answer) => {
         last = { answer, receivedAt: Date.now() };
         return undefined;
-      }, ApiError.from);
+      }, asApiError);
       if (signal.aborted) return;
       setState({ key, last, error });
       const rest = Math.min((performance.now() - startedAt) * REST_RATIO, LONGEST_PAUSE_MS);

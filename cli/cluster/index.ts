@@ -3,7 +3,7 @@ import type { Cluster } from "#api/routes/clusters.ts";
 import { ENGINE_NAMES, parseEngines } from "#cli/engine-names.ts";
 import { type Format, outputOption } from "#cli/flags.ts";
 import { readCluster, readFleet } from "#cli/fleet.ts";
-import { printAs, remark } from "#cli/output.ts";
+import { printAs, remark, remarkOnLeftOut } from "#cli/output.ts";
 import { type Cell, printTable } from "#cli/terminal.ts";
 import { add } from "./add.ts";
 import { asYaml, manifestsFor, unlessObserving } from "./manifests.ts";
@@ -49,8 +49,10 @@ function addList(cluster: Command): void {
     .action(async ({ output }: { output: Format }) => {
       const fleet = await readFleet();
       printAs(output, fleet, () => {
-        if (fleet.items.length === 0) remark("No cluster is enrolled. Run: tender cluster add --help");
-        else printTable(["NAME", "HUB", "MODES", "BRIDGE", "KEY", "UID"], fleet.items.map(cellsOf), "");
+        if (fleet.items.length > 0)
+          printTable(["NAME", "HUB", "MODES", "BRIDGE", "KEY", "UID"], fleet.items.map(cellsOf), "");
+        else if (!fleet.leftOut) remark("No cluster is enrolled. Run: tender cluster add --help");
+        remarkOnLeftOut(fleet);
       });
     });
 }

@@ -1,4 +1,4 @@
-import type { Left } from "#api/routes/clusters.ts";
+import type { ScopeDeparture } from "#api/routes/clusters.ts";
 import type { ApiFor } from "#clusters/api.ts";
 import type { Engine } from "#engine";
 import { engines } from "#engines/index.ts";
@@ -18,8 +18,8 @@ export async function clearOffline(cluster: string, admin: Admin, flags: RemoveF
   const hub = hubKubeconfig === undefined ? undefined : await Admin.open(hubKubeconfig);
   const apiFor: ApiFor = ({ on }) => (on === "hub" && hub ? hub.api : admin.api);
 
-  async function clear({ name, footprint, webhooks: hasWebhooks }: Engine): Promise<Left> {
-    const left: Left = { scope: `${name}/${cluster}` };
+  async function clear({ name, footprint, webhooks: hasWebhooks }: Engine): Promise<ScopeDeparture> {
+    const left: ScopeDeparture = { scope: `${name}/${cluster}` };
     try {
       if (hasWebhooks) left.webhooks = await new Registration(admin.api, clock, name).withdraw(() => true, { dryRun });
       const signal = AbortSignal.timeout(TIMEOUT_MS);

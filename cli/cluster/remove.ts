@@ -1,4 +1,4 @@
-import { type Left, removeCluster } from "#api/routes/clusters.ts";
+import { type ScopeDeparture, removeCluster } from "#api/routes/clusters.ts";
 import { call } from "#cli/client.ts";
 import { EXIT } from "#cli/exit.ts";
 import type { Format } from "#cli/flags.ts";
@@ -23,7 +23,7 @@ export interface RemoveFlags {
 }
 
 export interface Round {
-  scopes: Left[];
+  scopes: ScopeDeparture[];
   isRemoved: boolean;
 }
 
@@ -41,7 +41,7 @@ export async function remove(name: string, flags: RemoveFlags): Promise<void> {
   const hasProblem = scopes.some(({ problem }) => problem);
 
   printAs(flags.output, { scopes, deleted, isRemoved }, () => {
-    for (const left of scopes) printLeft(left, flags);
+    for (const left of scopes) printDeparture(left, flags);
     if (deleted.length > 0) line(`${dryRun ? "Would delete" : "Deleted"} ${deleted.join(", ")}.`);
   });
   remark(conclusion(name, flags, { isRemoved, hasProblem }));
@@ -76,7 +76,10 @@ async function untilStripped(round: () => Promise<Round>, dryRun: boolean): Prom
   return total;
 }
 
-function printLeft({ scope, claims, webhooks = [], finalizers: held, problem }: Left, flags: RemoveFlags): void {
+function printDeparture(
+  { scope, claims, webhooks = [], finalizers: held, problem }: ScopeDeparture,
+  flags: RemoveFlags,
+): void {
   const did = (done: string, planned: string, what: string) =>
     line(`${scope}: ${flags.dryRun ? `would ${planned}` : done} ${what}.`);
   if (claims) did("settled", "settle", `${claims} open claims`);

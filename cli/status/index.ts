@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
+import { allPages, ApiError } from "#api/client.ts";
+import { MAX_PAGE } from "#api/paging.ts";
 import type { InputOf } from "#api/route.ts";
 import { type ScopeStatus, status } from "#api/routes/status.ts";
 import { describeObject } from "#kube/object.ts";
 import { formatAge } from "#kube/time.ts";
-import { ApiError, call } from "#cli/client.ts";
+import { call } from "#cli/client.ts";
 import { EXIT } from "#cli/exit.ts";
 import { addPlaceFlags, type Format, outputOption, type PlaceFlags, parseDuration, targetOf } from "#cli/flags.ts";
 import { printAs, remark, STALE_SECONDS } from "#cli/output.ts";
@@ -43,14 +45,8 @@ export function addStatus(program: Command): void {
     });
 }
 
-async function readAll(query: Query): Promise<Status> {
-  let page = await call(status, { ...query, limit: 5000 });
-  const items = page.items;
-  while (page.continue) {
-    page = await call(status, { ...query, limit: 5000, continue: page.continue });
-    items.push(...page.items);
-  }
-  return { ...page, items };
+function readAll(query: Query): Promise<Status> {
+  return allPages((after) => call(status, { ...query, limit: MAX_PAGE, continue: after }));
 }
 
 /** An object that is not there yet is waited for, since a pipeline has often just applied it. */
@@ -61,8 +57,7 @@ async function waitFor(query: Query, timeoutMs: number): Promise<Status> {
   for (let polls = 0; ; polls++) {
     const isLast = Date.now() >= deadline;
     const answer = await readAll(query).catch((error: unknown) => {
-      const mayPass = error instanceof ApiError && (error.status === 0 || error.status === 429 || error.status >= 500);
-      if (!mayPass || isLast || polls === 0) throw error;
+      if (!(error instanceof ApiError && error.isOutage) || isLast || polls === 0) throw error;
       return undefined;
     });
     const obstacle = answer && obstacleIn(answer, query, Date.now() - began);

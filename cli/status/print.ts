@@ -2,7 +2,7 @@ import type { ReplyOf } from "#api/route.ts";
 import type { ScopeStatus, StatusRow, status } from "#api/routes/status.ts";
 import type { Gauge, Part } from "#insight";
 import { formatAge } from "#kube/time.ts";
-import { HEALTH_STYLES, line, remark, remarkOnAge } from "#cli/output.ts";
+import { HEALTH_STYLES, line, remark, remarkOnAge, remarkOnLeftOut } from "#cli/output.ts";
 import { type Cell, printTable } from "#cli/terminal.ts";
 
 /** Of each kind, where no kind was asked for. */
@@ -27,6 +27,7 @@ export function printStatus(answer: Status, { kind, name }: { kind?: string; nam
   if (kind !== undefined && items.length === 0) remark(answer.notFound ?? "Nothing of that kind was found.");
   if (kind !== undefined) for (const { scope, message } of scopes) if (message) remark(`${scope}: ${message}`);
   for (const [other, count] of Object.entries(hidden)) remark(`${other}: ${count} more in other namespaces.`);
+  remarkOnLeftOut(answer);
   remarkOnAge(answer);
 }
 

@@ -1,8 +1,9 @@
 import { gzipSync } from "node:zlib";
 import type { Command } from "commander";
+import { ApiError } from "#api/client.ts";
 import { MAX_BODY_BYTES } from "#api/router.ts";
 import { pushBundle, withdrawBundle } from "#api/routes/bundles.ts";
-import { ApiError, call } from "#cli/client.ts";
+import { call } from "#cli/client.ts";
 import { EXIT } from "#cli/exit.ts";
 import { type Format, outputOption } from "#cli/flags.ts";
 import { line, printAs } from "#cli/output.ts";

@@ -6,7 +6,7 @@ const PATHS = {
   moving: "M13.9 6A6.25 6.25 0 1 0 14 9.8M14.25 2.25V6H10.5",
   waiting: `${RING}M8 4.75V8l2.25 1.5`,
   failing: "M8 2 1.5 13.5h13zM8 6.5v3M8 11.5v.01",
-  note: `${RING}M8 7.5V11M8 5.25v.01`,
+  info: `${RING}M8 7.5V11M8 5.25v.01`,
   arrow: "M3 8h10M9 4l4 4-4 4",
   search: "M7 2.5a4.5 4.5 0 1 0 0 9 4.5 4.5 0 0 0 0-9zM10.5 10.5l3 3",
   theme: `${RING}M8 1.75v12.5M10 2.5v11M12 3.5v9`,

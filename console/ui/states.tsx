@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
-import { type ApiError, MAX_ROWS, type Status } from "#console/client.ts";
+import type { ApiError } from "#api/client.ts";
+import { MAX_ROWS, type Status } from "#console/client.ts";
 import type { Live } from "#console/live.ts";
 import { counted, figure } from "#console/words.ts";
 import { Icon, type IconName } from "./icon.tsx";
@@ -70,11 +71,12 @@ export function Notice({ icon, children }: { icon: IconName; children: Component
   );
 }
 
-/** What an answer leaves out: other people's objects, and rows past the console's limit. */
-export function Omissions({ status }: { status: Pick<Status, "hidden" | "continue"> }) {
+/** What an answer leaves out: other people's objects, clusters that cannot be read, and rows past the console's limit. */
+export function Omissions({ status }: { status: Pick<Status, "hidden" | "continue" | "leftOut"> }) {
   const hidden = Object.entries(status.hidden).map(([kind, count]) => counted(count, kind));
   return (
     <>
+      {status.leftOut && <Notice icon="failing">{status.leftOut.join(" ")}</Notice>}
       {hidden.length > 0 && (
         <Notice icon="hidden">In namespaces that this token cannot see: {hidden.join(", ")}.</Notice>
       )}

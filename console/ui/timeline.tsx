@@ -11,12 +11,12 @@ const OUTCOMES: Record<NonNullable<Happening["outcome"]>, [IconName, string]> = 
   done: ["settled", "Done"],
   failed: ["failing", "Failed"],
   unknown: ["moving", "Outcome unknown"],
-  wanted: ["note", "Would write"],
+  wanted: ["info", "Would write"],
 };
 
 function labelOf({ type, outcome = "unknown" }: Happening): [IconName, string] {
   if (type === "decision") return OUTCOMES[outcome];
-  if (type === "mode") return ["note", "Mode"];
+  if (type === "mode") return ["info", "Mode"];
   return type === "wait" ? ["waiting", "Waits"] : ["arrow", "Wait ended"];
 }
 

@@ -39,7 +39,7 @@ export function ObjectView({ client }: ViewProps) {
   return (
     <Page title={name || "Object"} lead={lead} live={at ? undefined : live} visit={JSON.stringify(query)}>
       {at && (
-        <Notice icon="note">
+        <Notice icon="info">
           This is how it stood at <Moment time={at} />. <a href={refiltered(address, { at: undefined })}>Back to now</a>
         </Notice>
       )}

@@ -23,11 +23,15 @@ export function PlanResult({ plan }: { plan: Plan }) {
           {counted(refused.length, "manifest")} would be refused. {refused[0]?.message}
         </Notice>
       )}
-      {!plan.complete && <Notice icon="failing">The plan was cut short, so effects may be missing.</Notice>}
+      {!plan.complete && (
+        <Notice icon="failing">
+          The plan is incomplete, so effects may be missing. The cause is under Not foreseen.
+        </Notice>
+      )}
       {hidden > 0 && (
         <Notice icon="hidden">{counted(hidden, "effect")} in namespaces that this token cannot see.</Notice>
       )}
-      {omitted > 0 && <Notice icon="note">{counted(omitted, "line")} left out, to keep the answer small.</Notice>}
+      {omitted > 0 && <Notice icon="info">{counted(omitted, "line")} left out, to keep the answer small.</Notice>}
       <Effects {...plan} />
       {plan.changes.length > 0 && <Changes changes={plan.changes} />}
       <Manifests {...plan} />

@@ -1,6 +1,7 @@
 import { useEffect, useRef, useState } from "preact/hooks";
+import type { ApiError } from "#api/client.ts";
 import { refiltered, replaceAddress, useAddress } from "#console/address.ts";
-import { ApiError, type Plan } from "#console/client.ts";
+import { asApiError, type Plan } from "#console/client.ts";
 import { Page } from "#console/ui/page.tsx";
 import { Empty, Failure, Loading, Notice } from "#console/ui/states.tsx";
 import { PlanResult } from "./plan-result.tsx";
@@ -37,7 +38,7 @@ export function PlanView({ client, draft: [text, setText] }: ViewProps) {
     setRun({ question });
     const outcome = await client.plan(input, signal).then(
       (plan) => ({ plan }),
-      (error: unknown) => ({ error: ApiError.from(error) }),
+      (error: unknown) => ({ error: asApiError(error) }),
     );
     if (!signal.aborted) setRun({ question, ...outcome });
   };
@@ -74,7 +75,7 @@ export function PlanView({ client, draft: [text, setText] }: ViewProps) {
         </form>
         <div class="stack">
           {run?.plan && run.question !== question && (
-            <Notice icon="note">The input has changed since this plan. Plan again to see its effects.</Notice>
+            <Notice icon="info">The input has changed since this plan. Plan again to see its effects.</Notice>
           )}
           <Outcome run={run} />
         </div>

@@ -1,5 +1,6 @@
 import type { StatusRow } from "#api/routes/status.ts";
-import { groupBy, identityOf } from "#console/lists.ts";
+import { identityOf } from "#console/lists.ts";
+import { groupBy } from "#kube/group-by.ts";
 
 export interface Branch {
   row: StatusRow;

@@ -1,7 +1,7 @@
 import type { StatusRow } from "#api/routes/status.ts";
 import { refiltered, useAddress } from "#console/address.ts";
 import type { Status } from "#console/client.ts";
-import { groupBy, searchFor } from "#console/lists.ts";
+import { searchFor } from "#console/lists.ts";
 import { useLive } from "#console/live.ts";
 import { CLUSTER, ObjectLink, rowKey, spansClusters, STANDING, State } from "#console/ui/cells.tsx";
 import { Choice, Search, Segments } from "#console/ui/filters.tsx";
@@ -10,6 +10,7 @@ import { Card, Page } from "#console/ui/page.tsx";
 import { Empty, Loaded, Omissions, StalledScopes } from "#console/ui/states.tsx";
 import { type Column, Table } from "#console/ui/table.tsx";
 import { figure } from "#console/words.ts";
+import { groupBy } from "#kube/group-by.ts";
 import type { ViewProps } from "./props.ts";
 import { type Branch, isWaiting, parentKey, queueTree } from "./queue-tree.ts";
 
@@ -42,7 +43,7 @@ function Quota({ status }: { status: Status }) {
   );
 }
 
-function Tree({ queues, waiting }: { queues: StatusRow[]; waiting: Map<string | undefined, StatusRow[]> }) {
+function Tree({ queues, waiting }: { queues: StatusRow[]; waiting: ReadonlyMap<string | undefined, StatusRow[]> }) {
   const address = useAddress();
   const lineOf = ({ row }: Branch) => {
     const count = waiting.get(rowKey(row))?.length;

@@ -39,6 +39,7 @@ function joined(answers: Status[]): Status {
     items: answers.flatMap(({ items }) => items.filter(({ parts }) => parts)),
     hidden: Object.fromEntries(answers.flatMap(({ hidden }) => Object.entries(hidden))),
     continue: answers.find((answer) => answer.continue)?.continue,
+    leftOut: answers[0]?.leftOut,
   };
 }
 

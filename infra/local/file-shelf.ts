@@ -1,4 +1,4 @@
-import { mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Folder, Shelf } from "#clusters/shelved-registry.ts";
 import { readTextFile } from "#clusters/text-file.ts";
@@ -10,15 +10,15 @@ const SUFFIX = ".json";
 export function fileShelf(data: string): Shelf {
   const folderOf = (folder: Folder) => join(data, "registry", folder === "clusters" ? "" : folder);
   const pathOf = (folder: Folder, name: string) => join(folderOf(folder), encodeURIComponent(name) + SUFFIX);
-  const get: Shelf["get"] = (folder, name) => readTextFile(pathOf(folder, name)).catch(unlessMissing);
   return {
-    get,
+    get: (folder, name) => readTextFile(pathOf(folder, name)).catch(unlessMissing),
     async list(folder) {
       const texts = new Map<string, string>();
       const files = (await readdir(folderOf(folder)).catch(unlessMissing)) ?? [];
-      for (const name of files.filter((file) => file.endsWith(SUFFIX)).map((file) => file.slice(0, -SUFFIX.length))) {
-        const text = await get(folder, name);
-        if (text !== undefined) texts.set(name, text);
+      for (const file of files.filter((one) => one.endsWith(SUFFIX) && !one.startsWith("."))) {
+        // A file that is not UTF-8 then fails as a record, and takes no other with it.
+        const text = await readFile(join(folderOf(folder), file), "utf8").catch(unlessMissing);
+        if (text !== undefined) texts.set(file.slice(0, -SUFFIX.length), text);
       }
       return texts;
     },

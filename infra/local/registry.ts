@@ -41,6 +41,12 @@ export class LocalRegistry extends ShelvedRegistry {
     return [...this.#served].flatMap((name) => records.get(name) ?? []);
   }
 
+  override async unreadable(folder: "clusters" | "tokens"): Promise<ReadonlyMap<string, string>> {
+    return new Map(
+      [...(await super.unreadable(folder))].filter(([name]) => folder === "tokens" || this.#served.has(name)),
+    );
+  }
+
   override async cluster(name: string): Promise<ClusterRecord | undefined> {
     return this.#served.has(name) ? super.cluster(name) : undefined;
   }

@@ -1,6 +1,6 @@
 import * as z from "zod";
 
-const MAX_PAGE = 5000;
+export const MAX_PAGE = 5000;
 /** Lambda refuses a reply of over 6 MB. */
 export const MAX_PAGE_CHARACTERS = 2_000_000;
 

@@ -1,7 +1,6 @@
 import type * as z from "zod";
-import { parseBody, readBody } from "#http/body.ts";
+import { checked, parseBody, readBody } from "#http/body.ts";
 import { HttpError, type HttpEvent, type HttpResult, json } from "#http/errors.ts";
-import { describeIssue } from "#kube/errors.ts";
 import { callerOf } from "./caller.ts";
 import { Reader } from "./reading/reader.ts";
 import type { ApiPorts, Route } from "./route.ts";
@@ -15,7 +14,7 @@ export function router(ports: ApiPorts, routes: readonly Route[]) {
   return async (event: HttpEvent, timeLeft: () => number): Promise<HttpResult> => {
     const route = routeOf(routes, event);
     const caller = await callerOf(ports.registry, event, route.role);
-    const reader = new Reader(ports, warm);
+    const reader = new Reader(ports, warm, caller);
     const reply = await route.handle(inputOf(route, event), { ports, caller, reader, timeLeft });
     if (typeof reply !== "string") return json(200, Object.assign(reader.age, reply));
     return { statusCode: 200, headers: { "content-type": "text/plain; version=0.0.4; charset=utf-8" }, body: reply };
@@ -32,7 +31,5 @@ function routeOf(routes: readonly Route[], { rawPath, requestContext }: HttpEven
 
 function inputOf({ method, input }: Route, event: HttpEvent): z.output<Route["input"]> {
   if (method === "POST") return parseBody(input, readBody(event, MAX_BODY_BYTES));
-  const { data, error } = input.safeParse(Object.fromEntries(new URLSearchParams(event.rawQueryString)));
-  if (error) throw new HttpError(400, describeIssue(error));
-  return data;
+  return checked(input, Object.fromEntries(new URLSearchParams(event.rawQueryString)));
 }

@@ -23,6 +23,12 @@ interface Surroundings {
   log: { error(message: string, fields: Record<string, unknown>): void };
 }
 
+interface Contents<T> {
+  records: T[];
+  /** By name, why a record is not among them. */
+  unreadable: ReadonlyMap<string, string>;
+}
+
 /** The registry's records on a shelf. A process sees its own changes at once, and those of others when its copy is old. */
 export class ShelvedRegistry implements Registry {
   readonly shelf: Shelf;
@@ -35,8 +41,14 @@ export class ShelvedRegistry implements Registry {
     this.#around = around;
   }
 
-  clusters(): Promise<readonly ClusterRecord[]> {
-    return this.#clusters.get(this.#around.clock.now(), KEEP_MS);
+  async clusters(): Promise<readonly ClusterRecord[]> {
+    return (await this.#clusters.get(this.#around.clock.now(), KEEP_MS)).records;
+  }
+
+  /** By name, why a record is left out of `clusters` or `tokens`. */
+  async unreadable(folder: "clusters" | "tokens"): Promise<ReadonlyMap<string, string>> {
+    const kept = folder === "clusters" ? this.#clusters : this.#tokens;
+    return (await kept.get(this.#around.clock.now(), KEEP_MS)).unreadable;
   }
 
   /** Never from the cache, so that a change starts from what is stored. */
@@ -57,8 +69,8 @@ export class ShelvedRegistry implements Registry {
     this.#clusters.forget();
   }
 
-  tokens(): Promise<readonly TokenRecord[]> {
-    return this.#tokens.get(this.#around.clock.now(), KEEP_MS);
+  async tokens(): Promise<readonly TokenRecord[]> {
+    return (await this.#tokens.get(this.#around.clock.now(), KEEP_MS)).records;
   }
 
   /** Replaces a damaged record, but not one of a newer format. */
@@ -79,21 +91,26 @@ export class ShelvedRegistry implements Registry {
   }
 
   /** Parses only what has changed. An unreadable record takes out only itself. */
-  #loader<T>(folder: Folder, schema: Parameters<typeof parseRecord<T>>[0]): () => Promise<T[]> {
-    let parsed = new Map<string, T[]>();
+  #loader<T>(folder: Folder, schema: Parameters<typeof parseRecord<T>>[0]): () => Promise<Contents<T>> {
+    let parsed = new Map<string, { record?: T; cause?: string }>();
     const parse = (name: string, text: string) => {
       try {
-        return [parseRecord(schema, text)];
+        return { record: parseRecord(schema, text) };
       } catch (error) {
         const fields = { record: `${folder}/${name}`, cause: messageOf(error) };
         this.#around.log.error("A record of the registry is left out until it is corrected", fields);
-        return [];
+        return { cause: fields.cause };
       }
     };
     return async () => {
       const texts = [...(await this.shelf.list(folder))];
       parsed = new Map(texts.map(([name, text]) => [text, parsed.get(text) ?? parse(name, text)]));
-      return [...parsed.values()].flat();
+      const unreadable = new Map<string, string>();
+      for (const [name, text] of texts) {
+        const cause = parsed.get(text)?.cause;
+        if (cause !== undefined) unreadable.set(name, cause);
+      }
+      return { records: [...parsed.values()].flatMap(({ record }) => record ?? []), unreadable };
     };
   }
 }

@@ -1,3 +1,4 @@
+/** Groups come in the order of their first members. */
 export function groupBy<T, Key>(items: readonly T[], keyOf: (item: T) => Key): ReadonlyMap<Key, T[]> {
   const groups = new Map<Key, T[]>();
   for (const item of items) {

@@ -15,6 +15,7 @@ import { readReport, writeReport } from "#runtime/errands/ask.ts";
 import { clusterWithKey } from "#runtime/keys.ts";
 import { testApi } from "#test/support/api.ts";
 import { watches } from "#test/support/records.ts";
+import { seats } from "#test/support/seats.ts";
 import { bundleOf } from "#test/support/sync/namespaces.ts";
 import { testStore } from "#test/support/table.ts";
 import { dataOf } from "./fixtures.ts";
@@ -127,9 +128,9 @@ test("no route changes a newer record of the registry, and a newer token lets no
     ["clusters/add", { name: "hub", uid: "u" }, REFUSAL],
     ["clusters/rotate", { name: "hub" }, REFUSAL],
     ["clusters/remove", { name: "hub", force: true }, REFUSAL],
-    ["mode", { cluster: "hub", mode: "paused" }, /no cluster named hub/],
+    ["mode", { cluster: "hub", mode: "paused" }, REFUSAL],
     ["tokens/create", { name: "viewer" }, /already/],
-    ["tokens/revoke", { name: "viewer" }, /no token named viewer/],
+    ["tokens/revoke", { name: "viewer" }, REFUSAL],
   ] as const) {
     expect(await ask(`/v1/${path}`, { body })).toMatchObject({ error: expect.stringMatching(error) });
   }
@@ -138,6 +139,32 @@ test("no route changes a newer record of the registry, and a newer token lets no
     expect.objectContaining({ record: "clusters/hub", cause: expect.stringMatching(REFUSAL) }),
   );
   expect(await texts()).toEqual(newer);
+});
+
+test("a command for the whole fleet names a cluster with a newer record, and goes on with the others", async () => {
+  const { run, ports, addCluster } = await testApi({ engines: [seats()] });
+  await ports.registry.shelf.put("clusters", "hub", '{"format":2}');
+  await addCluster("other");
+  const commands = ["mode paused --cluster hub", "mode paused", "cluster list", "status"];
+  const results = await Promise.all(commands.map((command) => run(command.split(" "))));
+  expect(results.map(({ code, stdout }) => [code, stdout.includes("other")])).toEqual([
+    [2, false],
+    [1, true],
+    [0, true],
+    [0, true],
+  ]);
+  for (const { output } of results) expect(output).toMatch(new RegExp(`clusters/hub .*${REFUSAL.source}`));
+});
+
+test("a newer journal keeps no other scope from its mode, and the command tells both", async () => {
+  const api = await testApi({ engines: [seats(), { ...seats(), name: "twin" }] });
+  await api.addCluster("other");
+  await api.show("seats/hub");
+  await supersede(api, /^journal#seats\/hub/);
+  const { code, output, stdout } = await api.run(["mode", "paused"]);
+  expect([code, stdout]).toEqual([2, expect.stringContaining("seats/other is in paused mode")]);
+  expect(output).toMatch(new RegExp(`Cluster hub: .*${REFUSAL.source}`));
+  expect((await api.journalOf("twin/hub")).journal.snapshot.mode).toMatchObject({ mode: "paused" });
 });
 
 test("the embedded host does not replace a newer record of its own token", async () => {

@@ -8,6 +8,7 @@ import { api } from "#functions/api.ts";
 import { fileShelf } from "#infra/local/file-shelf.ts";
 import { functionUrls } from "#infra/local/function-urls.ts";
 import { closeServer, listenOnLoopback } from "#infra/local/loopback.ts";
+import { appendAtEnd } from "#journal/entries.ts";
 import { Journal } from "#journal/journal.ts";
 import { countingFor } from "#runtime/counters.ts";
 import { changeOf } from "#runtime/facts.ts";
@@ -32,9 +33,9 @@ export async function testApi({ engines = allEngines, mode = "active", connect, 
   const record = (message, fields) => logs.push({ message, ...fields });
   const log = { debug() {}, info: record, warn: record, error: record };
   const registry = new ShelvedRegistry(fileShelf(await tempFolder()), { clock: store.clock, log });
-  for (const [name, token] of Object.entries(TOKENS)) {
-    await registry.saveToken({ format: 1, name, hash: hashToken(name), createdAt: 1, ...token });
-  }
+  const addToken = (name, token) =>
+    registry.saveToken({ format: 1, name, hash: hashToken(name), createdAt: 1, ...token }).then(() => name);
+  for (const [name, token] of Object.entries(TOKENS)) await addToken(name, token);
   const addCluster = (name, hub?) =>
     registry.saveCluster({
       format: 1,
@@ -97,9 +98,12 @@ export async function testApi({ engines = allEngines, mode = "active", connect, 
     ask,
     instance,
     addCluster,
+    addToken,
     show,
     journalOf,
     append: async (id, ...records) => (await journalOf(id)).journal.append(records),
+    /** Leaves a record in the journal that no reader can get past. */
+    spoil: (id) => appendAtEnd(store, id, [{ type: "novel" }]),
     /** Runs the built executable against it. */
     async run(args, token = "operator") {
       const { exit, output, stdout } = tenderWith({ TENDER_URL: url, TENDER_TOKEN: token }, ...args);

@@ -39,10 +39,13 @@ export function withMode({ ports, caller }: Context, record: ClusterRecord, engi
 export async function saveModes({ ports }: Context, record: ClusterRecord, engines: string[]): Promise<Scope[]> {
   await ports.registry.saveCluster(record);
   const scopes = scopesOf(record, ports.engines).filter(({ engine }) => engines.includes(engine.name));
-  for (const { id, registeredMode } of scopes) {
+  const journalled = scopes.map(async ({ id, registeredMode }) => {
     await appendAtEnd(ports, id, [{ type: "mode", ...registeredMode }]);
     await ports.queue.send({ scope: id });
-  }
+  });
+  // A journal that refuses the record must not keep the others from theirs.
+  await Promise.allSettled(journalled);
+  await Promise.all(journalled);
   return scopes;
 }
 

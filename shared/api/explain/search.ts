@@ -1,4 +1,3 @@
-import pLimit from "p-limit";
 import { HttpError } from "#http/errors.ts";
 import type { Subject } from "#insight";
 import { didYouMean } from "#kube/nearest.ts";
@@ -9,23 +8,23 @@ import { requireNamespace } from "../caller.ts";
 import { Confinement } from "../confinement.ts";
 import { freshnessOf } from "../reading/freshness.ts";
 import { type MeantKind, readKind, unknownKind } from "../kinds.ts";
-import { describeFault } from "../reading/reader.ts";
+import { leftOutOf } from "../reading/left-out.ts";
+import type { Seen } from "../reading/reader.ts";
 import type { Context } from "../route.ts";
 import type { Explained, ExplainQuery } from "../routes/explain.ts";
-import { kindAmong, type Located, type Searched, type Seen, subjectsIn } from "./subjects.ts";
+import { kindAmong, type Located, type Searched, subjectsIn } from "./subjects.ts";
 
 /** The caller's clock may be a little ahead. */
 const CLOCK_SKEW_MS = 60_000;
-const CONCURRENT_REPLAYS = 8;
 
 type Search = (seen: Seen) => Searched;
 
 /** Asks every engine, since any of them may know an object of any kind. */
-export async function findExplanations(query: ExplainQuery, context: Context): Promise<[Explained, ...Explained[]]> {
+export async function findExplanations(query: ExplainQuery, context: Context) {
   const { caller, ports } = context;
   requireNamespace(caller, query.namespace);
   const meant = readKind(ports.engines, query.kind);
-  const { readings, gaps, unlisted } = await read(query, meant, context);
+  const { readings, faults, outOfReach, unlisted } = await read(query, meant, context);
   const confinement = new Confinement(caller, readings);
   const known = kindAmong(readings, meant);
   const kind = known ?? query.kind;
@@ -42,8 +41,9 @@ export async function findExplanations(query: ExplainQuery, context: Context): P
   requireOnePlace(found);
 
   const [first, ...others] = found;
-  if (first) return [first, ...others];
-  if (gaps[0]) throw gaps[0];
+  if (first) return { ...first, others, leftOut: leftOutOf(faults.map(({ message }) => message)) };
+  if (faults[0]) throw new HttpError(503, faults[0].message);
+  if (outOfReach) throw outOfReach;
   throw known ? notFound(kind, query, visible, unlisted) : unknownKind(ports.engines, query.kind);
 }
 
@@ -53,29 +53,30 @@ async function read(query: ExplainQuery, meant: MeantKind, context: Context) {
   // Nothing is told from a partial view, just as nothing is decided from one.
   const isWhole = ({ scope, snapshot }: Seen) => freshnessOf(scope, snapshot, []).asOf !== undefined;
   const search: Search = (seen) => ({ ...seen, subjects: isWhole(seen) ? subjectsIn(seen, meant) : [] });
-  const results = await (query.at === undefined
-    ? readNow(scopes, search, context)
+  const { seen, faults } = await (query.at === undefined
+    ? context.reader.survey(scopes, search)
     : replay(scopes, Date.parse(query.at), search, context));
-  const gaps = results.filter((result) => result instanceof HttpError);
-  const all = results.flatMap((result): Searched | [] => (result instanceof HttpError ? [] : result));
-  const unlisted = all.filter((one) => !isWhole(one)).map(({ scope }) => scope.id);
-  return { readings: all.filter(isWhole), gaps, unlisted };
-}
-
-async function readNow(scopes: readonly Scope[], search: Search, { reader, caller }: Context) {
-  const { seen, faults } = await reader.survey(scopes, search);
-  return [...seen, ...faults.map((fault) => new HttpError(503, describeFault(fault, caller)))];
+  const searched = seen.flatMap((result): Searched | [] => (result instanceof HttpError ? [] : result));
+  return {
+    readings: searched.filter(isWhole),
+    unlisted: searched.filter((one) => !isWhole(one)).map(({ scope }) => scope.id),
+    outOfReach: seen.find((result) => result instanceof HttpError),
+    faults,
+  };
 }
 
 function replay(scopes: readonly Scope[], at: number, search: Search, { reader, ports }: Context) {
   const now = ports.clock.now();
   if (at > now + CLOCK_SKEW_MS) throw new HttpError(400, `at: ${formatTime(at)} has not come yet. Give a past time.`);
-  return pLimit(CONCURRENT_REPLAYS).map(scopes, (scope) =>
-    reader.readAt(scope, Math.min(at, now)).then(search, (error: unknown) => {
-      if (error instanceof HttpError) return error;
-      throw error;
-    }),
-  );
+  return reader.attemptEach(scopes, async (scope) => {
+    const past = await reader.readAt(scope, Math.min(at, now));
+    if (!("earliest" in past)) return search(past);
+    const earliest = formatTime(past.earliest);
+    return new HttpError(
+      410,
+      `The journal of ${scope.id} can be replayed only from ${earliest}. Ask for a later time.`,
+    );
+  });
 }
 
 function explainIn(

@@ -1,10 +1,7 @@
 import { parseSubject, type Subject } from "#insight";
 import { objectsOf } from "#runtime/view.ts";
 import type { MeantKind } from "../kinds.ts";
-import type { Reading } from "../reading/reader.ts";
-
-/** A scope, now or at a past moment. */
-export type Seen = Pick<Reading, "scope" | "snapshot" | "sight">;
+import type { Seen } from "../reading/reader.ts";
 
 export type Located = Subject & { cluster: string };
 

@@ -10,7 +10,7 @@ const Stored = z.tuple([z.number(), z.array(z.tuple([z.string(), z.tuple([z.int(
 /** How far a search through many journals has come: to a moment, and in those that it read last, to a record. */
 export class Bookmark {
   #at = Number.MAX_SAFE_INTEGER;
-  /** The most recently passed come last. */
+  /** The most recently read come last. */
   #places = new Map<string, Place>();
 
   constructor(text: string | undefined) {
@@ -29,7 +29,7 @@ export class Bookmark {
     return this.#places.get(scope) ?? this.#at;
   }
 
-  pass({ scope, at, place }: Step): void {
+  advanceTo({ scope, at, place }: Step): void {
     this.#at = Math.min(this.#at, at);
     this.#places.delete(scope);
     this.#places.set(scope, place);

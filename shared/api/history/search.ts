@@ -7,6 +7,7 @@ import { Confinement } from "../confinement.ts";
 import { happeningsOf, type Step } from "./happenings.ts";
 import { didYouMeanKind, type MeantKind, readKind } from "../kinds.ts";
 import { MAX_PAGE_CHARACTERS } from "../paging.ts";
+import { leftOutOf } from "../reading/left-out.ts";
 import type { Context } from "../route.ts";
 import type { Happening, HistoryQuery } from "../routes/history.ts";
 
@@ -16,7 +17,7 @@ const CONCURRENCY = 16;
 
 /** Merges the scopes' journals, newest first. */
 export async function readHistory(query: HistoryQuery, { ports, caller, reader, timeLeft }: Context) {
-  const { seen: readings } = await reader.survey(await reader.scopes(query), (reading) => reading);
+  const { seen: readings, faults } = await reader.survey(await reader.scopes(query), (reading) => reading);
   const confinement = new Confinement(caller, readings);
   const search = new Search(query, ports.engines);
   const bookmark = new Bookmark(query.continue);
@@ -30,13 +31,13 @@ export async function readHistory(query: HistoryQuery, { ports, caller, reader, 
   for await (const step of newestFirst(streams)) {
     isCutShort = items.length === query.limit || characters > MAX_PAGE_CHARACTERS || timeLeft() < RESERVE_MS;
     if (isCutShort) break;
-    bookmark.pass(step);
+    bookmark.advanceTo(step);
     const { happening, about = [] } = step;
     if (!happening) continue;
     confinement.learn(happening.subject.slice(happening.subject.indexOf("/") + 1));
     const isShown = about.every((subject) => confinement.showsSubject(subject));
     if (!search.matches(about)) {
-      if (isShown) search.passOver(about);
+      if (isShown) search.recordNearMiss(about);
     } else if (isShown) {
       items.push(happening);
       characters += JSON.stringify(happening).length;
@@ -50,6 +51,7 @@ export async function readHistory(query: HistoryQuery, { ports, caller, reader, 
     })),
     continue: isCutShort ? bookmark.toString() : undefined,
     hidden,
+    leftOut: leftOutOf(faults.map(({ message }) => message)),
     hint: (items.length === 0 && search.hint.trim()) || undefined,
   };
 }
@@ -77,7 +79,7 @@ class Search {
       .some((one) => (this.#isNear(one) && one.name === (name ?? one.name)) || concerns(one));
   }
 
-  passOver(about: string[]): void {
+  recordNearMiss(about: string[]): void {
     for (const subject of about.map(parseSubject)) if (this.#isNear(subject)) this.#otherNames.add(subject.name);
   }
 

@@ -22,12 +22,15 @@ export function isSecret({ apiVersion, kind }: Resource): boolean {
 }
 
 /** The same in every version of the resource. */
-export function collectionOf({ apiVersion, plural }: Resource): string {
+export function collectionOf({ apiVersion, plural }: Omit<Resource, "kind">): string {
   return `${plural}.${groupOf(apiVersion)}`;
 }
 
+/** What a watch covers. */
+export type Watched = Pick<Watch, "namespace" | "name" | "follows"> & { resource: Omit<Resource, "kind"> };
+
 /** In whichever version, and whatever the object's labels. */
-export function isWatching(scope: Scope, watch: Watch, { cluster, resource, namespace, name }: Address): boolean {
+export function isWatching(scope: Scope, watch: Watched, { cluster, resource, namespace, name }: Address): boolean {
   return (
     watch.resource.plural === resource.plural &&
     (watch.namespace ?? namespace) === namespace &&

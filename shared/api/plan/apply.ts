@@ -69,7 +69,9 @@ export class Applier {
     const overlay = await this.#world.cluster(cluster);
     const found = await overlay.find(resource, address);
     if (!found.ok && found.status === 403) {
-      this.#world.gaps.add(`The plan cannot read ${resource.plural} in cluster ${cluster} (its credentials may not).`);
+      this.#world.blindSpots.add(
+        `The plan cannot read ${resource.plural} in cluster ${cluster} (its credentials may not).`,
+      );
       return { outcome: "unread", message: "the plan's credentials may not read it" };
     }
     const old = valueOf(found, cluster);

@@ -3,8 +3,9 @@ import { sameContent } from "#kube/content.ts";
 import { compareText } from "#kube/json.ts";
 import { describeObject } from "#kube/object.ts";
 import { formatAge, formatTime } from "#kube/time.ts";
+import { Fault, type Reader } from "../reading/reader.ts";
 import { sightOf } from "../reading/sight.ts";
-import type { Happening, Rehearsal } from "./rehearsal.ts";
+import type { TimedEffect, Rehearsal } from "./rehearsal.ts";
 import type { Effect, RowChange } from "./schema.ts";
 import type { World } from "./world.ts";
 
@@ -18,11 +19,18 @@ interface Difference {
   doubts: string[];
 }
 
-/** What happens in the run with the manifests, and not in the one without. */
-export function compare(changed: World, untouched: World): Difference {
-  const scopes = [...changed.rehearsals.values()].map((after) => compareScope(after, untouched.join(after.start)));
+/** What happens in the run with the manifests, and not in the one without. A scope that failed is left out. */
+export async function compare(changed: World, untouched: World, reader: Reader): Promise<Difference> {
+  const scopes: ReturnType<typeof compareScope>[] = [];
+  for (const after of changed.rehearsals.values()) {
+    const before = untouched.join(after.start);
+    const difference =
+      after.fault ?? before.fault ?? (await reader.attempt(after.scope, () => compareScope(after, before)));
+    if (difference instanceof Fault) changed.blindSpots.add(difference.message);
+    else scopes.push(difference);
+  }
   return {
-    effects: inSteps(scopes.flatMap(({ happenings }) => happenings)),
+    effects: inSteps(scopes.flatMap(({ effects }) => effects)),
     changes: scopes.flatMap(({ changes }) => changes),
     assumptions: scopes.flatMap(({ assumptions }) => assumptions),
     doubts: scopes.flatMap(({ doubts }) => doubts),
@@ -30,15 +38,15 @@ export function compare(changed: World, untouched: World): Difference {
 }
 
 function compareScope(after: Rehearsal, before: Rehearsal) {
-  const caused = [...after.happenings].flatMap(([key, happening]) => (before.happenings.has(key) ? [] : happening));
+  const caused = [...after.effects].flatMap(([key, timed]) => (before.effects.has(key) ? [] : timed));
   const changes = rowChanges(after, before);
   const told = new Set(caused.filter(({ type }) => type === "evict" || type === "fail").map(subjectOf));
   const left = changes.flatMap((change) => endState(change, after) ?? []).filter((one) => !told.has(subjectOf(one)));
-  const happenings = [...caused, ...left];
+  const effects = [...caused, ...left];
   return {
-    happenings,
+    effects,
     changes,
-    assumptions: happenings.length > 0 ? assumptionsOf(after) : [],
+    assumptions: effects.length > 0 ? assumptionsOf(after) : [],
     doubts: [...races(caused), ...doubtsOf(after, before)],
   };
 }
@@ -68,7 +76,7 @@ function essenceOf(row: Row | undefined) {
 }
 
 /** To be left waiting or failing takes no write, so it shows only in a row. */
-function endState({ cluster, engine, before, after }: RowChange, rehearsal: Rehearsal): Happening | undefined {
+function endState({ cluster, engine, before, after }: RowChange, rehearsal: Rehearsal): TimedEffect | undefined {
   if (!after || after.health === before?.health || rehearsal.isHindered) return undefined;
   if (after.health !== "waiting" && after.health !== "failing") return undefined;
   const { kind, namespace, name, state, message } = after;
@@ -76,16 +84,16 @@ function endState({ cluster, engine, before, after }: RowChange, rehearsal: Rehe
   return { type, kind, namespace, name, cluster, engine, reason: message || state, round: Infinity, rank: 0 };
 }
 
-function inSteps(happenings: Happening[]): Effect[] {
-  const byTime = (a: Happening, b: Happening) => (a.round === b.round ? a.rank - b.rank : a.round - b.round);
-  const sorted = happenings.sort(
+function inSteps(effects: TimedEffect[]): Effect[] {
+  const byTime = (a: TimedEffect, b: TimedEffect) => (a.round === b.round ? a.rank - b.rank : a.round - b.round);
+  const sorted = effects.sort(
     (a, b) => byTime(a, b) || compareText(a.cluster, b.cluster) || compareText(subjectOf(a), subjectOf(b)),
   );
   let step = 0;
-  return sorted.map((happening, index) => {
+  return sorted.map((timed, index) => {
     const previous = sorted[index - 1];
-    if (!previous || byTime(previous, happening) !== 0) step++;
-    const { round: _round, rank: _rank, ...effect } = happening;
+    if (!previous || byTime(previous, timed) !== 0) step++;
+    const { round: _round, rank: _rank, ...effect } = timed;
     return { step, ...effect };
   });
 }
@@ -101,7 +109,7 @@ function assumptionsOf({ scope, start, assumptions, skippedMs }: Rehearsal): str
 }
 
 /** The engines see all manifests at once, and a new job can claim quota only a pass later, once it has a Workload. */
-function races(caused: readonly Happening[]): string[] {
+function races(caused: readonly TimedEffect[]): string[] {
   const admittedIn = new Map(caused.filter(({ type }) => type === "admit").map((one) => [subjectOf(one), one.round]));
   return caused
     .filter((one) => one.type === "evict" && (admittedIn.get(subjectOf(one)) ?? Infinity) < one.round)

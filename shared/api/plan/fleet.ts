@@ -2,7 +2,7 @@ import type { Watch } from "#engine";
 import { HttpError } from "#http/errors.ts";
 import { BundleReader } from "#journal/bundles.ts";
 import { emptySnapshot, type Snapshot } from "#journal/snapshot.ts";
-import { readSummary } from "#journal/summary.ts";
+import { type PublishedWatch, readSummary } from "#journal/summary.ts";
 import { messageOf } from "#kube/errors.ts";
 import type { Json } from "#kube/json.ts";
 import { openLine } from "#runtime/cluster-io.ts";
@@ -10,8 +10,9 @@ import { isNeeded, notServedNote } from "#runtime/refresh.ts";
 import type { Scope } from "#runtime/scopes.ts";
 import { factsOf } from "#runtime/view.ts";
 import type { Caller } from "../caller.ts";
+import { Fault, type Reader } from "../reading/reader.ts";
 import type { Context } from "../route.ts";
-import { type Address, isWatching } from "./address.ts";
+import { type Address, isWatching, type Watched } from "./address.ts";
 import { LiveCluster } from "./live-cluster.ts";
 
 /** A scope as it stood when the plan first needed it. */
@@ -27,15 +28,24 @@ export interface Start {
   obstacle: string | undefined;
 }
 
+/** A scope that cannot be read, and what it last said that it watches. Where even that is unknown, it may be anything. */
+interface Unreadable {
+  fault: Fault;
+  watched: Watched[] | undefined;
+}
+
 /** What both runs of a plan start from. It reads a scope or reaches a cluster only once a run needs that. */
 export class Fleet {
   readonly scopes: readonly Scope[];
   readonly caller: Caller;
   readonly now: number;
   readonly bundles: BundleReader;
+  readonly reader: Reader;
+  /** On the scopes that cannot be read, and may watch an object that a run has touched. */
+  readonly blindSpots = new Set<string>();
   readonly #context: Context;
   readonly #signal: AbortSignal;
-  readonly #starts = new Map<Scope, Promise<Start>>();
+  readonly #starts = new Map<Scope, Promise<Start | Unreadable>>();
   readonly #clusters = new Map<string, Promise<LiveCluster>>();
   /** So that a change to a hub does not read the journal of each of its members. */
   readonly #hubWatches: { scope: Scope; watch: Watch }[];
@@ -45,6 +55,7 @@ export class Fleet {
     this.caller = context.caller;
     this.now = context.ports.clock.now();
     this.bundles = new BundleReader(context.ports.table);
+    this.reader = context.reader;
     this.#context = context;
     this.#signal = signal;
     this.#hubWatches = scopes
@@ -60,20 +71,37 @@ export class Fleet {
   }
 
   /** The scopes that may be watching the object. */
-  near(address: Address): Promise<Start[]> {
+  async near(address: Address): Promise<Start[]> {
     const own = this.scopes.filter(({ cluster }) => cluster === address.cluster);
     const members = this.#hubWatches.filter(({ scope, watch }) => isWatching(scope, watch, address));
-    return Promise.all([...new Set([...own, ...members.map(({ scope }) => scope)])].map((scope) => this.#start(scope)));
+    const scopes = new Set([...own, ...members.map(({ scope }) => scope)]);
+    const starts = await Promise.all([...scopes].map((scope) => this.#start(scope)));
+    for (const { fault, watched } of starts.filter((start) => "fault" in start)) {
+      if (watched?.some((watch) => isWatching(fault.scope, watch, address)) ?? true) this.blindSpots.add(fault.message);
+    }
+    return starts.filter((start) => "scope" in start);
   }
 
-  allRead(): Promise<Start[]> {
-    return Promise.all(this.#starts.values());
+  /** The scopes that the runs have needed. */
+  async needed(): Promise<{ starts: Start[]; faults: Fault[] }> {
+    const all = await Promise.all(this.#starts.values());
+    return {
+      starts: all.filter((one) => "scope" in one),
+      faults: all.flatMap((one) => ("fault" in one ? one.fault : [])),
+    };
   }
 
-  #start(scope: Scope): Promise<Start> {
-    const start = this.#starts.get(scope) ?? this.#read(scope);
+  #start(scope: Scope): Promise<Start | Unreadable> {
+    const start = this.#starts.get(scope) ?? this.#tryToRead(scope);
     this.#starts.set(scope, start);
     return start;
+  }
+
+  async #tryToRead(scope: Scope): Promise<Start | Unreadable> {
+    const start = await this.reader.attempt(scope, () => this.#read(scope));
+    if (!(start instanceof Fault)) return start;
+    const summary = await readSummary(this.#context.ports.table, scope.id).catch(() => undefined);
+    return { fault: start, watched: summary?.watches.map(watchedBy) };
   }
 
   async #read(scope: Scope): Promise<Start> {
@@ -109,6 +137,10 @@ export class Fleet {
     });
     return new LiveCluster(openLine(api, ports.clock, this.#signal));
   }
+}
+
+function watchedBy({ on, apiVersion, plural, namespace, name, follows }: PublishedWatch): Watched {
+  return { resource: { on, apiVersion, plural }, namespace, name, follows: follows && new Set(follows) };
 }
 
 /**

@@ -48,18 +48,22 @@ export async function foresee(input: PlanInput, context: Context): Promise<PlanR
   for (const { start } of changed.rehearsals.values()) untouched.join(start);
   const haveSettled = (await untouched.settle(isPast(1))) && hasSettled;
 
-  const { doubts, ...difference } = compare(changed, untouched);
-  const gaps = [...(haveSettled ? [] : [CUT_SHORT]), ...changed.gaps, ...untouched.gaps];
+  const { doubts, ...difference } = await compare(changed, untouched, reader);
+  const { starts, faults } = await fleet.needed();
+  const blindSpots = [fleet, changed, untouched].flatMap((part) => [...part.blindSpots]);
   const unforeseen = [
-    ...gaps,
+    ...(haveSettled ? [] : [CUT_SHORT]),
+    ...blindSpots,
+    ...faults.map(({ message }) => message),
     ...unreadKinds(applied),
     ...applier.remarks,
     ...doubts,
     ...(difference.effects.some(({ approximate }) => approximate) ? [APPROXIMATE] : []),
     ...(changed.edited.size > 0 ? [OTHERS] : []),
   ];
-  const whole = { ...difference, cluster, manifests: applied, unforeseen, complete: gaps.length === 0 };
-  return replyOf(whole, new Confinement(caller, await fleet.allRead()));
+  const complete = haveSettled && blindSpots.length === 0;
+  const whole = { ...difference, cluster, manifests: applied, unforeseen, complete };
+  return replyOf(whole, new Confinement(caller, starts));
 }
 
 async function onlyHub({ ports }: Context): Promise<string> {

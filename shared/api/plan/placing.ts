@@ -54,14 +54,14 @@ export async function targetOf(world: World, placed: Placed): Promise<Target | O
   // Other manifests may be in a new namespace.
   if (running.length === 0 && served.kind !== NAMESPACES.kind) {
     const obstacles = served.kind === DEFINITIONS.kind ? [] : watchers.flatMap(({ start }) => start.obstacle ?? []);
-    for (const obstacle of obstacles) world.gaps.add(obstacle);
+    for (const obstacle of obstacles) world.blindSpots.add(obstacle);
     return { outcome: "unread" };
   }
 
   // A comparison would let a viewer test guesses at its data.
   if (isSecret(served)) {
     const holders = running.map(({ start }) => start.scope.id).join(" and ");
-    world.gaps.add(
+    world.blindSpots.add(
       `${describeObject(served, address)} is kept by ${holders}, which may put it back. A plan compares no Secret.`,
     );
     return { outcome: "unread" };
@@ -73,7 +73,7 @@ export async function targetOf(world: World, placed: Placed): Promise<Target | O
   const { apiVersion } = other.watch.resource;
   const convert = (content: Fields) => scope.engine.foresight?.convert?.(content, apiVersion);
   if (!convert(manifest.content)) {
-    world.gaps.add(inOtherVersion(address, scope, other.watch));
+    world.blindSpots.add(inOtherVersion(address, scope, other.watch));
     return { outcome: "unread" };
   }
   return {

@@ -1,5 +1,6 @@
 import pLimit from "p-limit";
 import type { Answer, Task, View, Watch, Write } from "#engine";
+import { HttpError } from "#http/errors.ts";
 import { type Foreseen, parseSubject, type Subject, subjectOfTask } from "#insight";
 import { noteKey, type Snapshot } from "#journal/snapshot.ts";
 import { messageOf } from "#kube/errors.ts";
@@ -13,6 +14,7 @@ import { clusterOf, type Scope } from "#runtime/scopes.ts";
 import { taskHash, taskSubject } from "#runtime/tasks.ts";
 import { factsOf, objectsOf, viewOf } from "#runtime/view.ts";
 import { watchId } from "#runtime/watches.ts";
+import { Fault } from "../reading/reader.ts";
 import { type Address, addressOf, describeAddress, isWatching } from "./address.ts";
 import { copyOf, type Start } from "./fleet.ts";
 import { ioFor } from "./task-io.ts";
@@ -26,7 +28,7 @@ const CONCURRENCY = 16;
 const CONTAINER_KINDS = new Set([NAMESPACES.kind, DEFINITIONS.kind]);
 
 /** An effect, before the plan has numbered its steps. */
-export type Happening = Omit<Effect, "step"> & { round: number; rank: number };
+export type TimedEffect = Omit<Effect, "step"> & { round: number; rank: number };
 
 /** One scope in one run: its real engine, deciding on a copy of its snapshot. */
 export class Rehearsal {
@@ -35,12 +37,14 @@ export class Rehearsal {
   readonly scope: Scope;
   readonly snapshot: Snapshot;
   /** By what makes two of them the same, in whichever run. */
-  readonly happenings = new Map<string, Happening>();
+  readonly effects = new Map<string, TimedEffect>();
   readonly assumptions = new Set<string>();
   /** The objects that were compared without a dry run, by `describeAddress`. */
   readonly approximate = new Set<string>();
   watches: Watch[];
   isQuiet = false;
+  /** Set once it has failed, after which it takes no further part. */
+  fault: Fault | undefined;
   /** Something was withheld from it, so a failure may be the plan's own. */
   isHindered = false;
   /** How far its clock was put forward, and the timer that it stopped short of. */
@@ -79,8 +83,13 @@ export class Rehearsal {
     this.isQuiet = false;
   }
 
-  /** One pass. Where the engine has nothing to do, the others answer; where they have nothing either, time passes. */
   async step(): Promise<void> {
+    const result = await this.world.fleet.reader.attempt(this.scope, () => this.#pass());
+    if (result instanceof Fault) this.fault = result;
+  }
+
+  /** Where the engine has nothing to do, the others answer; where they have nothing either, time passes. */
+  async #pass(): Promise<void> {
     const { engine } = this.scope;
     this.isQuiet = true;
     this.watches = engine.watches(factsOf(this.snapshot, this.scope));
@@ -112,7 +121,7 @@ export class Rehearsal {
     return addressOf(clusterOf(this.scope, write.resource), write);
   }
 
-  /** Passes the answer on. A read that the real cluster refused leaves a gap in the plan. */
+  /** Passes the answer on. A read that the real cluster refused leaves a blind spot in the plan. */
   noticed<T>(answer: Answer<T>, { cluster, resource }: Pick<Address, "cluster" | "resource">): Answer<T> {
     if (!answer.ok && ![404, 409, 422].includes(answer.status)) {
       const cause = answer.status === 403 ? "its credentials may not" : answer.message;
@@ -121,9 +130,9 @@ export class Rehearsal {
     return answer;
   }
 
-  hinder(gap: string): void {
+  hinder(blindSpot: string): void {
     this.isHindered = true;
-    this.world.gaps.add(gap);
+    this.world.blindSpots.add(blindSpot);
   }
 
   /** Answers whether any was worth sending. Their targets are read side by side, and then written in order. */
@@ -166,6 +175,8 @@ export class Rehearsal {
       else this.snapshot.tasks.set(task.key, { memo, wakeAt, notes });
     } catch (error) {
       failure = messageOf(error);
+      // The plan could not reach a cluster, which is no failure of the task.
+      if (error instanceof HttpError) this.hinder(failure);
     }
     const isLast = this.#repeats.count(taskSubject(task), this.#hashOf(task));
     if (isLast && failure !== undefined) this.#fail(parseSubject(subjectOfTask(task.key)), failure);
@@ -203,7 +214,7 @@ export class Rehearsal {
 
   #keep({ type, reason, basis, rank = 0 }: Foreseen, about: Subject & Pick<Effect, "cluster" | "approximate">): void {
     const key = digest([type, about.cluster, describeObject(about, about), basis]);
-    if (this.happenings.has(key)) return;
-    this.happenings.set(key, { type, ...about, engine: this.scope.engine.name, reason, round: this.world.round, rank });
+    if (this.effects.has(key)) return;
+    this.effects.set(key, { type, ...about, engine: this.scope.engine.name, reason, round: this.world.round, rank });
   }
 }

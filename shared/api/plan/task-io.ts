@@ -1,6 +1,6 @@
 import type { Answer, ClusterIo, Io, Task, Write } from "#engine";
-import { parseSubject, subjectOfTask } from "#insight";
-import { describeObject, type Resource } from "#kube/object.ts";
+import { homeOf, parseSubject, subjectOfTask } from "#insight";
+import { describeObject, type ObjectName, type Resource } from "#kube/object.ts";
 import { clusterOf, clustersOf } from "#runtime/scopes.ts";
 import { describeAddress, isSecret } from "./address.ts";
 import { DEFINITIONS } from "./overlay.ts";
@@ -52,8 +52,9 @@ export function ioFor(rehearsal: Rehearsal, { key }: Task): { io: Io; hasAskedFo
 function limitedToCaller(io: ClusterIo, rehearsal: Rehearsal): ClusterIo {
   const { role, maySee } = rehearsal.world.fleet.caller;
   if (role === "operator") return io;
-  function refusalFor(resource: Resource, { namespace }: { namespace?: string }, readsData = true) {
-    const isForeign = namespace !== undefined && !maySee(namespace);
+  function refusalFor(resource: Resource, { namespace, name }: Partial<ObjectName>, readsData = true) {
+    const home = name === undefined ? namespace : homeOf({ kind: resource.kind, namespace, name });
+    const isForeign = home !== undefined && !maySee(home);
     if (!isForeign && !(readsData && isSecret(resource))) return undefined;
     const what = isForeign ? "an object in another namespace" : "a Secret";
     rehearsal.hinder(`${rehearsal.scope.id} would compare ${what}, which this token may not.`);

@@ -28,7 +28,7 @@ export class World {
   /** What the manifests changed, by `describeAddress`. */
   readonly edited = new Map<string, Address>();
   /** Sentences on what it could not see, so that effects may be missing. */
-  readonly gaps = new Set<string>();
+  readonly blindSpots = new Set<string>();
   now: number;
   round = 0;
   isTimeShort: () => boolean = () => false;
@@ -91,7 +91,7 @@ export class World {
   async settle(isTimeShort: () => boolean): Promise<boolean> {
     this.isTimeShort = isTimeShort;
     while (++this.round <= MAX_ROUNDS && !isTimeShort()) {
-      const stirred = [...this.rehearsals.values()].filter(({ isQuiet }) => !isQuiet);
+      const stirred = [...this.rehearsals.values()].filter(({ isQuiet, fault }) => !isQuiet && !fault);
       if (stirred.length === 0) return true;
       await Promise.all(stirred.map((rehearsal) => rehearsal.step()));
       // The embedded host runs its passes on this same thread.
@@ -118,7 +118,7 @@ export class World {
       const isReadable = watch.metadataOnly || watch.resource.apiVersion === address.resource.apiVersion;
       if (start.obstacle) continue;
       if (isReadable) this.join(start).see(watch, address, object, String(this.#version));
-      else this.gaps.add(inOtherVersion(address, start.scope, watch));
+      else this.blindSpots.add(inOtherVersion(address, start.scope, watch));
     }
   }
 }

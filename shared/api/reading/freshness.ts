@@ -1,4 +1,5 @@
-import type { Heartbeat } from "#journal/heartbeat.ts";
+import * as z from "zod";
+import { type Heartbeat, isHealthy } from "#journal/heartbeat.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
 import { formatTime } from "#kube/time.ts";
 import { isNeeded } from "#runtime/refresh.ts";
@@ -27,6 +28,13 @@ export function freshnessOf(scope: Scope, snapshot: Snapshot, heartbeats: (Heart
     asOf = Math.min(asOf, isFollowed ? Math.max(list.at, bridge.at) : list.at);
   }
   return { asOf: asOf === -Infinity ? undefined : asOf, heartbeat };
+}
+
+export const BridgeState = z.enum(["healthy", "silent", "none"]);
+
+export function bridgeStateOf(heartbeat: Heartbeat | undefined, now: number): z.infer<typeof BridgeState> {
+  if (!heartbeat) return "none";
+  return isHealthy(heartbeat, now) ? "healthy" : "silent";
 }
 
 export function ageOf(asOf: number | undefined, now: number): Age {

@@ -6,13 +6,12 @@ import { snapshotAt } from "#journal/past.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
 import { messageOf } from "#kube/errors.ts";
 import { didYouMean } from "#kube/nearest.ts";
-import { formatTime } from "#kube/time.ts";
 import { sentence } from "#kube/words.ts";
-import type { Ports } from "#runtime/ports.ts";
 import { allScopes, clustersOf, type Scope } from "#runtime/scopes.ts";
 import type { Caller } from "../caller.ts";
+import type { Age, ApiPorts } from "../route.ts";
 import { ageOf, type Freshness, freshnessOf } from "./freshness.ts";
-import type { Age } from "../route.ts";
+import { requireReadable } from "./left-out.ts";
 import { sightOf } from "./sight.ts";
 import type { WarmJournals } from "./warm-journals.ts";
 
@@ -25,22 +24,34 @@ export interface Reading extends Freshness {
   sight: Sight;
 }
 
-/** A scope that could not be read or shown. The cause may name anyone's object. */
-export interface Fault {
-  scope: Scope;
-  cause: string;
+/** A scope, now or at a past moment. */
+export type Seen = Pick<Reading, "scope" | "snapshot" | "sight">;
+
+/** A scope that could not be read or shown. */
+export class Fault {
+  readonly scope: Scope;
+  /** Fit for the caller. */
+  readonly message: string;
+
+  constructor(scope: Scope, cause: string, { namespaces }: Caller) {
+    this.scope = scope;
+    // The cause may name anyone's object.
+    this.message = `Tender cannot show ${scope.id}. ${namespaces ? "The cause is in its log." : sentence(cause)}`;
+  }
 }
 
 /** Reads scopes for one request. */
 export class Reader {
-  readonly #ports: Ports;
+  readonly #ports: ApiPorts;
   readonly #warm: WarmJournals;
+  readonly #caller: Caller;
   readonly #heartbeats = new Map<string, Promise<Heartbeat | undefined>>();
   #asOf = Infinity;
 
-  constructor(ports: Ports, warm: WarmJournals) {
+  constructor(ports: ApiPorts, warm: WarmJournals, caller: Caller) {
     this.#ports = ports;
     this.#warm = warm;
+    this.#caller = caller;
   }
 
   /** That of the oldest scope read so far. */
@@ -50,7 +61,9 @@ export class Reader {
 
   /** Refuses a name that is not registered, so that a typo never reads as an empty fleet. */
   async scopes({ cluster, engine }: { cluster?: string; engine?: string } = {}): Promise<Scope[]> {
-    const clusters = (await this.#ports.registry.clusters()).map(({ name }) => name);
+    const { registry } = this.#ports;
+    if (cluster !== undefined) await requireReadable(registry, "clusters", cluster);
+    const clusters = (await registry.clusters()).map(({ name }) => name);
     requireKnown("cluster", cluster, clusters);
     const engines = this.#ports.engines.map(({ name }) => name);
     requireKnown("engine", engine, engines);
@@ -59,18 +72,27 @@ export class Reader {
     );
   }
 
-  readAll(scopes: readonly Scope[]): Promise<Reading[]> {
-    return pLimit(CONCURRENCY).map(scopes, (scope) => this.read(scope));
+  /** Work on one scope, whose failure must not take the rest of the answer with it. */
+  async attempt<T>(scope: Scope, work: () => T | Promise<T>): Promise<T | Fault> {
+    try {
+      return await work();
+    } catch (error) {
+      const cause = messageOf(error);
+      this.#ports.log.error("A scope cannot be shown", { scope: scope.id, cause });
+      this.#asOf = -Infinity;
+      return new Fault(scope, cause, this.#caller);
+    }
   }
 
-  /** Looks at each scope as soon as it is read. One that fails is left out, so that the others are still shown. */
-  async survey<T>(scopes: readonly Scope[], look: (reading: Reading) => T): Promise<{ seen: T[]; faults: Fault[] }> {
-    const results = await pLimit(CONCURRENCY).map(scopes, (scope) =>
-      this.read(scope)
-        .then((reading) => ({ seen: [look(reading)], faults: [] }))
-        .catch((error: unknown) => ({ seen: [], faults: [this.#faultOf(scope, error)] })),
-    );
-    return { seen: results.flatMap(({ seen }) => seen), faults: results.flatMap(({ faults }) => faults) };
+  async attemptEach<T>(scopes: readonly Scope[], work: (scope: Scope) => Promise<T>) {
+    const results = await pLimit(CONCURRENCY).map(scopes, (scope) => this.attempt(scope, () => work(scope)));
+    const faults = results.filter((result) => result instanceof Fault);
+    return { seen: results.filter((result): result is T => !(result instanceof Fault)), faults };
+  }
+
+  /** Looks at each scope as soon as it is read. */
+  survey<T>(scopes: readonly Scope[], look: (reading: Reading) => T): Promise<{ seen: T[]; faults: Fault[] }> {
+    return this.attemptEach(scopes, (scope) => this.read(scope).then(look));
   }
 
   async read(scope: Scope): Promise<Reading> {
@@ -83,16 +105,10 @@ export class Reader {
     return { scope, snapshot, sight: sightOf(scope, snapshot, now), ...freshness };
   }
 
-  /** The scope as it stood then. Refuses a moment that the journal no longer holds. */
-  async readAt(scope: Scope, at: number): Promise<Pick<Reading, "scope" | "snapshot" | "sight">> {
+  /** The scope as it stood then, or else the earliest moment that its journal still holds. */
+  async readAt(scope: Scope, at: number): Promise<Seen | { earliest: number }> {
     const past = await snapshotAt(this.#ports, scope.id, at);
-    if ("earliest" in past) {
-      const earliest = formatTime(past.earliest);
-      throw new HttpError(
-        410,
-        `The journal of ${scope.id} can be replayed only from ${earliest}. Ask for a later time.`,
-      );
-    }
+    if ("earliest" in past) return past;
     this.#asOf = Math.min(this.#asOf, at);
     return { scope, snapshot: past.snapshot, sight: sightOf(scope, past.snapshot, at) };
   }
@@ -102,17 +118,6 @@ export class Reader {
     this.#heartbeats.set(cluster, heartbeat);
     return heartbeat;
   }
-
-  #faultOf(scope: Scope, error: unknown): Fault {
-    const cause = messageOf(error);
-    this.#ports.log.error("A scope cannot be shown", { scope: scope.id, cause });
-    this.#asOf = -Infinity;
-    return { scope, cause };
-  }
-}
-
-export function describeFault({ scope, cause }: Fault, { namespaces }: Caller): string {
-  return `Tender cannot show ${scope.id}. ${namespaces ? "The cause is in its log." : sentence(cause)}`;
 }
 
 function requireKnown(what: string, name: string | undefined, known: readonly string[]): void {

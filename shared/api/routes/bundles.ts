@@ -50,8 +50,12 @@ export const withdrawBundle = route({
   reply: z.object({ clusters: z.array(z.string()) }),
 
   async handle({ engine, name }, { ports, reader }) {
-    const readings = await reader.readAll(await reader.scopes({ engine }));
-    const scopes = readings.filter(({ sight }) => sight.bundles.has(name)).map(({ scope }) => scope);
+    const { seen, faults } = await reader.survey(await reader.scopes({ engine }), ({ scope, sight }) =>
+      sight.bundles.has(name) ? [scope] : [],
+    );
+    // That scope may hold the bundle, and would need its pages.
+    if (faults[0]) throw new HttpError(503, faults[0].message);
+    const scopes = seen.flat();
     if (scopes.length === 0)
       throw new HttpError(404, "No such bundle is in force. To list them, run: tender status bundles");
     await readLatest(ports.table, engine, name);

@@ -4,6 +4,7 @@ import type { Scope } from "#runtime/scopes.ts";
 import { Confinement } from "../confinement.ts";
 import { journalFindings, liveFindings, whyIdle } from "../clusters/findings.ts";
 import { Name } from "../paging.ts";
+import { Fault } from "../reading/reader.ts";
 import { type Context, route } from "../route.ts";
 
 export const ScopeFinding = Finding.extend({ scope: z.string() });
@@ -25,7 +26,8 @@ export const check = route({
   async handle(input, context) {
     const checked = (await context.reader.scopes(input)).map(async (scope) => {
       const isLenient = input.mode === "observe" && scope.registeredMode.mode !== "active";
-      return (await findingsOf(context, scope)).map((finding): ScopeFinding => {
+      const found = await context.reader.attempt(scope, () => findingsOf(context, scope));
+      return (found instanceof Fault ? [faultFinding(found)] : found).map((finding): ScopeFinding => {
         const isWaived = isLenient && finding.onlyForActive && finding.status === "failed";
         return { scope: scope.id, ...finding, ...(isWaived && { status: "warning" }) };
       });
@@ -45,4 +47,8 @@ async function findingsOf(context: Context, scope: Scope): Promise<Finding[]> {
   // An engine with nothing to do needs no permissions yet.
   const relevant = shown.filter(({ check, status }) => check !== "permissions" && status === "failed");
   return [...relevant, { check: "reachability", status: "warning", message: idle, remedy }];
+}
+
+function faultFinding({ message }: Fault): Finding {
+  return { check: "reachability", status: "failed", message, remedy: "Put that right, and check again." };
 }

@@ -3,7 +3,7 @@ import { newBridgeKey } from "#clusters/bridge-protocol.ts";
 import type { ClusterRecord } from "#clusters/registry.ts";
 import { relayToken } from "#clusters/relay-protocol.ts";
 import { HttpError } from "#http/errors.ts";
-import { isHealthy, readHeartbeat } from "#journal/heartbeat.ts";
+import { readHeartbeat } from "#journal/heartbeat.ts";
 import { ModeName } from "#journal/records.ts";
 import { compareText } from "#kube/json.ts";
 import { Departure, Finalizers, isReleased } from "#runtime/errands/protocol.ts";
@@ -13,6 +13,8 @@ import { scopesOf } from "#runtime/scopes.ts";
 import { changing, errand, saveModes, storedCluster, withMode } from "../clusters/changes.ts";
 import { NewCluster, recordFor } from "../clusters/new-cluster.ts";
 import { Name, Paging, pageOf } from "../paging.ts";
+import { BridgeState, bridgeStateOf } from "../reading/freshness.ts";
+import { LeftOut, leftOutClusters } from "../reading/left-out.ts";
 import { type ApiPorts, route } from "../route.ts";
 
 export const Cluster = z.object({
@@ -23,7 +25,7 @@ export const Cluster = z.object({
   /** As chosen. One that runs only on hubs, or only on members, may have no scope here. */
   engines: z.array(z.string()),
   scopes: z.array(z.object({ engine: z.string(), mode: ModeName })),
-  bridge: z.enum(["healthy", "silent", "none"]),
+  bridge: BridgeState,
   /** More than one while a rotation waits for its new key to be used. */
   validKeys: z.int(),
 });
@@ -33,7 +35,7 @@ export type Cluster = z.infer<typeof Cluster>;
 const NewKey = z.object({ bridgeKey: z.string(), relayToken: z.string() });
 const shown = (bridgeKey: string) => ({ bridgeKey, relayToken: relayToken(bridgeKey) });
 
-async function clusterOf(ports: ApiPorts, record: ClusterRecord): Promise<Cluster> {
+async function summarise(ports: ApiPorts, record: ClusterRecord): Promise<Cluster> {
   const { name, hub, uid, image, engines } = record;
   const [heartbeat, keys] = await Promise.all([readHeartbeat(ports, name), validKeys(ports.table, record)]);
   return {
@@ -43,7 +45,7 @@ async function clusterOf(ports: ApiPorts, record: ClusterRecord): Promise<Cluste
     image,
     engines: Object.keys(engines),
     scopes: scopesOf(record, ports.engines).map((one) => ({ engine: one.engine.name, mode: one.registeredMode.mode })),
-    bridge: heartbeat ? (isHealthy(heartbeat, ports.clock.now()) ? "healthy" : "silent") : "none",
+    bridge: bridgeStateOf(heartbeat, ports.clock.now()),
     validKeys: keys.length,
   };
 }
@@ -54,7 +56,12 @@ export const listClusters = route({
   summary: "The registered clusters, without their keys and credentials",
   role: "viewer",
   input: Paging.extend({ cluster: Name.optional(), engine: Name.optional() }),
-  reply: z.object({ items: z.array(Cluster), continue: z.string().optional(), ingestUrl: z.string() }),
+  reply: z.object({
+    items: z.array(Cluster),
+    continue: z.string().optional(),
+    ingestUrl: z.string(),
+    leftOut: LeftOut,
+  }),
 
   async handle(input, { ports, reader }) {
     const running = new Set((await reader.scopes(input)).map(({ cluster }) => cluster));
@@ -62,8 +69,9 @@ export const listClusters = route({
       .filter(({ name }) => (input.engine ? running.has(name) : name === (input.cluster ?? name)))
       .sort((a, b) => compareText(a.name, b.name));
     const page = pageOf(records, ({ name }) => name, input);
-    const items = await Promise.all(page.items.map((record) => clusterOf(ports, record)));
-    return { items, continue: page.continue, ingestUrl: ports.urls.ingest };
+    const items = await Promise.all(page.items.map((record) => summarise(ports, record)));
+    const leftOut = await leftOutClusters(ports.registry, input);
+    return { items, continue: page.continue, ingestUrl: ports.urls.ingest, leftOut };
   },
 });
 
@@ -79,17 +87,17 @@ export const addCluster = route({
     changing(context, input.name, async () => {
       const { ports } = context;
       const { record, isNew, added } = await recordFor(context, input);
-      if (input.dryRun) return { cluster: await clusterOf(ports, record), isNew };
+      if (input.dryRun) return { cluster: await summarise(ports, record), isNew };
 
       const { name, kubeconfig, readKubeconfig } = input;
-      if (isNew && !kubeconfig) throw new HttpError(400, `kubeconfig: a new cluster needs one.`);
+      if (isNew && !kubeconfig) throw new HttpError(400, "kubeconfig: a new cluster needs one.");
       if (kubeconfig) await ports.registry.shelf.put("kubeconfigs", name, kubeconfig);
       if (readKubeconfig) await ports.registry.shelf.put("read-kubeconfigs", name, readKubeconfig);
       // The journal may be that of an earlier cluster of this name.
       for (const scope of scopesOf(record, ports.engines)) await requestRelist(ports, scope);
       await saveModes(context, record, added);
       for (const { id } of scopesOf(record, ports.engines)) await ports.queue.send({ scope: id });
-      return { cluster: await clusterOf(ports, record), isNew, key: isNew ? shown(record.bridgeKeys[0]) : undefined };
+      return { cluster: await summarise(ports, record), isNew, key: isNew ? shown(record.bridgeKeys[0]) : undefined };
     }),
 });
 
@@ -100,7 +108,8 @@ export const rotateKey = route({
   role: "operator",
   input: z.object({
     name: Name,
-    /** Ends the old key at once, as after a theft. */ revoke: z.boolean().default(false),
+    /** Ends the old key at once, as after a theft. */
+    revoke: z.boolean().default(false),
   }),
   reply: z.object({ key: NewKey }),
 
@@ -118,8 +127,8 @@ export const rotateKey = route({
     }),
 });
 
-const Left = Departure.partial().extend({ scope: z.string(), problem: z.string().optional() });
-export type Left = z.infer<typeof Left>;
+const ScopeDeparture = Departure.partial().extend({ scope: z.string(), problem: z.string().optional() });
+export type ScopeDeparture = z.infer<typeof ScopeDeparture>;
 
 export const removeCluster = route({
   method: "POST",
@@ -134,7 +143,7 @@ export const removeCluster = route({
     force: z.boolean().default(false),
   }),
   /** While it is not removed and no scope has a problem, finalizers are left: ask again. */
-  reply: z.object({ scopes: z.array(Left), isRemoved: z.boolean() }),
+  reply: z.object({ scopes: z.array(ScopeDeparture), isRemoved: z.boolean() }),
 
   handle: ({ name, finalizers, dryRun, force }, context) =>
     changing(context, name, async () => {
@@ -147,12 +156,12 @@ export const removeCluster = route({
       const running = Object.keys(record.engines).filter((engine) => record.engines[engine]?.mode !== "paused");
       const paused = dryRun ? record : withMode(context, record, running, "paused");
       if (!dryRun) await saveModes(context, paused, running);
-      const leaving = scopesOf(paused, engines).map(async (scope): Promise<Left> => {
+      const leaving = scopesOf(paused, engines).map(async (scope): Promise<ScopeDeparture> => {
         const { departure, problem } = await errand(context, scope, { kind: "leave", finalizers, dryRun });
         return { scope: scope.id, ...departure, problem };
       });
       const scopes = await Promise.all(leaving);
-      const isDone = (left: Left) => (left.problem === undefined ? isReleased(left, finalizers) : force);
+      const isDone = (left: ScopeDeparture) => (left.problem === undefined ? isReleased(left, finalizers) : force);
       const isRemoved = !dryRun && scopes.every(isDone);
       if (isRemoved) await registry.deleteCluster(name);
       return { scopes, isRemoved };

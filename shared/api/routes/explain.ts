@@ -3,6 +3,7 @@ import { Explanation } from "#insight";
 import { ModeName } from "#journal/records.ts";
 import { findExplanations } from "../explain/search.ts";
 import { Name } from "../paging.ts";
+import { LeftOut } from "../reading/left-out.ts";
 import { route } from "../route.ts";
 
 export const ExplainQuery = z.object({
@@ -29,9 +30,7 @@ export const explain = route({
   reply: Explained.extend({
     /** What other engines say of the same object, such as a queued Job that a Work has applied. */
     others: z.array(Explained),
+    leftOut: LeftOut,
   }),
-  async handle(query, context) {
-    const [first, ...others] = await findExplanations(query, context);
-    return { ...first, others };
-  },
+  handle: findExplanations,
 });

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { ModeName } from "#journal/records.ts";
 import { requireNamespace } from "../caller.ts";
 import { Name, Paging } from "../paging.ts";
+import { LeftOut } from "../reading/left-out.ts";
 import { route } from "../route.ts";
 import { readHistory } from "../history/search.ts";
 
@@ -48,6 +49,7 @@ export const history = route({
     hidden: z.int(),
     /** Where the page is empty, what may have been meant. */
     hint: z.string().optional(),
+    leftOut: LeftOut,
   }),
   handle(query, context) {
     requireNamespace(context.caller, query.namespace);

@@ -5,14 +5,14 @@ import { sortable } from "#journal/store.ts";
 import { compareText } from "#kube/json.ts";
 import { didYouMean } from "#kube/nearest.ts";
 import { objectKey } from "#kube/object.ts";
-import { isHealthy } from "#journal/heartbeat.ts";
 import { SCOPE_SUBJECT } from "#runtime/refresh.ts";
-import { type Caller, requireNamespace } from "../caller.ts";
+import { requireNamespace } from "../caller.ts";
 import { Confinement } from "../confinement.ts";
-import { ageOf } from "../reading/freshness.ts";
+import { ageOf, BridgeState, bridgeStateOf } from "../reading/freshness.ts";
 import { findKind, unknownKind } from "../kinds.ts";
 import { Name, Paging, pageOf } from "../paging.ts";
-import { describeFault, type Fault, type Reading } from "../reading/reader.ts";
+import { LeftOut, leftOutClusters } from "../reading/left-out.ts";
+import type { Fault, Reading } from "../reading/reader.ts";
 import { Age, route } from "../route.ts";
 
 /** Notes that call for an operator. The rest are ordinary waits. */
@@ -30,7 +30,7 @@ const ScopeStatus = z.object({
   reason: z.string().optional(),
   message: z.string(),
   ...Age.shape,
-  bridge: z.enum(["healthy", "silent", "none"]),
+  bridge: BridgeState,
   openClaims: z.int(),
   errorCount: z.int(),
   /** The first few that the caller may see. */
@@ -67,10 +67,12 @@ export const status = route({
     hidden: z.record(z.string(), z.int()),
     /** Why a name matches nothing, with the nearest. */
     notFound: z.string().optional(),
+    leftOut: LeftOut,
   }),
 
   async handle(input, { ports, caller, reader }) {
     requireNamespace(caller, input.namespace);
+    const leftOut = await leftOutClusters(ports.registry, input);
     const kind = input.kind === undefined ? undefined : findKind(ports.engines, input.kind);
     if (input.kind !== undefined && !kind) throw unknownKind(ports.engines, input.kind);
     const scopes = (await reader.scopes(input)).filter(
@@ -90,14 +92,12 @@ export const status = route({
     const caveat = isPartial ? " A scope has no whole view yet. For the cause, run: tender status" : "";
     const page = pageOf(keyed, ({ key }) => key, input);
     return {
-      scopes: [
-        ...faults.map((one) => faultStatus(one, caller)),
-        ...readings.map((one) => scopeStatus(one, confinement)),
-      ],
+      scopes: [...faults.map(faultStatus), ...readings.map((one) => scopeStatus(one, confinement))],
       items: page.items.map(({ row }) => confinement.row(row)),
       continue: page.continue,
       hidden,
       notFound: input.name === undefined || asked.length > 0 ? undefined : notFound(kind?.kind, input, shown) + caveat,
+      leftOut,
     };
 
     function sortKey({ engine, kind, cluster, ...name }: StatusRow): string {
@@ -117,19 +117,15 @@ export function rowsOf({ scope: { cluster, engine }, sight, asOf }: Reading): St
 
 function notFound(kind = "object", { namespace, name = "" }: { namespace?: string; name?: string }, rows: Row[]) {
   const elsewhere = rows.find((row) => row.name === name)?.namespace;
-  const hint = elsewhere
-    ? ` There is one in ${elsewhere}.`
-    : didYouMean(
-        name,
-        rows.map((row) => row.name),
-      );
+  const names = rows.map((row) => row.name);
+  const hint = elsewhere ? ` There is one in ${elsewhere}.` : didYouMean(name, names);
   return `There is no ${kind} named ${name}${namespace && elsewhere ? ` in namespace ${namespace}` : ""}.${hint}`;
 }
 
-function faultStatus(fault: Fault, caller: Caller): ScopeStatus {
+function faultStatus(fault: Fault): ScopeStatus {
   const { id: scope, engine, cluster, registeredMode } = fault.scope;
   const unknown = { asOf: null, ageSeconds: null, bridge: "none", openClaims: 0, errorCount: 1 } as const;
-  const why = { state: "waiting", reason: "CannotShow", message: describeFault(fault, caller) } as const;
+  const why = { state: "waiting", reason: "CannotShow", message: fault.message } as const;
   return { scope, engine: engine.name, cluster, mode: registeredMode.mode, ...why, ...unknown, errors: [] };
 }
 
@@ -147,7 +143,7 @@ function scopeStatus(reading: Reading, confinement: Confinement): ScopeStatus {
     reason: waiting?.reason,
     message: waiting?.message ?? idleness ?? "",
     ...ageOf(asOf, sight.now),
-    bridge: heartbeat ? (isHealthy(heartbeat, sight.now) ? "healthy" : "silent") : "none",
+    bridge: bridgeStateOf(heartbeat, sight.now),
     openClaims: snapshot.claims.size,
     errorCount: errors.length,
     errors: errors

@@ -7,6 +7,7 @@ import { didYouMean } from "#kube/nearest.ts";
 import { formatTime } from "#kube/time.ts";
 import { changing } from "../clusters/changes.ts";
 import { Name } from "../paging.ts";
+import { requireReadable } from "../reading/left-out.ts";
 import { route } from "../route.ts";
 
 const MAX_TOKENS = 500;
@@ -73,6 +74,7 @@ export const revokeToken = route({
   handle: ({ name }, context) =>
     changing(context, ALL_TOKENS, async () => {
       const { registry } = context.ports;
+      await requireReadable(registry, "tokens", name);
       const tokens = await registry.tokens();
       const record = tokens.find((token) => token.name === name);
       const names = tokens.map((token) => token.name);

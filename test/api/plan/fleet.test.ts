@@ -64,6 +64,11 @@ describe("a Work", () => {
   const [SETTINGS, WEB] = [inShop(configMap("settings")), inShop(workload("Deployment", "web"))];
   const SHOP = [WEB, SETTINGS, SECRET, namespace("shop")];
 
+  const comparing = (manifest) => ({
+    ...workOf("probe", []),
+    spec: { workload: { manifests: [manifest] }, applyStrategy: { type: "ReportDiff", allowCoOwnership: true } },
+  });
+
   async function member({ mayRead, engines = [work] } = {}) {
     const apis = { hub: memoryApi(), m1: memoryApi() };
     const rig = await planRig(engines, apis, { hub: readOnly(apis.hub), m1: readOnly(apis.m1, mayRead) });
@@ -107,13 +112,7 @@ describe("a Work", () => {
 
   test.each([
     ["its own Work", (secret) => workOf("shop", [WEB, SETTINGS, secret, namespace("shop"), configMap("more")])],
-    [
-      "a Work that only compares",
-      (secret) => ({
-        ...workOf("probe", []),
-        spec: { workload: { manifests: [secret] }, applyStrategy: { type: "ReportDiff" } },
-      }),
-    ],
+    ["a Work that only compares", comparing],
   ])("does not let a viewer test a guess at a Secret through %s", async (_name, workWith) => {
     const rig = await member();
     const guess = async (a) => {
@@ -125,6 +124,32 @@ describe("a Work", () => {
       };
     };
     expect(await guess(SECRET.data.a)).toEqual({ ...(await guess("b3RoZXI=")), complete: false });
+  });
+
+  test.each([
+    ["an object in another namespace", SETTINGS, { ...SETTINGS, data: { mode: "slow" } }],
+    ["another namespace itself", namespace("shop"), { ...namespace("shop"), spec: { finalizers: ["a"] } }],
+  ])("does not let a confined viewer test a guess at %s", async (_name, right, wrong) => {
+    const rig = await member();
+    const tenant = await rig.addToken("tenant", { role: "viewer", namespaces: ["fleet-member-m1"] });
+    const guess = async (manifest, token) => {
+      const { changes, ...rest } = await rig.plan(comparing(manifest), { token });
+      return { ...rest, ...UNTIMED, rows: changes.map(({ after }) => [after.state, after.message]) };
+    };
+    const answer = await guess(right, tenant);
+    expect(answer).toEqual(await guess(wrong, tenant));
+    expect(answer).toMatchObject({ status: 200, complete: false });
+    expect(answer.unforeseen[0]).toContain("would compare an object in another namespace");
+    expect((await guess(right, "viewer")).rows).not.toEqual((await guess(wrong, "viewer")).rows);
+  });
+
+  test("is incomplete, and does not fail, where its member has no usable credentials", async () => {
+    const rig = await member();
+    const { connect } = rig.ports;
+    rig.ports.connect = (name) => (name === "m1" ? Promise.reject(new Error("no kubeconfig")) : connect(name));
+    const answer = await rig.plan(workOf("shop", [WEB, namespace("shop")]), { token: "operator" });
+    expect(answer).toMatchObject({ complete: false, effects: [] });
+    expect(answer.unforeseen[0]).toContain("no usable read-only credentials for cluster m1");
   });
 
   test("is incomplete where the credentials may not read one of its objects", async () => {

@@ -1,14 +1,10 @@
 import { CURRENT_CRDS } from "#infra/local/sandbox/crds/index.ts";
 import { ApiServer } from "#test/simulation/stand-ins/api-server.ts";
-import { KINDS } from "#test/simulation/stand-ins/kinds.ts";
 
-/** An API server in memory that also lists its groups and publishes its schemas. */
+/** An API server in memory that also publishes its schemas. */
 export function memoryApi() {
   const server = new ApiServer(Date.now);
-  const groups = [...new Set(KINDS.map(({ apiVersion }) => apiVersion))].filter((one) => one !== "v1");
   async function send(request) {
-    if (request.path === "/apis")
-      return ok({ groups: groups.map((groupVersion) => ({ versions: [{ groupVersion }] })) });
     const [, group] = /^\/openapi\/v3\/apis\/([^/]+)/.exec(request.path) ?? [];
     return group ? ok({ components: { schemas: schemasOf(group) } }) : structuredClone(server.handle(request));
   }

@@ -4,6 +4,7 @@ import { writeHeartbeat } from "#journal/heartbeat.ts";
 import * as build from "#test/engines/quota/builders.ts";
 import { testApi } from "#test/support/api.ts";
 import { answerErrands } from "#test/support/errands.ts";
+import { seats } from "#test/support/seats.ts";
 
 const SCOPE = "quota/hub";
 
@@ -65,6 +66,19 @@ test("features that Tender lacks fail a hand-over, and only warn an observer", a
     "failed: Tender lacks topology-aware scheduling, which is needed by ResourceFlavor/racks.",
   ]);
   expect(await found("features", { query: "&mode=observe" })).toEqual(Array(3).fill(expect.stringMatching(/^warning/)));
+});
+
+test("a scope that cannot be read fails alone", async () => {
+  const api = await testApi({ engines: [quota, seats()] });
+  await Promise.all([api.show(SCOPE), api.spoil("seats/hub")]);
+  answerErrands(api);
+  const { findings } = await api.ask("/v1/check?cluster=hub");
+  expect(findings).toContainEqual(expect.objectContaining({ scope: SCOPE, check: "features", status: "passed" }));
+  expect(findings.at(-1)).toMatchObject({
+    scope: "seats/hub",
+    status: "failed",
+    message: expect.stringMatching(/cannot read/),
+  });
 });
 
 test("a refused activation changes nothing, and a forced one is journalled with who made it", async () => {

@@ -70,6 +70,18 @@ test("answers for a past moment, and refuses one that is still to come", async (
   expect(answers.map(({ state, status }) => state ?? status)).toEqual(["Pending", "Deactivated", 404, 400]);
 });
 
+test.each([
+  ["now", () => ""],
+  ["at a past moment", (clock) => `&at=${new Date(clock.now()).toISOString()}`],
+])("a scope that cannot be read %s is named, and matters only if no other has the object", async (_name, when) => {
+  const { explain, addCluster, spoil, clock } = await contended();
+  await addCluster("east");
+  await spoil("quota/east");
+  const cause = expect.stringMatching(/^Tender cannot show quota\/east\. .*cannot read/);
+  expect(await explain(`kind=wl&name=train${when(clock)}`)).toMatchObject({ state: "Pending", leftOut: [cause] });
+  expect(await explain(`kind=wl&name=other${when(clock)}`)).toMatchObject({ status: 503, error: cause });
+});
+
 test("a name cannot carry a namespace past the check of the caller's", async () => {
   const { ask } = await testApi();
   expect(await ask("/v1/explain?kind=LimitRange&name=rival/x", { token: "confined" })).toMatchObject({ status: 400 });

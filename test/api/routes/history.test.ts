@@ -109,8 +109,8 @@ test("a bookmark stays short in a large fleet, and a scope that it forgets goes 
   clock.skip(1000);
   await append(SCOPE, outcome("team/a", "Newer"));
   const bookmark = new Bookmark(undefined);
-  bookmark.pass({ scope: SCOPE, at: clock.now(), place: [2, 0] });
-  for (let index = 0; index < 3000; index++) bookmark.pass({ scope: `seats/cluster-${index}`, at, place: [1, 0] });
+  bookmark.advanceTo({ scope: SCOPE, at: clock.now(), place: [2, 0] });
+  for (let index = 0; index < 3000; index++) bookmark.advanceTo({ scope: `seats/cluster-${index}`, at, place: [1, 0] });
   expect(told(await ask(`/v1/history?continue=${bookmark.toString()}`))).toEqual(["done: Older"]);
 });
 
@@ -120,4 +120,13 @@ test("tender history prints oldest first, and says when there is more", async ()
   const { code, stdout, output } = await run(["history", "cm/a", "--since", "2h", "--limit", "2"]);
   expect([code, stdout]).toEqual([0, expect.stringMatching(/done +Second\n.*done +Third\n$/)]);
   expect(output).toContain("raise --limit");
+});
+
+test("a scope that cannot be read is named, and the others are told", async () => {
+  const { ask, append, addCluster, spoil } = await start();
+  await append(SCOPE, outcome("team/a", "Seat"));
+  await addCluster("east");
+  await spoil("seats/east");
+  const answer = await ask("/v1/history");
+  expect([told(answer), answer.leftOut]).toEqual([["done: Seat"], [expect.stringContaining("seats/east")]]);
 });
