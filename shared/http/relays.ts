@@ -1,4 +1,6 @@
 import * as z from "zod";
+import type { Batch } from "#clusters/bridge-protocol.ts";
+import { isTooDeep } from "#clusters/live-object.ts";
 import type { ClusterRecord } from "#clusters/registry.ts";
 import {
   isRelayToken,
@@ -8,6 +10,7 @@ import {
   sightingOf,
   WholeObject,
 } from "#clusters/relay-protocol.ts";
+import { mayBeRounded } from "#kube/json.ts";
 import { clusterWithKey, type KeyPorts } from "#runtime/keys.ts";
 import { checked, parseEvents } from "./body.ts";
 import { HttpError, type HttpEvent } from "./errors.ts";
@@ -63,7 +66,21 @@ export async function readBusEvent(ports: KeyPorts, event: unknown): Promise<Rel
   const { source, detail } = checked(BusEvent, event);
   const name = source.startsWith(SOURCE_PREFIX) ? source.slice(SOURCE_PREFIX.length) : "";
   const cluster = await relayingCluster(ports, name, detail.token, "source and detail.token");
-  return { cluster, relayed: checked(z.object({ detail: RelayedBatch }), event).detail };
+  return { cluster, relayed: withoutRounded(checked(z.object({ detail: RelayedBatch }), event).detail) };
+}
+
+/** Lambda has parsed the event already, and rounded any integer over 53 bits. Only a list can give such an object whole. */
+function withoutRounded({ events, gaps, sightings }: Relayed): Relayed {
+  const isRounded = ({ type, object }: Omit<Batch["events"][number], "watch">) =>
+    type !== "DELETED" && !isTooDeep(object) && mayBeRounded(object);
+  const toList = new Set(events.filter(isRounded).map(({ watch }) => watch));
+  return {
+    events: events.filter((event) => !isRounded(event)),
+    gaps: [...gaps, ...[...toList].map((watch) => ({ watch }))],
+    sightings: sightings.map(({ change, ...reference }) =>
+      change && isRounded(change) ? reference : { ...reference, change },
+    ),
+  };
 }
 
 async function relayingCluster(ports: KeyPorts, name: string, token: string, fields: string): Promise<ClusterRecord> {

@@ -15,6 +15,7 @@ type Options = ConstructorParameters<typeof Composer>[0];
 const AS_KUBECTL: Options = {
   version: "1.1",
   resolveKnownTags: false,
+  intAsBigInt: true,
   customTags: (tags) =>
     tags.filter(
       (tag) =>
@@ -50,6 +51,7 @@ function parseWith(text: string, options: Options): unknown[] {
     // An unquoted `!text` is an unknown tag, and would read as an empty string.
     const [error] = options?.schema === "failsafe" ? [...document.errors, ...document.warnings] : document.errors;
     if (error) throw invalid(error.pos[0], error.code.toLowerCase().replaceAll("_", " "));
+    if (options?.intAsBigInt) narrowIntegers(document);
     const repeat = findRepeatedKey(document);
     if (repeat !== undefined) throw invalid(repeat, "duplicate key");
     return valueOf(document);
@@ -71,6 +73,16 @@ function* tokensOf(text: string, lineCounter: LineCounter): Iterable<CST.Token> 
     if (parser.stack.length > MAX_NESTING) throw new Error(`it is nested more than ${MAX_NESTING} levels deep`);
   }
   yield* parser.end();
+}
+
+/** As with `parseJson`, only an integer that a number would round stays a bigint. */
+function narrowIntegers(document: Document): void {
+  visit(document, {
+    Scalar(_, scalar) {
+      const { value } = scalar;
+      if (typeof value === "bigint" && Number.isSafeInteger(Number(value))) scalar.value = Number(value);
+    },
+  });
 }
 
 /** Answers with its offset in the text. */

@@ -89,6 +89,25 @@ test("an EventBridge event takes a batch, whose events name their watch or their
   expect(await readRunningWatches(rig, "hub")).toBeUndefined();
 });
 
+test.each([
+  ["its watch", { watch }],
+  ["its kind", {}],
+])(
+  "an EventBridge event that names %s is listed, not journalled, where Lambda has rounded it",
+  async (_name, named) => {
+    const rig = await relaying();
+    const event = (type, name, size) => ({
+      ...named,
+      type,
+      object: guest(name, 1, { spec: [{ size: JSON.parse(size) }] }),
+    });
+    await rig.put({ events: [event("ADDED", "a", "9007199254740991"), event("DELETED", "b", "9007199254740993")] });
+    expect(await rig.state()).toEqual({ objects: { "ns/a": 1 }, hasGap: false });
+    await rig.put({ events: [event("ADDED", "c", "-9007199254740993"), event("ADDED", "d", "1")] });
+    expect(await rig.state()).toEqual({ objects: { "ns/a": 1, "ns/d": 1 }, hasGap: true });
+  },
+);
+
 test("a token speaks only for its own cluster, and a refusal names its cause and appends nothing", async () => {
   const rig = await relaying();
   const object = guest("a", 1);

@@ -21,6 +21,11 @@ test("scalars read as kubectl reads them", () => {
   expect(content.data).toEqual({ a: true, b: 420, c: "2026-01-01", d: "1:30", e: 1 });
 });
 
+test("an integer keeps all of its 64 bits", () => {
+  const [{ content }] = read(`${yaml("a")}spec: { big: 9007199254740993, small: [-7, 0x10] }`);
+  expect(content.spec).toEqual({ big: 9007199254740993n, small: [-7, 16] });
+});
+
 test("each generated name is its own", () => {
   const names = read("---\n{ apiVersion: v1, kind: Pod, metadata: { generateName: a- } }\n".repeat(2)).map(
     ({ name }) => name,
