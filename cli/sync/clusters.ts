@@ -3,11 +3,12 @@ import { Connection } from "#clusters/connection.ts";
 import { loadKubeconfig, parseKubeconfig } from "#clusters/kubeconfig.ts";
 import type { ClusterIo, Io } from "#engine";
 import type { Cluster } from "#engines/sync/bundle.ts";
-import { Client, Failure } from "#engines/sync/client.ts";
+import { Client } from "#engines/sync/client.ts";
 import { credentialsOf } from "#engines/sync/credentials.ts";
 import { messageOf } from "#kube/errors.ts";
 import { systemClock } from "#runtime/clock.ts";
 import { openLine, readsOn } from "#runtime/cluster-io.ts";
+import { Failure } from "#toolkit/answers.ts";
 
 /** The clusters of one run: by the kubeconfig that was given for each, or else as its own document says. */
 export class Clusters {

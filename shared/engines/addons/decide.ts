@@ -1,5 +1,6 @@
 import type { Note, Plan, Task, Update, View, Write } from "#engine";
 import { sameContent } from "#kube/content.ts";
+import { earliest } from "#toolkit/timing.ts";
 import { type AddOn, type AddOnStatus, isManaged } from "./facts/add-on.ts";
 import { departuresOf, dueTasks } from "./installations/departures.ts";
 import { install } from "./installations/install.ts";
@@ -19,20 +20,18 @@ interface AddOnPlan {
   others: Write[];
   tasks: Task[];
   notes: Note[];
-  /** Infinity where no clock runs. */
-  wakeAt: number;
+  wakeAt: number | undefined;
 }
 
 export function decide(view: View<Settings>): Plan {
   const model = readModel(view);
   const plans = model.addOns.map((addOn) => planAddOn(addOn, model));
-  const wakeAt = earliest(plans.map((plan) => plan.wakeAt));
   const tasks = plans.flatMap((plan) => plan.tasks);
   return {
     writes: [...plans.flatMap(({ urgent }) => urgent), ...plans.flatMap(({ others }) => others)],
     tasks: dueTasks(tasks, model),
     notes: plans.flatMap(({ notes }) => notes),
-    wakeAt: wakeAt === Infinity ? undefined : wakeAt,
+    wakeAt: earliest(plans.map(({ wakeAt }) => wakeAt)),
   };
 }
 
@@ -76,8 +75,4 @@ function addOnWrite(addOn: AddOn, status: AddOnStatus, model: Model): Update[] {
   const body = { status: servedAddOnStatus(resource, status) };
   const reason = ["Report its configs and progress", ...progress].join("; ");
   return [{ verb: "merge", resource, target: addOn.metadata, subresource: "status", body, reason }];
-}
-
-function earliest(times: (number | undefined)[]): number {
-  return times.reduce<number>((soonest, time = Infinity) => Math.min(soonest, time), Infinity);
 }

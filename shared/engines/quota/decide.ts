@@ -1,9 +1,10 @@
 import type { Plan, View, Write } from "#engine";
 import { describeObject } from "#kube/object.ts";
+import { earliest } from "#toolkit/timing.ts";
 import { byDistrict } from "./districts.ts";
 import { chargeOpenStarts } from "./jobs/open-starts.ts";
 import { JobRound } from "./jobs/round.ts";
-import { forgetOthers } from "./jobs/tasks.ts";
+import { forgetOtherSteps } from "./jobs/tasks.ts";
 import { readModel } from "./model.ts";
 import { guardListed, guardQueues } from "./queues/finalizers.ts";
 import { plantForest } from "./queues/queue.ts";
@@ -25,10 +26,10 @@ export function decide(view: View<Settings>): Plan {
   return {
     // By turns, since the runtime sends only the first few hundred.
     writes: [...byTurns(plans.map(({ writes }) => writes)), ...guards.writes.map(model.dialect.encode)],
-    tasks: [...tasks, ...forgetOthers(tasks, view)],
+    tasks: [...tasks, ...forgetOtherSteps(tasks, view)],
     notes: guards.notes.concat(...plans.map(({ notes }) => notes)),
     summary: defaultsOf(model),
-    wakeAt: earliestWake(plans),
+    wakeAt: earliest(plans.map(({ wakeAt }) => wakeAt)),
   };
 }
 
@@ -46,7 +47,7 @@ export function decideDistrict(view: View<Settings>): Plan {
       ...finalizers.notes,
       ...statuses.notes,
     ],
-    wakeAt: earliestWake(drafts),
+    wakeAt: earliest(drafts.map(({ wakeAt }) => wakeAt)),
   };
 }
 
@@ -86,9 +87,4 @@ function firstForEachObject(writes: readonly Write[]): Write[] {
 function byTurns(lists: readonly Write[][]): Write[] {
   const ranked = lists.flatMap((writes) => writes.map((write, turn) => ({ write, turn })));
   return ranked.sort((a, b) => a.turn - b.turn).map(({ write }) => write);
-}
-
-function earliestWake(sleepers: readonly { wakeAt?: number }[]): number | undefined {
-  const earliest = sleepers.reduce((time, { wakeAt = time }) => Math.min(time, wakeAt), Infinity);
-  return earliest === Infinity ? undefined : earliest;
 }

@@ -1,6 +1,6 @@
 import type { Io } from "#engine";
+import { Failure } from "#toolkit/answers.ts";
 import type { Cluster } from "./bundle.ts";
-import { Failure } from "./client.ts";
 
 /** The server and the token that a cluster's own document names. */
 export async function credentialsOf(cluster: Cluster, privileged: boolean, secret: Io["secret"]) {

@@ -1,3 +1,4 @@
+import { earliest } from "#toolkit/timing.ts";
 import type { Binding, Entry, Source } from "./bundle.ts";
 import { asMap } from "./manifests/canonical.ts";
 import { decodeExact, type ExactMap } from "./manifests/exact.ts";
@@ -69,6 +70,5 @@ export function bindingsAt(
       false,
     ),
   );
-  const changesAt = inForce.reduce((first, { expiresAt = Infinity }) => Math.min(first, expiresAt), Infinity);
-  return changesAt === Infinity ? { desired } : { desired, changesAt };
+  return { desired, changesAt: earliest(inForce.map(({ expiresAt }) => expiresAt)) };
 }

@@ -5,14 +5,14 @@ import { footprint } from "./footprint.ts";
 import { foresight } from "./foresight.ts";
 import { insight } from "./insight/index.ts";
 import { reviewBundle } from "./pushed.ts";
-import { Identity, watchesOf } from "./watches.ts";
+import { schemas, watches } from "./watches.ts";
 
 /** Keeps a cluster's namespaces as the pushed bundles declare them. With none, it watches and does nothing. */
 export const sync: Engine = {
   name: "sync",
   settings: z.strictObject({}),
-  schemas: [Identity],
-  watches: watchesOf,
+  schemas,
+  watches,
   decide,
   foresight,
   reviewBundle,

@@ -1,7 +1,8 @@
 import * as z from "zod";
 import type { Facts } from "#engine";
-import type { Json } from "#kube/json.ts";
 import { type ObjectName, objectKey, type Resource, tagOf } from "#kube/object.ts";
+import { Cache } from "#toolkit/cache.ts";
+import { memoReader } from "#toolkit/tasks.ts";
 import { Chore } from "./writing/chores.ts";
 
 /** Which sites a bundle has on the scope's cluster. An empty name stands for the cluster itself. */
@@ -64,21 +65,13 @@ const Visited = z.object({
   errors: z.array(z.string()),
   warnings: z.array(z.string()),
   chores: z.array(Chore),
-  /** Each visit moves this on by one pause, so it runs ahead of the clock only where objects keep changing. */
+  /** Each visit counts as a repair: see `markRepair`. */
   pacedUntil: z.number(),
   troubledSince: z.number().optional(),
 });
 export type Visited = z.infer<typeof Visited>;
 
-const Memo = z.discriminatedUnion("type", [Contents, Visited]);
-const parsed = new WeakMap<object, z.infer<typeof Memo> | undefined>();
-
-/** One of another shape reads as none, which only costs a visit. */
-function readMemo(memo: Json | undefined): z.infer<typeof Memo> | undefined {
-  if (typeof memo !== "object" || memo === null) return undefined;
-  if (!parsed.has(memo)) parsed.set(memo, Memo.safeParse(memo).data);
-  return parsed.get(memo);
-}
+const readMemo = memoReader(z.discriminatedUnion("type", [Contents, Visited]));
 
 export function contentsKey(caller: string): string {
   return `Bundle/${caller}`;
@@ -106,26 +99,20 @@ export function nameOf(site: string, { resource }: Pick<Group, "resource">, name
   return { namespace: resource?.namespaced === false || !site ? undefined : site, name };
 }
 
-export function kindId({ apiVersion, plural }: Resource): string {
-  return `${apiVersion}/${plural}`;
-}
-
 interface Followed {
   resource: Resource;
   /** By tag. */
   versions: ReadonlyMap<string, string | undefined>;
 }
 
-const followed = new WeakMap<Visited, Followed[]>();
+const followed = new Cache<Followed[]>();
 
 export function followedBy(memo: Visited): Followed[] {
   const tag = (group: Group, { name }: Tracked) => tagOf(objectKey(nameOf(memo.site, group, name)));
-  const found =
-    followed.get(memo) ??
+  return followed.get(memo, [], () =>
     memo.groups.flatMap((group) => {
       const versions = new Map(group.objects.map((object) => [tag(group, object), object.version]));
       return group.resource ? { resource: group.resource, versions } : [];
-    });
-  followed.set(memo, found);
-  return found;
+    }),
+  );
 }

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import type { BundleReview } from "#engine";
 import { describeIssue } from "#kube/errors.ts";
+import { Cache } from "#toolkit/cache.ts";
 import { Bundle, type Cluster, describeProblem, describeSource } from "./bundle.ts";
 import { Options } from "./options.ts";
 import { selectedClusters, sitesOf, SiteMap } from "./sites.ts";
@@ -44,16 +45,14 @@ function excess({ name, namespaces }: Cluster): string[] {
   ];
 }
 
-const opened = new WeakMap<object, Pushed & { siteMap: SiteMap }>();
+type Opened = Pushed & { siteMap: SiteMap };
+const opened = new Cache<Opened>();
 
 /** Parses a stored bundle once for all of its tasks. */
-export function openBundle(content: unknown): Pushed & { siteMap: SiteMap } {
-  const key = Object(content) as object;
-  const known = opened.get(key);
-  if (known) return known;
-  const { data: pushed, error } = Pushed.safeParse(content);
-  if (error) throw new Error(`The stored bundle cannot be read (${describeIssue(error)}). Push it again.`);
-  const bundle = { ...pushed, siteMap: new SiteMap(pushed.tree) };
-  opened.set(key, bundle);
-  return bundle;
+export function openBundle(content: unknown): Opened {
+  return opened.get(Object(content) as object, [], () => {
+    const { data: pushed, error } = Pushed.safeParse(content);
+    if (error) throw new Error(`The stored bundle cannot be read (${describeIssue(error)}). Push it again.`);
+    return { ...pushed, siteMap: new SiteMap(pushed.tree) };
+  });
 }

@@ -1,6 +1,6 @@
 import type { ClusterIo, Io, TaskResult } from "#engine";
+import { Failure } from "#toolkit/answers.ts";
 import type { Cluster } from "./bundle.ts";
-import { Failure } from "./client.ts";
 import { credentialsOf } from "./credentials.ts";
 import { openBundle } from "./pushed.ts";
 import { interrupted, type Order, record } from "./visit/ledger.ts";

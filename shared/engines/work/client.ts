@@ -1,22 +1,9 @@
 import type * as z from "zod";
-import type { Answer, Io, Note, Refusal, Served, Write } from "#engine";
-import { describeIssue } from "#kube/errors.ts";
+import type { Io, Note, Served, Write } from "#engine";
 import { describeObject, type Metadata, type ObjectName, type Resource } from "#kube/object.ts";
+import { isNotFound, parseAnswer, valueOf } from "#toolkit/answers.ts";
+import { inParallel } from "#toolkit/tasks.ts";
 import { MANAGER, MAYBE_WANTED } from "./names.ts";
-
-const PARALLEL_REQUESTS = 8;
-
-/** Its `message` is safe to journal. Its `explanation` has the server's own words, and is only for a Work's status. */
-export class Refused extends Error {
-  readonly refusal: Refusal;
-  readonly explanation: string;
-
-  constructor(action: string, refusal: Refusal) {
-    super(`${action}: ${refusal.message}`);
-    this.refusal = refusal;
-    this.explanation = `${action}: ${refusal.verbatim?.message ?? refusal.message}`;
-  }
-}
 
 /** Stands for a write while the scope only observes. */
 export class HeldBack extends Error {
@@ -68,29 +55,27 @@ export class Client {
 
   async discover(kind: Parameters<Io["discover"]>[0]): Promise<Served | undefined> {
     if (!fitInPath(kind.group, kind.version)) return undefined;
-    const answer = await this.#io.discover(kind);
-    if (!answer.ok) throw new Refused(`Cannot tell whether the member serves ${kind.kind}`, answer);
-    return answer.value;
+    return valueOf(await this.#io.discover(kind), `Cannot tell whether the member serves ${kind.kind}`);
   }
 
   async get<T>(schema: z.ZodType<T>, resource: Resource, name: ObjectName): Promise<T | undefined> {
     if (!fitInPath(name.namespace, name.name)) return undefined;
     const answer = await this.#io.get(resource, name);
-    if (!answer.ok && answer.status === 404) return undefined;
-    return unwrap(schema, answer, `Cannot read ${describeObject(resource, name)}`);
+    if (isNotFound(answer)) return undefined;
+    return parseAnswer(schema, answer, `Cannot read ${describeObject(resource, name)}`);
   }
 
   /** Kubernetes authorises a dry run as a write, so an observer may be refused one. The answer is then undefined. */
   async dryRun<T>(schema: z.ZodType<T>, write: Write): Promise<T | undefined> {
     const answer = await this.#io.dryRun({ ...write, manager: MANAGER });
-    if (answer.ok || answer.status !== 403 || !this.isObserving) return unwrap(schema, answer, actionOf(write));
+    if (answer.ok || answer.status !== 403 || !this.isObserving) return parseAnswer(schema, answer, actionOf(write));
     this.#untried.add(addressOf(write.resource, write.target));
     return undefined;
   }
 
   async write<T extends { metadata: Metadata }>(schema: z.ZodType<T>, write: Write & { spends?: never }): Promise<T> {
     this.#holdBackIfObserving(write);
-    const object = unwrap(schema, await this.#io.write({ ...write, manager: MANAGER }), actionOf(write));
+    const object = parseAnswer(schema, await this.#io.write({ ...write, manager: MANAGER }), actionOf(write));
     this.#written.set(addressOf(write.resource, write.target), object.metadata.resourceVersion);
     return object;
   }
@@ -99,7 +84,7 @@ export class Client {
     const write = { ...deletion, verb: "delete" } as const;
     this.#holdBackIfObserving(write);
     const answer = await this.#io.write(write);
-    if (!answer.ok && answer.status !== 404) throw new Refused(actionOf(write), answer);
+    if (!isNotFound(answer)) valueOf(answer, actionOf(write));
   }
 
   /** The version that this visit's last write to the object gave it. */
@@ -107,20 +92,8 @@ export class Client {
     return this.#written.get(addressOf(resource, name));
   }
 
-  /** A few items at a time. Answers false where time ran short before each had its turn. */
-  async inParallel<T>(items: readonly T[], handle: (item: T) => Promise<void>): Promise<boolean> {
-    const waiting = items.toReversed();
-    const worker = async () => {
-      while (!this.#io.isTimeShort()) {
-        const item = waiting.pop();
-        if (item === undefined) return;
-        await handle(item);
-      }
-    };
-    // Nothing may still be under way when the visit ends, or its writes would go unrecorded.
-    const workers = await Promise.allSettled(Array.from({ length: PARALLEL_REQUESTS }, worker));
-    for (const result of workers) if (result.status === "rejected") throw result.reason;
-    return waiting.length === 0;
+  inParallel<T>(items: readonly T[], handle: (item: T) => Promise<void>): Promise<boolean> {
+    return inParallel(this.#io, items, handle);
   }
 
   #holdBackIfObserving(write: Write): void {
@@ -131,14 +104,6 @@ export class Client {
 /** Nothing has such a name. The API server decodes a path before it routes it, so escaping would not keep one in place. */
 export function fitInPath(...segments: (string | undefined)[]): boolean {
   return segments.every((segment = "") => !/^\.\.?$|[/%]/.test(segment));
-}
-
-function unwrap<T>(schema: z.ZodType<T>, answer: Answer, action: string): T {
-  if (!answer.ok) throw new Refused(action, answer);
-  const { data, error } = schema.safeParse(answer.value);
-  if (error)
-    throw new Refused(action, { ok: false, status: 0, message: `unreadable answer (${describeIssue(error)})` });
-  return data;
 }
 
 function actionOf({ verb, resource, target }: Write): string {

@@ -1,7 +1,9 @@
-import type { Note, Plan, Task, View } from "#engine";
+import type { Note, Plan, View } from "#engine";
 import { describeObject } from "#kube/object.ts";
+import { forgetOthers } from "#toolkit/tasks.ts";
+import { earliest, REPAIR_PAUSE_MS } from "#toolkit/timing.ts";
 import { knownIn } from "./known.ts";
-import { readMemo, REPAIR_PAUSE_MS } from "./memo.ts";
+import { readMemo } from "./memo.ts";
 import { WORKS } from "./names.ts";
 import { nextVisit } from "./next-visit.ts";
 import { runVisit } from "./task.ts";
@@ -11,26 +13,21 @@ import { readWatches } from "./watches.ts";
 export function decide(view: View): Plan {
   const watches = readWatches(view);
   const knownOf = knownIn(view, watches);
-  const gone = new Set(view.memos.keys());
+  const keys: string[] = [];
   const plan: Plan = { writes: [], tasks: [], notes: [] };
 
   for (const { metadata } of view.all(watches.works)) {
     const key = describeObject(WORKS, metadata);
-    gone.delete(key);
+    keys.push(key);
     const { memo: left, wakeAt } = view.memos.get(key) ?? {};
     const memo = readMemo(left);
     const known = knownOf(metadata);
     const next = nextVisit({ memo, known, wakeAt }, view.now);
     if (next.due) plan.tasks.push({ key, ...next.due, run: (io) => runVisit(io, metadata, memo, known) });
     if (next.contested.length > 0) plan.notes.push(contestedNote(key, next.contested));
-    if (next.wakeAt !== undefined) plan.wakeAt = Math.min(next.wakeAt, plan.wakeAt ?? Infinity);
+    plan.wakeAt = earliest([plan.wakeAt, next.wakeAt]);
   }
-  plan.tasks.push(...[...gone].map(forget));
-  return plan;
-}
-
-function forget(key: string): Task {
-  return { key, reason: "Forget a Work that is gone", run: async () => ({}) };
+  return { ...plan, tasks: [...plan.tasks, ...forgetOthers(view, keys, "Forget a Work that is gone")] };
 }
 
 function contestedNote(subject: string, kinds: string[]): Note {

@@ -1,15 +1,10 @@
 import * as z from "zod";
-import type { Json } from "#kube/json.ts";
-import type { Resource } from "#kube/object.ts";
-
-/** An object may be repaired this often in a row, and from then on once in each pause. */
-const FREE_REPAIRS = 10;
-export const REPAIR_PAUSE_MS = 5000;
+import { memoReader } from "#toolkit/tasks.ts";
 
 const Followed = z.object({
   /** The version that a visit last dealt with. Missing until one has. */
   version: z.string().optional(),
-  /** Each repair moves this on by one pause, so it runs ahead of the clock only in a fight. */
+  /** See `markRepair`. */
   repairedUntil: z.number().optional(),
 });
 export type Followed = z.infer<typeof Followed>;
@@ -69,19 +64,4 @@ export const Memo = z.object({
 });
 export type Memo = z.infer<typeof Memo>;
 
-const parsed = new WeakMap<object, Memo | undefined>();
-
-/** One that another release wrote in another shape reads as none, which only costs a whole visit. */
-export function readMemo(memo: Json | undefined): Memo | undefined {
-  if (typeof memo !== "object" || memo === null) return undefined;
-  if (!parsed.has(memo)) parsed.set(memo, Memo.safeParse(memo).data);
-  return parsed.get(memo);
-}
-
-export function kindId({ apiVersion, plural }: Resource): string {
-  return `${apiVersion}/${plural}`;
-}
-
-export function nextRepairAt({ repairedUntil = 0 }: Followed): number {
-  return repairedUntil - (FREE_REPAIRS - 1) * REPAIR_PAUSE_MS;
-}
+export const readMemo = memoReader(Memo);

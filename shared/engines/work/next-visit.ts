@@ -1,6 +1,7 @@
 import type { Task } from "#engine";
+import { earliest, nextRepairAt } from "#toolkit/timing.ts";
 import type { Known } from "./known.ts";
-import { type Memo, nextRepairAt } from "./memo.ts";
+import type { Memo } from "./memo.ts";
 
 /** How often objects are read where their kind cannot be watched. */
 const BLIND_POLL_MS = 30_000;
@@ -38,11 +39,10 @@ export function nextVisit({ memo, known, wakeAt = Infinity }: State, now: number
   ];
   const reason = reasons.find(([holds]) => holds)?.[1];
   const basis = [known.work, known.appliedWork, ...ready.map(({ version }) => version)].join();
-  const next = resting.reduce((time, { dueAt }) => Math.min(time, dueAt), pollAt > now ? pollAt : Infinity);
   return {
     due: reason === undefined ? undefined : { reason, basis },
     contested: pluralsOf(resting),
-    wakeAt: next === Infinity ? undefined : next,
+    wakeAt: earliest([pollAt > now ? pollAt : undefined, ...resting.map(({ dueAt }) => dueAt)]),
   };
 }
 
@@ -50,7 +50,8 @@ function changedObjects({ kinds }: Memo, known: Known) {
   return Object.entries(kinds).flatMap(([kind, { resource, objects }]) =>
     Object.entries(objects).flatMap(([tag, followed]) => {
       const version = known.versionOf(kind, tag);
-      return version === followed.version ? [] : { plural: resource.plural, version, dueAt: nextRepairAt(followed) };
+      if (version === followed.version) return [];
+      return { plural: resource.plural, version, dueAt: nextRepairAt(followed.repairedUntil) };
     }),
   );
 }

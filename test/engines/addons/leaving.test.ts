@@ -51,7 +51,7 @@ describe("uninstalling", () => {
   test("a list that fails is no absence", async () => {
     const hub = await afterOneRead();
     const list = async () => ({ ok: false, status: 503, message: "503 Service Unavailable" });
-    await expect(hub.runTasks(undefined, { list })).rejects.toThrow("cannot list the decisions of hub/fleet (503");
+    await expect(hub.runTasks(undefined, { list })).rejects.toThrow("cannot list the decisions of hub/fleet: 503");
     expect(hub.installed()).toBe("ab");
   });
 

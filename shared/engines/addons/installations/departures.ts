@@ -1,5 +1,6 @@
 import type { Note, Task } from "#engine";
 import { describeObject } from "#kube/object.ts";
+import { forgetOthers } from "#toolkit/tasks.ts";
 import type { Installation } from "../facts/installation.ts";
 import type { Model } from "../model.ts";
 import type { Graph, Stray } from "../rollout/graph.ts";
@@ -37,12 +38,9 @@ export function departuresOf({ nodes, strays }: Graph, model: Model): Departures
 
 /** The tasks that are due, and one to clear each memo whose cluster has come back or gone. */
 export function dueTasks(tasks: readonly Task[], { memos, now }: Model): Task[] {
-  const keys = new Set(tasks.map(({ key }) => key));
-  const moot = [...memos.keys()].filter((key) => !keys.has(key));
-  return [
-    ...tasks.filter(({ key }) => (memos.get(key)?.wakeAt ?? now) <= now),
-    ...moot.map((key) => ({ key, reason: "It is no longer leaving", run: () => Promise.resolve({}) })),
-  ];
+  const due = tasks.filter(({ key }) => (memos.get(key)?.wakeAt ?? now) <= now);
+  const keys = tasks.map(({ key }) => key);
+  return [...due, ...forgetOthers({ memos }, keys, "It is no longer leaving")];
 }
 
 /** What was seen of another object, or of another placement, is no evidence. */

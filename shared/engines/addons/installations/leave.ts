@@ -1,6 +1,7 @@
 import * as z from "zod";
-import type { Answer, Fact, Io, Task, TaskResult, Watch, Write } from "#engine";
+import type { Fact, Io, Task, TaskResult, Watch, Write } from "#engine";
 import { describeObject, type ObjectName, objectKey } from "#kube/object.ts";
+import { isNotFound, parseAnswer, valueOf } from "#toolkit/answers.ts";
 import { isManaged, isPlaced, type PlacementEntry } from "../facts/add-on.ts";
 import type { Installation } from "../facts/installation.ts";
 import { FOLLOWS_ANNOTATION, PLACEMENT_LABEL } from "../names.ts";
@@ -28,7 +29,7 @@ export function leaveTask(key: string, stray: Stray, earlier: Absence | undefine
     if (!earlier) return { memo: { uid: metadata.uid, from, isConfirmed: false }, wakeAt: later() };
 
     await io.remember({ ...earlier, isConfirmed: true });
-    valueOf(await io.write(farewell(installation, from, watches)), `let go of ${key}`);
+    valueOf(await io.write(farewell(installation, from, watches)), `cannot let go of ${key}`);
     return {};
   }
   return { key, reason: "Check that its cluster has left", run };
@@ -45,7 +46,7 @@ async function hasLeft(io: Io, { metadata }: Installation, from: string | undefi
 /** The Placement is read last, so that decisions collected after its deletion are never taken for its choice. */
 async function lacks(io: Io, entry: PlacementEntry, cluster: string, { decisions, placements }: Watches) {
   const where = { namespace: entry.namespace, selector: `${PLACEMENT_LABEL}=${entry.name}` };
-  const pages = valueOf(await io.list(decisions.resource, where), `list the decisions of ${objectKey(entry)}`);
+  const pages = valueOf(await io.list(decisions.resource, where), `cannot list the decisions of ${objectKey(entry)}`);
   const clusters = clustersOf(pages.map((page) => decisions.schema.parse(page)));
   if (clusters.has(cluster)) return false;
   const placement = await read(io, placements, entry);
@@ -61,11 +62,5 @@ function farewell({ metadata }: Installation, from: string | undefined, watches:
 
 async function read<F extends Fact>(io: Io, { resource, schema }: Watch<F>, name: ObjectName): Promise<F | undefined> {
   const answer = await io.get(resource, name);
-  if (!answer.ok && answer.status === 404) return undefined;
-  return schema.parse(valueOf(answer, `read ${describeObject(resource, name)}`));
-}
-
-function valueOf<T>(answer: Answer<T>, action: string): T {
-  if (!answer.ok) throw new Error(`cannot ${action} (${answer.message})`);
-  return answer.value;
+  return isNotFound(answer) ? undefined : parseAnswer(schema, answer, `cannot read ${describeObject(resource, name)}`);
 }

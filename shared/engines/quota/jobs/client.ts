@@ -3,6 +3,7 @@ import type { Io, Write } from "#engine";
 import { describeIssue } from "#kube/errors.ts";
 import type { Json } from "#kube/json.ts";
 import { describeObject, type ObjectName, type Resource } from "#kube/object.ts";
+import { isNotFound, valueOf } from "#toolkit/answers.ts";
 import type { Model } from "../model.ts";
 import { Draft } from "../workloads/draft.ts";
 import { Template } from "./adapter.ts";
@@ -57,8 +58,7 @@ export class Client {
   async write(write: Write & { spends?: never }): Promise<void> {
     const subject = describeObject(write.resource, write.target);
     const answer = await this.#io.write(this.#model.dialect.encode(write));
-    if (!answer.ok) throw new Error(`A write to ${subject} was refused (${answer.message})`);
-    this.#objects.set(subject, answer.value);
+    this.#objects.set(subject, valueOf(answer, `A write to ${subject} was refused`));
   }
 
   async #draft(name: ObjectName): Promise<Draft | undefined> {
@@ -70,9 +70,8 @@ export class Client {
   async #get<T>(resource: Resource, name: ObjectName, schema: z.ZodType<T>): Promise<T | undefined> {
     const subject = describeObject(resource, name);
     const answer = await this.#io.get(resource, name);
-    if (!answer.ok && answer.status === 404) return undefined;
-    if (!answer.ok) throw new Error(`${subject} could not be read (${answer.message})`);
-    this.#objects.set(subject, answer.value);
+    if (isNotFound(answer)) return undefined;
+    this.#objects.set(subject, valueOf(answer, `${subject} could not be read`));
     return this.#parse(subject, schema);
   }
 

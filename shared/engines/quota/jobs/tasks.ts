@@ -1,5 +1,6 @@
 import type { Task, View } from "#engine";
 import { describeObject, objectKey } from "#kube/object.ts";
+import { forgetOthers } from "#toolkit/tasks.ts";
 import type { Model } from "../model.ts";
 import { MANAGER } from "../names.ts";
 import { withoutFinalizer } from "../queues/finalizers.ts";
@@ -41,10 +42,9 @@ export function taskFor(known: Pairing, { kind, why }: LiveStep, model: Model): 
 }
 
 /** These tasks keep no memo, but one that was only observed leaves its wish behind. */
-export function forgetOthers(tasks: readonly Task[], { memos }: View): Task[] {
-  const current = new Set(tasks.map(({ key }) => key));
-  const stale = [...memos.keys()].filter((key) => !current.has(key));
-  return stale.map((key) => ({ key, reason: "Forget a step that is no longer needed", run: async () => ({}) }));
+export function forgetOtherSteps(tasks: readonly Task[], view: View): Task[] {
+  const keys = tasks.map(({ key }) => key);
+  return forgetOthers(view, keys, "Forget a step that is no longer needed");
 }
 
 function take(step: LiveStep, context: Context): Promise<void> {

@@ -1,7 +1,7 @@
 import type { Explanation, Row, Sight, Subject } from "#insight";
 import { formatTime } from "#kube/time.ts";
 import { allVisited, type Group, nameOf, type Tracked, type Visited } from "../memo.ts";
-import { bundleRows, partOf, siteRow, sitesIn } from "./rows.ts";
+import { bundleRows, partOf, siteRow, surveySites } from "./rows.ts";
 
 const MAX_LINES = 20;
 const ACTIVATE = "To let Tender change it, run: tender mode active --engine sync";
@@ -10,7 +10,7 @@ export function explain(sight: Sight, subject: Subject): Explanation | undefined
   const isAsked = ({ kind, name }: Subject) => kind === subject.kind && name === subject.name;
   const bundle = bundleRows(sight).find(isAsked);
   if (bundle) return { ...bundle, lines: [], remedies: [], related: [] };
-  const site = sitesIn(sight).find((one) => isAsked(one.subject));
+  const site = surveySites(sight).find((one) => isAsked(one.subject));
   return site ? explainSite(sight, siteRow(sight, site), site.visits) : explainObject(sight, subject);
 }
 

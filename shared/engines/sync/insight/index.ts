@@ -2,7 +2,7 @@ import type { Insight, Sample, Sight } from "#insight";
 import { CLUSTER_WIDE } from "../bundle.ts";
 import { allVisited } from "../memo.ts";
 import { explain } from "./explain.ts";
-import { bundleRows, siteRow, sitesIn } from "./rows.ts";
+import { bundleRows, siteRow, surveySites } from "./rows.ts";
 
 const INVENTORY = "qontract_reconcile_openshift_resource_inventory";
 const NO_BUNDLE = "No tree is in force. Push one, also after the table was emptied: tender sync push DIR";
@@ -13,7 +13,7 @@ export const insight: Insight = {
     { kind: "Namespace", plural: "namespaces", short: ["ns", "sync", "syncs"], namespaced: false },
     { kind: "Cluster", plural: "clusters", namespaced: false },
   ],
-  rows: (sight) => [...bundleRows(sight), ...sitesIn(sight).map((site) => siteRow(sight, site))],
+  rows: (sight) => [...bundleRows(sight), ...surveySites(sight).map((site) => siteRow(sight, site))],
   whyIdle: ({ bundles }) => (bundles.size === 0 ? NO_BUNDLE : undefined),
   explain,
   metrics: {

@@ -1,7 +1,7 @@
 import type { Part, Row, Sight, Subject } from "#insight";
 import { formatTime } from "#kube/time.ts";
 import { counted } from "#kube/words.ts";
-import { nextVisit } from "../decide.ts";
+import { versionsIn } from "#toolkit/following.ts";
 import {
   contentsKey,
   contentsOf,
@@ -13,7 +13,8 @@ import {
   type Visited,
   visitedAt,
 } from "../memo.ts";
-import { knownIn } from "../watches.ts";
+import { nextVisit } from "../next-visit.ts";
+import { watches } from "../watches.ts";
 
 const STANDINGS: Record<Standing, Pick<Part, "health" | "message">> = {
   InSync: { health: "settled", message: "It is as the tree declares it." },
@@ -27,20 +28,20 @@ const STANDINGS: Record<Standing, Pick<Part, "health" | "message">> = {
 };
 
 /** A site as every caller's bundle has it. */
-interface SiteSight {
+interface Survey {
   subject: Subject;
   visits: Visited[];
   /** A visit is owed to a newer bundle, or to a change of its objects. */
   isDue: boolean;
 }
 
-export function sitesIn(sight: Sight): SiteSight[] {
-  const known = knownIn(sight);
-  const sites = new Map<string, SiteSight>();
+export function surveySites(sight: Sight): Survey[] {
+  const known = versionsIn(sight, watches(sight));
+  const sites = new Map<string, Survey>();
   for (const [caller, digest] of sight.bundles) {
     for (const name of contentsOf(sight, caller)?.sites ?? []) {
       const subject = name ? { kind: "Namespace", name } : { kind: "Cluster", name: sight.cluster };
-      const site: SiteSight = sites.get(name) ?? { subject, visits: [], isDue: false };
+      const site: Survey = sites.get(name) ?? { subject, visits: [], isDue: false };
       const key = siteKey(sight.cluster, caller, name);
       const last = visitedAt(sight, key);
       if (last) site.visits.push(last);
@@ -70,7 +71,7 @@ export function bundleRows(sight: Sight): Row[] {
   });
 }
 
-export function siteRow(sight: Sight, { subject, visits, isDue }: SiteSight): Row {
+export function siteRow(sight: Sight, { subject, visits, isDue }: Survey): Row {
   const parts = visits.flatMap((visited) =>
     visited.groups.flatMap((group) => group.objects.map((one) => partOf(visited, group, one))),
   );

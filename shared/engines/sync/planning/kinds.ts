@@ -1,7 +1,7 @@
 import type { Served } from "#engine";
 import type { Resource } from "#kube/object.ts";
+import { Failure } from "#toolkit/answers.ts";
 import type { Namespace } from "../bundle.ts";
-import { Failure } from "../client.ts";
 import type { Integration } from "../integrations.ts";
 
 /** One kind that an integration manages in a namespace. */

@@ -2,24 +2,24 @@ import { type Exact, exactInteger } from "../manifests/exact.ts";
 import { Flaw } from "../manifests/flaw.ts";
 import type { Cursor } from "./cursor.ts";
 import { applyFilter } from "./filters.ts";
+import type { Frame } from "./frame.ts";
 import { attributeOf, itemOf, sliceOf } from "./members.ts";
 import { COMPARISONS, limitDigits, OPERATORS, type Operator } from "./operators.ts";
-import type { Scope } from "./scope.ts";
 import { passes } from "./tests.ts";
 import { type Arguments, data, float, isTrue, lookUp, mapOf, OMITTED, Undefined, type Value } from "./values.ts";
 
 /** A template is parsed straight into functions. Each level below binds more tightly than the one before it. */
-export type Expression = (scope: Scope) => Value;
+export type Expression = (frame: Frame) => Value;
 
 /** What follows a value and changes it: an index, a call, a filter or a test. */
-type Suffix = (value: Value, scope: Scope) => Value;
+type Suffix = (value: Value, frame: Frame) => Value;
 
-const weighed = (expression: Expression, scope: Scope) => scope.run.weigh(data(expression(scope)));
+const weighed = (expression: Expression, frame: Frame) => frame.run.weigh(data(expression(frame)));
 
 const listOf =
   (items: readonly Expression[]): Expression =>
-  (scope) =>
-    items.map((item) => data(item(scope)));
+  (frame) =>
+    items.map((item) => data(item(frame)));
 
 /** One expression, or several with commas, which make a list. */
 export function parseTuple(cursor: Cursor, parseItem = parseExpression): Expression {
@@ -36,7 +36,7 @@ export function parseExpression(cursor: Cursor): Expression {
     if (!cursor.takes("if")) return value;
     const condition = parseOr(cursor);
     const otherwise = cursor.takes("else") ? parseExpression(cursor) : () => OMITTED;
-    return (scope) => (isTrue(condition(scope)) ? value(scope) : otherwise(scope));
+    return (frame) => (isTrue(condition(frame)) ? value(frame) : otherwise(frame));
   });
 }
 
@@ -48,7 +48,7 @@ function parseLogic(cursor: Cursor, word: "or" | "and", parseOperand: () => Expr
   const [first, suffixes] = [parseOperand(), new Array<Suffix>()];
   while (cursor.takes(word)) {
     const next = parseOperand();
-    suffixes.push((value, scope) => (isTrue(value) === (word === "or") ? value : next(scope)));
+    suffixes.push((value, frame) => (isTrue(value) === (word === "or") ? value : next(frame)));
   }
   return followedBy(first, suffixes);
 }
@@ -56,7 +56,7 @@ function parseLogic(cursor: Cursor, word: "or" | "and", parseOperand: () => Expr
 function parseNot(cursor: Cursor): Expression {
   if (!cursor.takes("not")) return parseComparison(cursor);
   const operand = cursor.nested(() => parseNot(cursor));
-  return (scope) => !isTrue(operand(scope));
+  return (frame) => !isTrue(operand(frame));
 }
 
 function takeOperator(cursor: Cursor, table: Readonly<Record<string, Operator>>, names: readonly string[]) {
@@ -71,11 +71,11 @@ function parseComparison(cursor: Cursor): Expression {
   const take = () => takeOperator(cursor, COMPARISONS, Object.keys(COMPARISONS));
   for (let holds = take(); holds; holds = take()) links.push([holds, parseArithmetic(cursor, 0)]);
   if (links.length === 0) return first;
-  return (scope) => {
-    let left = weighed(first, scope);
+  return (frame) => {
+    let left = weighed(first, frame);
     return links.every(([holds, next]) => {
       const previous = left;
-      left = weighed(next, scope);
+      left = weighed(next, frame);
       return holds(previous, left);
     });
   };
@@ -91,7 +91,7 @@ function parseArithmetic(cursor: Cursor, level: number): Expression {
     const operator = takeOperator(cursor, OPERATORS, names);
     if (!operator) return followedBy(first, suffixes);
     const right = parseArithmetic(cursor, level + 1);
-    suffixes.push((left, scope) => scope.run.weigh(operator(scope.run.weigh(data(left)), weighed(right, scope))));
+    suffixes.push((left, frame) => frame.run.weigh(operator(frame.run.weigh(data(left)), weighed(right, frame))));
   }
 }
 
@@ -99,14 +99,14 @@ function parseSigned(cursor: Cursor): Expression {
   const sign = cursor.takes("-") ? -1 : cursor.takes("+") ? 1 : 0;
   if (sign === 0) return followedBy(parseAtom(cursor), parseAccesses(cursor));
   const operand = cursor.nested(() => parseSigned(cursor));
-  return (scope) => OPERATORS["*"](OPERATORS["-"](data(operand(scope)), 0), sign);
+  return (frame) => OPERATORS["*"](OPERATORS["-"](data(operand(frame)), 0), sign);
 }
 
 export function followedBy(first: Expression, suffixes: readonly Suffix[]): Expression {
   if (suffixes.length === 0) return first;
-  return (scope) => {
-    scope.run.spend(suffixes.length);
-    return suffixes.reduce((value, suffix) => suffix(value, scope), first(scope));
+  return (frame) => {
+    frame.run.spend(suffixes.length);
+    return suffixes.reduce((value, suffix) => suffix(value, frame), first(frame));
   };
 }
 
@@ -117,7 +117,7 @@ function parseAtom(cursor: Cursor): Expression {
   if (constant !== undefined) return () => constant;
   if (cursor.peek().type === "name") {
     const name = cursor.name();
-    return (scope) => scope.get(name);
+    return (frame) => frame.get(name);
   }
   if (cursor.takes("["))
     return paidFor(
@@ -133,7 +133,7 @@ function parseAtom(cursor: Cursor): Expression {
 }
 
 function paidFor(items: readonly Expression[], build: (items: Exact[]) => Exact): Expression {
-  return (scope) => build(items.map((item) => weighed(item, scope)));
+  return (frame) => build(items.map((item) => weighed(item, frame)));
 }
 
 function parseMap(cursor: Cursor): Expression {
@@ -142,7 +142,7 @@ function parseMap(cursor: Cursor): Expression {
     cursor.expect(":");
     return [key, parseExpression(cursor)] as const;
   });
-  return (scope) => mapOf(pairs.map(([key, value]) => [weighed(key, scope), weighed(value, scope)]));
+  return (frame) => mapOf(pairs.map(([key, value]) => [weighed(key, frame), weighed(value, frame)]));
 }
 
 function takeConstant(cursor: Cursor): Exact | undefined {
@@ -206,33 +206,33 @@ function parseSubscript(cursor: Cursor): Suffix {
   do bounds.push(cursor.sees(":") || cursor.sees("]") ? () => null : parseExpression(cursor));
   while (cursor.takes(":"));
   cursor.expect("]");
-  return (value, scope) => {
-    const keys = bounds.map((bound) => weighed(bound, scope));
-    return keys.length > 1 ? sliceOf(scope.run.weigh(data(value)), keys) : itemOf(scope.run, value, keys[0] ?? null);
+  return (value, frame) => {
+    const keys = bounds.map((bound) => weighed(bound, frame));
+    return keys.length > 1 ? sliceOf(frame.run.weigh(data(value)), keys) : itemOf(frame.run, value, keys[0] ?? null);
   };
 }
 
 function parseCall(cursor: Cursor): Suffix {
   const given = parseArguments(cursor);
-  return (callee, scope) => {
+  return (callee, frame) => {
     if (callee instanceof Undefined) throw new Flaw("a function is not supported", { detail: callee.name });
     if (typeof callee !== "function") throw new Flaw("something that is not a function is called");
-    return scope.run.weigh(callee(given(scope)));
+    return frame.run.weigh(callee(given(frame)));
   };
 }
 
-function parseArguments(cursor: Cursor): (scope: Scope) => Arguments {
+function parseArguments(cursor: Cursor): (frame: Frame) => Arguments {
   const parseArgument = () => {
     const name = cursor.sees("=", 1) ? cursor.name() : undefined;
     if (name !== undefined) cursor.expect("=");
     return { name, value: parseExpression(cursor) };
   };
   const all = cursor.takes("(") ? cursor.listUntil(")", parseArgument) : [];
-  return (scope) => {
+  return (frame) => {
     const given = { positional: new Array<Value>(), named: new Map<string, Value>() };
     for (const { name, value } of all) {
-      if (name === undefined) given.positional.push(scope.run.weigh(value(scope)));
-      else given.named.set(name, scope.run.weigh(value(scope)));
+      if (name === undefined) given.positional.push(frame.run.weigh(value(frame)));
+      else given.named.set(name, frame.run.weigh(value(frame)));
     }
     return given;
   };
@@ -249,7 +249,7 @@ export function parseFilters(cursor: Cursor): Suffix[] {
 
 export function parseFilter(cursor: Cursor): Suffix {
   const [name, given] = [cursor.name(), parseArguments(cursor)];
-  return (value, scope) => applyFilter(scope.run, name, value, given(scope));
+  return (value, frame) => applyFilter(frame.run, name, value, given(frame));
 }
 
 function parseTest(cursor: Cursor): Suffix {
@@ -259,5 +259,5 @@ function parseTest(cursor: Cursor): Suffix {
     type === "symbol" ? "([{".includes(text) : type !== "close" && !/^(?:else|or|and|if|is)$/.test(text);
   if (!hasArgument || cursor.takes("(", ")")) return (value) => passes(name, value) === wanted;
   const other = parseSigned(cursor);
-  return (value, scope) => passes(name, scope.run.weigh(value), weighed(other, scope)) === wanted;
+  return (value, frame) => passes(name, frame.run.weigh(value), weighed(other, frame)) === wanted;
 }

@@ -1,10 +1,10 @@
 import { type Exact, isMap } from "../manifests/exact.ts";
 import { Flaw } from "../manifests/flaw.ts";
 import { pythonJson } from "../manifests/python.ts";
+import type { Run } from "./frame.ts";
 import { itemOf, sliceOf } from "./members.ts";
 import { OPERATORS } from "./operators.ts";
 import { type Filter, SCALAR_FILTERS } from "./scalar-filters.ts";
-import type { Run } from "./scope.ts";
 import { join } from "./strings.ts";
 import { passes } from "./tests.ts";
 import {

@@ -1,7 +1,7 @@
 import { type Exact, type ExactMap, isList, isMap } from "../manifests/exact.ts";
 import { Flaw } from "../manifests/flaw.ts";
 import { braceFormat, zeroFill } from "./format.ts";
-import type { Run } from "./scope.ts";
+import type { Run } from "./frame.ts";
 import { capitalize, join, replace, split, splitLines, strip } from "./strings.ts";
 import {
   type Arguments,

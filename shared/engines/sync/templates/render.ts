@@ -2,10 +2,10 @@ import { count, LIMITS } from "../limits.ts";
 import type { Exact, ExactMap } from "../manifests/exact.ts";
 import { Flaw } from "../manifests/flaw.ts";
 import { Cursor } from "./cursor.ts";
+import { Run, Frame } from "./frame.ts";
 import { tokenize } from "./lexer.ts";
 import { mapFrom } from "./members.ts";
 import { SCALAR_FILTERS } from "./scalar-filters.ts";
-import { Run, Scope } from "./scope.ts";
 import { parseBody } from "./statements.ts";
 import { type Arguments, bind, type Callable, data, number, REQUIRED, text } from "./values.ts";
 
@@ -54,15 +54,15 @@ const GLOBALS: [string, Callable][] = [
 
 const parse = (source: string, extraCurly: boolean) => parseBody(new Cursor(tokenize(source, extraCurly)));
 
-function vaultIn(scope: Scope, { vault }: Surroundings): Callable {
+function vaultIn(frame: Frame, { vault }: Surroundings): Callable {
   // The path and the key are templates themselves, as in `vault("apps/{{ name }}", "token")`.
   function expand(argument: Exact): string {
     const source = text(argument);
     if (!/\{[{%]/.test(source)) return source;
-    const { line } = scope.run;
-    scope.run.spend(source.length);
-    const expanded = parse(source, false)(scope.inner());
-    scope.run.line = line;
+    const { line } = frame.run;
+    frame.run.spend(source.length);
+    const expanded = parse(source, false)(frame.inner());
+    frame.run.line = line;
     return expanded;
   }
   return (given) => {
@@ -81,11 +81,11 @@ export function compile(source: string, extraCurly: boolean): Template {
   return (surroundings) => {
     if (runaway) throw runaway;
     const run = new Run(surroundings.documentAt);
-    const globals = new Scope(run, GLOBALS);
-    const scope = globals.inner(Object.entries(surroundings.names));
-    globals.set("vault", vaultIn(scope, surroundings));
+    const globals = new Frame(run, GLOBALS);
+    const frame = globals.inner(Object.entries(surroundings.names));
+    globals.set("vault", vaultIn(frame, surroundings));
     try {
-      return body(scope.inner());
+      return body(frame.inner());
     } catch (error) {
       // Macros that call each other may each keep their limit, and still exhaust the stack together.
       const flaw = error instanceof RangeError ? new Flaw("it nests too deeply, or a number is out of range") : error;

@@ -4,9 +4,9 @@ import { Flaw } from "../manifests/flaw.ts";
 import { escapeUnit, pythonJson } from "../manifests/python.ts";
 import { parseYaml } from "../manifests/yaml.ts";
 import { fixed, percentFormat } from "./format.ts";
+import type { Run } from "./frame.ts";
 import { mapFrom } from "./members.ts";
 import { limitDigits, OPERATORS } from "./operators.ts";
-import type { Run } from "./scope.ts";
 import { capitalize, indent, quote, replace, strip, unquote } from "./strings.ts";
 import {
   type Arguments,

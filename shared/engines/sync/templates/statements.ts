@@ -12,8 +12,8 @@ import {
   parseOr,
   parseTuple,
 } from "./expressions.ts";
+import type { Frame } from "./frame.ts";
 import { update } from "./members.ts";
-import type { Scope } from "./scope.ts";
 import { dedent } from "./strings.ts";
 import {
   checkArguments,
@@ -28,7 +28,7 @@ import {
   type Value,
 } from "./values.ts";
 
-type Statement = (scope: Scope) => string;
+type Statement = (frame: Frame) => string;
 
 /** Everything up to one of the closing tags, whose name is left to be read. With none, up to the template's end. */
 export function parseBody(cursor: Cursor, ...closers: string[]): Statement {
@@ -40,12 +40,12 @@ export function parseBody(cursor: Cursor, ...closers: string[]): Statement {
     const statement = type === "text" ? () => literal : type === "print" ? parsePrint(cursor) : parseTag(cursor);
     parts.push({ line, statement });
   }
-  return (scope) => {
+  return (frame) => {
     let output = "";
     for (const { line, statement } of parts) {
-      scope.run.line = line;
-      scope.run.spend(1);
-      output += statement(scope);
+      frame.run.line = line;
+      frame.run.spend(1);
+      output += statement(frame);
       limitSize(output.length);
     }
     return output;
@@ -55,7 +55,7 @@ export function parseBody(cursor: Cursor, ...closers: string[]): Statement {
 function parsePrint(cursor: Cursor): Statement {
   const value = parseTuple(cursor);
   cursor.close();
-  return (scope) => text(scope.run.weigh(value(scope)));
+  return (frame) => text(frame.run.weigh(value(frame)));
 }
 
 function parseTag(cursor: Cursor): Statement {
@@ -92,27 +92,27 @@ function parseIf(cursor: Cursor): Statement {
     branches.push({ line, condition, body: parseBody(cursor, "elif", "else", "endif") });
   } while (cursor.takes("elif"));
   const otherwise = parseElse(cursor, "endif");
-  return (scope) => {
+  return (frame) => {
     const taken = branches.find(({ line, condition }) => {
-      scope.run.line = line;
-      scope.run.spend(1);
-      return isTrue(condition(scope));
+      frame.run.line = line;
+      frame.run.spend(1);
+      return isTrue(condition(frame));
     });
-    return (taken?.body ?? otherwise)(scope);
+    return (taken?.body ?? otherwise)(frame);
   };
 }
 
-type Target = (scope: Scope, value: Value) => void;
+type Target = (frame: Frame, value: Value) => void;
 
 /** A name, a field of a `namespace()`, or several names that unpack a list. */
 function parseTarget(cursor: Cursor): Target {
   const targets = [parseSingleTarget(cursor)];
   while (cursor.takes(",")) targets.push(parseSingleTarget(cursor));
-  return (scope, value) => {
-    if (targets.length === 1) return targets[0]?.(scope, value);
-    const items = itemsOf(scope.run.weigh(data(value)));
+  return (frame, value) => {
+    if (targets.length === 1) return targets[0]?.(frame, value);
+    const items = itemsOf(frame.run.weigh(data(value)));
     if (items.length !== targets.length) throw new Flaw(`expected ${targets.length} values to unpack`);
-    for (const [index, item] of items.entries()) targets[index]?.(scope, scope.run.follow(item));
+    for (const [index, item] of items.entries()) targets[index]?.(frame, frame.run.follow(item));
   };
 }
 
@@ -123,9 +123,9 @@ function parseSingleTarget(cursor: Cursor): Target {
     return inner;
   }
   const name = cursor.name();
-  if (!cursor.takes(".")) return (scope, value) => scope.set(name, value);
+  if (!cursor.takes(".")) return (frame, value) => frame.set(name, value);
   const field = cursor.name();
-  return (scope, value) => void update(map(data(scope.get(name))), { [field]: data(value) });
+  return (frame, value) => void update(map(data(frame.get(name))), { [field]: data(value) });
 }
 
 function loopAt(items: readonly Exact[], index: number): ExactMap {
@@ -151,20 +151,20 @@ function parseFor(cursor: Cursor): Statement {
   cursor.close();
   const [body, otherwise] = [parseBody(cursor, "else", "endfor"), parseElse(cursor, "endfor")];
 
-  return (scope) => {
+  return (frame) => {
     const scopeOf = (item: Exact) => {
-      const inner = scope.inner();
-      scope.run.spend(1);
-      target(inner, scope.run.follow(item));
+      const inner = frame.inner();
+      frame.run.spend(1);
+      target(inner, frame.run.follow(item));
       return inner;
     };
-    const items = itemsOf(data(source(scope))).filter((item) => !condition || isTrue(condition(scopeOf(item))));
+    const items = itemsOf(data(source(frame))).filter((item) => !condition || isTrue(condition(scopeOf(item))));
     return items.reduce<string>(
       (output, item, index) => {
         limitSize(output.length);
         return output + body(scopeOf(item).inner([["loop", loopAt(items, index)]]));
       },
-      items.length === 0 ? otherwise(scope.inner()) : "",
+      items.length === 0 ? otherwise(frame.inner()) : "",
     );
   };
 }
@@ -172,8 +172,8 @@ function parseFor(cursor: Cursor): Statement {
 function parseSet(cursor: Cursor): Statement {
   const target = parseTarget(cursor);
   const value = cursor.takes("=") ? parseClosed(cursor) : parseFiltered(cursor, parseFilters(cursor), "endset");
-  return (scope) => {
-    target(scope, value(scope));
+  return (frame) => {
+    target(frame, value(frame));
     return "";
   };
 }
@@ -186,7 +186,7 @@ function parseClosed(cursor: Cursor): Expression {
 
 function parseFiltered(cursor: Cursor, filters: ReturnType<typeof parseFilters>, closer: string): Expression {
   const body = parseBlock(cursor, closer);
-  return followedBy((scope) => body(scope.inner()), filters);
+  return followedBy((frame) => body(frame.inner()), filters);
 }
 
 function parseWith(cursor: Cursor): Statement {
@@ -198,7 +198,7 @@ function parseWith(cursor: Cursor): Statement {
     cursor.takes(",");
   }
   const body = parseBlock(cursor, "endwith");
-  return (scope) => body(scope.inner(bindings.map(([name, value]) => [name, value(scope)])));
+  return (frame) => body(frame.inner(bindings.map(([name, value]) => [name, value(frame)])));
 }
 
 function parseMacro(cursor: Cursor): Statement {
@@ -209,13 +209,13 @@ function parseMacro(cursor: Cursor): Statement {
     return { name, fallback: cursor.takes("=") ? parseExpression(cursor) : () => new Undefined(name) };
   });
   const [names, body] = [parameters.map(({ name }) => name), parseBlock(cursor, "endmacro")];
-  return (scope) => {
+  return (frame) => {
     let depth = 0;
-    scope.set(macro, (given) => {
+    frame.set(macro, (given) => {
       checkArguments(given, names);
       if (++depth > LIMITS.nesting) throw new Flaw(`${macro} calls itself over the limit of ${LIMITS.nesting} levels`);
-      const inner = scope.inner();
-      scope.run.spend(parameters.length);
+      const inner = frame.inner();
+      frame.run.spend(parameters.length);
       for (const [index, { name, fallback }] of parameters.entries()) {
         const value = index < given.positional.length ? given.positional[index] : given.named.get(name);
         inner.set(name, value === undefined ? fallback(inner) : value);
@@ -237,16 +237,16 @@ const TAGS: Record<string, (cursor: Cursor) => Statement> = {
   macro: parseMacro,
   filter(cursor) {
     const value = parseFiltered(cursor, [parseFilter(cursor), ...parseFilters(cursor)], "endfilter");
-    return (scope) => text(value(scope));
+    return (frame) => text(value(frame));
   },
   b64encode(cursor) {
     const body = parseBlock(cursor, "endb64encode");
-    return (scope) => base64(dedent(scope.run.weigh(body(scope.inner()))));
+    return (frame) => base64(dedent(frame.run.weigh(body(frame.inner()))));
   },
   raise_error(cursor) {
     const message = parseClosed(cursor);
-    return (scope) => {
-      throw new Flaw("it raised an error", { detail: text(scope.run.weigh(message(scope))) });
+    return (frame) => {
+      throw new Flaw("it raised an error", { detail: text(frame.run.weigh(message(frame))) });
     };
   },
 };

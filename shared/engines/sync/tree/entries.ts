@@ -20,7 +20,7 @@ export const INTEGRATION_OF: Record<ResourceItem["provider"], EntryIntegration> 
 type Form = Entry extends infer Each ? (Each extends Entry ? Omit<Each, "integration" | "source"> : never) : never;
 
 /** A failure to provide the object, which concerns only its namespace. */
-interface Failure {
+interface Unloadable {
   source: Source;
   message: string;
 }
@@ -45,7 +45,7 @@ export class EntryLoader {
   }
 
   /** `resource` is what a template sees under that name. Undefined where the path dangles, which is reported. */
-  load(item: ResourceItem, resource: ExactMap, source: Source): Entry | Failure | undefined {
+  load(item: ResourceItem, resource: ExactMap, source: Source): Entry | Unloadable | undefined {
     const base = { integration: INTEGRATION_OF[item.provider], source };
     if (item.provider === "vault-secret") {
       const secret = secretOf(item);

@@ -1,4 +1,4 @@
-import { Failure, Refused } from "../client.ts";
+import { Failure, Refused } from "#toolkit/answers.ts";
 import { annotationOf } from "../objects.ts";
 import { compare } from "../planning/compare.ts";
 import { whenPresent } from "../planning/decisions.ts";

@@ -1,5 +1,5 @@
 import type { Served } from "#engine";
-import { Failure, wasRefusedWith } from "../client.ts";
+import { Failure, wasRefusedWith } from "#toolkit/answers.ts";
 import type { Desired } from "../desired.ts";
 import { ENTRY_INTEGRATIONS, TOKEN_REQUESTS } from "../integrations.ts";
 import type { Live } from "../objects.ts";

@@ -1,11 +1,11 @@
 import type { Note, TaskResult } from "#engine";
 import { describeObject, objectKey, tagOf } from "#kube/object.ts";
+import { kindId, type Versions } from "#toolkit/following.ts";
+import { FREE_REPAIRS, markRepair, REPAIR_PAUSE_MS, retryAt } from "#toolkit/timing.ts";
 import { type Group, nameOf, siteKey, type Standing, type Tracked, type Visited } from "../memo.ts";
-import type { Known } from "../watches.ts";
 import type { Chore } from "../writing/chores.ts";
 import type { Finding, Report } from "./report.ts";
 
-export const PAUSE_MS = 5000;
 const RETRY_MS = { least: 2000, most: 5 * 60_000 };
 const POLL_MS = 10 * 60_000;
 /** No watch shows an object that appears with our annotations on it. */
@@ -20,7 +20,7 @@ export interface Order {
   caller: string;
   site: string;
   last: Visited | undefined;
-  known: Known;
+  known: Versions;
   isObserving: boolean;
 }
 
@@ -51,15 +51,12 @@ export function record(order: Order, { report, digest, chores, now }: Ending): T
     counts: report.counts,
     errors: firstOf(report.errors),
     warnings: firstOf(report.warnings),
-    pacedUntil: Math.min(Math.max(now, last?.pacedUntil ?? 0) + PAUSE_MS, now + 10 * PAUSE_MS),
+    pacedUntil: Math.min(markRepair(now, last?.pacedUntil), now + FREE_REPAIRS * REPAIR_PAUSE_MS),
     troubledSince,
   };
-  const retry =
-    troubledSince === undefined
-      ? Infinity
-      : Math.max(RETRY_MS.least, Math.min((now - troubledSince) / 2, RETRY_MS.most));
+  const retry = troubledSince === undefined ? Infinity : retryAt(now, troubledSince, RETRY_MS);
   const routine = report.needsPolling || memo.unlisted > 0 ? POLL_MS : SWEEP_MS;
-  const wakeAt = Math.min(now + Math.min(retry, routine), report.changesAt ?? Infinity);
+  const wakeAt = Math.min(retry, now + routine, report.changesAt ?? Infinity);
   return { memo, notes: notesOf(order, memo, report.findings), wakeAt };
 }
 
@@ -89,7 +86,7 @@ function track(order: Order, findings: Finding[]): Pick<Visited, "groups" | "unl
 
 function tracked({ site, known }: Order, finding: Finding): Tracked {
   const { name, resource, state, holder, remark, changes, written } = finding;
-  const seen = resource && known.versionOf(resource, tagOf(objectKey(nameOf(site, finding, name))));
+  const seen = resource && known.versionOf(kindId(resource), tagOf(objectKey(nameOf(site, finding, name))));
   const paths = state === "new" ? [] : (changes ?? []).slice(0, LIMITS.fields).map(({ path }) => path);
   return {
     name,

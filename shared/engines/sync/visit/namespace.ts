@@ -1,6 +1,6 @@
 import type { Served } from "#engine";
+import { wasRefusedWith } from "#toolkit/answers.ts";
 import type { Namespace } from "../bundle.ts";
-import { wasRefusedWith } from "../client.ts";
 import { isEnabled, NAMESPACE_KEEPER } from "../integrations.ts";
 import { NAMESPACES } from "../names.ts";
 import type { Live } from "../objects.ts";

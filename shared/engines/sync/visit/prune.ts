@@ -5,7 +5,7 @@ import { whenUndesired } from "../planning/decisions.ts";
 import { qualified } from "../planning/kinds.ts";
 import type { Bucket } from "./inventory.ts";
 import { block, type Finding } from "./report.ts";
-import { againOnConflict, inParallel } from "./turns.ts";
+import { againOnConflict, takeTurns } from "./turns.ts";
 import type { Visit } from "./visit.ts";
 
 interface Leftover {
@@ -30,7 +30,7 @@ export async function prune(visit: Visit, buckets: Bucket[]): Promise<void> {
   }
   // Taken once, so that a deletion which fails does not hold back the others.
   const hasErrors = visit.report.errors.size > 0;
-  await inParallel(visit, leftovers, async (leftover) => {
+  await takeTurns(visit, leftovers, async (leftover) => {
     const { bucket, resource, live } = leftover;
     const identity = {
       integration: bucket.want.integration.name,

@@ -1,6 +1,6 @@
 import type { Served } from "#engine";
+import { Failure } from "#toolkit/answers.ts";
 import { CLUSTER_WIDE } from "../bundle.ts";
-import { Failure } from "../client.ts";
 import type { Change } from "../planning/changes.ts";
 import type { Site } from "../sites.ts";
 

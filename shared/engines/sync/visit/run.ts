@@ -1,4 +1,5 @@
-import { Client, Failure } from "../client.ts";
+import { Failure } from "#toolkit/answers.ts";
+import { Client } from "../client.ts";
 import { TOKEN_REQUESTS } from "../integrations.ts";
 import type { Site } from "../sites.ts";
 import { finishChores } from "../writing/finish.ts";
@@ -7,7 +8,7 @@ import { type Bucket, takeInventory } from "./inventory.ts";
 import { keepNamespace, type Presence } from "./namespace.ts";
 import { prune } from "./prune.ts";
 import { Report } from "./report.ts";
-import { inParallel } from "./turns.ts";
+import { takeTurns } from "./turns.ts";
 import type { Setting, Visit } from "./visit.ts";
 import { wantsOf } from "./wants.ts";
 
@@ -87,7 +88,7 @@ async function realize({ visit, presence, buckets }: Stock): Promise<void> {
   const pairs = buckets.flatMap((bucket) => bucket.pairs);
   for (const isFirst of [true, false]) {
     const wave = pairs.filter(({ desired }) => FOUNDATIONS.has(desired.kind) === isFirst);
-    await inParallel(visit, wave, (pair) => converge(visit, pair, presence));
+    await takeTurns(visit, wave, (pair) => converge(visit, pair, presence));
   }
   if (presence === "missing") return;
   if (visit.namespace) await finishChores(visit, visit.namespace.name);

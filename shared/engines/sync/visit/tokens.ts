@@ -1,6 +1,7 @@
 import { compareText, digest } from "#kube/json.ts";
+import { Failure } from "#toolkit/answers.ts";
 import type { TokenRequest } from "../bundle.ts";
-import { Client, Failure } from "../client.ts";
+import { Client } from "../client.ts";
 import { type Desired, desiredOf } from "../desired.ts";
 import { SECRETS } from "../names.ts";
 import type { Live } from "../objects.ts";

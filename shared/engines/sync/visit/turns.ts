@@ -1,21 +1,12 @@
-import { wasRefusedWith } from "../client.ts";
+import { wasRefusedWith } from "#toolkit/answers.ts";
+import { inParallel } from "#toolkit/tasks.ts";
 import type { Visit } from "./visit.ts";
 
-const LANES = 8;
 const MAX_CONFLICTS = 5;
 
-/** A few at a time, while there is time. Nothing is still under way when it ends, or a write would go unrecorded. */
-export async function inParallel<T>(visit: Visit, items: readonly T[], handle: (item: T) => Promise<void>) {
-  const queue = items.values();
-  const lane = async () => {
-    for (const item of queue) {
-      if (visit.isTimeShort()) visit.report.isUnfinished = true;
-      else await handle(item);
-    }
-  };
-  const ends = await Promise.allSettled(Array.from({ length: LANES }, lane));
-  const failed = ends.find((end) => end.status === "rejected");
-  if (failed) throw failed.reason;
+/** Gives each item its turn, while there is time. */
+export async function takeTurns<T>(visit: Visit, items: readonly T[], handle: (item: T) => Promise<void>) {
+  if (!(await inParallel(visit, items, handle))) visit.report.isUnfinished = true;
 }
 
 /** A write is conditional on the version that it was decided on. Where that has passed, the step decides again. */

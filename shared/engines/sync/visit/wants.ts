@@ -1,5 +1,5 @@
+import { Failure } from "#toolkit/answers.ts";
 import { describeSource, type Entry } from "../bundle.ts";
-import { Failure } from "../client.ts";
 import { bindingsAt, type Desired, resolveEntry } from "../desired.ts";
 import {
   CLUSTER_ROLE_BINDINGS,

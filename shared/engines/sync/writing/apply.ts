@@ -1,5 +1,5 @@
 import { goJson } from "#kube/go-json.ts";
-import { Refused } from "../client.ts";
+import { Refused } from "#toolkit/answers.ts";
 import type { Live } from "../objects.ts";
 import type { Change } from "../planning/changes.ts";
 import { comparable } from "../planning/compare.ts";

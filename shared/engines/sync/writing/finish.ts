@@ -1,4 +1,4 @@
-import { Failure } from "../client.ts";
+import { Failure } from "#toolkit/answers.ts";
 import { CONFIG_MAPS, DEPLOYMENTS, SECRETS, STATEFUL_SETS } from "../names.ts";
 import type { Visit } from "../visit/visit.ts";
 import type { Chore, Recycle } from "./chores.ts";

@@ -1,4 +1,4 @@
-import { Failure, Refused, wasRefusedWith } from "../client.ts";
+import { Failure, Refused, wasRefusedWith } from "#toolkit/answers.ts";
 import { ANNOTATIONS, type Live } from "../objects.ts";
 import { fieldsAt } from "../planning/compare.ts";
 import type { Visit } from "../visit/visit.ts";

@@ -2,7 +2,7 @@ import type { Update } from "#engine";
 import { goJson } from "#kube/go-json.ts";
 import { type Fields, isRecord, parseJson } from "#kube/json.ts";
 import { threeWayPatch } from "#kube/three-way.ts";
-import { Refused } from "../client.ts";
+import { Refused } from "#toolkit/answers.ts";
 import { HASH_ANNOTATION, LAST_APPLIED_ANNOTATION } from "../names.ts";
 import { Live } from "../objects.ts";
 import { ownersWith } from "../owners.ts";

@@ -1,4 +1,4 @@
-import { Refused } from "../client.ts";
+import { wasRefusedWith } from "#toolkit/answers.ts";
 import { type Difference, Live } from "../objects.ts";
 import { clean } from "./desired.ts";
 import { differences } from "./differences.ts";
@@ -19,7 +19,7 @@ export async function compare({ client, content, resource, strategy }: Turn, liv
     const applied = await client.dryRun(Live, { ...trial, verb: "apply" });
     return { found: applied ? differences(applied, live) : ownDifferences(content, live) };
   } catch (error) {
-    if (!(error instanceof Refused) || error.refusal.status !== 422) throw error;
+    if (!wasRefusedWith(422, error)) throw error;
     return { found: differences(content, live), isDegraded: true };
   }
 }

@@ -1,6 +1,7 @@
 import type { Served } from "#engine";
 import type { ObjectName } from "#kube/object.ts";
-import { type Client, Refused } from "../client.ts";
+import { Refused } from "#toolkit/answers.ts";
+import type { Client } from "../client.ts";
 import { Content, type Identifier } from "../objects.ts";
 import type { Outcome } from "./outcome.ts";
 

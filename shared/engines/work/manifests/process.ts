@@ -1,4 +1,5 @@
-import { fitInPath, HeldBack, Refused } from "../client.ts";
+import { Failure } from "#toolkit/answers.ts";
+import { fitInPath, HeldBack } from "../client.ts";
 import { HASH_ANNOTATION } from "../names.ts";
 import { Live } from "../objects.ts";
 import { isAppliedWork, isOwnedBy, ownersOf } from "../owners.ts";
@@ -38,7 +39,7 @@ async function takeTurn(turn: Turn): Promise<Outcome> {
 
 async function orFail<T>(result: Outcome["result"], live: Live | undefined, step: () => Promise<T>) {
   return step().catch((error: unknown): Outcome => {
-    if (error instanceof Refused) return { result, message: error.explanation, safeMessage: error.message, live };
+    if (error instanceof Failure) return { result, message: error.explanation, safeMessage: error.message, live };
     if (error instanceof HeldBack) return { result: "HeldBack", message: error.message, wish: error.note, live };
     throw error;
   });

@@ -1,15 +1,16 @@
 import type { TaskResult } from "#engine";
 import { compareVersions, type ObjectName, objectKey, tagOf } from "#kube/object.ts";
+import { kindId } from "#toolkit/following.ts";
+import { markRepair, nextRepairAt, retryAt } from "#toolkit/timing.ts";
 import type { Client } from "../client.ts";
 import type { Known } from "../known.ts";
 import type { Manifest } from "../manifests/identify.ts";
 import { isTransient } from "../manifests/outcome.ts";
-import { type Followed, kindId, type Memo, nextRepairAt, REPAIR_PAUSE_MS, type Report } from "../memo.ts";
+import type { Followed, Memo, Report } from "../memo.ts";
 import { APPLIED_WORKS, WORKS } from "../names.ts";
 import type { AppliedWork, Work } from "../objects.ts";
 
-const MIN_RETRY_MS = 1000;
-const MAX_RETRY_MS = 15 * 60_000;
+const RETRY_MS = { least: 1000, most: 15 * 60_000 };
 
 interface Pair {
   work: Work;
@@ -63,7 +64,8 @@ export class Ledger {
   hasChanged(manifest: Manifest): boolean {
     const followed = this.#followed(manifest) ?? {};
     const isUnseen = this.#known.isBlindTo(kindId(manifest.resource)) && !this.isUnfinished;
-    return (isUnseen || followed.version !== this.#versionOf(manifest)) && nextRepairAt(followed) <= this.#client.now();
+    const isChanged = isUnseen || followed.version !== this.#versionOf(manifest);
+    return isChanged && nextRepairAt(followed.repairedUntil) <= this.#client.now();
   }
 
   /** For a Work that is gone or going. */
@@ -85,7 +87,6 @@ export class Ledger {
     return { memo: { ...this.followNothing(), kinds, isUnfinished: true } };
   }
 
-  /** What failed is tried again after half as long as it has been failing. */
   close(before: Pair, after: Pair, { manifests, due, done, report }: Progress): TaskResult {
     const now = this.#client.now();
     const goesOn = this.canBuildOn(before);
@@ -98,15 +99,14 @@ export class Ledger {
     if (!report.states.some(isTransient)) return { memo };
 
     const failingSince = (goesOn ? this.#old?.failingSince : undefined) ?? now;
-    const wait = Math.min(MAX_RETRY_MS, Math.max(MIN_RETRY_MS, (now - failingSince) / 2));
-    return { memo: { ...memo, failingSince }, wakeAt: now + wait };
+    return { memo: { ...memo, failingSince }, wakeAt: retryAt(now, failingSince, RETRY_MS) };
   }
 
   #dealtWith(manifest: Manifest, { mayBeRepair }: { mayBeRepair: boolean }): Followed {
     const now = this.#client.now();
     const written = this.#client.writtenVersion(manifest.resource, manifest.target);
     const { repairedUntil = 0 } = this.#followed(manifest) ?? {};
-    const until = mayBeRepair && written ? Math.max(now, repairedUntil) + REPAIR_PAUSE_MS : repairedUntil;
+    const until = mayBeRepair && written ? markRepair(now, repairedUntil) : repairedUntil;
     return { version: later(this.#versionOf(manifest) ?? "", written), repairedUntil: until > now ? until : undefined };
   }
 

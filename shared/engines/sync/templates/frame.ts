@@ -53,19 +53,19 @@ export class Run {
   }
 }
 
-export class Scope {
+export class Frame {
   readonly run: Run;
   readonly #names: Map<string, Value>;
-  readonly #outer: Scope | undefined;
+  readonly #outer: Frame | undefined;
 
-  constructor(run: Run, names: Iterable<readonly [string, Value]>, outer?: Scope) {
+  constructor(run: Run, names: Iterable<readonly [string, Value]>, outer?: Frame) {
     this.run = run;
     this.#names = new Map(names);
     this.#outer = outer;
   }
 
-  inner(names: Iterable<readonly [string, Value]> = []): Scope {
-    return new Scope(this.run, names, this);
+  inner(names: Iterable<readonly [string, Value]> = []): Frame {
+    return new Frame(this.run, names, this);
   }
 
   get(name: string): Value {

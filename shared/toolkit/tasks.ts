@@ -1,0 +1,39 @@
+import type * as z from "zod";
+import type { Facts, Io, Task } from "#engine";
+import type { Json } from "#kube/json.ts";
+import { Cache } from "./cache.ts";
+
+const LANES = 8;
+
+/** Parses each memo once. One that another release wrote in another shape reads as none. */
+export function memoReader<Memo>(schema: z.ZodType<Memo>): (memo: Json | undefined) => Memo | undefined {
+  const parsed = new Cache<Memo | undefined>();
+  return (memo) =>
+    typeof memo === "object" && memo !== null ? parsed.get(memo, [], () => schema.safeParse(memo).data) : undefined;
+}
+
+/** What a task left stays until it runs again, so this clears it for each key that is no longer in use. */
+export function forgetOthers({ memos }: Pick<Facts, "memos">, keys: Iterable<string>, reason: string): Task[] {
+  const inUse = new Set(keys);
+  return [...memos.keys()].filter((key) => !inUse.has(key)).map((key) => ({ key, reason, run: async () => ({}) }));
+}
+
+/** A few items at a time. Answers false where time ran short before each had its turn. */
+export async function inParallel<T>(
+  io: Pick<Io, "isTimeShort">,
+  items: readonly T[],
+  handle: (item: T) => Promise<void>,
+): Promise<boolean> {
+  const waiting = items.values();
+  let isFinished = true;
+  const lane = async () => {
+    for (const item of waiting) {
+      if (io.isTimeShort()) isFinished = false;
+      else await handle(item);
+    }
+  };
+  // Nothing may still be under way when the task ends, or its writes would go unrecorded.
+  const ends = await Promise.allSettled(Array.from({ length: LANES }, lane));
+  for (const end of ends) if (end.status === "rejected") throw end.reason;
+  return isFinished;
+}
