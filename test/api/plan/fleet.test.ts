@@ -66,7 +66,7 @@ describe("a Work", () => {
 
   const comparing = (manifest) => ({
     ...workOf("probe", []),
-    spec: { workload: { manifests: [manifest] }, applyStrategy: { type: "ReportDiff", allowCoOwnership: true } },
+    spec: { workload: { manifests: [manifest] }, applyStrategy: { type: "ReportDiff" } },
   });
 
   async function member({ mayRead, engines = [work] } = {}) {
@@ -127,10 +127,11 @@ describe("a Work", () => {
   });
 
   test.each([
-    ["an object in another namespace", SETTINGS, { ...SETTINGS, data: { mode: "slow" } }],
-    ["another namespace itself", namespace("shop"), { ...namespace("shop"), spec: { finalizers: ["a"] } }],
+    ["an object in another namespace", inShop(configMap("theirs")), inShop(configMap("theirs", { mode: "slow" }))],
+    ["another namespace itself", namespace("rival", { tier: "gold" }), namespace("rival", { tier: "tin" })],
   ])("does not let a confined viewer test a guess at %s", async (_name, right, wrong) => {
     const rig = await member();
+    await rig.m1.create(right);
     const tenant = await rig.addToken("tenant", { role: "viewer", namespaces: ["fleet-member-m1"] });
     const guess = async (manifest, token) => {
       const { changes, ...rest } = await rig.plan(comparing(manifest), { token });
