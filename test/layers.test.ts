@@ -10,6 +10,7 @@ test.each([
   ["shared/engines/one/a.ts", 'import "../two/a.ts";', true],
   ["shared/engines/one/deep/a.ts", 'import "../../two/a.ts";', true],
   ["shared/engines/one/a.ts", "export const now = Date.now();", true],
+  ["shared/toolkit/a.ts", 'import "#engines/index.ts";', true],
   ["shared/kube/a.ts", 'import "#engine";', true],
   ["shared/journal/a.ts", 'import "#runtime/pass.ts";', true],
   ["shared/runtime/a.ts", 'import "#engines/index.ts";', true],

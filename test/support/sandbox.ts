@@ -32,7 +32,7 @@ export async function testSandbox({ engine = "quota", ...options }: Options = {}
 /** A version's folder may leave out the CRDs that are the same in its engine's. */
 async function crdsFor(engine: string) {
   const root = process.env.TENDER_TEST_CRDS;
-  if (!root) return CRD_SETS[engine];
+  if (!root) return CRD_SETS[engine] ?? [];
   const [current, crds] = await Promise.all([engine.split("/")[0], engine].map((name) => readCrds(join(root, name))));
   const isIn = (set, crd) => set.some(({ metadata }) => metadata.name === crd.metadata.name);
   return [...crds, ...current.filter((crd) => isIn(CRD_SETS[engine], crd) && !isIn(crds, crd))];

@@ -1,9 +1,9 @@
-import type { Footprint, Unsupported } from "#footprint";
+import type { Footprint, Kinds, Unsupported } from "#footprint";
 import type { Sight } from "#insight";
 import { isTrue } from "#kube/conditions.ts";
-import { describeObject, type Metadata, type Resource } from "#kube/object.ts";
+import { describeObject, groupOf, type Metadata, type Resource } from "#kube/object.ts";
 import type { Workload } from "./facts/workload.ts";
-import { adapterFor } from "./jobs/adapters.ts";
+import { adapterFor, adapters } from "./jobs/adapters.ts";
 import { readModel } from "./model.ts";
 import { FINALIZER, GROUP } from "./names.ts";
 import { unsupportedByQueue } from "./queues/activity.ts";
@@ -18,7 +18,7 @@ const WITH_STATUS = ["clusterqueues", "localqueues", "cohorts", "workloads"];
 export const footprint: Footprint<Settings> = {
   reads: [
     { group: GROUP, resources: [...GUARDED, "localqueues", "cohorts", "workloadpriorityclasses"] },
-    { group: "batch", resources: ["jobs"] },
+    ...onJobs(""),
     { group: "", resources: ["namespaces", "limitranges"] },
     { group: "scheduling.k8s.io", resources: ["priorityclasses"] },
     { group: "node.k8s.io", resources: ["runtimeclasses"] },
@@ -27,15 +27,22 @@ export const footprint: Footprint<Settings> = {
   writes: [
     { group: GROUP, resources: [...GUARDED, ...WITH_STATUS.map((plural) => `${plural}/status`)], verbs: ["patch"] },
     { group: GROUP, resources: ["workloads"], verbs: ["create", "delete"] },
-    { group: "batch", resources: ["jobs", "jobs/status"], verbs: ["patch"] },
-    // Where owner references are policed, a Workload may block its Job's deletion only with this.
-    { group: "batch", resources: ["jobs/finalizers"], verbs: ["update"], optional: true },
+    ...onJobs("", "/status").map((jobs) => ({ ...jobs, verbs: ["patch"] })),
+    // Where owner references are policed, a Workload may block its job's deletion only with this.
+    ...onJobs("/finalizers").map((jobs) => ({ ...jobs, verbs: ["update"], optional: true })),
     { group: "", resources: ["events"], verbs: ["create"], optional: true },
   ],
   finalizer: { name: FINALIZER, on: [{ group: GROUP, resources: GUARDED }] },
   incumbent: { name: "Kueue", leases: [{ name: `c1f6bfd2.${GROUP}` }], serves: { group: GROUP, mark: "kueue" } },
   unsupported,
 };
+
+function onJobs(...subresources: string[]): Kinds[] {
+  return adapters.map(({ watch: { resource } }) => ({
+    group: groupOf(resource.apiVersion),
+    resources: subresources.map((subresource) => resource.plural + subresource),
+  }));
+}
 
 function unsupported(sight: Sight<Settings>): Unsupported[] {
   const model = readModel(sight);

@@ -1,10 +1,11 @@
 import type { Update, View, Write } from "#engine";
 import type { Foreseen, Foresight, Occasion, Subject } from "#insight";
-import { isRecord } from "#kube/json.ts";
 import { describeObject } from "#kube/object.ts";
 import type { Job } from "./facts/job.ts";
 import type { Workload } from "./facts/workload.ts";
-import { adapterFor, adapters } from "./jobs/adapters.ts";
+import type { Adapter } from "./jobs/adapter.ts";
+import { adapterFor, adapterOfKind, adapters } from "./jobs/adapters.ts";
+import { saysSuspended } from "./jobs/suspension.ts";
 import { readModel } from "./model.ts";
 import { V1BETA1, V1BETA2 } from "./names.ts";
 import type { Settings } from "./settings.ts";
@@ -29,8 +30,9 @@ export const foresight: Foresight<Settings> = {
 
 function effectOf(write: Write, { view, before }: Occasion<Settings>): Foreseen | undefined {
   if (!before || write.verb === "create" || write.verb === "delete") return undefined;
+  const adapter = adapterOfKind(write.resource.kind);
   // The watch of the write's resource made `before`.
-  if (adapters.some(({ watch }) => watch.resource.kind === write.resource.kind)) return stopOf(write, before as Job);
+  if (adapter) return stopOf(adapter, write, before as Job);
   if (write.resource.kind !== "Workload") return undefined;
   const workload = before as Workload;
   const claim = Claim.safeParse(write.spends).data;
@@ -46,8 +48,8 @@ function effectOf(write: Write, { view, before }: Occasion<Settings>): Foreseen 
 }
 
 /** A running job is also stopped with no eviction, as when it no longer matches its Workload. */
-function stopOf({ body: { spec }, reason }: Update, job: Job): Foreseen | undefined {
-  const isStop = isRecord(spec) && spec.suspend === true && (!job.isSuspended || job.hasActivePods);
+function stopOf(adapter: Adapter, { body, reason }: Update, job: Job): Foreseen | undefined {
+  const isStop = saysSuspended(adapter, body) && (!job.isSuspended || job.hasActivePods);
   return isStop ? { type: "evict", reason: reason.replace(/^Stop it: /, "") } : undefined;
 }
 

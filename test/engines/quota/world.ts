@@ -1,13 +1,10 @@
 import { quota } from "#engines/quota/index.ts";
-import { adapters } from "#engines/quota/jobs/adapters.ts";
 import { dialects, watchesIn } from "#engines/quota/versions/dialect.ts";
 import { objectKey } from "#kube/object.ts";
 import { formatTime, parseTime } from "#kube/time.ts";
 import { asJson, MAX_PASSES, MemoryCluster, mergePatch, typeOf } from "#test/support/memory-cluster.ts";
 import { condition, flavor, NAMESPACE, namespace, START } from "./builders.ts";
 
-const ALL_WATCHES = [...dialects.flatMap(watchesIn), ...adapters.map(({ watch }) => watch)];
-const WATCHES = new Map(ALL_WATCHES.map((watch) => [typeOf(watch.resource), watch]));
 const NAMESPACED = new Set(["Workload", "LocalQueue", "LimitRange", "Job"]);
 const LIST_KEYS = { conditions: "type", admissionChecks: "name" };
 
@@ -36,9 +33,12 @@ export class World extends MemoryCluster {
   /** The status that each manager last applied to each object. */
   #applied = new Map();
   #created = 0;
+  #watches;
 
-  constructor(settings) {
-    super(quota, settings);
+  constructor(settings, engine = quota) {
+    super(engine, settings);
+    const watches = [...dialects.flatMap(watchesIn), ...engine.watches({ all: () => [] })];
+    this.#watches = new Map(watches.map((watch) => [typeOf(watch.resource), watch]));
   }
 
   subjectOf(name) {
@@ -52,7 +52,7 @@ export class World extends MemoryCluster {
   }
 
   watchFor(object) {
-    return WATCHES.get(typeOf(object));
+    return this.#watches.get(typeOf(object));
   }
 
   finish(name) {

@@ -2,7 +2,7 @@ import { type Explanation, type MaySee, type Row, type Sight, type Subject, trou
 import { describeObject, objectKey } from "#kube/object.ts";
 import type { Job } from "../facts/job.ts";
 import { adapters } from "../jobs/adapters.ts";
-import { hasManagedOwner } from "../managed.ts";
+import { hasManagedOwner } from "../jobs/managed.ts";
 import { QUEUE_LABEL } from "../names.ts";
 import type { Settings } from "../settings.ts";
 import { explainQueue } from "./explain-queue.ts";

@@ -1,5 +1,5 @@
 import type { Insight, Subject } from "#insight";
-import { adapters } from "../jobs/adapters.ts";
+import { adapterOfKind, adapters } from "../jobs/adapters.ts";
 import { isWorkloadNameOf } from "../jobs/manifest.ts";
 import type { Settings } from "../settings.ts";
 import { explain } from "./explain.ts";
@@ -34,6 +34,6 @@ export const insight: Insight<Settings> = {
 
 /** By name, since both may be gone. */
 function isWorkloadOf(job: Subject, workload: Subject): boolean {
-  const isPair = workload.kind === "Workload" && JOB_KINDS.some(({ kind }) => kind === job.kind);
+  const isPair = workload.kind === "Workload" && adapterOfKind(job.kind) !== undefined;
   return isPair && workload.namespace === (job.namespace ?? workload.namespace) && isWorkloadNameOf(job, workload.name);
 }

@@ -2,7 +2,9 @@ import * as z from "zod";
 import type { JsonObject } from "#kube/json.ts";
 import { Job } from "../facts/job.ts";
 import { EQUAL_COMPLETIONS_ANNOTATION, MIN_PARALLELISM_ANNOTATION } from "../names.ts";
-import { type Adapter, Template, type WholeJob, watchJobs } from "./adapter.ts";
+import { validator } from "../webhooks/rules.ts";
+import { type Adapter, type PodSetPatch, Template, type WholeJob, watchJobs } from "./adapter.ts";
+import { partialAdmissionRules } from "./batch-rules.ts";
 import { positiveInteger } from "./marks.ts";
 
 const Count = z.int().default(0);
@@ -78,10 +80,10 @@ function countIndexes(list: string): number {
   return ranges.reduce((sum, [, first, last = first]) => sum + Number(last) - Number(first) + 1, 0);
 }
 
-function patch(job: Pick<Job, "metadata">, { suspend, podSets = [] }: Parameters<Adapter["patch"]>[1]): JsonObject {
-  const { count, template } = podSets[0] ?? {};
+function patchPodSets([main]: readonly PodSetPatch[], job: Pick<Job, "metadata">): JsonObject {
+  const { count, template } = main ?? {};
   const keepsEqual = job.metadata.annotations?.[EQUAL_COMPLETIONS_ANNOTATION] === "true";
-  return { spec: { suspend, parallelism: count, completions: keepsEqual ? count : undefined, template } };
+  return { spec: { parallelism: count, completions: keepsEqual ? count : undefined, template } };
 }
 
 const schema = BatchJob.transform(read);
@@ -92,7 +94,9 @@ export const batchJobs: Adapter = {
   schema,
   controllerLabels: [...uncopiedLabels, "batch.kubernetes.io/job-name"],
   uncopiedLabels,
-  patch,
+  suspendField: ["spec", "suspend"],
+  patchPodSets,
   forgetStart: { status: { startTime: null } },
   withPods: (count) => ({ status: { active: count, ready: count } }),
+  validate: validator(partialAdmissionRules),
 };

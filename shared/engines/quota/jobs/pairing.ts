@@ -1,11 +1,11 @@
 import { compareText } from "#kube/json.ts";
 import { type Metadata, type OwnerReference, objectKey } from "#kube/object.ts";
 import type { Job } from "../facts/job.ts";
-import { isManagedJob } from "../managed.ts";
 import type { Model } from "../model.ts";
 import type { Draft } from "../workloads/draft.ts";
 import type { Adapter } from "./adapter.ts";
 import { adapterFor } from "./adapters.ts";
+import { isManagedJob } from "./managed.ts";
 import { prebuiltNameOf } from "./marks.ts";
 
 /** One job and its Workloads, as far as either is known. */

@@ -8,6 +8,7 @@ import { jobEvent } from "./events.ts";
 import { assignmentOf } from "./match.ts";
 import { spentByStart } from "./open-starts.ts";
 import type { Pairing } from "./pairing.ts";
+import { withSuspend } from "./suspension.ts";
 
 type Start = { write: Update } | { missingFlavor: string } | { conflict: string };
 
@@ -24,16 +25,18 @@ export function planStart(pairing: Pairing, job: Job, draft: Draft, model: Model
   if (conflict) return { conflict };
 
   const patches = podSets.map(({ podSet, template, additions }) => ({
+    name: podSet.name,
     count: podSet.minCount === undefined ? undefined : assignmentOf(draft, podSet)?.count,
     template: templatePatch(template, [...additions, marksOf(podSet, draft)]),
   }));
+  const { adapter } = pairing;
   const spends = spentByStart(draft);
   const write: Update = {
     verb: "merge",
-    resource: pairing.adapter.watch.resource,
+    resource: adapter.watch.resource,
     target: job.metadata,
     manager: MANAGER,
-    body: pairing.adapter.patch(job, { suspend: false, podSets: patches }),
+    body: withSuspend(adapter, false, adapter.patchPodSets(patches, job)),
     reason: `Start it, since ClusterQueue ${spends.clusterQueue} admitted ${draft.subject}`,
     spends,
     events: [jobEvent(pairing, "Started", `Admitted by clusterQueue ${spends.clusterQueue}`)],

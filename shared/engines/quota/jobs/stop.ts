@@ -1,7 +1,7 @@
 import type { Update } from "#engine";
+import { mergePatch } from "#kube/content.ts";
 import type { JsonObject } from "#kube/json.ts";
 import { filterKeys } from "#kube/selectors.ts";
-import { mergePatch } from "#kube/content.ts";
 import {
   CLUSTER_QUEUE_LABEL,
   LOCAL_QUEUE_LABEL,
@@ -14,6 +14,7 @@ import type { Adapter, PodSetPatch, Template, WholeJob, WholePodSet } from "./ad
 import { jobEvent } from "./events.ts";
 import { isStopping } from "./marks.ts";
 import type { Pairing } from "./pairing.ts";
+import { withSuspend } from "./suspension.ts";
 
 const MARKS = [POD_SET_LABEL, LOCAL_QUEUE_LABEL, CLUSTER_QUEUE_LABEL, WORKLOAD_ANNOTATION];
 
@@ -34,18 +35,22 @@ export function stopWrite(
   const write = { verb: "merge", resource: adapter.watch.resource, target: job.metadata, manager: MANAGER } as const;
   const stopping = (value: string | null) => ({ metadata: { annotations: { [STOPPING_ANNOTATION]: value } } });
   if (!job.isSuspended || !isStopping(job)) {
-    const body = { ...adapter.patch(job, { suspend: true }), ...stopping("true") };
+    const body = { ...withSuspend(adapter, true), ...stopping("true") };
     return { ...write, body, reason: `Stop it: ${why}`, events: [jobEvent(pairing, "Stopped", why)] };
   }
   if (job.hasStarted) {
     return { ...write, subresource: "status", body: adapter.forgetStart, reason: "Clear its start time" };
   }
   const podSets = job.podSets.map((podSet, index) => restore(adapter, podSet, originals[index] ?? podSet));
-  const body = { ...adapter.patch(job, { suspend: true, podSets }), ...stopping(null) };
+  const body = { ...withSuspend(adapter, true, adapter.patchPodSets(podSets, job)), ...stopping(null) };
   return { ...write, body, reason: "Take back what its start added" };
 }
 
-function restore({ controllerLabels }: Adapter, { minCount, template }: WholePodSet, original: Original): PodSetPatch {
+function restore(
+  { controllerLabels }: Adapter,
+  { name, minCount, template }: WholePodSet,
+  original: Original,
+): PodSetPatch {
   const { labels, annotations } = original.template.metadata;
   const kept = filterKeys(template.metadata.labels, (key) => controllerLabels.includes(key));
   const isUsers = (key: string) => !MARKS.includes(key);
@@ -54,6 +59,7 @@ function restore({ controllerLabels }: Adapter, { minCount, template }: WholePod
     annotations: filterKeys(annotations, isUsers),
   };
   return {
+    name,
     count: minCount === undefined ? undefined : original.count,
     template: mergePatch(schedulingPart(template), schedulingPart({ metadata, spec: original.template.spec })),
   };

@@ -2,7 +2,9 @@ import * as z from "zod";
 import type { Review } from "#engine";
 import { OwnerReference } from "#kube/object.ts";
 import { Labels } from "#kube/selectors.ts";
-import { asksToBeQueued, exemptNamespaces, hasManagedOwner } from "../managed.ts";
+import type { Adapter } from "../jobs/adapter.ts";
+import { asksToBeQueued, exemptNamespaces, hasManagedOwner } from "../jobs/managed.ts";
+import { withSuspend } from "../jobs/suspension.ts";
 import type { Model } from "../model.ts";
 import { FINALIZER, PRIORITY_CLASS_LABEL, QUEUE_LABEL } from "../names.ts";
 import type { Settings } from "../settings.ts";
@@ -32,14 +34,14 @@ const Job = z.looseObject({
  * The API server has applied `managedJobsNamespaceSelector` before it calls. It sees a namespace's labels as they are
  * now, where a summary could lag and let a Job start.
  */
-export function defaultedJob({ object, namespace }: Review, settings: Settings, defaults: Defaults) {
+export function defaultedJob(adapter: Adapter, { object, namespace }: Review, settings: Settings, defaults: Defaults) {
   const { data: job } = Job.safeParse(object);
   if (!job || exemptNamespaces(settings).includes(namespace) || hasManagedOwner(job.metadata)) return undefined;
   const labels = { ...job.metadata.labels };
   if (defaults.namespacesWithQueue.includes(namespace)) labels[QUEUE_LABEL] ||= DEFAULT;
   if (defaults.hasPriorityClass) labels[PRIORITY_CLASS_LABEL] ||= DEFAULT;
   const metadata = { ...job.metadata, labels };
-  if (asksToBeQueued(metadata, settings)) return { ...job, metadata, spec: { ...job.spec, suspend: true } };
+  if (asksToBeQueued(metadata, settings)) return withSuspend(adapter, true, { ...job, metadata });
   return defaults.hasPriorityClass ? { ...job, metadata } : undefined;
 }
 

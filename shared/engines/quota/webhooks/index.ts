@@ -1,9 +1,10 @@
 import type { Review, Verdict, Webhooks } from "#engine";
 import type { Json } from "#kube/json.ts";
+import { adapterOfKind, adapters } from "../jobs/adapters.ts";
 import type { Settings } from "../settings.ts";
 import { Defaults, defaultedJob, withFinalizer } from "./defaults.ts";
 import { entries } from "./entries.ts";
-import { jobRules } from "./job.ts";
+import { jobValidator } from "./job.ts";
 import { clusterQueueRules, cohortRules, flavorRules } from "./queues.ts";
 import { type Validator, validator } from "./rules.ts";
 import { workloadRules } from "./workload.ts";
@@ -18,10 +19,17 @@ const KINDS = new Map<string, Kind>([
   ["Cohort", { validate: validator(cohortRules) }],
   ["ResourceFlavor", { validate: validator(flavorRules), mutate: withFinalizer }],
   ["Workload", { validate: validator(workloadRules) }],
-  ["Job", { validate: validator(jobRules), mutate: defaultedJob }],
+  ...adapters.map((adapter): [string, Kind] => [
+    adapter.watch.resource.kind,
+    { validate: jobValidator(adapter), mutate: (...asked) => defaultedJob(adapter, ...asked) },
+  ]),
 ]);
 
-export const webhooks: Webhooks<Settings> = { entries, needsSummary: ({ kind }) => kind === "Job", review };
+export const webhooks: Webhooks<Settings> = {
+  entries,
+  needsSummary: ({ kind }) => adapterOfKind(kind) !== undefined,
+  review,
+};
 
 function review(request: Review, settings: Settings, summary: Json | undefined): Verdict {
   const kind = KINDS.get(request.kind);

@@ -1,62 +1,51 @@
 import * as z from "zod";
-import { forbidden, immutable, invalid, violations } from "#kube/field-errors.ts";
+import { immutable, invalid, violations } from "#kube/field-errors.ts";
 import { DnsSubdomain } from "#kube/names.ts";
 import { Labels } from "#kube/selectors.ts";
-import { MAX_EXEC_TIME_LABEL, MIN_PARALLELISM_ANNOTATION, PRIORITY_CLASS_LABEL, QUEUE_LABEL } from "../names.ts";
-import type { Context, Problems, Rules } from "./rules.ts";
+import type { Adapter } from "../jobs/adapter.ts";
+import { saysSuspended } from "../jobs/suspension.ts";
+import { MAX_EXEC_TIME_LABEL, PRIORITY_CLASS_LABEL, QUEUE_LABEL } from "../names.ts";
+import { type Context, integerWhere, type Problems, type Validator, validator } from "./rules.ts";
 
-const Job = z.object({
-  metadata: z.object({ labels: Labels.default({}), annotations: Labels.default({}) }).prefault({}),
-  spec: z
-    .object({ suspend: z.boolean().default(false), parallelism: z.int().default(1), completions: z.int().optional() })
-    .prefault({}),
-});
-type Job = z.infer<typeof Job>;
+interface Job {
+  labels: Labels;
+  isSuspended: boolean;
+}
+
+const Labelled = z.looseObject({ metadata: z.object({ labels: Labels.default({}) }).prefault({}) });
 
 const labelPath = (key: string) => `metadata.labels[${key}]`;
-const labelOf = ({ metadata }: Job, key: string) => metadata.labels[key] ?? "";
-const minParallelismOf = ({ metadata }: Job) => metadata.annotations[MIN_PARALLELISM_ANNOTATION];
+const labelOf = ({ labels }: Job, key: string) => labels[key] ?? "";
 
-export const jobRules: Rules<Job> = {
-  schema: Job,
-  *state(job) {
-    const queue = labelOf(job, QUEUE_LABEL);
-    if (queue) yield* violations(DnsSubdomain, queue, labelPath(QUEUE_LABEL));
-    const seconds = job.metadata.labels[MAX_EXEC_TIME_LABEL];
-    if (seconds === undefined) return;
-    yield* integerWhere((value) => value > 0, "should be greater than 0", seconds, labelPath(MAX_EXEC_TIME_LABEL));
-  },
-  *change(job, old, context) {
-    // Checked only as it is set, since a partial admission may lower the parallelism to the minimum itself.
-    if (!old || minParallelismOf(job) !== minParallelismOf(old)) yield* validMinParallelism(job);
-    if (!old) return;
-    yield* queueChange(job, old, context);
-    yield* priorityClassChange(job, old);
-    const seconds = labelOf(job, MAX_EXEC_TIME_LABEL);
-    if (seconds !== labelOf(old, MAX_EXEC_TIME_LABEL) && !(job.spec.suspend && old.spec.suspend)) {
-      yield immutable(labelPath(MAX_EXEC_TIME_LABEL), seconds);
-    }
-    if (minParallelismOf(old) !== undefined && !old.spec.suspend && job.spec.parallelism !== old.spec.parallelism) {
-      yield forbidden(
-        "spec.parallelism",
-        "cannot change when partial admission is enabled and the job is not suspended",
-      );
-    }
-  },
-};
+/** The rules for every kind of job, and then those of its own. */
+export function jobValidator(adapter: Adapter): Validator {
+  const schema = Labelled.transform((job) => ({ ...job.metadata, isSuspended: saysSuspended(adapter, job) }));
+  const validate = validator({ schema, state, change });
+  return (review, context) => [...validate(review, context), ...(adapter.validate?.(review, context) ?? [])];
+}
 
-function* validMinParallelism(job: Job): Problems {
-  const minimum = minParallelismOf(job);
-  if (minimum === undefined) return;
-  const count = Math.min(job.spec.parallelism, job.spec.completions ?? Infinity);
-  const field = `metadata.annotations[${MIN_PARALLELISM_ANNOTATION}]`;
-  yield* integerWhere((value) => value > 0 && value < count, `should be between 0 and ${count - 1}`, minimum, field);
+function* state(job: Job): Problems {
+  const queue = labelOf(job, QUEUE_LABEL);
+  if (queue) yield* violations(DnsSubdomain, queue, labelPath(QUEUE_LABEL));
+  const seconds = job.labels[MAX_EXEC_TIME_LABEL];
+  if (seconds === undefined) return;
+  yield* integerWhere((value) => value > 0, "should be greater than 0", seconds, labelPath(MAX_EXEC_TIME_LABEL));
+}
+
+function* change(job: Job, old: Job | undefined, context: Context): Problems {
+  if (!old) return;
+  yield* queueChange(job, old, context);
+  yield* priorityClassChange(job, old);
+  const seconds = labelOf(job, MAX_EXEC_TIME_LABEL);
+  if (seconds !== labelOf(old, MAX_EXEC_TIME_LABEL) && !(job.isSuspended && old.isSuspended)) {
+    yield immutable(labelPath(MAX_EXEC_TIME_LABEL), seconds);
+  }
 }
 
 function* queueChange(job: Job, old: Job, { namespace, defaults }: Context): Problems {
   const [field, queue] = [labelPath(QUEUE_LABEL), labelOf(job, QUEUE_LABEL)];
   if (queue === labelOf(old, QUEUE_LABEL)) return;
-  if (!job.spec.suspend) yield immutable(field, queue);
+  if (!job.isSuspended) yield immutable(field, queue);
   if (!queue && defaults.namespacesWithQueue.includes(namespace)) {
     yield invalid(field, queue, "queue-name must not be empty in namespace with default queue");
   }
@@ -66,13 +55,7 @@ function* priorityClassChange(job: Job, old: Job): Problems {
   const field = labelPath(PRIORITY_CLASS_LABEL);
   const [name, oldName] = [labelOf(job, PRIORITY_CLASS_LABEL), labelOf(old, PRIORITY_CLASS_LABEL)];
   if (oldName && !name) yield invalid(field, name, "WorkloadPriorityClass cannot be removed from a workload");
-  if (name && !oldName && !job.spec.suspend) {
+  if (name && !oldName && !job.isSuspended) {
     yield invalid(field, name, "WorkloadPriorityClass cannot be added to a non-suspended workload");
   }
-}
-
-function* integerWhere(holds: (value: number) => boolean, rule: string, text: string, field: string): Problems {
-  const { data: value } = z.int32().safeParse(/^[+-]?\d+$/.test(text) && Number(text));
-  if (value === undefined) yield invalid(field, text, "should be a 32-bit integer");
-  else if (!holds(value)) yield invalid(field, value, rule);
 }

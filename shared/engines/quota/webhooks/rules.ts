@@ -1,6 +1,6 @@
-import type * as z from "zod";
+import * as z from "zod";
 import type { Review } from "#engine";
-import { describeFieldError, type FieldError, violations } from "#kube/field-errors.ts";
+import { describeFieldError, type FieldError, invalid, violations } from "#kube/field-errors.ts";
 import type { Defaults } from "./defaults.ts";
 
 export type Problems = Iterable<FieldError>;
@@ -34,4 +34,10 @@ export function validator<T>(rules: Rules<T>): Validator {
     const brought = problems.filter((problem) => !inherited.has(describeFieldError(problem)));
     return object && rules.change ? [...brought, ...rules.change(object, old?.object, context)] : brought;
   };
+}
+
+export function* integerWhere(holds: (value: number) => boolean, rule: string, text: string, field: string): Problems {
+  const { data: value } = z.int32().safeParse(/^[+-]?\d+$/.test(text) && Number(text));
+  if (value === undefined) yield invalid(field, text, "should be a 32-bit integer");
+  else if (!holds(value)) yield invalid(field, value, rule);
 }

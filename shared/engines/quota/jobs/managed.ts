@@ -1,10 +1,8 @@
 import type { OwnerReference } from "#kube/object.ts";
 import { type Labels, matchesSelector } from "#kube/selectors.ts";
-import { QUEUE_LABEL } from "./names.ts";
-import type { Settings } from "./settings.ts";
-
-/** What one of these controls is queued through its owner, and not a second time. */
-const MANAGED_KINDS = new Set(["batch/v1 Job"]);
+import { QUEUE_LABEL } from "../names.ts";
+import type { Settings } from "../settings.ts";
+import { adapterFor } from "./adapters.ts";
 
 interface JobMetadata {
   labels?: { [QUEUE_LABEL]?: string };
@@ -16,19 +14,20 @@ interface NamespaceMetadata {
   labels?: Labels;
 }
 
-/** Whether Tender queues the Job. The webhook and the Job integration must agree on this. */
+/** Whether Tender queues the job. The webhook and the decision must agree on this. */
 export function isManagedJob(job: JobMetadata, namespace: NamespaceMetadata, settings: Settings): boolean {
   return asksToBeQueued(job, settings) && isManagedNamespace(namespace, settings);
 }
 
-/** The half of `isManagedJob` that depends on the Job alone. */
+/** The half of `isManagedJob` that depends on the job alone. */
 export function asksToBeQueued(job: JobMetadata, settings: Settings): boolean {
   return !hasManagedOwner(job) && (Boolean(job.labels?.[QUEUE_LABEL]) || settings.manageJobsWithoutQueueName);
 }
 
+/** What a job controls is queued through that job, and not a second time. */
 export function hasManagedOwner({ ownerReferences = [] }: JobMetadata): boolean {
   const owner = ownerReferences.find(({ controller }) => controller);
-  return owner !== undefined && MANAGED_KINDS.has(`${owner.apiVersion} ${owner.kind}`);
+  return owner !== undefined && adapterFor(owner) !== undefined;
 }
 
 function isManagedNamespace({ name, labels }: NamespaceMetadata, settings: Settings): boolean {

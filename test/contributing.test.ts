@@ -1,0 +1,144 @@
+import { spawnSync } from "node:child_process";
+import { cp, mkdir, mkdtemp, readFile, rm, symlink, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { build } from "esbuild";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { permissionsOf } from "#runtime/permissions.ts";
+import * as objects from "#test/engines/quota/builders.ts";
+import { rest } from "#test/engines/quota/jobs/rest.ts";
+import { World } from "#test/engines/quota/world.ts";
+import { testApi } from "#test/support/api.ts";
+import { MemoryCluster, START } from "#test/support/memory-cluster.ts";
+import { QUEUE } from "#test/support/reviews.ts";
+
+const EXAMPLE = /^```ts\n\/\/ (\S+)\n(.*?)^```/gms;
+const REGISTRATIONS = [
+  ["shared/engines/index.ts", "expiry", "./expiry/index.ts"],
+  ["shared/engines/quota/jobs/adapters.ts", "pyTorchJobs", "./pytorch.ts"],
+];
+const ENTRY = ["#engines/index.ts", "#cli/engine-names.ts", "#cli/settings-file.ts", "#cli/cluster/rbac.ts"];
+
+let folder;
+let extended;
+const engineNamed = (wanted) => extended.engines.find(({ name }) => name === wanted);
+
+/** Does to a copy of the source what CONTRIBUTING.md says, and nothing more. */
+beforeAll(async () => {
+  folder = await mkdtemp(join(tmpdir(), "tender-test-"));
+  const inCopy = (path) => join(folder, path);
+  for (const path of ["shared", "cli", "package.json", "tsconfig.json"]) {
+    await cp(path, inCopy(path), { recursive: true });
+  }
+  await symlink(resolve("node_modules"), inCopy("node_modules"));
+  for (const [, path, code] of (await readFile("CONTRIBUTING.md", "utf8")).matchAll(EXAMPLE)) {
+    await mkdir(dirname(inCopy(path)), { recursive: true });
+    await writeFile(inCopy(path), code);
+  }
+  for (const [path, name, from] of REGISTRATIONS) {
+    const list = await readFile(path, "utf8");
+    // A reader may be trying the example in this very tree.
+    if (list.includes(from)) continue;
+    await writeFile(inCopy(path), `import { ${name} } from "${from}";\n${list.replace(/,?\s*\];$/m, `, ${name}];`)}`);
+  }
+  const stdin = { contents: ENTRY.map((path) => `export * from "${path}";`).join("\n"), resolveDir: folder };
+  const outfile = inCopy("extended.mjs");
+  await build({ stdin, outfile, bundle: true, packages: "external", platform: "node", format: "esm" });
+  extended = await import(outfile);
+}, 60_000);
+afterAll(() => rm(folder, { recursive: true }));
+
+test("the examples have no type error", async () => {
+  const files = REGISTRATIONS.map(([path, , from]) => join(dirname(path), from));
+  await writeFile(join(folder, "examples.json"), JSON.stringify({ extends: "./tsconfig.json", include: files }));
+  const tsc = spawnSync(resolve("node_modules/.bin/tsc"), ["-p", "examples.json"], { cwd: folder, encoding: "utf8" });
+  expect([tsc.stdout, tsc.status]).toEqual(["", 0]);
+});
+
+describe("an engine that is one folder and one registration", () => {
+  const metadata = { namespace: "team", name: "scratch", uid: "1", resourceVersion: "1", creationTimestamp: START };
+  const configMap = { apiVersion: "v1", kind: "ConfigMap", metadata };
+
+  test("can be chosen, and has its section of the settings file", async () => {
+    expect(extended.parseEngines("quota,expiry")).toEqual(["quota", "expiry"]);
+    await writeFile(join(folder, "settings.yaml"), "expiry: { after: soon }");
+    await expect(extended.readSettingsFile(join(folder, "settings.yaml"))).rejects.toThrow("expiry.after");
+  });
+
+  test("gets its RBAC", () => {
+    const cluster = { name: "prod", engines: ["expiry"], scopes: [{ engine: "expiry", mode: "active" }] };
+    const role = extended.rbacFor(cluster, [], () => true).find((one) => one.metadata.name === "tender-write");
+    expect(role.rules).toEqual([{ apiGroups: [""], resources: ["configmaps"], verbs: ["delete"] }]);
+  });
+
+  test("decides", () => {
+    const cluster = new MemoryCluster(engineNamed("expiry"), { after: "1m" }).add(configMap);
+    expect(cluster.advance(59).plan()).toMatchObject({ writes: [], wakeAt: cluster.now + 1000 });
+    expect(cluster.advance(1).settle().all("ConfigMap")).toEqual([]);
+  });
+
+  test("shows in status and explain", async () => {
+    const { show, ask } = await testApi({ engines: extended.engines });
+    await show("expiry/hub", [configMap]);
+    const shown = { engine: "expiry", name: "scratch", message: "It expires at 2026-01-02T00:00:00Z." };
+    expect((await ask("/v1/status?kind=cm")).items).toMatchObject([shown]);
+    expect(await ask("/v1/explain?kind=cm&name=scratch")).toMatchObject(shown);
+  });
+});
+
+describe("a job kind that is one adapter and one registration", () => {
+  const role = (replicas) => ({ replicas, template: { spec: { containers: [objects.container({ cpu: 1 })] } } });
+  const job = {
+    apiVersion: "kubeflow.org/v1",
+    kind: "PyTorchJob",
+    metadata: { namespace: objects.NAMESPACE, name: "train", labels: { [QUEUE]: "main" } },
+    spec: { pytorchReplicaSpecs: { Master: role(1), Worker: role(2) } },
+  };
+  const subject = `PyTorchJob/${objects.NAMESPACE}/train`;
+  const settings = () => engineNamed("quota").settings.parse({});
+  const review = (phase, object, oldObject?) =>
+    engineNamed("quota").webhooks.review(
+      { phase, kind: object.kind, namespace: "team", object, oldObject },
+      settings(),
+    );
+
+  test("is sent for review, suspended as it is created, and held to the rules of every job", () => {
+    const entry = { phase: "mutate", group: "kubeflow.org", versions: ["v1"], resources: ["pytorchjobs"] };
+    expect(engineNamed("quota").webhooks.entries(settings())).toContainEqual(expect.objectContaining(entry));
+    const { defaulted: suspended } = review("mutate", job);
+    expect(suspended).toEqual({ ...job, spec: { ...job.spec, runPolicy: { suspend: true } } });
+
+    const moved = (one) => ({ ...one, metadata: { ...one.metadata, labels: { [QUEUE]: "other" } } });
+    expect(review("validate", moved(suspended), suspended).problems).toEqual([]);
+    expect(review("validate", moved(job), job).problems).toHaveLength(1);
+  });
+
+  test("is queued in place of the Jobs that it controls", () => {
+    const ownerReferences = [{ apiVersion: job.apiVersion, kind: job.kind, name: "train", uid: "1", controller: true }];
+    const owned = { kind: "Job", metadata: { ...job.metadata, ownerReferences }, spec: {} };
+    expect(review("mutate", owned).defaulted).toBeUndefined();
+  });
+
+  test("gets its RBAC", () => {
+    const { watch, write } = permissionsOf(engineNamed("quota"));
+    const resources = (grants) => grants.flatMap(({ group, resources }) => (group === "kubeflow.org" ? resources : []));
+    expect(resources(watch)).toEqual(["pytorchjobs"]);
+    expect(resources(write)).toEqual(["pytorchjobs", "pytorchjobs/status", "pytorchjobs/finalizers"]);
+  });
+
+  test("is started on its quota, and restored when it is stopped", async () => {
+    const world = new World({}, engineNamed("quota"));
+    expect(world.watchFor(job).optional).toBe(true);
+    const { defaulted } = review("mutate", job);
+    await rest(world.add(objects.namespace(), objects.flavor(), objects.queue("main", { cpu: 4 }), defaulted));
+    const [workload] = world.having("Admitted");
+    expect(world.assignments(workload).map(({ name, count }) => `${count} ${name}`)).toEqual(["1 master", "2 worker"]);
+    expect(world.row(subject)).toMatchObject({ state: "Running" });
+    const workerLabels = () => world.get(subject).spec.pytorchReplicaSpecs.Worker.template.metadata.labels ?? {};
+    expect(workerLabels()).toMatchObject({ "kueue.x-k8s.io/podset": "worker" });
+
+    await rest(world.patch(workload, { spec: { active: false } }));
+    expect(world.get(subject).spec.runPolicy.suspend).toBe(true);
+    expect(workerLabels()).toEqual({});
+  });
+});
