@@ -16,7 +16,7 @@ export class Etcd {
   }
 
   all(kind) {
-    return [...this.#objects.get(kind).values()];
+    return [...(this.#objects.get(kind)?.values() ?? [])];
   }
 
   everything() {
