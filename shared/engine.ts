@@ -41,7 +41,10 @@ export interface Watch<F extends Fact = Fact> {
   namespace?: string;
   /** Watches this one object. */
   name?: string;
-  /** A label selector. Objects that hold budget must be watched without one. */
+  /**
+   * A label selector. Such a watch sees a write only once its event comes, so objects that hold budget or that `decide`
+   * writes to must be watched without one.
+   */
   selector?: string;
   metadataOnly?: boolean;
   /** Reads as empty where the cluster does not serve the resource. Otherwise the scope waits for it. */

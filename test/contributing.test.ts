@@ -57,7 +57,8 @@ test("the examples have no type error", async () => {
 
 describe("an engine that is one folder and one registration", () => {
   const metadata = { namespace: "team", name: "scratch", uid: "1", resourceVersion: "1", creationTimestamp: START };
-  const configMap = { apiVersion: "v1", kind: "ConfigMap", metadata };
+  const labels = { "example.com/temporary": "true" };
+  const configMap = { apiVersion: "v1", kind: "ConfigMap", metadata: { ...metadata, labels } };
 
   test("can be chosen, and has its section of the settings file", async () => {
     expect(extended.parseEngines("quota,expiry")).toEqual(["quota", "expiry"]);
@@ -136,6 +137,8 @@ describe("a job kind that is one adapter and one registration", () => {
     expect(world.row(subject)).toMatchObject({ state: "Running" });
     const workerLabels = () => world.get(subject).spec.pytorchReplicaSpecs.Worker.template.metadata.labels ?? {};
     expect(workerLabels()).toMatchObject({ "kueue.x-k8s.io/podset": "worker" });
+    world.carryOut(engineNamed("quota").foresight.answers(world.sight(), new Set([subject])));
+    expect(world.settle().having("PodsReady")).toEqual([workload]);
 
     await rest(world.patch(workload, { spec: { active: false } }));
     expect(world.get(subject).spec.runPolicy.suspend).toBe(true);

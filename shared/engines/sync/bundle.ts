@@ -98,7 +98,7 @@ export const Namespace = z.object({
 export type Namespace = z.infer<typeof Namespace>;
 
 const TokenReference = SecretReference.extend({ field: z.string() });
-export type TokenReference = z.infer<typeof TokenReference>;
+type TokenReference = z.infer<typeof TokenReference>;
 
 export const Cluster = z.object({
   name: z.string(),

@@ -12,7 +12,7 @@ const Contents = z.object({
   digest: z.string(),
   sites: z.array(z.string()),
 });
-export type Contents = z.infer<typeof Contents>;
+type Contents = z.infer<typeof Contents>;
 
 export const Standing = z.enum([
   "InSync",

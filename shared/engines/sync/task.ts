@@ -3,7 +3,7 @@ import { Failure } from "#toolkit/answers.ts";
 import type { Cluster } from "./bundle.ts";
 import { credentialsOf } from "./credentials.ts";
 import { openBundle } from "./pushed.ts";
-import { interrupted, type Order, record } from "./visit/ledger.ts";
+import { interrupted, type Order, resultOf } from "./visit/ledger.ts";
 import { visitSite } from "./visit/run.ts";
 import { Chores } from "./writing/chores.ts";
 
@@ -33,7 +33,7 @@ export async function runVisit(io: Io, order: Order): Promise<TaskResult> {
     },
     site,
   );
-  return record(order, { report, digest: bundle.digest, chores: chores.open, now: io.now() });
+  return resultOf(order, { report, digest: bundle.digest, chores: chores.open, now: io.now() });
 }
 
 /** Always at its registered address. Of its document, only the privileged token counts. */

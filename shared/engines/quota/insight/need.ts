@@ -16,7 +16,7 @@ export interface Lack {
   most: bigint;
 }
 
-export interface Option {
+interface Option {
   flavor: string;
   /** Why the pods cannot run on its nodes. */
   mismatch?: string;

@@ -38,7 +38,7 @@ interface Ending {
 }
 
 /** Reduces a report to what may be journalled: names, paths and messages, and no value. */
-export function record(order: Order, { report, digest, chores, now }: Ending): TaskResult {
+export function resultOf(order: Order, { report, digest, chores, now }: Ending): TaskResult {
   const { last } = order;
   const troubledSince = report.isClean
     ? undefined

@@ -4,7 +4,7 @@ import { CLUSTER_WIDE } from "../bundle.ts";
 import type { Change } from "../planning/changes.ts";
 import type { Site } from "../sites.ts";
 
-export type Outcome = "planned" | "done" | "blocked" | "failed";
+type Outcome = "planned" | "done" | "blocked" | "failed";
 
 /** What a visit found of one object, and what it did about it. */
 export interface Finding {

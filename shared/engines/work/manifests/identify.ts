@@ -17,7 +17,7 @@ export interface Manifest extends Identified {
 }
 
 /** A manifest that skips every later step. */
-export interface Rejected extends Identified {
+interface Rejected extends Identified {
   outcome: Outcome;
 }
 

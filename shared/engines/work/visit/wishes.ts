@@ -20,8 +20,8 @@ export function wishesIn(report: Report, work: Work, findings: Findings): Note[]
   if (wishes.length > 0 || !findings.isFinished) return wishes;
 
   const subject = describeObject(WORKS, work.metadata);
-  const summary = work.spec.applyStrategy.type === "ReportDiff" ? "DiffReported" : "Applied";
-  const isStale = findCondition(work.status.conditions, summary)?.observedGeneration !== work.metadata.generation;
+  const overall = work.spec.applyStrategy.type === "ReportDiff" ? "DiffReported" : "Applied";
+  const isStale = findCondition(work.status.conditions, overall)?.observedGeneration !== work.metadata.generation;
   if (isStale) return [wishFor(subject, REPORTING, false)];
   // Another agent's wording and times are no reason to write.
   const shown = previousEntries(work);
