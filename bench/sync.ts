@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
+import { writeFiles } from "#test/support/files.ts";
 import { testSandbox } from "#test/support/sandbox.ts";
 import { tender } from "#test/support/serve.ts";
-import { configMap, treeFiles, workload, writeFiles } from "#test/support/sync/namespaces.ts";
+import { configMap, treeFiles, workload } from "#test/support/sync/namespaces.ts";
 import { range, report } from "./figures.ts";
 
 const objects = [

@@ -1,14 +1,8 @@
-import { writeFile } from "node:fs/promises";
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { readSettingsFile } from "#cli/settings-file.ts";
-import { tempFolder } from "#test/support/temp.ts";
+import { tempFile } from "#test/support/temp.ts";
 
-async function read(content) {
-  const path = join(await tempFolder(), "settings.yaml");
-  await writeFile(path, content);
-  return readSettingsFile(path);
-}
+const read = async (content) => readSettingsFile(await tempFile("settings.yaml", content));
 
 test.each([
   ["an empty file", "", {}],

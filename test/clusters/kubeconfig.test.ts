@@ -1,20 +1,14 @@
-import { writeFile } from "node:fs/promises";
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
 import { loadKubeconfig } from "#clusters/kubeconfig.ts";
 import { kubeconfigFor } from "#test/support/http.ts";
-import { tempFolder } from "#test/support/temp.ts";
+import { tempFile } from "#test/support/temp.ts";
 
 const SERVER = "https://127.0.0.1:6443";
 const config = kubeconfigFor(SERVER);
 const clean = stringify(config);
 
-async function load(content) {
-  const path = join(await tempFolder(), "kubeconfig");
-  await writeFile(path, content);
-  return loadKubeconfig(path);
-}
+const load = async (content) => loadKubeconfig(await tempFile("kubeconfig", content));
 
 test.each([
   ["CRLF", clean.replaceAll("\n", "\r\n")],

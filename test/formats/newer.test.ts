@@ -1,4 +1,3 @@
-import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { LocalRegistry } from "#infra/local/registry.ts";
 import { BundleReader, writeBundle } from "#journal/bundles.ts";
@@ -16,7 +15,7 @@ import { clusterWithKey } from "#runtime/keys.ts";
 import { testApi } from "#test/support/api.ts";
 import { watches } from "#test/support/records.ts";
 import { seats } from "#test/support/seats.ts";
-import { bundleOf } from "#test/support/sync/namespaces.ts";
+import { bundleOf, pushOf } from "#test/support/sync/namespaces.ts";
 import { testStore } from "#test/support/table.ts";
 import { dataOf } from "./fixtures.ts";
 
@@ -97,12 +96,7 @@ test("a record of an unknown type is refused, not skipped", async () => {
 
 test("a push or a withdrawal under a name with a newer record changes nothing", async () => {
   const api = await testApi();
-  const push = (name) => {
-    const content = { tree: bundleOf({ [name]: {} }), options: { caller: "ci" } };
-    return api.ask("/v1/bundles", {
-      body: { engine: "sync", bundle: gzipSync(JSON.stringify(content)).toString("base64") },
-    });
-  };
+  const push = (name) => api.ask("/v1/bundles", { body: pushOf(bundleOf({ [name]: {} }), { caller: "ci" }) });
   await push("shop");
   await supersede(api, /^bundles#/);
   const before = await api.items();

@@ -7,9 +7,7 @@ import { patched } from "#kube/patch.ts";
 import { parseQuantity, Quantity } from "#kube/quantity.ts";
 import { matchesQuery, matchesSelector } from "#kube/selectors.ts";
 import { threeWayPatch } from "#kube/three-way.ts";
-import { RUNS, soupOf } from "./support.ts";
-
-const check = (...property) => fc.assert(fc.property(...property), RUNS);
+import { check, soupOf } from "./cases.ts";
 
 const SCALES = { n: 1e-9, u: 1e-6, m: 1e-3, "": 1, k: 1e3, M: 1e6, G: 1e9, T: 1e12, P: 1e15, E: 1e18 };
 for (const [index, letter] of "KMGTPE".split("").entries()) SCALES[`${letter}i`] = 1024 ** (index + 1);

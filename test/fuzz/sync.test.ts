@@ -5,9 +5,8 @@ import { plain } from "#engines/sync/manifests/exact.ts";
 import { attempt, Flaw } from "#engines/sync/manifests/flaw.ts";
 import { parseYaml } from "#engines/sync/manifests/yaml.ts";
 import { compile } from "#engines/sync/templates/render.ts";
-import { RUNS, soupOf } from "./support.ts";
+import { check, soupOf } from "./cases.ts";
 
-const check = (...property) => fc.assert(fc.property(...property), RUNS);
 const read = (text) => attempt(() => parseYaml(text, "manifest"));
 const render = (source, names = {}) =>
   attempt(() => compile(source, false)({ names, documentAt() {}, vault: () => "" }));

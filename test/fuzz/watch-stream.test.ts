@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { keepWatching } from "#infra/bridge/watch.ts";
 import { systemClock as clock } from "#runtime/clock.ts";
 import { connectionTo, testServer } from "#test/support/http.ts";
-import { RUNS, soupOf } from "./support.ts";
+import { RUNS, soupOf } from "./cases.ts";
 
 const event = fc.record({
   type: fc.constantFrom("ADDED", "MODIFIED", "DELETED"),

@@ -5,9 +5,10 @@ import { stringify } from "yaml";
 import { routes } from "#api/routes/index.ts";
 import { CURRENT_CRDS } from "#infra/local/sandbox/crds/index.ts";
 import { flavor, job, namespace, queue } from "#test/engines/quota/builders.ts";
+import { writeFiles } from "#test/support/files.ts";
 import { kube, testSandbox } from "#test/support/sandbox.ts";
 import { serve, tenderWith } from "#test/support/serve.ts";
-import { treeFiles, workload, writeFiles } from "#test/support/sync/namespaces.ts";
+import { treeFiles, workload } from "#test/support/sync/namespaces.ts";
 import { testStore } from "#test/support/table.ts";
 import { expectSoon } from "#test/support/wait.ts";
 

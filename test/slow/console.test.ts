@@ -5,7 +5,7 @@ import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { cpuMeter, openTab, startBrowser } from "#test/support/browser.ts";
 import { expectCleanStop, inProject, startDemo } from "#test/support/demo.ts";
-import { scratchFolder } from "#test/support/sandbox-programs.ts";
+import { awkwardFolder } from "#test/support/temp.ts";
 import { expectSoon } from "#test/support/wait.ts";
 
 // One demo serves every test here, in order. The last one stops it.
@@ -17,7 +17,7 @@ beforeAll(async () => {
   browser = await startBrowser();
   cleanUps.unshift(() => browser.close());
   await demo.untilPrinted("Ctrl-C");
-  [, origin, token] = /console +(http:\S+)\/#token=(\S+)/.exec(demo.output.stdout);
+  [, origin, token] = /console +(http:\S+)\/#token=(\S+)/.exec(demo.stdout());
 });
 
 afterAll(async () => {
@@ -224,17 +224,17 @@ test("a hidden tab asks nothing, and asks again once it is shown", async () => {
 
 test("the demo's suggestions work in a shell, and the console follows them", async () => {
   const { expectText } = await open("queues?queue=vision");
-  const env = { ...process.env, KUBECACHEDIR: await scratchFolder() };
+  const env = { ...process.env, KUBECACHEDIR: await awkwardFolder() };
   const run = async (command) => (await promisify(exec)(command, { env })).stdout;
-  const [setUp] = demo.output.stdout.match(/^.* export .*$/m);
-  const questions = demo.output.stdout.match(/^ +tender .*/gm);
+  const [setUp] = demo.stdout().match(/^.* export .*$/m);
+  const questions = demo.stdout().match(/^ +tender .*/gm);
   expect(await Promise.all(questions.map((question) => run(`${setUp} && ${question}`)))).toEqual(
     [/quota\/sandbox|sandbox\/quota/, /nvidia.com\/gpu/, /evict[^]*train/i, /preempt/i].map((answer) =>
       expect.stringMatching(answer),
     ),
   );
 
-  const [submit, explain, makeRoom, review] = demo.output.stdout.match(/^.* --kubeconfig .*$/gm);
+  const [submit, explain, makeRoom, review] = demo.stdout().match(/^.* --kubeconfig .*$/gm);
   await run(submit);
   await expectSoon(() => run(explain)).toMatch(/sweep.*6 more needed/);
   await expectText(/job-sweep/);

@@ -1,17 +1,18 @@
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, expect, test } from "vitest";
 import { APPLY_PATCH, pathOf } from "#clusters/api.ts";
 import { signBatch } from "#clusters/bridge-protocol.ts";
 import { parseDocuments } from "#kube/yaml.ts";
 import { leave } from "#runtime/errands/leave.ts";
 import { allScopes } from "#runtime/scopes.ts";
 import * as build from "#test/engines/quota/builders.ts";
+import { testHost } from "#test/support/host.ts";
 import { may, whenGranted } from "#test/support/least-privilege.ts";
 import { realQueue } from "#test/support/queues.ts";
 import { QUEUE, submittedJob, webhookConfigurations } from "#test/support/reviews.ts";
 import { intercept, testRig } from "#test/support/rig.ts";
 import { kube, testSandbox } from "#test/support/sandbox.ts";
 import { seats } from "#test/support/seats.ts";
-import { runTender, serve } from "#test/support/serve.ts";
+import { runTender } from "#test/support/serve.ts";
 import { tempFolder } from "#test/support/temp.ts";
 import { expectSoon } from "#test/support/wait.ts";
 
@@ -29,8 +30,7 @@ beforeAll(async () => {
 afterAll(() => sandbox?.stop());
 
 async function hosted(options) {
-  const host = await serve({ kubeconfig: sandbox.kubeconfig, mode: "observe", ...options });
-  onTestFinished(() => host.stop());
+  const host = await testHost({ kubeconfig: sandbox.kubeconfig, mode: "observe", ...options });
   return { ...host, run: (line) => host.run(...wordsOf(line)) };
 }
 

@@ -1,13 +1,13 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { sightOf } from "#api/reading/sight.ts";
 import { work } from "#engines/work/index.ts";
 import { CRD_SETS } from "#infra/local/sandbox/crds/index.ts";
 import { formatTime } from "#kube/time.ts";
 import { allScopes } from "#runtime/scopes.ts";
+import { testHost } from "#test/support/host.ts";
 import { kube, testSandbox, tokenFor } from "#test/support/sandbox.ts";
-import { serve, tenderWith } from "#test/support/serve.ts";
 import { expectSoon } from "#test/support/wait.ts";
 import { workRig } from "#test/support/works.ts";
 import * as build from "../engines/quota/builders.ts";
@@ -143,17 +143,12 @@ test("the command explains with read-only credentials and no incumbent, now and 
     kubeconfig,
     (await readFile(sandbox.kubeconfig, "utf8")).replace(/(token"?: *"?)[\w.-]+/, `$1${readOnly}`),
   );
-  const host = await serve({
+  const host = await testHost({
     kubeconfig,
     mode: "observe",
     args: ["--engines", "quota,work", "--cluster", `${rig.id}=${kubeconfig}`],
   });
-  onTestFinished(() => host.stop());
-  const variables = { TENDER_URL: host.url, TENDER_TOKEN: await readFile(join(host.data, "token"), "utf8") };
-  async function explain(...args) {
-    const { exit, output } = tenderWith(variables, "explain", ...args);
-    return exit.then(output);
-  }
+  const explain = async (...args) => (await host.run("explain", ...args)).output;
   const train = (...args) => explain("wl/train", "--cluster", "hub", ...args);
 
   const waiting = /with 1 free: 1 short\.\n.*held by Workload\/team\/tuning \(3\)[^]*from 4 to 5/;

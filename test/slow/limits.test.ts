@@ -10,10 +10,11 @@ import { listAll } from "#clusters/list.ts";
 import { closeServer, listenOnLoopback } from "#infra/local/loopback.ts";
 import { localClient } from "#infra/local/table.ts";
 import { dynamoTable } from "#journal/dynamo-table.ts";
+import { writeFiles } from "#test/support/files.ts";
 import { connectionTo, kubeconfigFor, testServer } from "#test/support/http.ts";
 import { run as runProgram } from "#test/support/run.ts";
 import { serve, tenderWith } from "#test/support/serve.ts";
-import { treeFiles, writeFiles } from "#test/support/sync/namespaces.ts";
+import { treeFiles } from "#test/support/sync/namespaces.ts";
 import { bundle as bundleProgram } from "../../scripts/bundle.mjs";
 
 /** Within the smallest function's memory. A process that needs more dies, and its test fails. */

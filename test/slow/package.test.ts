@@ -17,12 +17,13 @@ import { testMoto } from "#test/support/aws/moto.ts";
 import { defaultPackage } from "#test/support/aws/packaging.ts";
 import { arn } from "#test/support/aws/template.ts";
 import { bridgePod, startBridge } from "#test/support/bridge-program.ts";
+import { writeFiles } from "#test/support/files.ts";
 import { kubeconfigFor, testServer } from "#test/support/http.ts";
 import { realQueue } from "#test/support/queues.ts";
 import { QUEUE, reviewEvent, submittedJob, webhookConfigurations } from "#test/support/reviews.ts";
 import { kube, testSandbox } from "#test/support/sandbox.ts";
 import { tenderWith } from "#test/support/serve.ts";
-import { treeFiles, writeFiles } from "#test/support/sync/namespaces.ts";
+import { treeFiles } from "#test/support/sync/namespaces.ts";
 import { expectSoon } from "#test/support/wait.ts";
 
 let moto, packaged, sandbox, certificate, folder;

@@ -2,17 +2,17 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import getPort from "get-port";
-import { afterAll, beforeAll, describe, expect, onTestFailed, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { signBatch } from "#clusters/bridge-protocol.ts";
 import { localClient, openTable, startDynalite } from "#infra/local/table.ts";
 import { openEntry, readEntries } from "#journal/entries.ts";
 import { createFleet, FLAWLESS, startLoad } from "#test/support/faults/load.ts";
 import { faultyProxy } from "#test/support/faults/proxy.ts";
+import { testHost } from "#test/support/host.ts";
 import { countWrites, realQueue } from "#test/support/queues.ts";
 import { removeWebhooks } from "#test/support/reviews.ts";
 import { gate } from "#test/support/rig.ts";
 import { testSandbox } from "#test/support/sandbox.ts";
-import { serve } from "#test/support/serve.ts";
 import { testStore } from "#test/support/table.ts";
 import { tempFolder } from "#test/support/temp.ts";
 import { expectSoon } from "#test/support/wait.ts";
@@ -24,12 +24,7 @@ beforeAll(async () => {
 });
 afterAll(() => sandbox?.stop());
 
-async function hosted(options = {}) {
-  const host = await serve({ kubeconfig: sandbox.kubeconfig, ...options });
-  onTestFinished(() => host.stop());
-  onTestFailed(() => console.error(`tender serve printed:\n${host.output()}`));
-  return host;
-}
+const hosted = (options = {}) => testHost({ kubeconfig: sandbox.kubeconfig, ...options });
 
 /** A queue with room for one, which "first" has taken while "second" waits. */
 async function fullQueue() {

@@ -1,9 +1,10 @@
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { startHost } from "#infra/local/host.ts";
-import { tender, tenderWith } from "#test/support/serve.ts";
+import { writeFiles } from "#test/support/files.ts";
+import { runTender } from "#test/support/serve.ts";
 import { syncSandbox } from "#test/support/sync/sandbox.ts";
-import { configMap, treeFiles, workload, writeFiles } from "#test/support/sync/namespaces.ts";
+import { configMap, treeFiles, workload } from "#test/support/sync/namespaces.ts";
 import { testStore } from "#test/support/table.ts";
 import { tempFolder } from "#test/support/temp.ts";
 import { expectSoon } from "#test/support/wait.ts";
@@ -14,7 +15,6 @@ const { at, get } = bench;
 
 const web = (value) => workload("Deployment", "web", { container: { env: [{ name: "KEY", value }] } });
 const entries = [{ provider: "vault-secret", path: "shop/db", version: 1 }];
-const ended = async ({ exit, output, stdout }) => ({ code: await exit, output: output(), stdout: stdout() });
 
 test("plan and apply print their actions, mask what is secret, and exit as the contract says", async () => {
   const folder = await tempFolder();
@@ -29,7 +29,7 @@ test("plan and apply print their actions, mask what is secret, and exit as the c
   ];
   const sync = async (command, objects, ...more) => {
     const tree = await writeFiles(join(folder, "tree"), treeFiles({ cli: { objects, entries } }));
-    return ended(tender("sync", command, tree, ...flags, ...more));
+    return runTender({}, "sync", command, tree, ...flags, ...more);
   };
 
   const applied = await sync("apply", [web("hunter1"), configMap("a")], "-o", "json");
@@ -51,7 +51,7 @@ test("plan and apply print their actions, mask what is secret, and exit as the c
     code: 1,
     stdout: expect.stringMatching(/### Errors[^]*Could not parse data[^]*ConfigMap\/a .*blocked/),
   });
-  expect((await ended(tender("sync", "plan", join(folder, "nowhere")))).code).toBe(2);
+  expect((await runTender({}, "sync", "plan", join(folder, "nowhere"))).code).toBe(2);
 });
 
 test("a pushed tree is observed, then applied and kept in line, beside another caller's", async () => {
@@ -76,7 +76,7 @@ test("a pushed tree is observed, then applied and kept in line, beside another c
     expect(await host.ready).toMatchObject([{ scope: "sync/hub", waiting: undefined }]);
   }
   onTestFinished(() => host.stop());
-  const cli = (...words) => ended(tenderWith({ TENDER_URL: host.url, TENDER_TOKEN: TOKEN }, ...words));
+  const cli = (...words) => runTender({ TENDER_URL: host.url, TENDER_TOKEN: TOKEN }, ...words);
   const hub = { serverUrl: server, clusterAdminAutomationToken: { path: "admin", field: "token" } };
   async function push(caller, shop) {
     const tree = await writeFiles(join(folder, "tree"), treeFiles({ shop }, { clusters: { hub } }));

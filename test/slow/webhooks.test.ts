@@ -8,11 +8,12 @@ import { quota } from "#engines/quota/index.ts";
 import { WebhookKeeper } from "#infra/local/webhooks.ts";
 import { parseOneDocument } from "#kube/yaml.ts";
 import * as build from "#test/engines/quota/builders.ts";
+import { testHost } from "#test/support/host.ts";
 import { realQueue } from "#test/support/queues.ts";
 import { QUEUE, submittedJob, webhookConfigurations } from "#test/support/reviews.ts";
 import { intercept, testRig } from "#test/support/rig.ts";
 import { kube, testSandbox } from "#test/support/sandbox.ts";
-import { serve, tender } from "#test/support/serve.ts";
+import { tender } from "#test/support/serve.ts";
 import { tempFolder } from "#test/support/temp.ts";
 import { expectSoon } from "#test/support/wait.ts";
 
@@ -30,11 +31,7 @@ const labels = { [QUEUE]: "main" };
 const registered = () => webhookConfigurations(sandbox.api);
 const isSuspended = async (job) => (await cluster.create(submittedJob(job))).spec.suspend;
 
-async function hosted(options = {}) {
-  const host = await serve({ kubeconfig: sandbox.kubeconfig, ...options });
-  onTestFinished(() => host.stop());
-  return host;
-}
+const hosted = (options = {}) => testHost({ kubeconfig: sandbox.kubeconfig, ...options });
 
 test("the webhooks answer from ready until a clean stop, which leaves nothing behind", async () => {
   const host = await hosted();

@@ -1,6 +1,5 @@
 import { createServer } from "node:http";
 import { onTestFinished } from "vitest";
-import { newBridgeKey } from "#clusters/bridge-protocol.ts";
 import { ShelvedRegistry } from "#clusters/shelved-registry.ts";
 import { hashToken } from "#clusters/tokens.ts";
 import { engines as allEngines } from "#engines/index.ts";
@@ -15,7 +14,8 @@ import { changeOf } from "#runtime/facts.ts";
 import { allScopes } from "#runtime/scopes.ts";
 import { factsOf } from "#runtime/view.ts";
 import { watchId } from "#runtime/watches.ts";
-import { tenderWith } from "./serve.ts";
+import { clusterRecord, recordingLog } from "./ports.ts";
+import { runTender } from "./serve.ts";
 import { testStore } from "./table.ts";
 import { tempFolder } from "./temp.ts";
 
@@ -29,21 +29,12 @@ const TOKENS = {
 /** The `api` function on a real table, with one cluster `hub` and no API server: the test journals what it holds. */
 export async function testApi({ engines = allEngines, mode = "active", connect, store } = {}) {
   store ??= await testStore();
-  const logs = [];
-  const record = (message, fields) => logs.push({ message, ...fields });
-  const log = { debug() {}, info: record, warn: record, error: record };
+  const { log, logs } = recordingLog();
   const registry = new ShelvedRegistry(fileShelf(await tempFolder()), { clock: store.clock, log });
   const addToken = (name, token) =>
     registry.saveToken({ format: 1, name, hash: hashToken(name), createdAt: 1, ...token }).then(() => name);
   for (const [name, token] of Object.entries(TOKENS)) await addToken(name, token);
-  const addCluster = (name, hub?) =>
-    registry.saveCluster({
-      format: 1,
-      name,
-      hub,
-      bridgeKeys: [newBridgeKey()],
-      engines: Object.fromEntries(engines.map((engine) => [engine.name, { mode, since: 1, settings: {} }])),
-    });
+  const addCluster = (name, hub?) => registry.saveCluster(clusterRecord(name, engines, { mode, hub }));
   await addCluster("hub");
   const urls = { ingest: "http://127.0.0.1:1/ingest", webhook: "https://127.0.0.1:1/webhook" };
   const ports = { ...store, engines, registry, log, connect, urls, queue: { send: async () => {} } };
@@ -105,9 +96,6 @@ export async function testApi({ engines = allEngines, mode = "active", connect, 
     /** Leaves a record in the journal that no reader can get past. */
     spoil: (id) => appendAtEnd(store, id, [{ type: "novel" }]),
     /** Runs the built executable against it. */
-    async run(args, token = "operator") {
-      const { exit, output, stdout } = tenderWith({ TENDER_URL: url, TENDER_TOKEN: token }, ...args);
-      return { code: await exit, output: output(), stdout: stdout() };
-    },
+    run: (args, token = "operator") => runTender({ TENDER_URL: url, TENDER_TOKEN: token }, ...args),
   };
 }

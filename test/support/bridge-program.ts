@@ -1,9 +1,8 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { parse } from "yaml";
+import { startScript } from "./run.ts";
 import { tempFolder } from "./temp.ts";
 import { expectSoon } from "./wait.ts";
 
@@ -30,15 +29,12 @@ export async function bridgePod(sandbox, { key, ingestUrl }) {
 
 /** Runs the built bridge, as its image does. */
 export function startBridge(env) {
-  const child = spawn(process.execPath, ["dist/bridge/bridge.mjs"], { env });
+  const { child, exit, output } = startScript("dist/bridge/bridge.mjs", [], env);
   onTestFinished(() => void child.kill("SIGKILL"));
-  let output = "";
-  for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (output += chunk));
-  const exit = once(child, "close").then(([code]) => code);
   async function probe(path) {
-    await expectSoon(() => output).toMatch(/"port":/);
-    const response = await fetch(`http://127.0.0.1:${/"port":(\d+)/.exec(output)[1]}${path}`);
+    await expectSoon(output).toMatch(/"port":/);
+    const response = await fetch(`http://127.0.0.1:${/"port":(\d+)/.exec(output())[1]}${path}`);
     return `${response.status} ${await response.text()}`;
   }
-  return { exit, probe, output: () => output, stop: () => child.kill("SIGTERM") && exit };
+  return { exit, probe, output, stop: () => child.kill("SIGTERM") && exit };
 }

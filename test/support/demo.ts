@@ -1,30 +1,26 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { readdir } from "node:fs/promises";
 import { fileURLToPath } from "node:url";
 import { expect, onTestFinished, vi } from "vitest";
 import { childGroups, survivorsIn } from "./process-groups.ts";
-import { scratchFolder } from "./sandbox-programs.ts";
+import { startScript } from "./run.ts";
+import { awkwardFolder } from "./temp.ts";
 
 export const inProject = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 
 /** `atEnd` takes the steps that clean up, for a demo that outlasts one test. */
 export async function startDemo(args = [], env = {}, atEnd = onTestFinished) {
-  const temp = await scratchFolder(atEnd);
-  const child = spawn(process.execPath, [inProject("dist/demo.js"), ...args], {
-    env: { ...process.env, TMPDIR: temp, ...env },
-  });
+  const temp = await awkwardFolder({ onTestFinished: atEnd });
+  const variables = { ...process.env, TMPDIR: temp, ...env };
+  const { child, exit, output, stdout, stderr } = startScript(inProject("dist/demo.js"), args, variables);
   atEnd(() => void child.kill("SIGKILL"));
-  const output = { stdout: "", stderr: "" };
-  for (const stream of ["stdout", "stderr"])
-    child[stream].setEncoding("utf8").on("data", (text) => (output[stream] += text));
-  const ended = once(child, "close").then(async ([code]) => ({
+  const ended = exit.then(async (code) => ({
     code,
-    ...output,
+    stdout: stdout(),
+    stderr: stderr(),
     leftovers: await readdir(temp).catch(String),
   }));
-  const untilPrinted = (text) => vi.waitFor(() => expect(output.stdout + output.stderr).toContain(text), 120_000);
-  return { child, temp, output, ended, untilPrinted };
+  const untilPrinted = (text) => vi.waitFor(() => expect(output()).toContain(text), 120_000);
+  return { child, temp, stdout, ended, untilPrinted };
 }
 
 export async function expectCleanStop({ child, ended }, signal, code) {

@@ -8,6 +8,7 @@ import { requestRelist } from "#runtime/resync.ts";
 import { allScopes } from "#runtime/scopes.ts";
 import { MemoryTable, tablePort } from "#test/simulation/stand-ins/table.ts";
 import { testApi } from "./api.ts";
+import { deliverWake } from "./ports.ts";
 import { testClock } from "./table.ts";
 
 export const asYaml = (...objects) =>
@@ -37,10 +38,8 @@ export async function planRig(engines, apis, readers = {}) {
   async function converge() {
     for (const scope of await allScopes(rig.ports)) {
       await requestRelist(rig.ports, scope);
-      const Records = [{ messageId: "1", body: JSON.stringify({ scope: scope.id }) }];
       const context = lambdaContext("test", () => rig.clock.now() + 60_000);
-      const { batchItemFailures } = await handler({ Records }, context);
-      if (batchItemFailures.length > 0) throw new Error(`The wake failed: ${JSON.stringify(rig.logs.at(-1))}`);
+      await deliverWake(handler, scope.id, context, rig.logs);
     }
   }
 

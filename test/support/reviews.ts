@@ -2,6 +2,7 @@ import { CONFIGURATION_KINDS } from "#clusters/webhook-configuration.ts";
 import { quota } from "#engines/quota/index.ts";
 import { describeFieldError } from "#kube/field-errors.ts";
 import { container, NAMESPACE } from "#test/engines/quota/builders.ts";
+import { urlEvent } from "./aws/events.ts";
 import { kube } from "./sandbox.ts";
 import { expectSoon } from "./wait.ts";
 
@@ -31,7 +32,7 @@ export const problemsOf = (object, options = {}) =>
 export function reviewEvent(rawPath, object, oldObject = null) {
   const request = { uid: "1", kind: { kind: object.kind }, namespace: object.metadata.namespace, object, oldObject };
   const body = JSON.stringify({ apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", request });
-  return { rawPath, body, requestContext: { http: { method: "POST" } } };
+  return urlEvent({ path: rawPath, body, isBase64Encoded: false });
 }
 
 export async function webhookConfigurations(api) {

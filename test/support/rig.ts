@@ -1,9 +1,10 @@
-import { newBridgeKey, signBatch } from "#clusters/bridge-protocol.ts";
+import { signBatch } from "#clusters/bridge-protocol.ts";
 import { ingest } from "#functions/ingest.ts";
 import { reconcile } from "#functions/reconcile.ts";
 import { resync } from "#functions/resync.ts";
 import { lambdaContext } from "#infra/local/lambda-context.ts";
 import { Journal } from "#journal/journal.ts";
+import { clusterRecord, deliverWake, recordingLog } from "./ports.ts";
 import { testStore } from "./table.ts";
 
 /**
@@ -13,23 +14,17 @@ import { testStore } from "./table.ts";
 export async function testRig(engine, { api, hubApi = api, member, mode = "active" } = {}) {
   const store = await testStore();
   const scope = `${engine.name}/${member ?? "hub"}`;
-  const recordOf = (name) => ({
-    format: 1,
-    name,
-    bridgeKeys: [newBridgeKey()],
-    engines: { [engine.name]: { mode, since: 1, settings: {} } },
-  });
-  const clusters = [recordOf("hub"), recordOf("other"), ...(member ? [{ ...recordOf(member), hub: "hub" }] : [])];
+  const recordOf = (name, hub?) => clusterRecord(name, [engine], { mode, hub });
+  const clusters = [recordOf("hub"), recordOf("other"), ...(member ? [recordOf(member, "hub")] : [])];
   const own = clusters[member ? 2 : 0];
   const wakes = [];
-  const logs = [];
-  const log = (message, fields) => logs.push({ message, ...fields });
+  const { log, logs } = recordingLog();
   const ports = {
     ...store,
     engines: [engine],
     queue: { send: async (wake, delay = 0) => wakes.push({ ...wake, delay }) },
     registry: { clusters: async () => clusters },
-    log: { debug() {}, info: log, warn: log, error: log },
+    log,
     connect: async (name) => (name === "hub" ? hubApi : api),
   };
   const context = (milliseconds = 60_000) => {
@@ -40,11 +35,7 @@ export async function testRig(engine, { api, hubApi = api, member, mode = "activ
   /** A function instance with its own cache, and whichever ports the test replaces. */
   function instance(overrides = {}) {
     const handler = reconcile({ ...ports, ...overrides });
-    return async (invocation = context()) => {
-      const Records = [{ messageId: "1", body: JSON.stringify({ scope }) }];
-      const { batchItemFailures } = await handler({ Records }, invocation);
-      if (batchItemFailures.length > 0) throw new Error(`The wake failed: ${JSON.stringify(logs.at(-1))}`);
-    };
+    return (invocation = context()) => deliverWake(handler, scope, invocation, logs);
   }
 
   const ingester = ingest(ports);

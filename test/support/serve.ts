@@ -1,9 +1,8 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { startScript } from "./run.ts";
 
 const TENDER = fileURLToPath(new URL("../../dist/tender.js", import.meta.url));
 
@@ -13,14 +12,7 @@ export function tender(...args: string[]) {
 }
 
 export function tenderWith(variables, ...args: string[]) {
-  const env = { ...process.env, ...variables };
-  const child = spawn(process.execPath, [TENDER, ...args], { env, stdio: ["ignore", "pipe", "pipe"] });
-  let output = "";
-  let stdout = "";
-  child.stdout.on("data", (chunk) => (stdout += chunk));
-  for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (output += chunk));
-  const exit = once(child, "close").then(([code]) => code);
-  return { child, exit, output: () => output, stdout: () => stdout };
+  return startScript(TENDER, args, { ...process.env, ...variables });
 }
 
 /** Runs the built executable to its end. */

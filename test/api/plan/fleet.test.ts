@@ -1,4 +1,3 @@
-import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { addons } from "#engines/addons/index.ts";
 import { quota } from "#engines/quota/index.ts";
@@ -9,7 +8,7 @@ import * as fleet from "#test/engines/addons/builders.ts";
 import { fleetAddOn } from "#test/engines/addons/world.ts";
 import { clusterQueue, flavor, job, localQueue, namespace } from "#test/engines/quota/builders.ts";
 import { planRig, told, workOf } from "#test/support/planning.ts";
-import { bundleOf, configMap, workload } from "#test/support/sync/namespaces.ts";
+import { bundleOf, configMap, pushOf, workload } from "#test/support/sync/namespaces.ts";
 import { memoryApi, readOnly } from "./memory-api.ts";
 
 const UNTIMED = { asOf: undefined, ageSeconds: undefined, text: undefined };
@@ -179,8 +178,7 @@ test.each([
   const api = memoryApi();
   const rig = await planRig([sync], { hub: api }, { hub: readOnly(api) });
   const tree = bundleOf({ shop: { objects: [configMap("settings")], entries } });
-  const bundle = gzipSync(JSON.stringify({ tree, options: {} })).toString("base64");
-  await rig.ask("/v1/bundles", { body: { engine: "sync", bundle } });
+  await rig.ask("/v1/bundles", { body: pushOf(tree) });
   await rig.converge();
 
   const edits = ["settings", "other"].map((name) => configMap(name, { mode: "slow" }));

@@ -2,8 +2,8 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
 import * as build from "#test/engines/quota/builders.ts";
+import { writeFiles } from "#test/support/files.ts";
 import { asYaml, planRig, told } from "#test/support/planning.ts";
-import { writeFiles } from "#test/support/sync/namespaces.ts";
 import { tempFolder } from "#test/support/temp.ts";
 import { memoryApi, readOnly } from "./memory-api.ts";
 

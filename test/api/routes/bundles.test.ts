@@ -1,12 +1,10 @@
 import { randomBytes } from "node:crypto";
-import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { BundleReader } from "#journal/bundles.ts";
 import { testApi } from "#test/support/api.ts";
-import { bundleOf, configMap } from "#test/support/sync/namespaces.ts";
+import { bundleOf, configMap, pushOf } from "#test/support/sync/namespaces.ts";
 
-const packed = (content) => ({ engine: "sync", bundle: gzipSync(JSON.stringify(content)).toString("base64") });
-const bodyOf = (shop, options = {}) => packed({ tree: bundleOf({ shop }, { clusters: { edge: {} } }), options });
+const bodyOf = (shop, options = {}) => pushOf(bundleOf({ shop }, { clusters: { edge: {} } }), options);
 const literal = { apiVersion: "v1", kind: "Secret", metadata: { name: "db" }, stringData: { pin: "hunter2" } };
 
 test("a refused push stores nothing", async () => {
@@ -17,10 +15,10 @@ test("a refused push stores nothing", async () => {
     [{ body: bodyOf({ objects: [literal] }) }, 422, "declares a Secret with literal data"],
     [{ body: bodyOf({ cluster: "edge" }) }, 422, "Cluster edge is not registered"],
     [{ body: bodyOf({ objects: ["a: ["] }) }, 422, "Could not parse data"],
-    [{ body: packed({ tree: 1 }) }, 422, "not a sync bundle"],
-    [{ body: packed({ tree: { format: 2 } }) }, 422, "this release reads format 1"],
+    [{ body: pushOf(1) }, 422, "not a sync bundle"],
+    [{ body: pushOf({ format: 2 }) }, 422, "this release reads format 1"],
     [{ body: { engine: "sync", bundle: "AAAA" } }, 400, "gzipped JSON"],
-    [{ body: { ...packed({}), engine: "quota" } }, 400, "takes no bundles"],
+    [{ body: { ...pushOf({}), engine: "quota" } }, 400, "takes no bundles"],
     [{}, 405, "only POST"],
   ]) {
     expect(await ask("/v1/bundles", request)).toMatchObject({ status, error: expect.stringContaining(error) });

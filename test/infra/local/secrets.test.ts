@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { openSecretFolder } from "#infra/local/secrets.ts";
-import { writeFiles } from "#test/support/sync/namespaces.ts";
+import { writeFiles } from "#test/support/files.ts";
 import { tempFolder } from "#test/support/temp.ts";
 
 const storeWith = async (text) => openSecretFolder(await writeFiles(await tempFolder(), { "shop/db.yml": text }));

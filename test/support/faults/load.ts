@@ -1,4 +1,5 @@
 import { expect, onTestFinished } from "vitest";
+import { findCondition } from "#kube/conditions.ts";
 import * as build from "#test/engines/addons/builders.ts";
 import { realQueue } from "#test/support/queues.ts";
 import { kube } from "#test/support/sandbox.ts";
@@ -18,7 +19,7 @@ const until = async (holds, message) => await expect.poll(holds, { ...PATIENCE, 
 /** A user's write fails while the API server or a webhook is away. */
 const insist = (write) => until(write, "a user's write lands");
 
-const conditionOf = (status, wanted) => status?.conditions?.find(({ type }) => type === wanted);
+const conditionOf = (status, type) => findCondition(status?.conditions, type);
 const isFinished = ({ status }) => conditionOf(status, "Finished")?.status === "True";
 const holdsQuota = (workload) => workload.status?.admission !== undefined && !isFinished(workload);
 const hashOf = ({ status }) => status?.configReferences?.[0]?.desiredConfig?.specHash;

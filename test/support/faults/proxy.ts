@@ -1,10 +1,8 @@
-import { writeFile } from "node:fs/promises";
 import { request as httpsRequest } from "node:https";
-import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { loadKubeconfig } from "#clusters/kubeconfig.ts";
 import { kubeconfigFor, testServer } from "#test/support/http.ts";
-import { tempFolder } from "#test/support/temp.ts";
+import { tempFile } from "#test/support/temp.ts";
 
 /**
  * Stands between a host and a sandbox's API server. `proxy.handle` gets each exchange, and by default passes it on.
@@ -14,7 +12,7 @@ export async function faultyProxy(sandbox) {
   const config = await loadKubeconfig(sandbox.kubeconfig);
   const credentials = {};
   await config.applyToHTTPSOptions(credentials);
-  const proxy = { kubeconfig: join(await tempFolder(), "kubeconfig"), handle: (exchange) => exchange.pass() };
+  const proxy = { kubeconfig: "", handle: (exchange) => exchange.pass() };
 
   function send({ url: path, method, headers, body }) {
     const { authorization: _token, host: _host, ...given } = headers;
@@ -40,6 +38,6 @@ export async function faultyProxy(sandbox) {
     };
     await Promise.resolve(proxy.handle(exchange)).catch(exchange.hangUp);
   });
-  await writeFile(proxy.kubeconfig, JSON.stringify(kubeconfigFor(server)));
+  proxy.kubeconfig = await tempFile("kubeconfig", JSON.stringify(kubeconfigFor(server)));
   return proxy;
 }

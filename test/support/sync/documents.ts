@@ -32,19 +32,25 @@ export const configMap = (name: string, data = {}) => ({
 });
 export const resource = (path: string, fields = {}) => ({ provider: "resource", path, ...fields });
 
-/** A tree in memory, with the cluster `prod` unless the files replace it. */
-export function treeOf(files: Files): TreeFiles {
-  const all = { "data/prod.yml": clusterFile(), ...files };
+export function asTexts(files: Files): Record<string, string> {
+  const text = (content) => (typeof content === "string" ? content : stringify(content, { version: "1.1" }));
+  return Object.fromEntries(Object.entries(files).map(([path, content]) => [path, text(content)]));
+}
+
+export function inMemory(texts: Record<string, string>): TreeFiles {
   return {
-    documents: Object.keys(all)
+    documents: Object.keys(texts)
       .filter((path) => path.startsWith("data/"))
       .sort(),
     read(path) {
-      if (!(path in all)) throw new Error("it does not exist");
-      return typeof all[path] === "string" ? all[path] : stringify(all[path], { version: "1.1" });
+      if (!(path in texts)) throw new Error("it does not exist");
+      return texts[path];
     },
   };
 }
+
+/** With the cluster `prod`, unless the files replace it. */
+export const treeOf = (files: Files) => inMemory(asTexts({ "data/prod.yml": clusterFile(), ...files }));
 
 export function load(files: Files, options?: TreeOptions) {
   const bundle = loadTree(treeOf(files), options);

@@ -1,7 +1,6 @@
-import { mkdir, rm, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
-import { stringify } from "yaml";
+import { gzipSync } from "node:zlib";
 import { loadTree } from "#engines/sync/tree/load.ts";
+import { asTexts, clusterFile, inMemory, namespaceFile, ref, resource } from "./documents.ts";
 
 export const configMap = (name, data = { mode: "fast" }, metadata = {}) => ({
   apiVersion: "v1",
@@ -29,36 +28,25 @@ export const RECYCLED = { annotations: { "qontract.recycle": "true" } };
 export function treeFiles(namespaces, { clusters = {}, documents = {} } = {}) {
   const files = { ...documents };
   for (const [name, fields] of Object.entries({ hub: {}, ...clusters })) {
-    files[`data/${name}.yml`] = { $schema: "/openshift/cluster-1.yml", name, ...fields };
+    files[`data/${name}.yml`] = clusterFile({ name, ...fields });
   }
   for (const [name, { objects = [], entries = [], cluster = "hub", ...fields }] of Object.entries(namespaces)) {
     const paths = objects.map((_, index) => `/${name}/${index}.yml`);
     objects.forEach((object, index) => (files[`resources${paths[index]}`] = object));
-    files[`data/namespaces/${name}.yml`] = {
-      $schema: "/openshift/namespace-1.yml",
+    files[`data/namespaces/${name}.yml`] = namespaceFile({
       name,
-      cluster: { $ref: `/${cluster}.yml` },
+      cluster: ref(`/${cluster}.yml`),
       managedResourceTypes: [...new Set(["ConfigMap", ...objects.flatMap(({ kind }) => kind ?? [])])],
-      openshiftResources: [...paths.map((path) => ({ provider: "resource", path })), ...entries],
+      openshiftResources: [...paths.map((path) => resource(path)), ...entries],
       ...fields,
-    };
+    });
   }
-  const text = (content) => (typeof content === "string" ? content : stringify(content, { version: "1.1" }));
-  return Object.fromEntries(Object.entries(files).map(([path, content]) => [path, text(content)]));
+  return asTexts(files);
 }
 
-export function bundleOf(namespaces, extras = {}) {
-  const files = treeFiles(namespaces, extras);
-  const documents = Object.keys(files).filter((path) => path.startsWith("data/"));
-  return loadTree({ documents, read: (path) => files[path] });
-}
+export const bundleOf = (namespaces, extras = {}) => loadTree(inMemory(treeFiles(namespaces, extras)));
 
-/** Replaces what the folder holds. */
-export async function writeFiles(folder, files) {
-  await rm(folder, { recursive: true, force: true });
-  for (const [path, text] of Object.entries(files)) {
-    await mkdir(dirname(join(folder, path)), { recursive: true });
-    await writeFile(join(folder, path), text);
-  }
-  return folder;
+/** The body of `POST /v1/bundles`. */
+export function pushOf(tree, options = {}) {
+  return { engine: "sync", bundle: gzipSync(JSON.stringify({ tree, options })).toString("base64") };
 }

@@ -1,8 +1,9 @@
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { startSandbox } from "#infra/local/sandbox/index.ts";
+import { fakePrograms } from "#test/support/files.ts";
 import { childGroups, survivorsIn } from "#test/support/process-groups.ts";
-import { fakePrograms, scratchFolder } from "#test/support/sandbox-programs.ts";
+import { awkwardFolder } from "#test/support/temp.ts";
 
 const HANG = "exec sleep 600";
 const CRASH = "echo starting; echo address already in use >&2; exit 3";
@@ -10,7 +11,7 @@ const CRASH = "echo starting; echo address already in use >&2; exit 3";
 afterEach(() => vi.unstubAllEnvs());
 
 async function startWith(scripts, signal?) {
-  const dir = await scratchFolder();
+  const dir = await awkwardFolder();
   vi.stubEnv(
     "KUBEBUILDER_ASSETS",
     await fakePrograms(join(dir, "bin"), { etcd: HANG, "kube-apiserver": HANG, ...scripts }),

@@ -1,17 +1,11 @@
-import { writeFile } from "node:fs/promises";
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { readManifests } from "#infra/local/sandbox/manifests.ts";
-import { scratchFolder } from "#test/support/sandbox-programs.ts";
+import { tempFile } from "#test/support/temp.ts";
 
 const namespace = { apiVersion: "v1", kind: "Namespace", metadata: { name: "a" } };
 const YAML = "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: a\n";
 
-async function read(content) {
-  const path = join(await scratchFolder(), "team.yaml");
-  await writeFile(path, content);
-  return readManifests(path);
-}
+const read = async (content) => readManifests(await tempFile("team.yaml", content));
 
 test.each([
   ["a byte-order mark and CRLF", `\uFEFF${YAML.replaceAll("\n", "\r\n")}`],

@@ -5,17 +5,18 @@ import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { expect, test } from "vitest";
 import { startProgram } from "#infra/local/sandbox/program.ts";
+import { fakePrograms } from "#test/support/files.ts";
 import { childGroups, survivorsIn } from "#test/support/process-groups.ts";
-import { fakePrograms, scratchFolder } from "#test/support/sandbox-programs.ts";
+import { awkwardFolder } from "#test/support/temp.ts";
 
 test("arguments reach a program as they are", async () => {
-  const dir = await fakePrograms(await scratchFolder(), { show: 'printf "[%s]" "$@"' });
+  const dir = await fakePrograms(await awkwardFolder(), { show: 'printf "[%s]" "$@"' });
   const program = startProgram(join(dir, "show"), ["a b", "$HOME", "'*"], dir);
   expect([await program.ended, await program.logTail()]).toEqual([0, "[a b][$HOME]['*]"]);
 });
 
 test("a program and its children end when its parent is killed", async () => {
-  const dir = await fakePrograms(await scratchFolder(), { stubborn: 'trap "" TERM INT HUP; sleep 600' });
+  const dir = await fakePrograms(await awkwardFolder(), { stubborn: 'trap "" TERM INT HUP; sleep 600' });
   const contents = `
     import { startProgram } from "#infra/local/sandbox/program.ts";
     startProgram("./stubborn", [], process.cwd());

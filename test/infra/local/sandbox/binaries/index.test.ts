@@ -9,7 +9,8 @@ import { stringify } from "yaml";
 import { archiveName } from "#infra/local/sandbox/binaries/envtest.ts";
 import { obtainBinaries } from "#infra/local/sandbox/binaries/index.ts";
 import { SetupError } from "#kube/errors.ts";
-import { fakePrograms, scratchFolder } from "#test/support/sandbox-programs.ts";
+import { fakePrograms } from "#test/support/files.ts";
+import { awkwardFolder } from "#test/support/temp.ts";
 
 const CONTROL_PLANE = { etcd: "", "kube-apiserver": "" };
 const MICROMAMBA = `
@@ -21,7 +22,7 @@ let dir;
 let cache;
 
 beforeEach(async () => {
-  dir = await scratchFolder();
+  dir = await awkwardFolder();
   cache = join(dir, "cache", "kubernetes");
   vi.stubEnv("KUBEBUILDER_ASSETS", undefined);
   vi.stubEnv("PATH", join(dir, "path"));
@@ -30,7 +31,7 @@ afterEach(() => vi.unstubAllEnvs());
 
 /** A local stand-in for the envtest releases. */
 async function releases({ programs = { ...CONTROL_PLANE, kubectl: "" }, hash, name = archiveName(), answer } = {}) {
-  const source = await scratchFolder();
+  const source = await awkwardFolder();
   await fakePrograms(join(source, "controller-tools", "envtest"), programs);
   const archive = await create({ gzip: true, cwd: source }, ["controller-tools"]).concat();
   const requests = [];
