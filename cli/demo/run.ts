@@ -7,16 +7,16 @@ import { startHost } from "#infra/local/host.ts";
 import { startSandbox } from "#infra/local/sandbox/index.ts";
 import { JobRunner } from "#infra/local/sandbox/job-runner.ts";
 import { kube } from "#infra/local/sandbox/kube.ts";
-import { FleetStandIns } from "#infra/local/sandbox/fleet/stand-ins.ts";
+import { playFleet } from "#infra/local/sandbox/fleet/stand-ins.ts";
 import { SetupError } from "#kube/errors.ts";
 import { Narrator } from "./narrator.ts";
 import { suggestNextSteps } from "./next-steps.ts";
+import { heading, print } from "./print.ts";
 import { tellRolloutStory } from "./rollout-story.ts";
 import { tellQuotaStory } from "./quota-story.ts";
 import { tellSyncStory } from "./sync-story.ts";
 import { setUpTour } from "./tour.ts";
 import { MEMBER, tellWorkStory } from "./work-story.ts";
-import { heading, print } from "#cli/terminal.ts";
 
 const READY_SECONDS = 120;
 const CHECK_SECONDS = 30;
@@ -53,7 +53,7 @@ export async function runDemo({ examples, once, signal }: DemoOptions): Promise<
 
     const patience = { seconds: CHECK_SECONDS, signal };
     await tellQuotaStory(new Narrator(kube(sandbox.api), examples, patience), jobs);
-    const fleet = new FleetStandIns(kube(sandbox.api));
+    const fleet = playFleet(kube(sandbox.api));
     cleanUps.unshift(() => fleet.stop());
     await tellRolloutStory(kube(sandbox.api), join(examples, "../addons"), patience);
     await tellWorkStory(kube(sandbox.api), kube(member.api), join(examples, "../work"), patience);

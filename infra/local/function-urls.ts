@@ -1,14 +1,14 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage, RequestListener } from "node:http";
-import type { Context } from "aws-lambda";
 import { type HttpEvent, type HttpResult, json } from "#http/errors.ts";
-import { lambdaContext } from "./lambda-context.ts";
+import { lambdaContext, type LambdaHandler } from "./lambda-context.ts";
+import { LOOPBACK } from "./loopback.ts";
 
 /** Lambda's own limit for a request. */
 const MAX_REQUEST_BYTES = 6 * 2 ** 20;
 const FUNCTION_TIMEOUT_MS = 25_000;
 
-type Handler = (event: HttpEvent, context: Context) => Promise<HttpResult>;
+type Handler = LambdaHandler<HttpEvent, HttpResult>;
 
 /** Stands in for Lambda function URLs: `/NAME` invokes the function of that name, and any other path `rest`. */
 export function functionUrls(functions: ReadonlyMap<string, Handler>, rest?: Handler): RequestListener {
@@ -28,7 +28,7 @@ async function invoke(
   rest: Handler | undefined,
   request: IncomingMessage,
 ): Promise<HttpResult> {
-  const url = new URL(`http://127.0.0.1${request.url}`);
+  const url = new URL(`http://${LOOPBACK}${request.url}`);
   const name = url.pathname.split("/")[1] ?? "";
   const handler = functions.get(name) ?? rest;
   if (!handler) return json(404, { error: `No such route. The routes are /${[...functions.keys()].join(", /")}.` });
@@ -73,7 +73,7 @@ function eventOf({ method = "GET", headers, httpVersion }: IncomingMessage, url:
         method,
         path: url.pathname,
         protocol: `HTTP/${httpVersion}`,
-        sourceIp: "127.0.0.1",
+        sourceIp: LOOPBACK,
         userAgent: headers["user-agent"] ?? "",
       },
       requestId: randomUUID(),

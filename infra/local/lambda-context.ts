@@ -2,6 +2,8 @@ import { randomUUID } from "node:crypto";
 import type { Context } from "aws-lambda";
 import type { Log } from "#runtime/log.ts";
 
+export type LambdaHandler<Event, Result> = (event: Event, context: Context) => Promise<Result>;
+
 /** What Lambda passes to a handler, for an invocation that must end by `deadline()`. */
 export function lambdaContext(functionName: string, deadline: () => number): Context {
   const context: Partial<Context> = {
@@ -16,8 +18,8 @@ export function lambdaContext(functionName: string, deadline: () => number): Con
 export function reported<Event, Result>(
   log: Log,
   name: string,
-  handler: Handler<Event, Result>,
-): Handler<Event, Result> {
+  handler: LambdaHandler<Event, Result>,
+): LambdaHandler<Event, Result> {
   return (event, context) => {
     const began = performance.now();
     return handler(event, context).finally(() =>
@@ -25,5 +27,3 @@ export function reported<Event, Result>(
     );
   };
 }
-
-type Handler<Event, Result> = (event: Event, context: Context) => Promise<Result>;

@@ -27,6 +27,7 @@ export function openTree(directory: string): TreeFiles {
   function read(path: string): string {
     const file = locate(root, path);
     const stats = statSync(file);
+    // A folder is read only where it could not be listed, and listing it again gives the cause.
     if (stats.isDirectory()) readdirSync(file);
     if (!stats.isFile()) throw new Error("it is not a regular file");
     if (stats.size > MAX_FILE_MEBIBYTES * 2 ** 20) {

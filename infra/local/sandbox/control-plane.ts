@@ -5,7 +5,7 @@ import { parseKubeconfig } from "#clusters/kubeconfig.ts";
 import { LOOPBACK } from "#infra/local/loopback.ts";
 import { SetupError } from "#kube/errors.ts";
 import { type Credentials, kubeconfigFor, writeCredentials } from "./credentials.ts";
-import { apiServerFlags, controllerManagerFlags, etcdFlags, type Ports } from "./flags.ts";
+import { apiServerFlags, controllerManagerFlags, etcdFlags, type PortNumbers } from "./flags.ts";
 import { poll } from "./poll.ts";
 import { describeEnd, type Program, startProgram } from "./program.ts";
 
@@ -16,7 +16,7 @@ const PROBE_TIMEOUT_MS = 2000;
 export class ControlPlane {
   readonly api: Connection;
   readonly #dir: string;
-  readonly #ports: Ports;
+  readonly #ports: PortNumbers;
   readonly #credentials: Credentials;
   readonly #programs = new Set<Program>();
   #apiServer: Program | undefined;
@@ -32,7 +32,7 @@ export class ControlPlane {
     return new ControlPlane(dir, ports, await writeCredentials(dir, ports.apiServer));
   }
 
-  private constructor(dir: string, ports: Ports, credentials: Credentials) {
+  private constructor(dir: string, ports: PortNumbers, credentials: Credentials) {
     this.#dir = dir;
     this.#ports = ports;
     this.#credentials = credentials;

@@ -1,7 +1,7 @@
 import { LOOPBACK } from "#infra/local/loopback.ts";
 import { FILES } from "./credentials.ts";
 
-export interface Ports {
+export interface PortNumbers {
   etcd: number;
   etcdPeer: number;
   apiServer: number;
@@ -17,7 +17,7 @@ const servingFlags = (port: number) => [
   `--tls-private-key-file=${FILES.key}`,
 ];
 
-export const etcdFlags = (ports: Ports) => [
+export const etcdFlags = (ports: PortNumbers) => [
   "--data-dir=etcd",
   "--unsafe-no-fsync",
   `--listen-client-urls=${plainUrl(ports.etcd)}`,
@@ -25,7 +25,7 @@ export const etcdFlags = (ports: Ports) => [
   `--listen-peer-urls=${plainUrl(ports.etcdPeer)}`,
 ];
 
-export const apiServerFlags = (ports: Ports) => [
+export const apiServerFlags = (ports: PortNumbers) => [
   ...servingFlags(ports.apiServer),
   `--etcd-servers=${plainUrl(ports.etcd)}`,
   `--advertise-address=${LOOPBACK}`,
@@ -41,7 +41,7 @@ export const apiServerFlags = (ports: Ports) => [
   "--disable-admission-plugins=ServiceAccount",
 ];
 
-export const controllerManagerFlags = (ports: Ports, controllers: readonly string[]) => [
+export const controllerManagerFlags = (ports: PortNumbers, controllers: readonly string[]) => [
   ...servingFlags(ports.controllerManager),
   `--kubeconfig=${FILES.kubeconfig}`,
   `--controllers=${controllers.join(",")}`,

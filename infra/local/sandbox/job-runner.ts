@@ -1,8 +1,8 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
 import { Metadata } from "#kube/object.ts";
 import { formatTime } from "#kube/time.ts";
-import { ApiError, type Kube, type KubeObject } from "./kube.ts";
+import { type Kube, KubeError, type KubeObject } from "./kube.ts";
+import { repeat } from "./poll.ts";
 
 const INTERVAL_MS = 250;
 const RUN_SECONDS_ANNOTATION = "sandbox.tender.dev/run-seconds";
@@ -31,13 +31,12 @@ type Job = z.infer<typeof Job>;
 /** Plays the Job controller and the kubelet. It makes no Pods, and only writes the status that they would lead to. */
 export class JobRunner {
   readonly #cluster: Kube;
-  readonly #stopping = new AbortController();
-  readonly #running: Promise<void>;
+  readonly #rounds: ReturnType<typeof repeat>;
   #mayFinish = true;
 
   constructor(cluster: Kube) {
     this.#cluster = cluster;
-    this.#running = this.#run();
+    this.#rounds = repeat(INTERVAL_MS, () => this.#round());
   }
 
   /** So that a passing state can be read, however slow the machine. */
@@ -46,18 +45,13 @@ export class JobRunner {
     await action().finally(() => (this.#mayFinish = true));
   }
 
-  async stop(): Promise<void> {
-    this.#stopping.abort();
-    await this.#running;
+  stop(): Promise<void> {
+    return this.#rounds.stop();
   }
 
-  async #run(): Promise<void> {
-    const { signal } = this.#stopping;
-    while (!signal.aborted) {
-      const jobs = await this.#cluster.list({ apiVersion: "batch/v1", kind: "Job" }).catch(leaveToNextRound);
-      for (const job of jobs ?? []) await this.#advance(job).catch(leaveToNextRound);
-      await sleep(INTERVAL_MS, undefined, { signal }).catch(() => {});
-    }
+  async #round(): Promise<void> {
+    const jobs = await this.#cluster.list({ apiVersion: "batch/v1", kind: "Job" }).catch(leaveToNextRound);
+    for (const job of jobs ?? []) await this.#advance(job).catch(leaveToNextRound);
   }
 
   async #advance(object: KubeObject): Promise<void> {
@@ -99,5 +93,5 @@ function completed({ parallelism, completions = parallelism, completionMode }: J
 
 /** A conflict with another writer, or an API server that is down. */
 function leaveToNextRound(error: unknown): undefined {
-  if (!(error instanceof ApiError)) throw error;
+  if (!(error instanceof KubeError)) throw error;
 }

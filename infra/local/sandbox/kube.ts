@@ -1,14 +1,7 @@
 import * as z from "zod";
-import {
-  APPLY_PATCH,
-  type ApiReply,
-  type ApiRequest,
-  type ClusterApi,
-  isSuccess,
-  MERGE_PATCH,
-  pathOf,
-} from "#clusters/api.ts";
-import type { ObjectName } from "#kube/object.ts";
+import { APPLY_PATCH, type ApiRequest, type ClusterApi, isSuccess, MERGE_PATCH, pathOf } from "#clusters/api.ts";
+import { Discovery } from "#clusters/discovery.ts";
+import { groupOf, type ObjectName } from "#kube/object.ts";
 import { formatTime } from "#kube/time.ts";
 
 const CONFLICT_ATTEMPTS = 20;
@@ -21,7 +14,6 @@ export const KubeObject = z.looseObject({
 });
 export type KubeObject = z.infer<typeof KubeObject>;
 
-const Discovery = z.object({ resources: z.array(z.object({ name: z.string(), kind: z.string() })) });
 const List = z.object({ items: z.array(z.looseObject({})) });
 const Failure = z.object({ message: z.string() }).catch({ message: "no reason given" });
 const Status = z.object({ conditions: z.array(z.looseObject({ type: z.string() })) }).catch({ conditions: [] });
@@ -41,26 +33,27 @@ interface NewCondition {
   message?: string;
 }
 
-export class ApiError extends Error {
+export class KubeError extends Error {
   /** 0 where no answer came. */
   readonly status: number;
+  /** In the server's words. */
   readonly reason: string;
 
-  constructor({ method, path }: ApiRequest, { status, body }: ApiReply) {
-    const { message } = Failure.parse(body);
-    super(`${method} ${path} failed${status ? ` with ${status}` : ""}: ${message}`);
+  constructor(action: string, status: number, reason: string) {
+    super(`${action} failed${status ? ` with ${status}` : ""}: ${reason}`);
     this.status = status;
-    this.reason = message;
+    this.reason = reason;
   }
 }
 
-/** What a person does with kubectl, by apiVersion and kind. A refusal throws an ApiError. */
+/** What a person does with kubectl, by apiVersion and kind. A refusal throws a KubeError. */
 export class Kube {
   readonly #api: ClusterApi;
-  readonly #plurals = new Map<string, string>();
+  readonly #discovery: Discovery;
 
   constructor(api: ClusterApi) {
     this.#api = api;
+    this.#discovery = new Discovery(api, new AbortController().signal);
   }
 
   async serves(kind: Kind): Promise<boolean> {
@@ -123,8 +116,8 @@ export class Kube {
 
   async #send(request: ApiRequest): Promise<unknown> {
     const reply = await this.#api.send(request);
-    if (!isSuccess(reply)) throw new ApiError(request, reply);
-    return reply.body;
+    if (isSuccess(reply)) return reply.body;
+    throw new KubeError(`${request.method} ${request.path}`, reply.status, Failure.parse(reply.body).message);
   }
 
   #pathTo(target: Target, subresource?: string): Promise<string> {
@@ -139,14 +132,13 @@ export class Kube {
   }
 
   async #plural({ apiVersion, kind }: Kind): Promise<string | undefined> {
-    const key = `${apiVersion}/${kind}`;
-    if (!this.#plurals.has(key)) {
-      const body = await this.#send({ method: "GET", path: pathOf({ apiVersion, plural: "" }) }).catch(ignore(404));
-      const resources = Discovery.optional().parse(body)?.resources;
-      const found = resources?.find((resource) => resource.kind === kind && !resource.name.includes("/"));
-      if (found) this.#plurals.set(key, found.name);
-    }
-    return this.#plurals.get(key);
+    const found = await this.#discovery.find({
+      group: groupOf(apiVersion),
+      version: apiVersion.split("/").at(-1),
+      kind,
+    });
+    if (found.ok) return found.value?.plural;
+    throw new KubeError(`The discovery of ${apiVersion}`, found.status, found.message);
   }
 }
 
@@ -154,6 +146,6 @@ export const kube = (api: ClusterApi) => new Kube(api);
 
 function ignore(status: number): (error: unknown) => undefined {
   return (error) => {
-    if (!(error instanceof ApiError && error.status === status)) throw error;
+    if (!(error instanceof KubeError && error.status === status)) throw error;
   };
 }

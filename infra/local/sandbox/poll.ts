@@ -20,3 +20,21 @@ export async function poll<T>(
   } while (performance.now() < deadline);
   return undefined;
 }
+
+/** Runs one round after another, with a pause between. `stop` resolves once the last has ended. */
+export function repeat(pauseMs: number, round: () => Promise<unknown>): { stop(): Promise<void> } {
+  const stopping = new AbortController();
+  const { signal } = stopping;
+  const running = (async () => {
+    while (!signal.aborted) {
+      await round();
+      await sleep(pauseMs, undefined, { signal }).catch(() => {});
+    }
+  })();
+  return {
+    stop() {
+      stopping.abort();
+      return running;
+    },
+  };
+}

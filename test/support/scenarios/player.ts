@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ClusterApi } from "#clusters/api.ts";
-import { ApiError, type Kube, kube } from "#infra/local/sandbox/kube.ts";
+import { type Kube, KubeError, kube } from "#infra/local/sandbox/kube.ts";
 import { messageOf } from "#kube/errors.ts";
 import { isRecord } from "#kube/json.ts";
 import { formatTime } from "#kube/time.ts";
@@ -86,7 +86,7 @@ class Player {
 
 async function expectRefusal(request: Promise<unknown>, pattern: string): Promise<void> {
   const outcome = await request.then(() => "it was accepted").catch((error: unknown) => error);
-  if (outcome instanceof ApiError && REFUSALS.includes(outcome.status) && new RegExp(pattern).test(outcome.reason))
+  if (outcome instanceof KubeError && REFUSALS.includes(outcome.status) && new RegExp(pattern).test(outcome.reason))
     return;
   throw new Error(`want a refusal matching /${pattern}/, but ${messageOf(outcome)}`);
 }
