@@ -1,5 +1,7 @@
 import { type Command, Option } from "commander";
 import { check, type ScopeFinding } from "#api/routes/check.ts";
+import { groupBy } from "#kube/group-by.ts";
+import { counted } from "#kube/words.ts";
 import { call } from "./client.ts";
 import { EXIT } from "./exit.ts";
 import { type Format, outputOption } from "./flags.ts";
@@ -35,16 +37,16 @@ export function addCheck(program: Command): void {
         printFindings(findings);
         const [failures, warnings] = [count("failed"), count("warning")];
         const verdict = failures > 0 ? `${failures} of ${findings.length} checks failed` : "The checks passed";
-        line(`${verdict}${warnings > 0 ? `, with ${warnings} warning${warnings > 1 ? "s" : ""}` : ""}.`);
+        line(`${verdict}${warnings > 0 ? `, with ${counted(warnings, "warning")}` : ""}.`);
       });
       if (count("failed") > 0) process.exitCode = EXIT.foundProblem;
     });
 }
 
 export function printFindings(findings: ScopeFinding[]): void {
-  for (const scope of new Set(findings.map((finding) => finding.scope))) {
+  for (const [scope, own] of groupBy(findings, (finding) => finding.scope)) {
     line(scope, "bold");
-    for (const { status, check, message, remedy } of findings.filter((finding) => finding.scope === scope)) {
+    for (const { status, check, message, remedy } of own) {
       console.log(`  ${styled(status.padEnd(9), STATUS_STYLES[status])}${styled(check.padEnd(14) + message)}`);
       if (remedy) line(" ".repeat(25) + remedy, "cyan");
     }

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { addCheck } from "./check.ts";
-import { addCluster } from "./cluster/index.ts";
+import { addClusterCommands } from "./cluster/index.ts";
 import { addExplain } from "./explain.ts";
 import { addHistory } from "./history.ts";
 import { addMode } from "./mode.ts";
@@ -19,7 +19,7 @@ export function addCommands(program: Command): void {
   addHistory(program);
   addCheck(program);
   addMode(program);
-  addCluster(program);
+  addClusterCommands(program);
   addToken(program);
   addSync(program);
 }

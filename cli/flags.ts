@@ -39,6 +39,11 @@ export function targetOf(words: (string | undefined)[], flags: PlaceFlags) {
   return { ...place, kind, name: rest.at(-1), namespace: rest.length === 2 ? rest[0] : place.namespace };
 }
 
+/** `a, b`. An empty item stays, for its reader to refuse. */
+export function splitAtCommas(text: string): string[] {
+  return text.split(",").map((item) => item.trim());
+}
+
 export interface NamedKubeconfig {
   name: string;
   kubeconfig: string;

@@ -33,7 +33,7 @@ export function addHistory(program: Command): void {
       const answer = await readNewest({ ...targetOf([kind, name], flags), engine, since }, limit);
       printAs(output, answer, () => {
         if (answer.items.length === 0) remark(`The journal holds nothing that matches. ${answer.hint ?? ""}`.trim());
-        else printTable(["TIME", "SCOPE", "OBJECT", "WHAT", "WHY"], answer.items.map(cellsOf), "");
+        else printTable(["TIME", "SCOPE", "OBJECT", "WHAT", "WHY"], answer.items.map(cellsOf));
         if (answer.continue) remark(`These are the newest ${limit}. For more, raise --limit.`);
         if (answer.hidden > 0) remark(`${answer.hidden} more in other namespaces.`);
         remarkOnLeftOut(answer);

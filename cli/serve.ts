@@ -5,7 +5,7 @@ import type { HostOptions } from "#infra/local/host.ts";
 import type { ScopeReadiness } from "#infra/local/readiness.ts";
 import { LOG_LEVELS } from "#runtime/log.ts";
 import { DEFAULT_DATA, DEFAULT_PORT } from "./client.ts";
-import { ENGINE_NAMES, parseEngines } from "./engine-names.ts";
+import { configOption, enginesOption } from "./engine-flags.ts";
 import { interruptSignal } from "./exit.ts";
 import { parseCluster } from "./flags.ts";
 import { readSettingsFile } from "./settings-file.ts";
@@ -20,9 +20,9 @@ export function addServe(program: Command): void {
     .command("serve")
     .description("Run Tender on this machine, with a bridge for each cluster")
     .requiredOption("--cluster <NAME=KUBECONFIG...>", "a cluster to serve; the first is the hub", parseCluster)
-    .option("--engines <a,b>", `the engines to run (default: ${ENGINE_NAMES.join()})`, parseEngines)
+    .addOption(enginesOption())
     .addOption(mode.choices(["observe", "active", "paused"]).default("observe"))
-    .option("--config <file>", "settings in YAML or JSON, with a section for each engine")
+    .addOption(configOption())
     .option("--data <dir>", "where the journal and the registry are kept", DEFAULT_DATA)
     .option("--secrets <dir>", "the secret store: a secret PATH is the flat YAML map in DIR/PATH.yml")
     .option("--port <n>", "the port on 127.0.0.1; 0 takes a free one", parsePort, DEFAULT_PORT)

@@ -13,16 +13,8 @@ export function styled(text: string, style?: Style, stream: NodeJS.WriteStream =
   return style && stream.isTTY && stream.hasColors() ? styleText(style, printable(text)) : printable(text);
 }
 
-export function heading(text: string): void {
-  console.log(`\n${styled(text, "bold")}`);
-}
-
-export function print(text: string, style?: Style): void {
-  console.log(`   ${styled(text, style)}`);
-}
-
 /** Columns as kubectl aligns them. One that is empty in every row is left out. */
-export function printTable(header: string[], rows: Cell[][], indent = "   "): void {
+export function printTable(header: string[], rows: Cell[][], indent = ""): void {
   const cells = [header.map((text): Cell => ({ text, style: "dim" })), ...rows].map((row) =>
     row.map((cell) => (typeof cell === "string" ? { text: cell } : cell)),
   );

@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import { createToken, listTokens, revokeToken } from "#api/routes/tokens.ts";
 import { Role } from "#clusters/tokens.ts";
 import { call } from "./client.ts";
-import { type Format, outputOption } from "./flags.ts";
+import { type Format, outputOption, splitAtCommas } from "./flags.ts";
 import { line, printAs, remark } from "./output.ts";
 import { printTable } from "./terminal.ts";
 
@@ -34,7 +34,7 @@ export function addToken(program: Command): void {
     .action(async ({ output }: { output: Format }) => {
       const answer = await call(listTokens, {});
       const rows = answer.items.map((one) => [one.name, one.role, one.namespaces?.join(",") ?? "all", one.createdAt]);
-      printAs(output, answer, () => printTable(["NAME", "ROLE", "NAMESPACES", "CREATED"], rows, ""));
+      printAs(output, answer, () => printTable(["NAME", "ROLE", "NAMESPACES", "CREATED"], rows));
     });
   token
     .command("revoke")
@@ -47,5 +47,5 @@ export function addToken(program: Command): void {
 }
 
 function collectNames(text: string, earlier: string[] = []): string[] {
-  return [...new Set([...earlier, ...text.split(",").map((name) => name.trim())])];
+  return [...new Set([...earlier, ...splitAtCommas(text)])];
 }

@@ -17,7 +17,7 @@ const REGISTRATIONS = [
   ["shared/engines/index.ts", "expiry", "./expiry/index.ts"],
   ["shared/engines/quota/jobs/adapters.ts", "pyTorchJobs", "./pytorch.ts"],
 ];
-const ENTRY = ["#engines/index.ts", "#cli/engine-names.ts", "#cli/settings-file.ts", "#cli/cluster/rbac.ts"];
+const ENTRY = ["#engines/index.ts", "#cli/engine-flags.ts", "#cli/settings-file.ts", "#cli/cluster/rbac.ts"];
 
 let folder;
 let extended;

@@ -53,10 +53,10 @@ export async function add(name: string, flags: AddFlags): Promise<void> {
   remark(answer.isNew ? `Cluster ${name} is enrolled, in observe mode.` : `Cluster ${name} is updated.`);
   if (answer.key && flags.apply) await storeKey(admin, name, answer.key.bridgeKey);
   else if (answer.key && format === "table") remarkOnKey(answer.key);
-  remarkOnGaps(answer, flags);
+  remarkOnWhatIsLeft(answer, flags);
 }
 
-function remarkOnGaps({ cluster, isNew }: ReplyOf<typeof addCluster>, flags: AddFlags): void {
+function remarkOnWhatIsLeft({ cluster, isNew }: ReplyOf<typeof addCluster>, flags: AddFlags): void {
   const { name, hub, image } = cluster;
   if (isNew && !flags.apply && !flags.writeKubeconfig) {
     remark(`Tender now holds the credentials of ${flags.kubeconfig}. For narrower ones, use --write-kubeconfig.`);

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import type { Cluster } from "#api/routes/clusters.ts";
-import { ENGINE_NAMES, parseEngines } from "#cli/engine-names.ts";
+import { configOption, ENGINE_NAMES, enginesOption } from "#cli/engine-flags.ts";
 import { type Format, outputOption } from "#cli/flags.ts";
 import { readCluster, readFleet } from "#cli/fleet.ts";
 import { printAs, remark, remarkOnLeftOut } from "#cli/output.ts";
@@ -18,7 +18,7 @@ Examples:
   tender cluster rotate prod --kubeconfig prod.yaml
   tender cluster remove prod --kubeconfig prod.yaml --dry-run`;
 
-export function addCluster(program: Command): void {
+export function addClusterCommands(program: Command): void {
   const cluster = program.command("cluster").description("Enrol, list and remove clusters, and rotate their keys");
   cluster.addHelpText("after", EXAMPLES);
   for (const addCommand of [addAdd, addList, addManifests, addRotate, addRemove]) addCommand(cluster);
@@ -30,9 +30,9 @@ function addAdd(cluster: Command): void {
     .description("Enrol a cluster in observe mode and print its manifests. Run it again to change one")
     .argument("<name>")
     .requiredOption("--kubeconfig <file>", "how this command reaches the cluster")
-    .option("--engines <a,b>", `the engines to run (default: ${ENGINE_NAMES.join()})`, parseEngines)
+    .addOption(enginesOption())
     .option("--hub <name>", "make it a member of this hub")
-    .option("--config <file>", "settings in YAML or JSON, with a section for each engine")
+    .addOption(configOption())
     .option("--image <image>", "the bridge's image")
     .option("--apply", "apply the manifests and the key, and give Tender tokens of its own ServiceAccounts")
     .option("--write-kubeconfig <file>", "the credentials that Tender decides and writes with")
@@ -50,7 +50,7 @@ function addList(cluster: Command): void {
       const fleet = await readFleet();
       printAs(output, fleet, () => {
         if (fleet.items.length > 0)
-          printTable(["NAME", "HUB", "MODES", "BRIDGE", "KEY", "UID"], fleet.items.map(cellsOf), "");
+          printTable(["NAME", "HUB", "MODES", "BRIDGE", "KEY", "UID"], fleet.items.map(cellsOf));
         else if (!fleet.leftOut) remark("No cluster is enrolled. Run: tender cluster add --help");
         remarkOnLeftOut(fleet);
       });

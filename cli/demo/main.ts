@@ -4,7 +4,8 @@ import { Command } from "commander";
 import { EXIT, interruptSignal } from "#cli/exit.ts";
 import { messageOf } from "#kube/errors.ts";
 import { CheckFailed } from "./check-failed.ts";
-import { heading, printable } from "#cli/terminal.ts";
+import { printable } from "#cli/terminal.ts";
+import { heading } from "./print.ts";
 
 // Relative to the bundle, dist/demo.js.
 const EXAMPLES = fileURLToPath(new URL("../examples/quota/", import.meta.url));

@@ -5,8 +5,8 @@ import { readManifests } from "#infra/local/sandbox/manifests.ts";
 import { type Patience, poll } from "#infra/local/sandbox/poll.ts";
 import { describeObject } from "#kube/object.ts";
 import { CheckFailed } from "./check-failed.ts";
+import { print, printRows } from "./print.ts";
 import { type JobReading, type QueueReading, readJob, readQueue } from "./quota-readings.ts";
-import { print, printTable } from "#cli/terminal.ts";
 
 /** Acts on the cluster as a user would, and prints what the cluster reports once that is what the story expects. */
 export class Narrator {
@@ -40,7 +40,7 @@ export class Narrator {
       const queue = await this.check(`ClusterQueue/${name}`, figures, () => readQueue(this.#cluster, name));
       rows.push([name, queue.quota, queue.used, queue.borrowed, queue.waiting].map((cell) => cell ?? "-"));
     }
-    printTable(["QUEUE", "GPU QUOTA", "IN USE", "BORROWED", "WAITING"], rows);
+    printRows(["QUEUE", "GPU QUOTA", "IN USE", "BORROWED", "WAITING"], rows);
   }
 
   async check<Reading extends object>(

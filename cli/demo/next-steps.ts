@@ -1,10 +1,11 @@
 import { mkdir, symlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { heading, print, shellCommand } from "#cli/terminal.ts";
+import { shellCommand } from "#cli/terminal.ts";
 import { hashToken, newToken } from "#clusters/tokens.ts";
 import type { Host } from "#infra/local/host.ts";
 import { locateProgram } from "#infra/local/sandbox/binaries/locate.ts";
 import type { Sandbox } from "#infra/local/sandbox/index.ts";
+import { heading, print } from "./print.ts";
 import { EXECUTABLE } from "./tour.ts";
 
 export async function suggestNextSteps(sandbox: Sandbox, host: Host, examples: string): Promise<void> {

@@ -1,6 +1,6 @@
-import { heading } from "#cli/terminal.ts";
 import type { JobRunner } from "#infra/local/sandbox/job-runner.ts";
 import type { Narrator } from "./narrator.ts";
+import { heading } from "./print.ts";
 
 const IDLE = { active: true, used: "0", borrowed: "0", waiting: "0" };
 const BORROWING = { ...IDLE, used: "6", borrowed: "2" };

@@ -1,4 +1,3 @@
-import { heading, print, printTable } from "#cli/terminal.ts";
 import { isApplied } from "#engines/addons/configs.ts";
 import { AddOn } from "#engines/addons/facts/add-on.ts";
 import { ConfigObject } from "#engines/addons/facts/configs.ts";
@@ -8,6 +7,7 @@ import type { Kube } from "#infra/local/sandbox/kube.ts";
 import type { Patience } from "#infra/local/sandbox/poll.ts";
 import { findCondition, isTrue } from "#kube/conditions.ts";
 import { Narrator } from "./narrator.ts";
+import { heading, print, printRows } from "./print.ts";
 
 const { apiVersion } = INSTALLATIONS;
 const name = "log-shipper";
@@ -72,7 +72,7 @@ class FleetTable {
         return { rows, message, count: /\d+\/\d+ \w+/.exec(message)?.[0] };
       },
     );
-    printTable(
+    printRows(
       ["CLUSTER", "RUNS", "STATE"],
       CLUSTERS.map((cluster, index) => [cluster, ...(rows[index] ?? [])]),
     );

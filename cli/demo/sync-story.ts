@@ -3,7 +3,6 @@ import * as z from "zod";
 import { Clusters } from "#cli/sync/clusters.ts";
 import { type Result, syncOnce } from "#cli/sync/once.ts";
 import { printActions } from "#cli/sync/print.ts";
-import { heading, print } from "#cli/terminal.ts";
 import { Options } from "#engines/sync/options.ts";
 import { loadTree } from "#engines/sync/tree/load.ts";
 import type { Sandbox } from "#infra/local/sandbox/index.ts";
@@ -14,6 +13,7 @@ import { openTree } from "#infra/local/tree.ts";
 import { describeObject } from "#kube/object.ts";
 import { secretsIn } from "#runtime/cluster-io.ts";
 import { Narrator } from "./narrator.ts";
+import { heading, INDENT, print } from "./print.ts";
 
 const WEB = { apiVersion: "apps/v1", kind: "Deployment", namespace: "storefront", name: "web" };
 const Scaled = z.object({ spec: z.object({ replicas: z.int() }) });
@@ -30,7 +30,7 @@ export async function tellSyncStory(sandbox: Sandbox, folders: Folders, patience
     print(`$ tender sync ${command} examples/sync --cluster hub=$KUBECONFIG --secrets examples/sync/secrets`, "cyan");
     const dryRun = command === "plan";
     const run = () => syncExample(sandbox, folders, dryRun);
-    printActions((await narrator.check("The run", { errors: [] }, run)).actions, dryRun, "   ");
+    printActions((await narrator.check("The run", { errors: [] }, run)).actions, dryRun, INDENT);
   }
 
   heading("10. A directory of YAML files becomes a namespace, with its Secret and its role bindings");

@@ -2,11 +2,11 @@ import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { heading, print } from "#cli/terminal.ts";
 import type { Host } from "#infra/local/host.ts";
 import type { Kube } from "#infra/local/sandbox/kube.ts";
 import type { Patience } from "#infra/local/sandbox/poll.ts";
 import { Narrator } from "./narrator.ts";
+import { heading, print } from "./print.ts";
 import { MEMBER } from "./work-story.ts";
 
 /** Beside the bundle that this is part of. */

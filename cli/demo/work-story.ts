@@ -1,10 +1,10 @@
 import * as z from "zod";
-import { heading, print, printTable } from "#cli/terminal.ts";
 import type { Kube } from "#infra/local/sandbox/kube.ts";
 import type { Patience } from "#infra/local/sandbox/poll.ts";
 import { Condition, findCondition } from "#kube/conditions.ts";
 import { compareVersions, describeObject, Metadata } from "#kube/object.ts";
 import { Narrator } from "./narrator.ts";
+import { heading, print, printRows } from "./print.ts";
 
 export const MEMBER = "m1";
 
@@ -30,7 +30,7 @@ export async function tellWorkStory(hub: Kube, member: Kube, examples: string, p
   await narrator.kubectl("apply", "01-shop.yaml");
   const expected = { available: "AllManifestsAvailable", order: ["Namespace", "ConfigMap", "Service"] };
   const { rows } = await narrator.check(describeObject(WORK, WORK), expected, () => readWork(hub, member));
-  printTable(["IN ORDER OF CREATION", "APPLIED", "AVAILABLE"], rows);
+  printRows(["IN ORDER OF CREATION", "APPLIED", "AVAILABLE"], rows);
 
   heading("9. Someone edits an object on the member, and Tender undoes it");
   const edit = { data: { checkout: "disabled" } };

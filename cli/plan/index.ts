@@ -3,7 +3,7 @@ import type { PlanReply } from "#api/plan/schema.ts";
 import { plan } from "#api/routes/plan.ts";
 import { call } from "#cli/client.ts";
 import { EXIT } from "#cli/exit.ts";
-import { type Format, outputOption, type PlaceFlags, placeOf } from "#cli/flags.ts";
+import { type Format, outputOption, type PlaceFlags, placeOf, splitAtCommas } from "#cli/flags.ts";
 import { printAs, remark } from "#cli/output.ts";
 import { EffectType } from "#insight";
 import { readFiles } from "./files.ts";
@@ -51,7 +51,7 @@ function addPath(path: string, paths: string[] = []): string[] {
 }
 
 function addTypes(text: string, types: EffectType[] = []): EffectType[] {
-  const { data } = EffectType.array().safeParse(text.split(",").map((type) => type.trim()));
+  const { data } = EffectType.array().safeParse(splitAtCommas(text));
   if (data) return [...types, ...data];
   throw new InvalidArgumentError(`Choose from ${EffectType.options.join(", ")}.`);
 }

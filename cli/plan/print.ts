@@ -46,7 +46,7 @@ export function printPlan(plan: PlanReply & Age): void {
 function section(header: string[], rows: Cell[][]): void {
   if (rows.length === 0) return;
   line();
-  printTable(header, rows, "");
+  printTable(header, rows);
 }
 
 /** Whatever comes from a manifest or a cluster stands inside a fence. */

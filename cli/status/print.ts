@@ -1,6 +1,7 @@
 import type { ReplyOf } from "#api/route.ts";
 import type { ScopeStatus, StatusRow, status } from "#api/routes/status.ts";
 import type { Gauge, Part } from "#insight";
+import { groupBy } from "#kube/group-by.ts";
 import { formatAge } from "#kube/time.ts";
 import { HEALTH_STYLES, line, remark, remarkOnAge, remarkOnLeftOut } from "#cli/output.ts";
 import { type Cell, printTable } from "#cli/terminal.ts";
@@ -14,8 +15,7 @@ export function printStatus(answer: Status, { kind, name }: { kind?: string; nam
   const { scopes, items, hidden } = answer;
   const sections: (() => void)[] = kind === undefined ? [() => printScopes(scopes)] : [];
   const hasClusters = new Set(scopes.map(({ cluster }) => cluster)).size > 1;
-  for (const shown of new Set(items.map((row) => row.kind))) {
-    const rows = items.filter((row) => row.kind === shown);
+  for (const rows of groupBy(items, (row) => row.kind).values()) {
     sections.push(() => (kind === undefined ? printOverview(rows, hasClusters) : printRows(rows, hasClusters)));
   }
   for (const { parts } of name === undefined ? [] : items) if (parts?.length) sections.push(() => printParts(parts));
@@ -42,7 +42,7 @@ function printScopes(scopes: ScopeStatus[]): void {
     { text: errorCount > 0 ? String(errorCount) : "", style: "red" },
     message,
   ]);
-  printTable(["SCOPE", "MODE", "STATE", "BRIDGE", "DATA AGE", "ERRORS", "MESSAGE"], rows, "");
+  printTable(["SCOPE", "MODE", "STATE", "BRIDGE", "DATA AGE", "ERRORS", "MESSAGE"], rows);
   for (const { scope, errors } of scopes) {
     for (const { subject, message } of errors) line(`${scope}: ${subject}: ${message}`, "red");
   }
@@ -61,8 +61,9 @@ function printOverview(rows: StatusRow[], hasClusters: boolean): void {
 }
 
 function printRows(rows: StatusRow[], hasClusters: boolean): void {
-  const parent = rows.find((row) => row.parent)?.parent?.kind ?? "";
-  const header = [rows[0]?.kind ?? "", "CLUSTER", "NAMESPACE", "STATE", "FOR", parent, "PLACE", "USED", "MESSAGE"];
+  const kind = rows[0]?.kind.toUpperCase() ?? "";
+  const parent = rows.find((row) => row.parent)?.parent?.kind.toUpperCase() ?? "";
+  const header = [kind, "CLUSTER", "NAMESPACE", "STATE", "FOR", parent, "PLACE", "USED", "MESSAGE"];
   const cells = rows.map((row): Cell[] => [
     row.name,
     hasClusters ? row.cluster : "",
@@ -74,11 +75,7 @@ function printRows(rows: StatusRow[], hasClusters: boolean): void {
     usageOf(row.gauges ?? []),
     row.message,
   ]);
-  printTable(
-    header.map((title) => title.toUpperCase()),
-    cells,
-    "",
-  );
+  printTable(header, cells);
 }
 
 function printParts(parts: Part[]): void {
@@ -90,7 +87,7 @@ function printParts(parts: Part[]): void {
     drift?.join(", ") ?? "",
     message,
   ]);
-  printTable(["GROUP", "NAME", "STATE", "FOR", "DIFFERS IN", "MESSAGE"], rows, "");
+  printTable(["GROUP", "NAME", "STATE", "FOR", "DIFFERS IN", "MESSAGE"], rows);
 }
 
 function usageOf(gauges: Gauge[]): string {

@@ -8,12 +8,12 @@ import { accessOf, type Reach } from "#engines/sync/tree/access.ts";
 import type { TreeOptions } from "#engines/sync/tree/files.ts";
 import { openTree } from "#infra/local/tree.ts";
 import { SetupError } from "#kube/errors.ts";
-import { addTreeFlags } from "./tree-flags.ts";
+import { addTreeFlags } from "./flags.ts";
 
 export function addAccess(sync: Command): void {
   addTreeFlags(sync.command("access"))
-    .description("list the clusters that a tree lets a person reach")
-    .argument("<dir>", "the folder that holds data/ and resources/")
+    .description("List the clusters that a tree lets a person reach")
+    .argument("<DIR>", "the tree, which holds data/ and resources/")
     .argument("<user>", "their org_username, github_username, name or file")
     .addOption(outputOption())
     .action(showAccess);
@@ -45,5 +45,5 @@ function printClusters(clusters: Reach[]): void {
       expires,
     ]),
   );
-  printTable(["CLUSTER", "AS", "NAMESPACE", "GIVEN", "BY ROLE", "EXPIRES"], rows, "");
+  printTable(["CLUSTER", "AS", "NAMESPACE", "GIVEN", "BY ROLE", "EXPIRES"], rows);
 }

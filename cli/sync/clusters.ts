@@ -1,6 +1,8 @@
 import { setMaxListeners } from "node:events";
+import type { NamedKubeconfig } from "#cli/flags.ts";
 import { Connection } from "#clusters/connection.ts";
 import { loadKubeconfig, parseKubeconfig } from "#clusters/kubeconfig.ts";
+import { oneContext } from "#clusters/stored-kubeconfig.ts";
 import type { ClusterIo, Io } from "#engine";
 import type { Cluster } from "#engines/sync/bundle.ts";
 import { Client } from "#engines/sync/client.ts";
@@ -24,7 +26,7 @@ export class Clusters {
     setMaxListeners(0, this.#closing.signal);
   }
 
-  static async open(kubeconfigs: readonly { name: string; kubeconfig: string }[], secret: Io["secret"]) {
+  static async open(kubeconfigs: readonly NamedKubeconfig[], secret: Io["secret"]) {
     const given = new Map<string, Connection>();
     for (const { name, kubeconfig } of kubeconfigs) given.set(name, new Connection(await loadKubeconfig(kubeconfig)));
     return new Clusters(given, secret);
@@ -62,15 +64,9 @@ export class Clusters {
 
   async #byDocument(cluster: Cluster, privileged: boolean): Promise<Connection> {
     const { serverUrl: server, token } = await credentialsOf(cluster, privileged, this.#secret);
-    const name = "only";
-    const kubeconfig = {
-      "current-context": name,
-      contexts: [{ name, context: { cluster: name, user: name } }],
-      clusters: [{ name, cluster: { server, "insecure-skip-tls-verify": cluster.insecureSkipTLSVerify } }],
-      users: [{ name, user: { token } }],
-    };
+    const kubeconfig = oneContext({ server, "insecure-skip-tls-verify": cluster.insecureSkipTLSVerify }, { token });
     try {
-      const connection = new Connection(parseKubeconfig(JSON.stringify(kubeconfig)));
+      const connection = new Connection(parseKubeconfig(kubeconfig));
       this.#opened.push(connection);
       return connection;
     } catch (cause) {

@@ -91,10 +91,10 @@ function linesOf(action: Action, withChanges: boolean): string[] {
     revised: ["!", changes.length > 0 ? "changed" : "only its sync annotations change"],
     identical: ["!", outcome === "planned" && holder ? `taken from caller ${holder}` : "changes caller"],
   }[state];
-  const notes = [remark, restarts && `Restarts ${restarts.join(", ")}.`];
+  const asides = [remark, restarts && `Restarts ${restarts.join(", ")}.`];
   return [
     `${sign} ${kind}/${name} (${what})${outcome === "planned" ? "" : `: ${outcome}`}`,
-    ...notes.flatMap((note) => (note ? `#     ${note}` : [])),
+    ...asides.flatMap((aside) => (aside ? `#     ${aside}` : [])),
     ...(withChanges ? changes.flatMap(changeLines) : []),
   ];
 }

@@ -1,9 +1,9 @@
 import type { Family, Sample } from "#insight";
+import { groupBy } from "#kube/group-by.ts";
 
 /** Prometheus's text format. A histogram comes as `countingFor` stores it: a sum, and each bucket's own count. */
 export function exposition(families: readonly Family[], samples: readonly Sample[]): string {
-  const byFamily = new Map(families.map(({ name }): [string, Sample[]] => [name, []]));
-  for (const sample of samples) byFamily.get(sample.name)?.push(sample);
+  const byFamily = groupBy(samples, ({ name }) => name);
   const lines = families.flatMap(({ name, type, help, buckets }) => {
     const own = byFamily.get(name) ?? [];
     return [

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { isRecord } from "./json.ts";
+import { escapeEach, isRecord } from "./json.ts";
 
 /** What Go escapes and JavaScript does not. */
 const UNSAFE_IN_HTML = /[<>&\u2028\u2029]/g;
@@ -24,8 +24,7 @@ export function goJsonHash(value: unknown): string {
 }
 
 function quote(text: string): string {
-  const escape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return JSON.stringify(text).replace(UNSAFE_IN_HTML, escape);
+  return escapeEach(UNSAFE_IN_HTML, JSON.stringify(text));
 }
 
 export function compareBytes(a: string, b: string): number {

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import * as z from "zod";
+import { compareText } from "./json.ts";
 
 export interface Resource {
   apiVersion: string;
@@ -60,5 +61,5 @@ export function groupOf(apiVersion: string): string {
 
 /** Resource versions are decimals of any length, comparable within one resource. */
 export function compareVersions(a: string, b: string): number {
-  return a.length - b.length || (a < b ? -1 : a > b ? 1 : 0);
+  return a.length - b.length || compareText(a, b);
 }

@@ -1,4 +1,6 @@
 import { isHealthy } from "#journal/heartbeat.ts";
+import { groupBy } from "#kube/group-by.ts";
+import { compareText } from "#kube/json.ts";
 import { formatAge } from "#kube/time.ts";
 import type { Finding } from "#runtime/errands/protocol.ts";
 import { isNeeded, LIST_FAILED, SCOPE_SUBJECT } from "#runtime/refresh.ts";
@@ -21,7 +23,7 @@ export async function liveFindings(context: Context, scope: Scope): Promise<Find
 }
 
 /** Why the scope has nothing to decide on, where its cluster lacks the engine's kinds. */
-export function whyIdle({ sight }: Reading): string | undefined {
+export function whyNotServed({ sight }: Reading): string | undefined {
   return sight.notes.get(SCOPE_SUBJECT)?.find(({ reason }) => reason !== LIST_FAILED)?.message;
 }
 
@@ -64,8 +66,8 @@ function features({ scope, sight }: Reading, confinement: Confinement): Finding[
   const check = "features";
   if (unsupported.length === 0) return [{ check, status: "passed", message: "Nothing needs what Tender lacks." }];
   const incumbent = scope.engine.footprint?.incumbent?.name ?? "its present controller";
-  return [...new Set(unsupported.map(({ feature }) => feature))].sort().map((feature) => {
-    const users = unsupported.filter((one) => one.feature === feature);
+  const byFeature = [...groupBy(unsupported, ({ feature }) => feature)].sort(([a], [b]) => compareText(a, b));
+  return byFeature.map(([feature, users]) => {
     return {
       check,
       status: "failed",

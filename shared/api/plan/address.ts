@@ -3,6 +3,13 @@ import { describeObject, groupOf, type ObjectName, objectKey, type Resource } fr
 import { clusterOf, type Scope } from "#runtime/scopes.ts";
 import { isFollowed } from "#runtime/watches.ts";
 
+export const NAMESPACES = { apiVersion: "v1", kind: "Namespace", plural: "namespaces", quotable: true };
+export const DEFINITIONS = {
+  apiVersion: "apiextensions.k8s.io/v1",
+  kind: "CustomResourceDefinition",
+  plural: "customresourcedefinitions",
+};
+
 /** One object on one cluster. */
 export interface Address extends ObjectName {
   cluster: string;

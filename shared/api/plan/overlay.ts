@@ -2,15 +2,8 @@ import * as z from "zod";
 import type { Answer, ClusterIo, Served } from "#engine";
 import { groupOf, type ObjectName, objectKey, type Resource } from "#kube/object.ts";
 import { matchesQuery } from "#kube/selectors.ts";
-import { collectionOf } from "./address.ts";
+import { collectionOf, DEFINITIONS } from "./address.ts";
 import type { LiveCluster, Whole } from "./live-cluster.ts";
-
-export const NAMESPACES = { apiVersion: "v1", kind: "Namespace", plural: "namespaces", quotable: true };
-export const DEFINITIONS = {
-  apiVersion: "apiextensions.k8s.io/v1",
-  kind: "CustomResourceDefinition",
-  plural: "customresourcedefinitions",
-};
 
 const Definition = z.object({
   spec: z.object({

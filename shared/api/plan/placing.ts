@@ -2,9 +2,8 @@ import type { Answer, Served } from "#engine";
 import { HttpError } from "#http/errors.ts";
 import type { Fields } from "#kube/json.ts";
 import { describeObject, groupOf } from "#kube/object.ts";
-import { type Address, inOtherVersion, isSecret } from "./address.ts";
+import { type Address, DEFINITIONS, inOtherVersion, isSecret, NAMESPACES } from "./address.ts";
 import type { Manifest } from "./manifests.ts";
-import { DEFINITIONS, NAMESPACES } from "./overlay.ts";
 import type { Applied } from "./schema.ts";
 import type { World } from "./world.ts";
 

@@ -2,8 +2,7 @@ import type { Answer, ClusterIo, Io, Task, Write } from "#engine";
 import { homeOf, parseSubject, subjectOfTask } from "#insight";
 import { describeObject, type ObjectName, type Resource } from "#kube/object.ts";
 import { clusterOf, clustersOf } from "#runtime/scopes.ts";
-import { describeAddress, isSecret } from "./address.ts";
-import { DEFINITIONS } from "./overlay.ts";
+import { DEFINITIONS, describeAddress, isSecret } from "./address.ts";
 import type { Rehearsal } from "./rehearsal.ts";
 import { afterWrite, refusal } from "./api-server.ts";
 

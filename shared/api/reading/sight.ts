@@ -1,6 +1,6 @@
-import type { Note } from "#engine";
 import type { Sight } from "#insight";
 import type { Snapshot } from "#journal/snapshot.ts";
+import { groupBy } from "#kube/group-by.ts";
 import { describeObject } from "#kube/object.ts";
 import { nextAttemptAt } from "#runtime/backoff.ts";
 import { type Scope, settingsOf } from "#runtime/scopes.ts";
@@ -18,9 +18,6 @@ export function sightOf(scope: Scope, snapshot: Snapshot, now: number): Sight {
 }
 
 function notesBySubject({ notes, tasks }: Snapshot): Sight["notes"] {
-  const bySubject = new Map<string, Note[]>();
-  for (const note of [...notes.values(), ...[...tasks.values()].flatMap((task) => task.notes ?? [])]) {
-    bySubject.set(note.subject, [...(bySubject.get(note.subject) ?? []), note]);
-  }
-  return bySubject;
+  const all = [...notes.values(), ...[...tasks.values()].flatMap((task) => task.notes ?? [])];
+  return groupBy(all, ({ subject }) => subject);
 }

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { Finding } from "#runtime/errands/protocol.ts";
 import type { Scope } from "#runtime/scopes.ts";
 import { Confinement } from "../confinement.ts";
-import { journalFindings, liveFindings, whyIdle } from "../clusters/findings.ts";
+import { journalFindings, liveFindings, whyNotServed } from "../clusters/findings.ts";
 import { Name } from "../paging.ts";
 import { Fault } from "../reading/reader.ts";
 import { type Context, route } from "../route.ts";
@@ -39,7 +39,7 @@ export const check = route({
 async function findingsOf(context: Context, scope: Scope): Promise<Finding[]> {
   const live = await liveFindings(context, scope);
   const reading = await context.reader.read(scope);
-  const idle = whyIdle(reading);
+  const idle = whyNotServed(reading);
   const confinement = new Confinement(context.caller, [reading]);
   const shown = live.map((finding) => ({ ...finding, message: confinement.text(finding.message) }));
   if (idle === undefined) return [...shown, ...journalFindings(reading, confinement)];

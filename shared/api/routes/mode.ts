@@ -2,7 +2,7 @@ import * as z from "zod";
 import { ModeName } from "#journal/records.ts";
 import type { Scope } from "#runtime/scopes.ts";
 import { changing, errand, saveModes, storedCluster, withMode } from "../clusters/changes.ts";
-import { liveFindings, whyIdle } from "../clusters/findings.ts";
+import { liveFindings, whyNotServed } from "../clusters/findings.ts";
 import { Name } from "../paging.ts";
 import { type Context, route } from "../route.ts";
 import { ScopeFinding } from "./check.ts";
@@ -55,6 +55,6 @@ export const mode = route({
 
 async function refusalsOf(context: Context, scope: Scope): Promise<ScopeFinding[]> {
   const bars = (await liveFindings(context, scope)).filter(({ barsActive }) => barsActive);
-  const isIdle = bars.length > 0 && whyIdle(await context.reader.read(scope)) !== undefined;
+  const isIdle = bars.length > 0 && whyNotServed(await context.reader.read(scope)) !== undefined;
   return bars.filter(({ check }) => !isIdle || check !== "permissions").map((bar) => ({ scope: scope.id, ...bar }));
 }

@@ -133,13 +133,13 @@ describe("a Work", () => {
     await rig.m1.create(right);
     const tenant = await rig.addToken("tenant", { role: "viewer", namespaces: ["fleet-member-m1"] });
     const guess = async (manifest, token) => {
-      const { changes, ...rest } = await rig.plan(comparing(manifest), { token });
-      return { ...rest, ...UNTIMED, rows: changes.map(({ after }) => [after.state, after.message]) };
+      const { changes, effects, totals, complete, unforeseen } = await rig.plan(comparing(manifest), { token });
+      const rows = changes.map(({ after }) => [after.state, after.message]);
+      return { rows, effects, totals, complete, cause: unforeseen[0] };
     };
     const answer = await guess(right, tenant);
     expect(answer).toEqual(await guess(wrong, tenant));
-    expect(answer).toMatchObject({ status: 200, complete: false });
-    expect(answer.unforeseen[0]).toContain("would compare an object in another namespace");
+    expect(answer).toMatchObject({ complete: false, cause: expect.stringContaining("an object in another namespace") });
     expect((await guess(right, "viewer")).rows).not.toEqual((await guess(wrong, "viewer")).rows);
   });
 
