@@ -13,8 +13,13 @@ function section<Shape extends z.ZodRawShape>(shape: Shape) {
 
 /** Reads an older form into the current fact. The metadata gives it a hash of its own, which follows the current one's. */
 function upgraded<Old, Fact>(old: z.ZodType<Old>, convert: (object: Old) => unknown, current: z.ZodType<Fact>) {
-  const reads = z.toJSONSchema(current, { io: "input", unrepresentable: "any" });
-  return old.transform(convert).pipe(current).meta({ reads });
+  const meta = {
+    // Only when a hash is asked for, and so not at each cold start.
+    get reads() {
+      return z.toJSONSchema(current, { io: "input", unrepresentable: "any" });
+    },
+  };
+  return old.transform(convert).pipe(current).meta(meta);
 }
 
 const SearchPolicy = z
