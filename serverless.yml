@@ -30,8 +30,6 @@ provider:
     TENDER_TABLE: ${param:table}
     TENDER_QUEUE_URL: !Ref Queue
     TENDER_PARAMETERS: /tender/${sls:stage}
-    # The Kubernetes client loads punycode, and Lambda would log Node's warning about it as an error.
-    NODE_OPTIONS: --disable-warning=DEP0040
 
 package:
   individually: true
@@ -45,8 +43,8 @@ custom:
 
 functions:
   ingest:
-    handler: dist/lambda/ingest.handler
-    package: { patterns: [dist/lambda/ingest.mjs] }
+    handler: dist/lambda/ingest/index.handler
+    package: { patterns: [dist/lambda/ingest/*] }
     role: !Sub ${IngestRole.Arn}
     memorySize: 512
     timeout: 25
@@ -59,8 +57,8 @@ functions:
           pattern: { source: [{ prefix: tender. }] }
 
   reconcile:
-    handler: dist/lambda/reconcile.handler
-    package: { patterns: [dist/lambda/reconcile.mjs] }
+    handler: dist/lambda/reconcile/index.handler
+    package: { patterns: [dist/lambda/reconcile/*] }
     role: !Sub ${ReconcileRole.Arn}
     environment: ${self:custom.urls}
     memorySize: 1769
@@ -76,8 +74,8 @@ functions:
           maximumConcurrency: ${param:reconcileConcurrency}
 
   resync:
-    handler: dist/lambda/resync.handler
-    package: { patterns: [dist/lambda/resync.mjs] }
+    handler: dist/lambda/resync/index.handler
+    package: { patterns: [dist/lambda/resync/*] }
     role: !Sub ${ResyncRole.Arn}
     memorySize: 512
     timeout: 120
@@ -87,8 +85,8 @@ functions:
       - schedule: cron(0/5 * * * ? *)
 
   webhook:
-    handler: dist/lambda/webhook.handler
-    package: { patterns: [dist/lambda/webhook.mjs] }
+    handler: dist/lambda/webhook/index.handler
+    package: { patterns: [dist/lambda/webhook/*] }
     role: !Sub ${WebhookRole.Arn}
     memorySize: 1024
     # An API server waits no longer.
@@ -98,8 +96,8 @@ functions:
     url: true
 
   api:
-    handler: dist/lambda/api.handler
-    package: { patterns: [dist/lambda/api.mjs] }
+    handler: dist/lambda/api/index.handler
+    package: { patterns: [dist/lambda/api/*] }
     role: !Sub ${ApiRole.Arn}
     environment: ${self:custom.urls}
     memorySize: 1769

@@ -1,13 +1,16 @@
-import { STSClient } from "@aws-sdk/client-sts";
+import type { ApiPorts } from "#api/route.ts";
 import { api } from "#functions/api.ts";
-import { connections } from "./connections.ts";
-import { CLIENT_OPTIONS } from "#journal/dynamo-table.ts";
 import { awsPorts, awsUrls } from "./ports.ts";
 
 const ports = { ...awsPorts(), urls: awsUrls() };
-const sts = new STSClient(CLIENT_OPTIONS);
+let connect: ApiPorts["connect"] | undefined;
 
 export const handler = api({
   ...ports,
-  connect: connections({ shelf: ports.parameters, folder: "read-kubeconfigs", sts, clock: ports.clock }),
+  // Only a plan calls clusters, so no other request waits for their clients to load.
+  async connect(cluster) {
+    const { connections } = await import("./connections.ts");
+    connect ??= connections({ shelf: ports.parameters, folder: "read-kubeconfigs", clock: ports.clock });
+    return connect(cluster);
+  },
 });

@@ -1,8 +1,9 @@
-import type { STSClient } from "@aws-sdk/client-sts";
+import { STSClient } from "@aws-sdk/client-sts";
 import { Connection, type Credentials } from "#clusters/connection.ts";
 import { parseKubeconfig } from "#clusters/kubeconfig.ts";
 import { Kept, type Shelf } from "#clusters/shelved-registry.ts";
 import { parseStoredKubeconfig } from "#clusters/stored-kubeconfig.ts";
+import { CLIENT_OPTIONS } from "#journal/dynamo-table.ts";
 import type { Clock } from "#journal/store.ts";
 import { messageOf } from "#kube/errors.ts";
 import { EKS_TOKEN_KEPT_MS, eksToken } from "./eks.ts";
@@ -12,27 +13,29 @@ const KUBECONFIG_KEPT_MS = 60_000;
 interface Source {
   shelf: Shelf;
   folder: "kubeconfigs" | "read-kubeconfigs";
-  sts: STSClient;
   clock: Clock;
 }
 
 /** Keeps a cluster's connection for as long as its kubeconfig stays the same. */
-export function connections(source: Source): (cluster: string) => Promise<Connection> {
+export function connections(
+  source: Source,
+  sts = new STSClient(CLIENT_OPTIONS),
+): (cluster: string) => Promise<Connection> {
   const kept = new Map<string, Kept<Connection>>();
   return (cluster) => {
-    const connection = kept.get(cluster) ?? new Kept(connector(source, cluster));
+    const connection = kept.get(cluster) ?? new Kept(connector(source, sts, cluster));
     kept.set(cluster, connection);
     return connection.get(source.clock.now(), KUBECONFIG_KEPT_MS);
   };
 }
 
-function connector(source: Source, cluster: string): () => Promise<Connection> {
+function connector(source: Source, sts: STSClient, cluster: string): () => Promise<Connection> {
   let last: { text: string; connection: Connection } | undefined;
   return async () => {
     try {
       const text = await source.shelf.get(source.folder, cluster);
       if (text === undefined) throw new Error("there is none");
-      if (last?.text !== text) last = { text, connection: new Connection(credentialsIn(text, source)) };
+      if (last?.text !== text) last = { text, connection: new Connection(credentialsIn(text, sts, source.clock)) };
       return last.connection;
     } catch (cause) {
       const problem = `Cannot use the kubeconfig ${source.folder}/${cluster} of the registry: ${messageOf(cause)}`;
@@ -41,7 +44,7 @@ function connector(source: Source, cluster: string): () => Promise<Connection> {
   };
 }
 
-function credentialsIn(text: string, { sts, clock }: Source): Credentials {
+function credentialsIn(text: string, sts: STSClient, clock: Clock): Credentials {
   const { inert, eks } = parseStoredKubeconfig(text);
   const config = parseKubeconfig(inert);
   if (!eks) return config;

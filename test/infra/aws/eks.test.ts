@@ -50,7 +50,7 @@ async function connectedThroughRole(options) {
   const text = JSON.stringify({ ...config, users: [{ name: "test", user: { exec: { command: "aws", args } } }] });
   const clock = testClock();
   const shelf = { get: async (_folder, name) => (name === "prod" ? text : undefined) };
-  const connect = connections({ shelf, folder: "kubeconfigs", sts, clock });
+  const connect = connections({ shelf, folder: "kubeconfigs", clock }, sts);
   onTestFinished(async () => (await connect("prod")).close());
   return {
     roles,

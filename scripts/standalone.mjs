@@ -1,0 +1,64 @@
+// How a program that needs no node_modules is bundled. Most of this is for a function's cold start.
+import { isBuiltin } from "node:module";
+
+/** Gives an import the text that `contentsFor` answers with, if any, in place of its module. */
+function substitute(namespace, contentsFor) {
+  return {
+    name: namespace,
+    setup({ onResolve, onLoad }) {
+      onResolve({ filter: /./, namespace: "file" }, (request) => {
+        const contents = contentsFor(request);
+        return contents ? { path: request.path, namespace, pluginData: contents } : undefined;
+      });
+      onLoad({ filter: /./, namespace }, ({ pluginData }) => ({ contents: pluginData, resolveDir: "." }));
+    },
+  };
+}
+
+/** To import one of Node's modules is to load all that it offers lazily, such as a whole WebSocket client for `http`. */
+const requiredBuiltins = substitute(
+  "required",
+  ({ path, kind }) => kind === "import-statement" && isBuiltin(path) && `module.exports = require("${path}");`,
+);
+
+/** Tender takes only credentials from the Kubernetes client, and hands it only what `parseStoredKubeconfig` leaves. */
+const FOR_KUBERNETES_CLIENT = new Map([
+  ["./gen/index.js", "export let createConfiguration, ServerConfiguration;"],
+  ["node-fetch", "export let Headers;"],
+  // For the providers that run a program.
+  ["jsonpath-plus", "export let JSONPath;"],
+  ["js-yaml", "export default { load: JSON.parse };"],
+  [
+    "socks-proxy-agent",
+    'export function SocksProxyAgent(...args) { return new (require("socks-proxy-agent").SocksProxyAgent)(...args); }',
+  ],
+]);
+
+const credentialsOnly = substitute(
+  "credentials-only",
+  ({ path, importer }) => importer.includes("client-node") && FOR_KUBERNETES_CLIENT.get(path),
+);
+
+/** Without SnapStart, Lambda puts the role's credentials in the environment, so the SDK needs no other source. */
+const environmentCredentials = substitute(
+  "environment-credentials",
+  ({ path }) =>
+    path === "@aws-sdk/credential-provider-node" &&
+    'export { fromEnv as defaultProvider } from "@aws-sdk/credential-provider-env";',
+);
+
+export const standalone = {
+  bundle: true,
+  platform: "node",
+  format: "esm",
+  target: "node24",
+  outExtension: { ".js": ".mjs" },
+  // Names stay and lines are short, so a stack trace can be read without a source map.
+  minifySyntax: true,
+  minifyWhitespace: true,
+  lineLimit: 120,
+  plugins: [requiredBuiltins, credentialsOnly, environmentCredentials],
+  // The AWS SDK's ES modules can be tree-shaken; its CommonJS build cannot.
+  mainFields: ["module", "main"],
+  banner: { js: 'import { createRequire } from "node:module"; const require = createRequire(import.meta.url);' },
+};
