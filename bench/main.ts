@@ -1,6 +1,7 @@
+import "#cli/environment.ts";
 import { parseArgs } from "node:util";
 import { didYouMean } from "#kube/nearest.ts";
-import { bundles } from "./bundles.ts";
+import { bundles } from "./bundles/index.ts";
 import { clusterJobs } from "./cluster/index.ts";
 import { addonsScope } from "./scope/addons.ts";
 import { quotaScope } from "./scope/quota.ts";

@@ -18,7 +18,7 @@ const pluralOf = ({ kind }) => `${kind.toLowerCase()}s`;
 const pathTo = (object) => pathOf({ ...object, plural: pluralOf(object) }, object.metadata);
 
 /** Answers lists and status writes from memory, at no cost worth counting. */
-function instantCluster(objects) {
+export function instantCluster(objects) {
   const byPath = new Map(objects.map((object) => [pathTo(object), object]));
   let version = objects.length;
   function store(object) {
