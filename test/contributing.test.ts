@@ -61,7 +61,7 @@ describe("an engine that is one folder and one registration", () => {
   const configMap = { apiVersion: "v1", kind: "ConfigMap", metadata: { ...metadata, labels } };
 
   test("can be chosen, and has its section of the settings file", async () => {
-    expect(extended.parseEngines("quota,expiry")).toEqual(["quota", "expiry"]);
+    expect(extended.enginesOption().parseArg("quota,expiry")).toEqual(["quota", "expiry"]);
     await writeFile(join(folder, "settings.yaml"), "expiry: { after: soon }");
     await expect(extended.readSettingsFile(join(folder, "settings.yaml"))).rejects.toThrow("expiry.after");
   });
