@@ -41,6 +41,7 @@ custom:
     TENDER_INGEST_URL: !GetAtt IngestLambdaFunctionUrl.FunctionUrl
     TENDER_WEBHOOK_URL: !GetAtt WebhookLambdaFunctionUrl.FunctionUrl
 
+# Memory buys CPU, and 1,769 MB is one core. Only reconcile and api hold snapshots.
 functions:
   ingest:
     handler: dist/lambda/ingest/index.handler

@@ -1,8 +1,8 @@
 // Builds the executables and the bridge, and with --lambda the function bundles.
-import { rmSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { basename } from "node:path";
 import { build } from "esbuild";
-import { standalone } from "./standalone.mjs";
+import { forNode, standalone } from "./standalone.mjs";
 
 const { outputFiles } = await build({
   entryPoints: ["console/index.html", "console/icon.svg", "console/main.tsx", "console/main.css"],
@@ -18,10 +18,15 @@ const { outputFiles } = await build({
 const consoleFiles = JSON.stringify(Object.fromEntries(outputFiles.map(({ path, text }) => [basename(path), text])));
 
 const common = {
+  ...forNode,
   logLevel: "warning",
   // The console goes inside whichever bundle serves it; see shared/api/console.ts.
   define: { CONSOLE_FILES: JSON.stringify(consoleFiles) },
 };
+
+/** Every command needs these, and Node would be slow to find and load their many files. */
+const INLINED = ["yaml", "zod"];
+const { dependencies, devDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 
 if (process.argv.includes("--lambda")) {
   for (const name of ["api", "ingest", "reconcile", "resync", "webhook"]) {
@@ -35,11 +40,8 @@ if (process.argv.includes("--lambda")) {
     ...common,
     entryPoints: { tender: "cli/main.ts", demo: "cli/demo/main.ts", "after-deploy": "infra/aws/after-deploy.ts" },
     outdir: "dist",
-    bundle: true,
-    platform: "node",
-    format: "esm",
     target: "node20.19",
-    packages: "external",
+    external: Object.keys({ ...dependencies, ...devDependencies }).filter((name) => !INLINED.includes(name)),
     splitting: true,
     chunkNames: "[name]-[hash]",
   });

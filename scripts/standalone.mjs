@@ -47,10 +47,16 @@ const environmentCredentials = substitute(
     'export { fromEnv as defaultProvider } from "@aws-sdk/credential-provider-env";',
 );
 
-export const standalone = {
+export const forNode = {
   bundle: true,
   platform: "node",
   format: "esm",
+  // For the libraries that are CommonJS.
+  banner: { js: 'import { createRequire } from "node:module"; const require = createRequire(import.meta.url);' },
+};
+
+export const standalone = {
+  ...forNode,
   target: "node24",
   outExtension: { ".js": ".mjs" },
   // Names stay and lines are short, so a stack trace can be read without a source map.
@@ -60,5 +66,4 @@ export const standalone = {
   plugins: [requiredBuiltins, credentialsOnly, environmentCredentials],
   // The AWS SDK's ES modules can be tree-shaken; its CommonJS build cannot.
   mainFields: ["module", "main"],
-  banner: { js: 'import { createRequire } from "node:module"; const require = createRequire(import.meta.url);' },
 };
