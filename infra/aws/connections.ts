@@ -1,7 +1,9 @@
 import { STSClient } from "@aws-sdk/client-sts";
-import { Connection, type Credentials } from "#clusters/connection.ts";
+import { Connection } from "#clusters/connection.ts";
+import { Kept } from "#clusters/kept.ts";
 import { parseKubeconfig } from "#clusters/kubeconfig.ts";
-import { Kept, type Shelf } from "#clusters/shelved-registry.ts";
+import type { Shelf } from "#clusters/shelved-registry.ts";
+import type { Credentials } from "#clusters/sockets.ts";
 import { parseStoredKubeconfig } from "#clusters/stored-kubeconfig.ts";
 import { CLIENT_OPTIONS } from "#journal/dynamo-table.ts";
 import type { Clock } from "#journal/store.ts";

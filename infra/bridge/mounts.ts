@@ -1,7 +1,7 @@
 import { isIPv6 } from "node:net";
 import { join } from "node:path";
 import { BridgeKey } from "#clusters/bridge-protocol.ts";
-import type { Credentials } from "#clusters/connection.ts";
+import type { Credentials } from "#clusters/sockets.ts";
 import { readTextFile } from "#clusters/text-file.ts";
 import { messageOf, SetupError } from "#kube/errors.ts";
 import type { BridgeSettings } from "./settings.ts";

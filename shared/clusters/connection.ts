@@ -5,6 +5,7 @@ import { codeOf, messageOf } from "#kube/errors.ts";
 import { escapeEach, stringifyJson } from "#kube/json.ts";
 import { type ApiReply, type ApiRequest, type ClusterApi, isSuccess, REPLY_TOO_LARGE } from "./api.ts";
 import { parseCarrier } from "./live-object.ts";
+import { type Credentials, Sockets } from "./sockets.ts";
 
 const ANSWER_TIMEOUT_MS = 35_000;
 const MAX_REPLY_MEBIBYTES = 128;
@@ -15,27 +16,19 @@ const ESCAPES_ITS_SEGMENT = /%2F|\/\.\.?(\/|$)/;
 const UNFIT_FOR_YAML = /[\u007f-\u009f\u2028\u2029\ufffe\uffff]/g;
 const BAD_NAME = 'a name may not be "." or "..", or contain "/"';
 
-/** The part of a `KubeConfig` that a connection needs. Credentials are asked for with each request, since they expire. */
-export interface Credentials {
-  getCurrentCluster(): { server: string; proxyUrl?: string } | null;
-  applyToHTTPSOptions(options: RequestOptions): Promise<void>;
-}
-
 /**
  * Plain JSON over kept-alive connections. The client library supplies only the credentials: its typed clients open
  * a connection for each request, and drop fields that they do not know.
  */
 export class Connection implements ClusterApi {
-  readonly #config: Credentials;
   readonly #server: URL;
   readonly #transport: typeof http | typeof https;
-  readonly #agent: http.Agent;
+  readonly #sockets: Sockets;
 
-  constructor(config: Credentials) {
-    this.#config = config;
-    this.#server = new URL(config.getCurrentCluster()?.server ?? "");
+  constructor(credentials: Credentials) {
+    this.#server = new URL(credentials.getCurrentCluster()?.server ?? "");
     this.#transport = this.#server.protocol === "http:" ? http : https;
-    this.#agent = new this.#transport.Agent({ keepAlive: true });
+    this.#sockets = new Sockets(credentials, this.#transport);
   }
 
   get address(): string {
@@ -48,7 +41,7 @@ export class Connection implements ClusterApi {
     const repeatRead = (error: unknown) => {
       if (!RESETS.has(codeOf(error))) throw error;
       // A thawed Lambda finds all its idle connections reset. Only a read is safe to repeat.
-      for (const socket of Object.values(this.#agent.freeSockets).flat()) socket?.destroy();
+      this.#sockets.closeIdle();
       if (request.method !== "GET") throw error;
       return attempt();
     };
@@ -66,20 +59,16 @@ export class Connection implements ClusterApi {
   }
 
   close(): void {
-    this.#agent.destroy();
+    this.#sockets.close();
   }
 
   async #open(request: ApiRequest, timeout?: number): Promise<IncomingMessage> {
-    const credentials: RequestOptions = {};
-    await this.#config.applyToHTTPSOptions(credentials);
     const body =
       request.body === undefined ? undefined : Buffer.from(escapeEach(UNFIT_FOR_YAML, stringifyJson(request.body)));
     const query = Object.entries(request.query ?? {}).filter((pair): pair is [string, string] => pair[1] !== undefined);
     const search = query.length > 0 ? `?${new URLSearchParams(query).toString()}` : "";
     const options: RequestOptions = {
-      ...credentials,
-      ...(request.token !== undefined && asBearer(request.token)),
-      agent: this.#config.getCurrentCluster()?.proxyUrl ? credentials.agent : this.#agent,
+      ...(await this.#sockets.optionsFor(request.token)),
       method: request.method,
       path: this.#server.pathname.replace(/\/$/, "") + request.path + search,
       signal: request.signal,
@@ -98,11 +87,6 @@ export class Connection implements ClusterApi {
       outgoing.end(body);
     });
   }
-}
-
-/** A client certificate would outrank the token. */
-function asBearer(token: string): RequestOptions {
-  return { cert: undefined, key: undefined, auth: undefined, headers: { Authorization: `Bearer ${token}` } };
 }
 
 async function readReply(response: IncomingMessage): Promise<ApiReply> {

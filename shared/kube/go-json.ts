@@ -1,8 +1,10 @@
 import { createHash } from "node:crypto";
-import { escapeEach, isRecord } from "./json.ts";
+import { compareText, escapeEach, isRecord } from "./json.ts";
 
 /** What Go escapes and JavaScript does not. */
 const UNSAFE_IN_HTML = /[<>&\u2028\u2029]/g;
+/** Without one, UTF-16 and UTF-8 order texts alike. */
+const SURROGATE = /[\ud800-\udfff]/;
 
 /**
  * A parsed JSON value as Go's `encoding/json` writes it, byte for byte. The text is built directly, because an object
@@ -28,5 +30,5 @@ function quote(text: string): string {
 }
 
 export function compareBytes(a: string, b: string): number {
-  return Buffer.compare(Buffer.from(a), Buffer.from(b));
+  return SURROGATE.test(a) || SURROGATE.test(b) ? Buffer.compare(Buffer.from(a), Buffer.from(b)) : compareText(a, b);
 }

@@ -39,7 +39,12 @@ function endOfString(text: string, start: number): number {
 }
 
 export function stringifyJson(value: unknown): string {
-  return stringify(value) ?? "null";
+  try {
+    return JSON.stringify(value) ?? "null";
+  } catch {
+    // Only for a bigint, since the built-in one is several times quicker.
+    return stringify(value) ?? "null";
+  }
 }
 
 /** Spells these characters as `\uXXXX`, in JSON or YAML that has them only within double quotes. */

@@ -18,7 +18,8 @@ export function requestFor(write: Write): ApiRequest {
 
   const { apiVersion, kind } = resource;
   const metadata = { ...(isRecord(write.body.metadata) && write.body.metadata), namespace, name };
-  const query = { fieldManager: manager };
+  // The default only adds warnings, for which the server decodes the body a second time.
+  const query = { fieldManager: manager, fieldValidation: "Ignore" };
   if (write.verb === "create") {
     const body = { ...write.body, apiVersion, kind, metadata };
     return { method: "POST", path: pathOf(resource, { namespace }), query, body };

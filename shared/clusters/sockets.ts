@@ -1,0 +1,61 @@
+import type http from "node:http";
+import type https from "node:https";
+import { createSecureContext } from "node:tls";
+import { digest } from "#kube/json.ts";
+import { Kept } from "./kept.ts";
+
+/** Credentials expire, but reading them for each request of a burst would cost as much as sending it. */
+const CREDENTIALS_KEPT_MS = 1000;
+
+/** The part of a `KubeConfig` that a connection needs. */
+export interface Credentials {
+  getCurrentCluster(): { server: string; proxyUrl?: string } | null;
+  applyToHTTPSOptions(options: https.RequestOptions): Promise<void>;
+}
+
+/** The kept-alive sockets to one API server: a pool for each client certificate, and one for requests with none. */
+export class Sockets {
+  readonly #credentials: Credentials;
+  readonly #transport: typeof http | typeof https;
+  readonly #pools = new Map<string, http.Agent>();
+  readonly #options = new Kept(() => this.#readOptions());
+
+  constructor(credentials: Credentials, transport: typeof http | typeof https) {
+    this.#credentials = credentials;
+    this.#transport = transport;
+  }
+
+  /** With a bearer token, in place of the connection's own credentials. */
+  async optionsFor(token: string | undefined): Promise<https.RequestOptions> {
+    const { own, anonymous } = await this.#options.get(performance.now(), CREDENTIALS_KEPT_MS);
+    return token === undefined ? own : { ...anonymous, headers: { Authorization: `Bearer ${token}` } };
+  }
+
+  closeIdle(): void {
+    const idle = [...this.#pools.values()].flatMap(({ freeSockets }) => Object.values(freeSockets).flat());
+    for (const socket of idle) socket?.destroy();
+  }
+
+  close(): void {
+    for (const pool of this.#pools.values()) pool.destroy();
+  }
+
+  async #readOptions() {
+    const own: https.RequestOptions = {};
+    await this.#credentials.applyToHTTPSOptions(own);
+    // A client certificate would outrank a token.
+    const anonymous = { ...own, cert: undefined, key: undefined, auth: undefined };
+    if (this.#credentials.getCurrentCluster()?.proxyUrl) return { own, anonymous };
+    return { own: this.#pooled(own), anonymous: this.#pooled(anonymous) };
+  }
+
+  /** Node would otherwise parse the certificates for each socket, and spell them into a name for each request. */
+  #pooled({ ca, cert, key, ...options }: https.RequestOptions): https.RequestOptions {
+    const id = digest([ca, cert, key].map(String));
+    const agent =
+      this.#pools.get(id) ??
+      new this.#transport.Agent({ keepAlive: true, secureContext: createSecureContext({ ca, cert, key }) });
+    this.#pools.set(id, agent);
+    return { ...options, agent };
+  }
+}
