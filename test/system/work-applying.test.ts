@@ -64,6 +64,21 @@ describe("waves", () => {
     expect(status.manifestConditions.map(({ identifier }) => identifier.kind)).toEqual([kind, "Namespace"]);
   });
 
+  test("an object in a new namespace is read only if someone else has created it first", async () => {
+    const inside = (name, data) => rig.configMap(name, data, { namespace: `${rig.id}-new` });
+    async function handle(request, send) {
+      const reply = await send();
+      if (request.body.kind === "Namespace") await rig.cluster.create(inside("early", { from: "them" }));
+      return reply;
+    }
+    const rig = await workRig(sandbox, { handle });
+    await rig.submit([namespace(rig), inside("early", { from: "us" }), inside("plain", {})]);
+    await rig.converge();
+    expect(await rig.results()).toEqual(["Applied", "Applied", "Applied"]);
+    expect((await rig.cluster.get(inside("early"))).data).toEqual({ from: "us" });
+    expect(rig.reads.filter(({ path }) => path.endsWith("/configmaps/plain"))).toEqual([]);
+  });
+
   test("none of the seven starts before the one before it has ended", async () => {
     const rig = await recording();
     const manifests = [

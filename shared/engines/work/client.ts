@@ -26,6 +26,7 @@ export class Client {
   readonly wishes: Note[] = [];
   readonly #io: Io;
   readonly #written = new Map<string, string>();
+  readonly #newNamespaces = new Set<string | undefined>();
   /** The objects for which a dry run was forbidden. */
   readonly #untried = new Set<string>();
 
@@ -77,6 +78,9 @@ export class Client {
     this.#holdBackIfObserving(write);
     const object = parseAnswer(schema, await this.#io.write({ ...write, manager: MANAGER }), actionOf(write));
     this.#written.set(addressOf(write.resource, write.target), object.metadata.resourceVersion);
+    const { apiVersion, plural } = write.resource;
+    if (write.verb === "create" && apiVersion === "v1" && plural === "namespaces")
+      this.#newNamespaces.add(write.target.name);
     return object;
   }
 
@@ -90,6 +94,10 @@ export class Client {
   /** The version that this visit's last write to the object gave it. */
   writtenVersion(resource: Resource, name: ObjectName): string | undefined {
     return this.#written.get(addressOf(resource, name));
+  }
+
+  isInNewNamespace({ namespace }: ObjectName): boolean {
+    return this.#newNamespaces.has(namespace);
   }
 
   inParallel<T>(items: readonly T[], handle: (item: T) => Promise<void>): Promise<boolean> {

@@ -1,4 +1,4 @@
-import { Failure } from "#toolkit/answers.ts";
+import { Failure, wasRefusedWith } from "#toolkit/answers.ts";
 import { fitInPath, HeldBack } from "../client.ts";
 import { HASH_ANNOTATION } from "../names.ts";
 import { Live } from "../objects.ts";
@@ -23,6 +23,8 @@ export async function processManifest(turn: Turn): Promise<Outcome> {
 
 /** The first step that yields an outcome ends the manifest's turn. */
 async function takeTurn(turn: Turn): Promise<Outcome> {
+  const settled = objectToName(turn) ?? (await orFail("ManifestApplyFailed", undefined, () => createUnread(turn)));
+  if (settled) return settled;
   const found = await orFail("FailedToFindObjInMemberCluster", undefined, () => read(turn));
   if ("result" in found) return found;
   const taken = await orFail("FailedToTakeOver", found.live, () => takeOver(turn, found.live));
@@ -45,12 +47,23 @@ async function orFail<T>(result: Outcome["result"], live: Live | undefined, step
   });
 }
 
-async function read({ client, resource, target }: Turn): Promise<Outcome | { live?: Live }> {
+function objectToName({ target }: Turn): Outcome | undefined {
   if (!target.name) return { result: "FailedToFindObjInMemberCluster", message: "It has no name. Give it one." };
-  if (!fitInPath(target.namespace, target.name)) {
-    const message = 'Its name and namespace may not be "." or "..", nor contain "/" or "%". Rename it.';
-    return { result: "FailedToFindObjInMemberCluster", message };
-  }
+  if (fitInPath(target.namespace, target.name)) return undefined;
+  const message = 'Its name and namespace may not be "." or "..", nor contain "/" or "%". Rename it.';
+  return { result: "FailedToFindObjInMemberCluster", message };
+}
+
+/** A namespace that this visit has created is all but empty, so only an object that turns out to exist is read. */
+async function createUnread(turn: Turn): Promise<Outcome | undefined> {
+  if (!turn.client.isInNewNamespace(turn.target)) return undefined;
+  return checkAndApply(turn, undefined).catch((error: unknown) => {
+    if (wasRefusedWith(409, error)) return undefined;
+    throw error;
+  });
+}
+
+async function read({ client, resource, target }: Turn): Promise<{ live?: Live }> {
   return isMisplaced(resource, target) ? {} : { live: await client.get(Live, resource, target) };
 }
 
