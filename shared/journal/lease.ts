@@ -31,6 +31,8 @@ export interface Lease {
   /** Extends the lease once a third of it is used. False if another holder has taken it. */
   keep(): Promise<boolean>;
   release(): Promise<void>;
+  /** Takes it again after its release, with no read. False if there has been another holder since. */
+  resume(): Promise<boolean>;
   /** Records whether this holder ran out of time, and answers with how long the scope has not come to rest. */
   recordBusy(isBusy: boolean): Promise<number>;
 }
@@ -45,18 +47,21 @@ export async function acquireLease({ table, clock }: Store, scope: string): Prom
   const isOurs = await table.update(key, { holder, expiresAt }, { holder: old.holder, expiresAt: old.expiresAt });
   // After a lost reply, the SDK's retry fails against our own update.
   if (!isOurs && (await readLease(table, scope)).holder !== holder) return { heldUntil: expiresAt };
+  let { busySince = 0 } = old;
+  function extend() {
+    expiresAt = clock.now() + LEASE_MS;
+    return table.update(key, { expiresAt }, { holder });
+  }
   return {
-    async keep() {
-      if (expiresAt - clock.now() > (LEASE_MS * 2) / 3) return true;
-      expiresAt = clock.now() + LEASE_MS;
-      return table.update(key, { expiresAt }, { holder });
-    },
+    keep: async () => expiresAt - clock.now() > (LEASE_MS * 2) / 3 || extend(),
+    resume: extend,
     async release() {
       await table.update(key, { expiresAt: 0 }, { holder });
     },
     async recordBusy(isBusy) {
-      const busySince = isBusy ? old.busySince || clock.now() : 0;
-      if (busySince !== (old.busySince ?? 0)) await table.update(key, { busySince });
+      const since = isBusy ? busySince || clock.now() : 0;
+      if (since !== busySince) await table.update(key, { busySince: since });
+      busySince = since;
       return isBusy ? clock.now() - busySince : 0;
     },
   };

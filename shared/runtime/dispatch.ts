@@ -5,15 +5,12 @@ import { changesNothing } from "#kube/content.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
 import { earliest, nextAttemptAt } from "./backoff.ts";
 import { fenceFor, sendClaims } from "./claims.ts";
+import { isReport } from "./reports.ts";
 import { type ClaimWrite, isClaim, writeHash } from "./requests.ts";
 import type { Run } from "./run.ts";
 import { runTask, taskHash, taskSubject, wantedNote } from "./tasks.ts";
 import { objectsOf } from "./view.ts";
 import { covers } from "./watches.ts";
-
-/** With this many writes under way, figures are reported only every `MAX_LAG_MS`. */
-const BACKLOG = 10;
-const MAX_LAG_MS = 10_000;
 
 /** Starts as much of one plan as may go now, and gathers why the rest may not and when to look again. */
 export class Dispatch {
@@ -39,24 +36,18 @@ export class Dispatch {
       await sendClaims(this.#run, this.#watches, this.#dueClaims(wanted), turn);
       // Appending the claims can bring news of another mode.
       if (this.#run.journal.snapshot.mode?.mode !== "active") return;
-      for (const write of this.#withoutLaggards(wanted)) if (!isClaim(write)) this.#write(write);
+      for (const write of wanted) if (!isClaim(write) && !isReport(write)) this.#write(write);
+      this.#report(wanted.filter(isReport));
     } else {
       for (const write of wanted) this.notes.push(wantedNote(write));
     }
     for (const task of tasks) this.#task(task);
   }
 
-  /** The backlog's answers bring further passes, and the first without one sends what was left out. */
-  #withoutLaggards(writes: Write[]): Write[] {
-    const { journal, ports, inFlight } = this.#run;
-    if (inFlight.size < BACKLOG) return writes;
-    return writes.filter((write) => {
-      const last =
-        "mayLag" in write &&
-        write.mayLag &&
-        journal.snapshot.attempts.get(describeObject(write.resource, write.target));
-      return !last || ports.clock.now() - last.at >= MAX_LAG_MS;
-    });
+  #report(reports: Write[]): void {
+    const { allowed, wakeAt } = this.#run.ration.allow(this.#run, reports);
+    this.wakeAt = earliest(this.wakeAt, wakeAt);
+    for (const write of allowed) this.#write(write);
   }
 
   #isWorthSending(write: Write): boolean {

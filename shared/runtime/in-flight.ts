@@ -5,13 +5,15 @@ type Lane = "claims" | "writes" | "tasks";
 
 /** A plan is taken in slices, so that what is sent was decided moments ago. */
 const CAPACITY: Record<Lane, number> = { claims: 500, writes: 200, tasks: 50 };
+/** With this many done, the next slice is decided while the rest of this one keeps the API server busy. */
+const WORTH_A_PASS = 400;
 
 /** Writes and tasks run while later passes decide, so that one slow object delays only itself. */
 export class InFlight {
   readonly #busy = new Set<string>();
   readonly #running = { claims: 0, writes: 0, tasks: 0 };
   #finished: { subject: string; result: PromiseSettledResult<JournalRecord[]> }[] = [];
-  #onIdle = () => {};
+  #onEnough = () => {};
 
   /** A subject stays busy until its records are collected, so nothing is decided for it from the older state. */
   isBusy(subject: string): boolean {
@@ -26,6 +28,10 @@ export class InFlight {
     return this.#busy.size;
   }
 
+  count(lane: Lane): number {
+    return this.#running[lane];
+  }
+
   room(lane: Lane): number {
     return CAPACITY[lane] - this.#running[lane];
   }
@@ -36,21 +42,25 @@ export class InFlight {
     void Promise.allSettled([work]).then(([result]) => {
       this.#running[lane]--;
       this.#finished.push({ subject, result });
-      if (this.#finished.length === this.#busy.size) this.#onIdle();
+      if (this.#hasEnough) this.#onEnough();
     });
   }
 
-  /** Waits until everything has finished or the time is up. The caller journals the records before it decides again. */
+  /** Waits until enough has finished or the time is up. The caller journals the records before it decides again. */
   async collect(clock: Clock, patienceMs: number): Promise<JournalRecord[]> {
-    if (this.#finished.length < this.#busy.size) {
-      const idle = new AbortController();
-      this.#onIdle = () => idle.abort();
-      await clock.sleep(patienceMs, idle.signal);
+    if (!this.#hasEnough) {
+      const enough = new AbortController();
+      this.#onEnough = () => enough.abort();
+      await clock.sleep(patienceMs, enough.signal);
     }
     return this.#finished.splice(0).flatMap(({ subject, result }) => {
       this.#busy.delete(subject);
       if (result.status === "rejected") throw result.reason;
       return result.value;
     });
+  }
+
+  get #hasEnough(): boolean {
+    return this.#finished.length >= Math.min(this.#busy.size, WORTH_A_PASS);
   }
 }

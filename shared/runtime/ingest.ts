@@ -47,7 +47,8 @@ export class Ingester {
     const records = watches.flatMap((watch) => recordsFor(scope, watch, news(watch)));
     await appendAtEnd(this.#ports, scope.id, records);
     // A scope with no summary is new, or its table was emptied. Only a pass can say what to watch.
-    if (records.length > 0 || !summary) await this.#ports.queue.send({ scope: scope.id });
+    if (!summary) await this.#ports.queue.send({ scope: scope.id });
+    else if (records.length > 0) await this.#ports.queue.send({ scope: scope.id, isNews: true });
     return watches;
   }
 

@@ -8,7 +8,13 @@ import { Errand } from "./errands/protocol.ts";
 import type { Log } from "./log.ts";
 
 /** A hint that a scope may have work. It can be lost, repeated or reordered. */
-export const Wake = z.object({ scope: z.string().max(200), timerAt: z.number().optional(), errand: Errand.optional() });
+export const Wake = z.object({
+  scope: z.string().max(200),
+  /** It says no more than that the journal has grown. */
+  isNews: z.boolean().optional(),
+  timerAt: z.number().optional(),
+  errand: Errand.optional(),
+});
 export type Wake = z.infer<typeof Wake>;
 
 export interface Queue {

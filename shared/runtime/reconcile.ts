@@ -1,36 +1,22 @@
-import { BundleReader } from "#journal/bundles.ts";
-import { Journal } from "#journal/journal.ts";
 import { acquireLease, ensureTimer } from "#journal/lease.ts";
-import { digest } from "#kube/json.ts";
-import { countingFor } from "./counters.ts";
 import { runErrand } from "./errands/run.ts";
-import { EventAllowance } from "./events.ts";
 import type { ReconcilePorts, Wake } from "./ports.ts";
-import { allScopes, type Scope, settingsOf } from "./scopes.ts";
+import { allScopes, type Scope } from "./scopes.ts";
 import { hasTime, workShift } from "./shift.ts";
+import { type Rest, WarmScopes } from "./warm.ts";
 
-/** Enough for a function's share of a fleet, without holding every scope's snapshot for ever. */
-const MAX_WARM_SCOPES = 100;
 const RETRY_MS = 10_000;
 const COMPACT_UNTIL_MS = 8000;
 /** Lambda's own guard against loops is off, since timers are loops. So a scope this long at work stops waking itself. */
 const RUNAWAY_MS = 15 * 60_000;
 
-interface Warm {
-  journal: Journal;
-  bundles: BundleReader;
-  settingsHash: string;
-  settings: unknown;
-  allowance: EventAllowance;
-}
-
 export class Reconciler {
   readonly #ports: ReconcilePorts;
-  /** Least recently used first. A scope is taken out while it is worked on, so two wakes never share a snapshot. */
-  readonly #warm = new Map<string, Warm>();
+  readonly #warm: WarmScopes;
 
   constructor(ports: ReconcilePorts) {
     this.#ports = ports;
+    this.#warm = new WarmScopes(ports);
   }
 
   /** Throws where the wake should be delivered again. */
@@ -40,6 +26,7 @@ export class Reconciler {
     if (wake.errand) return runErrand(this.#ports, scope, wake.errand, timeLeft);
 
     try {
+      if (wake.isNews && (await this.#isOldNews(scope))) return;
       await this.#reconcile(scope, wake, timeLeft);
     } catch (error) {
       // SQS delivers a failed message again only after minutes.
@@ -48,18 +35,39 @@ export class Reconciler {
     }
   }
 
+  /** Most entries that ingest announces only echo Tender's own writes, which a pass has acted on already. */
+  async #isOldNews(scope: Scope): Promise<boolean> {
+    const warm = this.#warm.peek(scope);
+    if (!warm?.rest) return false;
+    await warm.journal.catchUp();
+    return warm.rest?.revision === warm.journal.snapshot.revision;
+  }
+
+  /** Takes up the scope where this function left it, unless another has worked on it since. */
+  async #resume(scope: Scope): Promise<Rest | undefined> {
+    const warm = this.#warm.peek(scope);
+    if (!warm?.rest) return undefined;
+    const { rest } = warm;
+    warm.rest = undefined;
+    return (await rest.lease.resume()) ? rest : undefined;
+  }
+
   async #reconcile(scope: Scope, wake: Wake, timeLeft: () => number): Promise<void> {
     while (hasTime({ timeLeft })) {
-      const lease = await acquireLease(this.#ports, scope.id);
+      // Any other wake may be about a table that has lost items, so it reads everything again.
+      const rest = wake.isNews ? await this.#resume(scope) : undefined;
+      const lease = rest?.lease ?? (await acquireLease(this.#ports, scope.id));
       // The holder will see what this wake is about, unless it has died.
       if ("heldUntil" in lease) return this.#wakeAt(lease.heldUntil, wake);
 
-      const warm = this.#takeWarm(scope);
+      const warm = this.#warm.take(scope);
       const { journal } = warm;
-      const last = await workShift(this.#ports, { ...warm, scope, lease, timeLeft }).finally(() => {
-        this.#keepWarm(scope, warm);
+      const shift = { ...warm, scope, lease, timeLeft, bearings: rest?.bearings };
+      const { last, bearings } = await workShift(this.#ports, shift).finally(() => {
+        this.#warm.keep(scope, warm);
         return lease.release();
       });
+      warm.rest = { lease, bearings, revision: last?.revision };
       // A wake that found the lease held has left its news to this holder.
       await journal.catchUp();
       const isQuiet = last?.revision === journal.snapshot.revision;
@@ -78,22 +86,6 @@ export class Reconciler {
     const message = "A scope does not come to rest, so only events and resync wake it now. See `tender history`.";
     this.#ports.log.error(message, { scope: id, reason: "Runaway", minutes: Math.round(busyMs / 60_000) });
     this.#ports.meter?.("RunawayScopes", 1);
-  }
-
-  #takeWarm(scope: Scope): Warm {
-    const warm = this.#warm.get(scope.id);
-    this.#warm.delete(scope.id);
-    const settingsHash = digest(scope.settings);
-    if (warm?.settingsHash === settingsHash) return warm;
-    const journal = warm?.journal ?? new Journal(this.#ports, scope.id, countingFor(scope.engine));
-    const bundles = new BundleReader(this.#ports.table);
-    return { journal, bundles, settingsHash, settings: settingsOf(scope), allowance: new EventAllowance() };
-  }
-
-  #keepWarm({ id }: Scope, warm: Warm): void {
-    this.#warm.set(id, warm);
-    const [oldest] = this.#warm.keys();
-    if (oldest && this.#warm.size > MAX_WARM_SCOPES) this.#warm.delete(oldest);
   }
 
   #wakeAt(at: number, { scope, timerAt: fired }: Wake): Promise<void> {

@@ -8,6 +8,7 @@ import type { Line } from "./cluster-io.ts";
 import type { Executor } from "./executor.ts";
 import type { InFlight } from "./in-flight.ts";
 import type { ReconcilePorts } from "./ports.ts";
+import type { ReportRation } from "./reports.ts";
 import type { Scope } from "./scopes.ts";
 
 /** What the passes of one invocation share, while it holds a scope's lease. */
@@ -23,6 +24,7 @@ export interface Run {
   lines: Map<string, Line>;
   bundles: BundleReader;
   inFlight: InFlight;
+  ration: ReportRation;
   /** False once the invocation is winding down, or has lost the lease. */
   mayStart: () => boolean;
   /** Aborts when the invocation is out of time. */

@@ -1,18 +1,17 @@
 import { setMaxListeners } from "node:events";
 import type { ApiFor } from "#clusters/api.ts";
 import { Discovery } from "#clusters/discovery.ts";
-import type { BundleReader } from "#journal/bundles.ts";
-import type { Journal } from "#journal/journal.ts";
 import type { Lease } from "#journal/lease.ts";
 import { readSummary } from "#journal/summary.ts";
 import { readBridges } from "./bridges.ts";
-import { Announcer, type EventAllowance } from "./events.ts";
+import { Announcer } from "./events.ts";
 import { Executor } from "./executor.ts";
 import { InFlight } from "./in-flight.ts";
 import { type Passed, pass } from "./pass.ts";
 import type { ReconcilePorts } from "./ports.ts";
 import type { Run } from "./run.ts";
 import { clusterOf, type Scope } from "./scopes.ts";
+import type { Bearings, Warm } from "./warm.ts";
 
 /** With less than this left, an invocation starts nothing new. */
 const WIND_DOWN_MS = 20_000;
@@ -22,15 +21,15 @@ const ABORT_MS = 8000;
 const PATIENCE_MS = 250;
 /** A slow pass earns more patience, or a burst would spend its time on deciding again what is under way. */
 const PATIENCE_PER_PASS = 5;
+/** So does a backlog of claims, since a new one would only wait behind them. */
+const PATIENCE_PER_CLAIM_MS = 3;
 const MAX_PATIENCE_MS = 1500;
 const WATCHDOG_MS = 500;
 
-interface Shift {
+interface Shift extends Warm {
   scope: Scope;
-  settings: unknown;
-  journal: Journal;
-  bundles: BundleReader;
-  allowance: EventAllowance;
+  /** Given where the function resumes its own last shift, with a journal that has just caught up. */
+  bearings: Bearings | undefined;
   lease: Lease;
   timeLeft: () => number;
 }
@@ -40,7 +39,7 @@ export function hasTime({ timeLeft }: Pick<Shift, "timeLeft">): boolean {
 }
 
 /** Runs passes under the lease until the scope is quiet or time runs short, and answers with the last. */
-export async function workShift(ports: ReconcilePorts, shift: Shift): Promise<Passed | undefined> {
+export async function workShift(ports: ReconcilePorts, shift: Shift): Promise<{ last?: Passed; bearings: Bearings }> {
   const { scope, settings, journal } = shift;
   const stop = new AbortController();
   const { signal } = stop;
@@ -48,11 +47,7 @@ export async function workShift(ports: ReconcilePorts, shift: Shift): Promise<Pa
   let isHolder = true;
   const watchdog = watch(ports, shift, stop, () => (isHolder = false));
   try {
-    const [apiFor, summary, bridges] = await Promise.all([
-      connect(ports, scope),
-      readSummary(ports.table, scope.id),
-      readBridges(ports, scope),
-    ]);
+    const [apiFor, bearings] = await Promise.all([connect(ports, scope), shift.bearings ?? takeBearings(ports, shift)]);
     const announcer = new Announcer(apiFor, ports.clock, signal, shift.allowance);
     const executor = new Executor(apiFor, ports.clock, signal, announcer);
     const run = {
@@ -67,17 +62,23 @@ export async function workShift(ports: ReconcilePorts, shift: Shift): Promise<Pa
       bundles: shift.bundles,
       inFlight: new InFlight(),
       mayStart: () => isHolder && hasTime(shift),
+      ration: shift.ration,
       signal,
-      summary,
-      bridges,
+      ...bearings,
     };
     const last = await passUntilQuiet(run);
     await announcer.flush();
-    return last;
+    return { last, bearings: { summary: run.summary, bridges: run.bridges } };
   } finally {
     stop.abort();
     await watchdog;
   }
+}
+
+async function takeBearings(ports: ReconcilePorts, { scope, journal }: Shift): Promise<Bearings> {
+  const reads = [readSummary(ports.table, scope.id), readBridges(ports, scope), journal.catchUp()] as const;
+  const [summary, bridges] = await Promise.all(reads);
+  return { summary, bridges };
 }
 
 export async function connect(ports: ReconcilePorts, scope: Scope): Promise<ApiFor> {
@@ -89,16 +90,17 @@ export async function connect(ports: ReconcilePorts, scope: Scope): Promise<ApiF
 async function passUntilQuiet(run: Run): Promise<Passed | undefined> {
   const { journal, inFlight, ports, mayStart } = run;
   let last: Passed | undefined;
-  let passMs = 0;
   while (true) {
-    const patience = Math.min(Math.max(PATIENCE_MS, passMs * PATIENCE_PER_PASS), MAX_PATIENCE_MS);
-    await journal.append(await inFlight.collect(ports.clock, patience));
-    await journal.catchUp();
-    const isDue = last?.revision !== journal.snapshot.revision || (last.wakeAt ?? Infinity) <= ports.clock.now();
     const began = ports.clock.now();
+    const isDue = last?.revision !== journal.snapshot.revision || (last.wakeAt ?? Infinity) <= began;
     if (isDue && mayStart()) last = await pass(run);
     else if (inFlight.isEmpty) return last;
-    passMs = ports.clock.now() - began;
+
+    const earned = [(ports.clock.now() - began) * PATIENCE_PER_PASS, inFlight.count("claims") * PATIENCE_PER_CLAIM_MS];
+    const records = await inFlight.collect(ports.clock, Math.min(Math.max(PATIENCE_MS, ...earned), MAX_PATIENCE_MS));
+    // First, since an append from behind would lose its race.
+    await journal.catchUp();
+    await journal.append(records);
   }
 }
 

@@ -35,7 +35,7 @@ test("a batch becomes one entry and one wake, and the reply says what to watch",
   });
   const snapshot = await rig.snapshot();
   expect([snapshot.seq, versions(snapshot, watch)]).toEqual([2, { "ns/b": 2 }]);
-  expect(rig.wakes).toEqual([{ scope: "seats/hub", delay: 0 }]);
+  expect(rig.wakes).toEqual([{ scope: "seats/hub", isNews: true, delay: 0 }]);
 });
 
 test.each([

@@ -39,7 +39,7 @@ export async function planRig(engines, apis, readers = {}) {
     for (const scope of await allScopes(rig.ports)) {
       await requestRelist(rig.ports, scope);
       const context = lambdaContext("test", () => rig.clock.now() + 60_000);
-      await deliverWake(handler, scope.id, context, rig.logs);
+      await deliverWake(handler, { scope: scope.id }, context, rig.logs);
     }
   }
 

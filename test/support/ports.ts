@@ -13,8 +13,8 @@ export function clusterRecord(name, engines, { mode = "active", hub } = {}) {
 }
 
 /** Hands one wake to a `reconcile` handler. A failure quotes the last line of the log. */
-export async function deliverWake(handler, scope, context, logs) {
-  const Records = [{ messageId: "1", body: JSON.stringify({ scope }) }];
+export async function deliverWake(handler, wake, context, logs) {
+  const Records = [{ messageId: "1", body: JSON.stringify(wake) }];
   const { batchItemFailures } = await handler({ Records }, context);
   if (batchItemFailures.length > 0) throw new Error(`The wake failed: ${JSON.stringify(logs.at(-1))}`);
 }

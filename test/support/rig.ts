@@ -35,7 +35,7 @@ export async function testRig(engine, { api, hubApi = api, member, mode = "activ
   /** A function instance with its own cache, and whichever ports the test replaces. */
   function instance(overrides = {}) {
     const handler = reconcile({ ...ports, ...overrides });
-    return (invocation = context()) => deliverWake(handler, scope, invocation, logs);
+    return (invocation = context(), hint = {}) => deliverWake(handler, { scope, ...hint }, invocation, logs);
   }
 
   const ingester = ingest(ports);

@@ -1,5 +1,7 @@
 import * as z from "zod";
 import { describeObject, Metadata, objectKey } from "#kube/object.ts";
+import { ApiServer } from "#test/simulation/stand-ins/api-server.ts";
+import { intercept } from "./rig.ts";
 
 export const CONFIG_MAPS = { apiVersion: "v1", kind: "ConfigMap", plural: "configmaps" };
 
@@ -26,4 +28,17 @@ export function seats(namespace, room = 1, schema = Guest) {
     };
   }
   return { name: "seats", settings: z.object({}), schemas: [schema], guests, watches: () => [guests], decide };
+}
+
+/** An API server in memory that has these ConfigMaps, each as `namespace/name`. It records the writes of others. */
+export function configMapServer(keys) {
+  const server = new ApiServer(Date.now);
+  function create(key) {
+    const [namespace, name] = key.split("/");
+    const body = { apiVersion: "v1", kind: "ConfigMap", metadata: { namespace, name } };
+    return server.handle({ method: "POST", path: `/api/v1/namespaces/${namespace}/configmaps`, body }).body;
+  }
+  for (const key of keys) create(key);
+  const get = (path) => server.handle({ method: "GET", path }).body;
+  return { ...intercept({ send: async (request) => server.handle(request) }), create, get };
 }

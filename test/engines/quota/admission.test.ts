@@ -17,6 +17,24 @@ test("one decision admits all that fits, by priority, age and UID", () => {
   expect(claimed(unsettled([queue("main", { cpu: 4 }), pending]))).toEqual(["high", "old", "a", "b"]);
 });
 
+test("only a write that does no more than say why a Workload waits may lag", () => {
+  const world = unsettled([
+    queue("main", { cpu: 2, preemption: { withinClusterQueue: "LowerPriority" } }),
+    holder("victim", { cpu: 2 }),
+    workload("preemptor", { cpu: 2, priority: 1 }),
+    queue("other", { cpu: 1 }),
+    workload("admitted", { queueName: "other" }),
+    workload("waiting", { queueName: "other" }),
+  ]);
+  const writes = world.plan().writes.filter(({ resource }) => resource.kind === "Workload");
+  expect(Object.fromEntries(writes.map(({ target, mayLag }) => [target.name, mayLag]))).toEqual({
+    victim: false,
+    preemptor: false,
+    admitted: false,
+    waiting: true,
+  });
+});
+
 test.each([
   ["BestEffortFIFO lets a small one pass", {}, workload("first", { cpu: 3 }), ["small"]],
   ["StrictFIFO does not", strict, workload("first", { cpu: 3 }), []],

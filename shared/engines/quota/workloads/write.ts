@@ -1,4 +1,5 @@
 import type { Note, Update, Write } from "#engine";
+import type { Condition } from "#kube/conditions.ts";
 import { mergePatch, sameContent } from "#kube/content.ts";
 import { isRecord, type JsonObject } from "#kube/json.ts";
 import type { WorkloadStatus } from "../facts/workload.ts";
@@ -19,6 +20,9 @@ const OWN_CONDITIONS = new Set([
   "DeactivationTarget",
   "Finished",
 ]);
+
+/** Later decisions read these. Every other reason for a wait is there only for people. */
+const STEERING_REASONS = new Set(["OnHold", "WaitingForPreemptedWorkloads"]);
 
 /** The one write that takes a Workload towards its draft. What it leaves undone, the next pass finds again. */
 export function workloadWrite(draft: Draft): Write | undefined {
@@ -53,8 +57,22 @@ export function statusWrite(draft: Draft): Update {
     body: { status: isApply ? ownPart(status) : mergePatch(workload.status, status) },
     reason: reasons.join("; "),
     spends,
+    mayLag: !spends && onlyExplainsWait(workload.status, status),
     events: eventsOf(draft),
   };
+}
+
+function onlyExplainsWait(before: WorkloadStatus, after: WorkloadStatus): boolean {
+  const rest = ({ conditions, ...status }: WorkloadStatus) => ({
+    ...status,
+    conditions: conditions.filter((condition) => !isExplanation(condition)),
+    resourceRequests: undefined,
+  });
+  return sameContent(rest(before), rest(after));
+}
+
+function isExplanation({ type, status, reason }: Condition): boolean {
+  return (type === "QuotaReserved" || type === "Admitted") && status === "False" && !STEERING_REASONS.has(reason);
 }
 
 function ownPart(status: WorkloadStatus): JsonObject {
