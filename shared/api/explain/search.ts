@@ -8,8 +8,8 @@ import { requireNamespace } from "../caller.ts";
 import { Confinement } from "../confinement.ts";
 import { freshnessOf } from "../reading/freshness.ts";
 import { type MeantKind, readKind, unknownKind } from "../kinds.ts";
-import { leftOutOf } from "../reading/left-out.ts";
-import type { Seen } from "../reading/reader.ts";
+import { leftOutScopes } from "../reading/left-out.ts";
+import { Fault, type Seen } from "../reading/reader.ts";
 import type { Context } from "../route.ts";
 import type { Explained, ExplainQuery } from "../routes/explain.ts";
 import { kindAmong, type Located, type Searched, subjectsIn } from "./subjects.ts";
@@ -21,7 +21,7 @@ type Search = (seen: Seen) => Searched;
 
 /** Asks every engine, since any of them may know an object of any kind. */
 export async function findExplanations(query: ExplainQuery, context: Context) {
-  const { caller, ports } = context;
+  const { caller, ports, reader } = context;
   requireNamespace(caller, query.namespace);
   const meant = readKind(ports.engines, query.kind);
   const { readings, faults, outOfReach, unlisted } = await read(query, meant, context);
@@ -34,14 +34,21 @@ export async function findExplanations(query: ExplainQuery, context: Context) {
   const listed = visible.filter(({ namespace, name }) => name === query.name && isIn(namespace, query.namespace));
   requireOnePlace(listed);
   const namespace = listed[0] ? listed[0].namespace : query.namespace;
-  const ask = (subject: Subject) => readings.flatMap((reading) => explainIn(reading, subject, context, confinement));
-  const asked = ask({ kind, namespace, name: query.name });
+  async function ask(subject: Subject): Promise<Explained[]> {
+    const explaining = readings.map((reading) =>
+      reader.attempt(reading.scope, () => explainIn(reading, subject, context, confinement)),
+    );
+    const answers = await Promise.all(explaining);
+    faults.push(...answers.filter((answer) => answer instanceof Fault));
+    return answers.flatMap((answer) => (answer instanceof Fault ? [] : answer));
+  }
+  const asked = await ask({ kind, namespace, name: query.name });
   // As with kubectl, a namespace does no harm to a kind that has none.
-  const found = asked.length > 0 || namespace === undefined ? asked : ask({ kind, name: query.name });
+  const found = asked.length > 0 || namespace === undefined ? asked : await ask({ kind, name: query.name });
   requireOnePlace(found);
 
   const [first, ...others] = found;
-  if (first) return { ...first, others, leftOut: leftOutOf(faults.map(({ message }) => message)) };
+  if (first) return { ...first, others, leftOut: leftOutScopes(faults) };
   if (faults[0]) throw new HttpError(503, faults[0].message);
   if (outOfReach) throw outOfReach;
   throw known ? notFound(kind, query, visible, unlisted) : unknownKind(ports.engines, query.kind);

@@ -7,7 +7,7 @@ import { Confinement } from "../confinement.ts";
 import { happeningsOf, type Step } from "./happenings.ts";
 import { didYouMeanKind, type MeantKind, readKind } from "../kinds.ts";
 import { MAX_PAGE_CHARACTERS } from "../paging.ts";
-import { leftOutOf } from "../reading/left-out.ts";
+import { leftOutScopes } from "../reading/left-out.ts";
 import type { Context } from "../route.ts";
 import type { Happening, HistoryQuery } from "../routes/history.ts";
 
@@ -51,7 +51,7 @@ export async function readHistory(query: HistoryQuery, { ports, caller, reader, 
     })),
     continue: isCutShort ? bookmark.toString() : undefined,
     hidden,
-    leftOut: leftOutOf(faults.map(({ message }) => message)),
+    leftOut: leftOutScopes(faults),
     hint: (items.length === 0 && search.hint.trim()) || undefined,
   };
 }

@@ -9,20 +9,24 @@ const MAX_SENTENCES = 20;
 export const LeftOut = z.array(z.string()).optional();
 export type LeftOut = z.infer<typeof LeftOut>;
 
-export function leftOutOf(sentences: readonly string[]): LeftOut {
-  return sentences.length > 0 ? sentences.slice(0, MAX_SENTENCES) : undefined;
+export function leftOutScopes(faults: readonly { message: string }[]): LeftOut {
+  return firstFew(faults.map(({ message }) => message));
 }
 
 /** Nothing is missing from an answer about one cluster, since one that cannot be read is refused. */
 export async function leftOutClusters(registry: ShelvedRegistry, { cluster }: { cluster?: string }): Promise<LeftOut> {
   const unreadable = cluster === undefined ? await registry.unreadable("clusters") : [];
-  return leftOutOf([...unreadable].map(([name, cause]) => describeRecord(`clusters/${name}`, cause)));
+  return firstFew([...unreadable].map(([name, cause]) => describeRecord(`clusters/${name}`, cause)));
 }
 
 /** So that a record which this release cannot read is not said to be missing. */
 export async function requireReadable(registry: ShelvedRegistry, folder: "clusters" | "tokens", name: string) {
   const cause = (await registry.unreadable(folder)).get(name);
   if (cause !== undefined) throw new HttpError(503, describeRecord(`${folder}/${name}`, cause));
+}
+
+function firstFew(sentences: string[]): LeftOut {
+  return sentences.length > 0 ? [...new Set(sentences)].slice(0, MAX_SENTENCES) : undefined;
 }
 
 function describeRecord(path: string, cause: string): string {

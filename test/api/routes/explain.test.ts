@@ -82,6 +82,15 @@ test.each([
   expect(await explain(`kind=wl&name=other${when(clock)}`)).toMatchObject({ status: 503, error: cause });
 });
 
+test("an engine that fails to explain takes no other's answer with it", async () => {
+  const seats = shownSeats();
+  const broken = { ...seats, insight: { ...seats.insight, explain: () => JSON.parse("broken") } };
+  const { ask, show } = await testApi({ engines: [broken, quota] });
+  await Promise.all([show(SCOPE), show("quota/hub", settled(build.queue("main", { cpu: 1 })).all("ClusterQueue"))]);
+  const leftOut = [expect.stringMatching(/cannot show seats\/hub.*broken/)];
+  expect(await ask("/v1/explain?kind=cq&name=main")).toMatchObject({ engine: "quota", leftOut });
+});
+
 test("a name cannot carry a namespace past the check of the caller's", async () => {
   const { ask } = await testApi();
   expect(await ask("/v1/explain?kind=LimitRange&name=rival/x", { token: "confined" })).toMatchObject({ status: 400 });
