@@ -29,17 +29,21 @@ export function addCheck(program: Command): void {
     .addOption(outputOption())
     .addHelpText("after", "\nExamples:\n  tender check\n  tender check --cluster prod --engine quota")
     .action(async ({ cluster, engine, mode, output }: Flags) => {
-      const clusters = await clustersWithScopes({ cluster, engine });
+      const { clusters, leftOut } = await clustersWithScopes({ cluster, engine });
       const answers = await forEachCluster(clusters, (cluster) => call(check, { cluster, engine, mode }));
       const findings = answers.flatMap((answer) => answer.findings);
       const count = (wanted: string) => findings.filter(({ status }) => status === wanted).length;
-      printAs(output, { passed: count("failed") === 0, findings }, () => {
+      const passed = count("failed") === 0 && !leftOut;
+      printAs(output, { passed, findings, leftOut }, () => {
         printFindings(findings);
         const [failures, warnings] = [count("failed"), count("warning")];
-        const verdict = failures > 0 ? `${failures} of ${findings.length} checks failed` : "The checks passed";
+        const verdict =
+          failures > 0
+            ? `${failures} of ${findings.length} checks failed`
+            : `The checks passed${leftOut ? " on the clusters that could be read" : ""}`;
         line(`${verdict}${warnings > 0 ? `, with ${counted(warnings, "warning")}` : ""}.`);
       });
-      if (count("failed") > 0) process.exitCode = EXIT.foundProblem;
+      if (!passed) process.exitCode = EXIT.foundProblem;
     });
 }
 

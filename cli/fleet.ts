@@ -14,13 +14,11 @@ export function readFleet(query: { cluster?: string; engine?: string } = {}) {
 }
 
 /** The names of the clusters that have a matching scope. With none, the command would do nothing and seem to succeed. */
-export async function clustersWithScopes(query: { cluster?: string; engine?: string }): Promise<string[]> {
-  const fleet = await readFleet(query);
-  // The command goes on with the others, and does not claim to have reached all.
-  remarkOnLeftOut(fleet);
-  if (fleet.leftOut) process.exitCode = EXIT.foundProblem;
-  const clusters = fleet.items.filter(({ scopes }) => scopes.length > 0);
-  if (clusters.length > 0) return clusters.map(({ name }) => name);
+export async function clustersWithScopes(query: { cluster?: string; engine?: string }) {
+  const { items, leftOut } = await readFleet(query);
+  remarkOnLeftOut({ leftOut });
+  const clusters = items.filter(({ scopes }) => scopes.length > 0).map(({ name }) => name);
+  if (clusters.length > 0) return { clusters, leftOut };
   const what = query.engine ? `The ${query.engine} engine does not run` : "No engine runs";
   throw new Error(`${what} on ${query.cluster ?? "any cluster"}. See: tender cluster list`);
 }

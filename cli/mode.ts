@@ -31,9 +31,10 @@ export function addMode(program: Command): void {
     .addOption(outputOption())
     .addHelpText("after", "\nExamples:\n  tender mode active --cluster prod --engine quota\n  tender mode paused")
     .action(async (mode: ModeName, { cluster, engine, force, output }: Flags) => {
-      const answer = await change(await clustersWithScopes({ cluster, engine }), { mode, engine, force });
+      const { clusters, leftOut } = await clustersWithScopes({ cluster, engine });
+      const answer = await change(clusters, { mode, engine, force });
       const { scopes, refusals } = answer;
-      printAs(output, answer, () => {
+      printAs(output, { ...answer, leftOut }, () => {
         printFindings(refusals.map((refusal) => ({ ...refusal, status: "failed" })));
         for (const { scope, was, webhookProblem } of scopes) {
           line(was === mode ? `${scope} stays in ${mode} mode.` : `${scope} is in ${mode} mode, and was in ${was}.`);
@@ -41,7 +42,8 @@ export function addMode(program: Command): void {
         }
       });
       if (refusals.length > 0) remark(REFUSED);
-      if (refusals.length > 0 || scopes.some((one) => one.webhookProblem)) process.exitCode = EXIT.foundProblem;
+      const hasProblem = leftOut !== undefined || refusals.length > 0 || scopes.some((one) => one.webhookProblem);
+      if (hasProblem) process.exitCode ??= EXIT.foundProblem;
     });
 }
 

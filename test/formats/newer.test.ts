@@ -13,6 +13,7 @@ import { truncate } from "#journal/truncate.ts";
 import { readReport, writeReport } from "#runtime/errands/ask.ts";
 import { clusterWithKey } from "#runtime/keys.ts";
 import { testApi } from "#test/support/api.ts";
+import { answerErrands } from "#test/support/errands.ts";
 import { watches } from "#test/support/records.ts";
 import { seats } from "#test/support/seats.ts";
 import { bundleOf, pushOf } from "#test/support/sync/namespaces.ts";
@@ -137,16 +138,19 @@ test("no route changes a newer record of the registry, and a newer token lets no
 
 test("a command for the whole fleet names a cluster with a newer record, and goes on with the others", async () => {
   const { run, ports, addCluster } = await testApi({ engines: [seats()] });
+  answerErrands({ ports });
   await ports.registry.shelf.put("clusters", "hub", '{"format":2}');
   await addCluster("other");
-  const commands = ["mode paused --cluster hub", "mode paused", "cluster list", "status"];
+  const commands = ["mode paused --cluster hub", "mode paused", "check -o json", "cluster list", "status"];
   const results = await Promise.all(commands.map((command) => run(command.split(" "))));
   expect(results.map(({ code, stdout }) => [code, stdout.includes("other")])).toEqual([
     [2, false],
     [1, true],
+    [1, true],
     [0, true],
     [0, true],
   ]);
+  expect(JSON.parse(results[2].stdout)).toMatchObject({ passed: false, leftOut: [expect.stringMatching(REFUSAL)] });
   for (const { output } of results) expect(output).toMatch(new RegExp(`clusters/hub .*${REFUSAL.source}`));
 });
 

@@ -5,7 +5,7 @@ import { describeObject } from "#kube/object.ts";
 import { formatAge, formatTime } from "#kube/time.ts";
 import { Fault, type Reader } from "../reading/reader.ts";
 import { sightOf } from "../reading/sight.ts";
-import type { TimedEffect, Rehearsal } from "./rehearsal.ts";
+import type { Rehearsal, TimedEffect } from "./rehearsal.ts";
 import type { Effect, RowChange } from "./schema.ts";
 import type { World } from "./world.ts";
 

@@ -17,10 +17,10 @@ import { watchId } from "#runtime/watches.ts";
 import { Fault } from "../reading/reader.ts";
 import { type Address, addressOf, DEFINITIONS, describeAddress, isWatching, NAMESPACES } from "./address.ts";
 import { copyOf, type Start } from "./fleet.ts";
-import { ioFor } from "./task-io.ts";
 import type { Whole } from "./live-cluster.ts";
 import { Repeats } from "./repeats.ts";
 import type { Effect } from "./schema.ts";
+import { ioFor } from "./task-io.ts";
 import type { World, Written } from "./world.ts";
 
 const CONCURRENCY = 16;
