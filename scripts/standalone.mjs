@@ -15,7 +15,10 @@ function substitute(namespace, contentsFor) {
   };
 }
 
-/** To import one of Node's modules is to load all that it offers lazily, such as a whole WebSocket client for `http`. */
+/**
+ * To import one of Node's modules is to load all that it offers lazily, such as a whole WebSocket client for `http`.
+ * A dynamic import is left alone, since its substitute would have no named exports.
+ */
 const requiredBuiltins = substitute(
   "required",
   ({ path, kind }) => kind === "import-statement" && isBuiltin(path) && `module.exports = require("${path}");`,
