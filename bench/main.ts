@@ -4,14 +4,13 @@ import { didYouMean } from "#kube/nearest.ts";
 import { bundles } from "./bundles/index.ts";
 import { clusterJobs } from "./cluster/index.ts";
 import { addonsScope } from "./scope/addons.ts";
-import { quotaScope } from "./scope/quota.ts";
+import { quotaScopeJobs } from "./scope/quota.ts";
 import { syncPlan } from "./sync.ts";
 
 const jobs = {
   ...clusterJobs,
   "sync-plan": syncPlan,
-  "quota-scope": (options) => quotaScope(10, options),
-  "quota-scope-wide": (options) => quotaScope(100, options),
+  ...quotaScopeJobs,
   "addons-scope": addonsScope,
   bundles,
 };

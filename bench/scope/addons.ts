@@ -1,7 +1,9 @@
 import { addons } from "#engines/addons/index.ts";
 import * as build from "#test/engines/addons/builders.ts";
 import { fleetAddOn, world } from "#test/engines/addons/world.ts";
-import { percentiles, range, report } from "../figures.ts";
+import { bundle } from "../../scripts/bundle.mjs";
+import { range } from "../figures.ts";
+import { atTwoSizes, inNewProcesses } from "./measure.ts";
 
 const PAGE = 100;
 const DECISIONS = 15;
@@ -19,32 +21,21 @@ function midRollout(size) {
   return hub.settle().add(fleetAddOn(strategy), build.deploymentConfig("v2")).settle();
 }
 
-/** The facts are gathered beforehand, since this test cluster is slow at it and the runtime is not. */
-function viewOf(hub) {
-  const view = hub.view((facts) => facts);
-  const watches = addons.watches(view);
-  const gathered = (read) => {
-    const byKind = new Map(watches.map((watch) => [watch.resource.kind, read(watch)]));
-    return ({ resource }) => byKind.get(resource.kind);
-  };
-  return { ...view, all: gathered(view.all), unreadable: gathered(view.unreadable) };
+/** What the engine sees after each of some agents has reported. */
+function statesOf(hub) {
+  const handed = hub
+    .all("ManagedClusterAddOn")
+    .filter(({ status }) => status.conditions.some(({ reason }) => reason === "Progressing"));
+  return handed.slice(0, DECISIONS).map(({ metadata }) => {
+    const view = hub.deploy(metadata.namespace).view((facts) => facts);
+    const facts = new Map(addons.watches(view).map((watch) => [watch.resource.kind, view.all(watch)]));
+    hub.carryOut();
+    return { facts, now: view.now, settings: view.settings, memos: view.memos };
+  });
 }
 
-/** One decision after each report of an agent, also at a tenth of the size. */
-export function addonsScope({ size = 10_000 }) {
-  for (const clusters of [size / 10, size]) {
-    const hub = midRollout(clusters);
-    const handed = hub
-      .all("ManagedClusterAddOn")
-      .filter(({ status }) => status.conditions.some(({ reason }) => reason === "Progressing"));
-    const samples = handed.slice(0, DECISIONS).map(({ metadata }) => {
-      const view = viewOf(hub.deploy(metadata.namespace));
-      const began = performance.now();
-      const { writes } = addons.decide(view);
-      const milliseconds = performance.now() - began;
-      hub.carryOut(writes);
-      return milliseconds;
-    });
-    report({ job: "addons-scope", clusters, decisions: samples.length, ...percentiles(samples) });
-  }
+/** One decision in a rollout over this many clusters. */
+export async function addonsScope({ size = 10_000 }) {
+  const program = await bundle("bench/scope/addons-decisions.ts");
+  await atTwoSizes("addons-scope", size, (clusters) => inNewProcesses(program, statesOf(midRollout(clusters))));
 }

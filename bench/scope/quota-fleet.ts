@@ -1,45 +1,59 @@
-import { condition, flavor, namespace, queue, workload } from "#test/engines/quota/builders.ts";
+import { condition, flavor, job, namespace, queue, workload } from "#test/engines/quota/builders.ts";
+import { rest } from "#test/engines/quota/jobs/rest.ts";
 import { World } from "#test/engines/quota/world.ts";
 import { range } from "../figures.ts";
 
-const PENDING_PER_QUEUE = 50;
+const PENDING_PER_COPY = 50;
 const RUNNING_PER_QUEUE = 4;
 const SIZES = [1, 2, 4];
 
-export const pendingWorkload = (team, name, index) =>
-  workload(name, { namespace: team, cpu: SIZES[index % SIZES.length], priority: 0 });
+export const pendingWorkload = (name, index, where) =>
+  workload(name, { ...where, cpu: SIZES[index % SIZES.length], priority: 0 });
 
-/** One full cohort, with a namespace and a queue for each team, as the engine leaves it. */
-function settledCohort(queues) {
-  const world = new World({}).add(flavor());
-  const teams = range(queues).map((index) => `@cohort@-${index}`);
-  for (const team of teams) {
-    const [clusterQueue, localQueue] = queue(team, { cpu: RUNNING_PER_QUEUE, cohortName: "@cohort@" });
-    world.add(namespace(team), clusterQueue, { ...localQueue, metadata: { namespace: team, name: "main" } });
-    world.add(range(RUNNING_PER_QUEUE).map((index) => workload(`running-${index}`, { namespace: team })));
+/** One full queue as the engine leaves it. Each copy fills in the names that end in `-n`. */
+async function settledQueue({ hasJobs, preemption }) {
+  const where = { namespace: "team-n", queueName: "queue-n" };
+  const [clusterQueue, localQueue] = queue("queue-n", { cpu: RUNNING_PER_QUEUE, cohortName: "cohort-n", preemption });
+  const world = new World({}).add(flavor(), namespace("team-n"), clusterQueue);
+  world.add({ ...localQueue, metadata: { namespace: "team-n", name: "queue-n" } });
+  const running = range(RUNNING_PER_QUEUE).map((index) => `running-${index}-copy-n`);
+  world.add(running.map((name) => workload(name, where))).settle();
+  for (const name of running) world.setConditions(`Workload/team-n/${name}`, condition("PodsReady", true));
+  for (const index of range(PENDING_PER_COPY)) {
+    const name = `pending-${index}-copy-n`;
+    const cpu = SIZES[index % SIZES.length];
+    world.add(
+      hasJobs ? job(name, { namespace: "team-n", queue: "queue-n", cpu }) : pendingWorkload(name, index, where),
+    );
   }
-  world.settle();
-  for (const team of teams) {
-    for (const index of range(RUNNING_PER_QUEUE)) {
-      world.setConditions(`Workload/${team}/running-${index}`, condition("PodsReady", true));
-    }
-    world.add(range(PENDING_PER_QUEUE).map((index) => pendingWorkload(team, `pending-${index}`, index)));
-  }
-  return world.settle();
+  return rest(world);
 }
 
-/** The objects of a cluster at rest, in which every queue is full. Its cohorts are copies of one. */
-export function quotaFleet({ pending, queuesPerCohort }) {
-  const queues = pending / PENDING_PER_QUEUE;
-  const world = settledCohort(Math.min(queues, queuesPerCohort));
-  const text = JSON.stringify(
-    ["Namespace", "ClusterQueue", "LocalQueue", "Workload"].flatMap((kind) => world.all(kind)),
-  );
-  const copies = range(Math.ceil(queues / queuesPerCohort)).flatMap((index) =>
-    JSON.parse(text.replaceAll("@cohort@", `c${index}`)),
-  );
-  return [...world.all("ResourceFlavor"), ...copies].map((object, index) => ({
+/** The objects of a cluster at rest, in which every queue is full. */
+export async function quotaFleet(pending, shape) {
+  const { pendingPerQueue = PENDING_PER_COPY, queuesPerCohort = 1, queuesPerNamespace = 1 } = shape;
+  const world = await settledQueue(shape);
+  const kinds = ["ResourceFlavor", "Namespace", "ClusterQueue", "LocalQueue", "Workload", "Job"];
+  const text = JSON.stringify(kinds.flatMap((kind) => world.all(kind)));
+  const objects = new Map();
+  for (const copy of range(pending / PENDING_PER_COPY)) {
+    const queue = Math.floor((copy * PENDING_PER_COPY) / pendingPerQueue);
+    const numbers = { copy, queue, cohort: queue / queuesPerCohort, team: queue / queuesPerNamespace };
+    const uids = new Map();
+    const filled = text
+      .replace(/"uid-[^"]+"/g, (old) => uids.get(old) ?? uids.set(old, `"${crypto.randomUUID()}"`).get(old))
+      .replace(/(copy|queue|cohort|team)-n\b/g, (_, word) => `${word}-${Math.floor(numbers[word])}`);
+    for (const object of JSON.parse(filled)) {
+      const { namespace, name } = object.metadata;
+      // A queue runs only what its first copy does.
+      const id = name.startsWith("running")
+        ? `${name.split("-copy")[0]} ${queue}`
+        : `${object.kind} ${namespace} ${name}`;
+      if (!objects.has(id)) objects.set(id, object);
+    }
+  }
+  return [...objects.values()].map((object, index) => ({
     ...object,
-    metadata: { ...object.metadata, uid: crypto.randomUUID(), resourceVersion: String(index + 1) },
+    metadata: { ...object.metadata, resourceVersion: String(index + 1) },
   }));
 }

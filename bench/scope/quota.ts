@@ -1,19 +1,28 @@
-import { execFileSync } from "node:child_process";
-import { serialize } from "node:v8";
 import { pathOf } from "#clusters/api.ts";
 import { writeCheckpoint } from "#journal/checkpoints.ts";
 import { Journal } from "#journal/journal.ts";
 import { readSummary } from "#journal/summary.ts";
+import { isTrue } from "#kube/conditions.ts";
 import { Ingester } from "#runtime/ingest.ts";
 import { condition } from "#test/engines/quota/builders.ts";
 import { MemoryTable } from "#test/simulation/stand-ins/table.ts";
 import { mergePatch } from "#test/support/memory-cluster.ts";
 import { bundle } from "../../scripts/bundle.mjs";
-import { percentiles, range, report } from "../figures.ts";
+import { percentiles, range } from "../figures.ts";
+import { atTwoSizes, inNewProcesses, medians } from "./measure.ts";
 import { pendingWorkload, quotaFleet } from "./quota-fleet.ts";
 import { rig, SCOPE } from "./rig.ts";
 
 const EVENTS = 30;
+const RECLAIMING = { withinClusterQueue: "LowerPriority", reclaimWithinCohort: "Any" };
+const SHAPES = {
+  "quota-scope": { queuesPerCohort: 10 },
+  "quota-scope-wide": { queuesPerCohort: 100 },
+  "quota-scope-joined": { queuesPerCohort: Infinity, queuesPerNamespace: 100 },
+  "quota-scope-long": { pendingPerQueue: Infinity },
+  "quota-scope-jobs": { queuesPerCohort: 100, hasJobs: true, preemption: RECLAIMING },
+};
+
 const pluralOf = ({ kind }) => `${kind.toLowerCase()}s`;
 const pathTo = (object) => pathOf({ ...object, plural: pluralOf(object) }, object.metadata);
 
@@ -30,24 +39,27 @@ export function instantCluster(objects) {
     const target = byPath.get(path.replace(/\/status$/, ""));
     if (method === "POST") return { status: 201, body };
     if (method === "PATCH") return { status: 200, body: store(mergePatch(target, JSON.parse(JSON.stringify(body)))) };
+    if (target) return { status: 200, body: target };
     const items = objects.filter((object) => path.endsWith(`/${pluralOf(object)}`));
     return { status: 200, body: { metadata: { resourceVersion: String(version) }, items } };
   }
-  return { send, store, get: (object) => byPath.get(pathTo(object)) };
+  return { send, store, all: () => [...byPath.values()] };
 }
 
 /** By turns a Workload arrives in a full queue, and one finishes so that the next is admitted. */
-function eventOf(index, objects, cluster) {
-  const running = objects.filter(({ metadata }) => metadata.name === "running-0");
-  const chosen = cluster.get(running[Math.floor((index * running.length) / EVENTS)]);
+function eventOf(index, cluster) {
+  const isRunning = ({ status }) => status?.admission && !isTrue(status.conditions, "Finished");
+  const running = cluster.all().filter((object) => isRunning(object) && !object.metadata.ownerReferences);
+  const chosen = running[Math.floor((index * running.length) / EVENTS)];
   if (index % 2)
     return mergePatch(chosen, { status: { conditions: [...chosen.status.conditions, condition("Finished", true)] } });
+  const where = { namespace: chosen.metadata.namespace, queueName: chosen.spec.queueName };
   const metadata = { uid: crypto.randomUUID(), creationTimestamp: new Date().toISOString(), generation: 1 };
-  return mergePatch(pendingWorkload(chosen.metadata.namespace, `new-${index}`, index), { metadata });
+  return mergePatch(pendingWorkload(`new-${index}`, index, where), { metadata });
 }
 
-async function measure(shape) {
-  const objects = quotaFleet(shape);
+async function measure(pending, shape) {
+  const objects = await quotaFleet(pending, shape);
   const cluster = instantCluster(objects);
   const table = new MemoryTable();
   const items = new Map();
@@ -62,19 +74,27 @@ async function measure(shape) {
   const watching = [...journal.snapshot.watches.keys()];
   const firstPasses = [];
   for (const index of range(EVENTS)) {
-    const object = JSON.parse(JSON.stringify(cluster.store(eventOf(index, objects, cluster))));
+    const object = JSON.parse(JSON.stringify(cluster.store(eventOf(index, cluster))));
     await new Ingester(ports).accept(record, { events: [{ watch, type: "MODIFIED", object }], gaps: [], watching });
     firstPasses.push((await wake())[0]);
   }
 
-  const input = serialize([...items.values()].filter((item) => table.get(item)));
-  const cold = execFileSync(process.execPath, [await bundle("bench/scope/cold.ts")], { input, encoding: "utf8" });
-  return { ...percentiles(firstPasses), ...JSON.parse(cold) };
+  const [arrival, finish] = [0, 1].map((turn) => medians(firstPasses.filter((_, index) => index % 2 === turn)));
+  const stored = [...items.values()].filter((item) => table.get(item));
+  return {
+    arrivalMs: arrival.ms,
+    arrivalCpuMs: arrival.cpuMs,
+    finishMs: finish.ms,
+    finishCpuMs: finish.cpuMs,
+    p95Ms: percentiles(firstPasses.map(({ ms }) => ms)).p95Ms,
+    ...inNewProcesses(await bundle("bench/scope/quota-cold.ts"), stored),
+  };
 }
 
-/** A warm pass for one event, and a cold start, each also at a tenth of the size. */
-export async function quotaScope(queuesPerCohort, { size = 50_000 }) {
-  for (const pending of [size / 10, size]) {
-    report({ job: "quota-scope", pending, queuesPerCohort, ...(await measure({ pending, queuesPerCohort })) });
-  }
-}
+/** For each shape of fleet, with this many pending Workloads: a warm pass for one event, and a cold start. */
+export const quotaScopeJobs = Object.fromEntries(
+  Object.entries(SHAPES).map(([job, shape]) => [
+    job,
+    ({ size = 50_000 }) => atTwoSizes(job, size, (pending) => measure(pending, shape)),
+  ]),
+);

@@ -3,6 +3,7 @@ import { reconcile } from "#functions/reconcile.ts";
 import { lambdaContext } from "#infra/local/lambda-context.ts";
 import { systemClock } from "#runtime/clock.ts";
 import { tablePort } from "#test/simulation/stand-ins/table.ts";
+import { stopwatch } from "./measure.ts";
 
 export const SCOPE = "quota/hub";
 
@@ -33,8 +34,8 @@ export function rig(memoryTable, api?) {
   const handler = reconcile(ports);
   async function wake() {
     const passes = [];
-    const began = performance.now();
-    onPass = () => passes.push(performance.now() - began);
+    const read = stopwatch();
+    onPass = () => passes.push(read());
     const deadline = Date.now() + 600_000;
     const Records = [{ messageId: "1", body: JSON.stringify({ scope: SCOPE }) }];
     await handler(
