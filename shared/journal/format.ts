@@ -1,4 +1,4 @@
-import { gunzipSync, gzipSync } from "node:zlib";
+import { constants, gunzipSync, gzipSync } from "node:zlib";
 import * as z from "zod";
 import { FormatError } from "#kube/errors.ts";
 import type { Json } from "#kube/json.ts";
@@ -6,6 +6,9 @@ import type { Attributes, Key, Table } from "./store.ts";
 
 /** The version of everything that is stored in the table. */
 export const FORMAT = 1;
+
+/** Above what a checkpoint shrinks by, so that a damaged one cannot ask for gigabytes. */
+const MAX_INFLATION = 100;
 
 export const Bytes = z.instanceof(Uint8Array);
 
@@ -17,7 +20,13 @@ export function compress(value: unknown): Uint8Array {
 }
 
 export function decompress(bytes: Uint8Array): unknown {
-  return JSON.parse(gunzipSync(bytes).toString());
+  return JSON.parse(gunzipSync(bytes, { chunkSize: roomFor(bytes) }).toString());
+}
+
+/** A gzip ends with the size of its content. A buffer that takes it all spares a large checkpoint a second copy. */
+function roomFor(bytes: Uint8Array): number {
+  const stated = bytes.length < 4 ? 0 : Buffer.from(bytes.subarray(-4)).readUInt32LE();
+  return Math.min(stated, bytes.length * MAX_INFLATION) + constants.Z_MIN_CHUNK;
 }
 
 export function parseStored<T>(schema: z.ZodType<T>, item: Attributes): T {
