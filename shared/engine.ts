@@ -82,6 +82,8 @@ export interface View<Settings = unknown> extends Facts {
   claims(watch: Watch): ReadonlyMap<string, Json>;
   /** Whether writes to the object are held back for now, after failures. Budget set aside for it would lie idle. */
   isBackingOff(resource: Resource, name: ObjectName): boolean;
+  /** As `describeObject` gives them, the few objects that may be backing off. No other is. */
+  retried(): readonly string[];
   /** By tag, a version that moves whenever a followed object changes or goes. A write moves it to that of its answer. */
   versions(watch: Watch): (tag: string) => string;
   /** Whether a watch that follows objects cannot be listed, so that their changes may go unseen. */

@@ -32,9 +32,10 @@ export function setCondition(
   state: ConditionState,
   { now, generation }: { now: number; generation?: number },
 ): Condition[] {
+  const { type, reason, message } = state;
   const status = state.status ? "True" : "False";
-  const old = findCondition(conditions, state.type);
+  const old = findCondition(conditions, type);
   const lastTransitionTime = old?.status === status ? old.lastTransitionTime : formatTime(now);
-  const next = { ...state, status, lastTransitionTime, observedGeneration: generation };
+  const next = { type, status, reason, message, lastTransitionTime, observedGeneration: generation };
   return old ? conditions.map((condition) => (condition === old ? next : condition)) : [...conditions, next];
 }

@@ -2,7 +2,7 @@ import type { Facts, Note, Watch } from "#engine";
 import type { Journal } from "#journal/journal.ts";
 import type { JournalRecord } from "#journal/records.ts";
 import { noteKey, type Snapshot } from "#journal/snapshot.ts";
-import { differenceOf } from "./difference.ts";
+import { differenceOf } from "#kube/difference.ts";
 import { listFailure, objectsOf } from "./view.ts";
 
 const MAX_MESSAGE_LENGTH = 4000;
@@ -23,21 +23,24 @@ export async function journalNotes(journal: Pick<Journal, "snapshot" | "append">
 /** A note that the last pass gave too costs next to nothing, unless another process has written notes since. */
 function noteChanges(snapshot: Snapshot, notes: readonly Note[]): JournalRecord[] {
   const last = lastPasses.get(snapshot);
-  const { gone, come } =
-    last?.noteRecords === snapshot.noteRecords
-      ? differenceOf(last.notes, notes)
-      : { gone: snapshot.notes.values(), come: notes };
+  const difference = last?.noteRecords === snapshot.noteRecords ? differenceOf(last.notes, notes) : undefined;
+  const [gone, come] = difference ? [byKey(difference.gone), byKey(difference.come)] : [snapshot.notes, byKey(notes)];
 
-  const next = new Map(come.map((note) => [noteKey(note), note]));
   const records: JournalRecord[] = [];
-  for (const [key, { subject, reason, message: whole }] of next) {
+  come.forEach(({ subject, reason, message: whole }, key) => {
     const message = whole.slice(0, MAX_MESSAGE_LENGTH);
     if (snapshot.notes.get(key)?.message !== message) records.push({ type: "note", subject, reason, message });
-  }
-  for (const [key, { subject, reason }] of new Map([...gone].map((note) => [noteKey(note), note]))) {
-    if (!next.has(key)) records.push({ type: "note-cleared", subject, reason });
-  }
+  });
+  gone.forEach(({ subject, reason }, key) => {
+    if (!come.has(key)) records.push({ type: "note-cleared", subject, reason });
+  });
   return records;
+}
+
+function byKey(notes: readonly Note[]): ReadonlyMap<string, Note> {
+  const keyed = new Map<string, Note>();
+  for (const note of notes) keyed.set(noteKey(note), note);
+  return keyed;
 }
 
 /** A task's record holds all its notes, and the history shows only those that changed. */

@@ -1,6 +1,7 @@
 import type { Fact, Facts, View, Watch } from "#engine";
 import { type ObjectState, type Snapshot, sourceOf } from "#journal/snapshot.ts";
 import { objectKey, tagOf } from "#kube/object.ts";
+import { nextAttemptAt } from "./backoff.ts";
 import type { Scope } from "./scopes.ts";
 import { watchId } from "./watches.ts";
 
@@ -55,6 +56,7 @@ export function viewOf(snapshot: Snapshot, scope: Scope, rest: Pick<View, "now" 
     isObserving: (snapshot.mode ?? scope.registeredMode).mode !== "active",
     bundles: new Map([...(snapshot.bundles ?? [])].flatMap(([name, { digest }]) => (digest ? [[name, digest]] : []))),
     versions: (watch) => versionsOf(snapshot, watch),
+    retried: () => retriedIn(snapshot),
     isBlind: (watch) => listFailure(snapshot, watch) !== undefined,
     claims(watch) {
       const source = sourceOf(watchId(watch));
@@ -62,6 +64,12 @@ export function viewOf(snapshot: Snapshot, scope: Scope, rest: Pick<View, "now" 
       return new Map(claims.map(({ target, spends }) => [objectKey(target), spends]));
     },
   };
+}
+
+function retriedIn({ attempts }: Snapshot): string[] {
+  const subjects: string[] = [];
+  attempts.forEach((last, subject) => nextAttemptAt(last) > 0 && subjects.push(subject));
+  return subjects;
 }
 
 /** A list drops tombstones, so its version stands for every object that the snapshot lacks. */

@@ -72,9 +72,9 @@ const CLAIM_RULES = [
   },
   {
     rule: "Claim 5: freed quota counts only once seen",
-    file: "shared/engines/quota/decide.ts",
-    find: "of holding)",
-    put: `of holding.filter((one) => !one.is("Evicted")))`,
+    file: "shared/engines/quota/docket/prepare.ts",
+    find: "admission && chargeOf(draft)",
+    put: `admission && !draft.is("Evicted") ? chargeOf(draft) : undefined`,
     engine: "quota",
   },
   {

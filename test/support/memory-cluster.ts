@@ -98,6 +98,7 @@ export class MemoryCluster {
       unreadable: (watch) => new Set(factsOf(watch).flatMap(({ key, readable }) => (readable ? [] : key))),
       claims: (watch) => new Map(claimed(watch).map(([subject, spends]) => [subject.replace(/^\w+\//, ""), spends])),
       isBackingOff: (resource, name) => this.backingOff.has(describeObject(resource, name)),
+      retried: () => [...this.backingOff],
       memos: this.memos,
     };
   }

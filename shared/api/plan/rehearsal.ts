@@ -67,7 +67,8 @@ export class Rehearsal {
 
   get view(): View {
     const isBackingOff: View["isBackingOff"] = (resource, name) => this.#refused.has(describeObject(resource, name));
-    return viewOf(this.snapshot, this.scope, { now: this.now, settings: this.start.settings, isBackingOff });
+    const view = viewOf(this.snapshot, this.scope, { now: this.now, settings: this.start.settings, isBackingOff });
+    return { ...view, retried: () => [...this.#refused] };
   }
 
   /** As if the event had arrived. */

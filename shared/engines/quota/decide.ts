@@ -1,79 +1,54 @@
 import type { Plan, View, Write } from "#engine";
+import { groupBy } from "#kube/group-by.ts";
 import { describeObject } from "#kube/object.ts";
 import { earliest } from "#toolkit/timing.ts";
-import { byDistrict } from "./districts.ts";
-import { chargeOpenStarts } from "./jobs/open-starts.ts";
-import { JobRound } from "./jobs/round.ts";
+import { Docket } from "./docket/docket.ts";
 import { forgetOtherSteps } from "./jobs/tasks.ts";
 import { readModel } from "./model.ts";
 import { guardListed, guardQueues } from "./queues/finalizers.ts";
-import { plantForest } from "./queues/queue.ts";
 import { reportQueues } from "./queues/status.ts";
-import { schedule } from "./scheduling/schedule.ts";
+import { Tallies } from "./queues/tally.ts";
 import type { Settings } from "./settings.ts";
 import { defaultsOf } from "./webhooks/defaults.ts";
-import { chargeOf } from "./workloads/charge.ts";
-import type { Draft } from "./workloads/draft.ts";
-import { tend } from "./workloads/life-cycle.ts";
-import { readWorkloads } from "./workloads/read.ts";
-import { workloadNote, workloadWrite } from "./workloads/write.ts";
+import { workloadWrite } from "./workloads/write.ts";
+
+/** A scope's settings keep their identity for as long as it is warm. */
+const dockets = new WeakMap<Settings, Docket>();
 
 export function decide(view: View<Settings>): Plan {
-  const model = readModel(view);
-  const plans = byDistrict(view, model, decideDistrict);
-  const guards = guardListed(model);
-  const tasks = plans.flatMap((plan) => plan.tasks);
+  const { model, forest, jobs, claimed, edited, outcomes } = deliberateAgain(view);
+  const tallies = Tallies.sum(outcomes.map((outcome) => outcome.tallies));
+  const queues = [guardQueues(model, forest), reportQueues(model, forest, tallies), guardListed(model)];
+  const writes = [
+    ...jobs.starts(),
+    // The scheduler's claims keep the order in which it made them.
+    ...[...new Set([...claimed, ...edited])].flatMap((draft) => workloadWrite(draft) ?? []),
+    ...firstForEachObject(queues.flatMap((changes) => changes.writes)),
+  ];
   return {
-    // By turns, since the runtime sends only the first few hundred.
-    writes: [...byTurns(plans.map(({ writes }) => writes)), ...guards.writes.map(model.dialect.encode)],
-    tasks: [...tasks, ...forgetOtherSteps(tasks, view)],
-    notes: guards.notes.concat(...plans.map(({ notes }) => notes)),
+    writes: mostUrgentFirst(writes).map(model.dialect.encode),
+    tasks: [...jobs.tasks, ...forgetOtherSteps(jobs.tasks, view)],
+    notes: jobs.notes.concat(...[...outcomes, ...queues].map(({ notes }) => notes)),
     summary: defaultsOf(model),
-    wakeAt: earliest(plans.map(({ wakeAt }) => wakeAt)),
+    wakeAt: earliest(outcomes.map(({ wakeAt }) => wakeAt)),
   };
 }
 
-export function decideDistrict(view: View<Settings>): Plan {
-  const { model, forest, drafts, jobs, claimed } = deliberate(view);
-  const finalizers = guardQueues(model, forest);
-  const statuses = reportQueues(model, forest, drafts);
-  const queueWrites = firstForEachObject([...finalizers.writes, ...statuses.writes]);
-  return {
-    writes: [...jobs.starts(), ...workloadWrites(drafts, claimed), ...queueWrites].map(model.dialect.encode),
-    tasks: jobs.tasks,
-    notes: [
-      ...drafts.flatMap((draft) => workloadNote(draft) ?? []),
-      ...jobs.notes,
-      ...finalizers.notes,
-      ...statuses.notes,
-    ],
-    wakeAt: earliest(drafts.map(({ wakeAt }) => wakeAt)),
-  };
-}
-
-/** Takes every Workload's draft as far as one decision does. */
+/** One decision from nothing, whose drafts are the caller's to keep. */
 export function deliberate(view: View<Settings>) {
-  const model = readModel(view);
-  const forest = plantForest(model);
-  const drafts = readWorkloads(view, model);
-
-  // Settled before any draft is edited: what this plan frees counts only once it is seen.
-  const holding = drafts.filter((draft) => draft.heldAdmission);
-  const unreserved = drafts.filter((draft) => !draft.lock && !draft.is("QuotaReserved"));
-  for (const draft of holding) forest.queues.get(draft.heldAdmission?.clusterQueue ?? "")?.hold(draft, chargeOf(draft));
-  chargeOpenStarts(view, holding, forest);
-
-  // Jobs go first, so that no deadline is enforced on a Workload whose job is ready or done.
-  const jobs = new JobRound(view, model, drafts);
-  for (const draft of drafts) if (!draft.lock && !draft.spends) tend(draft, model, forest);
-  const pending = unreserved.filter((draft) => !draft.is("Finished"));
-  return { model, forest, drafts, jobs, ...schedule({ pending, holding }, view, model, forest) };
+  const docket = new Docket();
+  return { ...docket.deliberate(view, readModel(view)), drafts: docket.drafts };
 }
 
-/** Claims come first, and the scheduler's in the order in which it made them. */
-function workloadWrites(drafts: readonly Draft[], claimed: readonly Draft[]): Write[] {
-  const claims = new Set([...claimed, ...drafts.filter(({ spends }) => spends)]);
-  return [...claims, ...drafts.filter(({ spends }) => !spends)].flatMap((draft) => workloadWrite(draft) ?? []);
+function deliberateAgain(view: View<Settings>) {
+  const model = readModel(view);
+  const kept = dockets.get(view.settings);
+  const docket = kept?.suits(model) ? kept : new Docket();
+  // A decision that throws leaves no half-changed docket behind.
+  dockets.delete(view.settings);
+  const deliberation = docket.deliberate(view, model);
+  dockets.set(view.settings, docket);
+  return deliberation;
 }
 
 function firstForEachObject(writes: readonly Write[]): Write[] {
@@ -84,7 +59,13 @@ function firstForEachObject(writes: readonly Write[]): Write[] {
   });
 }
 
-function byTurns(lists: readonly Write[][]): Write[] {
-  const ranked = lists.flatMap((writes) => writes.map((write, turn) => ({ write, turn })));
-  return ranked.sort((a, b) => a.turn - b.turn).map(({ write }) => write);
+/** Claims, and then the rest with namespaces taking turns, since the runtime sends only the first few hundred. */
+function mostUrgentFirst(writes: readonly Write[]): Write[] {
+  const isClaim = (write: Write) => "spends" in write && write.spends !== undefined;
+  const byNamespace = groupBy(
+    writes.filter((write) => !isClaim(write)),
+    ({ target }) => target.namespace,
+  );
+  const ranked = [...byNamespace.values()].flatMap((own) => own.map((write, turn) => ({ write, turn })));
+  return [...writes.filter(isClaim), ...ranked.sort((a, b) => a.turn - b.turn).map(({ write }) => write)];
 }

@@ -25,7 +25,7 @@ export class Catalog<F extends Fact> {
   }
 
   allReadable(): F[] {
-    return [...this.facts.keys()].flatMap((key) => this.readable(key) ?? []);
+    return [...this.facts].filter(([key]) => !this.unreadable.has(key)).map(([, fact]) => fact);
   }
 
   /** An unreadable object is not missing. */

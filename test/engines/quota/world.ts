@@ -1,6 +1,6 @@
 import { quota } from "#engines/quota/index.ts";
 import { dialects, watchesIn } from "#engines/quota/versions/dialect.ts";
-import { objectKey } from "#kube/object.ts";
+import { describeObject, objectKey } from "#kube/object.ts";
 import { formatTime, parseTime } from "#kube/time.ts";
 import { asJson, MAX_PASSES, MemoryCluster, mergePatch, typeOf } from "#test/support/memory-cluster.ts";
 import { condition, flavor, NAMESPACE, namespace, START } from "./builders.ts";
@@ -76,6 +76,10 @@ export class World extends MemoryCluster {
       isServed: ({ resource }) => this.all(resource.kind).some(({ apiVersion }) => apiVersion === resource.apiVersion),
       claims: ({ resource }) => this.#claimsOn(resource),
       isBackingOff: (_resource, { name }) => this.backingOff.has(name),
+      retried: () =>
+        this.all("Workload").flatMap((one) =>
+          this.backingOff.has(one.metadata.name) ? describeObject(one, one.metadata) : [],
+        ),
     };
   }
 

@@ -3,6 +3,7 @@ import { didYouMean } from "#kube/nearest.ts";
 import { formatAge } from "#kube/time.ts";
 import { listOf, sentence } from "#kube/words.ts";
 import { flavorOf, formatAmount, resourceOf } from "../amounts.ts";
+import { foreignOwnerNote } from "../jobs/round.ts";
 import { QUEUE_LABEL } from "../names.ts";
 import { queuesBelow } from "../preemption/candidates.ts";
 import { chargeOf } from "../workloads/charge.ts";
@@ -39,10 +40,8 @@ export interface Story {
 
 export function explainWorkload(one: Case, survey: Survey, naming: Naming): Story {
   const { seen, decided } = one;
-  const notes = survey.jobNotes
-    .filter(({ subject }) => subject === seen.subject)
-    .map(({ message }) => sentence(message));
-  const trouble = [...notes, ...troubleWith(survey.sight, seen.subject)];
+  const ownerNote = foreignOwnerNote(decided);
+  const trouble = [...(ownerNote ? [sentence(ownerNote.message)] : []), ...troubleWith(survey.sight, seen.subject)];
   if (decided.is("Finished") || decided.lock === "unreadable") {
     const ending = decided.condition("Finished")?.message;
     return { lines: ending ? [sentence(ending), ...trouble] : trouble, remedies: [] };

@@ -42,7 +42,7 @@ export const metrics: Metrics<Settings> = {
 function gauges(sight: Sight<Settings>): Sample[] {
   const model = readModel(sight);
   const drafts = readWorkloads(sight, model);
-  const [all, untried] = [new Tallies(drafts, model), new Tallies(untriedOf(drafts, model), model)];
+  const [all, untried] = [Tallies.count(drafts, model), Tallies.count(untriedOf(drafts, model), model)];
   return [...plantForest(model).queues.values()].flatMap((queue) => {
     const sample = (name: string, value: number, labels = {}) => ({
       name,

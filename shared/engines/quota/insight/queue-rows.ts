@@ -16,7 +16,7 @@ export function queueRows({ model, all }: Survey): Row[] {
   const drafts = all.map(({ seen }) => seen);
   const forest = plantForest(model);
   for (const draft of drafts) forest.queues.get(draft.heldAdmission?.clusterQueue ?? "")?.charge(chargeOf(draft));
-  const tallies = new Tallies(drafts, model);
+  const tallies = Tallies.count(drafts, model);
   const roots = [...forest.cohorts.nodes.values(), ...forest.queues.values()].filter(({ parent }) => !parent);
   const gauges = new Map(roots.flatMap((root) => [...gaugesIn(root)]));
 

@@ -1,6 +1,5 @@
 import * as z from "zod";
 import type { View } from "#engine";
-import type { Forest } from "../queues/queue.ts";
 import { chargeOf } from "../workloads/charge.ts";
 import type { Draft } from "../workloads/draft.ts";
 import { adapters } from "./adapters.ts";
@@ -9,8 +8,9 @@ import { adapters } from "./adapters.ts";
 const Spent = z.object({
   workload: z.string(),
   clusterQueue: z.string(),
-  usage: z.array(z.tuple([z.string(), z.string().transform(BigInt)])),
+  usage: z.array(z.tuple([z.string(), z.string().transform(BigInt)])).transform((pairs) => new Map(pairs)),
 });
+export type OpenStart = z.infer<typeof Spent>;
 
 export function spentByStart(draft: Draft): z.input<typeof Spent> {
   return {
@@ -20,15 +20,18 @@ export function spentByStart(draft: Draft): z.input<typeof Spent> {
   };
 }
 
+export function openStarts(view: View): OpenStart[] {
+  const claims = adapters.flatMap(({ watch }) => [...view.claims(watch).values()]);
+  return claims.flatMap((spends) => Spent.safeParse(spends).data ?? []);
+}
+
 /**
  * The engine releases no Workload under a start that may yet land, but others can deactivate, finish or remove one.
  * Its quota then stays taken until the start is settled.
  */
-export function chargeOpenStarts(view: View, holding: readonly Draft[], { queues }: Forest): void {
-  const starts = adapters.flatMap(({ watch }) => [...view.claims(watch).values()]);
-  if (starts.length === 0) return;
-  const heldIn = new Map(holding.map(({ key, heldAdmission }) => [key, heldAdmission?.clusterQueue]));
-  for (const { workload, clusterQueue, usage } of starts.flatMap((spends) => Spent.safeParse(spends).data ?? [])) {
-    if (heldIn.get(workload) !== clusterQueue) queues.get(clusterQueue)?.charge(new Map(usage));
-  }
+export function strayStarts(view: View, drafts: readonly Draft[]): OpenStart[] {
+  const starts = openStarts(view);
+  if (starts.length === 0) return [];
+  const heldIn = new Map(drafts.map(({ key, heldAdmission }) => [key, heldAdmission?.clusterQueue]));
+  return starts.filter(({ workload, clusterQueue }) => heldIn.get(workload) !== clusterQueue);
 }

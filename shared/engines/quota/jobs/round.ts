@@ -18,13 +18,14 @@ const KEEPS_WORKLOAD = new Set<Step["kind"]>(["wait", "start", "stop", "release"
 /** One decision's step for every job. What concerns a Workload goes into its draft. */
 export class JobRound {
   readonly tasks: Task[] = [];
-  readonly notes: Note[];
+  readonly notes: Note[] = [];
+  /** The uids of the jobs that have a task, a note or a start. */
+  readonly busy: string[] = [];
   readonly #starts = new Map<Draft, Update>();
   readonly #model: Model;
 
   constructor(view: View, model: Model, drafts: readonly Draft[]) {
     this.#model = model;
-    this.notes = drafts.flatMap((draft) => foreignOwnerNote(draft) ?? []);
     for (const pairing of settledPairings(view, model, drafts)) this.#tend(pairing);
   }
 
@@ -37,6 +38,7 @@ export class JobRound {
     const step = nextStep(pairing, this.#model);
     if ("why" in step) this.tasks.push(taskFor(pairing, step, this.#model));
     else this.#take(step, pairing);
+    if ("why" in step || step.kind === "start" || "note" in step) this.busy.push(pairing.owner.uid);
     const draft = "draft" in step && KEEPS_WORKLOAD.has(step.kind) ? step.draft : undefined;
     if (pairing.job && draft && !draft.is("Finished")) keepUp(draft, pairing.job, this.#model);
   }
@@ -93,7 +95,7 @@ function letGo(draft: Draft): void {
   draft.edit = { verb: "merge", body, spends, reason: "Let it go, since its job no longer needs it" };
 }
 
-function foreignOwnerNote(draft: Draft): Note | undefined {
+export function foreignOwnerNote(draft: Draft): Note | undefined {
   const owner = controllerOf(draft) ?? draft.workload.metadata.ownerReferences?.[0];
   if (!owner || adapterFor(owner) || draft.is("Finished")) return undefined;
   const message =

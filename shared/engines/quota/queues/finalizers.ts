@@ -1,5 +1,6 @@
 import type { Fact, Note, Update } from "#engine";
 import { describeObject, type Metadata } from "#kube/object.ts";
+import type { ClusterQueue } from "../facts/queues.ts";
 import type { Catalog, Model } from "../model.ts";
 import { FINALIZER, MANAGER } from "../names.ts";
 import { checksOf, flavorsOf } from "./activity.ts";
@@ -26,15 +27,13 @@ export function guardQueues({ clusterQueues }: Model, { queues }: Forest): Chang
 
 /** The same for flavors and checks. */
 export function guardListed({ clusterQueues, flavors, checks }: Model): Changes {
-  const facts = [...clusterQueues.facts.values()];
   // An unreadable ClusterQueue may list anything.
-  const listed = (names: string[]) => {
-    const known = new Set(names);
-    return (name: string) => known.has(name) || clusterQueues.unreadable.size > 0;
-  };
+  const listed = (namesIn: (queue: ClusterQueue) => string[]) => (name: string) =>
+    clusterQueues.unreadable.size > 0 ||
+    [...clusterQueues.facts.values()].some((queue) => namesIn(queue).includes(name));
   const all = [
-    guard(flavors, listed(facts.flatMap(flavorsOf)), "no ClusterQueue lists it"),
-    guard(checks, listed(facts.flatMap(checksOf)), "no ClusterQueue lists it"),
+    guard(flavors, listed(flavorsOf), "no ClusterQueue lists it"),
+    guard(checks, listed(checksOf), "no ClusterQueue lists it"),
   ];
   return { writes: all.flatMap(({ writes }) => writes), notes: all.flatMap(({ notes }) => notes) };
 }

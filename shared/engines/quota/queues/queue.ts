@@ -7,15 +7,19 @@ import { QuotaNode } from "../tree/node.ts";
 import type { Draft } from "../workloads/draft.ts";
 import { clusterQueueActivity, flavorsOf, unsupportedByQueue } from "./activity.ts";
 
-/** A Workload that holds quota. */
-export interface Holder {
+export interface Holding {
   draft: Draft;
-  queue: Queue;
   usage: Usage;
+}
+
+/** A Workload that holds quota. */
+export interface Holder extends Holding {
+  queue: Queue;
 }
 
 /** A ClusterQueue as a leaf of its tree. */
 export class Queue extends QuotaNode {
+  /** As it was when the queue was planted, so its status and version may be old. */
   readonly fact: ClusterQueue;
   readonly spec: ClusterQueue["spec"];
   readonly flavors: readonly string[];
@@ -23,6 +27,7 @@ export class Queue extends QuotaNode {
   /** Why it cannot admit whatever its `Active` condition says, if so. */
   readonly fault?: string;
   readonly holders: Holder[] = [];
+  #besides: readonly Usage[] = [];
 
   constructor(fact: ClusterQueue, cohorts: Cohorts, model: Model) {
     super(fact.metadata.name, fact.spec, cohorts.node(fact.spec.cohortName));
@@ -38,9 +43,33 @@ export class Queue extends QuotaNode {
     return this.activity.status && !this.fault;
   }
 
+  get isStrict(): boolean {
+    return this.spec.queueingStrategy === "StrictFIFO";
+  }
+
+  /** Whether its policies let it evict anyone. */
+  get preempts(): boolean {
+    const { withinClusterQueue, reclaimWithinCohort } = this.spec.preemption;
+    return withinClusterQueue !== "Never" || reclaimWithinCohort !== "Never";
+  }
+
   hold(draft: Draft, usage: Usage): void {
     this.holders.push({ draft, queue: this, usage });
     this.charge(usage);
+    this.root.turnover++;
+  }
+
+  /** Charges it with what these hold, and with usage that has no holder, in place of all that it was charged with. */
+  seat(holding: readonly Holding[], besides: readonly Usage[]): void {
+    const { holders } = this;
+    const isSame = holding.length === holders.length && holding.every(({ draft }, at) => draft === holders[at]?.draft);
+    if (isSame && besides.length + this.#besides.length === 0) return;
+    for (const { usage } of holders.splice(0)) this.refund(usage);
+    for (const usage of this.#besides) this.refund(usage);
+    for (const { draft, usage } of holding) this.hold(draft, usage);
+    for (const usage of besides) this.charge(usage);
+    this.#besides = besides;
+    this.root.turnover++;
   }
 }
 

@@ -1,8 +1,8 @@
 import type { Fact, Note, Update } from "#engine";
 import { type ConditionState, setCondition } from "#kube/conditions.ts";
 import { sameContent } from "#kube/content.ts";
-import { compareText, type JsonObject } from "#kube/json.ts";
-import { describeObject, objectKey, type Resource } from "#kube/object.ts";
+import { compareText, type Json, type JsonObject } from "#kube/json.ts";
+import { describeObject, type Resource } from "#kube/object.ts";
 import { Cache } from "#toolkit/cache.ts";
 import { flavorResource, formatAmount, max, type Usage } from "../amounts.ts";
 import type { ClusterQueue, Cohort, FlavorTotals, LocalQueue } from "../facts/queues.ts";
@@ -10,66 +10,80 @@ import type { Model } from "../model.ts";
 import { MANAGER } from "../names.ts";
 import type { QuotaNode } from "../tree/node.ts";
 import { weightedShareOf } from "../tree/share.ts";
-import type { Draft } from "../workloads/draft.ts";
 import { clusterQueueActivity, localQueueActivity } from "./activity.ts";
 import type { Changes } from "./finalizers.ts";
 import type { Forest, Queue } from "./queue.ts";
-import { Tallies, Tally } from "./tally.ts";
+import { type Tallies, Tally } from "./tally.ts";
 
 /** The most that the CRDs take in a status list. */
 const MAX_LISTED = 64;
 
+/** A field of a status and its new value. An undefined one is to be removed. */
+type Change = [field: string, value: Json | undefined];
+
 interface Report {
   resource: Resource;
-  fact: Fact & { status: JsonObject };
-  /** An undefined field is to be removed. */
-  status: JsonObject;
+  fact: Fact;
+  changes: Change[];
   trouble?: Pick<Note, "reason" | "message">;
 }
 
+const reports = new Cache<Report>();
+
 /** Brings the status of every ClusterQueue, LocalQueue and Cohort up to date. */
-export function reportQueues(model: Model, forest: Forest, drafts: readonly Draft[]): Changes {
-  const tallies = new Tallies(drafts, model);
-  const queues = [...forest.queues.values()].filter(({ name }) => model.clusterQueues.readable(name));
-  const locals = model.localQueues
-    .allReadable()
-    .filter(({ spec }) => !model.clusterQueues.unreadable.has(spec.clusterQueue));
-  const reports = [
-    ...queues.map((queue) => reportClusterQueue(queue, tallies.of(queue.name), model)),
-    ...locals.map((local) => reportLocalQueue(local, tallies.of(objectKey(local.metadata)), forest, model)),
-    ...model.cohorts.allReadable().map((cohort) => reportCohort(cohort, forest, model)),
-  ];
-  return { writes: reports.flatMap(statusWrite), notes: reports.flatMap(troubleNote) };
+export function reportQueues(model: Model, forest: Forest, tallies: Tallies): Changes {
+  const { clusterQueues, localQueues, cohorts } = model;
+  const all: Report[] = [];
+  for (const [name, queue] of forest.queues) {
+    const [fact, tally] = [clusterQueues.readable(name), tallies.of(name)];
+    const share = fairSharing(queue, model)?.weightedShare;
+    if (fact) all.push(kept(fact, [queue, tally, share], () => reportClusterQueue(fact, queue, tally, model)));
+  }
+  for (const [key, fact] of localQueues.facts) {
+    if (localQueues.unreadable.has(key) || clusterQueues.unreadable.has(fact.spec.clusterQueue)) continue;
+    const [queue, tally] = [forest.queues.get(fact.spec.clusterQueue), tallies.of(key)];
+    all.push(kept(fact, [queue, tally], () => reportLocalQueue(fact, queue, tally, model)));
+  }
+  for (const cohort of cohorts.allReadable()) all.push(reportCohort(cohort, forest, model));
+  return {
+    writes: all.filter(({ changes }) => changes.length > 0).map(statusWrite),
+    notes: all.flatMap(troubleNote),
+  };
 }
 
-function reportClusterQueue(queue: Queue, tally: Tally, model: Model): Report {
-  const { fact, activity, fault } = queue;
+/** A report that changes a condition bears the time, so it is made again. */
+function kept(fact: Fact, inputs: readonly unknown[], report: () => Report): Report {
+  const known = reports.get(fact, inputs, report);
+  return known.changes.some(([field]) => field === "conditions") ? report() : known;
+}
+
+function reportClusterQueue(fact: ClusterQueue, queue: Queue, tally: Tally, model: Model): Report {
+  const { activity, fault } = queue;
   const borrowed = (key: string, total: bigint) =>
     queue.spec.cohortName ? max(0n, total - queue.account(key).nominal) : 0n;
-  const status = {
-    ...figures(tally, (usage) => flavorTotals(fact, usage, borrowed)),
+  const changes = changedIn(fact, {
+    ...figures(tally, (usage) => flavorTotals(queue.fact, usage, borrowed)),
     conditions: withActivity(fact, activity, model),
     fairSharing: fairSharing(queue, model),
-  };
+  });
   const trouble = fault ? { reason: "Misconfigured", message: fault } : activity.status ? undefined : activity;
-  return { resource: model.clusterQueues.resource, fact, status, trouble };
+  return { resource: model.clusterQueues.resource, fact, changes, trouble };
 }
 
-function reportLocalQueue(fact: LocalQueue, tally: Tally, { queues }: Forest, model: Model): Report {
-  const queue = queues.get(fact.spec.clusterQueue);
+function reportLocalQueue(fact: LocalQueue, queue: Queue | undefined, tally: Tally, model: Model): Report {
   const activity = localQueueActivity(fact, queue?.activity ?? clusterQueueActivity(undefined, model));
-  const status = {
+  const changes = changedIn(fact, {
     ...(queue
       ? figures(tally, (usage) => flavorTotals(queue.fact, usage))
       : { ...figures(new Tally(), () => undefined), pendingWorkloads: tally.pending }),
     conditions: withActivity(fact, activity, model),
-  };
-  return { resource: model.localQueues.resource, fact, status, trouble: activity.status ? undefined : activity };
+  });
+  return { resource: model.localQueues.resource, fact, changes, trouble: activity.status ? undefined : activity };
 }
 
 function reportCohort(fact: Cohort, { cohorts }: Forest, model: Model): Report {
-  const status = { fairSharing: fairSharing(cohorts.node(fact.metadata.name), model) };
-  return { resource: model.cohorts.resource, fact, status };
+  const changes = changedIn(fact, { fairSharing: fairSharing(cohorts.node(fact.metadata.name), model) });
+  return { resource: model.cohorts.resource, fact, changes };
 }
 
 function figures({ pending, reserving, admitted }: Tally, list: (usage: Usage) => FlavorTotals[] | undefined) {
@@ -116,19 +130,28 @@ function withActivity({ metadata, status }: ClusterQueue | LocalQueue, activity:
   return setCondition(status.conditions, activity, { now, generation: metadata.generation });
 }
 
+function changedIn({ status }: { status: JsonObject }, wanted: JsonObject): Change[] {
+  return Object.entries(wanted).filter(([field, value]) => !sameContent(value, status[field]));
+}
+
 function fairSharing(node: QuotaNode | undefined, { settings, dialect }: Model) {
   return settings.fairSharing && node && !dialect.mayPrune ? { weightedShare: weightedShareOf(node) } : undefined;
 }
 
-function statusWrite({ resource, fact, status }: Report): Update[] {
-  const changed = Object.entries(status).filter(([field, value]) => !sameContent(value, fact.status[field]));
-  if (changed.length === 0) return [];
-  const body = { status: Object.fromEntries(changed.map(([field, value]) => [field, value ?? null])) };
-  const reason = `Report ${changed.map(([field]) => field).join(", ")}`;
+function statusWrite({ resource, fact, changes }: Report): Update {
+  const body = { status: Object.fromEntries(changes.map(([field, value]) => [field, value ?? null])) };
+  const reason = `Report ${changes.map(([field]) => field).join(", ")}`;
   const mayLag = !("conditions" in body.status);
-  return [
-    { verb: "merge", resource, target: fact.metadata, subresource: "status", manager: MANAGER, body, reason, mayLag },
-  ];
+  return {
+    verb: "merge",
+    resource,
+    target: fact.metadata,
+    subresource: "status",
+    manager: MANAGER,
+    body,
+    reason,
+    mayLag,
+  };
 }
 
 function troubleNote({ resource, fact, trouble }: Report): Note[] {

@@ -41,9 +41,11 @@ export class Cycle {
 
   /** Returns the roots of the trees in which a line moved on. */
   run(heads: readonly Head[]): ReadonlySet<QuotaNode> {
-    const hopeful = heads.filter(({ verdict }) => verdict.result !== "noFit");
-    for (const head of heads) if (head.verdict.result === "noFit") this.#fail(head);
-    for (const head of inTurn(hopeful, this.#session.model.settings)) this.#consider(head);
+    // Turns and bookings matter only in a tree where some head can succeed.
+    const contested = new Set(heads.filter(({ verdict }) => succeeds(verdict)).map(({ queue }) => queue.root));
+    const competes = ({ queue, verdict }: Head) => verdict.result !== "noFit" && contested.has(queue.root);
+    for (const head of heads) if (!competes(head)) this.#fail(head);
+    for (const head of inTurn(heads.filter(competes), this.#session.model.settings)) this.#consider(head);
 
     // So far the tree showed bookings as taken and victims as gone. Admission goes by what is really held.
     for (const { queue, usage } of this.#bookings) queue.refund(usage);
@@ -83,6 +85,7 @@ export class Cycle {
   #preempt(head: Head, victims: readonly Victim[]): void {
     const { queue, line, verdict } = head;
     this.#session.claimed.push(...preempt(head, victims));
+    queue.root.turnover++;
     this.#book(queue, verdict.usage);
     for (const { holder } of victims) {
       this.#gone.add(holder);

@@ -46,8 +46,7 @@ export function searchFlavors(contender: Contender, request: GroupRequest, start
     // A flavor is as good as its worst resource.
     const rank = ratings.reduce((a, b) => (compareRatings(a, b, policy) < 0 ? b : a));
     if (stopsSearch(rank, policy)) {
-      const resumeAt = index + 1 < flavors.length ? index + 1 : undefined;
-      return { ...choiceOf(flavor, ratings, texts), resumeAt };
+      return choiceOf(flavor, ratings, texts, index + 1 < flavors.length ? index + 1 : undefined);
     }
     if (compareRatings(rank, best.rank, policy) < 0) best = { flavor, ratings, rank };
   }
@@ -55,10 +54,10 @@ export function searchFlavors(contender: Contender, request: GroupRequest, start
 }
 
 /** Whichever resource ranked the flavor, it needs the worst mode and the highest borrow level of them all. */
-function choiceOf(flavor: string, ratings: Rating[], texts: string[]): Choice {
+function choiceOf(flavor: string, ratings: Rating[], texts: string[], resumeAt?: number): Choice {
   const { mode } = ratings.reduce((a, b) => (a.mode < b.mode ? b : a));
   const borrowLevel = Math.max(...ratings.map((rating) => rating.borrowLevel));
-  return { flavor, mode, borrowLevel, texts: mode === Mode.fit ? [] : texts };
+  return { flavor, mode, borrowLevel, texts: mode === Mode.fit ? [] : texts, resumeAt };
 }
 
 function stopsSearch({ mode, borrowLevel }: Rating, { whenCanBorrow, whenCanPreempt }: FlavorFungibility): boolean {

@@ -1,41 +1,57 @@
+import { compareText } from "#kube/json.ts";
 import type { Model } from "../model.ts";
 import type { Queue } from "../queues/queue.ts";
-import { compareUids, compareUrgency, type Wait } from "../workloads/draft.ts";
+import { compareUids, compareUrgency, type Draft, type Wait } from "../workloads/draft.ts";
 import { awaitTurn, keepWaiting } from "../workloads/transitions.ts";
+import { gistOf, outlookOf, type Refusal, refusalOf, stillHolds } from "./refusal.ts";
 import type { Entry } from "./screening.ts";
-import { judge, type Verdict } from "./verdict.ts";
+import { judge, succeeds, type Verdict } from "./verdict.ts";
 
 /** Further back than this, a shortfall that has merely changed in size is not worth a write. */
 const FRESH_SHORTFALLS = 20;
+const BEHIND = "Behind the first";
 
 /** The first Workload of a line, as tested at the start of a cycle. */
-export interface Head extends Entry {
+export interface Head {
+  entry: Entry;
+  draft: Draft;
+  queue: Queue;
   line: Line;
   verdict: Verdict;
 }
 
-/** The pending Workloads of one ClusterQueue, in the order of their turns. */
+export function compareTurns(a: Draft, b: Draft): number {
+  return compareUrgency(a, b) || compareUids(a, b) || compareText(a.key, b.key);
+}
+
+/** Of entries in the order of their turns, those that the queue's line takes, in its order. */
+export function lineUp(entries: readonly Entry[], queue: Queue): readonly Entry[] {
+  if (queue.isStrict) return entries;
+  const eligible = entries.filter(({ isStalled }) => !isStalled);
+  // Else a newcomer could take what the victims give up.
+  const sticky = new Set(eligible.filter(({ awaitsVictims }) => awaitsVictims));
+  return sticky.size === 0 ? eligible : [...new Set([...sticky, ...eligible])];
+}
+
+/** The pending Workloads of one ClusterQueue, as one decision works through them. */
 export class Line {
   readonly queue: Queue;
   readonly entries: readonly Entry[];
+  /** Whether it told any Workload something other than the last decision did. */
+  hasNews = false;
   readonly #model: Model;
-  readonly #isStrict: boolean;
   /** By shape. A decision only fills the tree, and those further back can preempt no more, so they fail alike. */
-  readonly #failures = new Map<string, Wait>();
+  readonly #failures = new Map<string, Refusal>();
   #position = 0;
   #refused = 0;
   /** Set while the head stays in place. One that keeps its verdict is not tested again. */
   #held?: { wait: Wait; head?: Head };
 
+  /** The entries are as `lineUp` gives them. */
   constructor(queue: Queue, entries: readonly Entry[], model: Model) {
     this.queue = queue;
+    this.entries = entries;
     this.#model = model;
-    this.#isStrict = queue.spec.queueingStrategy === "StrictFIFO";
-    // Else a newcomer could take what the victims give up.
-    const isSticky = ({ draft }: Entry) => !this.#isStrict && draft.awaitsVictims;
-    const eligible = entries.filter(({ isStalled }) => this.#isStrict || !isStalled);
-    eligible.sort((a, b) => compareUrgency(a.draft, b.draft) || compareUids(a.draft, b.draft));
-    this.entries = [...eligible.filter(isSticky), ...eligible.filter((entry) => !isSticky(entry))];
   }
 
   /** The one that all behind it wait for. None when the line is used up. */
@@ -48,10 +64,7 @@ export class Line {
     if (this.#held?.head) return this.#held.head;
     for (let entry; (entry = this.entries[this.#position]) && !entry.isStalled; this.advance()) {
       const failure = this.#failures.get(entry.demand.shape);
-      if (!failure) {
-        const contender = { draft: entry.draft, queue: this.queue, model: this.#model };
-        return { ...entry, line: this, verdict: judge(contender, entry.demand.podSets) };
-      }
+      if (!failure) return { entry, draft: entry.draft, queue: this.queue, line: this, verdict: this.#judge(entry) };
       this.#refuse(entry, failure);
     }
     return undefined;
@@ -64,13 +77,14 @@ export class Line {
 
   /** After an attempt that found neither room nor victims. Says whether the line moved on. */
   fail(head: Head): boolean {
-    const { wait } = head.verdict;
-    if (this.#isStrict) {
-      this.hold(head, wait);
+    const { entry, verdict } = head;
+    if (this.queue.isStrict) {
+      this.hold(head, verdict.wait);
       return false;
     }
-    if (!head.draft.awaitsVictims) this.#failures.set(head.demand.shape, wait);
-    this.#refuse(head, wait);
+    const refusal = entry.failure?.verdict === verdict ? entry.failure.refusal : refusalOf(verdict.wait);
+    if (!entry.awaitsVictims) this.#failures.set(entry.demand.shape, refusal);
+    this.#refuse(entry, refusal);
     this.advance();
     return true;
   }
@@ -87,21 +101,38 @@ export class Line {
 
   /** Tells those still in line why they are. */
   close(): void {
-    const [first, ...behind] = this.entries.slice(this.#position);
-    if (first && this.#held) this.#refuse(first, this.#held.wait);
+    const { front } = this;
+    if (front && this.#held) this.#refuse(front, refusalOf(this.#held.wait));
     const explanation = `It waits behind the first Workload of ClusterQueue ${this.queue.name}`;
-    for (const { draft, isStalled } of behind) if (!isStalled) awaitTurn(draft, explanation);
+    for (const entry of this.entries.slice(this.#position + 1)) {
+      if (entry.isStalled || entry.told === BEHIND) continue;
+      awaitTurn(entry.draft, explanation);
+      this.#told(entry, BEHIND);
+    }
   }
 
-  #refuse({ draft, demand }: Entry, wait: Wait): void {
+  #judge(entry: Entry): Verdict {
+    const outlook = outlookOf(this.queue);
+    if (entry.failure && stillHolds(entry.failure, outlook)) return entry.failure.verdict;
+    const verdict = judge({ draft: entry.draft, queue: this.queue, model: this.#model }, entry.demand.podSets);
+    if (!succeeds(verdict)) entry.failure = { verdict, refusal: refusalOf(verdict.wait), outlook };
+    return verdict;
+  }
+
+  #refuse(entry: Entry, { wait, text, gist }: Refusal): void {
+    const isFarBack = this.#refused++ >= FRESH_SHORTFALLS;
+    if (entry.told === (isFarBack ? gist : text)) return;
+    const { draft, demand } = entry;
     const shown = draft.condition("QuotaReserved");
-    const isGoodEnough = this.#refused++ >= FRESH_SHORTFALLS && shown && differOnlyInShortfall(shown, wait);
+    const isGoodEnough =
+      isFarBack && shown?.reason === wait.reason && (shown.message === wait.message || gistOf(shown) === gist);
     if (!this.#model.dialect.mayPrune) draft.put("resourceRequests", demand.resourceRequests);
     keepWaiting(draft, isGoodEnough ? shown : wait);
+    this.#told(entry, isGoodEnough ? gist : text);
   }
-}
 
-function differOnlyInShortfall(a: Wait, b: Wait): boolean {
-  const gist = ({ message }: Wait) => message.replace(/, \w+ more needed/g, "");
-  return a.reason === b.reason && (a.message === b.message || gist(a) === gist(b));
+  #told(entry: Entry, what: string): void {
+    entry.told = what;
+    this.hasNews = true;
+  }
 }

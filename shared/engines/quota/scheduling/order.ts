@@ -20,9 +20,9 @@ interface Rival {
  */
 export function* inTurn(heads: readonly Head[], { fairSharing }: Settings): Generator<Head, void> {
   const order = fairSharing ? fairOrder : classicOrder;
-  const preempts = ({ draft, verdict }: Head) => draft.awaitsVictims || verdict.victims.length > 0;
+  const preempts = ({ entry, verdict }: Head) => entry.awaitsVictims || verdict.victims.length > 0;
   const contested = new Set(heads.filter(preempts).map(({ queue }) => queue.root));
-  const collects = ({ draft, verdict }: Head) => draft.awaitsVictims && verdict.result === "fit";
+  const collects = ({ entry, verdict }: Head) => entry.awaitsVictims && verdict.result === "fit";
   const yields = (head: Head) => contested.has(head.queue.root) && head.draft.is("Preempted") && !preempts(head);
   const waitingSince = ({ draft }: Head) => draft.since("QuotaReserved");
   yield* classicOrder(heads.filter(collects)).sort((a, b) => waitingSince(a) - waitingSince(b));

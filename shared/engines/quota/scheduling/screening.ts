@@ -6,14 +6,19 @@ import { type Demand, demandOf } from "../workloads/demand.ts";
 import type { Draft, Wait } from "../workloads/draft.ts";
 import { awaitTurn, keepWaiting } from "../workloads/transitions.ts";
 import { unsupportedByWorkload } from "../workloads/unsupported.ts";
+import type { Failure } from "./refusal.ts";
 
 /** A Workload with a place in its queue. */
 export interface Entry {
   draft: Draft;
-  queue: Queue;
   demand: Demand;
   /** It cannot be admitted as it stands, yet under StrictFIFO nothing may pass it. */
   isStalled: boolean;
+  /** As it came to the line. Long lines ask this often, and the conditions are slow to reach. */
+  awaitsVictims: boolean;
+  /** Stands for what its line last told it, which need not be said again. */
+  told: string | undefined;
+  failure: Failure | undefined;
 }
 
 /** Finds a Workload without quota its place in a queue, or gives it the first reason why it has none. */
@@ -31,10 +36,10 @@ export function screen(draft: Draft, model: Model, forest: Forest): Entry | unde
   }
   const unknown = unreadableInput(draft, model) ?? unsupportedByWorkload(draft.workload);
   if (unknown) return refuse(draft, misconfigured(unknown));
-  return screenDemand(draft, queue, demandOf(draft.workload, model));
+  return screenDemand(draft, demandOf(draft.workload, model));
 }
 
-function screenDemand(draft: Draft, queue: Queue, demand: Demand): Entry | undefined {
+function screenDemand(draft: Draft, demand: Demand): Entry | undefined {
   const delay = delayOf(draft);
   const retries = checksIn(draft, "Retry");
   if (demand.invalid) keepWaiting(draft, misconfigured(demand.invalid));
@@ -44,7 +49,14 @@ function screenDemand(draft: Draft, queue: Queue, demand: Demand): Entry | undef
   else if (retries.length > 0) keepWaiting(draft, { reason: "PendingEvaluation", message: describeChecks(retries) });
 
   if (draft.gate || delay) return undefined;
-  return { draft, queue, demand, isStalled: demand.invalid !== undefined || retries.length > 0 };
+  return {
+    draft,
+    demand,
+    isStalled: demand.invalid !== undefined || retries.length > 0,
+    awaitsVictims: draft.awaitsVictims,
+    told: undefined,
+    failure: undefined,
+  };
 }
 
 function findQueue(draft: Draft, { localQueues, clusterQueues }: Model, { queues }: Forest): Queue | undefined {

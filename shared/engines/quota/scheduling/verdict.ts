@@ -36,7 +36,10 @@ function search(contender: Contender, podSets: readonly PodSetDemand[]): Verdict
 function attempt(contender: Contender, podSets: readonly PodSetDemand[], starts: Starts): Verdict {
   const test = (sized: readonly PodSetDemand[]): Verdict => {
     const assignment = assignFlavors(contender, sized, starts);
-    return { ...assignment, victims: assignment.result === "preempt" ? findVictims(contender, assignment.usage) : [] };
+    // Not a spread, after which Node gives every verdict a hidden class of its own.
+    return Object.assign(assignment, {
+      victims: assignment.result === "preempt" ? findVictims(contender, assignment.usage) : [],
+    });
   };
   const whole = test(podSets);
   return succeeds(whole) ? whole : (largestPart(podSets, test) ?? whole);

@@ -11,7 +11,7 @@ interface NodeSpec {
   fairSharing: { weight: string };
 }
 
-/** A cohort or a ClusterQueue in its tree. Trees are built afresh for each decision, which then charges them. */
+/** A cohort or a ClusterQueue in its tree. */
 export class QuotaNode {
   readonly name: string;
   readonly parent?: QuotaNode;
@@ -23,6 +23,8 @@ export class QuotaNode {
   readonly weight: number;
   /** Cleared where the node's quota is not known for sure, so that nobody is admitted on the strength of it. */
   lends = true;
+  /** On a root, a count that moves whenever a Workload in the tree takes quota, is evicted or goes. */
+  turnover = 0;
   #height = 0;
 
   constructor(name: string, spec: NodeSpec | undefined, parent: QuotaNode | undefined) {

@@ -45,7 +45,12 @@ export function demandOf(workload: Workload, model: Model): Demand {
 
 /** Equal for Workloads with one demand. A long queue holds few sizes, and measuring each would slow a cold start. */
 function likenessOf({ spec, status }: Workload, limitRanges: readonly LimitRange[]): string {
-  const podSets = spec.podSets.map(({ template, ...sizes }) => [sizes, { ...template?.spec, containersDigest: "" }]);
+  const podSets = spec.podSets.map(({ name, count, minCount, template }) => [
+    name,
+    count,
+    minCount,
+    { ...template?.spec, containersDigest: "" },
+  ]);
   return JSON.stringify([podSets, status.reclaimablePods, limitRanges[0]?.metadata.namespace]);
 }
 

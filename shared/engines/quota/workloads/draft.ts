@@ -5,7 +5,6 @@ import { sameContent } from "#kube/content.ts";
 import { compareText } from "#kube/json.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
 import { parseTime } from "#kube/time.ts";
-import { Cache } from "#toolkit/cache.ts";
 import { Admission, type Workload, type WorkloadStatus } from "../facts/workload.ts";
 import type { Model } from "../model.ts";
 import { GATED_BY_ANNOTATION } from "../names.ts";
@@ -33,10 +32,14 @@ export interface Wait {
 /** A change to something other than the admission manager's part of the status. */
 export type Edit = Omit<Update, "resource" | "target"> | { verb: "delete"; reason: string };
 
+/** Gives the time of the decision under way, since a draft can outlast the one that made it. */
+export interface Clock {
+  readonly now: number;
+}
+
 /** One Workload as a decision wants it to be. Every step edits the same draft, which yields at most one write. */
 export class Draft {
   readonly workload: Workload;
-  readonly now: number;
   readonly key: string;
   readonly subject: string;
   readonly localQueueKey: string;
@@ -53,19 +56,29 @@ export class Draft {
   readonly reasons: string[] = [];
   /** Sent with its status write, besides those that its conditions call for. */
   readonly events: Event[] = [];
+  readonly #clock: Clock;
   #explained: WorkloadStatus;
 
-  constructor(workload: Workload, { now, settings }: Model) {
-    const traits = traitsOf(workload, settings);
+  constructor(workload: Workload, model: Model, clock: Clock = model) {
+    const { metadata, spec } = workload;
     this.workload = workload;
-    this.now = now;
-    this.key = traits.key;
-    this.subject = traits.subject;
-    this.localQueueKey = traits.localQueueKey;
-    this.queueTime = traits.queueTime;
-    this.priority = workload.spec.priority;
+    this.#clock = clock;
+    this.key = objectKey(metadata);
+    this.subject = describeObject(watches.workloads.resource, metadata);
+    this.localQueueKey = objectKey({ namespace: metadata.namespace, name: spec.queueName });
+    this.queueTime = queueTimeOf(workload, model.settings);
+    this.priority = spec.priority;
     this.status = workload.status;
     this.#explained = workload.status;
+  }
+
+  get now(): number {
+    return this.#clock.now;
+  }
+
+  /** Whether it differs from its fact in anything but a note. */
+  get isEdited(): boolean {
+    return this.status !== this.workload.status || this.edit !== undefined || this.spends !== undefined;
   }
 
   condition(type: string): Condition | undefined {
@@ -156,18 +169,6 @@ export function timeOf(timestamp = ""): number {
 export function shorten(text: string): string {
   // A split surrogate pair would come back from the server as another character, and be rewritten for ever.
   return text.length <= MAX_MESSAGE ? text : `${text.slice(0, MAX_MESSAGE - 1).replace(/[\ud800-\udbff]$/, "")}…`;
-}
-
-const knownTraits = new Cache<Pick<Draft, "key" | "subject" | "localQueueKey" | "queueTime">>();
-
-function traitsOf(workload: Workload, settings: Settings) {
-  const { metadata, spec } = workload;
-  return knownTraits.get(workload, [settings], () => ({
-    key: objectKey(metadata),
-    subject: describeObject(watches.workloads.resource, metadata),
-    localQueueKey: objectKey({ namespace: metadata.namespace, name: spec.queueName }),
-    queueTime: queueTimeOf(workload, settings),
-  }));
 }
 
 /** A Workload that failed to start goes to the back of its queue. A preempted one keeps its place. */

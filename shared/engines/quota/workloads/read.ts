@@ -1,15 +1,15 @@
 import type { View } from "#engine";
 import { compareText, type Json } from "#kube/json.ts";
 import type { Model } from "../model.ts";
-import { Claim, Draft } from "./draft.ts";
+import { Claim, type Clock, Draft } from "./draft.ts";
 import { markAdmitted, markReserved } from "./transitions.ts";
 
 /** A draft of every Workload, in key order, with each open claim taken as landed. */
-export function readWorkloads(view: View, model: Model): Draft[] {
+export function readWorkloads(view: View, model: Model, clock: Clock = model): Draft[] {
   const { watches } = model.dialect;
   const claims = view.claims(watches.workloads);
   const unreadable = view.unreadable(watches.workloads);
-  const drafts = view.all(watches.workloads).map((workload) => new Draft(workload, model));
+  const drafts = view.all(watches.workloads).map((workload) => new Draft(workload, model, clock));
   for (const draft of drafts) {
     const spends = claims.get(draft.key);
     if (spends !== undefined) land(draft, spends);

@@ -13,6 +13,7 @@ export const OWNER_NOT_FOUND = { reason: "OwnerNotFound", message: "The workload
 
 /** Gives the Workload quota, and admits it unless a check is outstanding. */
 export function reserve(draft: Draft, admission: Admission, queue: ClusterQueue): void {
+  draft.note = undefined;
   markReserved(draft, admission);
   syncChecks(draft, queue);
   admitIfChecked(draft);

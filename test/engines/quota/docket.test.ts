@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { decideDistrict } from "#engines/quota/decide.ts";
+import { quota } from "#engines/quota/index.ts";
 import { holder, localQueue, namespace, queue, workload } from "./builders.ts";
+import { befall, dispose, steps } from "./random-events.ts";
 import { fleets } from "./random-fleet.ts";
 import { settled, unsettled } from "./world.ts";
 
@@ -11,31 +12,34 @@ const team = (name, spec) => {
   return [namespace(name), clusterQueue, inNamespace(name, localQueue("main", { clusterQueue: name }))];
 };
 
-/** Gives each queue a namespace of its own, so that only cohorts join them. */
-const apart = (objects) =>
-  objects.flat(Infinity).flatMap((object) => {
-    const home = { LocalQueue: object.metadata.name, Workload: object.spec?.queueName }[object.kind];
-    if (!home) return object;
-    return object.kind === "Workload" ? inNamespace(home, object) : [namespace(home), inNamespace(home, object)];
-  });
+const waits = fc.constantFrom(
+  {},
+  { waitForPodsReady: { enable: true, timeout: "2m", blockAdmission: false } },
+  { waitForPodsReady: { enable: true, timeout: "2m", blockAdmission: true } },
+);
 
-test("deciding by districts, with the plans of those at rest kept, gives what one decision over all does", () => {
-  const isOwn = ({ resource }) => resource.kind !== "ResourceFlavor";
-  const property = fc.property(fleets, fleets, (one, other) => {
-    const renamed = JSON.parse(JSON.stringify(other).replace(/"([cqw]\d)/g, '"x$1'));
-    const world = unsettled(apart([one.objects, renamed.objects]), one.settings);
-    for (const arrivals of [one.waves[0], renamed.waves[0], [], [], one.waves[1], [], [], renamed.waves[1], []]) {
-      const { writes, notes, wakeAt } = world.add(apart(arrivals)).advance(1).plan();
-      const whole = decideDistrict(world.view((facts) => facts));
-      expect(new Set(writes.filter(isOwn))).toEqual(new Set(whole.writes));
-      expect([new Set(notes), wakeAt]).toEqual([new Set(whole.notes), whole.wakeAt]);
-      world.carryOut(writes);
+/** Settings of another identity have no docket yet. */
+function fromCold(world) {
+  return quota.decide({ ...world.view((facts) => facts.toReversed()), settings: { ...world.settings } });
+}
+
+test("whatever has happened to a fleet, a decision from its docket equals one from cold", async () => {
+  const histories = fc.array(steps, { minLength: 25, maxLength: 25 });
+  const property = fc.asyncProperty(fleets, waits, histories, async (fleet, wait, history) => {
+    const world = unsettled([fleet.objects, fleet.waves], { ...fleet.settings, ...wait });
+    for (const step of history) {
+      befall(world, step);
+      for (const fate of step.fates) {
+        const plan = world.advance(1).plan();
+        expect(JSON.stringify(plan)).toBe(JSON.stringify(fromCold(world)));
+        await dispose(world, plan, fate);
+      }
     }
   });
-  fc.assert(property, { seed: 3, numRuns: 15 });
+  await fc.assert(property, { seed: 3, numRuns: 20 });
 });
 
-test("a district at rest keeps its notes while another changes, and decides again at its deadline", () => {
+test("a queue at rest keeps its notes while another changes, and is decided on again at its deadline", () => {
   const running = holder("running", { namespace: "a", clusterQueue: "a", maximumExecutionTimeSeconds: 60 });
   const world = settled([team("a", { cpu: 1 }), team("b", { cpu: 1 }), running, workload("next", { namespace: "a" })]);
   const [before] = world.plan().notes;

@@ -3,14 +3,14 @@
  * share cost one comparison an item, where a set of them all would cost a hash.
  */
 export function differenceOf<T>(before: readonly T[], after: readonly T[]): { gone: T[]; come: T[] } {
+  if (before.length === 0) return { gone: [], come: [...after] };
   const gone: T[] = [];
   const come: T[] = [];
-  for (let from = 0, to = 0; from < before.length || to < after.length; ) {
-    const [left, entered] = before[from] === after[to] ? [0, 0] : nextMeeting(before, from, after, to);
+  for (let from = 0, to = 0; from < before.length || to < after.length; from++, to++) {
+    if (before[from] === after[to]) continue;
+    const [left, entered] = nextMeeting(before, from, after, to);
     for (let index = 0; index < left; index++) gone.push(before[from++] as T);
     for (let index = 0; index < entered; index++) come.push(after[to++] as T);
-    from++;
-    to++;
   }
   return { gone, come };
 }

@@ -1,0 +1,85 @@
+import type { Note } from "#engine";
+import { earliest } from "#toolkit/timing.ts";
+import type { Usage } from "../amounts.ts";
+import { foreignOwnerNote } from "../jobs/round.ts";
+import type { Model } from "../model.ts";
+import type { Holding, Queue } from "../queues/queue.ts";
+import { Tallies } from "../queues/tally.ts";
+import { compareTurns, lineUp } from "../scheduling/line.ts";
+import type { Entry } from "../scheduling/screening.ts";
+import type { Draft } from "../workloads/draft.ts";
+import { workloadNote } from "../workloads/write.ts";
+
+/** A Workload that is ready for the scheduler. */
+export interface Member {
+  draft: Draft;
+  /** The ClusterQueue that it holds quota in, or else the one that it asks. Empty where it leads to none. */
+  queueName: string;
+  held: Usage | undefined;
+  entry: Entry | undefined;
+  /** As last given. The runtime passes quickly over a note that keeps its identity. */
+  note: Note | undefined;
+}
+
+/** What a decision made of the Workloads of one roster. */
+export interface Outcome {
+  edited: readonly Draft[];
+  notes: readonly Note[];
+  tallies: Tallies;
+  wakeAt?: number;
+}
+
+/** The Workloads of one ClusterQueue. Another takes its place when any comes or goes. */
+export class Roster {
+  /** In the order of their turns. */
+  readonly members: readonly Member[];
+  readonly entries: readonly Entry[];
+  readonly holding: Holding[] = [];
+  /** Whether a Workload that holds quota lacks ready pods. */
+  readonly hasUnready: boolean;
+  #outcome: Outcome | undefined;
+
+  constructor(members: Member[], queue: Queue | undefined) {
+    this.members = members.sort((a, b) => compareTurns(a.draft, b.draft));
+    const entries: Entry[] = [];
+    for (const { draft, entry, held } of members) {
+      if (entry) entries.push(entry);
+      if (held) this.holding.push({ draft, usage: held });
+    }
+    this.entries = queue ? lineUp(entries, queue) : [];
+    this.hasUnready = this.holding.some(({ draft }) => !draft.is("PodsReady"));
+  }
+
+  /** To be called when the scheduler has touched any of its drafts. */
+  reopen(): void {
+    this.#outcome = undefined;
+  }
+
+  /** Whether the time has come for any of its Workloads. */
+  isDue(now: number): boolean {
+    return (this.#outcome?.wakeAt ?? Infinity) <= now;
+  }
+
+  outcome(model: Model): Outcome {
+    this.#outcome ??= this.#conclude(model);
+    return this.#outcome;
+  }
+
+  #conclude(model: Model): Outcome {
+    const notes: Note[] = [];
+    for (const member of this.members) {
+      const note = workloadNote(member.draft);
+      if (note?.reason !== member.note?.reason || note?.message !== member.note?.message) member.note = note;
+      if (member.note) notes.push(member.note);
+      const ownerNote = foreignOwnerNote(member.draft);
+      if (ownerNote) notes.push(ownerNote);
+    }
+    const drafts = this.members.map(({ draft }) => draft);
+    return {
+      edited: drafts.filter((draft) => draft.isEdited),
+      notes,
+      tallies: Tallies.count(drafts, model),
+      wakeAt: earliest(drafts.map(({ wakeAt }) => wakeAt)),
+    };
+  }
+}

@@ -1,0 +1,50 @@
+import type { Fact } from "#engine";
+import { groupBy } from "#kube/group-by.ts";
+import { compareText } from "#kube/json.ts";
+import type { Forest } from "../queues/queue.ts";
+import type { Draft } from "../workloads/draft.ts";
+import { type Member, Roster } from "./roster.ts";
+
+/** Every Workload of a scope, each on the roster of one ClusterQueue. */
+export class Rosters {
+  readonly #members = new Map<Fact, Member>();
+  #byQueue = new Map<string, Roster>();
+
+  /** In the order of the queues' names. */
+  get byQueue(): ReadonlyMap<string, Roster> {
+    return this.#byQueue;
+  }
+
+  /** In key order. */
+  get drafts(): Draft[] {
+    return [...this.#members.values()].map(({ draft }) => draft).sort((a, b) => compareText(a.key, b.key));
+  }
+
+  of({ workload }: Draft): Roster | undefined {
+    const member = this.#members.get(workload);
+    return member && this.#byQueue.get(member.queueName);
+  }
+
+  /** A member replaces any earlier one for its fact. Answers with the names of the queues whose roster changed. */
+  update(gone: readonly Fact[], come: readonly Member[], { queues }: Forest): Set<string> {
+    const leaving = new Set<Member>();
+    for (const fact of gone.concat(come.map(({ draft }) => draft.workload))) {
+      const member = this.#members.get(fact);
+      if (member) leaving.add(member);
+    }
+    for (const fact of gone) this.#members.delete(fact);
+    for (const member of come) this.#members.set(member.draft.workload, member);
+
+    const arrivals = groupBy(come, ({ queueName }) => queueName);
+    const changed = new Set([...arrivals.keys(), ...[...leaving].map(({ queueName }) => queueName)]);
+    const isAnyNew = [...changed].some((name) => !this.#byQueue.has(name));
+    for (const name of changed) {
+      const staying = this.#byQueue.get(name)?.members.filter((member) => !leaving.has(member)) ?? [];
+      const members = staying.concat(arrivals.get(name) ?? []);
+      if (members.length > 0) this.#byQueue.set(name, new Roster(members, queues.get(name)));
+      else this.#byQueue.delete(name);
+    }
+    if (isAnyNew) this.#byQueue = new Map([...this.#byQueue].sort(([a], [b]) => compareText(a, b)));
+    return changed;
+  }
+}
