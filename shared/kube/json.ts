@@ -40,7 +40,7 @@ function endOfString(text: string, start: number): number {
 
 export function stringifyJson(value: unknown): string {
   try {
-    return JSON.stringify(value) ?? "null";
+    return JSON.stringify(value ?? null);
   } catch {
     // Only for a bigint, since the built-in one is several times quicker.
     return stringify(value) ?? "null";

@@ -39,8 +39,9 @@ export class Reconciler {
   async #isOldNews(scope: Scope): Promise<boolean> {
     const warm = this.#warm.peek(scope);
     if (!warm?.rest) return false;
+    const { revision } = warm.rest;
     await warm.journal.catchUp();
-    return warm.rest?.revision === warm.journal.snapshot.revision;
+    return revision === warm.journal.snapshot.revision;
   }
 
   /** Takes up the scope where this function left it, unless another has worked on it since. */
