@@ -66,6 +66,10 @@ export class Driver {
     return counted.reduce((sum, row) => sum + Number(row.split(" ").at(-1)), 0) - this.#ownWrites;
   }
 
+  async serverCpuSeconds() {
+    return Number(/^process_cpu_seconds_total (\S+)/m.exec(await this.call("GET", "/metrics"))[1]);
+  }
+
   async quiet() {
     for (let before = -1, now; (now = await this.controllerWrites()) !== before; before = now) await sleep(QUIET_MS);
   }
@@ -74,13 +78,16 @@ export class Driver {
   async timed(start, isDone = () => true) {
     await this.quiet();
     const writesBefore = await this.controllerWrites();
+    const cpuBefore = await this.serverCpuSeconds();
     const began = performance.now();
     await start();
     await until(isDone);
     const seconds = (performance.now() - began) / 1000;
     const writesAtEnd = await this.controllerWrites();
+    const serverCpuSeconds = (await this.serverCpuSeconds()) - cpuBefore;
     await this.quiet();
-    return { seconds, writes: writesAtEnd - writesBefore, laterWrites: (await this.controllerWrites()) - writesAtEnd };
+    const laterWrites = (await this.controllerWrites()) - writesAtEnd;
+    return { seconds, writes: writesAtEnd - writesBefore, laterWrites, serverCpuSeconds };
   }
 
   /** By type, as another controller would. */

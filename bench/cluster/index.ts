@@ -36,7 +36,9 @@ async function measure({ engine, job, run, floor, size, hasMember, isMetered, ha
   const figures = await onFreshClusters({ engine, hasMember, isMetered, hasTender }, (drivers) =>
     run({ ...drivers, size }),
   );
-  report({ job, ...figures, toFloor: figures.seconds / floors.get(engine) || undefined });
+  // A job that times its objects one by one is set against the floor's time for each.
+  const seconds = job === "quota-latency" ? (figures.p50Ms / 1000) * size : figures.seconds;
+  report({ job, ...figures, toFloor: seconds / floors.get(engine) || undefined });
 }
 
 async function onFreshClusters({ engine, hasMember, isMetered = false, hasTender = false }, work) {

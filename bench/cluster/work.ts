@@ -34,11 +34,13 @@ async function apply({ hub, member, size }) {
   const available = new Set();
   hub.watch(WORKS, (object) => holds(object, "Available") && available.add(object.metadata.name));
   const hubWritesBefore = await hub.controllerWrites();
+  const hubCpuBefore = await hub.serverCpuSeconds();
   const create = () => each(range(size), (index) => hub.call("POST", WORKS, workOf(index)));
   const result = await member.timed(create, () => available.size === size);
+  const hubCpuSeconds = (await hub.serverCpuSeconds()) - hubCpuBefore;
   const applied = (await member.call("GET", "/api/v1/configmaps")).items.filter(({ data }) => data?.key === "wanted");
   if (applied.length !== size * MAPS_PER_WORK) throw new Error(`Only ${applied.length} ConfigMaps were applied.`);
-  return { ...result, hubWrites: (await hub.controllerWrites()) - hubWritesBefore };
+  return { ...result, hubWrites: (await hub.controllerWrites()) - hubWritesBefore, hubCpuSeconds };
 }
 
 /** The Works are left to age first, since a controller that polls grows slower with it. */

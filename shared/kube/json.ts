@@ -81,6 +81,8 @@ export function digest(value: unknown): string {
 }
 
 function sortKeys(value: unknown): unknown {
+  // The same text, by the quicker way.
+  if (typeof value === "bigint" && Number.isSafeInteger(Number(value))) return Number(value);
   if (Array.isArray(value)) return value.map(sortKeys);
   if (!isRecord(value)) return value;
   const keys = Object.keys(value).sort(compareText);

@@ -21,9 +21,9 @@ const ABORT_MS = 8000;
 const PATIENCE_MS = 250;
 /** A slow pass earns more patience, or a burst would spend its time on deciding again what is under way. */
 const PATIENCE_PER_PASS = 5;
+const MAX_PATIENCE_FOR_PASS_MS = 1500;
 /** So does a backlog of claims, since a new one would only wait behind them. */
-const PATIENCE_PER_CLAIM_MS = 3;
-const MAX_PATIENCE_MS = 1500;
+const PATIENCE_PER_CLAIM_MS = 6;
 const WATCHDOG_MS = 500;
 
 interface Shift extends Warm {
@@ -96,12 +96,16 @@ async function passUntilQuiet(run: Run): Promise<Passed | undefined> {
     if (isDue && mayStart()) last = await pass(run);
     else if (inFlight.isEmpty) return last;
 
-    const earned = [(ports.clock.now() - began) * PATIENCE_PER_PASS, inFlight.count("claims") * PATIENCE_PER_CLAIM_MS];
-    const records = await inFlight.collect(ports.clock, Math.min(Math.max(PATIENCE_MS, ...earned), MAX_PATIENCE_MS));
+    const records = await inFlight.collect(ports.clock, patienceAfter(ports.clock.now() - began, inFlight));
     // First, since an append from behind would lose its race.
     await journal.catchUp();
     await journal.append(records);
   }
+}
+
+function patienceAfter(passMs: number, inFlight: InFlight): number {
+  const forPass = Math.min(passMs * PATIENCE_PER_PASS, MAX_PATIENCE_FOR_PASS_MS);
+  return Math.max(PATIENCE_MS, forPass, inFlight.count("claims") * PATIENCE_PER_CLAIM_MS);
 }
 
 /** Keeps the lease alive, and aborts when time is up. What is under way still ends if the lease is lost. */
