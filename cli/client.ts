@@ -49,7 +49,9 @@ async function deployment(): Promise<{ base: string; token: string }> {
   }
   const token = process.env.TENDER_TOKEN?.trim() || (base === DEFAULT_URL && (await tokenOfLocalHost()));
   if (!token)
-    throw new SetupError("TENDER_TOKEN is not set. Use the line that tender serve prints, or ask an operator.");
+    throw new SetupError(
+      "TENDER_TOKEN is not set. Paste the export line that npm start or tender serve printed, or ask an operator.",
+    );
   if (!fitsInHeader(token)) throw new SetupError("TENDER_TOKEN holds a space or an odd character. Copy it again.");
   return { base, token };
 }

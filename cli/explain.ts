@@ -32,7 +32,9 @@ export function addExplain(program: Command): void {
     .action(async (first: string, second: string | undefined, flags: Flags) => {
       const { kind, name, ...place } = targetOf([first, second], flags);
       if (!kind || !name)
-        throw new Error(`Name one object, as in ${first}/NAME. To list them, run: tender status ${first}`);
+        throw new Error(
+          `Name one object as KIND/NAME, such as job/train; "${first}" is only half of that. To list them, run: tender status`,
+        );
       const { engine, at, output } = flags;
       const answer = await call(explain, { ...place, kind, name, engine, at });
       printAs(output, answer, () => {

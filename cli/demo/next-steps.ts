@@ -20,7 +20,7 @@ export async function suggestNextSteps(sandbox: Sandbox, host: Host, examples: s
 
   const bin = join(dirname(sandbox.kubeconfig), "commands");
   await mkdir(bin);
-  await symlink(EXECUTABLE, join(bin, "tender"));
+  for (const name of ["tender", "kubectl-tender"]) await symlink(EXECUTABLE, join(bin, name));
 
   suggestQuestions(host.url, token, bin, examples);
   await suggestChanges(sandbox, examples);

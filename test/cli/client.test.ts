@@ -14,3 +14,9 @@ test.each([
   vi.stubEnv("TENDER_TOKEN", "token");
   await expect(call(listClusters, {})).rejects.toThrow(remedy);
 });
+
+test("a forgotten export names both places that print one", async () => {
+  vi.stubEnv("TENDER_URL", await testServer(() => ({ status: 200, body: {} })));
+  vi.stubEnv("TENDER_TOKEN", "");
+  await expect(call(listClusters, {})).rejects.toThrow(/export line that npm start or tender serve printed/);
+});

@@ -132,7 +132,10 @@ describe("the command", () => {
   test("exits 2 where it has no one object to explain", async () => {
     const { run } = await contended();
     expect(await Promise.all([run(["explain", "wl"]), run(["explain", "wl", "trian"])])).toMatchObject([
-      { code: 2, output: expect.stringContaining("Name one object, as in wl/NAME") },
+      {
+        code: 2,
+        output: expect.stringContaining('Name one object as KIND/NAME, such as job/train; "wl" is only half'),
+      },
       { code: 2, output: expect.stringContaining("Did you mean train?") },
     ]);
   });
