@@ -25,7 +25,7 @@ test("its export line gives a shell the command, under both of its names", async
   await demo.untilPrinted("Ctrl-C stops everything");
   const [line] = /export PATH=.*/.exec(demo.stdout());
   const script = `${line} && tender explain job/reindex && kubectl-tender explain cm/rates`;
-  expect(execFileSync("sh", ["-c", script], { encoding: "utf8" })).toMatch(
+  expect(execFileSync("sh", ["-c", script], { encoding: "utf8", stdio: "pipe" })).toMatch(
     /reindex on sandbox: Pending[^]*FoundDrifts/,
   );
   await expectCleanStop(demo, "SIGINT", 0);
