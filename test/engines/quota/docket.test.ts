@@ -1,7 +1,17 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
-import { holder, localQueue, namespace, queue, workload } from "./builders.ts";
+import {
+  admissionCheck,
+  condition,
+  holder,
+  localQueue,
+  namespace,
+  queue,
+  runtimeClass,
+  workload,
+  workloadPriorityClass,
+} from "./builders.ts";
 import { befall, dispose, steps } from "./random-events.ts";
 import { fleets } from "./random-fleet.ts";
 import { settled, unsettled } from "./world.ts";
@@ -37,6 +47,72 @@ test("whatever has happened to a fleet, a decision from its docket equals one fr
     }
   });
   await fc.assert(property, { seed: 3, numRuns: 20 });
+});
+
+const STRAY = { workload: "team/gone", clusterQueue: "main", usage: [["standard/cpu", "1000"]] };
+const BLOCKING = { waitForPodsReady: { enable: true, timeout: "1h", blockAdmission: true } };
+const CLASSED = { priorityClassRef: { group: "kueue.x-k8s.io", kind: "WorkloadPriorityClass", name: "p" } };
+
+// Too rare for the random histories to meet in a quick run.
+test.each([
+  {
+    change: "a start whose Workload is gone is settled",
+    objects: [queue("main", { cpu: 1 })],
+    before: (world) => world.starts.set("team/j", STRAY) && world.add(workload("next")),
+    act: (world) => world.starts.clear(),
+  },
+  {
+    change: "such a start makes a queue borrow",
+    objects: [queue("main", { cpu: 0, cohortName: "all" }), queue("lender", { cpu: 1, cohortName: "all" })],
+    settings: { fairSharing: {} },
+    act: (world) => world.starts.set("team/j", STRAY),
+  },
+  {
+    change: "the pods that block another tree are ready",
+    objects: [team("a", { cpu: 1 }), queue("main", { cpu: 1 }), holder("first"), workload("next", { namespace: "a" })],
+    settings: BLOCKING,
+    act: (world) => world.setConditions("first", condition("PodsReady", true)),
+  },
+  {
+    change: "a holder's priority falls",
+    objects: [
+      queue("main", { cpu: 1, preemption: { withinClusterQueue: "LowerPriority" } }),
+      holder("first"),
+      workload("next"),
+    ],
+    act: (world) => world.patch("first", { spec: { priority: -1 } }),
+  },
+  {
+    change: "a priority class changes",
+    objects: [queue("main", { cpu: 0 }), workloadPriorityClass("p", 0), workload("next", CLASSED)],
+    act: (world) => world.add(workloadPriorityClass("p", 5)),
+  },
+  {
+    change: "a check becomes inactive",
+    objects: [queue("main", { cpu: 0, checks: ["gate"] }), admissionCheck("gate"), workload("next")],
+    act: (world) => world.add(admissionCheck("gate", { active: false })),
+  },
+  {
+    change: "a runtime class loses its overhead",
+    objects: [
+      queue("main", { cpu: 1 }),
+      runtimeClass("vm", { cpu: 1 }),
+      workload("next", { pod: { runtimeClassName: "vm" } }),
+    ],
+    act: (world) => world.add(runtimeClass("vm", {})),
+  },
+  {
+    change: "a queue stops, and its status is not written at once",
+    objects: [queue("main", { cpu: 1 })],
+    act: (world) => world.patch("ClusterQueue/main", { spec: { stopPolicy: "Hold" } }).plan(),
+  },
+])("a fleet at rest is decided as from cold after $change", ({ objects, settings, before, act }) => {
+  const world = settled(objects, settings);
+  before?.(world);
+  act(world.settle());
+  const plan = world.advance(1).plan();
+  expect(plan.writes).not.toEqual([]);
+  expect(plan).toEqual(fromCold(world));
 });
 
 test("a queue at rest keeps its notes while another changes, and is decided on again at its deadline", () => {
