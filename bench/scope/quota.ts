@@ -6,7 +6,7 @@ import { isTrue } from "#kube/conditions.ts";
 import { Ingester } from "#runtime/ingest.ts";
 import { condition } from "#test/engines/quota/builders.ts";
 import { MemoryTable } from "#test/simulation/stand-ins/table.ts";
-import { mergePatch } from "#test/support/memory-cluster.ts";
+import { asJson, mergePatch } from "#test/support/memory-cluster.ts";
 import { bundle } from "../../scripts/bundle.mjs";
 import { percentiles, range } from "../figures.ts";
 import { atTwoSizes, inNewProcesses, medians } from "./measure.ts";
@@ -26,6 +26,13 @@ const SHAPES = {
 const pluralOf = ({ kind }) => `${kind.toLowerCase()}s`;
 const pathTo = (object) => pathOf({ ...object, plural: pluralOf(object) }, object.metadata);
 
+/** Several managers apply a Workload's conditions, so those that a write leaves out stay. */
+function patched(object, patch) {
+  const { conditions: sent } = patch.status ?? {};
+  const kept = object.status?.conditions?.filter((old) => !sent?.some(({ type }) => type === old.type)) ?? [];
+  return mergePatch(mergePatch(object, patch), sent ? { status: { conditions: [...kept, ...sent] } } : {});
+}
+
 /** Answers lists and status writes from memory, at no cost worth counting. */
 export function instantCluster(objects) {
   const byPath = new Map(objects.map((object) => [pathTo(object), object]));
@@ -38,8 +45,7 @@ export function instantCluster(objects) {
   async function send({ method, path, body }) {
     const target = byPath.get(path.replace(/\/status$/, ""));
     if (method === "POST") return { status: 201, body };
-    if (method === "PATCH") return { status: 200, body: store(mergePatch(target, JSON.parse(JSON.stringify(body)))) };
-    if (target) return { status: 200, body: target };
+    if (method === "PATCH") return { status: 200, body: store(patched(target, asJson(body))) };
     const items = objects.filter((object) => path.endsWith(`/${pluralOf(object)}`));
     return { status: 200, body: { metadata: { resourceVersion: String(version) }, items } };
   }
@@ -74,7 +80,7 @@ async function measure(pending, shape) {
   const watching = [...journal.snapshot.watches.keys()];
   const firstPasses = [];
   for (const index of range(EVENTS)) {
-    const object = JSON.parse(JSON.stringify(cluster.store(eventOf(index, cluster))));
+    const object = asJson(cluster.store(eventOf(index, cluster)));
     await new Ingester(ports).accept(record, { events: [{ watch, type: "MODIFIED", object }], gaps: [], watching });
     firstPasses.push((await wake())[0]);
   }
