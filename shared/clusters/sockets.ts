@@ -1,7 +1,7 @@
 import type http from "node:http";
 import type https from "node:https";
 import { createSecureContext } from "node:tls";
-import { digest } from "#kube/json.ts";
+import { digest, isRecord } from "#kube/json.ts";
 import { Kept } from "./kept.ts";
 
 /** Credentials expire, but reading them for each request of a burst would cost as much as sending it. */
@@ -45,8 +45,11 @@ export class Sockets {
     await this.#credentials.applyToHTTPSOptions(own);
     // A client certificate would outrank a token.
     const anonymous = { ...own, cert: undefined, key: undefined, auth: undefined };
-    if (this.#credentials.getCurrentCluster()?.proxyUrl) return { own, anonymous };
-    return { own: this.#pooled(own), anonymous: this.#pooled(anonymous) };
+    if (!this.#credentials.getCurrentCluster()?.proxyUrl) {
+      return { own: this.#pooled(own), anonymous: this.#pooled(anonymous) };
+    }
+    dropCertificate(own.agent);
+    return { own, anonymous };
   }
 
   /** Node would otherwise parse the certificates for each socket, and spell them into a name for each request. */
@@ -58,4 +61,11 @@ export class Sockets {
     this.#pools.set(id, agent);
     return { ...options, agent };
   }
+}
+
+/** The client library gives a proxy's agent the certificate too, and an agent's options override a request's. */
+function dropCertificate(agent: unknown): void {
+  if (!isRecord(agent) || !isRecord(agent.options)) return;
+  delete agent.options.cert;
+  delete agent.options.key;
 }
