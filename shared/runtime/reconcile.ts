@@ -29,6 +29,9 @@ export class Reconciler {
       if (wake.isNews && (await this.#isOldNews(scope))) return;
       await this.#reconcile(scope, wake, timeLeft);
     } catch (error) {
+      // Else the wake would be old news when it comes again, though its timer may never have been sent.
+      const warm = this.#warm.peek(scope);
+      if (warm) warm.rest = undefined;
       // SQS delivers a failed message again only after minutes.
       await this.#wakeAt(this.#ports.clock.now() + RETRY_MS, wake).catch(() => {});
       throw error;

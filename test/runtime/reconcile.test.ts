@@ -53,3 +53,16 @@ test("a wake that is not from ingest reads everything again", async () => {
   const { hear, guest } = await atRest();
   expect(await hear(guest("first"), {})).toContain("get summary");
 });
+
+test("news that is delivered again sets the timer that its first delivery could not", async () => {
+  const engine = seats("hall", Infinity);
+  const decide = (view) => ({ ...engine.decide(view), wakeAt: view.now + 60_000 });
+  const rig = await testRig({ ...engine, decide }, { api: configMapServer(["hall/first"]) });
+  const queue = { send: () => Promise.reject(new Error("The queue is down")) };
+  const wake = rig.instance({ queue });
+  await expect(wake(rig.context(), { isNews: true })).rejects.toThrow("The queue is down");
+
+  queue.send = rig.ports.queue.send;
+  await wake(rig.context(), { isNews: true });
+  expect(rig.wakes).toMatchObject([{ timerAt: expect.any(Number) }]);
+});
