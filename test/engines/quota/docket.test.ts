@@ -28,9 +28,9 @@ const waits = fc.constantFrom(
   { waitForPodsReady: { enable: true, timeout: "2m", blockAdmission: true } },
 );
 
-/** Settings of another identity have no docket yet. */
+/** On copies, since whatever is cached by the identity of settings or a fact would be shared, or pushed out. */
 function fromCold(world) {
-  return quota.decide({ ...world.view((facts) => facts.toReversed()), settings: { ...world.settings } });
+  return quota.decide({ ...world.view((facts) => structuredClone(facts).reverse()), settings: { ...world.settings } });
 }
 
 test("whatever has happened to a fleet, a decision from its docket equals one from cold", async () => {
@@ -139,4 +139,12 @@ test.each([
   move(world, holder("moved", { clusterQueue: "b" }).status);
   const { writes } = world.add(workload("late", { namespace: "b" })).plan();
   expect(writes.filter(({ spends }) => spends?.kind === "admit")).toEqual([]);
+});
+
+test("a Workload whose owner's uid spells its own name is charged once, and only while it exists", () => {
+  const owner = { apiVersion: "batch/v1", kind: "Job", name: "j", uid: "Workload/team/odd", controller: true };
+  const world = settled([queue("main", { cpu: 1 })]);
+  world.add(holder("odd", { metadata: { ownerReferences: [owner] } })).plan();
+  const { writes } = world.delete("odd").add(workload("next")).plan();
+  expect(writes.filter(({ spends }) => spends?.kind === "admit")).toMatchObject([{ target: { name: "next" } }]);
 });

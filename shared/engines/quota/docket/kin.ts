@@ -87,9 +87,9 @@ export function workloadSubject(name: Pick<Metadata, "namespace" | "name">): str
 /** Another controller may own any number of Workloads, which have nothing to do with each other. */
 function namesOfWorkload({ metadata }: Workload): string[] {
   const controller = metadata.ownerReferences?.find(({ controller }) => controller);
-  return controller && adapterFor(controller)
-    ? [workloadSubject(metadata), controller.uid]
-    : [workloadSubject(metadata)];
+  const subject = workloadSubject(metadata);
+  // An owner's uid is any text, and a Workload that is filed twice under one name would be drafted twice.
+  return controller && adapterFor(controller) && controller.uid !== subject ? [subject, controller.uid] : [subject];
 }
 
 function namesOfJob(job: Job, { resource }: Watch): string[] {
