@@ -156,7 +156,8 @@ export class Bridge {
       started: reportGap,
       event: (event) => {
         this.#outbox.addEvent(event);
-        this.#news.abort();
+        // Without a reason, each call would build an exception and its stack.
+        this.#news.abort("news");
       },
       stopped: (cause) => {
         if (cause !== lastCause)
