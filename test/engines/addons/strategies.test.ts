@@ -186,3 +186,21 @@ describe("a waiting cluster's note", () => {
     expect(hub.notes(ADD_ON)).toContainEqual(expect.stringMatching(/held by c11, .*, c20 and 2 more\.$/));
   });
 });
+
+test("telling a cluster that it waits may lag, and neither a hand-out nor a completion may", () => {
+  const hub = upgrading(["abc"], progressive({ maxConcurrency: 1 }));
+  const lagging = () =>
+    hub.plan().writes.flatMap(({ target, mayLag }) => (target.namespace ? [[target.namespace, mayLag]] : []));
+  hub.deploy("a");
+  expect(lagging()).toEqual([["a", false]]);
+  hub.carryOut();
+  expect(lagging()).toEqual([["b", false]]);
+
+  hub.settle().finish("b", "c").add(deploymentConfig("v3"));
+  while (lagging().length === 0) hub.carryOut();
+  expect(lagging()).toEqual([
+    ["a", false],
+    ["b", true],
+    ["c", true],
+  ]);
+});

@@ -68,7 +68,14 @@ export function statusWrite(addOn: AddOn, turn: Turn, model: Model): Update | un
     body: { status: { configReferences: references, conditions } },
     reason: isGiven ? describeHandOut(configReferences) : describeReport(changed),
     spends: isGiven ? { slots: 1 } : undefined,
+    mayLag: hasSameReferences && onlyExplainsWait(turn, changed),
   };
+}
+
+/** Progress counts towards a rollout only once the installation has been handed something. */
+function onlyExplainsWait({ installation, standing }: Turn, changed: readonly Condition[]): boolean {
+  if (!standing || !isWaiting(standing)) return false;
+  return installation.status.configReferences.length === 0 || changed.every(({ type }) => type === "Configured");
 }
 
 /** Entries that stay keep their order and their record. New ones follow within their kind. */
