@@ -196,11 +196,7 @@ test("telling a cluster that it waits may lag, and neither a hand-out nor a comp
   hub.carryOut();
   expect(lagging()).toEqual([["b", false]]);
 
-  hub.settle().finish("b", "c").add(deploymentConfig("v3"));
-  while (lagging().length === 0) hub.carryOut();
-  expect(lagging()).toEqual([
-    ["a", false],
-    ["b", true],
-    ["c", true],
-  ]);
+  hub.settle().select("abcd");
+  hub.carryOut();
+  expect(lagging()).toEqual([["d", true]]);
 });
