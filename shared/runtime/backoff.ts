@@ -12,8 +12,3 @@ export function nextAttemptAt(last: Attempt | undefined, hash?: string): number 
   const wait = Math.min(MAX_DELAY_MS, Math.max(delay, last.retryAfterMs ?? 0));
   return wait > 0 ? last.at + wait : 0;
 }
-
-export function earliest(...times: (number | undefined)[]): number | undefined {
-  const time = Math.min(...times.map((candidate) => candidate ?? Infinity));
-  return time === Infinity ? undefined : time;
-}

@@ -3,7 +3,8 @@ import type { Claim, ModeName } from "#journal/records.ts";
 import type { ObjectState } from "#journal/snapshot.ts";
 import { changesNothing } from "#kube/content.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
-import { earliest, nextAttemptAt } from "./backoff.ts";
+import { earliest } from "#toolkit/timing.ts";
+import { nextAttemptAt } from "./backoff.ts";
 import { fenceFor, sendClaims } from "./claims.ts";
 import { isReport } from "./reports.ts";
 import { type ClaimWrite, isClaim, writeHash } from "./requests.ts";
@@ -46,7 +47,7 @@ export class Dispatch {
 
   #report(reports: Write[]): void {
     const { allowed, wakeAt } = this.#run.ration.allow(this.#run, reports);
-    this.wakeAt = earliest(this.wakeAt, wakeAt);
+    this.wakeAt = earliest([this.wakeAt, wakeAt]);
     for (const write of allowed) this.#write(write);
   }
 
@@ -121,7 +122,7 @@ export class Dispatch {
     const dueAt = last && nextAttemptAt(last, last.hash) > 0 ? nextAttemptAt(last, hash()) : 0;
     if (last && dueAt > 0) this.notes.push(backoffNote(subject, last.failure));
     if (dueAt <= ports.clock.now()) return false;
-    this.wakeAt = earliest(this.wakeAt, dueAt);
+    this.wakeAt = earliest([this.wakeAt, dueAt]);
     return true;
   }
 }

@@ -1,15 +1,13 @@
 import type { Note } from "#engine";
 import { publishSummary } from "#journal/summary.ts";
-import { earliest } from "./backoff.ts";
+import { earliest } from "#toolkit/timing.ts";
 import { Dispatch } from "./dispatch.ts";
-import { blindNote, journalNotes, unreadableNotes } from "./notes.ts";
+import { blindNote, ERROR_REASONS, journalNotes, unreadableNotes } from "./notes.ts";
 import { refresh, SCOPE_SUBJECT } from "./refresh.ts";
 import type { Run } from "./run.ts";
+import { nextTaskAt } from "./tasks.ts";
 import { viewOf } from "./view.ts";
 import { publishedForm } from "./watches.ts";
-
-/** Notes that an operator should hear of. The rest are the ordinary waits of a queue. */
-const LOGGED_REASONS = new Set(["Unreadable", "Unwatched", "Failing", "Repeating"]);
 
 export interface Passed {
   /** The snapshot revision that the pass acted on. Another one calls for another pass. */
@@ -45,7 +43,8 @@ export async function pass(run: Run): Promise<Passed> {
   const blind = watches.flatMap((watch) => blindNote(journal.snapshot, watch));
   await recordNotes(run, plan.notes.concat(dispatch.notes, unreadable, blind));
   ports.log.debug("Decided", { scope: scope.id, mode, writes: plan.writes.length, tasks: plan.tasks.length });
-  return { revision, wakeAt: earliest(refreshed.wakeAt, plan.wakeAt, dispatch.wakeAt, nextTaskAt(run, now)) };
+  const wakeAt = earliest([refreshed.wakeAt, plan.wakeAt, dispatch.wakeAt, nextTaskAt(journal.snapshot, now)]);
+  return { revision, wakeAt };
 }
 
 /** Functions cache the registry, so a mode holds everywhere only once it is in the journal. */
@@ -56,15 +55,9 @@ async function adoptRegisteredMode({ journal, scope }: Run): Promise<void> {
   }
 }
 
-function nextTaskAt({ journal }: Run, now: number): number | undefined {
-  let next: number | undefined;
-  for (const { wakeAt = 0 } of journal.snapshot.tasks.values()) if (wakeAt > now) next = earliest(next, wakeAt);
-  return next;
-}
-
 async function recordNotes({ journal, ports, scope }: Run, notes: Note[]): Promise<void> {
   for (const record of await journalNotes(journal, notes)) {
-    if (record.type !== "note" || !(record.subject === SCOPE_SUBJECT || LOGGED_REASONS.has(record.reason))) continue;
+    if (record.type !== "note" || !(record.subject === SCOPE_SUBJECT || ERROR_REASONS.has(record.reason))) continue;
     ports.log.warn(record.message, { scope: scope.id, subject: record.subject, reason: record.reason });
   }
 }

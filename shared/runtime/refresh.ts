@@ -2,7 +2,8 @@ import type { Facts, Note, Refusal, Watch } from "#engine";
 import type { JournalRecord } from "#journal/records.ts";
 import { noteKey, type WatchState } from "#journal/snapshot.ts";
 import { publishSummary } from "#journal/summary.ts";
-import { earliest, nextAttemptAt } from "./backoff.ts";
+import { earliest } from "#toolkit/timing.ts";
+import { nextAttemptAt } from "./backoff.ts";
 import { isRunning, readBridges } from "./bridges.ts";
 import { relist } from "./relist.ts";
 import type { Run } from "./run.ts";
@@ -44,10 +45,10 @@ export async function refresh(run: Run): Promise<Refreshed> {
     .every((watch) => stateOf(run, watch)?.list?.closed);
   if (!isWhole) return { waiting: undefined, wakeAt: now };
 
-  const wakeAt = earliest(
+  const wakeAt = earliest([
     ...needed.map((watch) => (stateOf(run, watch)?.gap ? now : pollAt(run, watch))),
     ...watches.map((watch) => (isNeeded(watch) ? undefined : listAside(run, watch, now))),
-  );
+  ]);
   const waiting = notServedNote(run.scope, factsOf(run.journal.snapshot, run.scope), needed);
   return waiting ? { waiting, wakeAt } : { watches, wakeAt };
 }

@@ -1,14 +1,21 @@
 import type { ClusterIo, Io, Note, Refusal, Task, TaskResult, Watch, Write } from "#engine";
 import type { JournalRecord, ModeName, TaskState } from "#journal/records.ts";
+import type { Snapshot } from "#journal/snapshot.ts";
 import { messageOf } from "#kube/errors.ts";
 import { digest } from "#kube/json.ts";
 import { describeObject } from "#kube/object.ts";
+import { earliest } from "#toolkit/timing.ts";
 import { type Line, openLine, readsOn, secretsIn, withToken } from "./cluster-io.ts";
 import { taskNoteChanges } from "./notes.ts";
 import type { Run } from "./run.ts";
 
 export function taskSubject({ key }: Task): string {
   return `Task/${key}`;
+}
+
+/** The earliest time after `now` at which a task has asked to be run again. */
+export function nextTaskAt({ tasks }: Snapshot, now: number): number | undefined {
+  return earliest([...tasks.values()].map(({ wakeAt = 0 }) => wakeAt).filter((wakeAt) => wakeAt > now));
 }
 
 /** Equal for two runs that had the same reason and basis and left the same memo, which is to say made no progress. */

@@ -7,13 +7,13 @@ import { messageOf } from "#kube/errors.ts";
 import { digest } from "#kube/json.ts";
 import { describeObject, type ObjectName, objectKey } from "#kube/object.ts";
 import { matchesQuery } from "#kube/selectors.ts";
-import { earliest } from "#runtime/backoff.ts";
 import { changeOf } from "#runtime/facts.ts";
 import { writeHash } from "#runtime/requests.ts";
 import { clusterOf, type Scope } from "#runtime/scopes.ts";
-import { taskHash, taskSubject } from "#runtime/tasks.ts";
+import { nextTaskAt, taskHash, taskSubject } from "#runtime/tasks.ts";
 import { factsOf, objectsOf, viewOf } from "#runtime/view.ts";
 import { watchId } from "#runtime/watches.ts";
+import { earliest } from "#toolkit/timing.ts";
 import { Fault } from "../reading/reader.ts";
 import { type Address, addressOf, DEFINITIONS, describeAddress, isWatching, NAMESPACES } from "./address.ts";
 import { copyOf, type Start } from "./fleet.ts";
@@ -187,10 +187,9 @@ export class Rehearsal {
   }
 
   /** Answers whether it put the clock forward. */
-  #wait(planned: number | undefined): boolean {
+  #wait(planned = 0): boolean {
     const { now } = this;
-    let next = planned !== undefined && planned > now ? planned : undefined;
-    for (const { wakeAt = 0 } of this.snapshot.tasks.values()) if (wakeAt > now) next = earliest(next, wakeAt);
+    const next = earliest([planned > now ? planned : undefined, nextTaskAt(this.snapshot, now)]);
     this.wakeAt = next;
     if (next === undefined || next - this.world.now > (this.scope.engine.foresight?.horizonMs ?? 0)) return false;
     this.skippedMs += next - now;

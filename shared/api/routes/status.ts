@@ -5,6 +5,7 @@ import { sortable } from "#journal/store.ts";
 import { compareText } from "#kube/json.ts";
 import { didYouMean } from "#kube/nearest.ts";
 import { objectKey } from "#kube/object.ts";
+import { ERROR_REASONS } from "#runtime/notes.ts";
 import { SCOPE_SUBJECT } from "#runtime/refresh.ts";
 import { requireNamespace } from "../caller.ts";
 import { Confinement } from "../confinement.ts";
@@ -15,8 +16,6 @@ import { LeftOut, leftOutClusters } from "../reading/left-out.ts";
 import type { Fault, Reading } from "../reading/reader.ts";
 import { Age, route } from "../route.ts";
 
-/** Notes that call for an operator. The rest are ordinary waits. */
-const ERROR_REASONS = new Set(["Unreadable", "Unwatched", "Failing", "Repeating"]);
 const MAX_LISTED_ERRORS = 20;
 
 const ScopeStatus = z.object({
