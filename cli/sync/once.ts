@@ -80,7 +80,7 @@ function begin({ options, dryRun, clusters, secret, state }: Once, siteMap: Site
     namespace: placeOf(site).namespace,
     caller: options.caller,
   };
-  const setting = {
+  const context = {
     siteMap,
     options,
     dryRun,
@@ -92,7 +92,7 @@ function begin({ options, dryRun, clusters, secret, state }: Once, siteMap: Site
     isCurrent: async () => true,
     sparesOtherCallers: false,
   };
-  return beginVisit(setting, site);
+  return beginVisit(context, site);
 }
 
 function awaitedBy({ waitForNamespace }: Options, reports: Report[]): Wait[] {

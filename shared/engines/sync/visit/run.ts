@@ -9,7 +9,7 @@ import { keepNamespace, type Presence } from "./namespace.ts";
 import { prune } from "./prune.ts";
 import { Report } from "./report.ts";
 import { takeTurns } from "./turns.ts";
-import type { Setting, Visit } from "./visit.ts";
+import type { VisitContext, Visit } from "./visit.ts";
 import { wantsOf } from "./wants.ts";
 
 /** What other objects refer to goes first. */
@@ -36,17 +36,17 @@ interface Stock {
 }
 
 /** Makes one site hold what the tree declares, or in a dry run finds out what that would take. */
-export async function visitSite(setting: Setting, site: Site): Promise<Report> {
-  return (await beginVisit(setting, site)).finish();
+export async function visitSite(context: VisitContext, site: Site): Promise<Report> {
+  return (await beginVisit(context, site)).finish();
 }
 
-export async function beginVisit(setting: Setting, site: Site): Promise<BegunVisit> {
+export async function beginVisit(context: VisitContext, site: Site): Promise<BegunVisit> {
   const report = new Report(site);
   let stock: Stock | undefined;
   try {
-    const client = new Client(await setting.reach(site.cluster, report.privileged));
+    const client = new Client(await context.reach(site.cluster, report.privileged));
     await client.served();
-    stock = await report.attempt(() => takeStock({ ...setting, ...site, client, report }));
+    stock = await report.attempt(() => takeStock({ ...context, ...site, client, report }));
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
     report.error(error.message, "cluster");

@@ -7,7 +7,7 @@ import type { Chores } from "../writing/chores.ts";
 import type { Report } from "./report.ts";
 
 /** What a visit is given. A single run and a pushed bundle differ only in this. */
-export interface Setting extends Pick<Io, "now" | "isTimeShort" | "secret"> {
+export interface VisitContext extends Pick<Io, "now" | "isTimeShort" | "secret"> {
   siteMap: SiteMap;
   options: Options;
   dryRun: boolean;
@@ -21,7 +21,7 @@ export interface Setting extends Pick<Io, "now" | "isTimeShort" | "secret"> {
 }
 
 /** One look at one site. */
-export interface Visit extends Setting, Site {
+export interface Visit extends VisitContext, Site {
   client: Client;
   report: Report;
 }
