@@ -53,7 +53,7 @@ async function catchBySeed(mutation) {
   if (!seed) return undefined;
   if (run(await bundleSimulation("unmutated"), "--seed", seed).status !== 0)
     throw new Error(`Seed ${seed} fails without the mutation too.`);
-  return `${[mutation.engine, "seed", seed].join(" ").trim()}: invariant ${check.replace(" ", ", ")}`;
+  return `${[mutation.engine, "seed", seed].join(" ").trim()}: guarantee ${check.replace(" ", ", ")}`;
 }
 
 const chosen = MUTATIONS.filter(({ rule }) => rule.match(options.only));

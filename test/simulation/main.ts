@@ -9,7 +9,7 @@ function wholeNumber(text) {
 }
 
 const options = new Command("npm run simulate --")
-  .description("Runs Tender under simulated faults, and checks its invariants.")
+  .description("Runs Tender under simulated faults, and checks its guarantees.")
   .option("--seeds <count>", "how many seeds to run", wholeNumber, 1000)
   .option("--from <seed>", "the first of them", wholeNumber, 1)
   .option("--seed <seed>", "run this one seed", wholeNumber)

@@ -4,15 +4,15 @@ import { replayCommand, simulate } from "./run.ts";
 
 const SEEDS = Array.from({ length: 24 }, (_, index) => index + 1);
 
-test("a fixed set of seeds keeps every invariant, and puts each to the test", { timeout: 300_000 }, async () => {
+test("a fixed set of seeds keeps every guarantee, and puts each to the test", { timeout: 300_000 }, async () => {
   const tallied = new Set();
   for (const seed of SEEDS) {
     const { failure, tally } = await simulate(seed);
     expect(failure, `Seed ${seed} failed. Replay it: ${replayCommand(seed)}`).toBeUndefined();
     for (const name of tally.keys()) tallied.add(name);
   }
-  const invariants = [...tallied].flatMap((name) => /^check: (\d)/.exec(name)?.[1] ?? []);
-  expect(new Set(invariants)).toEqual(new Set("12345678"));
+  const guarantees = [...tallied].flatMap((name) => /^check: (\d)/.exec(name)?.[1] ?? []);
+  expect(new Set(guarantees)).toEqual(new Set("12345678"));
   // A change to the code moves every later choice of a seed, so the rarest faults may miss so few.
   const missed = Object.keys(FAULTS).filter((fault) => !tallied.has(`fault: ${fault}`));
   expect(missed.length, `These never struck: ${missed.join(", ")}`).toBeLessThan(8);

@@ -49,7 +49,7 @@ export class Simulation extends Scheduler {
     this.tally.set(name, (this.tally.get(name) ?? 0) + amount);
   }
 
-  /** `rule` begins with the number of its invariant. */
+  /** `rule` begins with the number of its guarantee. */
   check(rule, holds, describe) {
     this.count(`check: ${rule}`);
     if (!holds) this.fail(new Violation(`At ${this.#stamp().trim()} s, "${rule}" is broken: ${describe()}`));
