@@ -37,8 +37,9 @@ export class Dispatch {
       await sendClaims(this.#run, this.#watches, this.#dueClaims(wanted), turn);
       // Appending the claims can bring news of another mode.
       if (this.#run.journal.snapshot.mode?.mode !== "active") return;
-      for (const write of wanted) if (!isClaim(write) && !isReport(write)) this.#write(write);
-      this.#report(wanted.filter(isReport));
+      const due = wanted.filter((write) => !isClaim(write) && this.#isWriteDue(write));
+      for (const write of due) if (!isReport(write)) this.#write(write);
+      this.#report(due.filter(isReport));
     } else {
       for (const write of wanted) this.notes.push(wantedNote(write));
     }
@@ -65,18 +66,16 @@ export class Dispatch {
   #dueClaims(writes: Write[]): ClaimWrite[] {
     const { journal, inFlight } = this.#run;
     const claimed = new Set([...journal.snapshot.claims.values()].map(({ subject }) => subject));
-    const isDue = (write: Write, subject = describeObject(write.resource, write.target)) =>
-      !claimed.has(subject) && this.#isDue(subject, () => writeHash(write));
     return writes
       .filter(isClaim)
-      .filter((write) => isDue(write))
+      .filter((write) => !claimed.has(describeObject(write.resource, write.target)) && this.#isWriteDue(write))
       .slice(0, inFlight.room("claims"));
   }
 
   #write(write: Write): void {
     const { inFlight, executor } = this.#run;
     const subject = describeObject(write.resource, write.target);
-    if (!this.#isDue(subject, () => writeHash(write)) || inFlight.room("writes") === 0) return;
+    if (inFlight.room("writes") === 0 || inFlight.isBusy(subject)) return;
     const records = executor.write(write, this.#watches).then(({ changes, outcome }) => [...changes, outcome]);
     inFlight.start("writes", subject, records);
   }
@@ -108,6 +107,10 @@ export class Dispatch {
     if (this.#mode !== "active" && left?.observed === hash()) return;
     if (!this.#isDue(subject, hash) || inFlight.room("tasks") === 0) return;
     inFlight.start("tasks", subject, runTask(this.#run, this.#watches, task, this.#mode));
+  }
+
+  #isWriteDue(write: Write): boolean {
+    return this.#isDue(describeObject(write.resource, write.target), () => writeHash(write));
   }
 
   #isDue(subject: string, hash: () => string): boolean {

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { testRig } from "#test/support/rig.ts";
+import { intercept, testRig } from "#test/support/rig.ts";
 import { CONFIG_MAPS, configMapServer, seats } from "#test/support/seats.ts";
 
 const numbered = (prefix, count) => Array.from({ length: count }, (_, index) => `${prefix}-${index}`);
 
 /** The seats engine, seating a few at a time. It also keeps a count of the seated on every board in the lobby. */
-async function hallWith({ guests, atOnce, boards }) {
+async function hallWith({ guests, atOnce, boards, handle }) {
   const engine = seats("hall", Infinity);
   const lobby = { ...engine.guests, namespace: "lobby" };
   function decide(view) {
@@ -15,10 +15,11 @@ async function hallWith({ guests, atOnce, boards }) {
     const reports = view.all(lobby).map(({ metadata }) => ({ ...report, target: metadata, reason: "Count" }));
     return { ...plan, writes: [...plan.writes.slice(0, atOnce), ...reports] };
   }
-  const api = configMapServer([...numbered("hall/guest", guests), ...numbered("lobby/board", boards)]);
+  const server = configMapServer([...numbered("hall/guest", guests), ...numbered("lobby/board", boards)]);
+  const api = intercept(server, handle);
   const rig = await testRig({ ...engine, watches: () => [engine.guests, lobby], decide }, { api });
   const reports = () => api.writes.filter(({ path }) => path.includes("/board"));
-  return { ...rig, reports, counts: () => reports().map(({ body }) => body.data.filler) };
+  return { ...rig, server, reports, counts: () => reports().map(({ body }) => body.data.filler) };
 }
 
 test("a report is not repeated while claims are under way, and is right as soon as they end", async () => {
@@ -40,4 +41,15 @@ test("in a rush a few reports go with each pass, each object in its turn, and a 
   clock.now = () => now + 1000;
   await wake();
   expect(hall.counts().filter((count) => count === "40")).toHaveLength(30);
+});
+
+test("a report that keeps failing keeps its note while it is held back", async () => {
+  const handle = ({ path }, send) => (path.includes("/board") ? { status: 500, body: {} } : send());
+  const hall = await hallWith({ guests: 0, atOnce: 20, boards: 1, handle });
+  await hall.wake();
+  expect(await hall.notes()).toMatchObject([{ reason: "Failing" }]);
+
+  for (const key of numbered("hall/guest", 20)) hall.server.create(key);
+  await hall.converge();
+  expect(await hall.notes()).toMatchObject([{ reason: "Failing" }]);
 });
