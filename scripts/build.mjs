@@ -29,6 +29,7 @@ const INLINED = ["yaml", "zod"];
 const { dependencies, devDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 
 if (process.argv.includes("--lambda")) {
+  rmSync("dist/lambda", { recursive: true, force: true });
   for (const name of ["api", "ingest", "reconcile", "resync", "webhook"]) {
     const entryPoints = { index: `infra/aws/${name}.ts` };
     // What is imported on demand, such as sync's template interpreter, gets a file of its own.
