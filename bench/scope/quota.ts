@@ -49,7 +49,7 @@ export function instantCluster(objects) {
     const items = objects.filter((object) => path.endsWith(`/${pluralOf(object)}`));
     return { status: 200, body: { metadata: { resourceVersion: String(version) }, items } };
   }
-  return { send, store, all: () => [...byPath.values()] };
+  return { send, store, get: (object) => byPath.get(pathTo(object)), all: () => [...byPath.values()] };
 }
 
 /** By turns a Workload arrives in a full queue, and one finishes so that the next is admitted. */
