@@ -31,16 +31,16 @@ export function connections(
   };
 }
 
-function connector(source: Source, sts: STSClient, cluster: string): () => Promise<Connection> {
+function connector({ shelf, folder, clock }: Source, sts: STSClient, cluster: string): () => Promise<Connection> {
   let last: { text: string; connection: Connection } | undefined;
   return async () => {
     try {
-      const text = await source.shelf.get(source.folder, cluster);
+      const text = await shelf.get(folder, cluster);
       if (text === undefined) throw new Error("there is none");
-      if (last?.text !== text) last = { text, connection: new Connection(credentialsIn(text, sts, source.clock)) };
+      if (last?.text !== text) last = { text, connection: new Connection(credentialsIn(text, sts, clock), clock) };
       return last.connection;
     } catch (cause) {
-      const problem = `Cannot use the kubeconfig ${source.folder}/${cluster} of the registry: ${messageOf(cause)}`;
+      const problem = `Cannot use the kubeconfig ${folder}/${cluster} of the registry: ${messageOf(cause)}`;
       throw new Error(`${problem}. Store a working one with \`tender cluster add\`.`, { cause });
     }
   };

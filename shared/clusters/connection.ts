@@ -24,8 +24,11 @@ export class Connection implements ClusterApi {
   readonly #server: URL;
   readonly #transport: typeof http | typeof https;
   readonly #sockets: Sockets;
+  readonly #clock: { now(): number };
 
-  constructor(credentials: Credentials) {
+  /** Credentials are read again by `clock`. A Lambda gives the wall's, which goes on while it is frozen. */
+  constructor(credentials: Credentials, clock: { now(): number } = performance) {
+    this.#clock = clock;
     this.#server = new URL(credentials.getCurrentCluster()?.server ?? "");
     this.#transport = this.#server.protocol === "http:" ? http : https;
     this.#sockets = new Sockets(credentials, this.#transport);
@@ -68,7 +71,7 @@ export class Connection implements ClusterApi {
     const query = Object.entries(request.query ?? {}).filter((pair): pair is [string, string] => pair[1] !== undefined);
     const search = query.length > 0 ? `?${new URLSearchParams(query).toString()}` : "";
     const options: RequestOptions = {
-      ...(await this.#sockets.optionsFor(request.token)),
+      ...(await this.#sockets.optionsFor(request.token, this.#clock.now())),
       method: request.method,
       path: this.#server.pathname.replace(/\/$/, "") + request.path + search,
       signal: request.signal,

@@ -26,8 +26,8 @@ export class Sockets {
   }
 
   /** With a bearer token, in place of the connection's own credentials. */
-  async optionsFor(token: string | undefined): Promise<https.RequestOptions> {
-    const { own, anonymous } = await this.#options.get(performance.now(), CREDENTIALS_KEPT_MS);
+  async optionsFor(token: string | undefined, now: number): Promise<https.RequestOptions> {
+    const { own, anonymous } = await this.#options.get(now, CREDENTIALS_KEPT_MS);
     return token === undefined ? own : { ...anonymous, headers: { Authorization: `Bearer ${token}` } };
   }
 
