@@ -23,7 +23,7 @@ export interface Entry extends Pick<Draft, "token" | "at" | "records"> {
 }
 
 const StoredEntry = z.object({ seq: z.number(), token: z.string(), at: z.number(), body: Bytes });
-export type StoredEntry = z.infer<typeof StoredEntry>;
+type StoredEntry = z.infer<typeof StoredEntry>;
 
 const Records = z.array(JournalRecord);
 

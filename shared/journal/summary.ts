@@ -23,7 +23,7 @@ export type PublishedWatch = z.infer<typeof PublishedWatch>;
 
 /** What a pass publishes for the functions that read no snapshot. */
 const Summary = z.object({ watches: z.array(PublishedWatch), engine: EngineJson.optional() });
-export type Summary = z.infer<typeof Summary>;
+type Summary = z.infer<typeof Summary>;
 
 export interface StoredSummary extends Summary {
   hash: string;

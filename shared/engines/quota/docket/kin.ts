@@ -80,7 +80,7 @@ export class Kin {
   }
 }
 
-export function workloadSubject(name: Pick<Metadata, "namespace" | "name">): string {
+function workloadSubject(name: Pick<Metadata, "namespace" | "name">): string {
   return describeObject(watches.workloads.resource, name);
 }
 

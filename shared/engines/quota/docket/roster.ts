@@ -22,7 +22,7 @@ export interface Member {
 }
 
 /** What a decision made of the Workloads of one roster. */
-export interface Outcome {
+interface Outcome {
   edited: readonly Draft[];
   notes: readonly Note[];
   tallies: Tallies;
