@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import http, { type IncomingMessage } from "node:http";
 import https, { type RequestOptions } from "node:https";
 import { createInterface } from "node:readline";
@@ -70,6 +71,8 @@ export class Connection implements ClusterApi {
       request.body === undefined ? undefined : Buffer.from(escapeEach(UNFIT_FOR_YAML, stringifyJson(request.body)));
     const query = Object.entries(request.query ?? {}).filter((pair): pair is [string, string] => pair[1] !== undefined);
     const search = query.length > 0 ? `?${new URLSearchParams(query).toString()}` : "";
+    // Each request under way listens to its signal, and Node would take more than ten for a leak.
+    if (request.signal) setMaxListeners(0, request.signal);
     const options: RequestOptions = {
       ...(await this.#sockets.optionsFor(request.token, this.#clock.now())),
       method: request.method,

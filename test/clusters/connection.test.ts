@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { pathOf } from "#clusters/api.ts";
 import { listAll } from "#clusters/list.ts";
 import { connectionTo, testServer } from "#test/support/http.ts";
@@ -11,6 +11,15 @@ test.each([
   const server = await testServer((_request, response) => void (count++, response.destroy()));
   expect(await connectionTo(server).send({ method, path: "/" })).toMatchObject({ status: 0 });
   expect(count).toBe(expected);
+});
+
+test("many requests at once may share a signal, with no warning of a leak", async () => {
+  const warn = vi.spyOn(process, "emitWarning");
+  onTestFinished(() => warn.mockRestore());
+  const connection = connectionTo(await testServer(() => ({ body: {} })));
+  const { signal } = new AbortController();
+  await Promise.all(Array.from({ length: 20 }, () => connection.send({ method: "GET", path: "/", signal })));
+  expect(warn).not.toHaveBeenCalled();
 });
 
 test("64-bit integers survive both ways", async () => {
