@@ -61,7 +61,7 @@ async function read(query: ExplainQuery, meant: MeantKind, context: Context) {
   const isWhole = ({ scope, snapshot }: Seen) => freshnessOf(scope, snapshot, []).asOf !== undefined;
   const search: Search = (seen) => ({ ...seen, subjects: isWhole(seen) ? subjectsIn(seen, meant) : [] });
   const { seen, faults } = await (query.at === undefined
-    ? context.reader.survey(scopes, search)
+    ? context.reader.readEach(scopes, search)
     : replay(scopes, Date.parse(query.at), search, context));
   const searched = seen.flatMap((result): Searched | [] => (result instanceof HttpError ? [] : result));
   return {

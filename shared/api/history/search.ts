@@ -17,7 +17,7 @@ const CONCURRENCY = 16;
 
 /** Merges the scopes' journals, newest first. */
 export async function readHistory(query: HistoryQuery, { ports, caller, reader, timeLeft }: Context) {
-  const { seen: readings, faults } = await reader.survey(await reader.scopes(query), (reading) => reading);
+  const { seen: readings, faults } = await reader.readEach(await reader.scopes(query), (reading) => reading);
   const confinement = new Confinement(caller, readings);
   const search = new Search(query, ports.engines);
   const bookmark = new Bookmark(query.continue);

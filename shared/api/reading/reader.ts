@@ -91,7 +91,7 @@ export class Reader {
   }
 
   /** Looks at each scope as soon as it is read. */
-  survey<T>(scopes: readonly Scope[], look: (reading: Reading) => T): Promise<{ seen: T[]; faults: Fault[] }> {
+  readEach<T>(scopes: readonly Scope[], look: (reading: Reading) => T): Promise<{ seen: T[]; faults: Fault[] }> {
     return this.attemptEach(scopes, (scope) => this.read(scope).then(look));
   }
 

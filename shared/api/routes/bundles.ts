@@ -50,7 +50,7 @@ export const withdrawBundle = route({
   reply: z.object({ clusters: z.array(z.string()) }),
 
   async handle({ engine, name }, { ports, reader }) {
-    const { seen, faults } = await reader.survey(await reader.scopes({ engine }), ({ scope, sight }) =>
+    const { seen, faults } = await reader.readEach(await reader.scopes({ engine }), ({ scope, sight }) =>
       sight.bundles.has(name) ? [scope] : [],
     );
     // That scope may hold the bundle, and would need its pages.

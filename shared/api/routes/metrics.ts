@@ -39,7 +39,7 @@ export const metrics = route({
   reply: z.string(),
 
   async handle(input, { ports, caller, reader }) {
-    const { seen, faults } = await reader.survey(await reader.scopes(input), samplesOf);
+    const { seen, faults } = await reader.readEach(await reader.scopes(input), samplesOf);
     const families = [...OWN_FAMILIES, ...ports.engines.flatMap(({ insight }) => insight?.metrics?.families ?? [])];
     const samples = [...seen, ...faults.map(({ scope }) => labelled(scope, [{ name: SHOWN, labels: {}, value: 0 }]))]
       .flat()

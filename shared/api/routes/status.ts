@@ -77,7 +77,7 @@ export const status = route({
     const scopes = (await reader.scopes(input)).filter(
       ({ engine }) => !kind || engine.insight?.kinds.some((own) => own.kind === kind.kind),
     );
-    const { seen: readings, faults } = await reader.survey(scopes, (one) => ({ ...one, rows: rowsOf(one) }));
+    const { seen: readings, faults } = await reader.readEach(scopes, (one) => ({ ...one, rows: rowsOf(one) }));
     const confinement = new Confinement(caller, readings);
 
     const all = readings.flatMap(({ rows }) => rows).filter((row) => row.kind === (kind?.kind ?? row.kind));
