@@ -108,6 +108,10 @@ export interface Note {
   message: string;
 }
 
+/** The reasons of a wish: a write that `observe` held back. Only the first counts as divergence; the other is a guess. */
+export const WANTED = "Wanted";
+export const MAYBE_WANTED = "MaybeWanted";
+
 interface WriteBase {
   resource: Resource;
   /** One sentence for the history. It is journalled; the body never is. */
@@ -160,6 +164,12 @@ export interface Delete extends WriteBase {
 }
 
 export type Write = Create | Update | Delete;
+
+export type ClaimWrite = Update & { spends: Json };
+
+export function isClaim(write: Write): write is ClaimWrite {
+  return "spends" in write && write.spends !== undefined;
+}
 
 /** Work on one object whose next step depends on a cluster's answer. It must be safe to restart from the top. */
 export interface Task {

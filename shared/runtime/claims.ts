@@ -1,10 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { wasRefused } from "#clusters/refusal.ts";
-import type { Update, Watch } from "#engine";
+import type { Update, Watch, ClaimWrite } from "#engine";
 import type { Claim, JournalRecord } from "#journal/records.ts";
 import { claimKey, sourceOf } from "#journal/snapshot.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
-import type { ClaimWrite } from "./requests.ts";
 import type { Run } from "./run.ts";
 import { covers, watchId } from "./watches.ts";
 

@@ -1,4 +1,4 @@
-import type { Note, Plan, Task, View, Watch, Write } from "#engine";
+import { type Note, type Plan, type Task, type View, type Watch, type Write, type ClaimWrite, isClaim } from "#engine";
 import type { Claim, ModeName } from "#journal/records.ts";
 import type { ObjectState } from "#journal/snapshot.ts";
 import { changesNothing } from "#kube/content.ts";
@@ -7,7 +7,7 @@ import { earliest } from "#toolkit/timing.ts";
 import { nextAttemptAt } from "./backoff.ts";
 import { fenceFor, sendClaims } from "./claims.ts";
 import { isReport } from "./reports.ts";
-import { type ClaimWrite, isClaim, writeHash } from "./requests.ts";
+import { writeHash } from "./requests.ts";
 import type { Run } from "./run.ts";
 import { runTask, taskHash, taskSubject, wantedNote } from "./tasks.ts";
 import { objectsOf } from "./view.ts";

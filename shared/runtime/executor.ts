@@ -2,13 +2,13 @@ import pLimit from "p-limit";
 import { type ApiFor, type ApiReply, type ApiRequest, isSuccess, pathOf } from "#clusters/api.ts";
 import { isTooDeep, LiveObject, TOO_DEEP } from "#clusters/live-object.ts";
 import { isObjectMissing, refusalOf, verbatimOf } from "#clusters/refusal.ts";
-import type { Answer, Watch, Write } from "#engine";
+import { type Answer, type Watch, type Write, isClaim } from "#engine";
 import type { Change, Outcome } from "#journal/records.ts";
 import type { Clock } from "#journal/store.ts";
 import { describeObject, type ObjectName, type Resource } from "#kube/object.ts";
 import type { Announcer } from "./events.ts";
 import { changeOf, deletionOf } from "./facts.ts";
-import { isClaim, requestFor, writeHash } from "./requests.ts";
+import { requestFor, writeHash } from "./requests.ts";
 import { covers, watchId } from "./watches.ts";
 
 const CONCURRENCY = 16;

@@ -1,7 +1,7 @@
 import { APPLY_PATCH, type ApiRequest, MERGE_PATCH, pathOf, STRATEGIC_MERGE_PATCH } from "#clusters/api.ts";
-import type { Update, Write } from "#engine";
+import type { Write } from "#engine";
 import { withoutTimestamps } from "#kube/content.ts";
-import { digest, isRecord, type Json } from "#kube/json.ts";
+import { digest, isRecord } from "#kube/json.ts";
 
 const DEFAULT_MANAGER = "tender";
 const PATCH_TYPES = { merge: MERGE_PATCH, "strategic-merge": STRATEGIC_MERGE_PATCH, apply: APPLY_PATCH };
@@ -39,10 +39,4 @@ export function requestFor(write: Write): ApiRequest {
 export function writeHash(write: Write): string {
   const uid = write.verb === "create" ? undefined : write.target.uid;
   return digest([write.verb, uid, write.verb === "delete" ? undefined : withoutTimestamps(write.body)]);
-}
-
-export type ClaimWrite = Update & { spends: Json };
-
-export function isClaim(write: Write): write is ClaimWrite {
-  return "spends" in write && write.spends !== undefined;
 }

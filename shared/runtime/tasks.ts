@@ -1,4 +1,14 @@
-import type { ClusterIo, Io, Note, Refusal, Task, TaskResult, Watch, Write } from "#engine";
+import {
+  type ClusterIo,
+  type Io,
+  type Note,
+  type Refusal,
+  type Task,
+  type TaskResult,
+  type Watch,
+  type Write,
+  WANTED,
+} from "#engine";
 import type { JournalRecord, ModeName, TaskState } from "#journal/records.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
 import { messageOf } from "#kube/errors.ts";
@@ -24,7 +34,7 @@ export function taskHash({ reason, basis }: Task, memo: TaskResult["memo"]): str
 }
 
 export function wantedNote({ resource, target, reason }: Write): Note {
-  return { subject: describeObject(resource, target), reason: "Wanted", message: reason };
+  return { subject: describeObject(resource, target), reason: WANTED, message: reason };
 }
 
 class EndedAtWrite extends Error {

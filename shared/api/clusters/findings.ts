@@ -1,3 +1,4 @@
+import { WANTED } from "#engine";
 import { isHealthy } from "#journal/heartbeat.ts";
 import { groupBy } from "#kube/group-by.ts";
 import { compareText } from "#kube/json.ts";
@@ -85,7 +86,7 @@ function divergence({ sight }: Reading, confinement: Confinement): Finding[] {
     .flat()
     .flatMap(({ reason, subject, message, since = sight.now }) => {
       const age = sight.now - since;
-      if (reason !== "Wanted" || age <= DIVERGED_AFTER_MS) return [];
+      if (reason !== WANTED || age <= DIVERGED_AFTER_MS) return [];
       return { subject, age, detail: ` (for ${formatAge(age)}: ${confinement.text(message)})` };
     })
     .sort((a, b) => b.age - a.age);

@@ -1,3 +1,4 @@
+import { MAYBE_WANTED, WANTED } from "#engine";
 import { subjectOfTask } from "#insight";
 import { openEntry, readEntries } from "#journal/entries.ts";
 import type { JournalRecord, Outcome } from "#journal/records.ts";
@@ -95,13 +96,13 @@ function tellOutcome({ subject, reason, status, failure, task }: Outcome): Told[
 }
 
 function tellNote({ subject, reason, message }: { subject: string; reason: string; message: string }): Told {
-  if (reason === "Wanted") return { subject, type: "decision", reason: message, outcome: "wanted" };
-  if (reason === "MaybeWanted") {
+  if (reason === WANTED) return { subject, type: "decision", reason: message, outcome: "wanted" };
+  if (reason === MAYBE_WANTED) {
     return { subject, type: "decision", reason: message, outcome: "wanted", message: "This is approximate" };
   }
   return { subject, type: "wait", reason, message };
 }
 
 function tellEnd({ subject, reason }: { subject: string; reason: string }): Told[] {
-  return reason === "Wanted" || reason === "MaybeWanted" ? [] : [{ subject, type: "wait-ended", reason }];
+  return reason === WANTED || reason === MAYBE_WANTED ? [] : [{ subject, type: "wait-ended", reason }];
 }

@@ -1,4 +1,4 @@
-import type { Plan, View, Write } from "#engine";
+import { type Plan, type View, type Write, isClaim } from "#engine";
 import { groupBy } from "#kube/group-by.ts";
 import { describeObject } from "#kube/object.ts";
 import { earliest } from "#toolkit/timing.ts";
@@ -61,7 +61,6 @@ function firstForEachObject(writes: readonly Write[]): Write[] {
 
 /** Claims, and then the rest with namespaces taking turns, since the runtime sends only the first few hundred. */
 function mostUrgentFirst(writes: readonly Write[]): Write[] {
-  const isClaim = (write: Write) => "spends" in write && write.spends !== undefined;
   const byNamespace = groupBy(
     writes.filter((write) => !isClaim(write)),
     ({ target }) => target.namespace,

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { ClusterIo, Served, Write } from "#engine";
 import { describeObject, type ObjectName, type Resource } from "#kube/object.ts";
-import { isNotFound, parseAnswer, valueOf } from "#toolkit/answers.ts";
+import { isNotFound, parseAnswer, parseFound, valueOf } from "#toolkit/answers.ts";
 import { Live } from "./objects.ts";
 
 /** What kubectl is called when it applies, so that an object keeps one manager across a hand-over. */
@@ -29,9 +29,7 @@ export class Client {
   }
 
   async get(resource: Resource, name: ObjectName): Promise<Live | undefined> {
-    const answer = await this.#io.get(resource, name);
-    if (isNotFound(answer)) return undefined;
-    return parseAnswer(Live, answer, `cannot read ${describeObject(resource, name)}`);
+    return parseFound(Live, await this.#io.get(resource, name), `cannot read ${describeObject(resource, name)}`);
   }
 
   /** The items of a list do not say what they are, so this adds it. */

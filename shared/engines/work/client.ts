@@ -1,9 +1,9 @@
 import type * as z from "zod";
-import type { Io, Note, Served, Write } from "#engine";
+import { type Io, type Note, type Served, type Write, MAYBE_WANTED, WANTED } from "#engine";
 import { describeObject, type Metadata, type ObjectName, type Resource } from "#kube/object.ts";
-import { isNotFound, parseAnswer, valueOf } from "#toolkit/answers.ts";
+import { isNotFound, parseAnswer, parseFound, valueOf } from "#toolkit/answers.ts";
 import { inParallel } from "#toolkit/tasks.ts";
-import { MANAGER, MAYBE_WANTED } from "./names.ts";
+import { MANAGER } from "./names.ts";
 
 /** Stands for a write while the scope only observes. */
 export class HeldBack extends Error {
@@ -16,7 +16,7 @@ export class HeldBack extends Error {
 }
 
 export function wishFor(subject: string, message: string, isApproximate: boolean): Note {
-  return { subject, reason: isApproximate ? MAYBE_WANTED : "Wanted", message };
+  return { subject, reason: isApproximate ? MAYBE_WANTED : WANTED, message };
 }
 
 /** One visit's way to the clusters. A refusal throws, so it abandons the visit unless a manifest's turn catches it. */
@@ -61,9 +61,7 @@ export class Client {
 
   async get<T>(schema: z.ZodType<T>, resource: Resource, name: ObjectName): Promise<T | undefined> {
     if (!fitInPath(name.namespace, name.name)) return undefined;
-    const answer = await this.#io.get(resource, name);
-    if (isNotFound(answer)) return undefined;
-    return parseAnswer(schema, answer, `Cannot read ${describeObject(resource, name)}`);
+    return parseFound(schema, await this.#io.get(resource, name), `Cannot read ${describeObject(resource, name)}`);
   }
 
   /** Kubernetes authorises a dry run as a write, so an observer may be refused one. The answer is then undefined. */

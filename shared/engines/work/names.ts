@@ -13,9 +13,6 @@ export const HASH_ANNOTATION = "kubernetes-fleet.io/spec-hash";
 export const LAST_APPLIED_ANNOTATION = "kubernetes-fleet.io/last-applied-configuration";
 export const MANAGER = "work-api-agent";
 
-/** In place of `Wanted`, for a write that rests on a guess. It does not show that Tender and an incumbent disagree. */
-export const MAYBE_WANTED = "MaybeWanted";
-
 export function namespaceOf(member: string): string {
   return `fleet-member-${member}`;
 }

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Fact, Io, Task, TaskResult, Watch, Write } from "#engine";
 import { describeObject, type ObjectName, objectKey } from "#kube/object.ts";
-import { isNotFound, parseAnswer, valueOf } from "#toolkit/answers.ts";
+import { parseFound, valueOf } from "#toolkit/answers.ts";
 import { isManaged, isPlaced, type PlacementEntry } from "../facts/add-on.ts";
 import type { Installation } from "../facts/installation.ts";
 import { FOLLOWS_ANNOTATION, PLACEMENT_LABEL } from "../names.ts";
@@ -61,6 +61,5 @@ function farewell({ metadata }: Installation, from: string | undefined, watches:
 }
 
 async function read<F extends Fact>(io: Io, { resource, schema }: Watch<F>, name: ObjectName): Promise<F | undefined> {
-  const answer = await io.get(resource, name);
-  return isNotFound(answer) ? undefined : parseAnswer(schema, answer, `cannot read ${describeObject(resource, name)}`);
+  return parseFound(schema, await io.get(resource, name), `cannot read ${describeObject(resource, name)}`);
 }

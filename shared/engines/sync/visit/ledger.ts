@@ -1,4 +1,4 @@
-import type { Note, TaskResult } from "#engine";
+import { type Note, type TaskResult, WANTED } from "#engine";
 import { describeObject, objectKey, tagOf } from "#kube/object.ts";
 import { kindId, type Versions } from "#toolkit/following.ts";
 import { FREE_REPAIRS, markRepair, REPAIR_PAUSE_MS, retryAt } from "#toolkit/timing.ts";
@@ -113,7 +113,7 @@ function notesOf({ cluster, site }: Order, { errors }: Visited, findings: Findin
   const wanted = findings.filter(({ outcome }) => outcome === "planned").slice(0, LIMITS.notes);
   const notes = wanted.map((finding) => ({
     subject: describeObject(finding.resource ?? finding, nameOf(site, finding, finding.name)),
-    reason: "Wanted",
+    reason: WANTED,
     message: `${finding.verdict === "delete" ? "Prune it" : "Apply its manifest"} for ${finding.integration}`,
   }));
   return errors[0]

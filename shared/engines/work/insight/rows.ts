@@ -1,3 +1,4 @@
+import { WANTED } from "#engine";
 import { type Health, intent, type Part, type Row, type Sight, type Standing, type Subject } from "#insight";
 import { compareText } from "#kube/json.ts";
 import { describeObject } from "#kube/object.ts";
@@ -73,7 +74,7 @@ function standingOf({ key, memo, isStale }: Survey, sight: Sight): Standing {
       message: "It or one of its objects has changed since the last look.",
     };
   }
-  const isUnreported = sight.notes.get(key)?.some(({ reason }) => reason === "Wanted");
+  const isUnreported = sight.notes.get(key)?.some(({ reason }) => reason === WANTED);
   if (standing.health !== "settled" || !isUnreported) return standing;
   return { state: "Unreported", health: "waiting", message: `${standing.message} ${intent(sight, "update the Work")}` };
 }

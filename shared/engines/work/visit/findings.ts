@@ -1,10 +1,10 @@
+import { MAYBE_WANTED } from "#engine";
 import { compareText } from "#kube/json.ts";
 import { formatTime, tidyTime } from "#kube/time.ts";
 import type { Client } from "../client.ts";
 import { isValid, type Listed } from "../manifests/identify.ts";
 import type { Outcome } from "../manifests/outcome.ts";
 import type { Finding, Report } from "../memo.ts";
-import { MAYBE_WANTED } from "../names.ts";
 import type { Entry, Work, WorkStatus } from "../objects.ts";
 import { isSettled, needsCause } from "../states.ts";
 import { previousEntries, verdictOf } from "../status/entries.ts";

@@ -1,4 +1,4 @@
-import type { Note } from "#engine";
+import { type Note, WANTED } from "#engine";
 import { findCondition } from "#kube/conditions.ts";
 import { describeObject } from "#kube/object.ts";
 import { wishFor } from "../client.ts";
@@ -38,7 +38,7 @@ export function wishesIn(report: Report, work: Work, findings: Findings): Note[]
 export function firstWishes(wishes: readonly Note[]): Note[] {
   const seen = new Set<string>();
   return wishes
-    .toSorted((a, b) => Number(b.reason === "Wanted") - Number(a.reason === "Wanted"))
+    .toSorted((a, b) => Number(b.reason === WANTED) - Number(a.reason === WANTED))
     .filter(({ subject }) => !seen.has(subject) && seen.add(subject))
     .slice(0, MAX_WISHES);
 }
