@@ -9,7 +9,7 @@ import { Client } from "#engines/sync/client.ts";
 import { credentialsOf } from "#engines/sync/credentials.ts";
 import { messageOf } from "#kube/errors.ts";
 import { systemClock } from "#runtime/clock.ts";
-import { openLine, readsOn } from "#runtime/cluster-io.ts";
+import { openLink, readsOn } from "#runtime/cluster-io.ts";
 import { Failure } from "#toolkit/answers.ts";
 
 /** The clusters of one run: by the kubeconfig that was given for each, or else as its own document says. */
@@ -56,8 +56,8 @@ export class Clusters {
 
   async #connect(cluster: Cluster, privileged: boolean): Promise<ClusterIo> {
     const api = this.#given.get(cluster.name) ?? (await this.#byDocument(cluster, privileged));
-    const line = openLine(api, systemClock, this.#closing.signal);
-    const io: ClusterIo = { ...readsOn(line), write: async (write) => (await line.executor.write(write, [])).answer };
+    const link = openLink(api, systemClock, this.#closing.signal);
+    const io: ClusterIo = { ...readsOn(link), write: async (write) => (await link.executor.write(write, [])).answer };
     await new Client(io).served();
     return io;
   }

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { wasRefused } from "#clusters/refusal.ts";
-import type { Update, Watch, ClaimWrite } from "#engine";
+import type { ClaimWrite, Update, Watch } from "#engine";
 import type { Claim, JournalRecord } from "#journal/records.ts";
 import { claimKey, sourceOf } from "#journal/snapshot.ts";
 import { describeObject, objectKey } from "#kube/object.ts";

@@ -9,14 +9,14 @@ import { Announcer, EventAllowance } from "./events.ts";
 import { Executor } from "./executor.ts";
 
 /** One set of credentials on one cluster. */
-export interface Line {
+export interface Link {
   apiFor: ApiFor;
   discovery: Discovery;
   executor: Executor;
   signal: AbortSignal;
 }
 
-export function openLine(api: ClusterApi, clock: Clock, signal: AbortSignal): Line {
+export function openLink(api: ClusterApi, clock: Clock, signal: AbortSignal): Link {
   const apiFor = () => api;
   const executor = new Executor(apiFor, clock, signal, new Announcer(apiFor, clock, signal, new EventAllowance()));
   return { apiFor, discovery: new Discovery(api, signal), executor, signal };
@@ -27,7 +27,7 @@ export function withToken(api: ClusterApi, token: string): ClusterApi {
 }
 
 /** All that a task can do on a cluster without changing it. */
-export function readsOn({ apiFor, discovery, executor, signal }: Line): Omit<ClusterIo, "write"> {
+export function readsOn({ apiFor, discovery, executor, signal }: Link): Omit<ClusterIo, "write"> {
   return {
     discover: (kind) => discovery.find(kind),
     discoverAll: () => discovery.all(),

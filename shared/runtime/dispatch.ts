@@ -1,4 +1,4 @@
-import { type Note, type Plan, type Task, type View, type Watch, type Write, type ClaimWrite, isClaim } from "#engine";
+import { type ClaimWrite, isClaim, type Note, type Plan, type Task, type View, type Watch, type Write } from "#engine";
 import type { Claim, ModeName } from "#journal/records.ts";
 import type { ObjectState } from "#journal/snapshot.ts";
 import { changesNothing } from "#kube/content.ts";
@@ -6,7 +6,7 @@ import { describeObject, objectKey } from "#kube/object.ts";
 import { earliest } from "#toolkit/timing.ts";
 import { nextAttemptAt } from "./backoff.ts";
 import { fenceFor, sendClaims } from "./claims.ts";
-import { isReport } from "./reports.ts";
+import { mayLag } from "./lagging.ts";
 import { writeHash } from "./requests.ts";
 import type { Run } from "./run.ts";
 import { runTask, taskHash, taskSubject, wantedNote } from "./tasks.ts";
@@ -38,16 +38,16 @@ export class Dispatch {
       // Appending the claims can bring news of another mode.
       if (this.#run.journal.snapshot.mode?.mode !== "active") return;
       const due = wanted.filter((write) => !isClaim(write) && this.#isWriteDue(write));
-      for (const write of due) if (!isReport(write)) this.#write(write);
-      this.#report(due.filter(isReport));
+      for (const write of due) if (!mayLag(write)) this.#write(write);
+      this.#writeRationed(due.filter(mayLag));
     } else {
       for (const write of wanted) this.notes.push(wantedNote(write));
     }
     for (const task of tasks) this.#task(task);
   }
 
-  #report(reports: Write[]): void {
-    const { allowed, wakeAt } = this.#run.ration.allow(this.#run, reports);
+  #writeRationed(writes: Write[]): void {
+    const { allowed, wakeAt } = this.#run.ration.allow(this.#run, writes);
     this.wakeAt = earliest([this.wakeAt, wakeAt]);
     for (const write of allowed) this.#write(write);
   }

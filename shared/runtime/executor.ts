@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import { type ApiFor, type ApiReply, type ApiRequest, isSuccess, pathOf } from "#clusters/api.ts";
 import { isTooDeep, LiveObject, TOO_DEEP } from "#clusters/live-object.ts";
 import { isObjectMissing, refusalOf, verbatimOf } from "#clusters/refusal.ts";
-import { type Answer, type Watch, type Write, isClaim } from "#engine";
+import { type Answer, isClaim, type Watch, type Write } from "#engine";
 import type { Change, Outcome } from "#journal/records.ts";
 import type { Clock } from "#journal/store.ts";
 import { describeObject, type ObjectName, type Resource } from "#kube/object.ts";

@@ -4,11 +4,11 @@ import type { BundleReader } from "#journal/bundles.ts";
 import type { Journal } from "#journal/journal.ts";
 import type { StoredSummary } from "#journal/summary.ts";
 import type { Bridges } from "./bridges.ts";
-import type { Line } from "./cluster-io.ts";
+import type { Link } from "./cluster-io.ts";
 import type { Executor } from "./executor.ts";
 import type { InFlight } from "./in-flight.ts";
+import type { LagRation } from "./lagging.ts";
 import type { ReconcilePorts } from "./ports.ts";
-import type { ReportRation } from "./reports.ts";
 import type { Scope } from "./scopes.ts";
 
 /** What the passes of one invocation share, while it holds a scope's lease. */
@@ -21,10 +21,10 @@ export interface Run {
   discovery: Discovery;
   executor: Executor;
   /** To other clusters, or with other credentials, as tasks have asked for them. */
-  lines: Map<string, Line>;
+  links: Map<string, Link>;
   bundles: BundleReader;
   inFlight: InFlight;
-  ration: ReportRation;
+  ration: LagRation;
   /** False once the invocation is winding down, or has lost the lease. */
   mayStart: () => boolean;
   /** Aborts when the invocation is out of time. */

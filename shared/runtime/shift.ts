@@ -58,7 +58,7 @@ export async function workShift(ports: ReconcilePorts, shift: Shift): Promise<{ 
       apiFor,
       discovery: new Discovery(apiFor({}), signal),
       executor,
-      lines: new Map(),
+      links: new Map(),
       bundles: shift.bundles,
       inFlight: new InFlight(),
       mayStart: () => isHolder && hasTime(shift),

@@ -5,9 +5,9 @@ import {
   type Refusal,
   type Task,
   type TaskResult,
+  WANTED,
   type Watch,
   type Write,
-  WANTED,
 } from "#engine";
 import type { JournalRecord, ModeName, TaskState } from "#journal/records.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
@@ -15,7 +15,7 @@ import { messageOf } from "#kube/errors.ts";
 import { digest } from "#kube/json.ts";
 import { describeObject } from "#kube/object.ts";
 import { earliest } from "#toolkit/timing.ts";
-import { type Line, openLine, readsOn, secretsIn, withToken } from "./cluster-io.ts";
+import { type Link, openLink, readsOn, secretsIn, withToken } from "./cluster-io.ts";
 import { taskNoteChanges } from "./notes.ts";
 import type { Run } from "./run.ts";
 
@@ -69,11 +69,11 @@ export async function runTask(run: Run, watches: Watch[], task: Task, mode: Mode
 
 function ioFor(run: Run, watches: Watch[], { key }: Task, mode: ModeName, records: JournalRecord[]): Io {
   const { journal, ports, scope, mayStart } = run;
-  const ownCluster = (line: Line): ClusterIo => ({
-    ...readsOn(line),
+  const ownCluster = (link: Link): ClusterIo => ({
+    ...readsOn(link),
     async write(write) {
       if (mode !== "active") throw new EndedAtWrite(write);
-      const { answer, outcome, changes } = await line.executor.write(write, watches);
+      const { answer, outcome, changes } = await link.executor.write(write, watches);
       records.push(...changes, { ...outcome, task: key });
       return answer;
     },
@@ -91,26 +91,26 @@ function ioFor(run: Run, watches: Watch[], { key }: Task, mode: ModeName, record
       return digest === undefined ? undefined : run.bundles.read(name, digest);
     },
     async reach(cluster, token) {
-      const line = await lineTo(run, cluster, token).catch(messageOf);
-      if (typeof line === "string") return forbidden(line);
-      if (cluster === scope.cluster) return { ok: true, value: ownCluster(line) };
+      const link = await linkTo(run, cluster, token).catch(messageOf);
+      if (typeof link === "string") return forbidden(link);
+      if (cluster === scope.cluster) return { ok: true, value: ownCluster(link) };
       const write = async () => forbidden(`${scope.id} may only read cluster ${cluster}`);
-      return { ok: true, value: { ...readsOn(line), write } };
+      return { ok: true, value: { ...readsOn(link), write } };
     },
   };
 }
 
-async function lineTo(run: Run, cluster: string, token: string | undefined): Promise<Line> {
-  const { ports, scope, lines, signal } = run;
+async function linkTo(run: Run, cluster: string, token: string | undefined): Promise<Link> {
+  const { ports, scope, links, signal } = run;
   if (cluster === scope.cluster && token === undefined) return run;
   const record = (await ports.registry.clusters()).find(({ name }) => name === cluster);
   const { name: engine } = scope.engine;
   if (!record?.engines[engine]) throw new Error(`cluster ${cluster} is not registered for the ${engine} engine`);
   const api = await ports.connect(cluster);
   const key = digest([cluster, token]);
-  const line = lines.get(key) ?? openLine(token === undefined ? api : withToken(api, token), ports.clock, signal);
-  lines.set(key, line);
-  return line;
+  const link = links.get(key) ?? openLink(token === undefined ? api : withToken(api, token), ports.clock, signal);
+  links.set(key, link);
+  return link;
 }
 
 function forbidden(message: string): Refusal {

@@ -5,7 +5,7 @@ import type { Store } from "#journal/store.ts";
 import { digest } from "#kube/json.ts";
 import { countingFor } from "./counters.ts";
 import { EventAllowance } from "./events.ts";
-import { ReportRation } from "./reports.ts";
+import { LagRation } from "./lagging.ts";
 import type { Run } from "./run.ts";
 import { type Scope, settingsOf } from "./scopes.ts";
 
@@ -55,7 +55,7 @@ export class WarmScopes {
       settingsHash,
       settings: settingsOf(scope),
       allowance: new EventAllowance(),
-      ration: new ReportRation(),
+      ration: new LagRation(),
     };
   }
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { readReport } from "#runtime/errands/ask.ts";
+import { readResult } from "#runtime/errands/ask.ts";
 import { runErrand } from "#runtime/errands/run.ts";
 import { allScopes } from "#runtime/scopes.ts";
 import { testRig } from "#test/support/rig.ts";
@@ -9,10 +9,10 @@ test.each([
   ["active", false, { problem: "seats/hub is not paused." }],
   ["active", true, { departure: { claims: 0, webhooks: [] } }],
   ["paused", false, { departure: { claims: 0, webhooks: [] } }],
-])("a scope leaves only while it is paused: %s, with dryRun %s", async (mode, dryRun, report) => {
+])("a scope leaves only while it is paused: %s, with dryRun %s", async (mode, dryRun, result) => {
   const { ports, table } = await testRig(seats("ns"), { api: {}, mode });
   const [scope] = await allScopes(ports);
   const errand = { kind: "leave", finalizers: "strip", dryRun, since: scope.registeredMode.since, id: "a" };
   await runErrand(ports, scope, errand, () => 60_000);
-  expect(await readReport(table, scope, errand)).toEqual(report);
+  expect(await readResult(table, scope, errand)).toEqual(result);
 });

@@ -8,9 +8,9 @@ import { isNeeded, LIST_FAILED, SCOPE_SUBJECT } from "#runtime/refresh.ts";
 import { clusterOf, type Scope } from "#runtime/scopes.ts";
 import { watchId } from "#runtime/watches.ts";
 import type { Confinement } from "../confinement.ts";
-import { errand } from "./changes.ts";
 import type { Reading } from "../reading/reader.ts";
 import type { Context } from "../route.ts";
+import { errand } from "./changes.ts";
 
 /** An incumbent that agrees has made the same write by then. */
 const DIVERGED_AFTER_MS = 60_000;

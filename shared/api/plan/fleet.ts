@@ -5,7 +5,7 @@ import { emptySnapshot, type Snapshot } from "#journal/snapshot.ts";
 import { type PublishedWatch, readSummary } from "#journal/summary.ts";
 import { messageOf } from "#kube/errors.ts";
 import type { Json } from "#kube/json.ts";
-import { openLine } from "#runtime/cluster-io.ts";
+import { openLink } from "#runtime/cluster-io.ts";
 import { isNeeded, notServedNote } from "#runtime/refresh.ts";
 import type { Scope } from "#runtime/scopes.ts";
 import { factsOf } from "#runtime/view.ts";
@@ -135,7 +135,7 @@ export class Fleet {
         `Tender has no usable read-only credentials for cluster ${name}. The cause is in its log.`,
       );
     });
-    return new LiveCluster(openLine(api, ports.clock, this.#signal));
+    return new LiveCluster(openLink(api, ports.clock, this.#signal));
   }
 }
 

@@ -5,7 +5,7 @@ import { type AddOn, type AddOnStatus, isManaged } from "./facts/add-on.ts";
 import { departuresOf, dueTasks } from "./installations/departures.ts";
 import { install } from "./installations/install.ts";
 import { updateInstallations } from "./installations/update.ts";
-import { readModel, type Model } from "./model.ts";
+import { type Model, readModel } from "./model.ts";
 import { notesOf } from "./notes.ts";
 import { referencesOf } from "./references.ts";
 import { buildGraph, emptyGraph } from "./rollout/graph.ts";
@@ -62,7 +62,7 @@ function planAddOn(addOn: AddOn, model: Model): AddOnPlan {
     others: [...installs.writes, ...others],
     tasks: departures.tasks,
     notes: [...notesOf(addOn, references, rollouts, model), ...installs.notes, ...departures.notes],
-    wakeAt: earliest(graph.nodes.map(({ standings }) => earliest(standings.map(({ until }) => until)))),
+    wakeAt: earliest(graph.nodes.map(({ positions }) => earliest(positions.map(({ until }) => until)))),
   };
 }
 

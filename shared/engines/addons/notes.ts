@@ -20,7 +20,7 @@ const AGENTS_NOT_RENDERED = {
 
 export function notesOf(addOn: AddOn, references: AddOnStatus, rollouts: Rollout[], model: Model): Note[] {
   const subject = describeObject(model.watches.addOns.resource, addOn.metadata);
-  const lines = rollouts.flatMap((rollout) => rollout.lines).filter(({ standings }) => standings.length > 0);
+  const lines = rollouts.flatMap((rollout) => rollout.lines).filter(({ positions }) => positions.length > 0);
   const waits = [
     ...(isTemplate(addOn) ? [AGENTS_NOT_RENDERED] : []),
     ...missingConfigs(addOn, references, model),
@@ -35,10 +35,10 @@ export function notesOf(addOn: AddOn, references: AddOnStatus, rollouts: Rollout
   return [...own, ...lines.flatMap((line) => lineNotes(line, subject, model))];
 }
 
-function lineNotes({ wait, standings }: Line, addOn: string, model: Model): Note[] {
+function lineNotes({ wait, positions }: Line, addOn: string, model: Model): Note[] {
   const full = inFull(wait);
   const brief = wait.detail ? `${wait.message} The note on ${addOn} names the clusters.` : full;
-  return standings.map(({ installation }, place) => ({
+  return positions.map(({ installation }, place) => ({
     subject: describeObject(model.watches.installations.resource, installation.metadata),
     reason: wait.reason,
     message: place < DETAILED_NOTES ? full : brief,

@@ -1,4 +1,4 @@
-import { type Plan, type View, type Write, isClaim } from "#engine";
+import { isClaim, type Plan, type View, type Write } from "#engine";
 import { groupBy } from "#kube/group-by.ts";
 import { describeObject } from "#kube/object.ts";
 import { earliest } from "#toolkit/timing.ts";

@@ -11,7 +11,7 @@ import { V1BETA1, V1BETA2 } from "./names.ts";
 import type { Settings } from "./settings.ts";
 import { dialectOf } from "./versions/dialect.ts";
 import { upgradeManifest } from "./versions/v1beta1-read.ts";
-import { Claim, Draft } from "./workloads/draft.ts";
+import { Draft, Spend } from "./workloads/draft.ts";
 import { release } from "./workloads/transitions.ts";
 import { statusWrite } from "./workloads/write.ts";
 
@@ -35,7 +35,7 @@ function effectOf(write: Write, { view, before }: Occasion<Settings>): Foreseen 
   if (adapter) return stopOf(adapter, write, before as Job);
   if (write.resource.kind !== "Workload") return undefined;
   const workload = before as Workload;
-  const claim = Claim.safeParse(write.spends).data;
+  const claim = Spend.safeParse(write.spends).data;
   const subject = subjectOf(workload);
   if (claim?.kind === "admit" && claim.admitted) {
     const { clusterQueue, podSetAssignments } = claim.admission;

@@ -14,7 +14,7 @@ const Contents = z.object({
 });
 type Contents = z.infer<typeof Contents>;
 
-export const Standing = z.enum([
+export const SyncStanding = z.enum([
   "InSync",
   "Missing",
   "Outdated",
@@ -24,11 +24,11 @@ export const Standing = z.enum([
   "Blocked",
   "Failed",
 ]);
-export type Standing = z.infer<typeof Standing>;
+export type SyncStanding = z.infer<typeof SyncStanding>;
 
 const Tracked = z.object({
   name: z.string(),
-  standing: Standing,
+  standing: SyncStanding,
   holder: z.string().optional(),
   /** Paths, never values: where it differs or, once in sync, what the last apply set. */
   fields: z.array(z.string()).optional(),

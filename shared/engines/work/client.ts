@@ -1,5 +1,5 @@
 import type * as z from "zod";
-import { type Io, type Note, type Served, type Write, MAYBE_WANTED, WANTED } from "#engine";
+import { type Io, MAYBE_WANTED, type Note, type Served, WANTED, type Write } from "#engine";
 import { describeObject, type Metadata, type ObjectName, type Resource } from "#kube/object.ts";
 import { isNotFound, parseAnswer, parseFound, valueOf } from "#toolkit/answers.ts";
 import { inParallel } from "#toolkit/tasks.ts";

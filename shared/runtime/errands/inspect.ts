@@ -73,14 +73,14 @@ async function checkWebhooks(ports: ReconcilePorts, scope: Scope): Promise<Findi
   if (!webhooks) return [];
   const check = "webhooks";
   const { mode } = scope.registeredMode;
-  const standing = await webhooks.registration.read();
-  const found = standing.filter((one) => one !== undefined);
+  const registered = await webhooks.registration.read();
+  const found = registered.filter((one) => one !== undefined);
   const again = `Run: tender mode ${mode} --cluster ${scope.cluster} --engine ${scope.engine.name}`;
   if (!found.every(webhooks.isOwn)) {
     const message = "The cluster has the webhooks of another Tender. If that one no longer runs, they block writes.";
     return [{ check, status: "warning", message, remedy: `Run: ${webhooks.registration.removalCommand}` }];
   }
-  if (mode === "active" && found.length < standing.length) {
+  if (mode === "active" && found.length < registered.length) {
     const message = "The webhooks are not registered, so nothing is checked or given defaults as it is written.";
     return [{ check, status: "failed", message, remedy: again }];
   }

@@ -54,9 +54,9 @@ export const Errand = z.discriminatedUnion("kind", [
 export type Errand = z.infer<typeof Errand>;
 
 /** An errand that fails has only a `problem`. */
-export const Report = z.object({
+export const ErrandResult = z.object({
   problem: z.string().optional(),
   findings: z.array(Finding).optional(),
   departure: Departure.optional(),
 });
-export type Report = z.infer<typeof Report>;
+export type ErrandResult = z.infer<typeof ErrandResult>;

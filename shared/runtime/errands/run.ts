@@ -4,17 +4,17 @@ import type { ReconcilePorts } from "#runtime/ports.ts";
 import type { Scope } from "#runtime/scopes.ts";
 import { hasTime } from "#runtime/shift.ts";
 import { ScopeWebhooks } from "#runtime/webhooks/scope-webhooks.ts";
-import { readReport, writeReport } from "./ask.ts";
+import { readResult, writeResult } from "./ask.ts";
 import { inspect } from "./inspect.ts";
 import { leave } from "./leave.ts";
-import type { Errand, Report } from "./protocol.ts";
+import type { Errand, ErrandResult } from "./protocol.ts";
 
 const WATCHDOG_MS = 250;
 
-/** A failure goes into the report, and is not tried again: whoever asked decides that. */
+/** A failure goes into the result, and is not tried again: whoever asked decides that. */
 export async function runErrand(ports: ReconcilePorts, scope: Scope, errand: Errand, timeLeft: () => number) {
   if (errand.since !== scope.registeredMode.since) return;
-  if (errand.id && (await readReport(ports.table, scope, errand))) return;
+  if (errand.id && (await readResult(ports.table, scope, errand))) return;
 
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);
@@ -23,16 +23,21 @@ export async function runErrand(ports: ReconcilePorts, scope: Scope, errand: Err
     stop.abort(new Error("The function ran out of time. Try again."));
   };
   const watching = watchdog();
-  const report = await carryOut(ports, scope, errand, stop.signal).catch((error: unknown): Report => {
+  const result = await carryOut(ports, scope, errand, stop.signal).catch((error: unknown): ErrandResult => {
     ports.log.warn("An errand failed", { scope: scope.id, errand: errand.kind, cause: messageOf(error) });
     return { problem: messageOf(error) };
   });
   stop.abort();
   await watching;
-  await writeReport(ports.table, scope, errand, report);
+  await writeResult(ports.table, scope, errand, result);
 }
 
-async function carryOut(ports: ReconcilePorts, scope: Scope, errand: Errand, signal: AbortSignal): Promise<Report> {
+async function carryOut(
+  ports: ReconcilePorts,
+  scope: Scope,
+  errand: Errand,
+  signal: AbortSignal,
+): Promise<ErrandResult> {
   switch (errand.kind) {
     case "inspect":
       return { findings: await inspect(ports, scope, signal) };

@@ -14,7 +14,7 @@ const PASSING_REFUSALS = new Set([401, 409, 429]);
 const Stored = z.object({ metadata: Metadata, webhooks: z.array(z.object({ name: z.string() })).default([]) });
 const SelfSubjectReview = z.object({ status: z.object({ userInfo: z.object({ username: z.string() }) }) });
 
-export interface Standing {
+export interface Registered {
   metadata: Metadata;
   /** The name of its first entry, which is its probe and tells whose it is. */
   probe: string | undefined;
@@ -38,7 +38,7 @@ export class Configuration {
   }
 
   /** Credentials that may not read it count as finding none, since they never put one there. */
-  async read(): Promise<Standing | undefined> {
+  async read(): Promise<Registered | undefined> {
     const reply = await this.#send({ method: "GET" });
     if (reply.status === 404 || reply.status === 403) return undefined;
     const { metadata, webhooks } = Stored.parse(bodyOf(reply, `read ${this.reference}`));
@@ -56,7 +56,7 @@ export class Configuration {
   }
 
   /** Deletes it only as it was read. */
-  async delete({ metadata: { uid, resourceVersion } }: Standing): Promise<void> {
+  async delete({ metadata: { uid, resourceVersion } }: Registered): Promise<void> {
     const reply = await this.#send({ method: "DELETE", body: { preconditions: { uid, resourceVersion } } });
     if (reply.status !== 404 && reply.status !== 409) bodyOf(reply, `delete ${this.reference}`);
   }

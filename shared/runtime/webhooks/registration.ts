@@ -10,7 +10,7 @@ import type { WebhookEntry } from "#engine";
 import type { Clock } from "#journal/store.ts";
 import { SetupError } from "#kube/errors.ts";
 import { digest, type JsonObject } from "#kube/json.ts";
-import { Configuration, type Standing, sendProbe, whoAmI } from "./configuration.ts";
+import { Configuration, type Registered, sendProbe, whoAmI } from "./configuration.ts";
 
 const PHASES = ["mutate", "validate"] as const;
 const TAKES_EFFECT_SECONDS = 10;
@@ -19,7 +19,7 @@ const POLL_MS = 100;
 const PROBE_ATTEMPTS = 3;
 
 /** Its probe's name says whose a configuration is, so a function that remembers nothing still knows its own. */
-export function isOwn({ probe }: Standing, endpoint: Endpoint): boolean {
+export function isOwn({ probe }: Registered, endpoint: Endpoint): boolean {
   return probe?.startsWith(ownerPrefix(endpoint)) ?? false;
 }
 
@@ -53,7 +53,7 @@ export class Registration {
   }
 
   /** For each phase, what the cluster has. */
-  read(): Promise<(Standing | undefined)[]> {
+  read(): Promise<(Registered | undefined)[]> {
     return Promise.all(this.#phases.map(({ configuration }) => configuration.read()));
   }
 
@@ -66,7 +66,7 @@ export class Registration {
     };
     const user = await whoAmI(this.#api);
     await put(this.#trial, probeName(endpoint, "trial"), []);
-    await this.#remove(this.#trial, (standing) => isOwn(standing, endpoint));
+    await this.#remove(this.#trial, (registered) => isOwn(registered, endpoint));
     for (const { phase, configuration } of this.#phases) {
       const webhooks = entries.filter((entry) => entry.phase === phase).map((one) => webhookOf(one, endpoint, user));
       await put(configuration, probeName(endpoint, [phase, entries]), webhooks);
@@ -76,15 +76,15 @@ export class Registration {
   /** Whether it is whole, and either as this host would install it or that of another that still answers. */
   async isInForce(entries: readonly WebhookEntry[], endpoint: Endpoint): Promise<boolean> {
     for (const { phase, configuration } of this.#phases) {
-      const standing = await configuration.read();
-      if (!standing) return false;
-      const isCurrent = standing.probe === probeName(endpoint, [phase, entries]);
-      if (isOwn(standing, endpoint) ? !isCurrent : await this.isDead(standing)) return false;
+      const registered = await configuration.read();
+      if (!registered) return false;
+      const isCurrent = registered.probe === probeName(endpoint, [phase, entries]);
+      if (isOwn(registered, endpoint) ? !isCurrent : await this.isDead(registered)) return false;
     }
     return true;
   }
 
-  async isDead({ probe }: Standing): Promise<boolean> {
+  async isDead({ probe }: Registered): Promise<boolean> {
     return !probe || (await sendProbe(this.#api, probe)).outcome === "unanswered";
   }
 
@@ -105,12 +105,13 @@ export class Registration {
   }
 
   async #remove(configuration: Configuration, chooses: Chooser, dryRun = false): Promise<boolean> {
-    const standing = await configuration.read();
-    if (!standing || !(await chooses(standing))) return false;
+    const registered = await configuration.read();
+    if (!registered || !(await chooses(registered))) return false;
     if (dryRun) return true;
-    await configuration.delete(standing);
+    await configuration.delete(registered);
     // It is deleted either way, so a probe that fails only ends the wait.
-    if (standing.probe) await this.#probeUntil(standing.probe, (outcome) => outcome === "not called").catch(() => {});
+    if (registered.probe)
+      await this.#probeUntil(registered.probe, (outcome) => outcome === "not called").catch(() => {});
     return true;
   }
 
@@ -126,7 +127,7 @@ export class Registration {
   }
 }
 
-export type Chooser = (standing: Standing) => boolean | Promise<boolean>;
+export type Chooser = (registered: Registered) => boolean | Promise<boolean>;
 
 function unreachable({ url }: Endpoint, cause: string): SetupError {
   const { hostname } = new URL(url);

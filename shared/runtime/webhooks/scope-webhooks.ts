@@ -4,7 +4,7 @@ import { underLease } from "#journal/lease.ts";
 import { SetupError } from "#kube/errors.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
 import { allScopes, type Scope, settingsOf } from "#runtime/scopes.ts";
-import type { Standing } from "./configuration.ts";
+import type { Registered } from "./configuration.ts";
 import { type Chooser, isOwn, Registration } from "./registration.ts";
 
 /** The registration of one scope's webhooks, as this deployment keeps it. It is the same on every host. */
@@ -29,11 +29,11 @@ export class ScopeWebhooks {
     return new ScopeWebhooks(ports, scope, registration, endpoint);
   }
 
-  readonly isOwn = (standing: Standing): boolean => isOwn(standing, this.#endpoint);
+  readonly isOwn = (registered: Registered): boolean => isOwn(registered, this.#endpoint);
 
   /** A dead one blocks writes and serves nobody. Credentials that may not probe it cannot tell. */
-  readonly isOwnOrDead: Chooser = (standing) =>
-    this.isOwn(standing) || this.registration.isDead(standing).catch(() => false);
+  readonly isOwnOrDead: Chooser = (registered) =>
+    this.isOwn(registered) || this.registration.isDead(registered).catch(() => false);
 
   /**
    * Registers them in `active` mode and removes them in `observe`. A pause leaves them, so that new Jobs still wait.

@@ -1,4 +1,4 @@
-import { intent, type Sight, type Standing as Shown } from "#insight";
+import { intent, type Sight, type Standing } from "#insight";
 import { findCondition } from "#kube/conditions.ts";
 import { formatTime, tidyTime } from "#kube/time.ts";
 import { sentence } from "#kube/words.ts";
@@ -7,7 +7,7 @@ import type { AddOn } from "../facts/add-on.ts";
 import type { Installation } from "../facts/installation.ts";
 import { progressOf } from "../installations/progress.ts";
 import { hashedObject, type Model } from "../model.ts";
-import { isTimedOut, type Standing } from "../rollout/standing.ts";
+import { isTimedOut, type Position } from "../rollout/position.ts";
 import type { Wait } from "../rollout/waits.ts";
 
 export interface Context {
@@ -16,7 +16,7 @@ export interface Context {
   sight: Sight;
 }
 
-export const UNREADABLE: Shown = {
+export const UNREADABLE: Standing = {
   state: "Unreadable",
   health: "failing",
   message: "Its latest version cannot be read, so it is left as it is.",
@@ -31,8 +31,8 @@ const PLAINLY: Record<string, string> = {
 };
 
 /** Where one cluster stands in its rollout. `turn` is set where it wants a slot. */
-export function showStanding(standing: Standing, turn: Wait | "given" | undefined, context: Context): Shown {
-  const { installation, state, holdsSlot, until } = standing;
+export function showPosition(position: Position, turn: Wait | "given" | undefined, context: Context): Standing {
+  const { installation, state, holdsSlot, until } = position;
   if (context.model.unreadable.has(installation)) return UNREADABLE;
   if (state === "ToApply") return showWaiting(installation, turn, context);
 
@@ -41,7 +41,7 @@ export function showStanding(standing: Standing, turn: Wait | "given" | undefine
   if (state === "Failed") {
     return { state, health: "failing", message: sentence(condition?.message || "It reports a failure"), since };
   }
-  if (state === "Progressing") return { ...showProgress(standing, context), since };
+  if (state === "Progressing") return { ...showProgress(position, context), since };
   if (hasStaleOverride(installation, context)) {
     return { state: "Updating", health: "moving", message: intent(context.sight, "hand it its changed override") };
   }
@@ -51,7 +51,7 @@ export function showStanding(standing: Standing, turn: Wait | "given" | undefine
 }
 
 /** For an installation that is in none of Tender's rollouts, by its own word. */
-export function showReported({ status }: Installation): Shown {
+export function showReported({ status }: Installation): Standing {
   const condition = findCondition(status.conditions, "Progressing");
   if (!condition) return { state: "Installed", health: "settled", message: "It reports no progress." };
   const { reason, message, lastTransitionTime } = condition;
@@ -59,7 +59,7 @@ export function showReported({ status }: Installation): Shown {
   return { state: reason, health, message: sentence(message), since: tidyTime(lastTransitionTime) };
 }
 
-export function showVacancy(cluster: string, { addOn, model, sight }: Context): Shown {
+export function showVacancy(cluster: string, { addOn, model, sight }: Context): Standing {
   const state = "NotInstalled";
   if (model.unreadableKeys.has(`${cluster}/${addOn.metadata.name}`)) return UNREADABLE;
   if (addOn.metadata.deletionTimestamp) return { state, health: "moving", message: "The add-on is being deleted." };
@@ -67,7 +67,7 @@ export function showVacancy(cluster: string, { addOn, model, sight }: Context): 
   return { state, health: "waiting", message: "It is selected, but there is no such ManagedCluster." };
 }
 
-function showWaiting({ status }: Installation, turn: Wait | "given" | undefined, { sight }: Context): Shown {
+function showWaiting({ status }: Installation, turn: Wait | "given" | undefined, { sight }: Context): Standing {
   const configured = findCondition(status.conditions, "Configured");
   const since = configured?.status === "False" ? tidyTime(configured.lastTransitionTime) : undefined;
   if (turn === "given")
@@ -76,14 +76,14 @@ function showWaiting({ status }: Installation, turn: Wait | "given" | undefined,
   return { state: "Waiting", health: "waiting", message, since };
 }
 
-function showProgress(standing: Standing, { model, sight }: Context): Shown {
-  const { installation, desired, until } = standing;
+function showProgress(position: Position, { model, sight }: Context): Standing {
+  const { installation, desired, until } = position;
   const progress = progressOf(installation, desired, model);
   const lack =
     progress.reason === "Completed"
       ? intent(sight, "mark it completed")
       : (PLAINLY[progress.message] ?? sentence(progress.message));
-  if (isTimedOut(standing)) return { state: "TimedOut", health: "failing", message: `It missed its deadline. ${lack}` };
+  if (isTimedOut(position)) return { state: "TimedOut", health: "failing", message: `It missed its deadline. ${lack}` };
   const health = progress.reason === "ConfigurationUnsupported" ? "failing" : "moving";
   return { state: "Updating", health, message: until ? `${lack} Its deadline is ${formatTime(until)}.` : lack };
 }

@@ -15,8 +15,8 @@ import { describeVersion } from "../configs.ts";
 import { isManaged, isTemplate } from "../facts/add-on.ts";
 import type { Config } from "../facts/configs.ts";
 import { readModel } from "../model.ts";
+import { isFailure, isWaiting } from "../rollout/position.ts";
 import type { Rollout } from "../rollout/roll-out.ts";
-import { isFailure, isWaiting } from "../rollout/standing.ts";
 import type { Settings } from "../settings.ts";
 import { ADD_ON, INSTALLATION, orphanRows, type Survey, surveyOf } from "./survey.ts";
 
@@ -77,12 +77,12 @@ function ofRollout(rollout: Rollout, survey: Survey, maySee: MaySee): Reasoning 
   const parts = survey.parts.filter(({ group }) => group === node.selection.key);
   const unsettled = parts.filter(({ health }) => health !== "settled");
   const progress = `Placement ${node.selection.key} has ${parts.length - unsettled.length} of ${counted(parts.length, "cluster")} done.`;
-  const waits = lines.filter(({ wait, standings }) => standings.length > 0 || wait.reason === "RolloutHalted");
+  const waits = lines.filter(({ wait, positions }) => positions.length > 0 || wait.reason === "RolloutHalted");
   const causes = new Set([...waits.map(({ wait }) => wait.message), ...(doubt ? [doubt.message] : [])]);
   causes.delete(survey.row.message);
 
   const isHalted = waits.some(({ wait }) => wait.reason === "RolloutHalted");
-  const failed = new Set(stage?.standings.filter(isFailure).map(({ cluster }) => cluster));
+  const failed = new Set(stage?.positions.filter(isFailure).map(({ cluster }) => cluster));
   const blockers = unsettled.filter(({ name, state }) => (isHalted ? failed.has(name) : state !== "Waiting"));
   const heading = {
     lines: [[progress, ...causes].join(" ")],
@@ -111,12 +111,12 @@ function naming(blockers: readonly Part[], { sight }: Survey, maySee: MaySee): R
 function remediesFor({ node, stage, given }: Rollout, isHalted: boolean, maySee: MaySee): string[] {
   if (!stage) return [];
   const where = `in the rolloutStrategy of placement ${node.selection.key}`;
-  const waiting = stage.standings.filter(isWaiting).length - given.length;
+  const waiting = stage.positions.filter(isWaiting).length - given.length;
   if (!isHalted) {
     const isLimited = waiting > 0 && stage.slots < Infinity;
     return isLimited ? [`To update more than ${stage.slots} at a time, raise maxConcurrency ${where}.`] : [];
   }
-  const failed = stage.standings.filter(isFailure).map(({ cluster }) => cluster);
+  const failed = stage.positions.filter(isFailure).map(({ cluster }) => cluster);
   const who = failed.every(maySee) ? listOf(failed) : `the ${counted(failed.length, "failed cluster")}`;
   const good = node.progression.configReferences.flatMap(({ lastKnownGoodConfig, ...config }) =>
     lastKnownGoodConfig && lastKnownGoodConfig.specHash !== config.desiredConfig.specHash

@@ -1,4 +1,4 @@
-import { intent, type Part, type Row, type Sight, type Standing as Shown, type Subject } from "#insight";
+import { intent, type Part, type Row, type Sight, type Standing, type Subject } from "#insight";
 import { findCondition } from "#kube/conditions.ts";
 import { sameContent } from "#kube/content.ts";
 import { compareText } from "#kube/json.ts";
@@ -9,11 +9,11 @@ import { assess } from "../decide.ts";
 import { type AddOn, isManaged, type Progression } from "../facts/add-on.ts";
 import type { Model } from "../model.ts";
 import { missingConfigs } from "../notes.ts";
+import type { Position } from "../rollout/position.ts";
 import { progressionOf } from "../rollout/progression.ts";
 import type { Rollout } from "../rollout/roll-out.ts";
-import type { Standing } from "../rollout/standing.ts";
 import type { Wait } from "../rollout/waits.ts";
-import { type Context, showReported, showStanding, showVacancy, UNREADABLE } from "./clusters.ts";
+import { type Context, showPosition, showReported, showVacancy, UNREADABLE } from "./clusters.ts";
 
 export const ADD_ON = "ClusterManagementAddOn";
 export const INSTALLATION = "ManagedClusterAddOn";
@@ -66,12 +66,12 @@ export function orphanRows(model: Model, sight: Sight): Row[] {
 
 function placedParts({ node, given, lines }: Rollout, assessed: Assessed): Part[] {
   const { homes, installed } = assessed.graph;
-  const turns = new Map<Standing, Wait | "given">(given.map((standing) => [standing, "given"]));
-  for (const { wait, standings } of lines) for (const standing of standings) turns.set(standing, wait);
+  const turns = new Map<Position, Wait | "given">(given.map((position) => [position, "given"]));
+  for (const { wait, positions } of lines) for (const position of positions) turns.set(position, wait);
   const vacant = [...node.selection.clusters].filter((one) => homes.get(one) === node && !installed.has(one));
   const part = partMaker(assessed, node.selection.key);
   return [
-    ...node.standings.map((one) => part(one.cluster, showStanding(one, turns.get(one), assessed))),
+    ...node.positions.map((one) => part(one.cluster, showPosition(one, turns.get(one), assessed))),
     ...vacant.map((cluster) => part(cluster, showVacancy(cluster, assessed))),
   ].sort((a, b) => compareText(a.name, b.name));
 }
@@ -95,15 +95,15 @@ function otherParts(assessed: Assessed): Part[] {
       message: note.message,
     });
   });
-  return [...graph.unplaced.map((one) => part(one.cluster, showStanding(one, "given", assessed))), ...strays];
+  return [...graph.unplaced.map((one) => part(one.cluster, showPosition(one, "given", assessed))), ...strays];
 }
 
-function partMaker({ addOn }: Context, group: string): (cluster: string, shown: Shown) => Part {
+function partMaker({ addOn }: Context, group: string): (cluster: string, shown: Standing) => Part {
   return (name, shown) => ({ name, group, subject: installationOf(addOn, name), ...shown });
 }
 
 /** Its message names no cluster, since a confined viewer reads it too. */
-function standingOf(assessed: Assessed, parts: Part[]): Shown {
+function standingOf(assessed: Assessed, parts: Part[]): Standing {
   const { addOn, references, rollouts, model, sight } = assessed;
   const counts = `${counted(parts.length, "cluster")}${parts.length > 0 ? ": " : ""}${tally(parts.map(({ state }) => state))}.`;
   const [problem] = [

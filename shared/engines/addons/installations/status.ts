@@ -14,7 +14,7 @@ import { type AddOn, isManaged } from "../facts/add-on.ts";
 import type { Config } from "../facts/configs.ts";
 import type { HandedConfig, Installation } from "../facts/installation.ts";
 import { hashedObject, type Model } from "../model.ts";
-import { isTimedOut, isWaiting, type Standing } from "../rollout/standing.ts";
+import { isTimedOut, isWaiting, type Position } from "../rollout/position.ts";
 import { servedReferences } from "../versions.ts";
 import { progressOf } from "./progress.ts";
 
@@ -31,10 +31,10 @@ const NOT_CONFIGURED = {
   message: "Configurations updated and not configured yet",
 };
 
-/** An installation, with what the rollout makes of it. One that is in no rollout has no standing. */
+/** An installation, with what the rollout makes of it. One that is in no rollout has no position. */
 interface Turn {
   installation: Installation;
-  standing: Standing | undefined;
+  position: Position | undefined;
   isGiven: boolean;
 }
 
@@ -45,9 +45,9 @@ interface Status {
 
 /** One write for an installation's configs, hashes and progress. It is a claim if it gives a slot. */
 export function statusWrite(addOn: AddOn, turn: Turn, model: Model): Update | undefined {
-  const { installation, standing, isGiven } = turn;
+  const { installation, position, isGiven } = turn;
   const old = installation.status;
-  const handed = isGiven && standing ? merge(old.configReferences, standing.desired) : old.configReferences;
+  const handed = isGiven && position ? merge(old.configReferences, position.desired) : old.configReferences;
   const hashed = handed.map((config) => observe(config, installation, addOn, model));
   const { configReferences, conditions } = isManaged(addOn)
     ? report(turn, hashed, model)
@@ -73,8 +73,8 @@ export function statusWrite(addOn: AddOn, turn: Turn, model: Model): Update | un
 }
 
 /** Progress counts towards a rollout only once the installation has been handed something. */
-function onlyExplainsWait({ installation, standing }: Turn, changed: readonly Condition[]): boolean {
-  if (!standing || !isWaiting(standing)) return false;
+function onlyExplainsWait({ installation, position }: Turn, changed: readonly Condition[]): boolean {
+  if (!position || !isWaiting(position)) return false;
   return installation.status.configReferences.length === 0 || changed.every(({ type }) => type === "Configured");
 }
 
@@ -124,9 +124,9 @@ function withCondition(conditions: readonly Condition[], state: ConditionState, 
   return isSet ? conditions : setCondition(conditions, state, model);
 }
 
-function configuredOf({ standing, isGiven }: Turn): ConditionState | undefined {
-  if (!standing || isTimedOut(standing)) return undefined;
-  return isWaiting(standing) && !isGiven ? NOT_CONFIGURED : CONFIGURED;
+function configuredOf({ position, isGiven }: Turn): ConditionState | undefined {
+  if (!position || isTimedOut(position)) return undefined;
+  return isWaiting(position) && !isGiven ? NOT_CONFIGURED : CONFIGURED;
 }
 
 function describeHandOut(configs: readonly Config[]): string {

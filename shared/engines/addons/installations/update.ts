@@ -2,8 +2,8 @@ import type { Update } from "#engine";
 import type { AddOn } from "../facts/add-on.ts";
 import type { Model } from "../model.ts";
 import type { Graph } from "../rollout/graph.ts";
+import { isWaiting } from "../rollout/position.ts";
 import type { Rollout } from "../rollout/roll-out.ts";
-import { isWaiting } from "../rollout/standing.ts";
 import { metadataWrite } from "./metadata.ts";
 import { statusWrite } from "./status.ts";
 
@@ -13,12 +13,12 @@ export function updateInstallations(addOn: AddOn, graph: Graph, rollouts: Rollou
   const writes: Record<"urgent" | "others", Update[]> = { urgent: [], others: [] };
   for (const installation of model.installations.get(addOn.metadata.name) ?? []) {
     if (model.claimed.has(installation) || model.unreadable.has(installation)) continue;
-    const standing = graph.installed.get(installation.metadata.namespace);
-    const isGiven = standing !== undefined && given.has(standing);
+    const position = graph.installed.get(installation.metadata.namespace);
+    const isGiven = position !== undefined && given.has(position);
     const write =
-      statusWrite(addOn, { installation, standing, isGiven }, model) ??
+      statusWrite(addOn, { installation, position, isGiven }, model) ??
       metadataWrite(addOn, installation, graph, model);
-    if (write) writes[isGiven || standing?.holdsSlot ? "urgent" : "others"].push(write);
+    if (write) writes[isGiven || position?.holdsSlot ? "urgent" : "others"].push(write);
   }
   return writes;
 }

@@ -3,8 +3,8 @@ import type { Installation } from "../facts/installation.ts";
 import type { Model } from "../model.ts";
 import { FOLLOWS_ANNOTATION } from "../names.ts";
 import { findProgression } from "../references.ts";
+import { type Position, positionOf } from "./position.ts";
 import { type Selection, selectionOf } from "./selection.ts";
-import { type Standing, standingOf } from "./standing.ts";
 import { ALL_AT_ONCE, type Problem, readStrategy, type Strategy } from "./strategy.ts";
 
 /** One placement of an add-on, with the installations that follow it. */
@@ -14,7 +14,7 @@ export interface Node {
   strategy: Strategy;
   problem?: Problem;
   /** In the order of their clusters' names. */
-  standings: Standing[];
+  positions: Position[];
 }
 
 /** An installation whose cluster is missing from the decisions. It may only be moving between their pages. */
@@ -31,10 +31,10 @@ export interface Graph {
   homes: Map<string, Node>;
   /** The clusters that several placements select. */
   shared: Set<string>;
-  /** Each cluster that has an installation, with its standing unless it is a stray. */
-  installed: Map<string, Standing | undefined>;
+  /** Each cluster that has an installation, with its position unless it is a stray. */
+  installed: Map<string, Position | undefined>;
   /** These take the default configs: all under `Manual`, else those that are being uninstalled. */
-  unplaced: Standing[];
+  unplaced: Position[];
   /** By cluster. */
   strays: Map<string, Stray>;
 }
@@ -51,17 +51,17 @@ export function buildGraph(addOn: AddOn, references: AddOnStatus, model: Model):
     const { namespace: cluster, deletionTimestamp } = installation.metadata;
     const home = graph.homes.get(cluster);
     const leaves = home && laterPlacementOf(installation, home, nodes);
-    let standing: Standing | undefined;
+    let position: Position | undefined;
     if (home && !leaves) {
-      standing = standingOf(installation, home.progression.configReferences, home.strategy, model);
-      home.standings.push(standing);
+      position = positionOf(installation, home.progression.configReferences, home.strategy, model);
+      home.positions.push(position);
     } else if (!isPlaced(addOn) || (!home && deletionTimestamp)) {
-      standing = standingOf(installation, references.defaultConfigReferences, ALL_AT_ONCE, model);
-      graph.unplaced.push(standing);
+      position = positionOf(installation, references.defaultConfigReferences, ALL_AT_ONCE, model);
+      graph.unplaced.push(position);
     } else {
       graph.strays.set(cluster, { installation, leaves });
     }
-    graph.installed.set(cluster, standing);
+    graph.installed.set(cluster, position);
   }
   return graph;
 }
@@ -72,7 +72,7 @@ function nodesOf(addOn: AddOn, references: AddOnStatus, model: Model): Node[] {
     if (!progression) return [];
     const selection = selectionOf(entry, model);
     const read = readStrategy(entry.rolloutStrategy, selection);
-    const node = { selection, progression, standings: [] };
+    const node = { selection, progression, positions: [] };
     return "reason" in read ? { ...node, strategy: ALL_AT_ONCE, problem: read } : { ...node, strategy: read };
   });
 }

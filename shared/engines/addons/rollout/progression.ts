@@ -3,8 +3,8 @@ import { unhashed, withoutRepeats } from "../configs.ts";
 import type { Progression } from "../facts/add-on.ts";
 import type { Model } from "../model.ts";
 import type { Graph } from "./graph.ts";
+import { isTimedOut, type Position } from "./position.ts";
 import type { Rollout } from "./roll-out.ts";
-import { isTimedOut, type Standing } from "./standing.ts";
 
 /** A placement's entry in the add-on's status. */
 export function progressionOf(rollout: Rollout, graph: Graph, model: Model): Progression {
@@ -31,21 +31,21 @@ export function progressionOf(rollout: Rollout, graph: Graph, model: Model): Pro
   return { ...withCondition(false, "Completed", message("completed with no errors")), configReferences };
 }
 
-function countsOf({ node: { selection, standings }, given }: Rollout, graph: Graph, { settings }: Model) {
+function countsOf({ node: { selection, positions }, given }: Rollout, graph: Graph, { settings }: Model) {
   const isLegacy = settings.counting === "legacy";
   const vacant = [...selection.clusters].filter((cluster) => !graph.installed.has(cluster));
-  const resting = standings.filter((standing) => !standing.holdsSlot && conforms(standing, isLegacy));
+  const resting = positions.filter((position) => !position.holdsSlot && conforms(position, isLegacy));
   return {
     selected: selection.clusters.size,
-    configured: isLegacy ? selection.clusters.size : standings.length + vacant.length,
-    active: standings.filter(({ holdsSlot }) => holdsSlot).length + given.length,
+    configured: isLegacy ? selection.clusters.size : positions.length + vacant.length,
+    active: positions.filter(({ holdsSlot }) => holdsSlot).length + given.length,
     succeeded: resting.filter(({ state }) => state === "Succeeded").length,
     failed: resting.filter(({ state }) => state === "Failed").length,
-    timedOut: standings.filter(isTimedOut).length,
+    timedOut: positions.filter(isTimedOut).length,
   };
 }
 
-function conforms({ installation: { spec } }: Standing, isLegacy: boolean): boolean {
+function conforms({ installation: { spec } }: Position, isLegacy: boolean): boolean {
   if (spec.configs.length === 0) return true;
   return !isLegacy && withoutRepeats(spec.configs.map(unhashed)).length === spec.configs.length;
 }

@@ -3,8 +3,8 @@ import type { Installation } from "../facts/installation.ts";
 import type { Model } from "../model.ts";
 import { doubtAbout } from "./doubt.ts";
 import type { Graph, Node } from "./graph.ts";
+import { isFailure, isWaiting, type Position } from "./position.ts";
 import { type Stage, stagesOf } from "./stages.ts";
-import { isFailure, isWaiting, type Standing } from "./standing.ts";
 import { groupGoesFirst, halted, slotsTaken, type Wait } from "./waits.ts";
 
 export interface Rollout {
@@ -14,14 +14,14 @@ export interface Rollout {
   /** The stage that is halted, or else the first that is not through. */
   stage?: Stage;
   /** The installations that get a slot now. */
-  given: Standing[];
+  given: Position[];
   /** The others that want one, by why they wait. */
   lines: Line[];
 }
 
 export interface Line {
   wait: Wait;
-  standings: Standing[];
+  positions: Position[];
 }
 
 /** The clusters that are on their way into or out of an add-on. */
@@ -31,30 +31,30 @@ interface InTransit {
 }
 
 export function rollOut(node: Node, graph: Graph, { arriving, unconfirmed }: InTransit, model: Model): Rollout {
-  const waiting = node.standings.filter(isWaiting);
+  const waiting = node.positions.filter(isWaiting);
   const stages = stagesOf(node, graph);
   const doubt = doubtAbout(node, unconfirmed, model);
-  const breached = stages.find(({ standings, maxFailures }) => standings.filter(isFailure).length > maxFailures);
+  const breached = stages.find(({ positions, maxFailures }) => positions.filter(isFailure).length > maxFailures);
   // `All` has no limit or order that a cluster out of sight could upset.
   const stop = node.problem ?? (node.strategy.type === "All" ? undefined : doubt) ?? (breached && halted(breached));
-  if (stop) return { node, doubt, stage: breached, given: [], lines: [{ wait: stop, standings: waiting }] };
+  if (stop) return { node, doubt, stage: breached, given: [], lines: [{ wait: stop, positions: waiting }] };
 
   const stage = stages.find((candidate) => !isThrough(candidate));
   if (!stage) return { node, doubt, given: [], lines: [] };
 
   const { holders, given, reserved, next } = shareSlots(stage, arriving, model);
-  const inStage = new Set(stage.standings);
+  const inStage = new Set(stage.positions);
   const lines = [
-    { wait: slotsTaken(stage, [...holders, ...given], reserved), standings: next },
-    { wait: groupGoesFirst(stage), standings: waiting.filter((standing) => !inStage.has(standing)) },
+    { wait: slotsTaken(stage, [...holders, ...given], reserved), positions: next },
+    { wait: groupGoesFirst(stage), positions: waiting.filter((position) => !inStage.has(position)) },
   ];
   return { node, doubt, stage, given, lines };
 }
 
 /** Free slots go by name. Creations land in any order, so a cluster that is being installed keeps its place. */
-function shareSlots({ standings, vacant, slots }: Stage, arriving: ReadonlySet<string>, model: Model) {
-  const holders = standings.filter(({ holdsSlot }) => holdsSlot);
-  const ready = standings.filter((standing) => isWaiting(standing) && canTakeSlot(standing, model));
+function shareSlots({ positions, vacant, slots }: Stage, arriving: ReadonlySet<string>, model: Model) {
+  const holders = positions.filter(({ holdsSlot }) => holdsSlot);
+  const ready = positions.filter((position) => isWaiting(position) && canTakeSlot(position, model));
   const line = [...ready.map(({ cluster }) => cluster), ...vacant.filter((cluster) => arriving.has(cluster))];
   const first = line.sort(compareText).slice(0, Math.max(0, slots - holders.length));
   const reserved = first.filter((cluster) => arriving.has(cluster));
@@ -63,11 +63,11 @@ function shareSlots({ standings, vacant, slots }: Stage, arriving: ReadonlySet<s
 }
 
 /** A failure that the strategy tolerates holds up no later stage. */
-function isThrough({ standings, vacant }: Stage): boolean {
-  return vacant.length === 0 && !standings.some((one) => isWaiting(one) || (one.holdsSlot && !isFailure(one)));
+function isThrough({ positions, vacant }: Stage): boolean {
+  return vacant.length === 0 && !positions.some((one) => isWaiting(one) || (one.holdsSlot && !isFailure(one)));
 }
 
 /** A slot given to an installation that cannot be written would lie idle. */
-function canTakeSlot({ installation }: Standing, model: Model): boolean {
+function canTakeSlot({ installation }: Position, model: Model): boolean {
   return !model.unreadable.has(installation) && !model.isBackingOff(installation.metadata);
 }

@@ -1,12 +1,12 @@
 import type { Graph, Node } from "./graph.ts";
+import type { Position } from "./position.ts";
 import type { Group } from "./selection.ts";
-import type { Standing } from "./standing.ts";
 import { sizeOf } from "./strategy.ts";
 
 /** Clusters that go together. Every strategy is a sequence of stages, each begun when those before it are through. */
 export interface Stage {
   name: string;
-  standings: Standing[];
+  positions: Position[];
   /** Its clusters that have no installation yet. */
   vacant: string[];
   slots: number;
@@ -21,7 +21,7 @@ export function stagesOf(node: Node, graph: Graph): Stage[] {
     const clusters = [...group.clusters].filter((cluster) => graph.homes.get(cluster) === node).sort();
     return {
       name: `group ${group.name || group.index} of placement ${selection.key}`,
-      standings: clusters.map((cluster) => graph.installed.get(cluster)).filter((one) => one !== undefined),
+      positions: clusters.map((cluster) => graph.installed.get(cluster)).filter((one) => one !== undefined),
       vacant: clusters.filter((cluster) => !graph.installed.has(cluster)),
       slots: Infinity,
       maxFailures,
@@ -43,12 +43,12 @@ function isMandatory({ index, name }: Group, { strategy }: Node): boolean {
 
 /** The clusters outside the mandatory groups. */
 function byName(node: Node, mandatory: Group[], { homes, installed }: Graph): Stage {
-  const { selection, strategy, standings } = node;
+  const { selection, strategy, positions } = node;
   const ahead = new Set(mandatory.flatMap(({ clusters }) => [...clusters]));
   const selected = selection.clusters.size;
   return {
     name: `placement ${selection.key}`,
-    standings: standings.filter(({ cluster }) => !ahead.has(cluster)),
+    positions: positions.filter(({ cluster }) => !ahead.has(cluster)),
     vacant: [...selection.clusters].filter((one) => !installed.has(one) && !ahead.has(one) && homes.get(one) === node),
     slots: sizeOf(strategy.maxConcurrency, selected - ahead.size) || Infinity,
     maxFailures: strategy.type === "All" ? Infinity : sizeOf(strategy.maxFailures, selected),

@@ -1,6 +1,6 @@
 import { listOf } from "#kube/words.ts";
+import { isFailure, isTimedOut, isWaiting, type Position } from "./position.ts";
 import type { Stage } from "./stages.ts";
-import { isFailure, isTimedOut, isWaiting, type Standing } from "./standing.ts";
 
 export interface Wait {
   reason: string;
@@ -10,17 +10,17 @@ export interface Wait {
   detail?: string;
 }
 
-export function halted({ name, standings, maxFailures }: Stage): Wait {
+export function halted({ name, positions, maxFailures }: Stage): Wait {
   return {
     reason: "RolloutHalted",
     message:
       `The rollout is halted: ${name} has more failures than the ${maxFailures} allowed. ` +
       "It resumes when they recover, or starts again when the config changes.",
-    detail: `Failures: ${listOf(standings.filter(isFailure).map(describe))}.`,
+    detail: `Failures: ${listOf(positions.filter(isFailure).map(describe))}.`,
   };
 }
 
-export function slotsTaken({ name, slots }: Stage, holders: Standing[], reserved: string[]): Wait {
+export function slotsTaken({ name, slots }: Stage, holders: Position[], reserved: string[]): Wait {
   return {
     reason: "WaitingForSlot",
     message: `No slot is free in ${name}, which updates ${slots} at a time.`,
@@ -28,8 +28,8 @@ export function slotsTaken({ name, slots }: Stage, holders: Standing[], reserved
   };
 }
 
-export function groupGoesFirst({ name, standings, vacant }: Stage): Wait {
-  const unfinished = standings.filter((standing) => standing.holdsSlot || isWaiting(standing)).map(describe);
+export function groupGoesFirst({ name, positions, vacant }: Stage): Wait {
+  const unfinished = positions.filter((position) => position.holdsSlot || isWaiting(position)).map(describe);
   return {
     reason: "WaitingForGroup",
     message: `The ${name} goes first.`,
@@ -46,9 +46,9 @@ function describeVacant(cluster: string): string {
   return `${cluster} (not installed)`;
 }
 
-function describe(standing: Standing): string {
-  const { cluster, state } = standing;
+function describe(position: Position): string {
+  const { cluster, state } = position;
   if (state === "Failed") return `${cluster} (failed)`;
   if (state === "Succeeded") return `${cluster} (soaking)`;
-  return isTimedOut(standing) ? `${cluster} (timed out)` : cluster;
+  return isTimedOut(position) ? `${cluster} (timed out)` : cluster;
 }

@@ -4,14 +4,14 @@ import { JobRound } from "../jobs/round.ts";
 import { screen } from "../scheduling/screening.ts";
 import { watches } from "../versions/v1beta2.ts";
 import { chargeOf } from "../workloads/charge.ts";
-import type { Clock, Draft } from "../workloads/draft.ts";
+import type { DecisionClock, Draft } from "../workloads/draft.ts";
 import { tend } from "../workloads/life-cycle.ts";
 import { readWorkloads } from "../workloads/read.ts";
 import type { Member } from "./roster.ts";
 import type { Terms } from "./terms.ts";
 
 /** Takes the Workloads and jobs of the view as far as each goes whatever the others do, which is up to its line. */
-export function prepare(view: View, terms: Terms, clock: Clock) {
+export function prepare(view: View, terms: Terms, clock: DecisionClock) {
   const { model, forest } = terms;
   const drafts = readWorkloads(view, model, clock);
 

@@ -21,19 +21,19 @@ const MAX_LISTED = 64;
 /** A field of a status and its new value. An undefined one is to be removed. */
 type Change = [field: string, value: Json | undefined];
 
-interface Report {
+interface QueueReport {
   resource: Resource;
   fact: Fact;
   changes: Change[];
   trouble?: Pick<Note, "reason" | "message">;
 }
 
-const reports = new Cache<Report>();
+const reports = new Cache<QueueReport>();
 
 /** Brings the status of every ClusterQueue, LocalQueue and Cohort up to date. */
 export function reportQueues(model: Model, forest: Forest, tallies: Tallies): Changes {
   const { clusterQueues, localQueues, cohorts } = model;
-  const all: Report[] = [];
+  const all: QueueReport[] = [];
   for (const [name, queue] of forest.queues) {
     const [fact, tally] = [clusterQueues.readable(name), tallies.of(name)];
     const share = fairSharing(queue, model)?.weightedShare;
@@ -52,12 +52,12 @@ export function reportQueues(model: Model, forest: Forest, tallies: Tallies): Ch
 }
 
 /** A report that changes a condition bears the time, so it is made again. */
-function kept(fact: Fact, inputs: readonly unknown[], report: () => Report): Report {
+function kept(fact: Fact, inputs: readonly unknown[], report: () => QueueReport): QueueReport {
   const known = reports.get(fact, inputs, report);
   return known.changes.some(([field]) => field === "conditions") ? report() : known;
 }
 
-function reportClusterQueue(fact: ClusterQueue, queue: Queue, tally: Tally, model: Model): Report {
+function reportClusterQueue(fact: ClusterQueue, queue: Queue, tally: Tally, model: Model): QueueReport {
   const { activity, fault } = queue;
   const borrowed = (key: string, total: bigint) =>
     queue.spec.cohortName ? max(0n, total - queue.account(key).nominal) : 0n;
@@ -70,7 +70,7 @@ function reportClusterQueue(fact: ClusterQueue, queue: Queue, tally: Tally, mode
   return { resource: model.clusterQueues.resource, fact, changes, trouble };
 }
 
-function reportLocalQueue(fact: LocalQueue, queue: Queue | undefined, tally: Tally, model: Model): Report {
+function reportLocalQueue(fact: LocalQueue, queue: Queue | undefined, tally: Tally, model: Model): QueueReport {
   const activity = localQueueActivity(fact, queue?.activity ?? clusterQueueActivity(undefined, model));
   const changes = changedIn(fact, {
     ...(queue
@@ -81,7 +81,7 @@ function reportLocalQueue(fact: LocalQueue, queue: Queue | undefined, tally: Tal
   return { resource: model.localQueues.resource, fact, changes, trouble: activity.status ? undefined : activity };
 }
 
-function reportCohort(fact: Cohort, { cohorts }: Forest, model: Model): Report {
+function reportCohort(fact: Cohort, { cohorts }: Forest, model: Model): QueueReport {
   const changes = changedIn(fact, { fairSharing: fairSharing(cohorts.node(fact.metadata.name), model) });
   return { resource: model.cohorts.resource, fact, changes };
 }
@@ -138,7 +138,7 @@ function fairSharing(node: QuotaNode | undefined, { settings, dialect }: Model) 
   return settings.fairSharing && node && !dialect.mayPrune ? { weightedShare: weightedShareOf(node) } : undefined;
 }
 
-function statusWrite({ resource, fact, changes }: Report): Update {
+function statusWrite({ resource, fact, changes }: QueueReport): Update {
   const body = { status: Object.fromEntries(changes.map(([field, value]) => [field, value ?? null])) };
   const reason = `Report ${changes.map(([field]) => field).join(", ")}`;
   const mayLag = !("conditions" in body.status);
@@ -154,7 +154,7 @@ function statusWrite({ resource, fact, changes }: Report): Update {
   };
 }
 
-function troubleNote({ resource, fact, trouble }: Report): Note[] {
+function troubleNote({ resource, fact, trouble }: QueueReport): Note[] {
   if (!trouble) return [];
   return [{ subject: describeObject(resource, fact.metadata), reason: trouble.reason, message: trouble.message }];
 }

@@ -5,7 +5,7 @@ import type { Admission } from "../facts/workload.ts";
 import type { Contender } from "../preemption/candidates.ts";
 import { type PodSetDemand, totalRequests } from "../workloads/demand.ts";
 import type { Wait } from "../workloads/draft.ts";
-import { type Choice, Mode, type Rating, searchFlavors } from "./flavor-search.ts";
+import { type Choice, Grade, type Rating, searchFlavors } from "./flavor-search.ts";
 
 /** The flavor at which each search starts, by pod set and resource group; the first where none is given. */
 export type Starts = ReadonlyMap<string, number>;
@@ -33,7 +33,7 @@ export function assignFlavors(contender: Contender, demands: readonly PodSetDema
   const progress: Progress = { starts, usage: new Map(), resume: new Map() };
   const podSets: Assignment["podSets"] = [];
   const messages: string[] = [];
-  let worst = { mode: 0, borrowLevel: 0 };
+  let worst = { grade: 0, borrowLevel: 0 };
 
   for (const demand of demands) {
     const { assignment, ratings } = assignPodSet(contender, demand, progress);
@@ -41,15 +41,15 @@ export function assignFlavors(contender: Contender, demands: readonly PodSetDema
     if (texts.length > 0) messages.push(`couldn't assign flavors to pod set ${demand.name}: ${texts.join(", ")}`);
     podSets.push(assignment);
     worst = {
-      mode: ratings.reduce((mode, rating) => Math.max(mode, rating.mode), worst.mode),
+      grade: ratings.reduce((grade, rating) => Math.max(grade, rating.grade), worst.grade),
       borrowLevel: ratings.reduce((level, rating) => Math.max(level, rating.borrowLevel), worst.borrowLevel),
     };
-    if (worst.mode >= Mode.noFit) break;
+    if (worst.grade >= Grade.noFit) break;
   }
 
   const { usage, resume } = progress;
-  const result = worst.mode === Mode.fit ? "fit" : worst.mode < Mode.noFit ? "preempt" : "noFit";
-  const wait = { reason: reasonFor(worst.mode), message: messages.join("; ") };
+  const result = worst.grade === Grade.fit ? "fit" : worst.grade < Grade.noFit ? "preempt" : "noFit";
+  const wait = { reason: reasonFor(worst.grade), message: messages.join("; ") };
   return { result, podSets, usage, borrowLevel: worst.borrowLevel, wait, resume };
 }
 
@@ -95,10 +95,10 @@ export function splitByGroup(podSet: PodSetDemand, groups: readonly ResourceGrou
 }
 
 function unavailable(resource: string): Rating {
-  return { mode: Mode.skipped, borrowLevel: 0, texts: [`resource ${resource} unavailable in ClusterQueue`] };
+  return { grade: Grade.skipped, borrowLevel: 0, texts: [`resource ${resource} unavailable in ClusterQueue`] };
 }
 
-function reasonFor(mode: number): string {
-  if (mode === Mode.skipped) return "NoMatchingFlavor";
-  return mode === Mode.exceeds ? "ExceedsMaxQuota" : "WaitingForQuota";
+function reasonFor(grade: number): string {
+  if (grade === Grade.skipped) return "NoMatchingFlavor";
+  return grade === Grade.exceeds ? "ExceedsMaxQuota" : "WaitingForQuota";
 }

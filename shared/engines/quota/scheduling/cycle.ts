@@ -9,7 +9,7 @@ import type { Draft } from "../workloads/draft.ts";
 import { reserve } from "../workloads/transitions.ts";
 import type { Head } from "./line.ts";
 import { inTurn } from "./order.ts";
-import { succeeds } from "./verdict.ts";
+import { succeeds } from "./ruling.ts";
 
 const OVERLAP = "Workload has overlapping preemption targets with another workload";
 const LOST_RACE = { reason: "WaitingForQuota", message: "Workload no longer fits after processing another workload" };
@@ -42,8 +42,8 @@ export class Cycle {
   /** Returns the roots of the trees in which a line moved on. */
   run(heads: readonly Head[]): ReadonlySet<QuotaNode> {
     // Turns and bookings matter only in a tree where some head can succeed.
-    const contested = new Set(heads.filter(({ verdict }) => succeeds(verdict)).map(({ queue }) => queue.root));
-    const competes = ({ queue, verdict }: Head) => verdict.result !== "noFit" && contested.has(queue.root);
+    const contested = new Set(heads.filter(({ ruling }) => succeeds(ruling)).map(({ queue }) => queue.root));
+    const competes = ({ queue, ruling }: Head) => ruling.result !== "noFit" && contested.has(queue.root);
     for (const head of heads) if (!competes(head)) this.#fail(head);
     for (const head of inTurn(heads.filter(competes), this.#session.model.settings)) this.#consider(head);
 
@@ -55,54 +55,54 @@ export class Cycle {
   }
 
   #consider(head: Head): void {
-    const { queue, line, verdict } = head;
-    if (!succeeds(verdict)) {
+    const { queue, line, ruling } = head;
+    if (!succeeds(ruling)) {
       // A queue that can reclaim from anyone need not guard its quota against borrowers.
       if (queue.spec.preemption.reclaimWithinCohort !== "Any") this.#book(queue, entitlement(head));
       return this.#fail(head);
     }
-    if (verdict.victims.some(({ holder }) => this.#gone.has(holder))) return this.#reconsider(head);
-    if (!withoutVictims(verdict.victims, () => queue.fits(verdict.usage))) return line.retry(LOST_RACE);
-    if (verdict.result === "preempt") return this.#preempt(head, verdict.victims);
-    this.#book(queue, verdict.usage);
+    if (ruling.victims.some(({ holder }) => this.#gone.has(holder))) return this.#reconsider(head);
+    if (!withoutVictims(ruling.victims, () => queue.fits(ruling.usage))) return line.retry(LOST_RACE);
+    if (ruling.result === "preempt") return this.#preempt(head, ruling.victims);
+    this.#book(queue, ruling.usage);
     this.#fitting.push(head);
   }
 
   /** For a head that shares a victim with an earlier one. */
   #reconsider(head: Head): void {
-    const { draft, queue, line, verdict } = head;
+    const { draft, queue, line, ruling } = head;
     const reason = "WaitingForPreemptedWorkloads";
-    if (queue.fits(verdict.usage)) {
-      this.#book(queue, verdict.usage);
+    if (queue.fits(ruling.usage)) {
+      this.#book(queue, ruling.usage);
       return line.hold(head, { reason, message: `${OVERLAP}, but will fit after these preemptions complete` });
     }
     const spares = (holder: Holder) => this.#gone.has(holder);
-    const victims = findVictims({ draft, queue, model: this.#session.model, spares }, verdict.usage);
+    const victims = findVictims({ draft, queue, model: this.#session.model, spares }, ruling.usage);
     if (victims.length > 0) this.#preempt(head, victims);
     else line.hold(head, { reason, message: OVERLAP });
   }
 
   #preempt(head: Head, victims: readonly Victim[]): void {
-    const { queue, line, verdict } = head;
+    const { queue, line, ruling } = head;
     this.#session.claimed.push(...preempt(head, victims));
     queue.root.turnover++;
-    this.#book(queue, verdict.usage);
+    this.#book(queue, ruling.usage);
     for (const { holder } of victims) {
       this.#gone.add(holder);
       holder.queue.refund(holder.usage);
     }
-    const message = `${verdict.wait.message}. Pending the preemption of ${victims.length} workload(s)`;
+    const message = `${ruling.wait.message}. Pending the preemption of ${victims.length} workload(s)`;
     line.hold(head, { reason: "WaitingForPreemptedWorkloads", message });
   }
 
   #admit(head: Head): void {
-    const { draft, queue, line, verdict } = head;
+    const { draft, queue, line, ruling } = head;
     const { enable, blockAdmission } = this.#session.model.settings.waitForPodsReady;
     if (enable && blockAdmission && this.#session.hasUnready) return line.hold(head, PODS_NOT_READY);
-    if (!queue.fits(verdict.usage)) return line.retry(LOST_RACE);
+    if (!queue.fits(ruling.usage)) return line.retry(LOST_RACE);
 
-    reserve(draft, { clusterQueue: queue.name, podSetAssignments: verdict.podSets }, queue.fact);
-    queue.hold(draft, verdict.usage);
+    reserve(draft, { clusterQueue: queue.name, podSetAssignments: ruling.podSets }, queue.fact);
+    queue.hold(draft, ruling.usage);
     line.advance();
     this.#session.claimed.push(draft);
     this.#session.hasUnready = true;
@@ -120,11 +120,11 @@ export class Cycle {
 }
 
 /** The part of a request that later heads must leave alone, though the Workload cannot have it yet. */
-function entitlement({ queue, verdict }: Head): Usage {
+function entitlement({ queue, ruling }: Head): Usage {
   return new Map(
-    [...verdict.usage].map(([key, amount]) => {
+    [...ruling.usage].map(([key, amount]) => {
       const { nominal, borrowingLimit, usage } = queue.account(key);
-      const beyondNominal = verdict.borrowLevel > 0 ? borrowingLimit : 0n;
+      const beyondNominal = ruling.borrowLevel > 0 ? borrowingLimit : 0n;
       return [key, beyondNominal === undefined ? amount : max(0n, min(amount, nominal + beyondNominal - usage))];
     }),
   );

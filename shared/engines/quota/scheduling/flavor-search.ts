@@ -7,11 +7,11 @@ import type { PodSetDemand } from "../workloads/demand.ts";
 import { flavorMismatch } from "./flavor-fit.ts";
 
 /** From best to worst. The last three cannot fit, whoever is evicted. */
-export const Mode = { fit: 0, reclaim: 1, preempt: 2, noCandidates: 3, noFit: 4, exceeds: 5, skipped: 6 } as const;
-export type Mode = (typeof Mode)[keyof typeof Mode];
+export const Grade = { fit: 0, reclaim: 1, preempt: 2, noCandidates: 3, noFit: 4, exceeds: 5, skipped: 6 } as const;
+export type Grade = (typeof Grade)[keyof typeof Grade];
 
 export interface Rating {
-  mode: Mode;
+  grade: Grade;
   borrowLevel: number;
   /** What keeps it from fitting now. */
   texts: string[];
@@ -37,7 +37,7 @@ export function searchFlavors(contender: Contender, request: GroupRequest, start
   const policy = contender.queue.spec.flavorFungibility;
   const { flavors } = request.group;
   const texts: string[] = [];
-  const none: Rating = { mode: Mode.skipped, borrowLevel: 0, texts: [] };
+  const none: Rating = { grade: Grade.skipped, borrowLevel: 0, texts: [] };
   let best = { flavor: "", ratings: [none], rank: none };
 
   for (const [index, { name: flavor }] of [...flavors.entries()].slice(start)) {
@@ -53,28 +53,28 @@ export function searchFlavors(contender: Contender, request: GroupRequest, start
   return choiceOf(best.flavor, best.ratings, texts);
 }
 
-/** Whichever resource ranked the flavor, it needs the worst mode and the highest borrow level of them all. */
+/** Whichever resource ranked the flavor, it needs the worst grade and the highest borrow level of them all. */
 function choiceOf(flavor: string, ratings: Rating[], texts: string[], resumeAt?: number): Choice {
-  const { mode } = ratings.reduce((a, b) => (a.mode < b.mode ? b : a));
+  const { grade } = ratings.reduce((a, b) => (a.grade < b.grade ? b : a));
   const borrowLevel = Math.max(...ratings.map((rating) => rating.borrowLevel));
-  return { flavor, mode, borrowLevel, texts: mode === Mode.fit ? [] : texts, resumeAt };
+  return { flavor, grade, borrowLevel, texts: grade === Grade.fit ? [] : texts, resumeAt };
 }
 
-function stopsSearch({ mode, borrowLevel }: Rating, { whenCanBorrow, whenCanPreempt }: FlavorFungibility): boolean {
-  if (mode >= Mode.noCandidates) return false;
-  if (mode !== Mode.fit && whenCanPreempt === "TryNextFlavor") return false;
+function stopsSearch({ grade, borrowLevel }: Rating, { whenCanBorrow, whenCanPreempt }: FlavorFungibility): boolean {
+  if (grade >= Grade.noCandidates) return false;
+  if (grade !== Grade.fit && whenCanPreempt === "TryNextFlavor") return false;
   return borrowLevel === 0 || whenCanBorrow !== "TryNextFlavor";
 }
 
 function compareRatings(a: Rating, b: Rating, { preference }: FlavorFungibility): number {
-  const [byMode, byLevel] = [a.mode - b.mode, a.borrowLevel - b.borrowLevel];
-  const isHopeless = a.mode >= Mode.noCandidates || b.mode >= Mode.noCandidates;
+  const [byMode, byLevel] = [a.grade - b.grade, a.borrowLevel - b.borrowLevel];
+  const isHopeless = a.grade >= Grade.noCandidates || b.grade >= Grade.noCandidates;
   return isHopeless || preference === "BorrowingOverPreemption" ? byMode || byLevel : byLevel || byMode;
 }
 
 function rateResources(contender: Contender, flavor: string, { podSet, requests, taken }: GroupRequest): Rating[] {
   const mismatch = flavorMismatch(flavor, podSet.placement, contender.model);
-  if (mismatch) return [{ mode: Mode.skipped, borrowLevel: 0, texts: [mismatch] }];
+  if (mismatch) return [{ grade: Grade.skipped, borrowLevel: 0, texts: [mismatch] }];
   return [...requests].map(([resource, amount]) =>
     rateResource(contender, flavor, resource, taken.get(flavorResource(flavor, resource)) ?? 0n, amount),
   );
@@ -91,17 +91,17 @@ function rateResource(contender: Contender, flavor: string, resource: string, ta
     const text =
       `insufficient quota for ${resource} in flavor ${flavor}, previously considered podsets requests ` +
       `(${show(taken)}) + current podset request (${show(amount)}) > maximum capacity (${show(capacity)})`;
-    return { mode: Mode.exceeds, borrowLevel: 0, texts: [text] };
+    return { grade: Grade.exceeds, borrowLevel: 0, texts: [text] };
   }
   const shortfall = total - available(account);
-  if (shortfall <= 0n) return { mode: Mode.fit, borrowLevel: borrowLevel(account, total), texts: [] };
+  if (shortfall <= 0n) return { grade: Grade.fit, borrowLevel: borrowLevel(account, total), texts: [] };
 
   const texts = [`insufficient unused quota for ${resource} in flavor ${flavor}, ${show(shortfall)} more needed`];
-  if (!mayPreempt(contender, account, total)) return { mode: Mode.noFit, borrowLevel: 0, texts };
+  if (!mayPreempt(contender, account, total)) return { grade: Grade.noFit, borrowLevel: 0, texts };
   const victims = findVictims(contender, new Map([[key, total]]));
   const isReclaim = victims.every(({ holder }) => holder.queue !== contender.queue);
-  const mode = victims.length === 0 ? Mode.noCandidates : isReclaim ? Mode.reclaim : Mode.preempt;
-  return { mode, borrowLevel: withoutVictims(victims, () => borrowLevel(account, total)), texts };
+  const grade = victims.length === 0 ? Grade.noCandidates : isReclaim ? Grade.reclaim : Grade.preempt;
+  return { grade, borrowLevel: withoutVictims(victims, () => borrowLevel(account, total)), texts };
 }
 
 function mayPreempt({ queue, model }: Contender, account: Account, total: bigint): boolean {

@@ -3,9 +3,9 @@ import type { Model } from "../model.ts";
 import type { Queue } from "../queues/queue.ts";
 import { compareUids, compareUrgency, type Draft, type Wait } from "../workloads/draft.ts";
 import { awaitTurn, keepWaiting } from "../workloads/transitions.ts";
-import { gistOf, outlookOf, type Refusal, refusalOf, stillHolds } from "./refusal.ts";
+import { type Denial, denialOf, gistOf, outlookOf, stillHolds } from "./denial.ts";
+import { judge, type Ruling, succeeds } from "./ruling.ts";
 import type { Entry } from "./screening.ts";
-import { judge, succeeds, type Verdict } from "./verdict.ts";
 
 /** Further back than this, a shortfall that has merely changed in size is not worth a write. */
 const FRESH_SHORTFALLS = 20;
@@ -17,7 +17,7 @@ export interface Head {
   draft: Draft;
   queue: Queue;
   line: Line;
-  verdict: Verdict;
+  ruling: Ruling;
 }
 
 export function compareTurns(a: Draft, b: Draft): number {
@@ -41,10 +41,10 @@ export class Line {
   hasNews = false;
   readonly #model: Model;
   /** By shape. A decision only fills the tree, and those further back can preempt no more, so they fail alike. */
-  readonly #failures = new Map<string, Refusal>();
+  readonly #denials = new Map<string, Denial>();
   #position = 0;
-  #refused = 0;
-  /** Set while the head stays in place. One that keeps its verdict is not tested again. */
+  #denied = 0;
+  /** Set while the head stays in place. One that keeps its ruling is not tested again. */
   #held?: { wait: Wait; head?: Head };
 
   /** The entries are as `lineUp` gives them. */
@@ -63,9 +63,9 @@ export class Line {
   head(): Head | undefined {
     if (this.#held?.head) return this.#held.head;
     for (let entry; (entry = this.entries[this.#position]) && !entry.isStalled; this.advance()) {
-      const failure = this.#failures.get(entry.demand.shape);
-      if (!failure) return { entry, draft: entry.draft, queue: this.queue, line: this, verdict: this.#judge(entry) };
-      this.#refuse(entry, failure);
+      const denial = this.#denials.get(entry.demand.shape);
+      if (!denial) return { entry, draft: entry.draft, queue: this.queue, line: this, ruling: this.#judge(entry) };
+      this.#deny(entry, denial);
     }
     return undefined;
   }
@@ -77,19 +77,19 @@ export class Line {
 
   /** After an attempt that found neither room nor victims. Says whether the line moved on. */
   fail(head: Head): boolean {
-    const { entry, verdict } = head;
+    const { entry, ruling } = head;
     if (this.queue.isStrict) {
-      this.hold(head, verdict.wait);
+      this.hold(head, ruling.wait);
       return false;
     }
-    const refusal = entry.failure?.verdict === verdict ? entry.failure.refusal : refusalOf(verdict.wait);
-    if (!entry.awaitsVictims) this.#failures.set(entry.demand.shape, refusal);
-    this.#refuse(entry, refusal);
+    const denial = entry.miss?.ruling === ruling ? entry.miss.denial : denialOf(ruling.wait);
+    if (!entry.awaitsVictims) this.#denials.set(entry.demand.shape, denial);
+    this.#deny(entry, denial);
     this.advance();
     return true;
   }
 
-  /** Keeps the head in place with its verdict. */
+  /** Keeps the head in place with its ruling. */
   hold(head: Head, wait: Wait): void {
     this.#held = { head, wait };
   }
@@ -102,7 +102,7 @@ export class Line {
   /** Tells those still in line why they are. */
   close(): void {
     const { front } = this;
-    if (front && this.#held) this.#refuse(front, refusalOf(this.#held.wait));
+    if (front && this.#held) this.#deny(front, denialOf(this.#held.wait));
     const explanation = `It waits behind the first Workload of ClusterQueue ${this.queue.name}`;
     for (const entry of this.entries.slice(this.#position + 1)) {
       if (entry.isStalled || entry.told === BEHIND) continue;
@@ -111,16 +111,16 @@ export class Line {
     }
   }
 
-  #judge(entry: Entry): Verdict {
+  #judge(entry: Entry): Ruling {
     const outlook = outlookOf(this.queue);
-    if (entry.failure && stillHolds(entry.failure, outlook)) return entry.failure.verdict;
-    const verdict = judge({ draft: entry.draft, queue: this.queue, model: this.#model }, entry.demand.podSets);
-    if (!succeeds(verdict)) entry.failure = { verdict, refusal: refusalOf(verdict.wait), outlook };
-    return verdict;
+    if (entry.miss && stillHolds(entry.miss, outlook)) return entry.miss.ruling;
+    const ruling = judge({ draft: entry.draft, queue: this.queue, model: this.#model }, entry.demand.podSets);
+    if (!succeeds(ruling)) entry.miss = { ruling, denial: denialOf(ruling.wait), outlook };
+    return ruling;
   }
 
-  #refuse(entry: Entry, { wait, text, gist }: Refusal): void {
-    const isFarBack = this.#refused++ >= FRESH_SHORTFALLS;
+  #deny(entry: Entry, { wait, text, gist }: Denial): void {
+    const isFarBack = this.#denied++ >= FRESH_SHORTFALLS;
     if (entry.told === (isFarBack ? gist : text)) return;
     const { draft, demand } = entry;
     const shown = draft.condition("QuotaReserved");

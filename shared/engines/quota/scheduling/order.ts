@@ -20,9 +20,9 @@ interface Rival {
  */
 export function* inTurn(heads: readonly Head[], { fairSharing }: Settings): Generator<Head, void> {
   const order = fairSharing ? fairOrder : classicOrder;
-  const preempts = ({ entry, verdict }: Head) => entry.awaitsVictims || verdict.victims.length > 0;
+  const preempts = ({ entry, ruling }: Head) => entry.awaitsVictims || ruling.victims.length > 0;
   const contested = new Set(heads.filter(preempts).map(({ queue }) => queue.root));
-  const collects = ({ entry, verdict }: Head) => entry.awaitsVictims && verdict.result === "fit";
+  const collects = ({ entry, ruling }: Head) => entry.awaitsVictims && ruling.result === "fit";
   const yields = (head: Head) => contested.has(head.queue.root) && head.draft.is("Preempted") && !preempts(head);
   const waitingSince = ({ draft }: Head) => draft.since("QuotaReserved");
   yield* classicOrder(heads.filter(collects)).sort((a, b) => waitingSince(a) - waitingSince(b));
@@ -32,7 +32,7 @@ export function* inTurn(heads: readonly Head[], { fairSharing }: Settings): Gene
 
 /** Those that borrow least go first. */
 function classicOrder(heads: readonly Head[]): Head[] {
-  return heads.toSorted((a, b) => a.verdict.borrowLevel - b.verdict.borrowLevel || compareHeads(a, b));
+  return heads.toSorted((a, b) => a.ruling.borrowLevel - b.ruling.borrowLevel || compareHeads(a, b));
 }
 
 /**
@@ -60,7 +60,7 @@ function* fairOrder(heads: readonly Head[], depth = 0): Generator<Head, void> {
 function enter(node: QuotaNode, rest: Iterator<Head, void>): Rival | undefined {
   const head = rest.next().value;
   if (!head) return undefined;
-  const { usage } = head.verdict;
+  const { usage } = head.ruling;
   head.queue.charge(usage);
   const borrows = node.parent !== undefined && node.borrowsIn([...usage.keys()]);
   const share = shareOf(node);

@@ -6,7 +6,7 @@ import { type Demand, demandOf } from "../workloads/demand.ts";
 import type { Draft, Wait } from "../workloads/draft.ts";
 import { awaitTurn, keepWaiting } from "../workloads/transitions.ts";
 import { unsupportedByWorkload } from "../workloads/unsupported.ts";
-import type { Failure } from "./refusal.ts";
+import type { Miss } from "./denial.ts";
 
 /** A Workload with a place in its queue. */
 export interface Entry {
@@ -18,24 +18,24 @@ export interface Entry {
   awaitsVictims: boolean;
   /** Stands for what its line last told it, which need not be said again. */
   told: string | undefined;
-  failure: Failure | undefined;
+  miss: Miss | undefined;
 }
 
 /** Finds a Workload without quota its place in a queue, or gives it the first reason why it has none. */
 export function screen(draft: Draft, model: Model, forest: Forest): Entry | undefined {
   const { metadata, spec } = draft.workload;
   if (draft.isOnHold) return note(draft, "OnHold", "Its owner has put it on hold");
-  if (!spec.active) return refuse(draft, { reason: "Deactivated", message: "The workload is deactivated" });
+  if (!spec.active) return deny(draft, { reason: "Deactivated", message: "The workload is deactivated" });
 
   const queue = findQueue(draft, model, forest);
   if (!queue) return undefined;
   const namespace = model.namespaces.readable(metadata.namespace ?? "");
   if (!namespace) return note(draft, "PendingEvaluation", `Namespace ${metadata.namespace} has not been seen yet`);
   if (!matchesSelector(queue.spec.namespaceSelector, namespace.metadata.labels)) {
-    return refuse(draft, misconfigured("workload namespace doesn't match ClusterQueue selector"));
+    return deny(draft, misconfigured("workload namespace doesn't match ClusterQueue selector"));
   }
   const unknown = unreadableInput(draft, model) ?? unsupportedByWorkload(draft.workload);
-  if (unknown) return refuse(draft, misconfigured(unknown));
+  if (unknown) return deny(draft, misconfigured(unknown));
   return screenDemand(draft, demandOf(draft.workload, model));
 }
 
@@ -55,21 +55,21 @@ function screenDemand(draft: Draft, demand: Demand): Entry | undefined {
     isStalled: demand.invalid !== undefined || retries.length > 0,
     awaitsVictims: draft.awaitsVictims,
     told: undefined,
-    failure: undefined,
+    miss: undefined,
   };
 }
 
 function findQueue(draft: Draft, { localQueues, clusterQueues }: Model, { queues }: Forest): Queue | undefined {
   const { queueName } = draft.workload.spec;
   const local = localQueues.readable(draft.localQueueKey);
-  if (!local) return refuse(draft, absent("LocalQueue", queueName, localQueues.isMissing(draft.localQueueKey)));
-  if (local.spec.stopPolicy !== "None") return refuse(draft, suspended("LocalQueue", queueName));
+  if (!local) return deny(draft, absent("LocalQueue", queueName, localQueues.isMissing(draft.localQueueKey)));
+  if (local.spec.stopPolicy !== "None") return deny(draft, suspended("LocalQueue", queueName));
 
   const name = local.spec.clusterQueue;
   const queue = queues.get(name);
-  if (!queue) return refuse(draft, absent("ClusterQueue", name, clusterQueues.isMissing(name)));
-  if (queue.fault) return refuse(draft, misconfigured(queue.fault));
-  return queue.activity.status ? queue : refuse(draft, suspended("ClusterQueue", name));
+  if (!queue) return deny(draft, absent("ClusterQueue", name, clusterQueues.isMissing(name)));
+  if (queue.fault) return deny(draft, misconfigured(queue.fault));
+  return queue.activity.status ? queue : deny(draft, suspended("ClusterQueue", name));
 }
 
 function unreadableInput({ workload }: Draft, { limitRanges, runtimeClasses }: Model): string | undefined {
@@ -96,7 +96,7 @@ function delayOf(draft: Draft): string | undefined {
   return status.admission && "The admission of its last reservation is being removed";
 }
 
-function refuse(draft: Draft, wait: Wait): undefined {
+function deny(draft: Draft, wait: Wait): undefined {
   keepWaiting(draft, wait);
 }
 

@@ -15,13 +15,13 @@ import { watches } from "../versions/v1beta2.ts";
 const MAX_MESSAGE = 4096;
 
 /** What a claim on a Workload spends. */
-export const Claim = z.discriminatedUnion("kind", [
+export const Spend = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("admit"), admission: Admission, admitted: z.boolean() }),
   z.object({ kind: z.literal("evict"), reason: z.string() }),
   // It spends nothing. As a claim it cannot cross the start of the same job by another pass.
   z.object({ kind: z.literal("release") }),
 ]);
-export type Claim = z.infer<typeof Claim>;
+export type Spend = z.infer<typeof Spend>;
 
 /** Why a Workload waits. */
 export interface Wait {
@@ -33,7 +33,7 @@ export interface Wait {
 export type Edit = Omit<Update, "resource" | "target"> | { verb: "delete"; reason: string };
 
 /** Gives the time of the decision under way, since a draft can outlast the one that made it. */
-export interface Clock {
+export interface DecisionClock {
   readonly now: number;
 }
 
@@ -49,17 +49,17 @@ export class Draft {
   status: WorkloadStatus;
   /** Set when the Workload must not be written: its fact is stale, or a claim on it is open. */
   lock?: "unreadable" | "claimed";
-  spends?: Claim;
+  spends?: Spend;
   edit?: Edit;
   note?: Wait;
   wakeAt?: number;
   readonly reasons: string[] = [];
   /** Sent with its status write, besides those that its conditions call for. */
   readonly events: Event[] = [];
-  readonly #clock: Clock;
+  readonly #clock: DecisionClock;
   #explained: WorkloadStatus;
 
-  constructor(workload: Workload, model: Model, clock: Clock = model) {
+  constructor(workload: Workload, model: Model, clock: DecisionClock = model) {
     const { metadata, spec } = workload;
     this.workload = workload;
     this.#clock = clock;

@@ -1,11 +1,11 @@
 import type { View } from "#engine";
 import { compareText, type Json } from "#kube/json.ts";
 import type { Model } from "../model.ts";
-import { Claim, type Clock, Draft } from "./draft.ts";
+import { type DecisionClock, Draft, Spend } from "./draft.ts";
 import { markAdmitted, markReserved } from "./transitions.ts";
 
 /** A draft of every Workload, in key order, with each open claim taken as landed. */
-export function readWorkloads(view: View, model: Model, clock: Clock = model): Draft[] {
+export function readWorkloads(view: View, model: Model, clock: DecisionClock = model): Draft[] {
   const { watches } = model.dialect;
   const claims = view.claims(watches.workloads);
   const unreadable = view.unreadable(watches.workloads);
@@ -22,7 +22,7 @@ export function readWorkloads(view: View, model: Model, clock: Clock = model): D
 }
 
 function land(draft: Draft, spends: Json): void {
-  const claim = Claim.safeParse(spends).data;
+  const claim = Spend.safeParse(spends).data;
   draft.lock = "claimed";
   if (claim?.kind === "evict") draft.set("Evicted", true, claim.reason, "");
   if (claim?.kind !== "admit") return;

@@ -7,8 +7,8 @@ import {
   contentsOf,
   type Group,
   nameOf,
+  type SyncStanding,
   siteKey,
-  type Standing,
   type Tracked,
   type Visited,
   visitedAt,
@@ -16,7 +16,7 @@ import {
 import { nextVisit } from "../next-visit.ts";
 import { watches } from "../watches.ts";
 
-const STANDINGS: Record<Standing, Pick<Part, "health" | "message">> = {
+const STANDINGS: Record<SyncStanding, Pick<Part, "health" | "message">> = {
   InSync: { health: "settled", message: "It is as the tree declares it." },
   Missing: { health: "waiting", message: "The tree declares it, and the cluster lacks it." },
   Outdated: { health: "waiting", message: "It was applied from another manifest, or by another owner." },

@@ -2,7 +2,7 @@ import { type Note, type TaskResult, WANTED } from "#engine";
 import { describeObject, objectKey, tagOf } from "#kube/object.ts";
 import { kindId, type Versions } from "#toolkit/following.ts";
 import { FREE_REPAIRS, markRepair, REPAIR_PAUSE_MS, retryAt } from "#toolkit/timing.ts";
-import { type Group, nameOf, siteKey, type Standing, type Tracked, type Visited } from "../memo.ts";
+import { type Group, nameOf, type SyncStanding, siteKey, type Tracked, type Visited } from "../memo.ts";
 import type { Chore } from "../writing/chores.ts";
 import type { Finding, Report } from "./report.ts";
 
@@ -99,7 +99,7 @@ function tracked({ site, known }: Order, finding: Finding): Tracked {
   };
 }
 
-function standingOf({ state, verdict, outcome }: Finding): Standing {
+function standingOf({ state, verdict, outcome }: Finding): SyncStanding {
   if (verdict === "conflict") return "Conflict";
   if (outcome === "failed") return "Failed";
   if (outcome === "blocked") return "Blocked";

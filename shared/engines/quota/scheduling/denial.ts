@@ -1,23 +1,23 @@
 import type { Queue } from "../queues/queue.ts";
 import type { Account } from "../tree/account.ts";
 import type { Wait } from "../workloads/draft.ts";
-import type { Verdict } from "./verdict.ts";
+import type { Ruling } from "./ruling.ts";
 
 /** A reason to wait, with texts to compare it by: whole, and without the size of any shortfall. */
-export interface Refusal {
+export interface Denial {
   wait: Wait;
   text: string;
   gist: string;
 }
 
 /** A test that found neither room nor victims. It need not be repeated while the queue's outlook is the same. */
-export interface Failure {
-  verdict: Verdict;
-  refusal: Refusal;
+export interface Miss {
+  ruling: Ruling;
+  denial: Denial;
   outlook: readonly unknown[];
 }
 
-export function refusalOf(wait: Wait): Refusal {
+export function denialOf(wait: Wait): Denial {
   return { wait, text: `${wait.reason}: ${wait.message}`, gist: gistOf(wait) };
 }
 
@@ -25,7 +25,7 @@ export function gistOf({ reason, message }: Wait): string {
   return `${reason}, roughly: ${message.replace(/, \w+ more needed/g, "")}`;
 }
 
-/** All that a verdict rests on besides its Workload: the usage from the queue up to the root, and any victims. */
+/** All that a ruling rests on besides its Workload: the usage from the queue up to the root, and any victims. */
 export function outlookOf(queue: Queue): unknown[] {
   const outlook: unknown[] = [queue, queue.preempts && queue.root.turnover];
   for (const own of queue.accounts.values()) {
@@ -34,6 +34,6 @@ export function outlookOf(queue: Queue): unknown[] {
   return outlook;
 }
 
-export function stillHolds({ outlook }: Failure, now: readonly unknown[]): boolean {
+export function stillHolds({ outlook }: Miss, now: readonly unknown[]): boolean {
   return outlook.length === now.length && outlook.every((input, index) => input === now[index]);
 }

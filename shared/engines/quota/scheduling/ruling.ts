@@ -3,12 +3,12 @@ import { findVictims } from "../preemption/victims.ts";
 import type { PodSetDemand } from "../workloads/demand.ts";
 import { type Assignment, assignFlavors, type Starts } from "./assignment.ts";
 
-export interface Verdict extends Assignment {
+export interface Ruling extends Assignment {
   victims: readonly Victim[];
 }
 
 /** Whether the Workload fits, now or once its victims are gone. */
-export function succeeds({ result, victims }: Verdict): boolean {
+export function succeeds({ result, victims }: Ruling): boolean {
   return result === "fit" || victims.length > 0;
 }
 
@@ -16,15 +16,15 @@ export function succeeds({ result, victims }: Verdict): boolean {
  * Tests a Workload against the tree as it stands. It makes do with those who are leaving, or have left for it, where
  * they suffice: else deciding again might pick another flavor or size, and evict others on top.
  */
-export function judge(contender: Contender, podSets: readonly PodSetDemand[]): Verdict {
-  const verdict = search(contender, podSets);
-  if (verdict.victims.every(({ holder }) => isLeaving(holder))) return verdict;
+export function judge(contender: Contender, podSets: readonly PodSetDemand[]): Ruling {
+  const ruling = search(contender, podSets);
+  if (ruling.victims.every(({ holder }) => isLeaving(holder))) return ruling;
   const gentler = search({ ...contender, spares: (holder) => !isLeaving(holder) }, podSets);
-  return gentler.victims.length > 0 || (contender.draft.awaitsVictims && succeeds(gentler)) ? gentler : verdict;
+  return gentler.victims.length > 0 || (contender.draft.awaitsVictims && succeeds(gentler)) ? gentler : ruling;
 }
 
 /** Goes on past a flavor that was good enough and yet led nowhere. If all fails, the first attempt says why. */
-function search(contender: Contender, podSets: readonly PodSetDemand[]): Verdict {
+function search(contender: Contender, podSets: readonly PodSetDemand[]): Ruling {
   const first = attempt(contender, podSets, new Map());
   let latest = first;
   for (let left = contender.queue.flavors.length; left > 0 && !succeeds(latest) && latest.resume.size > 0; left--) {
@@ -33,10 +33,10 @@ function search(contender: Contender, podSets: readonly PodSetDemand[]): Verdict
   return succeeds(latest) ? latest : first;
 }
 
-function attempt(contender: Contender, podSets: readonly PodSetDemand[], starts: Starts): Verdict {
-  const test = (sized: readonly PodSetDemand[]): Verdict => {
+function attempt(contender: Contender, podSets: readonly PodSetDemand[], starts: Starts): Ruling {
+  const test = (sized: readonly PodSetDemand[]): Ruling => {
     const assignment = assignFlavors(contender, sized, starts);
-    // Not a spread, after which Node gives every verdict a hidden class of its own.
+    // Not a spread, after which Node gives every ruling a hidden class of its own.
     return Object.assign(assignment, {
       victims: assignment.result === "preempt" ? findVictims(contender, assignment.usage) : [],
     });
@@ -46,14 +46,14 @@ function attempt(contender: Contender, podSets: readonly PodSetDemand[], starts:
 }
 
 /** Partial admission: bisects for the largest count that succeeds. */
-function largestPart(podSets: readonly PodSetDemand[], test: (sized: PodSetDemand[]) => Verdict): Verdict | undefined {
+function largestPart(podSets: readonly PodSetDemand[], test: (sized: PodSetDemand[]) => Ruling): Ruling | undefined {
   const elastic = podSets.find(({ minCount }) => minCount !== undefined);
   if (elastic?.minCount === undefined) return undefined;
-  let largest: Verdict | undefined;
+  let largest: Ruling | undefined;
   for (let low = Math.max(1, elastic.minCount), high = elastic.count - 1; low <= high; ) {
     const count = Math.floor((low + high) / 2);
-    const verdict = test(podSets.with(podSets.indexOf(elastic), { ...elastic, count }));
-    if (succeeds(verdict)) [largest, low] = [verdict, count + 1];
+    const ruling = test(podSets.with(podSets.indexOf(elastic), { ...elastic, count }));
+    if (succeeds(ruling)) [largest, low] = [ruling, count + 1];
     else high = count - 1;
   }
   return largest;

@@ -7,7 +7,7 @@ import type { Model } from "../model.ts";
 import type { Strategy } from "./strategy.ts";
 
 /** Where one installation stands in a rollout, by what the hub shows. What this plan frees counts only once it is seen. */
-export interface Standing extends Slot {
+export interface Position extends Slot {
   cluster: string;
   installation: Installation;
   desired: readonly Config[];
@@ -20,12 +20,12 @@ interface Slot {
   until?: number;
 }
 
-export function standingOf(
+export function positionOf(
   installation: Installation,
   configs: readonly Config[],
   strategy: Strategy,
   model: Model,
-): Standing {
+): Position {
   const desired = withOverrides(configs, installation);
   const { state, holdsSlot, until }: Slot = model.claimed.has(installation)
     ? { state: "Progressing", holdsSlot: true }
@@ -33,16 +33,16 @@ export function standingOf(
   return { cluster: installation.metadata.namespace, installation, desired, state, holdsSlot, until };
 }
 
-export function isWaiting({ state }: Standing): boolean {
+export function isWaiting({ state }: Position): boolean {
   return state === "ToApply";
 }
 
-export function isTimedOut({ state, holdsSlot }: Standing): boolean {
+export function isTimedOut({ state, holdsSlot }: Position): boolean {
   return !holdsSlot && (state === "Progressing" || state === "Failed");
 }
 
-export function isFailure(standing: Standing): boolean {
-  return standing.state === "Failed" || isTimedOut(standing);
+export function isFailure(position: Position): boolean {
+  return position.state === "Failed" || isTimedOut(position);
 }
 
 /** An override's hash is the one in the installation's own status. */

@@ -8,30 +8,30 @@ const RUSH_MS = 1000;
 const MAX_LAG_MS = 10_000;
 const PER_KIND_IN_A_RUSH = 3;
 
-export function isReport(write: Write): boolean {
+export function mayLag(write: Write): boolean {
   return "mayLag" in write && write.mayLag === true;
 }
 
 /** Holds back writes that only report, while they would take the API server's time from those that act. */
-export class ReportRation {
+export class LagRation {
   #rushEndsAt = 0;
 
   /** Those that may go now, and when to ask again for the rest. */
-  allow({ journal, inFlight, ports }: Run, reports: Write[]): { allowed: Write[]; wakeAt?: number } {
+  allow({ journal, inFlight, ports }: Run, writes: Write[]): { allowed: Write[]; wakeAt?: number } {
     const now = ports.clock.now();
     if (inFlight.count("claims") >= BACKLOG) this.#rushEndsAt = now + RUSH_MS;
     const isRush = now < this.#rushEndsAt;
-    if (!isRush && inFlight.count("claims") === 0 && inFlight.size < BACKLOG) return { allowed: reports };
+    if (!isRush && inFlight.count("claims") === 0 && inFlight.size < BACKLOG) return { allowed: writes };
 
     const writtenAt = ({ resource, target }: Write) =>
       journal.snapshot.attempts.get(describeObject(resource, target))?.at ?? 0;
-    const due = reports
+    const due = writes
       .map((write) => ({ write, at: writtenAt(write) }))
       .filter(({ at }) => now - at >= MAX_LAG_MS)
       .sort((a, b) => a.at - b.at)
       .map(({ write }) => write);
     const allowed = isRush ? firstOfEachKind(due) : due;
-    return { allowed, wakeAt: allowed.length < reports.length ? now + RUSH_MS : undefined };
+    return { allowed, wakeAt: allowed.length < writes.length ? now + RUSH_MS : undefined };
   }
 }
 
