@@ -3,9 +3,9 @@ import { type ApiFor, type ApiReply, type ApiRequest, isSuccess, pathOf } from "
 import { isTooDeep, LiveObject, TOO_DEEP } from "#clusters/live-object.ts";
 import { isObjectMissing, refusalOf, verbatimOf } from "#clusters/refusal.ts";
 import { type Answer, isClaim, type Watch, type Write } from "#engine";
-import type { Change, Outcome } from "#journal/records.ts";
+import type { Change, Gap, Outcome } from "#journal/records.ts";
 import type { Clock } from "#journal/store.ts";
-import { describeObject, type ObjectName, type Resource } from "#kube/object.ts";
+import { compareVersions, describeObject, type ObjectName, type Resource } from "#kube/object.ts";
 import type { Announcer } from "./events.ts";
 import { changeOf, deletionOf } from "./facts.ts";
 import { requestFor, writeHash } from "./requests.ts";
@@ -19,8 +19,8 @@ const MAY_MEAN_CHANGED = new Set([404, 409, 422]);
 interface Sent {
   answer: Answer;
   outcome: Outcome;
-  /** The target as it now stands, for each watch that covers it. */
-  changes: Change[];
+  /** The target as it now stands, for each watch that covers it, or that the watch has to be listed. */
+  changes: (Change | Gap)[];
 }
 
 /** Sends every write, once. Trying again is a later pass's decision. */
@@ -87,7 +87,7 @@ export class Executor {
   }
 
   /** So that the next decision sees this write, or what was in its way, without waiting for an event. */
-  async #observe(write: Write, reply: ApiReply, watches: Watch[]): Promise<Change[]> {
+  async #observe(write: Write, reply: ApiReply, watches: Watch[]): Promise<Sent["changes"]> {
     const known = write.verb === "create" ? undefined : write.target;
     const changesFor = (object: LiveObject) => watches.map((watch) => changeOf(watchId(watch), watch.schema, object));
 
@@ -100,7 +100,10 @@ export class Executor {
     const read = await this.#send(write.resource, { method: "GET", path: pathOf(write.resource, write.target) });
     if (known && isObjectMissing(read)) return watches.map((watch) => deletionOf(watchId(watch), { ...known }));
     const live = isSuccess(read) ? LiveObject.safeParse(read.body).data : undefined;
-    return live ? changesFor(live) : [];
+    if (!live) return [];
+    // Only a restore takes a version back. The fold would keep the higher one, and every write would conflict.
+    const isRewound = compareVersions(live.metadata.resourceVersion, known?.resourceVersion ?? "0") < 0;
+    return isRewound ? watches.map((watch) => ({ type: "gap", watch: watchId(watch) })) : changesFor(live);
   }
 }
 

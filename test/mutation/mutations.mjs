@@ -204,6 +204,13 @@ const JOURNAL_RULES = [
     test: "test/runtime/executor.test.ts",
   },
   {
+    rule: "A conflict with an earlier version is a gap",
+    file: "shared/runtime/executor.ts",
+    find: "return isRewound ?",
+    put: "return false ?",
+    test: "test/runtime/executor.test.ts",
+  },
+  {
     rule: "A list replaces facts of any version",
     file: "shared/journal/fold-watch.ts",
     find: "object.seq > list.began && ",
