@@ -10,7 +10,7 @@ import { keepForReplay, snapshotAt } from "#journal/past.ts";
 import { emptySnapshot } from "#journal/snapshot.ts";
 import { publishSummary, readSummary } from "#journal/summary.ts";
 import { truncate } from "#journal/truncate.ts";
-import { readReport, writeReport } from "#runtime/errands/ask.ts";
+import { readResult, writeResult } from "#runtime/errands/ask.ts";
 import { clusterWithKey } from "#runtime/keys.ts";
 import { testApi } from "#test/support/api.ts";
 import { answerErrands } from "#test/support/errands.ts";
@@ -37,7 +37,7 @@ const publishOver =
     publishSummary(table, SCOPE, old, { watches: [] });
 const push = (store) => writeBundle(store, "content");
 const beat = (store) => writeHeartbeat(store, "hub", []);
-const report = ({ table }) => writeReport(table, { id: SCOPE }, ERRAND, {});
+const answer = ({ table }) => writeResult(table, { id: SCOPE }, ERRAND, {});
 const useKey = ({ table }) => clusterWithKey({ table, registry }, "hub", () => true);
 
 /** Gives each matching item another format and, like a later release, other fields. Answers with a check that they stay. */
@@ -73,7 +73,7 @@ test.each([
   ],
   ["bundle page", /^bundle#/, push, [push, ({ table }, digest) => new BundleReader(table).read("ci", digest)]],
   ["heartbeat", / bridge$/, beat, [beat, (store) => readHeartbeat(store, "hub")]],
-  ["report", / errand#/, report, [report, ({ table }) => readReport(table, { id: SCOPE }, ERRAND)]],
+  ["errand result", / errand#/, answer, [answer, ({ table }) => readResult(table, { id: SCOPE }, ERRAND)]],
   ["note of a used key", / key$/, useKey, [useKey]],
   [
     "lease",
