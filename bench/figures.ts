@@ -11,3 +11,9 @@ export function report(figures) {
     typeof value === "number" && !Number.isInteger(value) ? Number(value.toPrecision(3)) : value;
   console.log(JSON.stringify(figures, rounded));
 }
+
+/**
+ * The command and arguments of a Node process whose peak memory is its own. Linux starts a child's peak at its parent's
+ * size, so a shell stands between them; `exit` keeps it from becoming the child.
+ */
+export const measuredNode = (...args) => ["sh", ["-c", '"$@"; exit', "sh", process.execPath, ...args]] as const;

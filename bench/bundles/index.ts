@@ -7,7 +7,7 @@ import { flavor, namespace, queue, workload } from "#test/engines/quota/builders
 import { World } from "#test/engines/quota/world.ts";
 import { queueEvent, scheduledEvent, urlEvent } from "#test/support/aws/events.ts";
 import { run } from "#test/support/run.ts";
-import { percentiles, range, report } from "../figures.ts";
+import { measuredNode, percentiles, range, report } from "../figures.ts";
 import { instantCluster } from "../scope/quota.ts";
 import { standIns } from "./stand-ins.ts";
 
@@ -50,7 +50,7 @@ async function round(invoke, cluster, watches, object) {
 
 async function coldStart(name, event, env) {
   const url = pathToFileURL(`dist/lambda/${name}/index.mjs`).href;
-  const { stdout } = await run(process.execPath, ["bench/bundles/cold-start.mjs", url, JSON.stringify(event)], { env });
+  const { stdout } = await run(...measuredNode("bench/bundles/cold-start.mjs", url, JSON.stringify(event)), { env });
   return JSON.parse(stdout.split("\n").at(-1));
 }
 

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { buffer } from "node:stream/consumers";
 import { deserialize, serialize } from "node:v8";
-import { percentiles, range, report } from "../figures.ts";
+import { measuredNode, percentiles, range, report } from "../figures.ts";
 
 const PROCESSES = 3;
 const MIB = 2 ** 20;
@@ -25,7 +25,7 @@ export function medians(samples) {
 export function inNewProcesses(program, value) {
   const options = { input: serialize(value), encoding: "utf8" } as const;
   return medians(
-    range(PROCESSES).map(() => JSON.parse(execFileSync(process.execPath, ["--expose-gc", program], options))),
+    range(PROCESSES).map(() => JSON.parse(execFileSync(...measuredNode("--expose-gc", program), options))),
   );
 }
 
