@@ -3,7 +3,7 @@ import { testSandbox } from "#test/support/sandbox.ts";
 import { describeScenarios } from "#test/support/scenarios/suite.ts";
 import { serve } from "#test/support/serve.ts";
 
-await describeScenarios("quota", async (keep) => {
+await describeScenarios(["quota", "quota-fixes"], async (keep) => {
   const hub = keep(await testSandbox({ controllers: ["garbagecollector"] }));
   return { hub, host: keep(await serve(await withGeneratedRbac("quota", hub))) };
 });

@@ -75,9 +75,28 @@ test.each([
   ["uses a limit where there is no request", only({}, { cpu: 2 }), [], { cpu: "2" }],
   ["uses a default limit too", only({}), [forContainers("a", { default: { cpu: 3 } })], { cpu: "3" }],
   [
-    "puts the first default request before a limit",
+    "puts a container's own limit before a default request",
     only({}, { cpu: 4 }),
-    [forContainers("b", { defaultRequest: { cpu: 3 } }), forContainers("a", { defaultRequest: { cpu: 2 } })],
+    [forContainers("a", { defaultRequest: { cpu: 2, memory: "1Gi" } })],
+    { cpu: "4", memory: "1Gi" },
+  ],
+  [
+    "does the same for an init container and a sidecar",
+    {
+      pod: {
+        initContainers: [container({}, { cpu: 2 }, { restartPolicy: "Always" }), container({}, { cpu: 4 })],
+      },
+    },
+    [forContainers("a", { defaultRequest: { cpu: 1 } })],
+    { cpu: "6" },
+  ],
+  [
+    "puts the first default request before a default limit",
+    only({}),
+    [
+      forContainers("b", { defaultRequest: { cpu: 3 } }),
+      forContainers("a", { default: { cpu: 4 }, defaultRequest: { cpu: 2 } }),
+    ],
     { cpu: "2" },
   ],
   [

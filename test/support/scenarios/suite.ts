@@ -4,12 +4,15 @@ import { play } from "./player.ts";
 import { loadScenarios, reasonToSkip } from "./format.ts";
 
 /**
- * One concurrent test for each scenario in a folder of test/scenarios. `setUp` answers with the `hub` sandbox, any
- * `member`, and the `host`, and passes each thing that it starts through `keep`, which stops it afterwards.
+ * One concurrent test for each scenario in a folder of test/scenarios, or in a list of folders that share one set-up.
+ * `setUp` answers with the `hub` sandbox, any `member`, and the `host`, and passes each thing that it starts through
+ * `keep`, which stops it afterwards.
  */
-export async function describeScenarios(folder, setUp) {
-  const scenarios = await loadScenarios(fileURLToPath(new URL(`../../scenarios/${folder}`, import.meta.url)));
-  describe(`the ${folder} scenarios, through tender serve`, () => {
+export async function describeScenarios(folders, setUp) {
+  const names = [folders].flat();
+  const paths = names.map((name) => fileURLToPath(new URL(`../../scenarios/${name}`, import.meta.url)));
+  const scenarios = (await Promise.all(paths.map(loadScenarios))).flat();
+  describe(`the ${names.join(" and ")} scenarios, through tender serve`, () => {
     const started = [];
     let fleet;
     let anyFailed = false;

@@ -73,8 +73,10 @@ function isSetPerPod(resource: string): boolean {
 }
 
 function withDefaults(path: string, own: Requirements | undefined, range: Range): Part {
-  const limits = combine(first, valuesOf(own?.limits), range.default);
-  return { path, limits, requests: combine(first, valuesOf(own?.requests), range.defaultRequest, limits) };
+  const ownLimits = valuesOf(own?.limits);
+  const limits = combine(first, ownLimits, range.default);
+  // The API server copies a limit to a missing request before any LimitRange applies.
+  return { path, limits, requests: combine(first, valuesOf(own?.requests), ownLimits, range.defaultRequest, limits) };
 }
 
 function mergeRanges(limitRanges: readonly LimitRange[], type: string): Range {
