@@ -1,4 +1,8 @@
 import { defineConfig } from "vitest/config";
+import { ignoreShellSettings } from "./infra/local/sandbox/shell.ts";
+
+// Workers, and the programs that tests start, inherit the result.
+ignoreShellSettings();
 
 /** Files that start control planes run one at a time, after the rest. */
 const withControlPlanes = (name: string, groupOrder: number) => ({
@@ -16,7 +20,6 @@ const withControlPlanes = (name: string, groupOrder: number) => ({
 
 export default defineConfig({
   test: {
-    env: { AWS_EC2_METADATA_DISABLED: "true", AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true" },
     projects: [
       {
         extends: true,

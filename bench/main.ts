@@ -1,11 +1,13 @@
-import "#cli/environment.ts";
 import { parseArgs } from "node:util";
+import { ignoreShellSettings } from "#infra/local/sandbox/shell.ts";
 import { didYouMean } from "#kube/nearest.ts";
 import { bundles } from "./bundles/index.ts";
 import { clusterJobs } from "./cluster/index.ts";
 import { addonsScope } from "./scope/addons.ts";
 import { quotaScopeJobs } from "./scope/quota.ts";
 import { syncPlan } from "./sync.ts";
+
+ignoreShellSettings();
 
 const jobs = {
   ...clusterJobs,

@@ -1,11 +1,13 @@
-import "#cli/environment.ts";
 import { fileURLToPath } from "node:url";
 import { Command } from "commander";
 import { EXIT, interruptSignal } from "#cli/exit.ts";
+import { ignoreShellSettings } from "#infra/local/sandbox/shell.ts";
 import { messageOf } from "#kube/errors.ts";
 import { CheckFailed } from "./check-failed.ts";
 import { printable } from "#cli/terminal.ts";
 import { heading } from "./print.ts";
+
+ignoreShellSettings();
 
 // Relative to the bundle, dist/demo.js.
 const EXAMPLES = fileURLToPath(new URL("../examples/quota/", import.meta.url));

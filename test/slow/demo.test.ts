@@ -5,10 +5,16 @@ import { CheckFailed } from "#cli/demo/check-failed.ts";
 import { tellQuotaStory } from "#cli/demo/quota-story.ts";
 import { JobRunner } from "#infra/local/sandbox/job-runner.ts";
 import { expectCleanStop, inProject, startDemo } from "#test/support/demo.ts";
+import { testServer } from "#test/support/http.ts";
 import { kube, testSandbox } from "#test/support/sandbox.ts";
 
-test("with --once it tells the story from the cluster's own status, in plain text, and exits 0", async () => {
-  const { stdout, ...rest } = await (await startDemo(["--once"])).ended;
+test("with --once, whatever the shell names, it tells the story from the cluster's own status, in plain text, and exits 0", async () => {
+  const asked = [];
+  const url = await testServer((request) => ({ status: 500, body: asked.push(request) }));
+  const aws = { AWS_ENDPOINT_URL: url, AWS_PROFILE: "absent", AWS_USE_FIPS_ENDPOINT: "true" };
+  const shell = { TENDER_URL: url, TENDER_TOKEN: "short", KUBECONFIG: inProject("README.md"), ...aws };
+  const { stdout, ...rest } = await (await startDemo(["--once"], shell)).ended;
+  expect(asked).toEqual([]);
   expect(rest).toEqual({ code: 0, stderr: "", leftovers: [] });
   expect(stdout).toMatch(/vision +4 +6 +2 +0/);
   expect(stdout).toMatch(
