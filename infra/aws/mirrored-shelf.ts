@@ -19,7 +19,8 @@ const READS_AT_ONCE = 5;
 const PAGE_SIZE = 10;
 
 type Copy = Listing & { reloadAt: number };
-type Surroundings = Pick<Ports, "table" | "clock" | "log">;
+export type Source = Pick<ParameterShelf, keyof Shelf>;
+export type Surroundings = Pick<Ports, "table" | "clock" | "log">;
 
 /**
  * Parameter Store allows a whole account 40 reads a second, so each process keeps a copy of what it lists. A writer
@@ -27,12 +28,12 @@ type Surroundings = Pick<Ports, "table" | "clock" | "log">;
  * only hints: without them, a change is seen at the next reload.
  */
 export class MirroredShelf implements Shelf {
-  readonly #source: ParameterShelf;
+  readonly #source: Source;
   readonly #around: Surroundings;
   readonly #copies = new Map<Folder, Copy>();
   readonly #refreshing = new Map<Folder, Promise<Copy>>();
 
-  constructor(source: ParameterShelf, around: Surroundings) {
+  constructor(source: Source, around: Surroundings) {
     this.#source = source;
     this.#around = around;
   }

@@ -16,7 +16,7 @@ export interface Listing {
 const Packed = z.object({ at: z.number(), texts: z.record(z.string(), z.string()) });
 
 /** A large fleet's records in a few reads. It is only a copy, so one that is torn or damaged counts as none. */
-export async function readPacked(shelf: ParameterShelf): Promise<Listing | undefined> {
+export async function readPacked(shelf: Pick<ParameterShelf, "get">): Promise<Listing | undefined> {
   try {
     const { at, texts } = Packed.parse(JSON.parse((await shelf.get("packed", "clusters")) ?? ""));
     return { at, texts: new Map(Object.entries(texts)) };

@@ -4,11 +4,13 @@ import { CLIENT_OPTIONS } from "#journal/dynamo-table.ts";
 import { connections } from "./connections.ts";
 import { awsPorts, awsUrls } from "./ports.ts";
 import { secretsManager } from "./secrets.ts";
+import { UnpackedRegistry } from "./unpacked-registry.ts";
 
 const ports = { ...awsPorts(), urls: awsUrls() };
 
 export const handler = reconcile({
   ...ports,
+  registry: new UnpackedRegistry(ports.parameters, ports),
   connect: connections({ shelf: ports.parameters, folder: "kubeconfigs", clock: ports.clock }),
   secrets: secretsManager(new SecretsManagerClient(CLIENT_OPTIONS), ports.prefix),
 });

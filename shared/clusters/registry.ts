@@ -12,7 +12,7 @@ export const StoredFormat = z.literal(1);
 
 const EngineRecord = z.object({
   mode: z.enum(["observe", "active", "paused"]),
-  /** When the mode was set. Of the registry's and the journal's, the later one holds. */
+  /** When the mode was set. */
   since: z.number(),
   /** The token that set it. */
   by: z.string().optional(),
@@ -51,5 +51,6 @@ export function parseRecord<T>(schema: z.ZodType<T>, text: string): T {
 
 /** It lives outside the table, so that an empty table can be rebuilt from it. */
 export interface Registry {
-  clusters(): Promise<readonly ClusterRecord[]>;
+  /** A caller that needs one cluster names it. The answer may then leave out the others. */
+  clusters(only?: string): Promise<readonly ClusterRecord[]>;
 }

@@ -7,6 +7,7 @@ import { earliest } from "#toolkit/timing.ts";
 import { nextAttemptAt } from "./backoff.ts";
 import { fenceFor, sendClaims } from "./claims.ts";
 import { mayLag } from "./lagging.ts";
+import { modeInForce } from "./mode.ts";
 import { writeHash } from "./requests.ts";
 import type { Run } from "./run.ts";
 import { runTask, taskHash, taskSubject, wantedNote } from "./tasks.ts";
@@ -36,7 +37,7 @@ export class Dispatch {
     if (this.#mode === "active") {
       await sendClaims(this.#run, this.#watches, this.#dueClaims(wanted), turn);
       // Appending the claims can bring news of another mode.
-      if (this.#run.journal.snapshot.mode?.mode !== "active") return;
+      if (modeInForce(this.#run.registeredMode, this.#run.journal.snapshot.mode).mode !== "active") return;
       const due = wanted.filter((write) => !isClaim(write) && this.#isWriteDue(write));
       for (const write of due) if (!mayLag(write)) this.#write(write);
       this.#writeRationed(due.filter(mayLag));

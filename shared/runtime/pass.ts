@@ -2,6 +2,7 @@ import type { Note } from "#engine";
 import { publishSummary } from "#journal/summary.ts";
 import { earliest } from "#toolkit/timing.ts";
 import { Dispatch } from "./dispatch.ts";
+import { followRegisteredMode, modeInForce } from "./mode.ts";
 import { blindNote, ERROR_REASONS, journalNotes, unreadableNotes } from "./notes.ts";
 import { refresh, SCOPE_SUBJECT } from "./refresh.ts";
 import type { Run } from "./run.ts";
@@ -18,22 +19,28 @@ export interface Passed {
 /** Relists what has a gap, decides, and starts the fences, claims, writes and tasks that follow. */
 export async function pass(run: Run): Promise<Passed> {
   const { journal, ports, scope } = run;
-  await adoptRegisteredMode(run);
+  const confirmAt = await followRegisteredMode(run);
   const refreshed = await refresh(run);
-  const { revision, turn, mode: { mode } = scope.registeredMode } = journal.snapshot;
+  const { revision, turn } = journal.snapshot;
+  const { mode } = modeInForce(run.registeredMode, journal.snapshot.mode);
 
   if (!("watches" in refreshed) || mode === "paused") {
     // The last decision's notes stand until there is another.
     const kept = [...journal.snapshot.notes.values()].filter(({ subject }) => subject !== SCOPE_SUBJECT);
     await recordNotes(run, "waiting" in refreshed && refreshed.waiting ? [...kept, refreshed.waiting] : kept);
-    return { revision, wakeAt: refreshed.wakeAt };
+    return { revision, wakeAt: earliest([refreshed.wakeAt, confirmAt]) };
   }
 
   const { watches } = refreshed;
   const now = ports.clock.now();
   const dispatch = new Dispatch(run, watches, mode);
   const { isBackingOff } = dispatch;
-  const view = viewOf(journal.snapshot, scope, { now, settings: run.settings, isBackingOff });
+  const view = viewOf(journal.snapshot, scope, {
+    now,
+    settings: run.settings,
+    isBackingOff,
+    isObserving: mode !== "active",
+  });
   const plan = scope.engine.decide(view);
   const unreadable = watches.flatMap((watch) => unreadableNotes(journal.snapshot, view, watch));
   const summary = { watches: watches.map(publishedForm), engine: plan.summary };
@@ -43,16 +50,14 @@ export async function pass(run: Run): Promise<Passed> {
   const blind = watches.flatMap((watch) => blindNote(journal.snapshot, watch));
   await recordNotes(run, plan.notes.concat(dispatch.notes, unreadable, blind));
   ports.log.debug("Decided", { scope: scope.id, mode, writes: plan.writes.length, tasks: plan.tasks.length });
-  const wakeAt = earliest([refreshed.wakeAt, plan.wakeAt, dispatch.wakeAt, nextTaskAt(journal.snapshot, now)]);
+  const wakeAt = earliest([
+    refreshed.wakeAt,
+    confirmAt,
+    plan.wakeAt,
+    dispatch.wakeAt,
+    nextTaskAt(journal.snapshot, now),
+  ]);
   return { revision, wakeAt };
-}
-
-/** Functions cache the registry, so a mode holds everywhere only once it is in the journal. */
-async function adoptRegisteredMode({ journal, scope }: Run): Promise<void> {
-  const journalled = journal.snapshot.mode;
-  if (!journalled || scope.registeredMode.since > journalled.since) {
-    await journal.append([{ type: "mode", ...scope.registeredMode }]);
-  }
 }
 
 async function recordNotes({ journal, ports, scope }: Run, notes: Note[]): Promise<void> {

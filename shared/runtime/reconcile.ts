@@ -1,7 +1,7 @@
 import { acquireLease, ensureTimer } from "#journal/lease.ts";
 import { runErrand } from "./errands/run.ts";
 import type { ReconcilePorts, Wake } from "./ports.ts";
-import { allScopes, type Scope } from "./scopes.ts";
+import { findScope, type Scope } from "./scopes.ts";
 import { hasTime, workShift } from "./shift.ts";
 import { type Rest, WarmScopes } from "./warm.ts";
 
@@ -21,7 +21,7 @@ export class Reconciler {
 
   /** Throws where the wake should be delivered again. */
   async handle(wake: Wake, timeLeft: () => number): Promise<void> {
-    const scope = (await allScopes(this.#ports)).find(({ id }) => id === wake.scope);
+    const scope = await findScope(this.#ports, wake.scope);
     if (!scope) return this.#ports.log.warn("Dropped a wake for a scope that is not registered", { scope: wake.scope });
     if (wake.errand) return runErrand(this.#ports, scope, wake.errand, timeLeft);
 

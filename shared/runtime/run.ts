@@ -2,6 +2,7 @@ import type { ApiFor } from "#clusters/api.ts";
 import type { Discovery } from "#clusters/discovery.ts";
 import type { BundleReader } from "#journal/bundles.ts";
 import type { Journal } from "#journal/journal.ts";
+import type { Mode } from "#journal/records.ts";
 import type { StoredSummary } from "#journal/summary.ts";
 import type { Bridges } from "./bridges.ts";
 import type { Link } from "./cluster-io.ts";
@@ -15,6 +16,8 @@ import type { Scope } from "./scopes.ts";
 export interface Run {
   ports: ReconcilePorts;
   scope: Scope;
+  /** As the last pass read it, which may be later than the scope's. */
+  registeredMode: Mode;
   settings: unknown;
   journal: Journal;
   apiFor: ApiFor;

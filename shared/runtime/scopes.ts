@@ -42,6 +42,12 @@ export async function allScopes({ registry, engines }: Pick<Ports, "registry" | 
   return (await registry.clusters()).flatMap((cluster) => scopesOf(cluster, engines));
 }
 
+export async function findScope(ports: Pick<Ports, "registry" | "engines">, id: string): Promise<Scope | undefined> {
+  const name = id.slice(id.indexOf("/") + 1);
+  const cluster = (await ports.registry.clusters(name)).find((record) => record.name === name);
+  return cluster && scopesOf(cluster, ports.engines).find((scope) => scope.id === id);
+}
+
 /** The registry keeps settings as they were written. This is what the engine's schema makes of them. */
 export function settingsOf({ id, engine, settings }: Scope): unknown {
   const { data, error } = engine.settings.safeParse(settings);

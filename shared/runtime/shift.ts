@@ -53,6 +53,7 @@ export async function workShift(ports: ReconcilePorts, shift: Shift): Promise<{ 
     const run = {
       ports,
       scope,
+      registeredMode: scope.registeredMode,
       settings,
       journal,
       apiFor,

@@ -103,7 +103,7 @@ function ioFor(run: Run, watches: Watch[], { key }: Task, mode: ModeName, record
 async function linkTo(run: Run, cluster: string, token: string | undefined): Promise<Link> {
   const { ports, scope, links, signal } = run;
   if (cluster === scope.cluster && token === undefined) return run;
-  const record = (await ports.registry.clusters()).find(({ name }) => name === cluster);
+  const record = (await ports.registry.clusters(cluster)).find(({ name }) => name === cluster);
   const { name: engine } = scope.engine;
   if (!record?.engines[engine]) throw new Error(`cluster ${cluster} is not registered for the ${engine} engine`);
   const api = await ports.connect(cluster);

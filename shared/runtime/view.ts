@@ -49,11 +49,14 @@ function contentsOf(snapshot: Snapshot, watch: Watch) {
   return { facts, unreadable };
 }
 
-export function viewOf(snapshot: Snapshot, scope: Scope, rest: Pick<View, "now" | "settings" | "isBackingOff">): View {
+export function viewOf(
+  snapshot: Snapshot,
+  scope: Scope,
+  rest: Pick<View, "now" | "settings" | "isBackingOff" | "isObserving">,
+): View {
   return {
     ...factsOf(snapshot, scope),
     ...rest,
-    isObserving: (snapshot.mode ?? scope.registeredMode).mode !== "active",
     bundles: new Map([...(snapshot.bundles ?? [])].flatMap(([name, { digest }]) => (digest ? [[name, digest]] : []))),
     versions: (watch) => versionsOf(snapshot, watch),
     retried: () => retriedIn(snapshot),

@@ -245,6 +245,13 @@ const JOURNAL_RULES = [
     engine: "quota",
   },
   {
+    rule: "Only the registry makes a scope active",
+    file: "shared/runtime/mode.ts",
+    find: ' && journalled.mode !== "active"',
+    put: "",
+    test: "test/runtime/mode.test.ts",
+  },
+  {
     rule: "Facts keep only listed fields",
     file: "shared/runtime/facts.ts",
     find: "JSON.stringify(data)",

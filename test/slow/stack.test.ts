@@ -128,6 +128,8 @@ test("only reconcile can obtain credentials that write", () => {
   expect(whoMay("secretsmanager:GetSecretValue", arn("secretsmanager", "secret:tender/dev/a"))).toEqual(["reconcile"]);
   expect(whoMay("sts:AssumeRole", "arn:aws:iam::111122223333:role/tender-write")).toEqual(["reconcile"]);
   expect(whoMay("ssm:PutParameter", parameter("/tender/dev/kubeconfigs/prod"))).toEqual(["api"]);
+  expect(whoMay("ssm:PutParameter", parameter("/tender/dev/clusters/prod"))).toEqual(["api"]);
+  expect(whoMay("ssm:GetParameter", parameter("/tender/dev/packed/clusters"))).not.toContain("reconcile");
   // Listing is recursive, so a right on any path above them would do.
   for (const path of ["/", "/tender", "/tender/dev", "/tender/dev/kubeconfigs", "/tender/dev/kubeconfigs/prod"]) {
     for (const action of ["ssm:GetParametersByPath", "ssm:GetParameters", "ssm:GetParameterHistory"]) {

@@ -98,7 +98,12 @@ Resources:
               - Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt ReconcileLogGroup.Arn
-              - *readClusters
+              # Not the packed copy: resync writes that, and must not be able to make a scope active.
+              - Effect: Allow
+                Action: [ssm:GetParameter, ssm:GetParametersByPath]
+                Resource:
+                  - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/tender/${sls:stage}/clusters
+                  - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/tender/${sls:stage}/clusters/*
               - *wake
               - &useTable
                 Effect: Allow

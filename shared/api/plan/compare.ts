@@ -63,7 +63,7 @@ function rowChanges(after: Rehearsal, before: Rehearsal): RowChange[] {
 
 function rowsOf({ scope, snapshot, now }: Rehearsal): Map<string, Row> {
   const { insight, foresight } = scope.engine;
-  const sight = sightOf(scope, snapshot, now);
+  const sight = sightOf({ ...scope, registeredMode: { mode: "active", since: 0 } }, snapshot, now);
   const rows = new Map(insight?.rows(sight).map((row) => [subjectOf(row), row]));
   for (const echo of foresight?.echoes?.(sight) ?? []) rows.delete(subjectOf(echo));
   return rows;

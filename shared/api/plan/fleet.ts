@@ -144,13 +144,12 @@ function watchedBy({ on, apiVersion, plural, namespace, name, follows }: Publish
 }
 
 /**
- * Facts are immutable, so they are shared. The copy is active whatever the scope's mode, and has no open claims: a run
- * that repeats one finds its target changed if it had landed.
+ * Facts are immutable, so they are shared. The copy has no mode, and no open claims: a run that repeats one finds
+ * its target changed if it had landed.
  */
 export function copyOf({ watches, tasks, notes, bundles }: Snapshot): Snapshot {
   return {
     ...emptySnapshot(),
-    mode: { mode: "active", since: Infinity },
     watches: new Map([...watches].map(([id, { objects, list }]) => [id, { objects: new Map(objects), list }])),
     tasks: new Map(tasks),
     notes: new Map(notes),

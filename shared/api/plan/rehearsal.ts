@@ -67,7 +67,12 @@ export class Rehearsal {
 
   get view(): View {
     const isBackingOff: View["isBackingOff"] = (resource, name) => this.#refused.has(describeObject(resource, name));
-    const view = viewOf(this.snapshot, this.scope, { now: this.now, settings: this.start.settings, isBackingOff });
+    const view = viewOf(this.snapshot, this.scope, {
+      now: this.now,
+      settings: this.start.settings,
+      isBackingOff,
+      isObserving: false,
+    });
     return { ...view, retried: () => [...this.#refused] };
   }
 

@@ -39,7 +39,7 @@ async function reach(ports: ReconcilePorts, name: string, signal: AbortSignal): 
   try {
     const cluster = new Lookout(await ports.connect(name), signal);
     await cluster.send(z.unknown(), `reach cluster ${name}`, { method: "GET", path: "/api" });
-    const registered = (await ports.registry.clusters()).find((record) => record.name === name)?.uid;
+    const registered = (await ports.registry.clusters(name)).find((record) => record.name === name)?.uid;
     const uid = registered && (await cluster.clusterUid().catch(() => registered));
     if (uid !== registered) throw new Error(`The credentials of ${name} lead to another cluster than was registered.`);
     return { check, status: "passed", message: `The API server of ${name} answers.` };

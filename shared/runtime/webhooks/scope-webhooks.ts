@@ -3,7 +3,7 @@ import type { WebhookEntry } from "#engine";
 import { underLease } from "#journal/lease.ts";
 import { SetupError } from "#kube/errors.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
-import { allScopes, type Scope, settingsOf } from "#runtime/scopes.ts";
+import { findScope, type Scope, settingsOf } from "#runtime/scopes.ts";
 import type { Registered } from "./configuration.ts";
 import { type Chooser, isOwn, Registration } from "./registration.ts";
 
@@ -65,7 +65,7 @@ export class ScopeWebhooks {
 
   /** The mode may have changed while the lease was waited for. */
   async #isOutdated(): Promise<boolean> {
-    const current = (await allScopes(this.#ports)).find(({ id }) => id === this.#scope.id);
+    const current = await findScope(this.#ports, this.#scope.id);
     return current?.registeredMode.since !== this.#scope.registeredMode.since;
   }
 }
