@@ -8,5 +8,5 @@ const hubWith = (crds) => async (keep) => {
   return { hub, host: keep(await serve(await withGeneratedRbac("addons", hub))) };
 };
 
-await describeScenarios("addons", hubWith("addons"));
+await describeScenarios(["addons", "addons-fixes"], hubWith("addons"));
 await describeScenarios("addons-v1alpha1", hubWith("addons/v1alpha1"));

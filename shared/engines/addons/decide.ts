@@ -4,6 +4,7 @@ import { earliest } from "#toolkit/timing.ts";
 import { type AddOn, type AddOnStatus, isManaged } from "./facts/add-on.ts";
 import { departuresOf, dueTasks } from "./installations/departures.ts";
 import { install } from "./installations/install.ts";
+import { removeUsedConfirmation } from "./installations/mass-uninstall.ts";
 import { updateInstallations } from "./installations/update.ts";
 import { type Model, readModel } from "./model.ts";
 import { notesOf } from "./notes.ts";
@@ -40,8 +41,8 @@ export function assess(addOn: AddOn, model: Model) {
   const references = referencesOf(addOn, model);
   const graph = isManaged(addOn) ? buildGraph(addOn, references, model) : emptyGraph();
   const installs = install(addOn, graph, model);
-  const departures = departuresOf(graph, model);
-  const inTransit = { arriving: installs.arriving, unconfirmed: departures.unconfirmed };
+  const departures = departuresOf(addOn, graph, model);
+  const inTransit = { ...departures, arriving: installs.arriving };
   const rollouts = graph.nodes.map((node) => rollOut(node, graph, inTransit, model));
   return { references, graph, installs, departures, rollouts };
 }
@@ -57,11 +58,16 @@ function planAddOn(addOn: AddOn, model: Model): AddOnPlan {
   const { urgent, others } = isRecorded
     ? updateInstallations(addOn, graph, rollouts, model)
     : { urgent: [], others: [] };
+  // An object takes one write at a time.
+  const own = [
+    ...addOnWrite(addOn, { ...references, installProgressions }, model),
+    ...removeUsedConfirmation(departures.uninstall, addOn, model.watches.addOns.resource),
+  ].slice(0, 1);
   return {
-    urgent: [...addOnWrite(addOn, { ...references, installProgressions }, model), ...urgent],
+    urgent: [...own, ...urgent],
     others: [...installs.writes, ...others],
     tasks: departures.tasks,
-    notes: [...notesOf(addOn, references, rollouts, model), ...installs.notes, ...departures.notes],
+    notes: [...notesOf(addOn, { references, rollouts, departures }, model), ...installs.notes, ...departures.notes],
     wakeAt: earliest(graph.nodes.map(({ positions }) => earliest(positions.map(({ until }) => until)))),
   };
 }

@@ -16,6 +16,8 @@ export const footprint: Footprint<Settings> = {
   writes: [
     { group: GROUP, resources: ["managedclusteraddons"], verbs: ["create", "patch", "delete"] },
     { group: GROUP, resources: ["managedclusteraddons/status", "clustermanagementaddons/status"], verbs: ["patch"] },
+    // To remove the annotation that allowed an uninstall.
+    { group: GROUP, resources: ["clustermanagementaddons"], verbs: ["patch"] },
     // Where owner references are policed, an installation may block its add-on's deletion only with this.
     { group: GROUP, resources: ["clustermanagementaddons/finalizers"], verbs: ["update"], optional: true },
   ],

@@ -16,6 +16,8 @@ export const SPEC_HASH_ANNOTATION = "open-cluster-management.io/config-spec-hash
 export const COPIED_ANNOTATION = "tender.dev/copied-annotations";
 /** The placement that an installation follows, where several select its cluster. */
 export const FOLLOWS_ANNOTATION = "tender.dev/placement";
+/** On an add-on, the number of clusters from which an operator allows a held uninstall. */
+export const ALLOW_UNINSTALL_ANNOTATION = "tender.dev/allow-uninstall";
 
 /** The name of a default config that only declares its kind. */
 export const NO_DEFAULT = "__reserved_no_default__";

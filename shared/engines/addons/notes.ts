@@ -4,6 +4,8 @@ import { describeObject } from "#kube/object.ts";
 import { listOf } from "#kube/words.ts";
 import { describeConfig, withoutRepeats } from "./configs.ts";
 import { type AddOn, type AddOnStatus, isTemplate } from "./facts/add-on.ts";
+import { type Departures, faultsOf } from "./installations/departures.ts";
+import { describeHold, howToAllow, isHeld } from "./installations/mass-uninstall.ts";
 import { hashedObject, type Model } from "./model.ts";
 import type { Line, Rollout } from "./rollout/roll-out.ts";
 import type { Wait } from "./rollout/waits.ts";
@@ -18,13 +20,20 @@ const AGENTS_NOT_RENDERED = {
     "A cluster completes only if another controller writes its ManifestWorks.",
 };
 
-export function notesOf(addOn: AddOn, references: AddOnStatus, rollouts: Rollout[], model: Model): Note[] {
+interface Assessment {
+  references: AddOnStatus;
+  rollouts: Rollout[];
+  departures: Departures;
+}
+
+export function notesOf(addOn: AddOn, { references, rollouts, departures }: Assessment, model: Model): Note[] {
   const subject = describeObject(model.watches.addOns.resource, addOn.metadata);
   const lines = rollouts.flatMap((rollout) => rollout.lines).filter(({ positions }) => positions.length > 0);
   const waits = [
     ...(isTemplate(addOn) ? [AGENTS_NOT_RENDERED] : []),
     ...missingConfigs(addOn, references, model),
     ...rollouts.flatMap(({ node }) => node.problem ?? []),
+    ...heldUninstalls(addOn, { rollouts, departures }),
     ...lines.map(({ wait }) => wait),
   ];
   const own = [...groupBy([...new Set(waits)], ({ reason }) => reason)].map(([reason, same]) => ({
@@ -43,6 +52,20 @@ function lineNotes({ wait, positions }: Line, addOn: string, model: Model): Note
     reason: wait.reason,
     message: place < DETAILED_NOTES ? full : brief,
   }));
+}
+
+/** Why clusters that no placement selects keep the add-on. A missing Placement is reported with its rollout. */
+export function heldUninstalls(addOn: AddOn, { rollouts, departures }: Omit<Assessment, "references">): Wait[] {
+  const { uninstall } = departures;
+  if (isHeld(uninstall, addOn)) {
+    return [{ reason: "UninstallHeld", message: describeHold(uninstall), detail: howToAllow(uninstall, addOn) }];
+  }
+  return faultsOf(rollouts.map(({ node }) => node))
+    .filter(({ reason }) => reason === "PlacementMisconfigured")
+    .map(({ reason, key, cause }) => ({
+      reason,
+      message: `Placement ${key} ${cause}. Nothing is uninstalled until it is repaired.`,
+    }));
 }
 
 export function missingConfigs(addOn: AddOn, references: AddOnStatus, model: Model): Wait[] {

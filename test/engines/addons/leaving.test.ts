@@ -1,5 +1,16 @@
 import { describe, expect, test } from "vitest";
-import { cluster, decision, deploymentConfig, installation, MAIN, progressive, selecting } from "./builders.ts";
+import { addons } from "#engines/addons/index.ts";
+import { parseSubject } from "#insight";
+import {
+  cluster,
+  condition,
+  decision,
+  deploymentConfig,
+  installation,
+  MAIN,
+  progressive,
+  selecting,
+} from "./builders.ts";
 import { ADD_ON, fleetAddOn, upgrading } from "./world.ts";
 
 const FLEET = "Placement/hub/fleet";
@@ -64,14 +75,82 @@ describe("uninstalling", () => {
 
   test("a Placement that is being deleted uninstalls nothing, and holds up no other", async () => {
     const hub = upgrading(["a"]).add(cluster("b"), selecting("edge", "b"), fleetAddOn(ONE_BY_ONE, { name: "edge" }));
-    hub.settle().patch("Placement/hub/edge", { metadata: { finalizers: ["example.com/hold"] } });
+    hub
+      .patch(FLEET, counting(1))
+      .settle()
+      .patch("Placement/hub/edge", { metadata: { finalizers: ["example.com/hold"] } });
     await hub.delete("Placement/hub/edge").delete("PlacementDecision/hub/edge-0").confirmAbsences();
     expect(hub.add(deploymentConfig("v3")).settle().handed("v3")).toBe("a");
     expect([hub.installed(), hub.plan().tasks, hub.memos.size]).toEqual(["ab", [], 0]);
   });
 });
 
+describe("a Placement that selects nobody", () => {
+  const reporting = (...conditions) => ({ status: { conditions } });
+
+  test.each([
+    condition("PlacementMisconfigured", "Misconfigured"),
+    condition("PlacementSatisfied", "NoManagedClusterSetBindings", "False"),
+    condition("PlacementSatisfied", "NoIntersection", "False"),
+  ])("for the reason $reason uninstalls nothing until it is repaired", async (fault) => {
+    const hub = await upgrading(["ab"]).patch(FLEET, reporting(fault)).select("").confirmAbsences();
+    expect(hub.installed()).toBe("ab");
+    expect(hub.notes(ADD_ON)).toContainEqual(expect.stringMatching(/^PlacementMisconfigured: Placement hub\/fleet/));
+    hub.patch(FLEET, reporting(condition("PlacementSatisfied", "NoManagedClusterMatched", "False")));
+    expect((await hub.confirmAbsences()).installed()).toBe("");
+  });
+
+  test("uninstalls nothing if only the live read shows its fault", async () => {
+    const hub = await afterOneRead();
+    const { tasks } = hub.plan();
+    await hub.patch(FLEET, reporting(condition("PlacementMisconfigured", "Misconfigured"))).runTasks(tasks);
+    expect(hub.installed()).toBe("ab");
+  });
+});
+
+describe("an uninstall from many clusters", () => {
+  const ALL = "abcdefghijklmnopqrstuv";
+  const allowing = (count) => ({ metadata: { annotations: { "tender.dev/allow-uninstall": count } } });
+
+  test.each([
+    ["10 of 10 goes ahead", 10, 0, 0],
+    ["11 of 11 is held", 11, 0, 11],
+    ["11 of 22 goes ahead", 22, 11, 11],
+    ["12 of 22 is held", 22, 10, 22],
+  ])("%s", async (_name, before, selected, after) => {
+    const hub = await upgrading([ALL.slice(0, before)])
+      .select(ALL.slice(0, selected))
+      .confirmAbsences();
+    expect(hub.installed()).toBe(ALL.slice(0, after));
+  });
+
+  test("goes ahead with the annotation that explain names, which serves only once", async () => {
+    const hub = await upgrading([ALL]).select("a").confirmAbsences();
+    const { state, remedies } = addons.insight.explain(hub.sight(), parseSubject(ADD_ON), () => true);
+    expect([state, remedies[1]]).toEqual([
+      "UninstallHeld",
+      expect.stringMatching(/ app tender.dev\/allow-uninstall=21$/),
+    ]);
+    expect((await hub.patch(ADD_ON, allowing("20")).confirmAbsences()).installed()).toBe(ALL);
+    expect((await hub.patch(ADD_ON, allowing("21")).settle().confirmAbsences()).installed()).toBe("a");
+    expect((await hub.select(ALL).settle().select("a").confirmAbsences()).installed()).toBe(ALL);
+  });
+
+  test("is held if only the live read shows how many leave", async () => {
+    const hub = await upgrading([ALL]).select(ALL.slice(1)).runTasks();
+    const { tasks } = hub.advance(5).plan();
+    await hub.select("").runTasks(tasks);
+    expect(hub.installed()).toBe(ALL);
+  });
+});
+
 describe("while a cluster is between pages", () => {
+  test("and another Placement is missing, its slot is given to no other unless its own counts without it", () => {
+    const hub = upgrading(["abc"], ONE_BY_ONE).add(fleetAddOn(ONE_BY_ONE, { name: "missing" }));
+    expect(hub.select("bc").settle().handed()).toBe("a");
+    expect(hub.patch(FLEET, counting(2)).settle().handed()).toBe("ab");
+  });
+
   test("its slot is given to no other, until it has really left", async () => {
     const hub = upgrading(["abc"], ONE_BY_ONE).select("bc").settle();
     expect(hub.handed()).toBe("a");

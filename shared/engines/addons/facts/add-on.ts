@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { Condition } from "#kube/conditions.ts";
 import { Metadata } from "#kube/object.ts";
-import { GROUP, LIFECYCLE_ANNOTATION, NO_DEFAULT } from "../names.ts";
+import { ALLOW_UNINSTALL_ANNOTATION, GROUP, LIFECYCLE_ANNOTATION, NO_DEFAULT } from "../names.ts";
 import { ConfigKind, ConfigName, Reference, Referent, references, Stamp } from "./configs.ts";
 import { IntOrString } from "./fleet.ts";
 
@@ -41,7 +41,9 @@ const Progression = PlacementName.extend({
 export type Progression = z.infer<typeof Progression>;
 
 const metadata = Metadata.extend({
-  annotations: z.object({ [LIFECYCLE_ANNOTATION]: z.string().optional() }).default({}),
+  annotations: z
+    .object({ [LIFECYCLE_ANNOTATION]: z.string().optional(), [ALLOW_UNINSTALL_ANNOTATION]: z.string().optional() })
+    .default({}),
 });
 const installStrategy = z
   .object({ type: z.string().optional(), placements: z.array(PlacementEntry).default([]) })

@@ -23,7 +23,12 @@ const GroupStrategy = z.object({ clustersPerDecisionGroup: IntOrString.optional(
 export const Placement = z.object({
   metadata: Metadata,
   spec: z.object({ decisionStrategy: z.object({ groupStrategy: GroupStrategy.optional() }).optional() }).default({}),
-  status: z.object({ numberOfSelectedClusters: z.int().default(0) }).prefault({}),
+  status: z
+    .object({
+      numberOfSelectedClusters: z.int().optional(),
+      conditions: z.array(z.object({ type: z.string(), status: z.string(), reason: text })).default([]),
+    })
+    .prefault({}),
 });
 export type Placement = z.infer<typeof Placement>;
 

@@ -14,6 +14,7 @@ import { counted, listOf } from "#kube/words.ts";
 import { describeVersion } from "../configs.ts";
 import { isManaged, isTemplate } from "../facts/add-on.ts";
 import type { Config } from "../facts/configs.ts";
+import { howToAllow, isHeld } from "../installations/mass-uninstall.ts";
 import { readModel } from "../model.ts";
 import { isFailure, isWaiting } from "../rollout/position.ts";
 import type { Rollout } from "../rollout/roll-out.ts";
@@ -40,8 +41,12 @@ export function explain(sight: Sight<Settings>, subject: Subject, maySee: MaySee
   const part = subject.kind === INSTALLATION ? survey.parts.find(({ name }) => name === subject.namespace) : undefined;
   if (subject.kind === INSTALLATION && !part) return undefined;
   const { state, health, message, since } = part ?? survey.row;
-  const { lines, ...rest } = part ? ofCluster(part, survey, maySee) : ofAddOn(survey, maySee);
-  return { ...subject, state, health, message, since, lines: [...lines, ...trouble], ...rest };
+  const reasoning = part ? ofCluster(part, survey, maySee) : ofAddOn(survey, maySee);
+  const { uninstall } = survey.departures;
+  const isKept = isHeld(uninstall, addOn) && (!part || part.state === "Kept");
+  const remedies = isKept ? ["If it is an accident, repair the Placement.", howToAllow(uninstall, addOn)] : [];
+  const whole = joined([{ lines: [], remedies, related: [] }, reasoning]);
+  return { ...subject, state, health, message, since, ...whole, lines: [...whole.lines, ...trouble] };
 }
 
 function ofAddOn(survey: Survey, maySee: MaySee): Reasoning {

@@ -8,7 +8,7 @@ import { counted, tally } from "#kube/words.ts";
 import { assess } from "../decide.ts";
 import { type AddOn, isManaged, type Progression } from "../facts/add-on.ts";
 import type { Model } from "../model.ts";
-import { missingConfigs } from "../notes.ts";
+import { heldUninstalls, missingConfigs } from "../notes.ts";
 import type { Position } from "../rollout/position.ts";
 import { progressionOf } from "../rollout/progression.ts";
 import type { Rollout } from "../rollout/roll-out.ts";
@@ -108,6 +108,7 @@ function standingOf(assessed: Assessed, parts: Part[]): Standing {
   const counts = `${counted(parts.length, "cluster")}${parts.length > 0 ? ": " : ""}${tally(parts.map(({ state }) => state))}.`;
   const [problem] = [
     ...rollouts.flatMap(({ node }) => node.problem ?? []),
+    ...heldUninstalls(addOn, assessed),
     ...missingConfigs(addOn, references, model),
   ];
   if (addOn.metadata.deletionTimestamp) return { state: "Deleting", health: "moving", message: counts };

@@ -6,10 +6,18 @@ import { positionOf } from "./position.ts";
 import { isPartial } from "./selection.ts";
 import { decisionsUnsettled, type Wait } from "./waits.ts";
 
+/** The installations whose clusters are in no decision. */
+export interface OutOfSight {
+  unconfirmed: Installation[];
+  kept: Installation[];
+}
+
 /** A cluster that is out of sight may hold a slot, have failed, or be one that must go first, unless it has finished. */
-export function doubtAbout(node: Node, unconfirmed: Installation[], model: Model): Wait | undefined {
+export function doubtAbout(node: Node, { unconfirmed, kept }: OutOfSight, model: Model): Wait | undefined {
   const { selection, progression, strategy } = node;
-  const unfinished = unconfirmed
+  // Only the Placement's count can show that none of the kept clusters is between two of its own pages.
+  const isCounted = selection.placement?.status.numberOfSelectedClusters === selection.clusters.size;
+  const unfinished = (isCounted ? unconfirmed : [...unconfirmed, ...kept])
     .map((installation) => positionOf(installation, progression.configReferences, strategy, model))
     .filter(({ state, holdsSlot }) => holdsSlot || state !== "Succeeded")
     .map(({ cluster }) => cluster);

@@ -1,7 +1,6 @@
 import { compareText } from "#kube/json.ts";
-import type { Installation } from "../facts/installation.ts";
 import type { Model } from "../model.ts";
-import { doubtAbout } from "./doubt.ts";
+import { doubtAbout, type OutOfSight } from "./doubt.ts";
 import type { Graph, Node } from "./graph.ts";
 import { isFailure, isWaiting, type Position } from "./position.ts";
 import { type Stage, stagesOf } from "./stages.ts";
@@ -25,15 +24,14 @@ export interface Line {
 }
 
 /** The clusters that are on their way into or out of an add-on. */
-interface InTransit {
+interface InTransit extends OutOfSight {
   arriving: ReadonlySet<string>;
-  unconfirmed: Installation[];
 }
 
-export function rollOut(node: Node, graph: Graph, { arriving, unconfirmed }: InTransit, model: Model): Rollout {
+export function rollOut(node: Node, graph: Graph, inTransit: InTransit, model: Model): Rollout {
   const waiting = node.positions.filter(isWaiting);
   const stages = stagesOf(node, graph);
-  const doubt = doubtAbout(node, unconfirmed, model);
+  const doubt = doubtAbout(node, inTransit, model);
   const breached = stages.find(({ positions, maxFailures }) => positions.filter(isFailure).length > maxFailures);
   // `All` has no limit or order that a cluster out of sight could upset.
   const stop = node.problem ?? (node.strategy.type === "All" ? undefined : doubt) ?? (breached && halted(breached));
@@ -42,7 +40,7 @@ export function rollOut(node: Node, graph: Graph, { arriving, unconfirmed }: InT
   const stage = stages.find((candidate) => !isThrough(candidate));
   if (!stage) return { node, doubt, given: [], lines: [] };
 
-  const { holders, given, reserved, next } = shareSlots(stage, arriving, model);
+  const { holders, given, reserved, next } = shareSlots(stage, inTransit.arriving, model);
   const inStage = new Set(stage.positions);
   const lines = [
     { wait: slotsTaken(stage, [...holders, ...given], reserved), positions: next },

@@ -41,9 +41,19 @@ export function isPartial({ placement, clusters }: Pick<Selection, "placement" |
   return clusters.size < (placement?.status.numberOfSelectedClusters ?? 0);
 }
 
-/** Its decisions are then collected as garbage, which says nothing of what it would select. */
-export function isGone(placement: Placement | undefined): boolean {
-  return !placement || placement.metadata.deletionTimestamp !== undefined;
+/** The reasons of `PlacementSatisfied` for a Placement that may use no ManagedClusterSet. */
+const UNBOUND = new Set(["NoManagedClusterSetBindings", "NoIntersection"]);
+
+/** Why the Placement's decisions, which are then empty, say nothing of what it is meant to select. */
+export function faultOf(placement: Placement | undefined): { reason: string; cause: string } | undefined {
+  if (!placement || placement.metadata.deletionTimestamp) {
+    return { reason: "PlacementNotFound", cause: "is missing or being deleted" };
+  }
+  const fault = placement.status.conditions.find(({ type, status, reason = "" }) =>
+    type === "PlacementMisconfigured" ? status === "True" : type === "PlacementSatisfied" && UNBOUND.has(reason),
+  );
+  const cause = `is misconfigured, as its condition ${fault?.type} says`;
+  return fault && { reason: "PlacementMisconfigured", cause };
 }
 
 function hasIndex({ metadata }: Decision): boolean {
