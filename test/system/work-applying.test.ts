@@ -143,6 +143,30 @@ describe("pruning", () => {
     ]);
   });
 
+  test("spares a CRD while one of its objects is marked to be kept", async () => {
+    const rig = await workRig(sandbox);
+    const widget = await widgets(rig);
+    const crd = rig.scoped("apiextensions.k8s.io/v1", "CustomResourceDefinition", `widgets.${rig.id}.example.com`);
+    await rig.apply([{ ...crd, spec: (await rig.cluster.get(crd)).spec }]);
+    await rig.cluster.create(widget("v1", { metadata: { annotations: { "helm.sh/resource-policy": "keep" } } }));
+    expect(await rig.results()).toEqual(["Applied"]);
+    await rig.apply([]);
+    const { ownerReferences, deletionTimestamp } = (await rig.cluster.get(crd)).metadata;
+    expect([ownerReferences, deletionTimestamp]).toEqual([undefined, undefined]);
+  });
+
+  test("a deleted report lets go of an object that KubeFleet took over for it", async () => {
+    const rig = await workRig(sandbox);
+    const app = await rig.cluster.create(rig.configMap("app"));
+    await rig.apply([rig.configMap("app")], { type: "ReportDiff" });
+    const { apiVersion, kind, metadata } = await rig.cluster.get(rig.appliedWork);
+    const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid }];
+    await rig.cluster.patch(app, { metadata: { ownerReferences } });
+    await rig.cluster.delete(rig.work);
+    await rig.converge();
+    expect((await rig.cluster.get(app)).metadata.ownerReferences).toBeUndefined();
+  });
+
   test("spares an object that the Work takes back while it is read", async () => {
     let onRead = async () => {};
     const handleRead = async ({ path }, send) => (path.endsWith("/configmaps/app") && (await onRead()), send());

@@ -1,7 +1,8 @@
-import type * as z from "zod";
+import * as z from "zod";
 import { type Io, MAYBE_WANTED, type Note, type Served, WANTED, type Write } from "#engine";
-import { describeObject, type Metadata, type ObjectName, type Resource } from "#kube/object.ts";
+import { describeObject, Metadata, type ObjectName, type Resource } from "#kube/object.ts";
 import { isNotFound, parseAnswer, parseFound, valueOf } from "#toolkit/answers.ts";
+import { findKeptContent } from "#toolkit/kept-contents.ts";
 import { inParallel } from "#toolkit/tasks.ts";
 import { MANAGER } from "./names.ts";
 
@@ -62,6 +63,15 @@ export class Client {
   async get<T>(schema: z.ZodType<T>, resource: Resource, name: ObjectName): Promise<T | undefined> {
     if (!fitInPath(name.namespace, name.name)) return undefined;
     return parseFound(schema, await this.#io.get(resource, name), `Cannot read ${describeObject(resource, name)}`);
+  }
+
+  async listMetadata(resource: Resource, namespace: string | undefined): Promise<{ metadata: Metadata }[]> {
+    const answer = await this.#io.list(resource, { namespace, metadataOnly: true });
+    return parseAnswer(z.array(z.object({ metadata: Metadata })), answer, `Cannot list ${resource.plural}`);
+  }
+
+  findKeptContent(container: Resource, name: string): Promise<string | undefined> {
+    return findKeptContent(this.#io, container, name);
   }
 
   /** Kubernetes authorises a dry run as a write, so an observer may be refused one. The answer is then undefined. */

@@ -1,6 +1,8 @@
 import type { View } from "#engine";
-import type { Metadata } from "#kube/object.ts";
+import { describeObject, type Metadata, objectKey, type Resource, tagOf } from "#kube/object.ts";
 import { type Versions, versionsIn } from "#toolkit/following.ts";
+import { readMemo } from "./memo.ts";
+import { WORKS } from "./names.ts";
 import type { Watches } from "./watches.ts";
 
 /** The versions that the scope knew of one Work and its objects when a plan was made. */
@@ -9,15 +11,26 @@ export interface Known extends Versions {
   /** Empty where there is none. */
   appliedWork: string;
   isObserving: boolean;
+  /** False where the last visit to this version of another Work found none of the objects in it. */
+  mayDeclare(work: Metadata, objects: readonly { resource: Resource; live: { metadata: Metadata } }[]): boolean;
 }
 
 export function knownIn(view: View, { appliedWorks, followed }: Watches): (work: Metadata) => Known {
   const applied = new Map(view.all(appliedWorks).map(({ metadata }) => [metadata.name, metadata.resourceVersion]));
   const versions = versionsIn(view, followed);
+  const mayDeclare: Known["mayDeclare"] = (work, objects) => {
+    const memo = readMemo(view.memos.get(describeObject(WORKS, work))?.memo);
+    if (memo?.work !== work.resourceVersion) return true;
+    const kinds = Object.values(memo.kinds);
+    return objects.some(({ resource, live }) =>
+      kinds.some((kind) => kind.resource.kind === resource.kind && tagOf(objectKey(live.metadata)) in kind.objects),
+    );
+  };
   return ({ name, resourceVersion }) => ({
     work: resourceVersion,
     appliedWork: applied.get(name) ?? "",
     isObserving: view.isObserving,
+    mayDeclare,
     ...versions,
   });
 }

@@ -1,8 +1,8 @@
 import type { Served } from "#engine";
-import type { ObjectName } from "#kube/object.ts";
+import type { ObjectName, Resource } from "#kube/object.ts";
 import { Refused } from "#toolkit/answers.ts";
 import type { Client } from "../client.ts";
-import { Content, type Identifier } from "../objects.ts";
+import { Content, type Identifier, Live, type Work } from "../objects.ts";
 import type { Outcome } from "./outcome.ts";
 
 interface Identified {
@@ -28,7 +28,7 @@ export function isValid(listed: Listed): listed is Manifest {
 }
 
 /** It leaves out the version, so that a manifest which moves to another still names the same object. */
-export function keyOf({ group, kind, namespace, name }: Identifier): string {
+export function keyOf({ group, kind, namespace, name }: Omit<Identifier, "ordinal">): string {
   return JSON.stringify([group ?? "", kind ?? "", namespace ?? "", name ?? ""]);
 }
 
@@ -52,11 +52,9 @@ async function identifyOne(client: Client, manifest: unknown, ordinal: number): 
   const content = Content.safeParse(manifest).data;
   if (!content) return reject({ ordinal }, "DecodingErred", "It is not a Kubernetes object.");
 
-  const { apiVersion, kind, metadata } = content;
-  const slash = apiVersion.indexOf("/");
-  const [group, version] = [apiVersion.slice(0, Math.max(slash, 0)), apiVersion.slice(slash + 1)];
-  const [namespace, name] = [metadata.namespace || undefined, metadata.name || undefined];
-  const named = { ordinal, group: group || undefined, version, kind, namespace, name };
+  const { apiVersion, metadata } = content;
+  const named = { ordinal, ...namesOf(content) };
+  const { group = "", version, kind, namespace, name } = named;
 
   const resource = await client.discover({ group, version, kind }).catch((error: unknown) => {
     if (error instanceof Refused) return error;
@@ -73,6 +71,48 @@ async function identifyOne(client: Client, manifest: unknown, ordinal: number): 
     return reject(identifier, "FoundGenerateName", "It has only a generateName. Give it a name.");
   }
   return { identifier, key: keyOf(identifier), content, resource, target: { namespace, name: name ?? "" } };
+}
+
+function namesOf({ apiVersion, kind, metadata }: Content) {
+  const slash = apiVersion.indexOf("/");
+  const [group, version] = [apiVersion.slice(0, Math.max(slash, 0)), apiVersion.slice(slash + 1)];
+  return {
+    group: group || undefined,
+    version,
+    kind,
+    namespace: metadata.namespace || undefined,
+    name: metadata.name || undefined,
+  };
+}
+
+/** A Work's manifests by key, whether or not the member serves their kinds. */
+export function declaredIn({ spec }: Work): Map<string, Content> {
+  const contents = spec.workload.manifests.flatMap((manifest) => Content.safeParse(manifest).data ?? []);
+  return new Map(contents.map((content) => [keyOf(namesOf(content)), content]));
+}
+
+/** An object on the member that a Work's status lists. */
+export interface Found {
+  key: string;
+  resource: Resource;
+  live: Live;
+}
+
+/** At any version of its kind, since the member may not serve the entry's own. Undefined where time ran short. */
+export async function findListed(client: Client, identifiers: readonly Identifier[]): Promise<Found[] | undefined> {
+  const found: Found[] = [];
+  const distinct = new Map(identifiers.map((identifier) => [keyOf(identifier), identifier]));
+  const isDone = await client.inParallel(
+    [...distinct],
+    async ([key, { group = "", version, kind, namespace, name }]) => {
+      if (!kind || !name) return;
+      const resource = (await client.discover({ group, version, kind })) ?? (await client.discover({ group, kind }));
+      if (!resource || isMisplaced(resource, { namespace, name })) return;
+      const live = await client.get(Live, resource, { namespace, name });
+      if (live) found.push({ key, resource, live });
+    },
+  );
+  return isDone ? found : undefined;
 }
 
 function reject(identifier: Identifier, result: Outcome["result"], message: string, safeMessage?: string): Rejected {

@@ -8,7 +8,8 @@ import type { Turn } from "./turn.ts";
 /** Adds our reference to an object that lacks it, where the strategy allows. Answers with the object as it then is. */
 export async function takeOver(turn: Turn, live: Live | undefined): Promise<Outcome | { live?: Live }> {
   const { client, resource, strategy, ours } = turn;
-  if (!live || isOwnedBy(live, ours) || strategy.whenToTakeOver === "Never") return { live };
+  const mayOwn = strategy.type !== "ReportDiff" && strategy.whenToTakeOver !== "Never";
+  if (!live || isOwnedBy(live, ours) || !mayOwn) return { live };
   const refuse = (message: string): Outcome => ({ result: "FailedToTakeOver", message, live });
 
   const owners = await withoutAbandoned(turn, ownersOf(live));

@@ -2,10 +2,12 @@ import type { Note, TaskResult } from "#engine";
 import { describeObject } from "#kube/object.ts";
 import { parseTime } from "#kube/time.ts";
 import type { Client } from "../client.ts";
+import type { Known } from "../known.ts";
+import { findListed } from "../manifests/identify.ts";
 import { APPLIED_WORKS, FINALIZER, WORKS } from "../names.ts";
 import { AppliedWork, Live, Work } from "../objects.ts";
 import { isSameOwner, ownersOf, ownersWith, referenceTo, setOwners } from "../owners.ts";
-import { findListed } from "./left-overs.ts";
+import { findSurvivors, release } from "./survivors.ts";
 
 const UNBLOCK_AFTER_MS = 5 * 60_000;
 
@@ -16,7 +18,7 @@ export async function addFinalizer(client: Client, work: Work): Promise<Work> {
 }
 
 /** Deletes the AppliedWork, which the member's garbage collector holds until it has removed the objects. */
-export async function finalize(client: Client, work: Work): Promise<Omit<TaskResult, "memo">> {
+export async function finalize(client: Client, work: Work, known: Known): Promise<Omit<TaskResult, "memo">> {
   const { name, finalizers = [] } = work.metadata;
   if (!finalizers.includes(FINALIZER)) return {};
 
@@ -31,6 +33,7 @@ export async function finalize(client: Client, work: Work): Promise<Omit<TaskRes
   const now = client.now();
   const unblockAt = (target.deletionTimestamp ? parseTime(target.deletionTimestamp) : now) + UNBLOCK_AFTER_MS;
   if (!target.deletionTimestamp) {
+    if (!(await releaseSurvivors(client, work, appliedWork, known))) return { wakeAt: now };
     await client.delete({ resource: APPLIED_WORKS, target, propagation: "Foreground", reason: "Its Work is deleted" });
   }
   if (unblockAt > now) return { notes: [waitingNote(work)], wakeAt: unblockAt };
@@ -38,14 +41,30 @@ export async function finalize(client: Client, work: Work): Promise<Omit<TaskRes
   return { notes: [waitingNote(work)], wakeAt: isDone ? now + UNBLOCK_AFTER_MS : now };
 }
 
+/** Answers false where time ran short. */
+async function releaseSurvivors(client: Client, work: Work, appliedWork: AppliedWork, known: Known) {
+  const present = (await objectsOf(client, work))?.filter(({ live }) => !live.metadata.deletionTimestamp);
+  const survivors = present && (await findSurvivors(client, work, present, known));
+  if (!survivors) return false;
+  return client.inParallel([...survivors], ([found, why]) => release(client, found, referenceTo(appliedWork), why));
+}
+
+function objectsOf(client: Client, { status }: Work) {
+  return findListed(
+    client,
+    status.manifestConditions.map(({ identifier }) => identifier),
+  );
+}
+
 /** Frees a Work that is held by an object whose co-owner the garbage collector cannot resolve. */
-function unblockCoOwned(client: Client, work: Work, appliedWork: AppliedWork): Promise<boolean> {
+async function unblockCoOwned(client: Client, work: Work, appliedWork: AppliedWork): Promise<boolean> {
   const unblocking = { ...referenceTo(appliedWork), blockOwnerDeletion: false };
-  return client.inParallel(work.status.manifestConditions, async ({ identifier }) => {
-    const found = await findListed(client, identifier);
-    const owners = found ? ownersOf(found.live) : [];
+  const objects = await objectsOf(client, work);
+  if (!objects) return false;
+  return client.inParallel(objects, async (found) => {
+    const owners = ownersOf(found.live);
     const isBlocking = owners.some((owner) => isSameOwner(owner, unblocking) && owner.blockOwnerDeletion);
-    if (!found || owners.length < 2 || !isBlocking) return;
+    if (owners.length < 2 || !isBlocking) return;
     const reason = `Stop it from holding up the deletion of Work ${work.metadata.name}`;
     await client.write(Live, setOwners(found.resource, found.live, ownersWith(found.live, unblocking), reason));
   });

@@ -34,13 +34,13 @@ export class Ledger {
   readonly #client: Client;
   readonly #name: ObjectName;
   readonly #old: Memo | undefined;
-  readonly #known: Known;
+  readonly known: Known;
 
   constructor(client: Client, name: ObjectName, old: Memo | undefined, known: Known) {
     this.#client = client;
     this.#name = name;
     this.#old = old;
-    this.#known = known;
+    this.known = known;
   }
 
   isFollowed(manifest: Manifest): boolean {
@@ -63,14 +63,14 @@ export class Ledger {
 
   hasChanged(manifest: Manifest): boolean {
     const followed = this.#followed(manifest) ?? {};
-    const isUnseen = this.#known.isBlindTo(kindId(manifest.resource)) && !this.isUnfinished;
+    const isUnseen = this.known.isBlindTo(kindId(manifest.resource)) && !this.isUnfinished;
     const isChanged = isUnseen || followed.version !== this.#versionOf(manifest);
     return isChanged && nextRepairAt(followed.repairedUntil) <= this.#client.now();
   }
 
   /** For a Work that is gone or going. */
   followNothing(): Memo {
-    const { work, appliedWork } = this.#known;
+    const { work, appliedWork } = this.known;
     return {
       at: this.#client.now(),
       work: later(work, this.#client.writtenVersion(WORKS, this.#name)),
@@ -115,7 +115,7 @@ export class Ledger {
   }
 
   #versionOf({ resource, target }: Manifest): string | undefined {
-    return this.#known.versionOf(kindId(resource), tagOf(objectKey(target)));
+    return this.known.versionOf(kindId(resource), tagOf(objectKey(target)));
   }
 }
 

@@ -27,7 +27,7 @@ export async function visitWork(client: Client, ledger: Ledger, name: ObjectName
   const work = await client.get(Work, WORKS, name);
   if (!work) return { memo: halted("Deleting") };
   if (work.metadata.deletionTimestamp) {
-    return { ...(await client.orWish(finalize(client, work))), memo: halted("Deleting") };
+    return { ...(await client.orWish(finalize(client, work, ledger.known))), memo: halted("Deleting") };
   }
   if (work.spec.workload.manifests.length > MAX_MANIFESTS) {
     await client.orWish(refuseWork(client, work, TOO_LARGE));
@@ -48,7 +48,7 @@ async function applyWork(client: Client, ledger: Ledger, found: Work, manifests:
 
   let work = found;
   if (isRevised(work)) {
-    if (!(await removeLeftOvers(client, work, manifests, ours))) return ledger.postpone(valid);
+    if (!(await removeLeftOvers(client, work, manifests, ours, ledger.known))) return ledger.postpone(valid);
     if (!client.isObserving) work = await writeAhead(client, work, manifests);
   }
 
