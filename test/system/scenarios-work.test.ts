@@ -3,7 +3,7 @@ import { kube, testSandbox } from "#test/support/sandbox.ts";
 import { describeScenarios } from "#test/support/scenarios/suite.ts";
 import { serve } from "#test/support/serve.ts";
 
-await describeScenarios("work", async (keep) => {
+await describeScenarios(["work", "work-fixes"], async (keep) => {
   const start = (controllers) => testSandbox({ engine: "work", controllers }).then(keep);
   const [hub, member] = await Promise.all([start([]), start(["garbagecollector"])]);
   await kube(hub.api).create({ apiVersion: "v1", kind: "Namespace", metadata: { name: "fleet-member-m1" } });
