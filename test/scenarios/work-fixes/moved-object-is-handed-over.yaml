@@ -13,7 +13,7 @@ refs:
 steps:
   - create: [{<<: *newWork, metadata: {namespace: fleet-member-m1, name: "old-${ID}"}, spec: {workload: {manifests: [*ns, *first, *second]}}}]
   - expect: [{<<: *work, name: "old-${ID}", match: *applied}]
-  - save: [{<<: *live, name: first, path: metadata.uid, as: FIRST}, {<<: *live, name: second, path: metadata.uid, as: SECOND}]
+  - {cluster: member, save: [{<<: *live, name: first, path: metadata.uid, as: FIRST}, {<<: *live, name: second, path: metadata.uid, as: SECOND}]}
   - create:
       - <<: *newWork
         metadata: {namespace: fleet-member-m1, name: "new-${ID}"}
