@@ -29,6 +29,7 @@ export function addSyncFlags(command: Command): Command {
     .option("--all-callers <a,b>", "the callers that are still in service", (text) => namesIn(text).map(parseCaller))
     .option("--take-over", "take objects from other callers, and delete those of managed kinds that nobody owns")
     .option("--no-deletion", "prune nothing, and delete no namespace")
+    .option("--allow-deletions", "let through the deletions that are held because they look like an accident")
     .option("--no-recycle-pods", "restart nothing for qontract.recycle")
     .addOption(new Option("--internal", "only the clusters that are internal").conflicts("external"))
     .option("--external", "only the clusters that are not");

@@ -2,6 +2,7 @@ import pLimit from "p-limit";
 import type { Io } from "#engine";
 import { type Bundle, describeProblem } from "#engines/sync/bundle.ts";
 import type { Options } from "#engines/sync/options.ts";
+import { NOTHING } from "#engines/sync/planning/holds.ts";
 import { placeOf, selectedClusters, type Site, sitesOf, SiteMap } from "#engines/sync/sites.ts";
 import type { Finding, Report, Wait } from "#engines/sync/visit/report.ts";
 import { type BegunVisit, beginVisit } from "#engines/sync/visit/run.ts";
@@ -48,13 +49,17 @@ export async function syncOnce(once: Once): Promise<Result> {
   async function visitCluster(sites: Site[]): Promise<void> {
     const lanes = pLimit(SITES_AT_ONCE);
     const begun = await lanes.map(sites, async (site) => {
-      const visit = await begin(once, siteMap, site);
+      const visit = await begin(once, siteMap, site, visits.get(site)?.[0]);
       visits.get(site)?.push(visit.report);
       return visit;
     });
-    const reports = [...visits].flatMap(([{ cluster }, all]) => (cluster === sites[0]?.cluster ? all : []));
-    const unread = new Set(reports.flatMap((report) => [...report.unread]));
-    await lanes.map(begun, (visit) => visit.finish(unread));
+    const here = [...visits].flatMap(([{ cluster }, reports]) => (cluster === sites[0]?.cluster ? [reports] : []));
+    const skipped = new Set(here.flat().flatMap((report) => [...report.unread]));
+    const latest = here.flatMap((reports) => reports.slice(-1));
+    await lanes.map(begun, (visit) => {
+      const tallies = () => latest.filter((report) => report !== visit.report).map(({ tally }) => tally ?? NOTHING);
+      return visit.finish({ tallies, skipped });
+    });
   }
 
   let [due, deadline] = [[...visits.keys()], Infinity];
@@ -74,7 +79,8 @@ export async function syncOnce(once: Once): Promise<Result> {
   return resultOf(problems.map(describeProblem), [...visits.values()]);
 }
 
-function begin({ options, dryRun, clusters, secret, state }: Once, siteMap: SiteMap, site: Site): Promise<BegunVisit> {
+function begin(once: Once, siteMap: SiteMap, site: Site, first: Report | undefined): Promise<BegunVisit> {
+  const { options, dryRun, clusters, secret, state } = once;
   const owner = {
     address: clusters.addressOf(site.cluster),
     namespace: placeOf(site).namespace,
@@ -90,7 +96,8 @@ function begin({ options, dryRun, clusters, secret, state }: Once, siteMap: Site
     reach: clusters.reach.bind(clusters),
     isTimeShort: () => false,
     isCurrent: async () => true,
-    sparesOtherCallers: false,
+    isAllowed: () => options.allowDeletions,
+    firstTally: first?.tally,
   };
   return beginVisit(context, site);
 }
@@ -114,10 +121,11 @@ function giveUp(report: Report | undefined): void {
 function resultOf(problems: string[], sites: Report[][]): Result {
   const findings = sites.flatMap(findingsOf);
   const last = sites.flatMap((reports) => reports.slice(-1));
+  const errors = last.flatMap((report) => [...[...report.errors].sort(), ...(report.hold ? [report.hold] : [])]);
   return {
     actions: findings.filter(({ outcome }) => outcome !== undefined),
     unchanged: findings.filter(({ state, verdict }) => state === "identical" && verdict === "nothing").length,
-    errors: [...new Set([...problems, ...last.flatMap(({ errors }) => [...errors].sort())])],
+    errors: [...new Set([...problems, ...errors])],
     warnings: [...new Set(last.flatMap(({ warnings }) => [...warnings].sort()))],
   };
 }
@@ -132,8 +140,8 @@ function findingsOf(reports: Report[]): Action[] {
       if (!first?.outcome || !first.changes) {
         if (first?.outcome !== "done") merged.set(key, { ...finding, cluster, namespace, privileged });
       } else if (first.outcome !== "done") {
-        const { outcome, remark, restarts } = finding;
-        merged.set(key, { ...first, outcome, remark, restarts });
+        const { outcome, isHeld, remark, restarts } = finding;
+        merged.set(key, { ...first, outcome, isHeld, remark, restarts });
       }
     }
   }

@@ -39,6 +39,7 @@ function forPrograms(action: Action, details: boolean) {
     name,
     privileged,
     outcome,
+    held: action.isHeld,
     restarts,
     approximate,
     ...(details && { integration, state, remark, changes }),
@@ -83,7 +84,7 @@ function byPlace(actions: Action[]): ReadonlyMap<string, Action[]> {
 }
 
 function linesOf(action: Action, withChanges: boolean): string[] {
-  const { kind, name, state, outcome, holder, remark, restarts, changes = [] } = action;
+  const { kind, name, state, outcome, isHeld, holder, remark, restarts, changes = [] } = action;
   const [sign, what] = {
     new: ["+", "new"],
     undesired: ["-", "not in the tree"],
@@ -91,9 +92,10 @@ function linesOf(action: Action, withChanges: boolean): string[] {
     revised: ["!", changes.length > 0 ? "changed" : "only its sync annotations change"],
     identical: ["!", outcome === "planned" && holder ? `taken from caller ${holder}` : "changes caller"],
   }[state];
-  const asides = [remark, restarts && `Restarts ${restarts.join(", ")}.`];
+  // The error that follows says why deletions are held, once for all of them.
+  const asides = [!isHeld && remark, restarts && `Restarts ${restarts.join(", ")}.`];
   return [
-    `${sign} ${kind}/${name} (${what})${outcome === "planned" ? "" : `: ${outcome}`}`,
+    `${sign} ${kind}/${name} (${what})${outcome === "planned" ? "" : `: ${isHeld ? "held" : outcome}`}`,
     ...asides.flatMap((aside) => (aside ? `#     ${aside}` : [])),
     ...(withChanges ? changes.flatMap(changeLines) : []),
   ];
@@ -132,7 +134,8 @@ function summaryOf({ actions, unchanged, errors }: Result, dryRun: boolean): str
       dryRun ? "to change" : "changed",
     ],
     [count((action) => going(action) && action.verdict === "delete"), dryRun ? "to delete" : "deleted"],
-    [count(({ outcome }) => outcome === "blocked"), "blocked"],
+    [count(({ isHeld = false }) => isHeld), "held"],
+    [count(({ outcome, isHeld }) => outcome === "blocked" && !isHeld), "blocked"],
     [count(({ outcome }) => outcome === "failed"), "failed"],
     [errors.length, errors.length === 1 ? "error" : "errors"],
   ];

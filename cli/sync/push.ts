@@ -30,7 +30,8 @@ export function addPushAndWithdraw(sync: Command): void {
 }
 
 async function push(directory: string, flags: SyncFlags & { output: Format }): Promise<void> {
-  const pushed = { tree: loadTree(openTree(directory), flags), options: optionsOf(flags) };
+  const tree = loadTree(openTree(directory), flags);
+  const pushed = { tree, options: optionsOf(flags), allowedAt: flags.allowDeletions ? Date.now() : undefined };
   // Checked here too, so that a Secret's values do not even leave this machine.
   const { problems } = reviewBundle(pushed);
   const { digest, clusters = [], errors } = problems.length > 0 ? { errors: problems } : await upload(pushed);

@@ -6,6 +6,7 @@ import { contentsKey, contentsOf, siteKey, visitedAt } from "./memo.ts";
 import { nextVisit } from "./next-visit.ts";
 import { openBundle } from "./pushed.ts";
 import { placeOf, sitesOf } from "./sites.ts";
+import { clusterVerdict } from "./tallies.ts";
 import { runVisit } from "./task.ts";
 import { watches } from "./watches.ts";
 
@@ -24,13 +25,15 @@ export function decide(view: View): Plan {
       const reason = `Open bundle ${digest.slice(0, 12)}`;
       plan.tasks.push({ key: contentsKey(caller), reason, run: (io) => listSites(io, cluster, caller) });
     }
+    const verdict = clusterVerdict(view, caller, digest);
+    const lastAt = (site: string) => visitedAt(view, siteKey(cluster, caller, site));
     for (const site of contents?.sites ?? []) {
       const key = siteKey(cluster, caller, site);
       keys.push(key);
       if (!isOpen) continue;
       const last = visitedAt(view, key);
-      const { reason, dueAt, isContested } = nextVisit(view, known, { key, digest, last });
-      const order = { cluster, caller, site, last, known, isObserving };
+      const { reason, dueAt, isContested } = nextVisit(view, known, { key, digest, last, verdict });
+      const order = { cluster, caller, site, last, lastAt, known, isObserving };
       if (dueAt <= now) plan.tasks.push({ key, reason, run: (io) => runVisit(io, order) });
       else plan.wakeAt = earliest([plan.wakeAt, dueAt]);
       if (isContested) plan.notes.push(contestedNote(siteKey(cluster, "", site)));

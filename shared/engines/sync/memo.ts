@@ -3,6 +3,7 @@ import type { Facts } from "#engine";
 import { type ObjectName, objectKey, type Resource, tagOf } from "#kube/object.ts";
 import { Cache } from "#toolkit/cache.ts";
 import { memoReader } from "#toolkit/tasks.ts";
+import { ClusterVerdict, Tally } from "./planning/holds.ts";
 import { Chore } from "./writing/chores.ts";
 
 /** Which sites a bundle has on the scope's cluster. An empty name stands for the cluster itself. */
@@ -22,6 +23,7 @@ export const SyncStanding = z.enum([
   "Leftover",
   "Conflict",
   "Blocked",
+  "Held",
   "Failed",
 ]);
 export type SyncStanding = z.infer<typeof SyncStanding>;
@@ -68,6 +70,14 @@ const Visited = z.object({
   /** Each visit counts as a repair: see `markRepair`. */
   pacedUntil: z.number(),
   troubledSince: z.number().optional(),
+  /** From the last visit that could read the site, and the digest of its bundle. */
+  tally: Tally.extend({ digest: z.string() }).optional(),
+  /** What its deletions were judged by. It is due again once the cluster's count says otherwise. */
+  clusterVerdict: ClusterVerdict.optional(),
+  /** Names the deletions that are held. */
+  hold: z.string().optional(),
+  /** The digest of a bundle whose `allowDeletions` has been used up here. */
+  allowanceSpent: z.string().optional(),
 });
 export type Visited = z.infer<typeof Visited>;
 

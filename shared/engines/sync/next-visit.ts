@@ -2,6 +2,7 @@ import type { View } from "#engine";
 import { kindId, type Versions } from "#toolkit/following.ts";
 import { nextRepairAt } from "#toolkit/timing.ts";
 import { followedBy, type Visited } from "./memo.ts";
+import type { ClusterVerdict } from "./planning/holds.ts";
 
 /** How often objects are read where their kind cannot be watched. */
 const BLIND_POLL_MS = 60_000;
@@ -18,11 +19,14 @@ interface NextVisit {
 export function nextVisit(
   view: View,
   known: Versions,
-  site: { key: string; digest: string; last: Visited | undefined },
+  site: { key: string; digest: string; last: Visited | undefined; verdict: ClusterVerdict },
 ): NextVisit {
-  const { key, digest, last } = site;
+  const { key, digest, last, verdict } = site;
   if (last?.digest !== digest) return { reason: `Sync it with bundle ${digest.slice(0, 12)}`, dueAt: 0 };
   if (last.wasObserving !== view.isObserving) return { reason: "The mode changed", dueAt: 0 };
+  if (last.clusterVerdict && last.clusterVerdict !== verdict) {
+    return { reason: "The cluster's other namespaces have been counted", dueAt: 0 };
+  }
 
   const kinds = followedBy(last);
   const pollAt = kinds.some(({ resource }) => known.isBlindTo(kindId(resource))) ? last.at + BLIND_POLL_MS : Infinity;

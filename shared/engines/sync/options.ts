@@ -13,6 +13,8 @@ export const Options = z.object({
   waitForNamespace: z.boolean().default(false),
   recyclePods: z.boolean().default(true),
   enableDeletion: z.boolean().default(true),
+  /** Lets through the deletions that look like an accident. */
+  allowDeletions: z.boolean().default(false),
   /** Selects only the clusters that are internal, or only those that are not. */
   internal: z.boolean().optional(),
 });

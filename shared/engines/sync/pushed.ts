@@ -10,7 +10,12 @@ import { selectedClusters, sitesOf, SiteMap } from "./sites.ts";
 const MAX_NAME_CHARACTERS = 120_000;
 
 /** What `tender sync push` uploads. Each caller has one in force. */
-export const Pushed = z.object({ tree: Bundle, options: Options });
+export const Pushed = z.object({
+  tree: Bundle,
+  options: Options,
+  /** When `allowDeletions` was given. It covers no object that is created later, and makes each such push a new bundle. */
+  allowedAt: z.number().optional(),
+});
 export type Pushed = z.infer<typeof Pushed>;
 
 export function reviewBundle(content: unknown): BundleReview {

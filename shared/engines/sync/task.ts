@@ -3,37 +3,54 @@ import { Failure } from "#toolkit/answers.ts";
 import type { Cluster } from "./bundle.ts";
 import { credentialsOf } from "./credentials.ts";
 import { openBundle } from "./pushed.ts";
-import { interrupted, type Order, resultOf } from "./visit/ledger.ts";
-import { visitSite } from "./visit/run.ts";
-import { Chores } from "./writing/chores.ts";
+import { placeOf, sitesOf } from "./sites.ts";
+import { tallyOf } from "./tallies.ts";
+import { interrupted, type Order, resultOf, tallyToKeep } from "./visit/ledger.ts";
+import { beginVisit } from "./visit/run.ts";
+import { type Chore, Chores } from "./writing/chores.ts";
 
 /** Visits one site with the caller's latest bundle. In `observe` mode that is a dry run. */
 export async function runVisit(io: Io, order: Order): Promise<TaskResult> {
   const { cluster, caller, last, isObserving } = order;
   const bundle = await io.bundle(caller);
   if (!bundle) return {};
-  const { siteMap, options } = openBundle(bundle.content);
+  const { siteMap, options, allowedAt = Infinity } = openBundle(bundle.content);
   const site = siteMap.site({ cluster, namespace: order.site });
   if (!site) return {};
 
-  const chores = new Chores(last?.chores ?? [], (open) => io.remember(interrupted(order, open)));
-  const report = await visitSite(
+  const { digest } = bundle;
+  let tally = last?.tally;
+  const remember = (open: Chore[]) => io.remember({ ...interrupted(order, open), tally });
+  const chores = new Chores(last?.chores ?? [], remember);
+  const allowsDeletions = options.allowDeletions && last?.allowanceSpent !== digest;
+  const visit = await beginVisit(
     {
       now: () => io.now(),
       isTimeShort: () => io.isTimeShort(),
       secret: (path, version) => io.secret(path, version),
       reach: (other, privileged) => reach(io, other, privileged),
-      isCurrent: async () => (await io.bundle(caller))?.digest === bundle.digest,
+      isCurrent: async () => (await io.bundle(caller))?.digest === digest,
       siteMap,
       options,
       dryRun: isObserving,
       chores,
-      // Their bundles may have been withdrawn, or lost with the table and not yet pushed again.
-      sparesOtherCallers: true,
+      isAllowed: ({ metadata }) => allowsDeletions && !(Date.parse(metadata.creationTimestamp ?? "") > allowedAt),
+      firstTally: tally?.digest === digest ? tally : undefined,
     },
     site,
   );
-  return resultOf(order, { report, digest: bundle.digest, chores: chores.open, now: io.now() });
+
+  // After a crash, what this visit creates would otherwise count as managed before it.
+  const counted = tallyToKeep(visit.report, digest);
+  const isFirstCount = tally?.digest !== digest;
+  tally = counted ?? tally;
+  if (isFirstCount && counted?.additions && counted.deletions) await remember(chores.open);
+
+  const others = () => sitesOf(site.cluster).filter(({ namespace }) => namespace !== site.namespace);
+  const report = await visit.finish({
+    tallies: () => others().map((other) => tallyOf(order.lastAt(placeOf(other).namespace), digest)),
+  });
+  return resultOf(order, { report, digest, chores: chores.open, now: io.now() });
 }
 
 /** Always at its registered address. Of its document, only the privileged token counts. */

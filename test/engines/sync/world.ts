@@ -1,7 +1,7 @@
 import { sync } from "#engines/sync/index.ts";
 import { Options } from "#engines/sync/options.ts";
 import { SiteMap, sitesOf } from "#engines/sync/sites.ts";
-import { visitSite } from "#engines/sync/visit/run.ts";
+import { beginVisit } from "#engines/sync/visit/run.ts";
 import { Chores } from "#engines/sync/writing/chores.ts";
 import { digest } from "#kube/json.ts";
 import { describeObject, objectKey, tagOf } from "#kube/object.ts";
@@ -52,13 +52,15 @@ export class World {
   async visit(namespaces, { dryRun = false, ...settings } = {}) {
     const tree = bundleOf(namespaces, settings);
     const [siteMap, options, chores] = [new SiteMap(tree), Options.parse(settings), new Chores([], async () => {})];
-    const rest = { reach: async () => this.io(), isCurrent: async () => true, sparesOtherCallers: false };
+    const rest = { reach: async () => this.io(), isCurrent: async () => true, isAllowed: () => options.allowDeletions };
     this.requests = [];
-    return visitSite({ ...this.io(), ...rest, siteMap, options, dryRun, chores }, sitesOf(tree.clusters[0])[0]);
+    const context = { ...this.io(), ...rest, siteMap, options, dryRun, chores };
+    return (await beginVisit(context, sitesOf(tree.clusters[0])[0])).finish({ tallies: () => [] });
   }
 
   async push(namespaces, options = {}) {
-    const content = asJson({ tree: bundleOf(namespaces), options });
+    const allowedAt = options.allowDeletions && this.now;
+    const content = asJson({ tree: bundleOf(namespaces), options, allowedAt });
     this.#bundles.set(options.caller ?? "", { digest: digest(content), content });
     return this;
   }

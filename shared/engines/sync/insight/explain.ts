@@ -5,6 +5,10 @@ import { bundleRows, partOf, siteRow, surveySites } from "./rows.ts";
 
 const MAX_LINES = 20;
 const ACTIVATE = "To let Tender change it, run: tender mode active --engine sync";
+const RELEASE = [
+  "If the deletion is a slip, correct the tree and push it again.",
+  "If it is meant, run: tender sync push DIR --allow-deletions",
+];
 
 export function explain(sight: Sight, subject: Subject): Explanation | undefined {
   const isAsked = ({ kind, name }: Subject) => kind === subject.kind && name === subject.name;
@@ -17,10 +21,11 @@ export function explain(sight: Sight, subject: Subject): Explanation | undefined
 function explainSite({ mode }: Sight, { parts = [], ...row }: Row, visits: Visited[]): Explanation {
   const unsettled = parts.filter(({ health }) => health !== "settled").slice(0, MAX_LINES);
   const messages = visits
-    .flatMap(({ errors, warnings }) => [...errors, ...warnings])
+    .flatMap(({ errors, hold, warnings }) => [...errors, ...(hold ? [hold] : []), ...warnings])
     .filter((text) => text !== row.message);
   const remedies = [
     ...(row.state === "Failed" ? ["Mend what the errors name. Until then, nothing is pruned here."] : []),
+    ...(visits.some(({ hold }) => hold) ? RELEASE : []),
     ...(unsettled.length > 0 && mode !== "active" ? [ACTIVATE] : []),
   ];
   const lines = [...unsettled.map(({ name, state, message }) => `${name} is ${state}. ${message}`), ...messages];
@@ -57,6 +62,7 @@ function linesOf({ caller, at }: Visited, { integration }: Group, { standing, ho
 
 function remediesOf({ mode }: Sight, { standing, holder }: Tracked): string[] {
   if (standing === "InSync") return [];
+  if (standing === "Held") return RELEASE;
   if (standing === "Conflict") {
     return [
       `Declare it in one caller's tree only.`,

@@ -14,6 +14,7 @@ import {
   visitedAt,
 } from "../memo.ts";
 import { nextVisit } from "../next-visit.ts";
+import { clusterVerdict } from "../tallies.ts";
 import { watches } from "../watches.ts";
 
 const STANDINGS: Record<SyncStanding, Pick<Part, "health" | "message">> = {
@@ -24,6 +25,7 @@ const STANDINGS: Record<SyncStanding, Pick<Part, "health" | "message">> = {
   Leftover: { health: "waiting", message: "The tree no longer declares it." },
   Conflict: { health: "failing", message: "Another caller holds it." },
   Blocked: { health: "waiting", message: "It cannot be written yet." },
+  Held: { health: "failing", message: "Its deletion looks like an accident." },
   Failed: { health: "failing", message: "Its last write failed." },
 };
 
@@ -39,13 +41,14 @@ export function surveySites(sight: Sight): Survey[] {
   const known = versionsIn(sight, watches(sight));
   const sites = new Map<string, Survey>();
   for (const [caller, digest] of sight.bundles) {
+    const verdict = clusterVerdict(sight, caller, digest);
     for (const name of contentsOf(sight, caller)?.sites ?? []) {
       const subject = name ? { kind: "Namespace", name } : { kind: "Cluster", name: sight.cluster };
       const site: Survey = sites.get(name) ?? { subject, visits: [], isDue: false };
       const key = siteKey(sight.cluster, caller, name);
       const last = visitedAt(sight, key);
       if (last) site.visits.push(last);
-      site.isDue ||= !nextVisit(sight, known, { key, digest, last }).isRoutine;
+      site.isDue ||= !nextVisit(sight, known, { key, digest, last, verdict }).isRoutine;
       sites.set(name, site);
     }
   }
@@ -79,6 +82,7 @@ export function siteRow(sight: Sight, { subject, visits, isDue }: Survey): Row {
   const all = counted(parts.length + visits.reduce((sum, { unlisted }) => sum + unlisted, 0), "object");
   const [error] = visits.flatMap(({ errors }) => errors);
   const [warning] = visits.flatMap(({ warnings }) => warnings);
+  const [hold] = visits.flatMap((visited) => visited.hold ?? []);
   const troubledSince = visits.find((visited) => visited.troubledSince)?.troubledSince;
   const contested = sight.notes.get(`${subject.kind}/${subject.name}`)?.find(({ reason }) => reason === "Contested");
   const row = { ...subject, parts, since: troubledSince === undefined ? undefined : formatTime(troubledSince) };
@@ -87,6 +91,7 @@ export function siteRow(sight: Sight, { subject, visits, isDue }: Survey): Row {
   if (isDue)
     return { ...row, state: "Syncing", health: "moving", message: "Its bundle or its objects have just changed." };
   if (error) return { ...row, state: "Failed", health: "failing", message: error };
+  if (hold) return { ...row, state: "Held", health: "failing", message: hold };
   if (unsettled > 0)
     return { ...row, state: "OutOfSync", health: "waiting", message: `Out of sync: ${unsettled} of ${all}.` };
   if (troubledSince !== undefined) return { ...row, state: "Waiting", health: "waiting", message: warning ?? "" };

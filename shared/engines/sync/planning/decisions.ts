@@ -24,6 +24,7 @@ export function whenUndesired(
   { isOwned, holder, hasOwners }: { isOwned: boolean; holder: string | undefined; hasOwners: boolean },
   { caller, takeOver }: Callers,
 ): "delete" | "keep" {
-  if (isOwned) return caller !== undefined && holder !== caller ? "keep" : "delete";
+  if (holder !== undefined && holder !== caller) return "keep";
+  if (isOwned) return holder === caller ? "delete" : "keep";
   return takeOver && !hasOwners ? "delete" : "keep";
 }

@@ -20,6 +20,8 @@ export interface Order {
   caller: string;
   site: string;
   last: Visited | undefined;
+  /** The last visit to another of the caller's sites. */
+  lastAt(site: string): Visited | undefined;
   known: Versions;
   isObserving: boolean;
 }
@@ -53,11 +55,25 @@ export function resultOf(order: Order, { report, digest, chores, now }: Ending):
     warnings: firstOf(report.warnings),
     pacedUntil: Math.min(markRepair(now, last?.pacedUntil), now + FREE_REPAIRS * REPAIR_PAUSE_MS),
     troubledSince,
+    tally: tallyToKeep(report, digest) ?? last?.tally,
+    clusterVerdict: report.errors.size === 0 ? report.clusterVerdict : undefined,
+    hold: report.hold,
+    allowanceSpent: hasDeletedAll(report) ? digest : last?.allowanceSpent,
   };
   const retry = troubledSince === undefined ? Infinity : retryAt(now, troubledSince, RETRY_MS);
   const routine = report.needsPolling || memo.unlisted > 0 ? POLL_MS : SWEEP_MS;
   const wakeAt = Math.min(retry, now + routine, report.changesAt ?? Infinity);
   return { memo, notes: notesOf(order, memo, report.findings), wakeAt };
+}
+
+/** A count that lacks some of the site's kinds is not one to go by later. */
+export function tallyToKeep({ tally, unread }: Report, digest: string): Visited["tally"] {
+  return tally && unread.size === 0 ? { ...tally, digest } : undefined;
+}
+
+function hasDeletedAll({ errors, isUnfinished, findings }: Report): boolean {
+  const isOwed = ({ verdict, outcome }: Finding) => verdict === "delete" && outcome !== "done";
+  return errors.size === 0 && !isUnfinished && !findings.some(isOwed);
 }
 
 /** What needs attention is listed first, in case not all fit. */
@@ -99,7 +115,8 @@ function tracked({ site, known }: Order, finding: Finding): Tracked {
   };
 }
 
-function standingOf({ state, verdict, outcome }: Finding): SyncStanding {
+function standingOf({ state, verdict, outcome, isHeld }: Finding): SyncStanding {
+  if (isHeld) return "Held";
   if (verdict === "conflict") return "Conflict";
   if (outcome === "failed") return "Failed";
   if (outcome === "blocked") return "Blocked";
@@ -109,16 +126,19 @@ function standingOf({ state, verdict, outcome }: Finding): SyncStanding {
   )[state];
 }
 
-function notesOf({ cluster, site }: Order, { errors }: Visited, findings: Finding[]): Note[] {
+function notesOf({ cluster, site }: Order, { errors, hold }: Visited, findings: Finding[]): Note[] {
   const wanted = findings.filter(({ outcome }) => outcome === "planned").slice(0, LIMITS.notes);
   const notes = wanted.map((finding) => ({
     subject: describeObject(finding.resource ?? finding, nameOf(site, finding, finding.name)),
     reason: WANTED,
     message: `${finding.verdict === "delete" ? "Prune it" : "Apply its manifest"} for ${finding.integration}`,
   }));
-  return errors[0]
-    ? [{ subject: siteKey(cluster, "", site), reason: "SyncFailed", message: errors[0] }, ...notes]
-    : notes;
+  const subject = siteKey(cluster, "", site);
+  return [
+    ...(errors[0] ? [{ subject, reason: "SyncFailed", message: errors[0] }] : []),
+    ...(hold ? [{ subject, reason: "DeletionsHeld", message: hold }] : []),
+    ...notes,
+  ];
 }
 
 function firstOf(messages: ReadonlySet<string>): string[] {

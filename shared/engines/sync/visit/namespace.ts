@@ -5,15 +5,23 @@ import { isEnabled, NAMESPACE_KEEPER } from "../integrations.ts";
 import { NAMESPACES } from "../names.ts";
 import type { Live } from "../objects.ts";
 import { resolveKind } from "../planning/kinds.ts";
-import { mayDelete } from "./prune.ts";
+import type { Leftover } from "./leftovers.ts";
 import type { Finding } from "./report.ts";
 import type { Visit } from "./visit.ts";
 
 /** `new`: this visit creates it, or would. `missing`: objects have to wait for it. */
 export type Presence = "present" | "new" | "missing";
 
-/** Creates the namespace where it is absent, and deletes it where its file says so. */
-export async function keepNamespace(visit: Visit, namespace: Namespace): Promise<Presence> {
+export interface KeptNamespace {
+  presence: Presence;
+  /** The namespace, where it exists and stays. */
+  staying?: { resource: Served; live: Live };
+  /** The namespace, where its file says to delete it. */
+  going?: Leftover;
+}
+
+/** Creates the namespace where it is absent. */
+export async function keepNamespace(visit: Visit, namespace: Namespace): Promise<KeptNamespace> {
   const { client, report, cluster } = visit;
   const { name } = namespace;
   const project = resolveKind("Project.project.openshift.io", await client.served());
@@ -24,24 +32,25 @@ export async function keepNamespace(visit: Visit, namespace: Namespace): Promise
     live = await client.get(resource, { name });
   } catch (error) {
     // Credentials that are confined to a namespace may not read the Namespace itself.
-    if (wasRefusedWith(403, error) && !namespace.delete) return "present";
+    if (wasRefusedWith(403, error) && !namespace.delete) return { presence: "present" };
     throw error;
   }
 
   const found = (state: Finding["state"], verdict: Finding["verdict"]) =>
     report.add({ integration: NAMESPACE_KEEPER.name, kind: resource.kind, name, resource, state, verdict });
-  if (live?.metadata.deletionTimestamp) return "missing";
+  if (live?.metadata.deletionTimestamp) return { presence: "missing" };
   if (namespace.delete) {
-    if (live && isOurs) await remove(visit, resource, live, found("undesired", "delete"));
-    return "missing";
+    const identity = { integration: NAMESPACE_KEEPER.name, kind: resource.kind, resource };
+    const isUnwanted = ({ metadata }: Live) => !metadata.deletionTimestamp;
+    return { presence: "missing", going: live && isOurs ? { ...identity, live, isUnwanted } : undefined };
   }
   if (live || !isOurs) {
     found(live ? "identical" : "new", "nothing");
-    return live ? "present" : "missing";
+    return live ? { presence: "present", staying: { resource, live } } : { presence: "missing" };
   }
   const finding = found("new", "apply");
   await report.attempt(() => create(visit, resource, finding), finding);
-  return finding.outcome === "failed" ? "missing" : "new";
+  return { presence: finding.outcome === "failed" ? "missing" : "new" };
 }
 
 async function create({ client, dryRun }: Visit, resource: Served, finding: Finding): Promise<void> {
@@ -61,11 +70,4 @@ async function create({ client, dryRun }: Visit, resource: Served, finding: Find
   } catch (error) {
     if (!wasRefusedWith(409, error)) throw error;
   }
-}
-
-async function remove(visit: Visit, resource: Served, live: Live, finding: Finding): Promise<void> {
-  if (!(await mayDelete(visit, finding))) return;
-  const reason = "The tree marks the namespace for deletion";
-  finding.outcome = "done";
-  await visit.report.attempt(() => visit.client.delete({ resource, target: live.metadata, reason }), finding);
 }

@@ -1,7 +1,9 @@
 import type { Served } from "#engine";
+import { counted, listOf } from "#kube/words.ts";
 import { Failure } from "#toolkit/answers.ts";
 import { CLUSTER_WIDE } from "../bundle.ts";
 import type { Change } from "../planning/changes.ts";
+import type { ClusterVerdict, Tally } from "../planning/holds.ts";
 import type { Site } from "../sites.ts";
 
 type Outcome = "planned" | "done" | "blocked" | "failed";
@@ -18,6 +20,8 @@ export interface Finding {
   verdict: "apply" | "delete" | "conflict" | "nothing";
   /** Of an apply or a delete. */
   outcome?: Outcome;
+  /** It is blocked until someone gives `--allow-deletions`. */
+  isHeld?: boolean;
   /** The caller that it records. */
   holder?: string;
   changes?: Change[];
@@ -58,6 +62,10 @@ export class Report {
   needsPolling = false;
   /** When the next role binding expires. */
   changesAt: number | undefined;
+  /** Missing where the site could not be read. */
+  tally: Tally | undefined;
+  /** What the whole cluster's count said of this site's deletions, where it has any in doubt. */
+  clusterVerdict: ClusterVerdict | undefined;
 
   constructor({ cluster, namespace }: Site) {
     this.cluster = cluster.name;
@@ -67,6 +75,18 @@ export class Report {
 
   get isClean(): boolean {
     return this.errors.size === 0 && this.waits.size === 0 && !this.isUnfinished;
+  }
+
+  /** Names the held deletions, and the way to let them through. */
+  get hold(): string | undefined {
+    const held = this.findings.filter(({ isHeld }) => isHeld);
+    if (held.length === 0) return undefined;
+    const names = listOf(held.map(({ kind, name }) => `${kind}/${name}`).sort(), 3);
+    const remedy = "Correct the tree or, if it is right, give --allow-deletions.";
+    return this.#prefixed(
+      `Held ${counted(held.length, "deletion")}: ${names}. ${held[0]?.remark} ${remedy}`,
+      "namespace",
+    );
   }
 
   add(finding: Finding): Finding {

@@ -1,11 +1,14 @@
 import { Failure } from "#toolkit/answers.ts";
 import { Client } from "../client.ts";
 import { TOKEN_REQUESTS } from "../integrations.ts";
+import type { Tally } from "../planning/holds.ts";
 import type { Site } from "../sites.ts";
 import { finishChores } from "../writing/finish.ts";
 import { converge } from "./converge.ts";
+import { type Deletion, endHolds, holdAccidents, weighDeletions } from "./deletions.ts";
 import { type Bucket, takeInventory } from "./inventory.ts";
-import { keepNamespace, type Presence } from "./namespace.ts";
+import { leftoversIn } from "./leftovers.ts";
+import { keepNamespace, type KeptNamespace } from "./namespace.ts";
 import { prune } from "./prune.ts";
 import { Report } from "./report.ts";
 import { takeTurns } from "./turns.ts";
@@ -22,24 +25,28 @@ const FOUNDATIONS = new Set([
   "ClusterRole",
 ]);
 
-/** A visit that has read what is live, and has yet to apply or prune any object. */
+/** What the caller's other sites on the cluster have found. */
+interface Neighbours {
+  /** Undefined for a site that has yet to be counted. */
+  tallies(): (Tally | undefined)[];
+  /** The integrations whose objects are to be left alone. */
+  skipped?: ReadonlySet<string>;
+}
+
+/** A visit that has read what is live, and has yet to apply or delete any object. */
 export interface BegunVisit {
   report: Report;
-  /** Leaves alone the objects of the integrations that it is given. */
-  finish(skipped?: ReadonlySet<string>): Promise<Report>;
+  finish(neighbours: Neighbours): Promise<Report>;
 }
 
 interface Stock {
   visit: Visit;
-  presence: Presence;
+  namespace: KeptNamespace;
   buckets: Bucket[];
+  deletions: Deletion[];
 }
 
-/** Makes one site hold what the tree declares, or in a dry run finds out what that would take. */
-export async function visitSite(context: VisitContext, site: Site): Promise<Report> {
-  return (await beginVisit(context, site)).finish();
-}
-
+/** Begins to make one site hold what the tree declares, or in a dry run to find out what that would take. */
 export async function beginVisit(context: VisitContext, site: Site): Promise<BegunVisit> {
   const report = new Report(site);
   let stock: Stock | undefined;
@@ -53,25 +60,31 @@ export async function beginVisit(context: VisitContext, site: Site): Promise<Beg
   }
   return {
     report,
-    async finish(skipped = new Set()) {
-      await report.attempt(() => stock && realize(withoutObjectsOf(skipped, stock)));
+    async finish({ tallies, skipped = new Set() }) {
+      await report.attempt(() => stock && realize(withoutObjectsOf(skipped, stock), tallies));
       return report;
     },
   };
 }
 
-async function takeStock(visit: Visit): Promise<Stock | undefined> {
-  const { namespace, report } = visit;
-  const presence = namespace ? await keepNamespace(visit, namespace) : "present";
-  if (namespace?.delete) return undefined;
-
+async function takeStock(visit: Visit): Promise<Stock> {
+  const namespace: KeptNamespace = visit.namespace
+    ? await keepNamespace(visit, visit.namespace)
+    : { presence: "present" };
+  const { presence, going } = namespace;
   const isEmpty = presence === "missing" || (presence === "new" && visit.dryRun);
-  const buckets = await takeInventory(visit, await wantsOf(visit), isEmpty);
-  report.counts.push(...buckets.flatMap(countOf));
-  return { visit, presence, buckets };
+  const buckets = visit.namespace?.delete ? [] : await takeInventory(visit, await wantsOf(visit), isEmpty);
+  visit.report.counts.push(...buckets.flatMap(countOf));
+
+  const pruned = presence === "missing" ? [] : leftoversIn(visit, buckets);
+  const deletions = await weighDeletions(
+    visit,
+    going ? [going] : pruned,
+    buckets.flatMap(({ pairs }) => pairs),
+  );
+  return { visit, namespace, buckets, deletions };
 }
 
-/** A skipped bucket keeps what it desires, so that no other integration prunes that. */
 function withoutObjectsOf(skipped: ReadonlySet<string>, stock: Stock): Stock {
   const { report } = stock.visit;
   const buckets = stock.buckets.map((bucket) => {
@@ -79,20 +92,22 @@ function withoutObjectsOf(skipped: ReadonlySet<string>, stock: Stock): Stock {
     if (!skipped.has(name)) return bucket;
     report.isUnfinished = true;
     report.warn(`skipping realize_data for cluster with errors: a read failed, so ${name} changes nothing.`, "cluster");
-    return { ...bucket, pairs: [], live: new Map() };
+    return { ...bucket, pairs: [] };
   });
-  return { ...stock, buckets };
+  return { ...stock, buckets, deletions: stock.deletions.filter(({ integration }) => !skipped.has(integration)) };
 }
 
-async function realize({ visit, presence, buckets }: Stock): Promise<void> {
+async function realize({ visit, namespace, buckets, deletions }: Stock, tallies: Neighbours["tallies"]): Promise<void> {
+  const { presence, staying } = namespace;
+  await holdAccidents(visit, deletions, tallies);
   const pairs = buckets.flatMap((bucket) => bucket.pairs);
   for (const isFirst of [true, false]) {
     const wave = pairs.filter(({ desired }) => FOUNDATIONS.has(desired.kind) === isFirst);
     await takeTurns(visit, wave, (pair) => converge(visit, pair, presence));
   }
-  if (presence === "missing") return;
-  if (visit.namespace) await finishChores(visit, visit.namespace.name);
-  await prune(visit, buckets);
+  await endHolds(visit, staying ? [staying, ...pairs] : pairs);
+  if (visit.namespace && presence !== "missing") await finishChores(visit, visit.namespace.name);
+  await prune(visit, deletions);
 }
 
 function countOf({ want: { integration, isIdle }, kind, live, desired }: Bucket) {

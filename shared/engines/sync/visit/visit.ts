@@ -1,7 +1,9 @@
 import type { ClusterIo, Io } from "#engine";
 import type { Cluster } from "../bundle.ts";
 import type { Client } from "../client.ts";
+import type { Live } from "../objects.ts";
 import type { Options } from "../options.ts";
+import type { Tally } from "../planning/holds.ts";
 import type { Site, SiteMap } from "../sites.ts";
 import type { Chores } from "../writing/chores.ts";
 import type { Report } from "./report.ts";
@@ -16,8 +18,10 @@ export interface VisitContext extends Pick<Io, "now" | "isTimeShort" | "secret">
   reach(cluster: Cluster, privileged: boolean): Promise<ClusterIo>;
   /** Asks whether the tree is still the latest, as is due before a deletion. */
   isCurrent(): Promise<boolean>;
-  /** What another caller holds is never pruned, not even by a tree that names no caller. */
-  sparesOtherCallers: boolean;
+  /** Whether `--allow-deletions` covers the object. */
+  isAllowed(live: Live): boolean;
+  /** The site's first count under this tree, which what the tree has created since must not raise. */
+  firstTally: Tally | undefined;
 }
 
 /** One look at one site. */

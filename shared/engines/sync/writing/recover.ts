@@ -1,6 +1,8 @@
+import { keepMark } from "#kube/keep.ts";
 import { Failure, Refused, wasRefusedWith } from "#toolkit/answers.ts";
 import { ANNOTATIONS, type Live } from "../objects.ts";
 import { fieldsAt } from "../planning/compare.ts";
+import { stakesReader } from "../visit/stakes.ts";
 import type { Visit } from "../visit/visit.ts";
 import type { Application } from "./application.ts";
 import { drainChore, resizeChore } from "./workloads.ts";
@@ -63,8 +65,9 @@ async function recreate(
 ): Promise<Live | undefined> {
   const { client, chores } = visit;
   const { resource, target, manifest } = application;
-  const creation = await acceptedCreation(visit, application);
   const orphans = recovery === "orphan";
+  await checkMayRecreate(visit, application, recovery);
+  const creation = await acceptedCreation(visit, application);
   const chore =
     orphans &&
     (await (resource.kind === "Deployment" ? drainChore(client, live) : resizeChore(client, live, manifest)));
@@ -74,6 +77,22 @@ async function recreate(
   const reason = "Create it again, since a field that cannot change differs";
   await client.delete({ resource, target: live.metadata, propagation: orphans ? "Orphan" : undefined, reason });
   return (await client.get(resource, target)) ? undefined : client.write(creation);
+}
+
+/** Throws where a recovery would delete an object that is marked to be kept, or take a claim with it. */
+export async function checkMayRecreate(visit: Visit, { resource, live }: Application, recovery: Recovery) {
+  if (!live || (recovery !== "recreate" && recovery !== "orphan")) return;
+  const refuse = (obstacle: string) =>
+    new Failure(
+      `error applying ${resource.kind} ${live.metadata.name}: a field that cannot change differs, so it would have to be ` +
+        `deleted and created again. ${obstacle}`,
+    );
+  const mark = keepMark(live.metadata);
+  if (mark) throw refuse(`It is marked ${mark}. Undo the change, or take the mark off the object.`);
+  if (recovery === "orphan") return;
+  const { danger, keptBecause } = await stakesReader(visit)(resource, live);
+  if (keptBecause) throw refuse(`But ${keptBecause}. Undo the change, or take the mark off.`);
+  if (danger && !visit.isAllowed(live)) throw refuse(`${danger} Undo the change, or give --allow-deletions.`);
 }
 
 /** Nothing is deleted for a manifest that the server would then refuse. */
