@@ -32,7 +32,12 @@ const SecretReference = z.object({ path: z.string(), version: z.int().optional()
 /** A value as `encodeExact` writes it: text, so that `1.0` and 64-bit integers survive storage. */
 const Encoded = z.string();
 
-const EntryBase = z.object({ integration: EntryIntegration, source: Source });
+const EntryBase = z.object({
+  integration: EntryIntegration,
+  source: Source,
+  /** The resource file that holds the object, relative to the tree's root. */
+  file: z.string().optional(),
+});
 
 /** What is done to a file once it is parsed. */
 const Finishing = z.object({
@@ -43,7 +48,7 @@ const Finishing = z.object({
 });
 export type Finishing = z.infer<typeof Finishing>;
 
-/** One desired object. Every form but `manifest` needs a secret, so `resolveEntry` completes it at run time. */
+/** One desired object, or a template of several. Every form but `manifest` needs a secret, so `resolveEntry` completes it at run time. */
 export const Entry = z.discriminatedUnion("form", [
   EntryBase.extend({
     form: z.literal("manifest"),

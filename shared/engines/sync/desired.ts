@@ -15,14 +15,18 @@ export interface Desired {
   manifest: ExactMap;
   /** Any of its values may come from the secret store, so none of them may be shown or kept. */
   fromSecret: boolean;
+  /** The file that declares it. Missing where Tender makes the manifest. */
+  file?: string;
 }
 
 /** A failure's message quotes no secret. */
-type Resolved = { ok: true; desired: Desired } | { ok: false; message: string; source: Source };
+type Resolved = { ok: true; desired: Desired[] } | { ok: false; message: string; source: Source };
 
 export async function resolveEntry(entry: Entry, readSecret: SecretReader): Promise<Resolved> {
   try {
-    return { ok: true, desired: desiredOf(await manifestOf(entry, readSecret), entry.form !== "manifest") };
+    const file = entry.form === "template" ? `resources${entry.finishing.path}` : (entry.file ?? entry.source.file);
+    const manifests = await manifestsOf(entry, readSecret);
+    return { ok: true, desired: manifests.map((one) => ({ ...desiredOf(one, entry.form !== "manifest"), file })) };
   } catch (error) {
     if (!(error instanceof Flaw)) throw error;
     const source = entry.form === "template" ? error.sourceIn(entry.finishing.path) : entry.source;
@@ -30,18 +34,18 @@ export async function resolveEntry(entry: Entry, readSecret: SecretReader): Prom
   }
 }
 
-async function manifestOf(entry: Entry, readSecret: SecretReader): Promise<ExactMap> {
+async function manifestsOf(entry: Entry, readSecret: SecretReader): Promise<ExactMap[]> {
   if (entry.form === "template") {
     // Every function imports the engine, and few should pay at start for the parsers of YAML and templates.
     const { renderWithSecrets } = await import("./providers/template.ts");
     return renderWithSecrets(entry, readSecret);
   }
   const manifest = asMap(decodeExact(entry.manifest));
-  if (entry.form === "manifest") return manifest;
+  if (entry.form === "manifest") return [manifest];
   const { path, version } = entry.secret;
   const values = await readSecret(path, version);
   if (!values) throw secretNotFound(path, version);
-  return entry.form === "secret" ? withSecretData(manifest, path, values) : withRouteTls(manifest, path, values);
+  return [entry.form === "secret" ? withSecretData(manifest, path, values) : withRouteTls(manifest, path, values)];
 }
 
 export function desiredOf(manifest: ExactMap, fromSecret: boolean): Desired {

@@ -30,8 +30,12 @@ async function desiredIn(root: string) {
   const { clusters, problems } = loadTree(openTree(root));
   const [{ entries, roleBindings, managedKinds }] = clusters[0].namespaces;
   const resolved = await Promise.all(entries.map((entry) => resolveEntry(entry, async () => ({ a: "b" }))));
-  const objects = [...resolved.map(({ desired }) => desired), ...bindingsAt("RoleBinding", roleBindings, 0).desired];
-  return { problems, managedKinds, objects: objects.map((object) => ({ ...object, hash: hashOf(object.manifest) })) };
+  const objects = [
+    ...resolved.flatMap(({ desired }) => desired),
+    ...bindingsAt("RoleBinding", roleBindings, 0).desired,
+  ];
+  const hashed = objects.map(({ file: _file, ...object }) => ({ ...object, hash: hashOf(object.manifest) }));
+  return { problems, managedKinds, objects: hashed };
 }
 
 test("the example declares its objects", async () => {

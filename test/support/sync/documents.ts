@@ -71,5 +71,5 @@ export async function provide(entry: object, files: Files = {}, { secrets = {}, 
   if (errors.length > 0) return { stored, error: errors.join("\n") };
   const read = async (path: string, version?: number) => secrets[version === undefined ? path : `${path}@${version}`];
   const resolved = await resolveEntry(JSON.parse(JSON.stringify(shop.entries[0])), read);
-  return resolved.ok ? { stored, ...resolved.desired } : { stored, error: describeProblem(resolved) };
+  return resolved.ok ? { stored, ...resolved.desired[0] } : { stored, error: describeProblem(resolved) };
 }

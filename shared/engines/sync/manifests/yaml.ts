@@ -21,8 +21,14 @@ export function parseYaml(text: string, role: Role): Exact {
   return new Conversion(text, role).valueOf(documents[0] ?? null);
 }
 
+/** The documents of a resource file that are not empty, frozen. The limits hold for all together. Throws a `Flaw`. */
+export function parseManifests(text: string): Exact[] {
+  const conversion = new Conversion(text, "manifest");
+  return load(text, keepFinalLineOpen(text)).map((node, index) => conversion.documentOf(node, index));
+}
+
 /** Finds the line of a field, or of the nearest field around it, in a text that parses. It is parsed on first use. */
-export function lineFinder(text: string): (path: Path) => number {
+export function lineFinder(text: string, document = 0): (path: Path) => number {
   const keyLines = new WeakMap<object, Map<string, number>>();
   const open: Map<string, number>[] = [];
   let documents: unknown[] | undefined;
@@ -36,7 +42,8 @@ export function lineFinder(text: string): (path: Path) => number {
 
   return (path) => {
     documents ??= load(text, listener);
-    let [node, line] = [documents[0], 1];
+    let [node, line] = [documents[document], 1];
+    if (document > 0 && isRecord(node)) [line = line] = keyLines.get(node)?.values() ?? [];
     for (const step of path) {
       if (isRecord(node)) {
         line = keyLines.get(node)?.get(String(step)) ?? line;
@@ -96,12 +103,18 @@ class Conversion {
   readonly #text: string;
   readonly #role: Role;
   readonly #path: PropertyKey[] = [];
+  #document = 0;
   #values = 0;
   #characters = 0;
 
   constructor(text: string, role: Role) {
     this.#text = text;
     this.#role = role;
+  }
+
+  documentOf(node: unknown, index: number): Exact {
+    this.#document = index;
+    return this.valueOf(node);
   }
 
   valueOf(node: unknown): Exact {
@@ -165,6 +178,6 @@ class Conversion {
   }
 
   #line(): number {
-    return lineFinder(this.#text)(this.#path);
+    return lineFinder(this.#text, this.#document)(this.#path);
   }
 }

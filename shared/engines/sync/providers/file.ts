@@ -1,28 +1,57 @@
+import { describePath } from "#kube/errors.ts";
 import { DnsLabel, DnsSubdomain } from "#kube/names.ts";
 import type { Finishing } from "../bundle.ts";
 import { asMap, isEmpty, without } from "../manifests/canonical.ts";
 import { type Exact, type ExactMap, isList, isMap } from "../manifests/exact.ts";
 import { attempt, Flaw } from "../manifests/flaw.ts";
 import { pythonText } from "../manifests/python.ts";
-import { lineFinder, type Path, parseYaml } from "../manifests/yaml.ts";
+import { lineFinder, type Path, parseManifests } from "../manifests/yaml.ts";
 
 const FREELY_NAMED = new Set<Exact | undefined>(["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"]);
 
-/** The object that a file, or a rendered template, holds. Throws a `Flaw`. */
-export function manifestIn(text: string, { path, validateJson, repoUrl }: Finishing): ExactMap {
-  const parsed = attempt(() => {
-    const value = parseYaml(text, "manifest");
-    if (!isMap(value)) throw new Flaw(value === null ? "it is empty" : "it must be a map", { line: 1 });
-    return value;
-  });
-  if (parsed instanceof Flaw) throw parsed.under(`Could not parse data. Skipping resource: ${path}`);
+/** A value in a file, and where it stands. */
+interface Placed {
+  value: Exact;
+  document: number;
+  field: Path;
+}
 
-  const manifest = without(parsed, ["$schema"]);
+/** The objects that a file, or a rendered template, holds: at least one. Throws a `Flaw`. */
+export function manifestsIn(text: string, finishing: Finishing): ExactMap[] {
+  const heading = `Could not parse data. Skipping resource: ${finishing.path}`;
+  const documents = attempt(() => parseManifests(text));
+  if (documents instanceof Flaw) throw documents.under(heading);
+  const objects = documents.flatMap((value, document) => unlisted({ value, document, field: [] }));
+  // A file that was emptied by mistake must not read as the removal of its objects.
+  if (objects.length === 0) throw new Flaw(`${heading}: it is empty`, { line: 1 });
+
+  return objects.map(({ value, document, field }) => {
+    const lineOf = (inner: Path) => lineFinder(text, document)([...field, ...inner]);
+    if (isMap(value)) return finish(without(value, ["$schema"]), finishing, lineOf);
+    const what = field.length > 0 ? describePath(field) : documents.length > 1 ? `document ${document + 1}` : "it";
+    throw new Flaw(`${heading}: ${what} must be a map`, { line: lineOf([]) });
+  });
+}
+
+/** The items of a `List`, or else the value itself. An API server leaves the kind out of the items of a `RoleList`. */
+function unlisted(placed: Placed): Placed[] {
+  const { apiVersion = "", kind, items, metadata } = asMap(placed.value);
+  const isListKind = typeof kind === "string" && kind.endsWith("List");
+  // A custom kind may be called `AllowList`, but its objects have names.
+  if (!isListKind || (kind !== "List" && asMap(metadata).name) || !isList(items)) return [placed];
+  const implied: ExactMap = kind === "List" ? {} : { apiVersion, kind: kind.slice(0, -"List".length) };
+  return items.flatMap((item, index) => {
+    const value = isMap(item) ? { ...implied, ...item } : item;
+    return unlisted({ value, document: placed.document, field: [...placed.field, "items", index] });
+  });
+}
+
+function finish(manifest: ExactMap, finishing: Finishing, lineOf: (field: Path) => number): ExactMap {
+  const { path, validateJson, repoUrl } = finishing;
   const fault = faultOf(manifest);
-  if (fault) throw new Flaw(`${path} is not a valid object: ${fault.message}`, { line: lineFinder(text)(fault.field) });
+  if (fault) throw new Flaw(`${path} is not a valid object: ${fault.message}`, { line: lineOf(fault.field) });
   const [key] = (validateJson && Object.entries(asMap(manifest.data)).find(([, value]) => !isJson(value))) || [];
-  if (key !== undefined)
-    throw new Flaw(`invalid json in ${path} under ${key}`, { line: lineFinder(text)(["data", key]) });
+  if (key !== undefined) throw new Flaw(`invalid json in ${path} under ${key}`, { line: lineOf(["data", key]) });
   if (manifest.kind !== "PrometheusRule" || !repoUrl) return manifest;
   return withRuleLinks(manifest, `${repoUrl}/blob/master/resources${path}`);
 }

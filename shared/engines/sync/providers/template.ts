@@ -5,7 +5,7 @@ import { decodeExact, type ExactMap } from "../manifests/exact.ts";
 import { attempt, Flaw } from "../manifests/flaw.ts";
 import { compile, type Surroundings, type Template } from "../templates/render.ts";
 import { lookUp } from "../templates/values.ts";
-import { manifestIn } from "./file.ts";
+import { manifestsIn } from "./file.ts";
 import { type SecretReader, type SecretValues, secretNotFound } from "./secrets.ts";
 
 /** Rendering does not wait: it stops at a secret that it lacks, and starts again once that is read. */
@@ -23,20 +23,20 @@ export class NeedsSecret extends Error {
 export const cannotRender = (flaw: Flaw, path: string) => flaw.under(`could not render template at path ${path}`);
 
 /** Throws a `Flaw`, or what the surroundings throw. */
-export function renderManifest(template: Template, surroundings: Surroundings, finishing: Finishing): ExactMap {
+export function renderManifests(template: Template, surroundings: Surroundings, finishing: Finishing): ExactMap[] {
   const text = attempt(() => template(surroundings));
   if (text instanceof Flaw) throw cannotRender(text, finishing.path);
-  const manifest = attempt(() => manifestIn(text, finishing));
-  if (!(manifest instanceof Flaw)) return manifest;
-  throw new Flaw(`${manifest.message}, at line ${manifest.line} of what the template renders`, {
-    detail: manifest.detail,
+  const manifests = attempt(() => manifestsIn(text, finishing));
+  if (!(manifests instanceof Flaw)) return manifests;
+  throw new Flaw(`${manifests.message}, at line ${manifests.line} of what the template renders`, {
+    detail: manifests.detail,
   });
 }
 
 export async function renderWithSecrets(
   entry: Extract<Entry, { form: "template" }>,
   readSecret: SecretReader,
-): Promise<ExactMap> {
+): Promise<ExactMap[]> {
   const template = compile(entry.template, entry.extraCurly);
   const secrets = new Map<string, SecretValues | undefined>();
   const idOf = (path: string, version: number | undefined) => `${version}:${path}`;
@@ -61,7 +61,7 @@ export async function renderWithSecrets(
     const { names, documents } = asMap(decodeExact(entry.context));
     const documentAt = (path: string) => lookUp(asMap(documents), path);
     try {
-      return renderManifest(template, { names: asMap(names), documentAt, vault }, entry.finishing);
+      return renderManifests(template, { names: asMap(names), documentAt, vault }, entry.finishing);
     } catch (error) {
       if (error instanceof Flaw) throw withPublicDetail(error, entry.template);
       if (!(error instanceof NeedsSecret)) throw error;

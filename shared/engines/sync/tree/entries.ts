@@ -2,8 +2,8 @@ import type { Entry, EntryIntegration, Finishing, Source } from "../bundle.ts";
 import { asMap, isEmpty } from "../manifests/canonical.ts";
 import { decodeExact, type ExactMap, encodeExact } from "../manifests/exact.ts";
 import { attempt, Flaw } from "../manifests/flaw.ts";
-import { faultOf, manifestIn } from "../providers/file.ts";
-import { cannotRender, NeedsSecret, renderManifest } from "../providers/template.ts";
+import { faultOf, manifestsIn } from "../providers/file.ts";
+import { cannotRender, NeedsSecret, renderManifests } from "../providers/template.ts";
 import { compile, type Surroundings, type Template } from "../templates/render.ts";
 import { storedContext } from "./context.ts";
 import { type Documents, normalPath } from "./documents.ts";
@@ -36,7 +36,7 @@ export class EntryLoader {
   readonly #documents: Documents;
   readonly #repoUrl: string | undefined;
   readonly #texts = new Map<string, string | Flaw>();
-  readonly #manifests = new Map<string, Form | Flaw>();
+  readonly #manifests = new Map<string, Form[] | Flaw>();
   readonly #templates = new Map<string, Template | Flaw>();
 
   constructor(documents: Documents, repoUrl: string | undefined) {
@@ -45,27 +45,24 @@ export class EntryLoader {
   }
 
   /** `resource` is what a template sees under that name. Undefined where the path dangles, which is reported. */
-  load(item: ResourceItem, resource: ExactMap, source: Source): Entry | Unloadable | undefined {
+  load(item: ResourceItem, resource: ExactMap, source: Source): Entry[] | Unloadable | undefined {
     const base = { integration: INTEGRATION_OF[item.provider], source };
     if (item.provider === "vault-secret") {
       const secret = secretOf(item);
-      return secret instanceof Flaw ? { source, message: secret.message } : { ...base, ...secret };
+      return secret instanceof Flaw ? { source, message: secret.message } : [{ ...base, ...secret }];
     }
     const file = this.#fileAt(item.path, source);
     if (!file) return undefined;
     const { path, text } = file;
     const finishing = { path, validateJson: item.validate_json, ...(this.#repoUrl && { repoUrl: this.#repoUrl }) };
     const syntax = syntaxOf(item);
-    const form = syntax
+    const forms = syntax
       ? this.#render(text, syntax === "extra-curly", { ...item.variables, resource }, finishing)
       : cached(this.#manifests, `${item.validate_json}${path}`, () =>
-          attempt(() => complete(manifestIn(text, finishing))),
+          attempt(() => manifestsIn(text, finishing).map(complete)),
         );
-    if (form instanceof Flaw) return { source: form.sourceIn(path), message: form.withDetail };
-    if (item.provider !== "route" || !item.vault_tls_secret_path || form.form !== "manifest")
-      return { ...base, ...form };
-    const secret = { path: item.vault_tls_secret_path, version: item.vault_tls_secret_version };
-    return { ...base, form: "route", manifest: form.manifest, secret };
+    if (forms instanceof Flaw) return { source: forms.sourceIn(path), message: forms.withDetail };
+    return forms.map((form) => ({ ...base, file: `resources${path}`, ...withTlsSecret(form, item) }));
   }
 
   #fileAt(written: string, source: Source): { path: string; text: string } | undefined {
@@ -77,7 +74,7 @@ export class EntryLoader {
     return undefined;
   }
 
-  #render(text: string, extraCurly: boolean, names: ExactMap, finishing: Finishing): Form | Flaw {
+  #render(text: string, extraCurly: boolean, names: ExactMap, finishing: Finishing): Form[] | Flaw {
     const template = cached(this.#templates, `${extraCurly}${finishing.path}`, () =>
       attempt(() => compile(text, extraCurly)),
     );
@@ -90,18 +87,19 @@ export class EntryLoader {
       },
     };
     try {
-      return attempt(() => complete(renderManifest(template, surroundings, finishing)));
+      return attempt(() => renderManifests(template, surroundings, finishing).map(complete));
     } catch (error) {
       if (!(error instanceof NeedsSecret)) throw error;
-      return {
-        form: "template",
-        template: text,
-        extraCurly,
-        context: storedContext(text, names, this.#documents),
-        finishing,
-      };
+      const context = storedContext(text, names, this.#documents);
+      return [{ form: "template", template: text, extraCurly, context, finishing }];
     }
   }
+}
+
+function withTlsSecret(form: Form, item: ResourceItem): Form {
+  if (item.provider !== "route" || !item.vault_tls_secret_path || form.form !== "manifest") return form;
+  const secret = { path: item.vault_tls_secret_path, version: item.vault_tls_secret_version };
+  return { form: "route", manifest: form.manifest, secret };
 }
 
 function syntaxOf(item: ResourceItem): "jinja" | "extra-curly" | undefined {

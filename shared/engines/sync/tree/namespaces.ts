@@ -49,7 +49,7 @@ export function loadNamespace(tree: Tree, known: KnownNamespace, roleBindings: B
     managedKinds: contents.managedResourceTypes,
     managedNames: contents.managedResourceNames,
     kindOverrides: contents.managedResourceTypeOverrides,
-    entries: itemsOf("openshiftResources").flatMap((item) => loadEntry(tree, known, item, idle) ?? []),
+    entries: itemsOf("openshiftResources").flatMap((item) => loadEntries(tree, known, item, idle)),
     tokens: itemsOf("openshiftServiceAccountTokens").flatMap((item) => loadToken(tree, known, item) ?? []),
     roleBindings,
   };
@@ -66,18 +66,18 @@ function checkSpelling(documents: Documents, { fields, sourceOf }: Document, nam
 const placeOf = ({ cluster, name }: KnownNamespace) => ({ cluster: cluster.name, namespace: name });
 
 /** An integration that is idle in a namespace provides no object there, so it cannot fail to. */
-function loadEntry(tree: Tree, namespace: KnownNamespace, written: Item, idle: readonly string[]): Entry | undefined {
+function loadEntries(tree: Tree, namespace: KnownNamespace, written: Item, idle: readonly string[]): Entry[] {
   const item = tree.documents.check(ResourceItem, written.value, written, placeOf(namespace));
-  if (!item) return undefined;
+  if (!item) return [];
   const resource = { ...asMap(written.value), namespace: { $ref: namespace.document.path } };
   const loaded = tree.entries.load(item, resource, written.document.sourceOf(written.field));
-  if (loaded && "form" in loaded) {
-    tree.admit(loaded);
+  if (Array.isArray(loaded)) {
+    for (const entry of loaded) tree.admit(entry);
     return loaded;
   }
   const isIdle = idle.includes(INTEGRATION_OF[item.provider].replace("_", "-"));
   if (loaded && !isIdle) tree.documents.report(loaded.source, loaded.message, placeOf(namespace));
-  return undefined;
+  return [];
 }
 
 function loadToken({ documents, places }: Tree, namespace: KnownNamespace, written: Item): TokenRequest | undefined {

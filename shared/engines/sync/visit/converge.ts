@@ -1,4 +1,7 @@
+import type { ObjectName } from "#kube/object.ts";
 import { Failure, Refused } from "#toolkit/answers.ts";
+import { asMap } from "../manifests/canonical.ts";
+import { pythonText } from "../manifests/python.ts";
 import { annotationOf } from "../objects.ts";
 import { compare } from "../planning/compare.ts";
 import { whenPresent } from "../planning/decisions.ts";
@@ -24,6 +27,7 @@ export async function converge(visit: Visit, pair: Pair, presence: Presence): Pr
     if (!resource) return lackKind(visit, pair, finding);
     finding.resource = resource;
     const target = { namespace: resource.namespaced ? visit.namespace?.name : undefined, name: desired.name };
+    requireNamespace(desired, target);
     const live = isRetry ? await client.get(resource, target) : pair.live;
     const { integration } = bucket.want;
     await settle(visit, new Application({ ...visit, integration, desired, resource, target, live }), finding);
@@ -60,6 +64,16 @@ async function settle(visit: Visit, application: Application, finding: Finding):
   } else if (finding.verdict === "apply") {
     await apply(visit, application, finding);
   }
+}
+
+/** On a cluster-scoped object a namespace means nothing, and kubectl too passes over it. */
+function requireNamespace({ kind, name, manifest, file }: Pair["desired"], { namespace }: ObjectName): void {
+  const written = pythonText(asMap(manifest.metadata).namespace ?? "");
+  if (!namespace || !written || written === namespace) return;
+  throw new Failure(
+    `${kind}/${name} names the namespace ${written}, but the tree lists it in ${namespace}, so it is not applied. ` +
+      `Remove its metadata.namespace, or list it in ${written} (${file})`,
+  );
 }
 
 function awaitNamespace({ report }: Visit, finding: Finding): void {

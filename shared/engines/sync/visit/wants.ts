@@ -52,7 +52,7 @@ export async function wantsOf(visit: Visit): Promise<Want[]> {
   return wants;
 }
 
-async function resolve({ secret, report }: Visit, entry: Entry): Promise<Desired> {
+async function resolve({ secret, report }: Visit, entry: Entry): Promise<Desired[]> {
   const resolved = await resolveEntry(entry, async (path, version) => {
     report.needsPolling = true;
     const answer = await secret(path, version);
