@@ -3,6 +3,7 @@ import * as z from "zod";
 import type { Refusal } from "#engine";
 import type { Resource } from "#kube/object.ts";
 import type { ApiReply } from "./api.ts";
+import { knownCause } from "./known-causes.ts";
 
 const MAX_MESSAGE_LENGTH = 1000;
 
@@ -15,12 +16,12 @@ const Status = z
   })
   .catch({});
 
-/** A server may quote the object that it refuses, so for most resources only the fields' paths are kept. */
+/** A server may quote the object that it refuses, so for most resources only a known cause or the fields' paths are kept. */
 export function refusalOf({ status, body, retryAfterMs }: ApiReply, { quotable }: Pick<Resource, "quotable">): Refusal {
   const { message, details } = Status.parse(body);
   const fields = new Set(details?.causes?.flatMap(({ field }) => field ?? []));
   const heading = status === 0 ? "no answer from the API server" : `${status} ${STATUS_CODES[status] ?? ""}`.trim();
-  const detail = quotable || status === 0 ? message : [...fields].join(", ");
+  const detail = quotable || status === 0 ? message : (knownCause(message) ?? [...fields].join(", "));
   return {
     ok: false,
     status,
