@@ -1,5 +1,6 @@
 import type { Fact } from "#engine";
 import { objectKey } from "#kube/object.ts";
+import { addToCounters } from "./counters.ts";
 import type { Entry } from "./entries.ts";
 import { closeList, foldChange, foldGap, openList } from "./fold-watch.ts";
 import type { JournalRecord, Outcome } from "./records.ts";
@@ -15,17 +16,16 @@ export type Counting = (record: JournalRecord, before: Fact | undefined) => Iter
 
 /** Updates the snapshot in place. The result depends on nothing but the entries. */
 export function fold(snapshot: Snapshot, entry: Entry, counting?: Counting): void {
-  const { counters } = snapshot;
+  const amounts: [series: string, amount: number][] = [];
   for (const record of entry.records) {
     const before = record.type === "change" ? snapshot.watches.get(record.watch)?.objects.get(record.key) : undefined;
     if (foldRecord(snapshot, record, entry)) {
       snapshot.revision = entry.token;
-      for (const [series, amount] of counting?.(record, before?.fact) ?? []) {
-        counters.set(series, (counters.get(series) ?? 0) + amount);
-      }
+      if (counting) amounts.push(...counting(record, before?.fact));
     }
     if (ENDS_TURN.has(record.type)) snapshot.turn = entry.token;
   }
+  addToCounters(snapshot.counters, amounts);
   snapshot.seq = entry.seq;
   snapshot.token = entry.token;
 }

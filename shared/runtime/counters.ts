@@ -1,5 +1,6 @@
 import type { Engine } from "#engine";
 import type { Family, Sample } from "#insight";
+import { parseSeries, seriesOf } from "#journal/counters.ts";
 import type { Counting } from "#journal/fold.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
 
@@ -26,16 +27,9 @@ export function countingFor({ insight }: Engine): Counting {
 }
 
 export function countersOf({ counters }: Snapshot): Sample[] {
-  return [...counters].map(([series, value]) => {
-    const [name, labels] = JSON.parse(series) as [string, Sample["labels"]];
-    return { name, labels, value };
-  });
+  return [...counters].map(([series, value]) => ({ ...parseSeries(series), value }));
 }
 
 function boundOf(buckets: NonNullable<Family["buckets"]>, value: number): string {
   return String(buckets.find((bound) => value <= bound) ?? "+Inf");
-}
-
-function seriesOf(name: string, labels: Sample["labels"]): string {
-  return JSON.stringify([name, labels]);
 }

@@ -8,6 +8,8 @@ import { objectKey } from "#kube/object.ts";
 
 /** Compressed, so that any fact fits an entry by itself. */
 const MAX_FACT_BYTES = 90_000;
+/** A snapshot holds facts uncompressed. This is above the 256 KiB that all the annotations of an object may have. */
+const MAX_UNCOMPRESSED_BYTES = 400_000;
 const MAX_PROBLEM_LENGTH = 500;
 
 export function deletionOf(watch: string, metadata: LiveObject["metadata"]): Change {
@@ -30,7 +32,11 @@ function reduce(schema: z.ZodType<Fact>, object: LiveObject): Fact {
   const { data, error } = schema.safeParse(content);
   if (error) throw new Error(describeIssue(error));
   const text = JSON.stringify(data);
-  if (Buffer.byteLength(text) > MAX_FACT_BYTES && compress(data).length > MAX_FACT_BYTES) {
+  const bytes = Buffer.byteLength(text);
+  if (bytes > MAX_UNCOMPRESSED_BYTES) {
+    throw new Error(`the fields that Tender reads take more than ${MAX_UNCOMPRESSED_BYTES} bytes`);
+  }
+  if (bytes > MAX_FACT_BYTES && compress(data).length > MAX_FACT_BYTES) {
     throw new Error(`the fields that Tender reads take more than ${MAX_FACT_BYTES} bytes when compressed`);
   }
   // The pass that folds this fact from memory must see exactly what a reader of the journal will.

@@ -93,6 +93,7 @@ describe("refusals append nothing", () => {
 test.each([
   ["fails its schema", { seat: "maybe" }, /^data\.seat: /],
   ["is too large", { filler: randomBytes(100_000).toString("base64") }, /more than 90000 bytes/],
+  ["is too large, however well it compresses", { filler: "x".repeat(880_000) }, /more than 400000 bytes/],
 ])("an object that %s keeps its last fact, and holds up no other", async (_name, data, problem) => {
   const rig = await watching();
   await rig.send({ events: [event("a", 1), event("a", 2, { data }), event("b", 3)] });
