@@ -27,7 +27,7 @@ export async function readHeartbeat({ table }: Store, cluster: string): Promise<
 }
 
 export function isHealthy({ at }: Heartbeat, now: number): boolean {
-  return now - at < SILENT_AFTER_MS;
+  return Math.abs(now - at) < SILENT_AFTER_MS;
 }
 
 /** The watches that the cluster's bridge runs, or undefined where it has no healthy bridge. */

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import * as z from "zod";
 import { FORMAT, parseStored } from "./format.ts";
-import type { Store, Table } from "./store.ts";
+import { believed, type Store, type Table } from "./store.ts";
 
 const LEASE_MS = 6000;
 const RETRY_MS = 200;
@@ -40,7 +40,8 @@ export interface Lease {
 export async function acquireLease({ table, clock }: Store, scope: string): Promise<Lease | { heldUntil: number }> {
   const key = leaseKey(scope);
   const old = await readLease(table, scope);
-  if (old.expiresAt !== undefined && old.expiresAt > clock.now()) return { heldUntil: old.expiresAt };
+  const heldUntil = believed(old.expiresAt ?? 0, clock.now(), LEASE_MS);
+  if (heldUntil > clock.now()) return { heldUntil };
 
   const holder = randomUUID();
   let expiresAt = clock.now() + LEASE_MS;
@@ -116,7 +117,7 @@ export async function ensureTimer({ table, clock }: Store, scope: string, timer:
   const timerAt = Math.max(now, Math.min(timer.at, now + MAX_TIMER_SECONDS * 1000));
   if (pending !== undefined && pending > now && pending !== timer.fired && pending <= timerAt) return;
 
-  // Sent before it is recorded: a crash between the two repeats a timer, and loses none.
+  // Sent before it is recorded: a crash between the two repeats a timer, and loses none. So does a failure here.
   await timer.send(Math.ceil((timerAt - now) / 1000), timerAt);
-  await table.update(leaseKey(scope), { timerAt, timerIn: queue }, { timerAt: recorded });
+  await table.update(leaseKey(scope), { timerAt, timerIn: queue }, { timerAt: recorded }).catch(() => {});
 }

@@ -24,7 +24,7 @@ export async function keepForReplay(store: Store, scope: string, pointer: Pointe
   const { table, clock } = store;
   const at = clock.now();
   const marks = await readMarks(table, scope);
-  const isDue = at - (marks.at(-1)?.at ?? -Infinity) >= KEEP_EVERY_MS;
+  const isDue = Math.abs(at - (marks.at(-1)?.at ?? -Infinity)) >= KEEP_EVERY_MS;
   if (isDue && (await copyCheckpoint(store, scope, pagesOf(scope), pointer))) {
     await table.put(markKey(scope, pointer.seq), { format: FORMAT, ...pointer, at });
   }

@@ -32,6 +32,14 @@ export interface Clock {
   sleep(milliseconds: number, signal?: AbortSignal): Promise<void>;
 }
 
+/** Ordinary clocks differ by less. */
+const CLOCK_SKEW_MS = 1000;
+
+/** A time that lies further ahead than it can have been set was written by a fast clock, and counts as long past. */
+export function believed(time: number, now: number, maxAheadMs = 0): number {
+  return time > now + maxAheadMs + CLOCK_SKEW_MS ? 0 : time;
+}
+
 export interface Store {
   table: Table;
   clock: Clock;

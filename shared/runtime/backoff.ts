@@ -1,4 +1,5 @@
 import type { Attempt } from "#journal/snapshot.ts";
+import { believed } from "#journal/store.ts";
 
 /** A conflict or two is ordinary, and waiting after one would cost an object its place in a queue. */
 const FREE_ATTEMPTS = 2;
@@ -11,4 +12,9 @@ export function nextAttemptAt(last: Attempt | undefined, hash?: string): number 
   const delay = last.streak > FREE_ATTEMPTS ? FIRST_DELAY_MS * 2 ** (last.streak - FREE_ATTEMPTS - 1) : 0;
   const wait = Math.min(MAX_DELAY_MS, Math.max(delay, last.retryAfterMs ?? 0));
   return wait > 0 ? last.at + wait : 0;
+}
+
+/** Whether a wait that ends at `dueAt` still lasts. None is believed that ends later than the longest would. */
+export function isWaiting(dueAt: number, now: number): boolean {
+  return believed(dueAt, now, MAX_DELAY_MS) > now;
 }

@@ -4,7 +4,7 @@ import type { ObjectState } from "#journal/snapshot.ts";
 import { changesNothing } from "#kube/content.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
 import { earliest } from "#toolkit/timing.ts";
-import { nextAttemptAt } from "./backoff.ts";
+import { isWaiting, nextAttemptAt } from "./backoff.ts";
 import { fenceFor, sendClaims } from "./claims.ts";
 import { mayLag } from "./lagging.ts";
 import { modeInForce } from "./mode.ts";
@@ -125,7 +125,7 @@ export class Dispatch {
     // The first test spares hashing the many writes that have no such history.
     const dueAt = last && nextAttemptAt(last, last.hash) > 0 ? nextAttemptAt(last, hash()) : 0;
     if (last && dueAt > 0) this.notes.push(backoffNote(subject, last.failure));
-    if (dueAt <= ports.clock.now()) return false;
+    if (!isWaiting(dueAt, ports.clock.now())) return false;
     this.wakeAt = earliest([this.wakeAt, dueAt]);
     return true;
   }

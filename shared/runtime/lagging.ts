@@ -1,4 +1,5 @@
 import type { Write } from "#engine";
+import { believed } from "#journal/store.ts";
 import { describeObject } from "#kube/object.ts";
 import type { Run } from "./run.ts";
 
@@ -24,7 +25,7 @@ export class LagRation {
     if (!isRush && inFlight.count("claims") === 0 && inFlight.size < BACKLOG) return { allowed: writes };
 
     const writtenAt = ({ resource, target }: Write) =>
-      journal.snapshot.attempts.get(describeObject(resource, target))?.at ?? 0;
+      believed(journal.snapshot.attempts.get(describeObject(resource, target))?.at ?? 0, now);
     const due = writes
       .map((write) => ({ write, at: writtenAt(write) }))
       .filter(({ at }) => now - at >= MAX_LAG_MS)

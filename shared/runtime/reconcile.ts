@@ -1,4 +1,5 @@
 import { acquireLease, ensureTimer } from "#journal/lease.ts";
+import { messageOf } from "#kube/errors.ts";
 import { runErrand } from "./errands/run.ts";
 import type { ReconcilePorts, Wake } from "./ports.ts";
 import { findScope, type Scope } from "./scopes.ts";
@@ -32,9 +33,9 @@ export class Reconciler {
       // Else the wake would be old news when it comes again, though its timer may never have been sent.
       const warm = this.#warm.peek(scope);
       if (warm) warm.rest = undefined;
-      // SQS delivers a failed message again only after minutes.
-      await this.#wakeAt(this.#ports.clock.now() + RETRY_MS, wake).catch(() => {});
-      throw error;
+      // SQS delivers a failed message again only after minutes. A timer replaces it, since both would multiply the wakes.
+      await this.#wakeAt(this.#ports.clock.now() + RETRY_MS, wake).catch(() => Promise.reject(error));
+      this.#ports.log.error("A wake failed, and a timer will repeat it", { scope: scope.id, cause: messageOf(error) });
     }
   }
 

@@ -1,9 +1,10 @@
 import type { Facts, Note, Refusal, Watch } from "#engine";
 import type { JournalRecord } from "#journal/records.ts";
 import { noteKey, type WatchState } from "#journal/snapshot.ts";
+import { believed } from "#journal/store.ts";
 import { publishSummary } from "#journal/summary.ts";
 import { earliest } from "#toolkit/timing.ts";
-import { nextAttemptAt } from "./backoff.ts";
+import { isWaiting, nextAttemptAt } from "./backoff.ts";
 import { isRunning, readBridges } from "./bridges.ts";
 import { relist } from "./relist.ts";
 import type { Run } from "./run.ts";
@@ -33,7 +34,7 @@ export async function refresh(run: Run): Promise<Refreshed> {
   const needed = watches.filter(isNeeded);
   const stale = needed.filter((watch) => needsList(run, watch, now));
   const allowedAt = nextAttemptAt(run.journal.snapshot.attempts.get(SCOPE_SUBJECT));
-  if (stale.length > 0 && allowedAt > now) {
+  if (stale.length > 0 && isWaiting(allowedAt, now)) {
     const waiting = run.journal.snapshot.notes.get(noteKey({ subject: SCOPE_SUBJECT, reason: LIST_FAILED }));
     return { waiting, wakeAt: allowedAt };
   }
@@ -98,7 +99,7 @@ function listAside(run: Run, watch: Watch, now: number): number | undefined {
 
   const hash = wantedAt > 0 ? "poll" : `gap ${state?.gap?.seq}`;
   const dueAt = Math.max(wantedAt, nextAttemptAt(run.journal.snapshot.attempts.get(subject), hash));
-  if (dueAt > now) return dueAt;
+  if (isWaiting(dueAt, now)) return dueAt;
   const outcome = { type: "outcome", subject, hash, reason: `List ${watch.resource.plural}` } as const;
   const listed = relist(run, [watch]).then((refusals) => {
     const refusal = refusals.get(watch);
@@ -111,7 +112,9 @@ function listAside(run: Run, watch: Watch, now: number): number | undefined {
 /** A bridge hears of a new watch only with its next heartbeat. Until then, lists stand in for the events. */
 function pollAt(run: Run, watch: Watch): number | undefined {
   const list = stateOf(run, watch)?.list;
-  return list && isAwaitingBridge(run, watch) ? list.at + UNWATCHED_RELIST_MS : undefined;
+  return list && isAwaitingBridge(run, watch)
+    ? believed(list.at, run.ports.clock.now()) + UNWATCHED_RELIST_MS
+    : undefined;
 }
 
 function isAwaitingBridge(run: Run, watch: Watch): boolean {

@@ -59,3 +59,12 @@ test("a contender whose reply was lost finds that it has the lease", async () =>
   const update = (...write) => table.update(...write).then(() => table.update(...write));
   expect(await acquireLease({ table: { ...table, update }, clock }, SCOPE)).toHaveProperty("release");
 });
+
+test.each([
+  [500, "heldUntil"],
+  [3_600_000, "release"],
+])("a lease from a clock that is %i ms fast leaves the next contender with %s", async (ahead, outcome) => {
+  const { table } = await testStore();
+  await acquireLease({ table, clock: { now: () => 1000 + ahead } }, SCOPE);
+  expect(await acquireLease({ table, clock: { now: () => 1000 } }, SCOPE)).toHaveProperty(outcome);
+});

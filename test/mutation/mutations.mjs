@@ -252,6 +252,13 @@ const JOURNAL_RULES = [
     test: "test/runtime/mode.test.ts",
   },
   {
+    rule: "A fast clock's expiry is not believed",
+    file: "shared/journal/store.ts",
+    find: "? 0 : time",
+    put: "? time : time",
+    test: "test/journal/lease.test.ts",
+  },
+  {
     rule: "Facts keep only listed fields",
     file: "shared/runtime/facts.ts",
     find: "JSON.stringify(data)",

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import { reconcile } from "#functions/reconcile.ts";
 import { watchId } from "#runtime/watches.ts";
-import { testRig } from "#test/support/rig.ts";
+import { intercept, testRig } from "#test/support/rig.ts";
 import { configMapServer, seats } from "#test/support/seats.ts";
 
 /** A function that has seated one guest and come to rest. `hear` answers with its requests to the table. */
@@ -65,4 +66,35 @@ test("news that is delivered again sets the timer that its first delivery could 
   queue.send = rig.ports.queue.send;
   await wake(rig.context(), { isNews: true });
   expect(rig.wakes).toMatchObject([{ timerAt: expect.any(Number) }]);
+});
+
+const away = () => Promise.reject(new Error("It is away"));
+
+test.each([
+  ["the credentials are", () => ({ connect: away }), 1],
+  ["the table's writes are", ({ table }) => ({ table: { ...table, update: away } }), 5],
+  ["the table is", ({ table }) => ({ table: { ...table, get: away } }), 5],
+])("wakes do not multiply while %s away", async (_name, broken, expected) => {
+  const rig = await testRig(seats("hall"), { api: configMapServer([]) });
+  const handler = reconcile({ ...rig.ports, ...broken(rig) });
+  rig.wakes.push(...Array(5).fill({ scope: rig.scope }));
+  for (let round = 0; round < 4; round++) {
+    for (const wake of rig.wakes.splice(0)) {
+      const Records = [{ messageId: "1", body: JSON.stringify(wake) }];
+      if ((await handler({ Records }, rig.context())).batchItemFailures.length > 0) rig.wakes.push(wake);
+    }
+    rig.clock.skip(10_000);
+  }
+  expect(rig.wakes).toHaveLength(expected);
+});
+
+test("an object does not back off until a time that a fast clock wrote", async () => {
+  let isDown = true;
+  const server = configMapServer(["hall/guest"]);
+  const api = intercept(server, (_request, send) => (isDown ? { status: 403, body: {} } : send()));
+  const rig = await testRig(seats("hall"), { api });
+  await rig.instance({ clock: { ...rig.clock, now: () => rig.clock.now() + 3_600_000 } })();
+  isDown = false;
+  await rig.wake();
+  expect(server.writes).toHaveLength(1);
 });

@@ -12,9 +12,11 @@ export function clusterRecord(name, engines, { mode = "active", hub } = {}) {
   return { format: 1, name, hub, bridgeKeys: [newBridgeKey()], engines: Object.fromEntries(records) };
 }
 
-/** Hands one wake to a `reconcile` handler. A failure quotes the last line of the log. */
+/** Hands one wake to a `reconcile` handler. A failure quotes its line of the log. */
 export async function deliverWake(handler, wake, context, logs) {
   const Records = [{ messageId: "1", body: JSON.stringify(wake) }];
-  const { batchItemFailures } = await handler({ Records }, context);
-  if (batchItemFailures.length > 0) throw new Error(`The wake failed: ${JSON.stringify(logs.at(-1))}`);
+  const logged = logs.length;
+  await handler({ Records }, context);
+  const failure = logs.slice(logged).find(({ message }) => message.startsWith("A wake failed"));
+  if (failure) throw new Error(`The wake failed: ${JSON.stringify(failure)}`);
 }

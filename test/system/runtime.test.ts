@@ -373,7 +373,7 @@ describe("invocations", () => {
     expect(await rig.seated()).toEqual(["a"]);
   });
 
-  test("one that fails sets a timer, and reports its message as failed", async () => {
+  test("one that fails logs the cause, and sets a timer", async () => {
     const rig = await party([]);
     await expect(rig.instance({ connect: () => Promise.reject(new Error("throttled")) })()).rejects.toThrow(
       "throttled",

@@ -2,14 +2,14 @@ import type { Sight } from "#insight";
 import type { Snapshot } from "#journal/snapshot.ts";
 import { groupBy } from "#kube/group-by.ts";
 import { describeObject } from "#kube/object.ts";
-import { nextAttemptAt } from "#runtime/backoff.ts";
+import { isWaiting, nextAttemptAt } from "#runtime/backoff.ts";
 import { modeInForce } from "#runtime/mode.ts";
 import { type Scope, settingsOf } from "#runtime/scopes.ts";
 import { viewOf } from "#runtime/view.ts";
 
 export function sightOf(scope: Scope, snapshot: Snapshot, now: number): Sight {
   const isBackingOff: Sight["isBackingOff"] = (resource, name) =>
-    nextAttemptAt(snapshot.attempts.get(describeObject(resource, name))) > now;
+    isWaiting(nextAttemptAt(snapshot.attempts.get(describeObject(resource, name))), now);
   const { registeredMode } = scope;
   // Only the journal knows the mode at a moment before the last change.
   const isPast = registeredMode.since > now && registeredMode.since > (snapshot.mode?.since ?? Infinity);
