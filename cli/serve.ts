@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { HostOptions } from "#infra/local/host.ts";
 import type { ScopeReadiness } from "#infra/local/readiness.ts";
+import type { KeptWebhooks } from "#infra/local/webhooks.ts";
 import { LOG_LEVELS } from "#runtime/log.ts";
 import { DEFAULT_DATA, DEFAULT_PORT } from "./client.ts";
 import { configOption, enginesOption } from "./engine-flags.ts";
@@ -52,6 +53,17 @@ async function serve({ cluster: clusters, config, ...flags }: Flags): Promise<vo
   );
   await interrupted;
   await host.stop();
+  for (const kept of host.keptWebhooks) console.error(printable(describeKept(kept, clusters)));
+}
+
+function describeKept({ scope, cluster, mode, removalCommand }: KeptWebhooks, clusters: Flags["cluster"]): string {
+  const kubeconfig = clusters.find(({ name }) => name === cluster)?.kubeconfig;
+  const where = kubeconfig ? ` ${shellCommand(["--kubeconfig", resolve(kubeconfig)])}` : "";
+  return (
+    `${scope} is ${mode}, so its webhooks stay registered. Until Tender is back, cluster ${cluster} refuses new or ` +
+    `changed queued Jobs and queues; running and unqueued work goes on. To lift that, and let Jobs start without ` +
+    `quota, run: ${removalCommand}${where}`
+  );
 }
 
 function describeScope({ scope, waiting, withoutWebhooks }: ScopeReadiness): string {

@@ -257,7 +257,8 @@ export interface BundleReview {
 
 /** Admission webhooks. They see no snapshot and no cluster: only the settings and the last plan's summary. */
 export interface Webhooks<Settings = unknown> {
-  entries(settings: Settings): WebhookEntry[];
+  /** They are registered again whenever a plan's summary changes them. */
+  entries(settings: Settings, summary?: Json): WebhookEntry[];
   /** The summary costs a read of the table, so it is fetched only where this says so. */
   needsSummary(request: Review): boolean;
   /** `summary` is missing before the first plan, and while the table cannot be read. */
@@ -297,4 +298,6 @@ export interface Verdict {
   problems?: FieldError[];
   /** The whole object as it should be stored. */
   defaulted?: object;
+  /** There is no verdict without the summary. The call then fails, so only an `optional` entry lets the write go ahead. */
+  lacksSummary?: boolean;
 }

@@ -1,8 +1,8 @@
-import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { readdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Folder, Shelf } from "#clusters/shelved-registry.ts";
 import { readTextFile } from "#clusters/text-file.ts";
-import { codeOf } from "#kube/errors.ts";
+import { unlessMissing, writePrivately } from "./data-folder.ts";
 
 const SUFFIX = ".json";
 
@@ -22,17 +22,7 @@ export function fileShelf(data: string): Shelf {
       }
       return texts;
     },
-    async put(folder, name, text) {
-      const path = pathOf(folder, name);
-      const draft = `${path}.${crypto.randomUUID()}`;
-      await mkdir(folderOf(folder), { recursive: true, mode: 0o700 });
-      await writeFile(draft, text, { mode: 0o600 });
-      await rename(draft, path);
-    },
+    put: (folder, name, text) => writePrivately(pathOf(folder, name), text),
     delete: (folder, name) => rm(pathOf(folder, name), { force: true }),
   };
-}
-
-export function unlessMissing(error: unknown): undefined {
-  if (codeOf(error) !== "ENOENT") throw error;
 }

@@ -1,4 +1,3 @@
-import { mkdir } from "node:fs/promises";
 import { createServer, type Server } from "node:http";
 import { join } from "node:path";
 import { engines } from "#engines/index.ts";
@@ -16,6 +15,7 @@ import { RESYNC_EVERY_MS, requestRelist } from "#runtime/resync.ts";
 import { allScopes } from "#runtime/scopes.ts";
 import { Bridges } from "./bridges.ts";
 import { Connections, uidOf } from "./connections.ts";
+import { prepareDataFolder } from "./data-folder.ts";
 import { functionUrls } from "./function-urls.ts";
 import { lambdaContext, reported } from "./lambda-context.ts";
 import { closeServer, listenOnLoopback } from "./loopback.ts";
@@ -24,7 +24,8 @@ import { type ScopeReadiness, whenReady } from "./readiness.ts";
 import { LocalRegistry } from "./registry.ts";
 import { openSecretFolder } from "./secrets.ts";
 import { localClient, openTable, startDynalite } from "./table.ts";
-import { serveWebhook, WebhookKeeper } from "./webhooks.ts";
+import { serveWebhook } from "./webhook-server.ts";
+import { type KeptWebhooks, WebhookKeeper } from "./webhooks.ts";
 
 export interface HostOptions {
   clusters: { name: string; kubeconfig: string }[];
@@ -50,6 +51,8 @@ export interface Host {
   registry: LocalRegistry;
   /** Rejects if the host is stopped first. */
   ready: Promise<ScopeReadiness[]>;
+  /** Known once it has stopped. */
+  keptWebhooks: KeptWebhooks[];
   stop(): Promise<void>;
 }
 
@@ -82,18 +85,20 @@ async function assemble(options: HostOptions, defer: Defer): Promise<Omit<Host, 
   const url = await listen(server, options.port);
   defer(() => closeServer(server));
 
+  await prepareDataFolder(options.data);
   const table = await startTable(options, defer);
   await registerClusters(registry, options, await Promise.all(uids));
   const token = await registry.adoptToken(options.token);
   const queue = new LocalQueue();
   const common = { table, clock, queue, engines, log, registry };
-  const endpoint = await serveWebhook(common);
+  const endpoint = await serveWebhook(common, options.data);
   defer(() => endpoint.stop());
   const urls = { ingest: `${url}/ingest`, ...endpoint.urls };
   const ports = { ...common, urls, secrets, connect: (cluster: string) => connections.connect(cluster) };
   const keeper = new WebhookKeeper(ports);
-  // After the queue has stopped, so that nothing registers them again.
-  defer(() => keeper.stop());
+  const keptWebhooks: KeptWebhooks[] = [];
+  // After the queue has stopped, so that nothing changes them afterwards.
+  defer(async () => keptWebhooks.push(...(await keeper.stop())));
 
   await resume(ports);
   const reading = { ...ports, connect: (cluster: string) => connections.connect(cluster, { reads: true }) };
@@ -113,7 +118,7 @@ async function assemble(options: HostOptions, defer: Defer): Promise<Omit<Host, 
   const ready = whenAllReady(ports, options, { bridges, keeper }, defer);
   // A caller that stops the host need not be waiting for it.
   ready.catch(() => {});
-  return { url, token, registry, ready };
+  return { url, token, registry, ready, keptWebhooks };
 }
 
 async function listen(server: Server, port: number): Promise<string> {
@@ -127,7 +132,6 @@ async function listen(server: Server, port: number): Promise<string> {
 
 async function startTable({ data, tableEndpoint }: HostOptions, defer: Defer): Promise<Table> {
   try {
-    await mkdir(data, { recursive: true, mode: 0o700 });
     const server = tableEndpoint ? { endpoint: tableEndpoint, stop() {} } : await startDynalite(join(data, "table"));
     const client = localClient(server.endpoint);
     // The server goes first, so that it can answer the requests that are under way.

@@ -1,4 +1,3 @@
-import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { newBridgeKey } from "#clusters/bridge-protocol.ts";
 import type { ClusterRecord } from "#clusters/registry.ts";
@@ -9,7 +8,8 @@ import type { ModeName } from "#journal/records.ts";
 import { FormatError, messageOf, SetupError } from "#kube/errors.ts";
 import { systemClock as clock } from "#runtime/clock.ts";
 import type { Log } from "#runtime/log.ts";
-import { fileShelf, unlessMissing } from "./file-shelf.ts";
+import { unlessMissing, writePrivately } from "./data-folder.ts";
+import { fileShelf } from "./file-shelf.ts";
 
 interface Registration {
   name: string;
@@ -105,7 +105,7 @@ export class LocalRegistry extends ShelvedRegistry {
   async #keptToken(): Promise<string> {
     const path = join(this.#data, "token");
     const token = (await readTextFile(path).catch(unlessMissing))?.trim() || newToken();
-    await writeFile(path, token, { mode: 0o600 });
+    await writePrivately(path, token);
     return token;
   }
 }

@@ -1,32 +1,27 @@
-import { createServer } from "node:https";
-import { webhook } from "#functions/webhook.ts";
+import type { ModeName } from "#journal/records.ts";
+import { readSummary } from "#journal/summary.ts";
 import { messageOf, SetupError } from "#kube/errors.ts";
-import type { Ports, ReconcilePorts, Urls } from "#runtime/ports.ts";
+import type { ReconcilePorts } from "#runtime/ports.ts";
 import { allScopes, type Scope } from "#runtime/scopes.ts";
 import { ScopeWebhooks } from "#runtime/webhooks/scope-webhooks.ts";
-import { loopbackCertificate } from "./certificate.ts";
-import { functionUrls } from "./function-urls.ts";
-import { reported } from "./lambda-context.ts";
-import { closeServer, listenOnLoopback } from "./loopback.ts";
 import type { ScopeReadiness } from "./readiness.ts";
 
 const RETRY_MS = 1000;
 const CHECK_EVERY_MS = 5000;
+const SUMMARY_POLL_MS = 100;
+const SUMMARY_POLLS = 100;
 
-/** Serves the `webhook` function over TLS on a free loopback port. */
-export async function serveWebhook(ports: Ports): Promise<{ urls: Omit<Urls, "ingest">; stop(): Promise<void> }> {
-  const { cert, key } = await loopbackCertificate("tender-webhook");
-  const handler = reported(ports.log, "webhook", webhook(ports));
-  const server = createServer({ cert, key }, functionUrls(new Map([["webhook", handler]])));
-  // An API server keeps idle connections for 90 s. Closing one first could lose a review that is on its way.
-  server.keepAliveTimeout = 120_000;
-  const origin = await listenOnLoopback(server, 0);
-  return { urls: { webhook: `${origin}/webhook`, webhookCa: btoa(cert) }, stop: () => closeServer(server) };
+/** Webhooks that stay registered after a stop. */
+export interface KeptWebhooks {
+  scope: string;
+  cluster: string;
+  mode: ModeName;
+  removalCommand: string;
 }
 
 /**
  * What an endpoint that ends with its process needs beyond `mode` and resync: a registration at the start, a closer
- * watch, since another host may take it over and then die, and a withdrawal at the end.
+ * watch, since another host may take it over and then die, and a word at the end on what stays registered.
  */
 export class WebhookKeeper {
   readonly #ports: ReconcilePorts;
@@ -41,15 +36,20 @@ export class WebhookKeeper {
   }
 
   async start(): Promise<void> {
-    for (const scope of (await allScopes(this.#ports)).filter(({ engine }) => engine.webhooks)) {
-      if (isActive(scope)) this.#registered.set(scope.id, this.#insist(scope.id, { isRoutine: false }));
-      else void this.#warnOfLeftovers(scope).catch(() => {});
-    }
+    for (const scope of await this.#scopes()) this.takeUp(scope);
     await this.noticeModes();
   }
 
+  /** Makes the cluster's webhooks follow the mode that this host has just given the scope. */
+  takeUp(scope: Scope): void {
+    if (!scope.engine.webhooks) return;
+    const isObserving = scope.registeredMode.mode === "observe";
+    const following = isObserving ? this.#clearLeftovers(scope) : this.#insist(scope.id, { isRoutine: false });
+    this.#registered.set(scope.id, following);
+  }
+
   async noticeModes(): Promise<void> {
-    for (const scope of (await allScopes(this.#ports)).filter((one) => one.engine.webhooks && isActive(one))) {
+    for (const scope of (await this.#scopes()).filter(isActive)) {
       if (!this.#kept.has(scope.id)) this.#kept.set(scope.id, this.#keep(scope));
     }
   }
@@ -57,14 +57,45 @@ export class WebhookKeeper {
   /** Resolves once the API server calls the scope's webhooks, or with the reason why it never will. */
   async whenCalled(readiness: ScopeReadiness): Promise<ScopeReadiness> {
     if (readiness.isAway) return readiness;
-    const withoutWebhooks = await this.#registered.get(readiness.scope);
+    const withoutWebhooks = (await this.#registered.get(readiness.scope)) ?? (await this.#followFirstPlan(readiness));
     this.#stopped.signal.throwIfAborted();
     return { ...readiness, withoutWebhooks };
   }
 
-  async stop(): Promise<void> {
+  /** They stay while a scope is active or paused, or each restart would let Jobs past their queues. */
+  async stop(): Promise<KeptWebhooks[]> {
     this.#stopped.abort();
-    await Promise.all([...this.#kept].map(async ([scope, kept]) => this.#withdraw(scope, await kept)));
+    const scopes = await this.#scopes();
+    const keeping = scopes.filter(({ registeredMode }) => registeredMode.mode !== "observe");
+    const ending = [...this.#kept].map(async ([id, kept]) => {
+      const webhooks = await kept;
+      if (!keeping.some((scope) => scope.id === id)) await this.#withdraw(id, webhooks);
+    });
+    await Promise.all(ending);
+    return (await Promise.all(keeping.map((scope) => this.#stillRegistered(scope)))).flat();
+  }
+
+  /** A cluster that cannot be asked is taken to have them. */
+  async #stillRegistered(scope: Scope): Promise<KeptWebhooks[]> {
+    const webhooks = await ScopeWebhooks.of(this.#ports, scope).catch(() => undefined);
+    if (!webhooks) return [];
+    const found = await webhooks.registration.read().catch(() => undefined);
+    if (found && !found.some((registered) => registered && webhooks.isOwn(registered))) return [];
+    const { id, cluster, registeredMode } = scope;
+    return [{ scope: id, cluster, mode: registeredMode.mode, removalCommand: webhooks.registration.removalCommand }];
+  }
+
+  /** Some entries depend on the summary, which a new table gets only with the first plan. */
+  async #followFirstPlan({ scope: id, waiting }: ScopeReadiness): Promise<string | undefined> {
+    const { table, clock } = this.#ports;
+    const { signal } = this.#stopped;
+    const scope = await this.#scope(id);
+    if (waiting || !scope || !isActive(scope)) return undefined;
+    for (let polls = 0; polls < SUMMARY_POLLS && !signal.aborted; polls++) {
+      if ((await readSummary(table, id).catch(() => undefined))?.engine !== undefined) break;
+      await clock.sleep(SUMMARY_POLL_MS, signal);
+    }
+    return this.#insist(id, { isRoutine: true });
   }
 
   /** Answers, once stopped, with a handle that still works if the cluster has been removed. */
@@ -100,10 +131,7 @@ export class WebhookKeeper {
       } catch (error) {
         const fields = { scope: id, cause: messageOf(error) };
         if (error instanceof SetupError) {
-          log.error(
-            "The webhooks are not registered, so nothing is checked or given defaults as it is written",
-            fields,
-          );
+          log.error("The webhooks are not registered as they should be, so Jobs are unchecked or refused", fields);
           return fields.cause;
         }
         const isNews = fields.cause !== logged && !signal.aborted;
@@ -121,19 +149,29 @@ export class WebhookKeeper {
     });
   }
 
-  /** Only a probe could tell a dead registration from a live one, and even a dry run is authorised as a write. */
-  async #warnOfLeftovers(scope: Scope): Promise<void> {
-    const registration = (await ScopeWebhooks.of(this.#ports, scope))?.registration;
-    if (!registration || !(await registration.read()).some(Boolean)) return;
+  /**
+   * An observer removes what its own last run left, and only reports another's: it takes a probe to tell a dead
+   * registration from a live one, and even a dry run is authorised as a write. Each resync tries the removal again.
+   */
+  async #clearLeftovers(scope: Scope): Promise<undefined> {
+    const webhooks = await ScopeWebhooks.of(this.#ports, scope).catch(() => undefined);
+    const isLeft = async () => (await webhooks?.registration.read().catch(() => undefined))?.some(Boolean);
+    if (!webhooks || !(await isLeft())) return;
+    await webhooks.followMode({ isRoutine: true }, this.#stopped.signal).catch(() => {});
+    if (!(await isLeft())) return;
     this.#ports.log.warn(
       `Cluster ${scope.cluster} has the webhooks of another Tender. If that one no longer runs, they block writes. ` +
-        `Remove them with: ${registration.removalCommand}`,
+        `Remove them with: ${webhooks.registration.removalCommand}`,
       { scope: scope.id },
     );
   }
 
+  async #scopes(): Promise<Scope[]> {
+    return (await allScopes(this.#ports)).filter(({ engine }) => engine.webhooks);
+  }
+
   async #scope(id: string): Promise<Scope | undefined> {
-    return (await allScopes(this.#ports)).find((scope) => scope.id === id);
+    return (await this.#scopes()).find((scope) => scope.id === id);
   }
 }
 

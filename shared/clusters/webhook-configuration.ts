@@ -69,9 +69,13 @@ export function probeWebhook(name: string, endpoint: Endpoint): JsonObject {
   };
 }
 
-function callTo({ url, caBundle }: Endpoint, phase: string) {
+export function clientConfig({ url, caBundle }: Endpoint, phase: string) {
+  return { url: `${url}/${phase}`, caBundle };
+}
+
+function callTo(endpoint: Endpoint, phase: string) {
   return {
-    clientConfig: { url: `${url}/${phase}`, caBundle },
+    clientConfig: clientConfig(endpoint, phase),
     admissionReviewVersions: ["v1"],
     sideEffects: "None",
     failurePolicy: "Fail",

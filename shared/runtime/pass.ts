@@ -9,6 +9,7 @@ import type { Run } from "./run.ts";
 import { nextTaskAt } from "./tasks.ts";
 import { viewOf } from "./view.ts";
 import { publishedForm } from "./watches.ts";
+import { followSummary } from "./webhooks/follow-summary.ts";
 
 export interface Passed {
   /** The snapshot revision that the pass acted on. Another one calls for another pass. */
@@ -44,7 +45,9 @@ export async function pass(run: Run): Promise<Passed> {
   const plan = scope.engine.decide(view);
   const unreadable = watches.flatMap((watch) => unreadableNotes(journal.snapshot, view, watch));
   const summary = { watches: watches.map(publishedForm), engine: plan.summary };
-  run.summary = await publishSummary(ports.table, scope.id, run.summary, summary);
+  const previous = run.summary;
+  run.summary = await publishSummary(ports.table, scope.id, previous, summary);
+  await followSummary(run, previous);
 
   await dispatch.start(plan, turn);
   const blind = watches.flatMap((watch) => blindNote(journal.snapshot, watch));

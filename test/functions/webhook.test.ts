@@ -24,9 +24,13 @@ async function rigged(overrides = {}) {
 
 test("a default queue holds from the moment that its summary is published", async () => {
   const rig = await rigged();
+  const summaryWith = (namespacesWithQueue) => ({
+    watches: [],
+    engine: { namespacesWithQueue, hasPriorityClass: false },
+  });
+  const first = await publishSummary(rig.table, rig.scope, undefined, summaryWith([]));
   expect([await rig.patchFor(submittedJob()), await rig.patchFor(queued)]).toEqual([[], [SUSPEND]]);
-  const engine = { namespacesWithQueue: [NAMESPACE], hasPriorityClass: false };
-  await publishSummary(rig.table, rig.scope, undefined, { watches: [], engine });
+  await publishSummary(rig.table, rig.scope, first, summaryWith([NAMESPACE]));
   const before = await rig.items();
   expect(await rig.patchFor(submittedJob())).toEqual([
     { op: "add", path: "/metadata/labels", value: { [QUEUE]: "default" } },
@@ -38,11 +42,22 @@ test("a default queue holds from the moment that its summary is published", asyn
 test.each([
   ["fails", () => Promise.reject(new Error("ECONNREFUSED"))],
   ["hangs", () => new Promise(() => {})],
-])("while the table %s, a queued Job is suspended and any other passes", async (_name, get) => {
-  const rig = await rigged({ table: { get }, clock: { sleep: async () => {} } });
-  expect([await rig.patchFor(queued), await rig.patchFor(submittedJob())]).toEqual([[SUSPEND], []]);
-  expect(rig.logs[0].message).toContain("without the summary");
-});
+])(
+  "while the table %s, a queued Job is suspended, and one that may have a default queue gets no verdict",
+  async (_name, get) => {
+    const rig = await rigged({ table: { get }, clock: { sleep: async () => {} } });
+    expect(await rig.patchFor(queued)).toEqual([SUSPEND]);
+    const reviews = [
+      [MUTATE, submittedJob()],
+      [VALIDATE, submittedJob({ suspend: true }), queued],
+      [VALIDATE, submittedJob()],
+      [VALIDATE, submittedJob({ suspend: true }), submittedJob()],
+    ];
+    const answers = await Promise.all(reviews.map((review) => rig.call(reviewEvent(...review))));
+    expect(answers.map(({ statusCode }) => statusCode)).toEqual([503, 503, 200, 200]);
+    expect(rig.logs[0].message).toContain("without the summary");
+  },
+);
 
 test("the registry's settings apply", async () => {
   const rig = await rigged();

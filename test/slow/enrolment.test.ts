@@ -8,7 +8,7 @@ import * as build from "#test/engines/quota/builders.ts";
 import { testHost } from "#test/support/host.ts";
 import { may, whenGranted } from "#test/support/least-privilege.ts";
 import { realQueue } from "#test/support/queues.ts";
-import { QUEUE, submittedJob, webhookConfigurations } from "#test/support/reviews.ts";
+import { QUEUE, removeWebhooks, submittedJob, webhookConfigurations } from "#test/support/reviews.ts";
 import { intercept, testRig } from "#test/support/rig.ts";
 import { kube, testSandbox } from "#test/support/sandbox.ts";
 import { seats } from "#test/support/seats.ts";
@@ -122,7 +122,8 @@ test("a cluster is added, observed, handed over, given a new key and removed, wi
   expect(await host.run("history")).toMatchObject(ends(0, "Set the mode to active, by serve"));
 
   await host.stop();
-  expect(await webhookConfigurations(sandbox.api)).toEqual([]);
+  expect(host.output()).toContain("quota/prod is active, so its webhooks stay registered");
+  await removeWebhooks(sandbox.api);
   await expect(hosted({ data })).rejects.toThrow("Cluster hub was added as prod, and would be run twice");
   host = await hosted({ data, args: ["--engines", "addons"] });
   await expectSoon(() => webhookConfigurations(sandbox.api)).toHaveLength(2);

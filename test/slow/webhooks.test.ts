@@ -10,7 +10,7 @@ import { parseOneDocument } from "#kube/yaml.ts";
 import * as build from "#test/engines/quota/builders.ts";
 import { testHost } from "#test/support/host.ts";
 import { realQueue } from "#test/support/queues.ts";
-import { QUEUE, submittedJob, webhookConfigurations } from "#test/support/reviews.ts";
+import { QUEUE, removeWebhooks, submittedJob, webhookConfigurations } from "#test/support/reviews.ts";
 import { intercept, testRig } from "#test/support/rig.ts";
 import { kube, testSandbox } from "#test/support/sandbox.ts";
 import { tender } from "#test/support/serve.ts";
@@ -33,8 +33,9 @@ const isSuspended = async (job) => (await cluster.create(submittedJob(job))).spe
 
 const hosted = (options = {}) => testHost({ kubeconfig: sandbox.kubeconfig, ...options });
 
-test("the webhooks answer from ready until a clean stop, which leaves nothing behind", async () => {
-  const host = await hosted();
+test("the webhooks answer from ready on, and a restart in observe mode removes them", async () => {
+  const data = await tempFolder();
+  const host = await hosted({ data });
   expect([await isSuspended({ labels }), await isSuspended({})]).toEqual([true, false]);
   await expect(cluster.create(build.clusterQueue("bad", { cpu: -1 }))).rejects.toThrow("greater than or equal to 0");
 
@@ -47,6 +48,7 @@ test("the webhooks answer from ready until a clean stop, which leaves nothing be
   });
 
   expect(await host.stop()).toBe(0);
+  await hosted({ data, mode: "observe" });
   expect([await isSuspended({ labels }), await registered()]).toEqual([false, []]);
 });
 
@@ -89,7 +91,7 @@ test("a dead host blocks only queued work, is reported by an observer, and is re
   expect(await isSuspended({ labels })).toBe(true);
 });
 
-test("of two hosts, each removes only its own registration, and the one that stays restores it", async () => {
+test("of two hosts, the later has the registration, and the one that stays restores it", async () => {
   const [first, second] = [await hosted(), await hosted()];
   const ofSecond = await registered();
   await first.stop();
@@ -98,7 +100,7 @@ test("of two hosts, each removes only its own registration, and the one that sta
   await (await hosted()).stop("SIGKILL");
   await expectSoon(() => isSuspended({ labels }).catch(() => false)).toBe(true);
   await second.stop();
-  expect(await registered()).toEqual([]);
+  expect([first.output(), second.output()].map((output) => output.includes("webhooks stay"))).toEqual([false, true]);
 });
 
 test("where the API server cannot reach the host, nothing stays registered and the host says why", async () => {
@@ -125,7 +127,7 @@ test("the settings file decides which Jobs are queued, once an API server that w
   await sandbox.stopApiServer();
   const flags = ["--cluster", `hub=${sandbox.kubeconfig}`, "--data", await tempFolder(), "--port", "0"];
   const { child, exit, output } = tender("serve", ...flags, "--mode", "active", "--config", "examples/settings.yaml");
-  onTestFinished(() => (child.kill(), exit));
+  onTestFinished(() => (child.kill(), exit).then(() => removeWebhooks(sandbox.api)));
   await expectSoon(output).toContain("Cannot register the webhooks");
   await sandbox.startApiServer();
   await expectSoon(output).toMatch(/^ready/m);

@@ -19,7 +19,7 @@ export function submittedJob({ namespace = NAMESPACE, labels, annotations, owner
 }
 
 /** The quota engine's verdict, with no function around it. */
-export function verdictOn(phase, object, { old, settings = {}, summary } = {}) {
+export function verdictOn(phase, object, { old, settings = {}, summary = {} } = {}) {
   const { kind, metadata } = object;
   const request = { phase, kind, namespace: metadata.namespace ?? "", object: asJson(object), oldObject: asJson(old) };
   return quota.webhooks.review(request, quota.settings.parse(settings), summary);

@@ -47,7 +47,7 @@ const Common = z.object({
 
 /** What only `reconcile` has the credentials for, and others ask of it through the queue. */
 export const Errand = z.discriminatedUnion("kind", [
-  Common.extend({ kind: z.literal("webhooks") }),
+  Common.extend({ kind: z.literal("webhooks"), retries: z.int().max(10).optional() }),
   Common.extend({ kind: z.literal("inspect") }),
   Common.extend({ kind: z.literal("leave"), finalizers: Finalizers, dryRun: z.boolean() }),
 ]);

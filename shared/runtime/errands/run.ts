@@ -10,8 +10,9 @@ import { leave } from "./leave.ts";
 import type { Errand, ErrandResult } from "./protocol.ts";
 
 const WATCHDOG_MS = 250;
+const RETRY_SECONDS = 5;
 
-/** A failure goes into the result, and is not tried again: whoever asked decides that. */
+/** A failure goes into the result, and is tried again only as often as the sender has asked. */
 export async function runErrand(ports: ReconcilePorts, scope: Scope, errand: Errand, timeLeft: () => number) {
   if (errand.since !== scope.registeredMode.since) return;
   if (errand.id && (await readResult(ports.table, scope, errand))) return;
@@ -30,6 +31,9 @@ export async function runErrand(ports: ReconcilePorts, scope: Scope, errand: Err
   stop.abort();
   await watching;
   await writeResult(ports.table, scope, errand, result);
+  if (result.problem !== undefined && errand.kind === "webhooks" && errand.retries) {
+    await ports.queue.send({ scope: scope.id, errand: { ...errand, retries: errand.retries - 1 } }, RETRY_SECONDS);
+  }
 }
 
 async function carryOut(

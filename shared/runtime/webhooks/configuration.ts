@@ -3,7 +3,6 @@ import { APPLY_PATCH, type ApiReply, type ApiRequest, type ClusterApi, isSuccess
 import { refusalOf, wasRefused } from "#clusters/refusal.ts";
 import { PROBE_LABEL } from "#clusters/webhook-configuration.ts";
 import { SetupError } from "#kube/errors.ts";
-import type { JsonObject } from "#kube/json.ts";
 import { Metadata, type Resource } from "#kube/object.ts";
 
 /** Above the time that an API server waits for a webhook, so that it is the one to say what went wrong. */
@@ -11,13 +10,17 @@ const PROBE_TIMEOUT_MS = 15_000;
 const REQUEST_TIMEOUT_MS = 5000;
 const PASSING_REFUSALS = new Set([401, 409, 429]);
 
-const Stored = z.object({ metadata: Metadata, webhooks: z.array(z.object({ name: z.string() })).default([]) });
+const Webhook = z.looseObject({ name: z.string(), clientConfig: z.object({ url: z.string().optional() }) });
+const Stored = z.object({ metadata: Metadata, webhooks: z.array(Webhook).default([]) });
 const SelfSubjectReview = z.object({ status: z.object({ userInfo: z.object({ username: z.string() }) }) });
 
 export interface Registered {
   metadata: Metadata;
   /** The name of its first entry, which is its probe and tells whose it is. */
   probe: string | undefined;
+  probeUrl: string | undefined;
+  /** Its other entries, as they are stored. */
+  webhooks: z.infer<typeof Webhook>[];
 }
 
 /** One webhook configuration in a cluster. A refusal that waiting will not mend throws a `SetupError`. */
@@ -41,11 +44,14 @@ export class Configuration {
   async read(): Promise<Registered | undefined> {
     const reply = await this.#send({ method: "GET" });
     if (reply.status === 404 || reply.status === 403) return undefined;
-    const { metadata, webhooks } = Stored.parse(bodyOf(reply, `read ${this.reference}`));
-    return { metadata, probe: webhooks[0]?.name };
+    const {
+      metadata,
+      webhooks: [probe, ...webhooks],
+    } = Stored.parse(bodyOf(reply, `read ${this.reference}`));
+    return { metadata, probe: probe?.name, probeUrl: probe?.clientConfig.url, webhooks };
   }
 
-  async apply(webhooks: JsonObject[]): Promise<void> {
+  async apply(webhooks: object[]): Promise<void> {
     const before = await this.#send({ method: "GET" });
     if (before.status !== 404) bodyOf(before, `read ${this.reference}`);
     const { apiVersion, kind } = this.#resource;

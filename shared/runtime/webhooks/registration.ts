@@ -1,6 +1,7 @@
 import type { ClusterApi } from "#clusters/api.ts";
 import {
   CONFIGURATION_KINDS,
+  clientConfig,
   configurationNames,
   type Endpoint,
   probeWebhook,
@@ -9,7 +10,7 @@ import {
 import type { WebhookEntry } from "#engine";
 import type { Clock } from "#journal/store.ts";
 import { SetupError } from "#kube/errors.ts";
-import { digest, type JsonObject } from "#kube/json.ts";
+import { digest } from "#kube/json.ts";
 import { Configuration, type Registered, sendProbe, whoAmI } from "./configuration.ts";
 
 const PHASES = ["mutate", "validate"] as const;
@@ -18,15 +19,31 @@ const POLL_MS = 100;
 /** A host that is busy starting may miss one. */
 const PROBE_ATTEMPTS = 3;
 
+/** The entries that a scope should have. */
+export interface Wanted {
+  entries: readonly WebhookEntry[];
+  /** With no summary, as after the table was emptied, entries that depend on one are missing. They must not be removed. */
+  isPartial: boolean;
+}
+
 /** Its probe's name says whose a configuration is, so a function that remembers nothing still knows its own. */
 export function isOwn({ probe }: Registered, endpoint: Endpoint): boolean {
   return probe?.startsWith(ownerPrefix(endpoint)) ?? false;
 }
 
-const ownerPrefix = (endpoint: Endpoint) => `probe-${digest(endpoint).slice(0, 16)}-`;
+export function callsEndpoint(registered: Registered, endpoint: Endpoint): boolean {
+  return isOwn(registered, endpoint) && registered.probeUrl === clientConfig(endpoint, "probe").url;
+}
+
+/** An embedded host is known by its certificate, since a restart may find its port taken. */
+const ownerPrefix = ({ url, caBundle }: Endpoint) => `probe-${digest(caBundle ? { caBundle } : { url }).slice(0, 16)}-`;
 
 function probeName(endpoint: Endpoint, content: unknown): string {
-  return `${ownerPrefix(endpoint)}${digest(content).slice(0, 8)}.tender.dev`;
+  return `${ownerPrefix(endpoint)}${digest([endpoint.url, content]).slice(0, 8)}.tender.dev`;
+}
+
+function inPhase({ entries, isPartial }: Wanted, phase: WebhookEntry["phase"]): Wanted {
+  return { entries: entries.filter((entry) => entry.phase === phase), isPartial };
 }
 
 /** One engine's webhooks in one cluster. The names of its configurations are fixed, so an install replaces any other. */
@@ -57,28 +74,40 @@ export class Registration {
     return Promise.all(this.#phases.map(({ configuration }) => configuration.read()));
   }
 
-  /** Resolves once the API server calls the entries. A probe alone goes first, so one that cannot blocks nothing. */
-  async install(entries: readonly WebhookEntry[], endpoint: Endpoint, signal: AbortSignal): Promise<void> {
-    const put = async (configuration: Configuration, probe: string, webhooks: JsonObject[]) => {
-      signal.throwIfAborted();
-      await configuration.apply([probeWebhook(probe, endpoint), ...webhooks]);
+  /** Resolves once the API server has called a probe alone. One that cannot reach the endpoint so blocks nothing. */
+  async tryOut(endpoint: Endpoint, signal: AbortSignal): Promise<void> {
+    const probe = probeName(endpoint, "trial");
+    try {
+      await this.#trial.apply([probeWebhook(probe, endpoint)]);
       await this.#confirm(probe, endpoint, signal);
-    };
+    } finally {
+      await this.#remove(this.#trial, (registered) => isOwn(registered, endpoint));
+    }
+  }
+
+  /** Resolves once the API server calls the entries. */
+  async install(wanted: Wanted, endpoint: Endpoint, signal: AbortSignal): Promise<void> {
     const user = await whoAmI(this.#api);
-    await put(this.#trial, probeName(endpoint, "trial"), []);
-    await this.#remove(this.#trial, (registered) => isOwn(registered, endpoint));
     for (const { phase, configuration } of this.#phases) {
-      const webhooks = entries.filter((entry) => entry.phase === phase).map((one) => webhookOf(one, endpoint, user));
-      await put(configuration, probeName(endpoint, [phase, entries]), webhooks);
+      const own = inPhase(wanted, phase);
+      const probe = probeName(endpoint, [phase, own]);
+      const webhooks = own.entries.map((entry) => webhookOf(entry, endpoint, user));
+      const stored = wanted.isPartial ? ((await configuration.read())?.webhooks ?? []) : [];
+      const kept = stored
+        .filter(({ name }) => !webhooks.some((webhook) => webhook.name === name))
+        .map((webhook) => ({ ...webhook, clientConfig: clientConfig(endpoint, phase) }));
+      signal.throwIfAborted();
+      await configuration.apply([probeWebhook(probe, endpoint), ...webhooks, ...kept]);
+      await this.#confirm(probe, endpoint, signal);
     }
   }
 
   /** Whether it is whole, and either as this host would install it or that of another that still answers. */
-  async isInForce(entries: readonly WebhookEntry[], endpoint: Endpoint): Promise<boolean> {
+  async isInForce(wanted: Wanted, endpoint: Endpoint): Promise<boolean> {
     for (const { phase, configuration } of this.#phases) {
       const registered = await configuration.read();
       if (!registered) return false;
-      const isCurrent = registered.probe === probeName(endpoint, [phase, entries]);
+      const isCurrent = registered.probe === probeName(endpoint, [phase, inPhase(wanted, phase)]);
       if (isOwn(registered, endpoint) ? !isCurrent : await this.isDead(registered)) return false;
     }
     return true;

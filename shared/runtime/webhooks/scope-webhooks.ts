@@ -1,11 +1,12 @@
 import type { Endpoint } from "#clusters/webhook-configuration.ts";
-import type { WebhookEntry } from "#engine";
 import { underLease } from "#journal/lease.ts";
+import { readSummary } from "#journal/summary.ts";
 import { SetupError } from "#kube/errors.ts";
+import { digest } from "#kube/json.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
 import { findScope, type Scope, settingsOf } from "#runtime/scopes.ts";
 import type { Registered } from "./configuration.ts";
-import { type Chooser, isOwn, Registration } from "./registration.ts";
+import { type Chooser, callsEndpoint, isOwn, Registration, type Wanted } from "./registration.ts";
 
 /** The registration of one scope's webhooks, as this deployment keeps it. It is the same on every host. */
 export class ScopeWebhooks {
@@ -36,31 +37,63 @@ export class ScopeWebhooks {
     this.isOwn(registered) || this.registration.isDead(registered).catch(() => false);
 
   /**
-   * Registers them in `active` mode and removes them in `observe`. A pause leaves them, so that new Jobs still wait.
-   * Routine upkeep leaves another deployment's alone, unless they are dead and in the way of its own.
+   * Registers them in `active` mode and removes them in `observe`. A pause leaves them, so that new Jobs still wait, and
+   * only takes over dead ones. Routine upkeep leaves another deployment's alone, unless they are dead and in its way.
    */
   async followMode({ isRoutine }: { isRoutine: boolean }, signal: AbortSignal): Promise<void> {
     const { mode } = this.#scope.registeredMode;
-    const entries = this.#scope.engine.webhooks?.entries(settingsOf(this.#scope)) ?? [];
-    const isDone = async () => isRoutine && mode === "active" && this.registration.isInForce(entries, this.#endpoint);
-    if (mode === "paused" || (await isDone())) return;
+    const isDone = async () => {
+      if (mode === "paused") return !(await this.#needsTakingUp());
+      return isRoutine && mode === "active" && this.registration.isInForce(await this.#wanted(), this.#endpoint);
+    };
+    if (await isDone()) return;
 
     await underLease(this.#ports, `${this.#scope.id}/webhooks`, signal, async () => {
       if ((await this.#isOutdated()) || (await isDone())) return;
-      if (mode === "active") await this.#install(entries, signal);
-      else await this.registration.withdraw(isRoutine ? this.isOwn : this.isOwnOrDead);
+      if (mode === "observe") await this.registration.withdraw(isRoutine ? this.isOwn : this.isOwnOrDead);
+      else await this.#install(signal);
     });
     signal.throwIfAborted();
   }
 
-  /** Where waiting will not help, half a registration must not stay and block writes. */
-  async #install(entries: readonly WebhookEntry[], signal: AbortSignal): Promise<void> {
+  async #wanted(): Promise<Wanted> {
+    const summary = await readSummary(this.#ports.table, this.#scope.id);
+    const entries = this.#scope.engine.webhooks?.entries(settingsOf(this.#scope), summary?.engine) ?? [];
+    return { entries, isPartial: summary?.engine === undefined };
+  }
+
+  /** Whether the cluster has webhooks that call an endpoint which is gone, such as an earlier run's. */
+  async #needsTakingUp(): Promise<boolean> {
+    const found = (await this.registration.read()).filter((one) => one !== undefined);
+    const elsewhere = found.find((registered) => !callsEndpoint(registered, this.#endpoint));
+    return elsewhere !== undefined && this.registration.isDead(elsewhere);
+  }
+
+  /**
+   * Where waiting will not help a first registration, half of it must not stay and block writes. One that was there
+   * before stays whatever fails, or a webhook that is slow during an update would open the quota.
+   */
+  async #install(signal: AbortSignal): Promise<void> {
+    const before = await this.registration.read();
     try {
-      await this.registration.install(entries, this.#endpoint, signal);
+      const isReached = before.every((registered) => registered && callsEndpoint(registered, this.#endpoint));
+      if (!isReached) await this.registration.tryOut(this.#endpoint, signal);
+      await this.#installLatest(signal);
     } catch (error) {
-      if (error instanceof SetupError) await this.registration.withdraw(this.isOwn).catch(() => {});
+      const isFirst = !before.some(Boolean);
+      if (error instanceof SetupError && isFirst) await this.registration.withdraw(this.isOwn).catch(() => {});
       throw error;
     }
+  }
+
+  /** A summary that changes back meanwhile finds the old entries in force, and leaves the rest to this holder. */
+  async #installLatest(signal: AbortSignal): Promise<void> {
+    let installed: Wanted;
+    let wanted = await this.#wanted();
+    do {
+      await this.registration.install(wanted, this.#endpoint, signal);
+      [installed, wanted] = [wanted, await this.#wanted()];
+    } while (digest(wanted) !== digest(installed));
   }
 
   /** The mode may have changed while the lease was waited for. */

@@ -1,6 +1,8 @@
+import * as z from "zod";
 import type { Review, Verdict, Webhooks } from "#engine";
 import type { Json } from "#kube/json.ts";
 import { adapterOfKind, adapters } from "../jobs/adapters.ts";
+import { QUEUE_LABEL } from "../names.ts";
 import type { Settings } from "../settings.ts";
 import { Defaults, defaultedJob, withFinalizer } from "./defaults.ts";
 import { entries } from "./entries.ts";
@@ -32,9 +34,18 @@ export const webhooks: Webhooks<Settings> = {
 };
 
 function review(request: Review, settings: Settings, summary: Json | undefined): Verdict {
+  if (summary === undefined && dependsOnDefaultQueue(request, settings)) return { lacksSummary: true };
   const kind = KINDS.get(request.kind);
   const defaults = Defaults.parse(summary);
   return request.phase === "mutate"
     ? { defaulted: kind?.mutate?.(request, settings, defaults) }
     : { problems: kind?.validate(request, { namespace: request.namespace, defaults }) };
+}
+
+const HasQueue = z.object({ metadata: z.object({ labels: z.object({ [QUEUE_LABEL]: z.string().min(1) }) }) });
+
+/** A job that is created with no queue, or loses its own, would run unqueued if its namespace has a default one. */
+function dependsOnDefaultQueue({ phase, kind, object, oldObject }: Review, settings: Settings): boolean {
+  if (!adapterOfKind(kind) || settings.manageJobsWithoutQueueName || HasQueue.safeParse(object).success) return false;
+  return oldObject ? HasQueue.safeParse(oldObject).success : phase === "mutate";
 }

@@ -1,0 +1,20 @@
+import type { StoredSummary } from "#journal/summary.ts";
+import { digest } from "#kube/json.ts";
+import type { Run } from "#runtime/run.ts";
+
+/** A failed registration is tried again this often, and after that at each resync. */
+const RETRIES = 5;
+
+/** Has the webhooks registered again if the summary that a pass has just published changes their entries. */
+export async function followSummary({ ports, scope, settings, summary }: Run, old: StoredSummary | undefined) {
+  const {
+    engine,
+    registeredMode: { mode, since },
+  } = scope;
+  if (!engine.webhooks || !ports.urls || mode !== "active" || summary?.hash === old?.hash) return;
+  const [before, after] = [old, summary].map(
+    (one) => one?.engine && digest(engine.webhooks?.entries(settings, one.engine)),
+  );
+  if (before === after) return;
+  await ports.queue.send({ scope: scope.id, errand: { kind: "webhooks", since, retries: RETRIES } });
+}
