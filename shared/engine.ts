@@ -23,7 +23,9 @@ export interface Engine<Settings = unknown> {
   foresight?: Foresight<Settings>;
   footprint?: Footprint<Settings>;
   /** Only an engine that has this takes bundles. */
-  reviewBundle?(content: unknown): BundleReview;
+  reviewBundle?(content: unknown): Promise<BundleReview>;
+  /** What a bundle has a scope on this cluster read on others. The runtime refuses a task every other read there. */
+  foreignReads?(content: unknown, cluster: string): ForeignRead[];
 }
 
 /** The part of an object that an engine reads. It is journalled, so it is plain JSON and holds no secret. */
@@ -235,7 +237,7 @@ export interface Io extends ClusterIo {
   bundle(name: string): Promise<Bundle | undefined>;
   /**
    * A registered cluster that runs this engine, with a bearer token in place of its registered credentials if one is
-   * given. Only the scope's own cluster takes writes.
+   * given. Another cluster than the scope's allows only the `foreignReads` of a bundle that the task has opened.
    */
   reach(cluster: string, token?: string): Promise<Answer<ClusterIo>>;
 }
@@ -253,6 +255,13 @@ export interface BundleReview {
   name: string;
   clusters: string[];
   problems: string[];
+}
+
+/** One kind in one namespace of another cluster. Its objects can be read by name, and listed by their metadata. */
+export interface ForeignRead {
+  cluster: string;
+  resource: Resource;
+  namespace: string;
 }
 
 /** Admission webhooks. They see no snapshot and no cluster: only the settings and the last plan's summary. */

@@ -32,8 +32,8 @@ export function addPushAndWithdraw(sync: Command): void {
 async function push(directory: string, flags: SyncFlags & { output: Format }): Promise<void> {
   const tree = loadTree(openTree(directory), flags);
   const pushed = { tree, options: optionsOf(flags), allowedAt: flags.allowDeletions ? Date.now() : undefined };
-  // Checked here too, so that a Secret's values do not even leave this machine.
-  const { problems } = reviewBundle(pushed);
+  // Checked here too, so that secret values do not even leave this machine.
+  const { problems } = await reviewBundle(pushed);
   const { digest, clusters = [], errors } = problems.length > 0 ? { errors: problems } : await upload(pushed);
   printAs(flags.output, { digest, clusters, errors }, () => {
     for (const error of errors) line(`error: ${error}`, "red");

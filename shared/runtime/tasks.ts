@@ -1,4 +1,5 @@
 import {
+  type Bundle,
   type ClusterIo,
   type Io,
   type Note,
@@ -16,6 +17,7 @@ import { digest } from "#kube/json.ts";
 import { describeObject } from "#kube/object.ts";
 import { earliest } from "#toolkit/timing.ts";
 import { type Link, openLink, readsOn, secretsIn, withToken } from "./cluster-io.ts";
+import { confinedReads } from "./foreign-reads.ts";
 import { taskNoteChanges } from "./notes.ts";
 import type { Run } from "./run.ts";
 
@@ -78,6 +80,7 @@ function ioFor(run: Run, watches: Watch[], { key }: Task, mode: ModeName, record
       return answer;
     },
   });
+  const opened = new Map<string, Bundle>();
   return {
     ...ownCluster(run),
     now: () => ports.clock.now(),
@@ -88,14 +91,17 @@ function ioFor(run: Run, watches: Watch[], { key }: Task, mode: ModeName, record
     async bundle(name) {
       await journal.catchUp();
       const digest = journal.snapshot.bundles?.get(name)?.digest;
-      return digest === undefined ? undefined : run.bundles.read(name, digest);
+      if (digest === undefined) return undefined;
+      const bundle = await run.bundles.read(name, digest);
+      if (!opened.has(name)) opened.set(name, bundle);
+      return bundle;
     },
     async reach(cluster, token) {
+      const confine = confinedReads(scope, opened.values(), cluster);
+      if (cluster !== scope.cluster && !confine) return forbidden(`no bundle has ${scope.id} read cluster ${cluster}`);
       const link = await linkTo(run, cluster, token).catch(messageOf);
       if (typeof link === "string") return forbidden(link);
-      if (cluster === scope.cluster) return { ok: true, value: ownCluster(link) };
-      const write = async () => forbidden(`${scope.id} may only read cluster ${cluster}`);
-      return { ok: true, value: { ...readsOn(link), write } };
+      return { ok: true, value: confine ? confine(readsOn(link)) : ownCluster(link) };
     },
   };
 }

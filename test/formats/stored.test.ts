@@ -72,5 +72,9 @@ test("a kept checkpoint replays, and a pushed bundle is still one that sync take
   expect(z.encode(Snapshot, snapshot)).toMatchObject({ seq: folded.seq, watches: folded.watches, tasks: folded.tasks });
 
   const { content } = await new BundleReader(store.table).read("ci", snapshot.bundles.get("ci").digest);
-  expect(engineOf("sync/hub").reviewBundle(content)).toMatchObject({ name: "ci", clusters: ["hub"], problems: [] });
+  expect(await engineOf("sync/hub").reviewBundle(content)).toMatchObject({
+    name: "ci",
+    clusters: ["hub"],
+    problems: [],
+  });
 });

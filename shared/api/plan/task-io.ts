@@ -1,6 +1,7 @@
-import type { Answer, ClusterIo, Io, Task, Write } from "#engine";
+import type { Answer, Bundle, ClusterIo, Io, Task, Write } from "#engine";
 import { homeOf, parseSubject, subjectOfTask } from "#insight";
 import { describeObject, type ObjectName, type Resource } from "#kube/object.ts";
+import { confinedReads } from "#runtime/foreign-reads.ts";
 import { clusterOf, clustersOf } from "#runtime/scopes.ts";
 import { DEFINITIONS, describeAddress, isSecret } from "./address.ts";
 import type { Rehearsal } from "./rehearsal.ts";
@@ -19,6 +20,7 @@ export function ioFor(rehearsal: Rehearsal, { key }: Task): { io: Io; hasAskedFo
   );
   const own = isSteered ? limitedToCaller(unguarded, rehearsal) : unguarded;
   let hasAsked = false;
+  const opened: Bundle[] = [];
   const io: Io = {
     ...own,
     now: () => rehearsal.now,
@@ -31,7 +33,9 @@ export function ioFor(rehearsal: Rehearsal, { key }: Task): { io: Io; hasAskedFo
     },
     async bundle(name) {
       const digest = snapshot.bundles?.get(name)?.digest;
-      return digest === undefined ? undefined : world.fleet.bundles.read(name, digest);
+      if (digest === undefined) return undefined;
+      opened.push(await world.fleet.bundles.read(name, digest));
+      return opened.at(-1);
     },
     async reach(cluster) {
       if (cluster === scope.cluster) return { ok: true, value: own };
@@ -40,8 +44,9 @@ export function ioFor(rehearsal: Rehearsal, { key }: Task): { io: Io; hasAskedFo
       );
       if (!isRegistered)
         return refusal(403, `cluster ${cluster} is not registered for the ${scope.engine.name} engine`);
-      const write = async () => refusal(403, `${scope.id} may only read cluster ${cluster}`);
-      return { ok: true, value: { ...clusterIo(rehearsal, () => cluster), write } };
+      const confine = confinedReads(scope, new Set(opened), cluster);
+      if (!confine) return refusal(403, `no bundle has ${scope.id} read cluster ${cluster}`);
+      return { ok: true, value: confine(clusterIo(rehearsal, () => cluster)) };
     },
   };
   return { io, hasAskedForSecret: () => hasAsked };

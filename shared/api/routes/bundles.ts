@@ -23,7 +23,7 @@ export const pushBundle = route({
   async handle({ engine: name, bundle }, { ports, reader }) {
     const scopes = await reader.scopes({ engine: name });
     const content = unpack(bundle);
-    const review = ports.engines.find((engine) => engine.name === name)?.reviewBundle?.(content);
+    const review = await ports.engines.find((engine) => engine.name === name)?.reviewBundle?.(content);
     if (!review) throw new HttpError(400, `The ${name} engine takes no bundles.`);
 
     const { clusters } = review;

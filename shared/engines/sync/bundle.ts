@@ -50,12 +50,7 @@ export type Finishing = z.infer<typeof Finishing>;
 
 /** One desired object, or a template of several. Every form but `manifest` needs a secret, so `resolveEntry` completes it at run time. */
 export const Entry = z.discriminatedUnion("form", [
-  EntryBase.extend({
-    form: z.literal("manifest"),
-    manifest: Encoded,
-    /** It is a Secret whose values stand in the tree. A bundle with such an entry must not be stored. */
-    hasSecretData: z.boolean(),
-  }),
+  EntryBase.extend({ form: z.literal("manifest"), manifest: Encoded }),
   EntryBase.extend({ form: z.literal("secret"), manifest: Encoded, secret: SecretReference }),
   EntryBase.extend({ form: z.literal("route"), manifest: Encoded, secret: SecretReference }),
   EntryBase.extend({

@@ -4,7 +4,7 @@ import { decide } from "./decide.ts";
 import { footprint } from "./footprint.ts";
 import { foresight } from "./foresight.ts";
 import { insight } from "./insight/index.ts";
-import { reviewBundle } from "./pushed.ts";
+import { foreignReads, reviewBundle } from "./pushed.ts";
 import { schemas, watches } from "./watches.ts";
 
 /** Keeps a cluster's namespaces as the pushed bundles declare them. With none, it watches and does nothing. */
@@ -16,6 +16,7 @@ export const sync: Engine = {
   decide,
   foresight,
   reviewBundle,
+  foreignReads,
   insight,
   footprint,
 };

@@ -10,17 +10,22 @@ export interface Integration {
 
 export const RESOURCES: Integration = { name: "openshift_resources", version: "1.9.3" };
 
+const PROMETHEUS_RULES: Integration = {
+  name: "openshift-prometheus-rules",
+  version: "1.0.0",
+  kinds: ["PrometheusRule.monitoring.coreos.com", "PrometheusRule.monitoring.rhobs"],
+};
+
 /** Those whose objects are the entries of `openshiftResources`. */
 export const ENTRY_INTEGRATIONS: readonly Integration[] = [
   RESOURCES,
   { name: "openshift-vault-secrets", version: "1.9.3", kinds: ["Secret"] },
   { name: "openshift-routes", version: "1.9.3", kinds: ["Route"] },
-  {
-    name: "openshift-prometheus-rules",
-    version: "1.0.0",
-    kinds: ["PrometheusRule.monitoring.coreos.com", "PrometheusRule.monitoring.rhobs"],
-  },
+  PROMETHEUS_RULES,
 ];
+
+/** Those whose entries may be templates. */
+export const TEMPLATE_INTEGRATIONS: readonly Integration[] = [RESOURCES, PROMETHEUS_RULES];
 
 export const TOKENS: Integration = { name: "openshift-serviceaccount-tokens", version: "0.1.0", kinds: ["Secret"] };
 

@@ -9,6 +9,7 @@ export const ANNOTATIONS = {
   update: "qontract.update",
   caller: "qontract.caller_name",
   recycle: "qontract.recycle",
+  fromSecretStore: "tender.dev/from-secret-store",
   lastApplied: "kubectl.kubernetes.io/last-applied-configuration",
   restartedAt: "kubectl.kubernetes.io/restartedAt",
 };

@@ -1,8 +1,10 @@
 import * as z from "zod";
-import type { BundleReview } from "#engine";
+import type { BundleReview, ForeignRead } from "#engine";
 import { describeIssue } from "#kube/errors.ts";
 import { Cache } from "#toolkit/cache.ts";
-import { Bundle, type Cluster, describeProblem, describeSource } from "./bundle.ts";
+import { Bundle, type Cluster, describeProblem } from "./bundle.ts";
+import { isEnabled, TOKENS } from "./integrations.ts";
+import { SECRETS } from "./names.ts";
 import { Options } from "./options.ts";
 import { selectedClusters, sitesOf, SiteMap } from "./sites.ts";
 
@@ -18,28 +20,19 @@ export const Pushed = z.object({
 });
 export type Pushed = z.infer<typeof Pushed>;
 
-export function reviewBundle(content: unknown): BundleReview {
+export async function reviewBundle(content: unknown): Promise<BundleReview> {
   const { data, error } = Pushed.safeParse(content);
   if (error) return { name: "", clusters: [], problems: [`It is not a sync bundle (${describeIssue(error)}).`] };
   const { tree, options } = data;
   const clusters = selectedClusters(tree, options).filter((cluster) => sitesOf(cluster).length > 0);
+  // Every function imports the engine, and few should pay at start for the parsers of YAML and templates.
+  const { literalSecrets } = await import("./providers/literals.ts");
   const problems = [
     ...tree.problems.map(describeProblem),
-    ...tree.clusters.flatMap(literalSecrets),
+    ...literalSecrets(tree.clusters.flatMap(({ namespaces }) => namespaces).flatMap(({ entries }) => entries)),
     ...clusters.flatMap(excess),
   ];
   return { name: options.caller ?? "", clusters: clusters.map(({ name }) => name), problems: [...new Set(problems)] };
-}
-
-function literalSecrets({ namespaces }: Cluster): string[] {
-  return namespaces
-    .flatMap(({ entries }) => entries)
-    .filter((entry) => "hasSecretData" in entry && entry.hasSecretData)
-    .map(
-      ({ source }) =>
-        `${describeSource(source)} declares a Secret with literal data, which a bundle may not hold. ` +
-        "Move the values to the secret store, and use the vault-secret provider.",
-    );
 }
 
 function excess({ name, namespaces }: Cluster): string[] {
@@ -48,6 +41,13 @@ function excess({ name, namespaces }: Cluster): string[] {
   return [
     `[${name}] Its namespaces' names take over ${MAX_NAME_CHARACTERS} characters. Share them out among several callers.`,
   ];
+}
+
+/** The Secrets of each namespace from which one of the cluster's namespaces copies a token. */
+export function foreignReads(content: unknown, home: string): ForeignRead[] {
+  const cluster = openBundle(content).tree.clusters.find(({ name }) => name === home);
+  if (!cluster || !isEnabled(cluster, TOKENS)) return [];
+  return cluster.namespaces.flatMap(({ tokens }) => tokens.map(({ from }) => ({ ...from, resource: SECRETS })));
 }
 
 type Opened = Pushed & { siteMap: SiteMap };

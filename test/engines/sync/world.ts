@@ -27,6 +27,7 @@ export class World {
   now = 0;
   isObserving = false;
   objects = new Map();
+  secrets = {};
   requests = [];
   /** May answer a request, such as `merge ConfigMap/shop/a`, in the cluster's place. */
   intercept = async (_request) => undefined;
@@ -111,7 +112,7 @@ export class World {
     return {
       now: () => this.now,
       isTimeShort: () => false,
-      secret: async () => refusal(404),
+      secret: async (path) => (this.secrets[path] ? ok(this.secrets[path]) : refusal(404)),
       bundle: async (name) => this.#bundles.get(name),
       reach: async () => ok(this.io()),
       discoverAll: async () => ok(this.kinds),

@@ -17,6 +17,7 @@ export const BOOKKEEPING_ANNOTATIONS = [
   "qontract.sha256sum",
   "qontract.update",
   "qontract.caller_name",
+  "tender.dev/from-secret-store",
   "kubectl.kubernetes.io/last-applied-configuration",
 ];
 

@@ -1,5 +1,6 @@
 import { type Fields, isRecord, stringifyJson } from "#kube/json.ts";
-import { comparable } from "./compare.ts";
+import { ANNOTATIONS } from "../objects.ts";
+import { comparable, fieldsAt } from "./compare.ts";
 
 export const MASK = "(hidden)";
 
@@ -27,32 +28,49 @@ interface Sides {
 
 const ENVIRONMENT = /env(s|_?vars|ironment)?$/i;
 
-export function changesBetween({ before, after, lastApplied, ...origin }: Sides): Change[] {
-  const leaves = (object: Fields | undefined) => (object ? leavesOf(object, origin) : new Map<string, Leaf>());
-  const [old, next] = [leaves(before), leaves(after)];
+export function changesBetween({ before, after, lastApplied, kind, fromSecret }: Sides): Change[] {
+  const hidesOld = fromSecret || holdsSecret(before);
+  // A list element's name is one of its values, and both sides must spell a path alike.
+  const leaves = (object: Fields | undefined, hidesAll: boolean) =>
+    object ? leavesOf(object, { kind, hidesAll, byIndex: hidesOld }) : new Map<string, Leaf>();
+  const [old, next] = [leaves(before, hidesOld), leaves(after, fromSecret)];
   const shown = (leaf: Leaf | undefined) => (leaf?.isHidden ? MASK : leaf?.text);
-  return [...new Set([...next.keys(), ...(lastApplied ? leaves(lastApplied) : old).keys()])]
+  return [...new Set([...next.keys(), ...(lastApplied ? leaves(lastApplied, hidesOld) : old).keys()])]
     .filter((path) => old.get(path)?.text !== next.get(path)?.text)
     .map((path) => ({ path, before: shown(old.get(path)), after: shown(next.get(path)) }));
 }
 
 /** Whether what a server says about these versions of an object can quote nothing that must stay hidden. */
-export function isQuotable(origin: Pick<Sides, "kind" | "fromSecret">, ...objects: (Fields | undefined)[]): boolean {
-  if (origin.fromSecret || origin.kind === "Secret") return false;
-  return objects.every((object) => !object || [...leavesOf(object, origin).values()].every((leaf) => !leaf.isHidden));
+export function isQuotable(
+  { kind, fromSecret }: Pick<Sides, "kind" | "fromSecret">,
+  ...objects: (Fields | undefined)[]
+): boolean {
+  if (fromSecret || kind === "Secret" || objects.some(holdsSecret)) return false;
+  return objects.every((object) => !object || [...leavesOf(object, { kind }).values()].every((leaf) => !leaf.isHidden));
 }
 
-function leavesOf(object: Fields, { kind, fromSecret }: Pick<Sides, "kind" | "fromSecret">): Map<string, Leaf> {
+/** Whether it was last applied from a template that read the secret store. */
+function holdsSecret(object: Fields | undefined): boolean {
+  return object !== undefined && ANNOTATIONS.fromSecretStore in fieldsAt(object, "metadata", "annotations");
+}
+
+interface Reading {
+  kind: string;
+  hidesAll?: boolean;
+  byIndex?: boolean;
+}
+
+function leavesOf(object: Fields, { kind, hidesAll = false, byIndex = false }: Reading): Map<string, Leaf> {
   const leaves = new Map<string, Leaf>();
   const visit = (value: unknown, path: string, keys: string[]) => {
     if (Array.isArray(value)) {
-      const names = fromSecret ? undefined : namesOf(value);
+      const names = byIndex ? undefined : namesOf(value);
       value.forEach((element, index) => visit(element, `${path}[${names?.[index] ?? index}]`, keys));
     } else if (isRecord(value)) {
       for (const [key, field] of Object.entries(value)) visit(field, path + step(key), [...keys, key]);
     } else if (value !== null && value !== undefined) {
       const text = typeof value === "string" && value.includes("\n") ? value : stringifyJson(value);
-      leaves.set(path.replace(/^\./, ""), { text, isHidden: fromSecret || isSensitive(kind, keys, path) });
+      leaves.set(path.replace(/^\./, ""), { text, isHidden: hidesAll || isSensitive(kind, keys, path) });
     }
   };
   const { apiVersion: _apiVersion, kind: _kind, status: _status, ...content } = comparable(object);

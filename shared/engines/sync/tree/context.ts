@@ -1,6 +1,9 @@
-import { without } from "../manifests/canonical.ts";
+import { asMap, without } from "../manifests/canonical.ts";
 import { type Exact, type ExactMap, encodeExact, isList, isMap } from "../manifests/exact.ts";
 import type { Documents } from "./documents.ts";
+
+/** Any use of `resource` but to read one of its other fields. */
+const WHOLE_ENTRY = /\bresource\b(?!\.(?:namespace|path|provider|type)\b)/;
 
 /**
  * What a template that calls `vault()` needs at run time: its names, and the documents that it can reach. Nearly every
@@ -9,6 +12,8 @@ import type { Documents } from "./documents.ts";
 export function storedContext(template: string, names: ExactMap, documents: Documents): string {
   const { resource = null, ...variables } = names;
   const words = new Set(`${template} ${encodeExact(variables)}`.match(/\w+/g));
+  // A variable that the template cannot reach may be another template's password.
+  const reachable = WHOLE_ENTRY.test(template) ? names : usedNames(names, template);
   const reached = new Map<string, ExactMap>();
   const paths = new Set(referencesIn(words.has("resource") ? [resource, variables] : variables));
   for (const path of paths) {
@@ -19,7 +24,15 @@ export function storedContext(template: string, names: ExactMap, documents: Docu
     const spelt = Object.entries(fields).filter(([key]) => words.has(key));
     for (const next of referencesIn(spelt)) paths.add(next);
   }
-  return encodeExact({ names, documents: Object.fromEntries(reached) });
+  return encodeExact({ names: reachable, documents: Object.fromEntries(reached) });
+}
+
+function usedNames({ resource = null, ...variables }: ExactMap, template: string): ExactMap {
+  // A variable may hold the path of a secret, which is itself a template.
+  const nested = encodeExact(variables).match(/\{[{%][^}]*/g) ?? [];
+  const words = new Set([template, ...nested].join(" ").match(/[\p{L}\p{N}_]+/gu));
+  const used = Object.entries(variables).filter(([name]) => words.has(name));
+  return { ...Object.fromEntries(used), resource: without(asMap(resource), ["variables"]) };
 }
 
 function referencesIn(value: Exact): string[] {

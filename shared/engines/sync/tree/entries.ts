@@ -109,8 +109,7 @@ function syntaxOf(item: ResourceItem): "jinja" | "extra-curly" | undefined {
 }
 
 function complete(manifest: ExactMap): Form {
-  const hasSecretData = manifest.kind === "Secret" && !(isEmpty(manifest.data) && isEmpty(manifest.stringData));
-  return { form: "manifest", manifest: encodeExact(manifest), hasSecretData };
+  return { form: "manifest", manifest: encodeExact(manifest) };
 }
 
 function secretOf(item: Extract<ResourceItem, { provider: "vault-secret" }>): Form | Flaw {

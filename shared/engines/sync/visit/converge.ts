@@ -9,6 +9,7 @@ import { Application } from "../writing/application.ts";
 import { apply, preview, type Preview } from "../writing/apply.ts";
 import type { Pair } from "./inventory.ts";
 import type { Presence } from "./namespace.ts";
+import { rememberSecret } from "./remember.ts";
 import { block, type Finding } from "./report.ts";
 import { againOnConflict } from "./turns.ts";
 import type { Visit } from "./visit.ts";
@@ -63,6 +64,8 @@ async function settle(visit: Visit, application: Application, finding: Finding):
     if (application.recycles) visit.chores.foresee(application.recycles);
   } else if (finding.verdict === "apply") {
     await apply(visit, application, finding);
+  } else {
+    await rememberSecret(visit, application);
   }
 }
 

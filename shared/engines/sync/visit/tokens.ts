@@ -32,7 +32,7 @@ async function readToken(visit: Visit, { from, serviceAccount, name }: TokenRequ
     const source = visit.siteMap.site(from);
     if (!source) throw new Failure("that namespace could not be loaded");
     const client = new Client(await visit.reach(source.cluster, source.namespace?.clusterAdmin ?? false));
-    const secret = tokenSecret(await secretsIn(client, from.namespace), serviceAccount);
+    const secret = await tokenSecret(client, await secretsIn(client, from.namespace), serviceAccount);
     const token = secret && fieldsAt(secret, "data").token;
     if (typeof token === "string" && token !== "") return token;
   } catch (cause) {
@@ -51,8 +51,9 @@ export async function tokenRequests(visit: Visit, namespace: string): Promise<De
   if (accounts.length === 0) return [];
   visit.report.needsPolling = true;
   const secrets = await secretsIn(visit.client, namespace);
+  const tokens = await Promise.all(accounts.map((account) => tokenSecret(visit.client, secrets, account)));
   return accounts
-    .filter((account) => !tokenSecret(secrets, account))
+    .filter((_, index) => !tokens[index])
     .map((account) => {
       // The digits are not random, so that two runs at once ask for one token.
       const digits = String(Number.parseInt(digest([namespace, account]).slice(0, 8), 16) % 100_000).padStart(5, "0");
@@ -61,12 +62,22 @@ export async function tokenRequests(visit: Visit, namespace: string): Promise<De
     });
 }
 
+/** By their metadata, so that the data of no other Secret is read. */
 function secretsIn(client: Client, namespace: string): Promise<Live[]> {
-  return client.list(SECRETS, { namespace, withSecretData: true });
+  return client.list(SECRETS, { namespace, metadataOnly: true });
 }
 
-function tokenSecret(secrets: Live[], account: string): Live | undefined {
+function annotatedFor(secrets: Live[], account: string): Live[] {
   return secrets
-    .filter(({ type, metadata }) => type === TOKEN_TYPE && metadata.annotations?.[ACCOUNT_ANNOTATION] === account)
-    .sort((a, b) => compareText(a.metadata.name, b.metadata.name))[0];
+    .filter(({ metadata }) => metadata.annotations?.[ACCOUNT_ANNOTATION] === account)
+    .sort((a, b) => compareText(a.metadata.name, b.metadata.name));
+}
+
+/** The first by name of the account's tokens. */
+async function tokenSecret(client: Client, secrets: Live[], account: string): Promise<Live | undefined> {
+  for (const { metadata } of annotatedFor(secrets, account)) {
+    const secret = await client.get(SECRETS, metadata);
+    if (secret?.type === TOKEN_TYPE) return secret;
+  }
+  return undefined;
 }

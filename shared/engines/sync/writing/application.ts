@@ -5,7 +5,7 @@ import type { ObjectName, Resource } from "#kube/object.ts";
 import { threeWayPatch } from "#kube/three-way.ts";
 import { formatTime } from "#kube/time.ts";
 import type { Desired } from "../desired.ts";
-import type { Integration } from "../integrations.ts";
+import { type Integration, TEMPLATE_INTEGRATIONS } from "../integrations.ts";
 import { asMap, BOOKKEEPING_ANNOTATIONS, without } from "../manifests/canonical.ts";
 import type { ExactMap } from "../manifests/exact.ts";
 import { hashOf } from "../manifests/hash.ts";
@@ -46,6 +46,11 @@ export class Application {
   get resource(): Resource {
     const { resource, desired } = this.#parts;
     return { ...resource, quotable: isQuotable(desired, asStored(this.manifest), this.live) };
+  }
+
+  /** Whether its manifest comes from a template that read the secret store, so that any of its values may be secret. */
+  get callsVault(): boolean {
+    return this.#parts.desired.fromSecret && TEMPLATE_INTEGRATIONS.includes(this.integration);
   }
 
   /** The restarts that its manifest asks for. */
@@ -101,6 +106,7 @@ export class Application {
       [ANNOTATIONS.version]: this.integration.version,
       [ANNOTATIONS.hash]: hashOf(this.manifest),
       [ANNOTATIONS.update]: formatTime(now()),
+      ...(this.callsVault && { [ANNOTATIONS.fromSecretStore]: "true" }),
       ...(options.caller !== undefined && { [ANNOTATIONS.caller]: options.caller }),
     };
     const { namespace } = this.target;

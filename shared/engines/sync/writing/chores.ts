@@ -13,7 +13,7 @@ export type Recycle = z.infer<typeof Recycle>;
 const Drain = z.object({ step: z.literal("drain"), name: z.string(), before: z.string(), replicaSet: z.string() });
 export type Drain = z.infer<typeof Drain>;
 
-/** Give the claims the StatefulSet's new size, once that has another uid than `before`. */
+/** Give the claims their templates' sizes, once the StatefulSet has another uid than `before`. */
 const Resize = z.object({
   step: z.literal("resize"),
   name: z.string(),
@@ -51,8 +51,13 @@ export class Chores {
   }
 
   add(chore: Chore): Promise<void> {
-    // An earlier apply's restart is still owed, even if this apply fails.
-    if (chore.step !== "recycle" || !this.#open.has(keyOf(chore))) this.#open.set(keyOf(chore), chore);
+    // What an earlier apply left is still owed, even if this apply fails.
+    const earlier = this.#open.get(keyOf(chore));
+    if (earlier?.step === "resize" && chore.step === "resize") {
+      this.#open.set(keyOf(chore), { ...chore, claims: [...new Set([...earlier.claims, ...chore.claims])] });
+    } else if (earlier?.step !== "recycle") {
+      this.#open.set(keyOf(chore), chore);
+    }
     return this.#save(this.open);
   }
 

@@ -21,7 +21,13 @@ const Containers = listOf(
 );
 
 const PodSpec = z.object({
-  volumes: listOf(z.object({ secret: z.object({ secretName: z.string().optional() }).optional(), configMap: Named })),
+  volumes: listOf(
+    z.object({
+      secret: z.object({ secretName: z.string().optional() }).optional(),
+      configMap: Named,
+      projected: z.object({ sources: z.array(z.object({ secret: Named, configMap: Named })).nullish() }).optional(),
+    }),
+  ),
   containers: Containers,
   initContainers: Containers,
 });
@@ -34,7 +40,10 @@ export function uses(podSpec: unknown, { kind, name }: Pick<Recycle, "kind" | "n
     ...envFrom.map(({ secretRef, configMapRef }) => (isSecret ? secretRef : configMapRef)),
     ...env.map(({ valueFrom }) => (isSecret ? valueFrom?.secretKeyRef : valueFrom?.configMapKeyRef)),
   ]);
-  return mounted.includes(name) || read.some((reference) => reference?.name === name);
+  const projected = volumes
+    .flatMap((volume) => volume.projected?.sources ?? [])
+    .map(({ secret, configMap }) => (isSecret ? secret : configMap));
+  return mounted.includes(name) || [...read, ...projected].some((reference) => reference?.name === name);
 }
 
 interface Owner {

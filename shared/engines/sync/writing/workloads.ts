@@ -1,26 +1,25 @@
 import * as z from "zod";
 import { goJson } from "#kube/go-json.ts";
 import { compareText, type Fields } from "#kube/json.ts";
+import { parseQuantity, Quantity } from "#kube/quantity.ts";
 import type { Client } from "../client.ts";
-import { VOLUME_CLAIMS, DEPLOYMENTS, PODS, REPLICA_SETS } from "../names.ts";
+import { type ExactMap, plain } from "../manifests/exact.ts";
+import { DEPLOYMENTS, REPLICA_SETS, VOLUME_CLAIMS } from "../names.ts";
 import type { Live } from "../objects.ts";
 import { fieldsAt } from "../planning/compare.ts";
 import type { Drain, Resize } from "./chores.ts";
 
 const TEMPLATE_HASH = "pod-template-hash";
 
-const ClaimTemplates = z.array(
-  z.object({
-    spec: z.object({ resources: z.object({ requests: z.object({ storage: z.unknown() }) }) }),
-  }),
-);
-
-const Volumes = z.array(z.object({ persistentVolumeClaim: z.object({ claimName: z.string() }).optional() })).catch([]);
+const Sized = z.object({ spec: z.object({ resources: z.object({ requests: z.object({ storage: Quantity }) }) }) });
+const ClaimTemplate = Sized.extend({ metadata: z.object({ name: z.string() }) });
+const ClaimTemplates = z.array(ClaimTemplate.optional().catch(undefined)).catch([]);
 
 /** Notes the newest ReplicaSet with the Deployment's template, which is about to lose its owner. */
 export async function drainChore(client: Client, deployment: Live): Promise<Drain | undefined> {
-  const { name, uid } = deployment.metadata;
-  const [newest] = (await ownedBy(client, deployment, REPLICA_SETS))
+  const { namespace, name, uid } = deployment.metadata;
+  const [newest] = (await client.list(REPLICA_SETS, { namespace }))
+    .filter(({ metadata }) => metadata.ownerReferences?.some((owner) => owner.uid === uid))
     .filter((replicaSet) => templateOf(replicaSet) === templateOf(deployment))
     .sort((a, b) => compareText(b.metadata.creationTimestamp ?? "", a.metadata.creationTimestamp ?? ""));
   return newest && { step: "drain", name, before: uid, replicaSet: newest.metadata.name };
@@ -47,23 +46,26 @@ export async function drain(client: Client, deployment: Live, chore: Drain): Pro
   });
 }
 
-/** Notes the claims that the StatefulSet's pods mount, if its first claim template asks for another size. */
-export async function resizeChore(client: Client, statefulSet: Live, manifest: Fields): Promise<Resize | undefined> {
-  const [old, wanted] = [storageOf(statefulSet), storageOf(manifest)];
-  if (old === undefined || wanted === undefined || old === wanted) return undefined;
-  const claims = (await ownedBy(client, statefulSet, PODS))
-    .flatMap((pod) => Volumes.parse(fieldsAt(pod, "spec").volumes))
-    .flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? []);
-  const { name, uid } = statefulSet.metadata;
-  return { step: "resize", name, before: uid, claims: [...new Set(claims)] };
+/** Notes the claims made from each claim template that grows, also those of replicas that are scaled away. */
+export async function resizeChore(client: Client, statefulSet: Live, manifest: ExactMap): Promise<Resize | undefined> {
+  const { namespace, name, uid } = statefulSet.metadata;
+  const old = sizesOf(statefulSet);
+  const grown = [...sizesOf(plain(manifest))].filter(([template, size]) => isLarger(size, old.get(template)));
+  if (grown.length === 0) return undefined;
+  const claims = (await client.list(VOLUME_CLAIMS, { namespace, metadataOnly: true }))
+    .map(({ metadata }) => metadata.name)
+    .filter((claim) => grown.some(([template]) => template === templateOfClaim(claim, name)));
+  return { step: "resize", name, before: uid, claims };
 }
 
+/** Gives each claim the size of the template that it was made from. A volume cannot shrink, so a larger one stays. */
 export async function resize(client: Client, statefulSet: Live, { claims }: Resize): Promise<void> {
   const { namespace, name: owner } = statefulSet.metadata;
-  const storage = storageOf(statefulSet);
+  const sizes = sizesOf(statefulSet);
   for (const name of claims) {
-    const claim = await client.get(VOLUME_CLAIMS, { namespace, name });
-    if (!claim || fieldsAt(claim, "spec", "resources", "requests").storage === storage) continue;
+    const storage = sizes.get(templateOfClaim(name, owner) ?? "");
+    const claim = storage === undefined ? undefined : await client.get(VOLUME_CLAIMS, { namespace, name });
+    if (!claim || !isLarger(storage, Sized.safeParse(claim).data?.spec.resources.requests.storage)) continue;
     const body = { spec: { resources: { requests: { storage } } } };
     const reason = `Give it the new size of StatefulSet ${owner}`;
     await client.write({
@@ -77,18 +79,24 @@ export async function resize(client: Client, statefulSet: Live, { claims }: Resi
   }
 }
 
-async function ownedBy(client: Client, { metadata: { namespace, uid } }: Live, resource: typeof PODS): Promise<Live[]> {
-  const objects = await client.list(resource, { namespace });
-  return objects.filter(({ metadata }) => metadata.ownerReferences?.some((owner) => owner.uid === uid));
-}
-
 function templateOf(workload: Live): string {
   const template = fieldsAt(workload, "spec", "template");
   const labels = { ...fieldsAt(template, "metadata", "labels"), [TEMPLATE_HASH]: undefined };
   return goJson({ ...template, metadata: { ...fieldsAt(template, "metadata"), labels } });
 }
 
-function storageOf(statefulSet: Fields): unknown {
-  const [first] = ClaimTemplates.safeParse(fieldsAt(statefulSet, "spec").volumeClaimTemplates).data ?? [];
-  return first?.spec.resources.requests.storage;
+/** By the name of each claim template. */
+function sizesOf(statefulSet: Fields): Map<string, string> {
+  const templates = ClaimTemplates.parse(fieldsAt(statefulSet, "spec").volumeClaimTemplates);
+  return new Map(templates.flatMap((one) => (one ? [[one.metadata.name, one.spec.resources.requests.storage]] : [])));
+}
+
+/** Kubernetes names a replica's claim `TEMPLATE-STATEFULSET-ORDINAL`. */
+function templateOfClaim(claim: string, statefulSet: string): string | undefined {
+  const [, stem] = /^(.+)-(?:0|[1-9]\d*)$/.exec(claim) ?? [];
+  return stem?.endsWith(`-${statefulSet}`) ? stem.slice(0, -statefulSet.length - 1) : undefined;
+}
+
+function isLarger(size: string | undefined, than: string | undefined): boolean {
+  return size !== undefined && than !== undefined && parseQuantity(size) > parseQuantity(than);
 }

@@ -34,15 +34,6 @@ describe("resource", () => {
   ])("refuses %j", async (content, error) => {
     expect((await file(content, { validate_json: true })).error).toMatch(error);
   });
-
-  test.each([
-    [{ kind: "Secret", stringData: { a: "b" } }, true],
-    [{ kind: "Secret", data: { a: "Yg==" } }, true],
-    [{ kind: "Secret", data: {} }, false],
-    [{ kind: "ConfigMap", data: { a: "b" } }, false],
-  ])("%j holds Secret data: %s", async (fields, holds) => {
-    expect((await file({ metadata: { name: "a" }, ...fields })).stored).toContain(`"hasSecretData":${holds}`);
-  });
 });
 
 describe("resource-template", () => {

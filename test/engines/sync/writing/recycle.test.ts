@@ -6,7 +6,7 @@ const it = { name: "it", optional: true };
 test.each([
   [{ volumes: [{ secret: { secretName: "it" } }] }, ["Secret"]],
   [{ volumes: [{ configMap: it }] }, ["ConfigMap"]],
-  [{ volumes: [{ projected: { sources: [{ secret: it }, { configMap: it }] } }] }, []],
+  [{ volumes: [{ projected: { sources: [{ secret: it }, { configMap: it }] } }] }, ["Secret", "ConfigMap"]],
   [{ containers: [{ envFrom: [{ secretRef: it }] }] }, ["Secret"]],
   [{ initContainers: [{ envFrom: [{ configMapRef: it }] }] }, ["ConfigMap"]],
   [{ containers: [{ env: [{ value: "it" }, { valueFrom: { secretKeyRef: it } }] }] }, ["Secret"]],
