@@ -3,8 +3,10 @@ import type { Resource } from "#kube/object.ts";
 
 /** What an engine needs in a cluster, what it leaves there and whom it replaces: for `cluster`, `mode` and `check`. */
 export interface Footprint<Settings = unknown> {
-  /** All that it watches, lists or gets. Observing needs no more. */
+  /** All that it watches, and may list or get. */
   reads: readonly Kinds[];
+  /** What its tasks read besides, in every mode. The bridge gets no right to these. */
+  lookups?: readonly Grant[];
   /** What it needs besides in `active` mode. Registering its webhooks is allowed for it. */
   writes: readonly Grant[];
   /** Where on its hub a member's objects are. */
@@ -28,6 +30,8 @@ export interface Grant extends Kinds {
   verbs: readonly string[];
   /** Most clusters can do without it, so its lack is only a warning. That of a `*` always is. */
   optional?: boolean;
+  /** Completes "Without it, …". */
+  without?: string;
 }
 
 /** The upstream controller that the engine stands in for. */

@@ -30,13 +30,13 @@ const LEFTOVERS: Permission[] = [
 ];
 
 export function permissionsOf({ name, footprint, webhooks }: Engine): Permissions {
-  const { reads = [], writes = [], incumbent } = footprint ?? {};
+  const { reads = [], lookups = [], writes = [], incumbent } = footprint ?? {};
   const allow = (...verbs: string[]) => reads.map((kinds: Kinds) => ({ ...kinds, verbs }));
   const own = { ...CONFIGURATIONS, names: Object.values(configurationNames(name)) };
   const leases = incumbent?.leases.map((lease) => lease.name) ?? [];
   return {
     watch: allow("list", "watch"),
-    read: allow("get", "list"),
+    read: [...allow("get", "list"), ...lookups],
     inspect: [
       { group: "", resources: ["namespaces"], names: ["kube-system"], verbs: ["get"] },
       ...when(leases.length, { group: "coordination.k8s.io", resources: ["leases"], names: leases, verbs: ["list"] }),

@@ -27,7 +27,7 @@ export function decide(view: View<Settings>): Plan {
   ];
   return {
     writes: mostUrgentFirst(writes).map(model.dialect.encode),
-    tasks: [...jobs.tasks, ...forgetOtherSteps(jobs.tasks, view)],
+    tasks: [...jobs.tasks, ...forgetOtherSteps(jobs.taskKeys, view)],
     notes: jobs.notes.concat(...[...outcomes, ...queues].map(({ notes }) => notes)),
     summary: defaultsOf(model),
     wakeAt: earliest(outcomes.map(({ wakeAt }) => wakeAt)),

@@ -5,7 +5,7 @@ import { describeObject, groupOf, type Metadata, type Resource } from "#kube/obj
 import type { Workload } from "./facts/workload.ts";
 import { adapterFor, adapters } from "./jobs/adapters.ts";
 import { readModel } from "./model.ts";
-import { FINALIZER, GROUP } from "./names.ts";
+import { FINALIZER, GROUP, PODS } from "./names.ts";
 import { unsupportedByQueue } from "./queues/activity.ts";
 import type { Settings } from "./settings.ts";
 import { featureOf, TOPOLOGY } from "./workloads/unsupported.ts";
@@ -23,6 +23,15 @@ export const footprint: Footprint<Settings> = {
     { group: "scheduling.k8s.io", resources: ["priorityclasses"] },
     { group: "node.k8s.io", resources: ["runtimeclasses"] },
     { group: "apiextensions.k8s.io", resources: ["customresourcedefinitions"], names: [`localqueues.${GROUP}`] },
+  ],
+  lookups: [
+    {
+      group: "",
+      resources: [PODS.plural],
+      verbs: ["list"],
+      optional: true,
+      without: "a deleted Job frees its quota while Pods that it left behind still run",
+    },
   ],
   writes: [
     { group: GROUP, resources: [...GUARDED, ...WITH_STATUS.map((plural) => `${plural}/status`)], verbs: ["patch"] },

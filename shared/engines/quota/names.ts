@@ -3,6 +3,8 @@ export const V1BETA1 = `${GROUP}/v1beta1`;
 export const V1BETA2 = `${GROUP}/v1beta2`;
 export const FINALIZER = `${GROUP}/resource-in-use`;
 
+export const PODS = { apiVersion: "v1", kind: "Pod", plural: "pods" };
+
 export const QUEUE_LABEL = `${GROUP}/queue-name` as const;
 export const PRIORITY_CLASS_LABEL = `${GROUP}/priority-class` as const;
 export const MAX_EXEC_TIME_LABEL = `${GROUP}/max-exec-time-seconds` as const;
@@ -25,6 +27,9 @@ export const POD_SET_LABEL = `${GROUP}/podset`;
 export const LOCAL_QUEUE_LABEL = `${GROUP}/local-queue-name`;
 export const CLUSTER_QUEUE_LABEL = `${GROUP}/cluster-queue-name`;
 export const WORKLOAD_ANNOTATION = `${GROUP}/workload`;
+
+/** The reason of a note on a Workload that would give up its quota if its pods were gone. */
+export const WAITING_FOR_PODS = "WaitingForPods";
 
 // The two kinds of class that a priority can come from.
 export const WORKLOAD_PRIORITY = { group: GROUP, kind: "WorkloadPriorityClass" };

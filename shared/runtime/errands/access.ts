@@ -14,7 +14,7 @@ const Review = z.object({ status: z.object({ allowed: z.boolean() }) });
 type LookoutFor = (where: Pick<Permission, "on">) => Lookout;
 
 /** One verb on one resource. */
-interface Need extends Pick<Permission, "on" | "group" | "namespace"> {
+interface Need extends Pick<Permission, "on" | "group" | "namespace" | "without"> {
   verb: string;
   resource: string;
   name: string | undefined;
@@ -37,11 +37,20 @@ export async function checkAccess(scope: Scope, lookoutFor: LookoutFor): Promise
 }
 
 function needsOf({ engine, cluster }: Scope, permission: Permission): Need[] {
-  const { on, group, resources, verbs, names = [undefined], optional = false } = permission;
+  const { on, group, resources, verbs, names = [undefined], optional = false, without } = permission;
   const namespace = on === "hub" ? engine.footprint?.hubNamespace?.(cluster) : permission.namespace;
   return resources.flatMap((resource) =>
     verbs.flatMap((verb) =>
-      names.map((name) => ({ on, group, namespace, resource, verb, name, isOptional: optional || resource === "*" })),
+      names.map((name) => ({
+        on,
+        group,
+        namespace,
+        resource,
+        verb,
+        name,
+        without,
+        isOptional: optional || resource === "*",
+      })),
     ),
   );
 }
@@ -60,10 +69,13 @@ function findingsFor(scope: Scope, mode: "observe" | "active", missing: Need[]):
     const flags = mode === "active" ? ` --mode active --engine ${scope.engine.name}` : "";
     const clusters = new Set(needs.map((need) => clusterOf(scope, need)));
     const commands = [...clusters].map((cluster) => `tender cluster manifests ${cluster}${flags}`);
+    const losses = needs.flatMap(({ verb, resource, without }) =>
+      without ? ` Without ${verb} ${resource}, ${without}.` : [],
+    );
     return {
       check: "permissions",
       status: isOptional ? "warning" : "failed",
-      message: `RBAC that ${mode} mode ${isOptional ? "may need" : "needs"} is missing: ${describe(needs)}.`,
+      message: `RBAC that ${mode} mode ${isOptional ? "may need" : "needs"} is missing: ${describe(needs)}.${losses.join("")}`,
       remedy: `Give Tender's credentials the roles from: ${commands.join(", and from: ")}`,
       barsActive: !isOptional,
       onlyForActive: mode === "active",

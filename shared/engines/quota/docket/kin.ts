@@ -3,8 +3,9 @@ import { differenceOf } from "#kube/difference.ts";
 import { describeObject, type Metadata } from "#kube/object.ts";
 import type { Job } from "../facts/job.ts";
 import type { Workload } from "../facts/workload.ts";
-import { adapterFor, adapters } from "../jobs/adapters.ts";
+import { adapters } from "../jobs/adapters.ts";
 import { prebuiltNameOf } from "../jobs/marks.ts";
+import { jobUidOf } from "../jobs/owners.ts";
 import { watches } from "../versions/v1beta2.ts";
 
 interface Changes {
@@ -85,11 +86,11 @@ function workloadSubject(name: Pick<Metadata, "namespace" | "name">): string {
 }
 
 /** Another controller may own any number of Workloads, which have nothing to do with each other. */
-function namesOfWorkload({ metadata }: Workload): string[] {
-  const controller = metadata.ownerReferences?.find(({ controller }) => controller);
-  const subject = workloadSubject(metadata);
+function namesOfWorkload(workload: Workload): string[] {
+  const uid = jobUidOf(workload);
+  const subject = workloadSubject(workload.metadata);
   // An owner's uid is any text, and a Workload that is filed twice under one name would be drafted twice.
-  return controller && adapterFor(controller) && controller.uid !== subject ? [subject, controller.uid] : [subject];
+  return uid !== undefined && uid !== subject ? [subject, uid] : [subject];
 }
 
 function namesOfJob(job: Job, { resource }: Watch): string[] {

@@ -1,5 +1,6 @@
 import type { View } from "#engine";
 import { strayStarts } from "../jobs/open-starts.ts";
+import { linkJobs } from "../jobs/owners.ts";
 import { JobRound } from "../jobs/round.ts";
 import { screen } from "../scheduling/screening.ts";
 import { watches } from "../versions/v1beta2.ts";
@@ -14,6 +15,7 @@ import type { Terms } from "./terms.ts";
 export function prepare(view: View, terms: Terms, clock: DecisionClock) {
   const { model, forest } = terms;
   const drafts = readWorkloads(view, model, clock);
+  linkJobs(view, drafts);
 
   // Settled before any draft is edited: what this plan frees counts only once it is seen.
   const members = drafts.map((draft) => memberOf(draft, terms));

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { digest } from "#kube/json.ts";
-import { Metadata, OwnerReference } from "#kube/object.ts";
+import { Metadata } from "#kube/object.ts";
 import { Labels } from "#kube/selectors.ts";
 import { Toleration } from "#kube/taints.ts";
 import {
@@ -31,6 +31,8 @@ const JobPodSet = z.object({
   minCount: z.int().optional(),
   /** How many of its pods it will not need again. */
   reclaimable: z.int(),
+  /** How many of its pods run, where its kind reports that. */
+  active: z.int().optional(),
   template: z.object({
     metadata: z.object({ labels: Labels.optional(), annotations: Annotations.optional() }),
     spec: Placement.and(ContainersDigest),
@@ -57,7 +59,6 @@ export const Job = z.object({
         [EQUAL_COMPLETIONS_ANNOTATION]: Text,
       })
       .optional(),
-    ownerReferences: z.array(OwnerReference).optional(),
   }),
   isSuspended: z.boolean(),
   /** Its status shows a start, and until that is cleared its templates cannot change. */

@@ -4,7 +4,7 @@ import { formatAge } from "#kube/time.ts";
 import { listOf, sentence } from "#kube/words.ts";
 import { flavorOf, formatAmount, resourceOf } from "../amounts.ts";
 import { foreignOwnerNote } from "../jobs/round.ts";
-import { QUEUE_LABEL } from "../names.ts";
+import { QUEUE_LABEL, WAITING_FOR_PODS } from "../names.ts";
 import { queuesBelow } from "../preemption/candidates.ts";
 import { chargeOf } from "../workloads/charge.ts";
 import { outstandingChecks } from "../workloads/checks.ts";
@@ -42,7 +42,7 @@ export function explainWorkload(one: Case, survey: Survey, naming: Naming): Stor
   const { seen, decided } = one;
   const ownerNote = foreignOwnerNote(decided);
   const trouble = [...(ownerNote ? [sentence(ownerNote.message)] : []), ...troubleWith(survey.sight, seen.subject)];
-  if (decided.is("Finished") || decided.lock === "unreadable") {
+  if ((decided.is("Finished") && !decided.heldAdmission) || decided.lock === "unreadable") {
     const ending = decided.condition("Finished")?.message;
     return { lines: ending ? [sentence(ending), ...trouble] : trouble, remedies: [] };
   }
@@ -54,6 +54,7 @@ export function explainWorkload(one: Case, survey: Survey, naming: Naming): Stor
 }
 
 function ofHolder({ seen, decided }: Case, { sight }: Survey): Story {
+  const remedies = decided.note?.reason === WAITING_FOR_PODS ? ["To free the quota sooner, delete those Pods."] : [];
   const draft = seen.heldAdmission ? seen : decided;
   const amounts = [...chargeOf(draft)].map(
     ([key, amount]) => `${formatAmount(resourceOf(key), amount)} ${resourceOf(key)} in flavor ${flavorOf(key)}`,
@@ -67,7 +68,7 @@ function ofHolder({ seen, decided }: Case, { sight }: Survey): Story {
   if (draft !== seen && sight.mode !== "active" && refusal && SHORTAGE_REASONS.has(refusal.reason)) {
     lines.push(sentence(`Its status still says: ${refusal.message}`));
   }
-  return { lines, remedies: [] };
+  return { lines, remedies };
 }
 
 function ofWaiting({ place }: Case, inquiry: Inquiry): Story {

@@ -2,7 +2,6 @@ import { type Explanation, type MaySee, type Row, type Sight, type Subject, trou
 import { describeObject, objectKey } from "#kube/object.ts";
 import type { Job } from "../facts/job.ts";
 import { adapters } from "../jobs/adapters.ts";
-import { hasManagedOwner } from "../jobs/managed.ts";
 import { QUEUE_LABEL } from "../names.ts";
 import type { Settings } from "../settings.ts";
 import { explainQueue } from "./explain-queue.ts";
@@ -75,11 +74,9 @@ function ofJob(sight: Sight<Settings>, subject: Subject, naming: Naming): Told {
 function ofUnqueued(job: Job, subject: Subject, { manageJobsWithoutQueueName }: Settings): Told {
   const { metadata, isSuspended, outcome } = job;
   const lacksLabel = !metadata.labels?.[QUEUE_LABEL] && !manageJobsWithoutQueueName;
-  const cause = hasManagedOwner(metadata)
-    ? "it is queued through its owner"
-    : lacksLabel
-      ? `it has no label ${QUEUE_LABEL}`
-      : `Tender does not manage the jobs of namespace ${metadata.namespace}`;
+  const cause = lacksLabel
+    ? `it has no label ${QUEUE_LABEL}`
+    : `Tender does not manage the jobs of namespace ${metadata.namespace}`;
   const isStuck = isSuspended && !outcome;
   const row: Row = {
     ...subject,

@@ -10,7 +10,7 @@ import { nextStep, type Step } from "../jobs/steps.ts";
 import type { Case, Survey } from "./survey.ts";
 import { workloadRow } from "./workload-rows.ts";
 
-const ACTIONS: Record<Exclude<Step["kind"], "wait">, string> = {
+const ACTIONS: Record<Exclude<Step["kind"], "wait" | "hold">, string> = {
   create: "create its Workload",
   adopt: "adopt its prebuilt Workload",
   rewrite: "rewrite its Workload to match it",
@@ -20,6 +20,7 @@ const ACTIONS: Record<Exclude<Step["kind"], "wait">, string> = {
   finish: "finish its Workload",
   delete: "delete a Workload that it does not match",
   giveUp: "end its prebuilt Workload, which does not match it",
+  fail: "finish its Workload",
   orphan: "end its Workload",
   letGo: "let go of its old Workload",
 };
@@ -53,7 +54,9 @@ export function readJob(pairing: Pairing, job: Job, survey: Survey, isUnreadable
 function endOf({ metadata, outcome }: Job, workload: Row | undefined): Standing | undefined {
   if (metadata.deletionTimestamp) {
     const since = tidyTime(metadata.deletionTimestamp);
-    return { state: "Deleting", health: "moving", message: "It is being deleted.", since };
+    if (workload?.state !== "Releasing")
+      return { state: "Deleting", health: "moving", message: "It is being deleted.", since };
+    return { state: "Deleting", health: workload.health, message: workload.message, since };
   }
   const since = workload?.state === "Finished" ? workload.since : undefined;
   return (
@@ -70,6 +73,7 @@ function startOf(pairing: Pairing, step: Step, { model }: Survey): Standing | un
 
 function standingOf(job: Job, step: Step, workload: Row | undefined, { sight }: Survey): Standing {
   const state = job.isSuspended ? "Suspended" : "Running";
+  if (step.kind === "hold") return { state, health: "waiting", message: sentence(step.message) };
   if (step.kind !== "wait") {
     const action =
       step.kind === "stop" && workload?.state !== "Evicted" ? `suspend it (${step.why})` : ACTIONS[step.kind];

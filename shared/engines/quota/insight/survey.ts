@@ -34,6 +34,7 @@ export class Survey {
     this.forest = forest;
     this.lines = lines;
     this.all = drafts.map((decided) => ({ seen: new Draft(decided.workload, model), decided }));
+    for (const { seen, decided } of this.all) seen.job = decided.job;
     this.#byKey = new Map(this.all.map((one) => [one.seen.key, one]));
     for (const line of lines) {
       for (const [index, { draft }] of line.entries.entries()) this.of(draft).place = { line, position: index + 1 };

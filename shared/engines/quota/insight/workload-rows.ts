@@ -1,6 +1,7 @@
 import { intent, type Row, type Standing, type Subject } from "#insight";
 import { tidyTime } from "#kube/time.ts";
 import { sentence } from "#kube/words.ts";
+import { WAITING_FOR_PODS } from "../names.ts";
 import type { Draft } from "../workloads/draft.ts";
 import type { Case, Survey } from "./survey.ts";
 
@@ -26,11 +27,18 @@ function standingOf(one: Case, survey: Survey): Standing {
   if (decided.lock === "unreadable") {
     return { state: "Unreadable", health: "failing", message: sentence(decided.note?.message ?? "") };
   }
+  if (decided.note?.reason === WAITING_FOR_PODS) {
+    return { state: "Releasing", health: "waiting", message: sentence(decided.note.message) };
+  }
+  if (seen.is("Finished") && seen.heldAdmission) {
+    const message = `It has finished (${seen.condition("Finished")?.reason}), and holds its quota until its pods are gone.`;
+    return { state: "Releasing", health: "moving", message, since: sinceOf(seen, "Finished") };
+  }
   if (seen.is("Finished")) {
     const message = `It has finished (${seen.condition("Finished")?.reason}).`;
     return { state: "Finished", health: "settled", message, since: sinceOf(seen, "Finished") };
   }
-  if (!seen.workload.spec.active) {
+  if (!seen.workload.spec.active && !seen.heldAdmission) {
     const message = "It is switched off: its spec.active is false.";
     return { state: "Deactivated", health: "failing", message, since: sinceOf(seen, "Evicted") };
   }

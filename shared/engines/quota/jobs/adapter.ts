@@ -38,6 +38,8 @@ export interface Adapter {
   controllerLabels: readonly string[];
   /** Template labels that its Workload does without. */
   uncopiedLabels: readonly string[];
+  /** The label in which its controller gives each pod the job's uid. Where a template lacks it, a start adds another. */
+  uidLabel?: string;
   /** The path of the boolean that keeps its pods from running. */
   suspendField: readonly string[];
   /** The merge patch that changes its pod sets, which come in their order. */

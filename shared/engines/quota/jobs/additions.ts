@@ -2,11 +2,12 @@ import type { JsonObject } from "#kube/json.ts";
 import { DnsLabel } from "#kube/names.ts";
 import type { Labels } from "#kube/selectors.ts";
 import { sameToleration, type Toleration } from "#kube/taints.ts";
-import { digestEntry, type JobPodSet } from "../facts/job.ts";
+import { digestEntry, type Job, type JobPodSet } from "../facts/job.ts";
 import type { PodSet, PodSetUpdate } from "../facts/workload.ts";
 import type { Model } from "../model.ts";
-import { CLUSTER_QUEUE_LABEL, LOCAL_QUEUE_LABEL, POD_SET_LABEL, WORKLOAD_ANNOTATION } from "../names.ts";
+import { CLUSTER_QUEUE_LABEL, JOB_UID_LABEL, LOCAL_QUEUE_LABEL, POD_SET_LABEL, WORKLOAD_ANNOTATION } from "../names.ts";
 import type { Draft } from "../workloads/draft.ts";
+import type { Adapter } from "./adapter.ts";
 import { assignmentOf } from "./match.ts";
 
 /** Something that a start adds to a pod template. */
@@ -40,6 +41,11 @@ export function marksOf({ name }: PodSet, { workload, status }: Draft): Addition
     },
     annotations: { [WORKLOAD_ANNOTATION]: workload.metadata.name },
   };
+}
+
+/** Lets a job's pods be found once it is gone, where its own controller does not label them, as with `manualSelector`. */
+export function uidMark({ uidLabel }: Adapter, { metadata: { uid } }: Job, { metadata }: Template): Addition {
+  return uidLabel && metadata.labels?.[uidLabel] === uid ? {} : { labels: { [JOB_UID_LABEL]: uid } };
 }
 
 /** Says which key would need two values, if any. */

@@ -52,10 +52,12 @@ function read(job: BatchJob): WholeJob {
     isSuspended: spec.suspend,
     hasStarted: status.startTime !== undefined,
     hasActivePods: status.active > 0,
-    hasReadyPods: status.ready + status.succeeded + status.uncountedTerminatedPods.succeeded.length >= count,
+    hasReadyPods: hasReadyPods(job, count),
     outcome: outcomeOf(job),
     priorityClassName: z.string().safeParse(template.spec.priorityClassName).data,
-    podSets: [{ name: "main", count, minCount, reclaimable: Math.min(count, reclaimablePods(job)), template }],
+    podSets: [
+      { name: "main", count, minCount, reclaimable: reclaimablePods(job, count), active: status.active, template },
+    ],
   };
 }
 
@@ -64,14 +66,23 @@ function outcomeOf({ status }: BatchJob): Job["outcome"] {
   return end && { reason: end.type === "Complete" ? "Succeeded" : "Failed", message: end.message };
 }
 
-function reclaimablePods({ spec, status }: BatchJob): number {
+/** A pod that has ended and will not be replaced is not waited for. */
+function hasReadyPods({ spec, status }: BatchJob, count: number): boolean {
+  const succeeded = status.succeeded + status.uncountedTerminatedPods.succeeded.length;
+  // With no completions, the Job controller makes no more pods after the first success.
+  if (spec.completions === undefined && succeeded > 0 && status.ready >= status.active) return true;
+  return status.ready + succeeded + countIndexes(status.failedIndexes) >= count;
+}
+
+/** Counted from the pod set's size, which is less than `parallelism` where `completions` is. */
+function reclaimablePods({ spec, status }: BatchJob, count: number): number {
   const { parallelism, completions = parallelism } = spec;
   const isIndexed = spec.completionMode === "Indexed";
   const done = isIndexed
     ? countIndexes(status.completedIndexes) + countIndexes(status.failedIndexes)
     : status.succeeded;
   if (parallelism <= 1 || done === 0) return 0;
-  return Math.max(0, parallelism - Math.max(0, completions - done));
+  return Math.max(0, count - Math.max(completions - done, status.active));
 }
 
 /** Of a list such as `1,3-5,7`. */
@@ -87,13 +98,15 @@ function patchPodSets([main]: readonly PodSetPatch[], job: Pick<Job, "metadata">
 }
 
 const schema = BatchJob.transform(read);
-const uncopiedLabels = ["job-name", "controller-uid", "batch.kubernetes.io/controller-uid"];
+const uidLabel = "batch.kubernetes.io/controller-uid";
+const uncopiedLabels = ["job-name", "controller-uid", uidLabel];
 
 export const batchJobs: Adapter = {
   watch: watchJobs({ apiVersion: "batch/v1", kind: "Job", plural: "jobs" }, schema),
   schema,
   controllerLabels: [...uncopiedLabels, "batch.kubernetes.io/job-name"],
   uncopiedLabels,
+  uidLabel,
   suspendField: ["spec", "suspend"],
   patchPodSets,
   forgetStart: { status: { startTime: null } },

@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { Io, Write } from "#engine";
 import { describeIssue } from "#kube/errors.ts";
 import type { Json } from "#kube/json.ts";
-import { describeObject, type ObjectName, type Resource } from "#kube/object.ts";
+import { describeObject, type Metadata, type ObjectName, type Resource } from "#kube/object.ts";
 import { isNotFound, valueOf } from "#toolkit/answers.ts";
 import type { Model } from "../model.ts";
 import { Draft } from "../workloads/draft.ts";
@@ -10,6 +10,7 @@ import { Template } from "./adapter.ts";
 import { workloadNameOf } from "./manifest.ts";
 import { prebuiltNameOf } from "./marks.ts";
 import { controllerOf, type Pairing } from "./pairing.ts";
+import { runningPods } from "./pods.ts";
 
 /** What a Workload's fact leaves out and a task needs. */
 const WholeWorkload = z.object({
@@ -35,7 +36,7 @@ export class Client {
     const job = found?.metadata.uid === owner.uid ? found : undefined;
     const prebuiltName = job && prebuiltNameOf(job);
     const names = new Set([...known.drafts.map(nameOf), prebuiltName ?? workloadNameOf(known)]);
-    const read = await Promise.all([...names].map((name) => this.#draft({ namespace: owner.namespace, name })));
+    const read = await Promise.all([...names].map((name) => this.draft({ namespace: owner.namespace, name })));
     const drafts = read.filter((draft) => draft !== undefined);
     return {
       adapter,
@@ -61,7 +62,11 @@ export class Client {
     this.#objects.set(subject, valueOf(answer, `A write to ${subject} was refused`));
   }
 
-  async #draft(name: ObjectName): Promise<Draft | undefined> {
+  runningPods(job: Pick<Metadata, "namespace" | "uid">): Promise<string[]> {
+    return runningPods(this.#io, job);
+  }
+
+  async draft(name: ObjectName): Promise<Draft | undefined> {
     const { resource, schema } = this.#model.dialect.watches.workloads;
     const workload = await this.#get(resource, name, schema);
     return workload && new Draft(workload, this.#model);

@@ -1,12 +1,9 @@
-import type { OwnerReference } from "#kube/object.ts";
 import { type Labels, matchesSelector } from "#kube/selectors.ts";
 import { QUEUE_LABEL } from "../names.ts";
 import type { Settings } from "../settings.ts";
-import { adapterFor } from "./adapters.ts";
 
 interface JobMetadata {
   labels?: { [QUEUE_LABEL]?: string };
-  ownerReferences?: readonly OwnerReference[];
 }
 
 interface NamespaceMetadata {
@@ -19,15 +16,12 @@ export function isManagedJob(job: JobMetadata, namespace: NamespaceMetadata, set
   return asksToBeQueued(job, settings) && isManagedNamespace(namespace, settings);
 }
 
-/** The half of `isManagedJob` that depends on the job alone. */
+/**
+ * The half of `isManagedJob` that depends on the job alone. Its owner plays no part: anyone can name an owner, and no
+ * kind that Tender queues makes jobs of its own.
+ */
 export function asksToBeQueued(job: JobMetadata, settings: Settings): boolean {
-  return !hasManagedOwner(job) && (Boolean(job.labels?.[QUEUE_LABEL]) || settings.manageJobsWithoutQueueName);
-}
-
-/** What a job controls is queued through that job, and not a second time. */
-export function hasManagedOwner({ ownerReferences = [] }: JobMetadata): boolean {
-  const owner = ownerReferences.find(({ controller }) => controller);
-  return owner !== undefined && adapterFor(owner) !== undefined;
+  return Boolean(job.labels?.[QUEUE_LABEL]) || settings.manageJobsWithoutQueueName;
 }
 
 function isManagedNamespace({ name, labels }: NamespaceMetadata, settings: Settings): boolean {

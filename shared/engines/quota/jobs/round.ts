@@ -2,15 +2,18 @@ import type { Note, Task, Update, View } from "#engine";
 import { describeObject, objectKey } from "#kube/object.ts";
 import type { Job } from "../facts/job.ts";
 import type { Model } from "../model.ts";
+import { WAITING_FOR_PODS } from "../names.ts";
 import { withoutFinalizer } from "../queues/finalizers.ts";
 import type { Draft, Wait } from "../workloads/draft.ts";
 import { finish, release } from "../workloads/transitions.ts";
 import { adapterFor, adapters } from "./adapters.ts";
-import { jobEvent } from "./events.ts";
+import { finishedEvent } from "./events.ts";
+import { jobUidOf } from "./owners.ts";
 import { controllerOf, type Pairing, pair } from "./pairing.ts";
+import { PodWait } from "./pods.ts";
 import { planStart } from "./start.ts";
 import { type DirectStep, nextStep, type Step } from "./steps.ts";
-import { taskFor } from "./tasks.ts";
+import { orphanTask, taskFor } from "./tasks.ts";
 import { keepUp } from "./upkeep.ts";
 
 const KEEPS_WORKLOAD = new Set<Step["kind"]>(["wait", "start", "stop", "release", "rewrite"]);
@@ -18,15 +21,20 @@ const KEEPS_WORKLOAD = new Set<Step["kind"]>(["wait", "start", "stop", "release"
 /** One decision's step for every job. What concerns a Workload goes into its draft. */
 export class JobRound {
   readonly tasks: Task[] = [];
+  /** Of those tasks, and of the ones that will look for Pods again later. */
+  readonly taskKeys: string[] = [];
   readonly notes: Note[] = [];
-  /** The uids of the jobs that have a task, a note or a start. */
+  /** The uids of the jobs that have a task, a note or a start, and the subjects of orphans. */
   readonly busy: string[] = [];
   readonly #starts = new Map<Draft, Update>();
+  readonly #view: View;
   readonly #model: Model;
 
   constructor(view: View, model: Model, drafts: readonly Draft[]) {
+    this.#view = view;
     this.#model = model;
     for (const pairing of settledPairings(view, model, drafts)) this.#tend(pairing);
+    for (const draft of drafts) if (isOrphan(draft)) this.#tendOrphan(draft);
   }
 
   /** To be asked once the drafts are final: a Workload that this same decision evicts starts nothing. */
@@ -36,23 +44,44 @@ export class JobRound {
 
   #tend(pairing: Pairing): void {
     const step = nextStep(pairing, this.#model);
-    if ("why" in step) this.tasks.push(taskFor(pairing, step, this.#model));
+    if ("why" in step)
+      this.#run(taskFor(pairing, step, this.#view, this.#model), "draft" in step ? step.draft : undefined);
     else this.#take(step, pairing);
     if ("why" in step || step.kind === "start" || "note" in step) this.busy.push(pairing.owner.uid);
     const draft = "draft" in step && KEEPS_WORKLOAD.has(step.kind) ? step.draft : undefined;
     if (pairing.job && draft && !draft.is("Finished")) keepUp(draft, pairing.job, this.#model);
   }
 
+  /** A Workload loses its owner while the job's pods run on, as with `kubectl delete --cascade=orphan`. */
+  #tendOrphan(draft: Draft): void {
+    const { job } = draft;
+    const mayMakePods = job && !job.isSuspended && !job.outcome && !job.metadata.deletionTimestamp;
+    if (mayMakePods || job?.hasActivePods)
+      hold(draft, "It has lost its owner. The quota stays held until the job's Pods are gone");
+    else this.#run(orphanTask(draft, this.#view, this.#model), draft);
+    this.busy.push(draft.subject);
+  }
+
+  /** A task that found Pods running rests until it is time to look again. */
+  #run(task: Task, draft: Draft | undefined): void {
+    const wait = new PodWait(this.#view, task.key);
+    this.taskKeys.push(task.key);
+    if (wait.isDue(this.#model.now)) this.tasks.push(task);
+    if (wait.message && draft?.heldAdmission) hold(draft, wait.message);
+  }
+
   #take(step: DirectStep, pairing: Pairing): void {
     switch (step.kind) {
       case "wait":
         return step.note && this.#note(pairing, step.note);
+      case "hold":
+        return hold(step.draft, step.message);
       case "finish":
         return this.#finish(pairing, step.draft, step.outcome);
       case "letGo":
         return letGo(step.draft);
       case "release":
-        return release(step.draft);
+        return releaseStopped(step.draft);
       case "start":
         return pairing.job && this.#start(pairing, pairing.job, step.draft);
     }
@@ -68,7 +97,7 @@ export class JobRound {
 
   #finish(pairing: Pairing, draft: Draft, outcome: Wait): void {
     finish(draft, outcome);
-    draft.events.push(jobEvent(pairing, "FinishedWorkload", `Workload '${draft.key}' is declared finished`));
+    draft.events.push(finishedEvent(pairing, draft));
   }
 
   #note({ adapter, owner }: Pairing, wait: Wait): void {
@@ -86,6 +115,21 @@ function settledPairings(view: View, model: Model, drafts: readonly Draft[]): Pa
         !unsettled.has(objectKey(owner)) && !prebuilt?.lock && !owned.some(({ lock }) => lock),
     );
   });
+}
+
+function isOrphan({ workload, heldAdmission, lock }: Draft): boolean {
+  return Boolean(!lock && !workload.metadata.ownerReferences?.length && jobUidOf(workload) && heldAdmission);
+}
+
+function hold(draft: Draft, message: string): void {
+  draft.note = { reason: WAITING_FOR_PODS, message };
+}
+
+/** A job that was admitted in part is back at its full size, so what it could spare has to be counted again. */
+function releaseStopped(draft: Draft): void {
+  if (draft.workload.spec.podSets.some(({ minCount }) => minCount !== undefined))
+    draft.put("reclaimablePods", undefined);
+  release(draft);
 }
 
 /** Where this frees quota it is a claim, as a release is, so that it cannot cross another pass's start. */

@@ -3,7 +3,7 @@ import type { Job } from "../facts/job.ts";
 import type { Model } from "../model.ts";
 import { MANAGER } from "../names.ts";
 import type { Draft } from "../workloads/draft.ts";
-import { additionsTo, findConflict, flavorsOf, marksOf, templatePatch } from "./additions.ts";
+import { additionsTo, findConflict, flavorsOf, marksOf, templatePatch, uidMark } from "./additions.ts";
 import { jobEvent } from "./events.ts";
 import { assignmentOf } from "./match.ts";
 import { spentByStart } from "./open-starts.ts";
@@ -24,12 +24,12 @@ export function planStart(pairing: Pairing, job: Job, draft: Draft, model: Model
   const [conflict] = podSets.flatMap(({ template, additions }) => findConflict(template, additions) ?? []);
   if (conflict) return { conflict };
 
+  const { adapter } = pairing;
   const patches = podSets.map(({ podSet, template, additions }) => ({
     name: podSet.name,
     count: podSet.minCount === undefined ? undefined : assignmentOf(draft, podSet)?.count,
-    template: templatePatch(template, [...additions, marksOf(podSet, draft)]),
+    template: templatePatch(template, [...additions, marksOf(podSet, draft), uidMark(adapter, job, template)]),
   }));
-  const { adapter } = pairing;
   const spends = spentByStart(draft);
   const write: Update = {
     verb: "merge",

@@ -4,6 +4,7 @@ import type { JsonObject } from "#kube/json.ts";
 import { filterKeys } from "#kube/selectors.ts";
 import {
   CLUSTER_QUEUE_LABEL,
+  JOB_UID_LABEL,
   LOCAL_QUEUE_LABEL,
   MANAGER,
   POD_SET_LABEL,
@@ -16,7 +17,7 @@ import { isStopping } from "./marks.ts";
 import type { Pairing } from "./pairing.ts";
 import { withSuspend } from "./suspension.ts";
 
-const MARKS = [POD_SET_LABEL, LOCAL_QUEUE_LABEL, CLUSTER_QUEUE_LABEL, WORKLOAD_ANNOTATION];
+const MARKS = [POD_SET_LABEL, LOCAL_QUEUE_LABEL, CLUSTER_QUEUE_LABEL, JOB_UID_LABEL, WORKLOAD_ANNOTATION];
 
 /** A pod set as it was before its start. */
 type Original = Pick<WholePodSet, "count" | "template">;

@@ -1,5 +1,6 @@
 import type { Task, View } from "#engine";
 import { describeObject, objectKey } from "#kube/object.ts";
+import { wasRefusedWith } from "#toolkit/answers.ts";
 import { forgetOthers } from "#toolkit/tasks.ts";
 import type { Model } from "../model.ts";
 import { MANAGER } from "../names.ts";
@@ -8,10 +9,12 @@ import type { Draft, Wait } from "../workloads/draft.ts";
 import { finish, OWNER_NOT_FOUND } from "../workloads/transitions.ts";
 import { statusWrite } from "../workloads/write.ts";
 import { Client } from "./client.ts";
-import { jobEvent } from "./events.ts";
+import { finishedEvent, jobEvent } from "./events.ts";
 import { newWorkload, ownedBy, podSetsOf, workloadNameOf } from "./manifest.ts";
 import { executionLimitOf, isStopping } from "./marks.ts";
+import { jobUidOf } from "./owners.ts";
 import type { Pairing } from "./pairing.ts";
+import { PodWait } from "./pods.ts";
 import type { Priority } from "./priority.ts";
 import { type LiveStep, nextStep } from "./steps.ts";
 import { stopWrite } from "./stop.ts";
@@ -26,28 +29,82 @@ interface Context {
   why: string;
 }
 
+/** The names of the Pods that keep a step from being completed, if any do. */
+type Obstacle = string[] | void;
+
 /** Events of different kinds arrive in any order, so the step is taken only if the cluster itself calls for it too. */
-export function taskFor(known: Pairing, { kind, why }: LiveStep, model: Model): Task {
+export function taskFor(known: Pairing, { kind, why }: LiveStep, view: View, model: Model): Task {
+  if (kind === "stop" && known.job?.isSuspended === false) return suspendTask(known, why, model);
+  const key = `${describeObject(known.adapter.watch.resource, known.owner)}/${known.owner.uid}`;
+  const wait = new PodWait(view, key);
   return {
-    key: `${describeObject(known.adapter.watch.resource, known.owner)}/${known.owner.uid}`,
+    key,
     reason: kind === "stop" ? `Stop it: ${why}` : why,
+    basis: kind === "stop" ? known.job?.metadata.resourceVersion : undefined,
     async run(io) {
       const client = new Client(io, model);
       const pairing = await client.reread(known);
       const step = nextStep(pairing, model);
-      if ("why" in step && step.kind === kind) await take(step, { client, pairing, model, why: step.why });
+      if (!("why" in step) || step.kind !== kind) return {};
+      const pods = await take(step, { client, pairing, model, why: step.why });
+      return pods?.length ? wait.again(pods, io.now()) : {};
+    },
+  };
+}
+
+/**
+ * Suspending is what protects the quota, so nothing that a job's owner does may make it back off. It has a key of its
+ * own, so that no other step's failures count, and each new version of the job makes it a new task and not a repeat.
+ */
+function suspendTask(known: Pairing, why: string, model: Model): Task {
+  async function suspend(client: Client, anyVersion: boolean): Promise<void> {
+    const pairing = await client.reread(known);
+    const step = nextStep(pairing, model);
+    if (step.kind !== "stop" || pairing.job?.isSuspended) return;
+    await client.write({ ...stopWrite(pairing, client.wholeJob(pairing), [], step.why), anyVersion });
+  }
+  return {
+    key: `${describeObject(known.adapter.watch.resource, known.owner)} suspend`,
+    reason: `Stop it: ${why}`,
+    basis: known.job?.metadata.resourceVersion,
+    async run(io) {
+      const client = new Client(io, model);
+      await suspend(client, false).catch((error: unknown) => {
+        if (!wasRefusedWith(409, error)) throw error;
+        // A stream of edits could otherwise make every attempt conflict.
+        return suspend(client, true);
+      });
       return {};
     },
   };
 }
 
-/** These tasks keep no memo, but one that was only observed leaves its wish behind. */
-export function forgetOtherSteps(tasks: readonly Task[], view: View): Task[] {
-  const keys = tasks.map(({ key }) => key);
+/** Ends a Workload that has lost its owner, once none of the Pods of the job in its label runs. */
+export function orphanTask(known: Draft, view: View, model: Model): Task {
+  const wait = new PodWait(view, known.subject);
+  const why = "End a Workload that has lost its owner";
+  return {
+    key: known.subject,
+    reason: why,
+    async run(io) {
+      const client = new Client(io, model);
+      const draft = await client.draft(known.workload.metadata);
+      const uid = draft?.heldAdmission && !draft.workload.metadata.ownerReferences?.length && jobUidOf(draft.workload);
+      if (!uid) return {};
+      const pods = await client.runningPods({ namespace: draft.workload.metadata.namespace, uid });
+      if (pods.length > 0) return wait.again(pods, io.now());
+      await end({ client, model, why }, draft, OWNER_NOT_FOUND);
+      return {};
+    },
+  };
+}
+
+/** Clears what a task left: the Pods that it waited for, or a wish that was only observed. */
+export function forgetOtherSteps(keys: readonly string[], view: View): Task[] {
   return forgetOthers(view, keys, "Forget a step that is no longer needed");
 }
 
-function take(step: LiveStep, context: Context): Promise<void> {
+function take(step: LiveStep, context: Context): Promise<Obstacle> {
   switch (step.kind) {
     case "stop":
       return stop(context, step.draft);
@@ -61,19 +118,32 @@ function take(step: LiveStep, context: Context): Promise<void> {
       return remove(context, step.draft);
     case "giveUp":
       return end(context, step.draft, OUT_OF_SYNC);
+    case "fail":
     case "orphan":
-      return end(context, step.draft, OWNER_NOT_FOUND);
+      return endAfterPods(context, step.draft, step.outcome);
   }
 }
 
-async function stop({ client, pairing, why }: Context, draft: Draft | undefined): Promise<void> {
+async function stop({ client, pairing, why }: Context, draft: Draft | undefined): Promise<Obstacle> {
   const originals = draft ? client.wholeWorkload(draft).spec.podSets : [];
   let job = client.wholeJob(pairing);
   for (let count = 0; count < STOP_WRITES; count++) {
+    const isLast = job.isSuspended && isStopping(job) && !job.hasStarted;
+    // A job's controller reports pods only after it has made them, so a status that shows none may be behind.
+    const pods = isLast && !job.hasActivePods && draft?.heldAdmission ? await client.runningPods(pairing.owner) : [];
+    if (pods.length > 0) return pods;
     await client.write(stopWrite(pairing, job, originals, why));
+    if (isLast) return;
     job = client.wholeJob(pairing);
-    if (!isStopping(job)) return;
   }
+}
+
+async function endAfterPods(context: Context, draft: Draft, outcome: Wait): Promise<Obstacle> {
+  const { client, pairing } = context;
+  const pods = draft.heldAdmission ? await client.runningPods(pairing.owner) : [];
+  if (pods.length > 0) return pods;
+  if (pairing.job?.outcome) draft.events.push(finishedEvent(pairing, draft));
+  await end(context, draft, outcome);
 }
 
 function create({ client, pairing, model }: Context, priority: Priority): Promise<void> {
@@ -111,16 +181,16 @@ function remove(context: Context, draft: Draft): Promise<void> {
 }
 
 /** A finished Workload loses its finalizer in the next pass. One that is being deleted need not be finished first. */
-function end(context: Context, draft: Draft, outcome: Wait): Promise<void> {
+function end(context: Omit<Context, "pairing">, draft: Draft, outcome: Wait): Promise<void> {
   const { metadata } = draft.workload;
-  if (metadata.deletionTimestamp) {
+  if (metadata.deletionTimestamp || draft.is("Finished")) {
     return context.client.write({ ...onWorkload(context, draft), verb: "merge", body: withoutFinalizer(metadata) });
   }
   finish(draft, outcome);
   return context.client.write({ ...statusWrite(draft), spends: undefined });
 }
 
-function onWorkload({ model, why }: Context, { workload }: Draft) {
+function onWorkload({ model, why }: Pick<Context, "model" | "why">, { workload }: Draft) {
   const { resource } = model.dialect.watches.workloads;
   return { resource, target: workload.metadata, manager: MANAGER, reason: why };
 }

@@ -63,7 +63,9 @@ function reportReclaimable(draft: Draft, job: Job): Edit | undefined {
   const { reclaimablePods: reported = [] } = draft.status;
   const reclaimablePods = draft.workload.spec.podSets.flatMap(({ name, count: most }, index) => {
     const least = draft.is("QuotaReserved") ? (reported.find((pods) => pods.name === name)?.count ?? 0) : 0;
-    const count = Math.max(least, Math.min(most, job.podSets?.[index]?.reclaimable ?? 0));
+    const { count: size = most, reclaimable = 0 } = job.podSets?.[index] ?? {};
+    // A job that was admitted in part is smaller than its Workload, whose own size the count is taken from.
+    const count = Math.max(least, reclaimable > 0 ? most - (size - reclaimable) : 0);
     return count > 0 ? { name, count } : [];
   });
   if (sameContent(reported, reclaimablePods)) return undefined;

@@ -54,7 +54,7 @@ export function branchOf(queue: Queue, other: Queue): QuotaNode[] {
 
 /** Whether it is going to give up its quota anyway. */
 export function isLeaving({ draft }: Holder): boolean {
-  return draft.is("Evicted") || draft.is("DeactivationTarget") || !draft.heldAdmission;
+  return ["Evicted", "DeactivationTarget", "Finished"].some((type) => draft.is(type)) || !draft.heldAdmission;
 }
 
 export function leavingFirst(a: Holder, b: Holder): number {

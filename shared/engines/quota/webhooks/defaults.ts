@@ -1,9 +1,8 @@
 import * as z from "zod";
 import type { Review } from "#engine";
-import { OwnerReference } from "#kube/object.ts";
 import { Labels } from "#kube/selectors.ts";
 import type { Adapter } from "../jobs/adapter.ts";
-import { asksToBeQueued, exemptNamespaces, hasManagedOwner } from "../jobs/managed.ts";
+import { asksToBeQueued, exemptNamespaces } from "../jobs/managed.ts";
 import { withSuspend } from "../jobs/suspension.ts";
 import type { Model } from "../model.ts";
 import { FINALIZER, PRIORITY_CLASS_LABEL, QUEUE_LABEL } from "../names.ts";
@@ -26,7 +25,7 @@ export function defaultsOf({ localQueues, workloadPriorityClasses }: Model): Def
 }
 
 const Job = z.looseObject({
-  metadata: z.looseObject({ labels: Labels.optional(), ownerReferences: z.array(OwnerReference.loose()).optional() }),
+  metadata: z.looseObject({ labels: Labels.optional() }),
   spec: z.looseObject({}),
 });
 
@@ -36,7 +35,7 @@ const Job = z.looseObject({
  */
 export function defaultedJob(adapter: Adapter, { object, namespace }: Review, settings: Settings, defaults: Defaults) {
   const { data: job } = Job.safeParse(object);
-  if (!job || exemptNamespaces(settings).includes(namespace) || hasManagedOwner(job.metadata)) return undefined;
+  if (!job || exemptNamespaces(settings).includes(namespace)) return undefined;
   const labels = { ...job.metadata.labels };
   if (defaults.namespacesWithQueue.includes(namespace)) labels[QUEUE_LABEL] ||= DEFAULT;
   if (defaults.hasPriorityClass) labels[PRIORITY_CLASS_LABEL] ||= DEFAULT;

@@ -1,5 +1,6 @@
 import { Cache } from "#toolkit/cache.ts";
 import { addTo, flavorResource, parseAmount, type Usage } from "../amounts.ts";
+import type { Job } from "../facts/job.ts";
 import type { Admission, PodSet, Workload } from "../facts/workload.ts";
 import type { Draft } from "./draft.ts";
 
@@ -12,16 +13,25 @@ export function neededCount({ status }: Workload, { name, count }: PodSet): numb
 const charges = new Cache<Usage>();
 
 /** What a Workload's admission takes, less the share of its reclaimable pods. Its templates play no part. */
-export function chargeOf({ workload, status: { admission } }: Draft): Usage {
-  return charges.get(workload, [admission], () => sumAssignments(workload, admission?.podSetAssignments ?? []));
+export function chargeOf({ workload, job, status: { admission } }: Draft): Usage {
+  return charges.get(workload, [admission, job], () =>
+    sumAssignments(workload, admission?.podSetAssignments ?? [], job),
+  );
 }
 
-function sumAssignments(workload: Workload, assignments: Admission["podSetAssignments"]): Usage {
+/** The pods that a job runs or may make at any moment. An edit to its Workload cannot take the charge below that. */
+function podsInUse(job: Job | undefined, index: number): number {
+  const { count = 0, reclaimable = 0, active = 0 } = job?.podSets?.[index] ?? {};
+  return Math.max(active, job?.isSuspended || job?.outcome ? 0 : count - reclaimable);
+}
+
+function sumAssignments(workload: Workload, assignments: Admission["podSetAssignments"], job: Job | undefined): Usage {
+  const { podSets } = workload.spec;
   const usage = new Map<string, bigint>();
   for (const { name, count, flavors = {}, resourceUsage = {} } of assignments) {
-    const podSet = workload.spec.podSets.find((candidate) => candidate.name === name);
+    const podSet = podSets.find((candidate) => candidate.name === name);
     const assigned = count ?? podSet?.count ?? 0;
-    const needed = podSet ? neededCount(workload, podSet) : assigned;
+    const needed = podSet ? Math.max(neededCount(workload, podSet), podsInUse(job, podSets.indexOf(podSet))) : assigned;
     for (const [resource, quantity] of Object.entries(resourceUsage)) {
       const flavor = Object.hasOwn(flavors, resource) && flavors[resource];
       if (!flavor) continue;

@@ -5,9 +5,11 @@ import { sameContent } from "#kube/content.ts";
 import { compareText } from "#kube/json.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
 import { parseTime } from "#kube/time.ts";
+import type { Job } from "../facts/job.ts";
 import { Admission, type Workload, type WorkloadStatus } from "../facts/workload.ts";
+import { jobUidOf } from "../jobs/owners.ts";
 import type { Model } from "../model.ts";
-import { GATED_BY_ANNOTATION } from "../names.ts";
+import { FINALIZER, GATED_BY_ANNOTATION, JOB_UID_LABEL } from "../names.ts";
 import type { Settings } from "../settings.ts";
 import { watches } from "../versions/v1beta2.ts";
 
@@ -49,6 +51,8 @@ export class Draft {
   status: WorkloadStatus;
   /** Set when the Workload must not be written: its fact is stale, or a claim on it is open. */
   lock?: "unreadable" | "claimed";
+  /** The job whose pods run on its quota, if that still exists. */
+  job?: Job;
   spends?: Spend;
   edit?: Edit;
   note?: Wait;
@@ -94,10 +98,20 @@ export class Draft {
     return timeOf(this.condition(type)?.lastTransitionTime);
   }
 
-  /** The admission that it is charged for. Eviction alone frees nothing; switching it off does. */
+  /** The admission that it is charged for. Eviction alone frees nothing, and nor does anything else while pods may run. */
   get heldAdmission(): Admission | undefined {
-    const holds = this.workload.spec.active && this.is("QuotaReserved") && !this.is("Finished");
+    if (!this.is("QuotaReserved")) return undefined;
+    const { metadata, spec } = this.workload;
+    const hasPods = metadata.ownerReferences?.length || metadata.labels?.[JOB_UID_LABEL];
+    const holds = this.is("Finished") ? this.#isFinishedEarly : spec.active || hasPods;
     return holds ? this.status.admission : undefined;
+  }
+
+  /** Anyone may finish a Workload. Unless its job has ended, the pods are gone only once Tender drops the finalizer. */
+  get #isFinishedEarly(): boolean {
+    const { job, workload } = this;
+    if (!workload.metadata.finalizers?.includes(FINALIZER) || jobUidOf(workload) === undefined) return false;
+    return !job?.outcome || job.hasActivePods;
   }
 
   get gate(): string | undefined {

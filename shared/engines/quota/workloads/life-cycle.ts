@@ -32,6 +32,8 @@ function tendOrphan(draft: Draft): void {
   const { metadata } = draft.workload;
   const isDeleted = metadata.deletionTimestamp !== undefined;
   if (metadata.ownerReferences?.length || !(isDeleted || metadata.labels?.[JOB_UID_LABEL])) return;
+  // Its pods may have outlived its job, so a task looks for them first.
+  if (draft.heldAdmission && metadata.labels?.[JOB_UID_LABEL]) return;
   if (!isDeleted && !draft.is("Finished")) {
     finish(draft, OWNER_NOT_FOUND);
   } else if (hasFinalizer(metadata)) {

@@ -3,7 +3,7 @@ import type { Condition } from "#kube/conditions.ts";
 import { mergePatch, sameContent } from "#kube/content.ts";
 import { isRecord, type JsonObject } from "#kube/json.ts";
 import type { WorkloadStatus } from "../facts/workload.ts";
-import { ADMISSION_MANAGER, MANAGER } from "../names.ts";
+import { ADMISSION_MANAGER, MANAGER, WAITING_FOR_PODS } from "../names.ts";
 import { watches } from "../versions/v1beta2.ts";
 import { type Draft, shorten } from "./draft.ts";
 import { eventsOf } from "./events.ts";
@@ -34,7 +34,7 @@ export function workloadWrite(draft: Draft): Write | undefined {
 
 export function workloadNote(draft: Draft): Note | undefined {
   const { subject, note } = draft;
-  if (draft.is("Evicted") && draft.heldAdmission) {
+  if (draft.is("Evicted") && draft.heldAdmission && note?.reason !== WAITING_FOR_PODS) {
     const message = `It was evicted (${draft.condition("Evicted")?.reason}), and holds its quota until its owner releases it`;
     return { subject, reason: "WaitingForRelease", message };
   }

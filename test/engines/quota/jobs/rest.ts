@@ -31,7 +31,16 @@ export async function runTasks(world, tasks) {
     ok: true,
     value: world.carryOut([one]).get(describeObject(one.resource, one.target)),
   });
-  for (const task of tasks) await task.run({ get, write });
+  const list = async ({ kind }, { namespace, selector }) => {
+    const [key, value] = selector.split("=");
+    const isSelected = ({ metadata }) => metadata.namespace === namespace && metadata.labels?.[key] === value;
+    return world.listRefusal ?? { ok: true, value: world.all(kind).filter(isSelected) };
+  };
+  for (const task of tasks) {
+    const result = await task.run({ get, list, write, now: () => world.now });
+    if (result.memo) world.memos.set(task.key, result);
+    else world.memos.delete(task.key);
+  }
 }
 
 export function workloadsOf(world, job = "j") {

@@ -1,0 +1,77 @@
+import * as z from "zod";
+import type { Facts, Io, TaskResult } from "#engine";
+import { LabelValue } from "#kube/names.ts";
+import type { Metadata } from "#kube/object.ts";
+import { counted } from "#kube/words.ts";
+import { parseAnswer } from "#toolkit/answers.ts";
+import { memoReader } from "#toolkit/tasks.ts";
+import { JOB_UID_LABEL, PODS } from "../names.ts";
+import { adapters } from "./adapters.ts";
+
+// Pods are listed for one job at a time, and only when its status cannot be relied on. They are never watched, so a
+// busy cluster's Pod events cost nothing, and only a count and a few names are journalled.
+
+const FIRST_POLL_MS = 250;
+const LONGEST_POLL_MS = 10_000;
+const NAMES_SHOWN = 3;
+
+const Pods = z.array(
+  z.object({
+    metadata: z.object({ name: z.string(), deletionTimestamp: z.string().nullish() }),
+    status: z.object({ phase: z.string().optional() }).prefault({}),
+  }),
+);
+
+/** The memo of a task that found Pods running. */
+const PodsFound = z.object({ count: z.int(), names: z.array(z.string()), since: z.number(), at: z.number() });
+const readMemo = memoReader(PodsFound);
+
+/**
+ * The names of a job's Pods that have not ended and are not being deleted. Where Pods cannot be listed there are none,
+ * since waiting for an answer would hold the quota of every deleted job for ever.
+ */
+export async function runningPods(io: Io, { namespace, uid }: Pick<Metadata, "namespace" | "uid">): Promise<string[]> {
+  // An owner reference can hold any text, and no Pod has that as a label.
+  if (!LabelValue.safeParse(uid).success) return [];
+  const labels = [JOB_UID_LABEL, ...adapters.flatMap(({ uidLabel }) => uidLabel ?? [])];
+  const answers = await Promise.all(labels.map((label) => io.list(PODS, { namespace, selector: `${label}=${uid}` })));
+  const names = answers
+    .filter((answer) => answer.ok || ![403, 404].includes(answer.status))
+    .flatMap((answer) => parseAnswer(Pods, answer, "Its Pods could not be listed"))
+    .filter(
+      ({ metadata, status }) => !metadata.deletionTimestamp && !["Succeeded", "Failed"].includes(status.phase ?? ""),
+    )
+    .map(({ metadata }) => metadata.name);
+  return [...new Set(names)].sort();
+}
+
+/** What the task with this key last found, if that was running Pods. */
+export class PodWait {
+  readonly #found: z.infer<typeof PodsFound> | undefined;
+  readonly #wakeAt: number;
+
+  constructor({ memos }: Pick<Facts, "memos">, key: string) {
+    const left = memos.get(key);
+    this.#found = readMemo(left?.memo);
+    this.#wakeAt = left?.wakeAt ?? 0;
+  }
+
+  get message(): string | undefined {
+    if (!this.#found) return undefined;
+    const { count, names } = this.#found;
+    const list = names.join(", ") + (count > names.length ? ", …" : "");
+    return `It holds its quota for ${counted(count, "Pod")} that ${count === 1 ? "has" : "have"} not ended or been deleted: ${list}`;
+  }
+
+  isDue(now: number): boolean {
+    return this.#wakeAt <= now;
+  }
+
+  /** Asks for another look. Most Pods go within moments, and one that has stayed is likely to stay longer. */
+  again(pods: readonly string[], now: number): TaskResult {
+    const since = this.#found?.since ?? now;
+    const delay = Math.min(LONGEST_POLL_MS, Math.max(FIRST_POLL_MS, (now - since) / 4));
+    // The time keeps one look from counting as a repeat of the last.
+    return { memo: { count: pods.length, names: pods.slice(0, NAMES_SHOWN), since, at: now }, wakeAt: now + delay };
+  }
+}
