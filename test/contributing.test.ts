@@ -114,10 +114,10 @@ describe("a job kind that is one adapter and one registration", () => {
     expect(review("validate", moved(job), job).problems).toHaveLength(1);
   });
 
-  test("is queued in place of the Jobs that it controls", () => {
+  test("exempts no Job that names it as its owner", () => {
     const ownerReferences = [{ apiVersion: job.apiVersion, kind: job.kind, name: "train", uid: "1", controller: true }];
     const owned = { kind: "Job", metadata: { ...job.metadata, ownerReferences }, spec: {} };
-    expect(review("mutate", owned).defaulted).toBeUndefined();
+    expect(review("mutate", owned).defaulted.spec.suspend).toBe(true);
   });
 
   test("gets its RBAC", () => {

@@ -42,8 +42,19 @@ test.each([
 ])("a running Job that %s is stopped, and queued afresh once its pods are gone", async (_name, disturb) => {
   const world = await rested(job("j"));
   await rest(disturb(world.patch("Job/j", { status: { active: 1 } })));
-  expect([isRunning(world), workloadOf(world)]).toEqual([false, undefined]);
+  expect([isRunning(world), world.totals("ClusterQueue/main")]).toEqual([false, ["1"]]);
   expect(isRunning(await rest(world.patch("Job/j", { status: { active: 0 } })))).toBe(true);
+});
+
+test.each([
+  ["waits", [job("parent", { cpu: 9 })]],
+  ["is admitted", [job("parent")]],
+  ["does not exist", []],
+])("a Job is queued by itself though it names as its owner a Job that %s", async (_name, parent) => {
+  const child = job("j", { cpu: 9, suspend: false });
+  child.metadata.ownerReferences = ownedBy({ name: "parent", uid: "uid-parent" }).ownerReferences;
+  const world = await rested([parent, child]);
+  expect([isRunning(world), stateOf(world, "QuotaReserved")]).toEqual([false, "False ExceedsMaxQuota"]);
 });
 
 test("of two Workloads, the one that holds quota stays", async () => {

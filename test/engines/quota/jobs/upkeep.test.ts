@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { job, queue } from "../builders.ts";
+import { condition, job, queue } from "../builders.ts";
 import { unsettled } from "../world.ts";
-import { isRunning, rest, rested, stateOf, workloadOf } from "./rest.ts";
+import { isRunning, K, rest, rested, stateOf, workloadOf } from "./rest.ts";
 
 const report = (world, status) => rest(world.patch("Job/j", { status }));
 
@@ -17,7 +17,8 @@ test.each([
     { completedIndexes: "0,2-4", failedIndexes: "5" },
     3,
   ],
-  ["parallelism is above the count", { parallelism: 9, completions: 3 }, { succeeded: 1 }, 3],
+  ["parallelism is above the count", { parallelism: 9, completions: 3 }, { succeeded: 1 }, 1],
+  ["more pods run than completions remain", { completions: 4 }, { succeeded: 3, active: 2 }, 2],
 ])("reclaimable pods when %s", async (_name, spec, status, count) => {
   const world = await report(await rested(job("j", { parallelism: 4, ...spec })), status);
   expect(workloadOf(world).status.reclaimablePods).toEqual(count && [{ name: "main", count }]);
@@ -28,6 +29,37 @@ test("reclaimed quota goes to the next Job, and is not taken back", async () => 
   expect(isRunning(world, "next")).toBe(false);
   expect(isRunning(await report(world, { succeeded: 2 }), "next")).toBe(true);
   expect(workloadOf(await report(world, { succeeded: 1 })).status.reclaimablePods[0].count).toBe(2);
+});
+
+test.each([
+  ["completions", { completions: 9 }, {}, 7],
+  ["no completions", {}, {}, 2],
+  ["completions that follow it", { completions: 9 }, { [`${K}job-completions-equal-parallelism`]: "true" }, 2],
+])("a Job with %s that was admitted in part gives quota back as its pods finish", async (_name, spec, equal, done) => {
+  const annotations = { [`${K}job-min-parallelism`]: "2", ...equal };
+  const world = await rested(job("j", { parallelism: 9, annotations, ...spec }));
+  await report(world, { active: 4 });
+  expect(world.totals("ClusterQueue/main")).toEqual(["4"]);
+  await report(world, { active: 2, succeeded: done });
+  expect([isRunning(world), world.totals("ClusterQueue/main")]).toEqual([true, ["2"]]);
+});
+
+test("a Job that was admitted in part asks for its whole size again after an eviction", async () => {
+  const annotations = { [`${K}job-min-parallelism`]: "2", [`${K}job-completions-equal-parallelism`]: "true" };
+  const world = await rested(job("j", { parallelism: 9, completions: 9, annotations }));
+  await report(world, { succeeded: 2 });
+  world.setConditions(workloadOf(world).metadata.name, condition("Evicted", true, "Preempted"));
+  expect((await rest(world)).get("Job/j").spec).toMatchObject({ suspend: false, parallelism: 4, completions: 4 });
+});
+
+test.each([
+  ["an index has failed for good", { completions: 3, completionMode: "Indexed" }, { failedIndexes: "1" }],
+  ["a pod has failed after another succeeded, with no completions", {}, { active: 1, ready: 1, succeeded: 1 }],
+])("a Job stays ready when %s", async (_name, spec, status) => {
+  const world = await report(await rested(job("j", { parallelism: 3, ...spec })), { active: 3, ready: 3 });
+  await report(world, { active: 2, ready: 2, ...status });
+  await rest(world.advance(3600));
+  expect([isRunning(world), stateOf(world, "PodsReady")]).toEqual([true, "True Started"]);
 });
 
 test("PodsReady follows the pods through a relapse", async () => {

@@ -19,6 +19,8 @@ test.each([
   ["a Job that names a queue", { labels: main, suspend: false }, [], main],
   ["a Job beside a default queue", {}, [queue], { [QUEUE]: "default" }],
   ["a CronJob's Job", { ownerReferences: ownedBy("CronJob") }, [queue], { [QUEUE]: "default" }],
+  ["a Job that names a Job as its owner", { labels: main, ownerReferences: ownedBy("Job") }, [], main],
+  ["the same beside a default queue", { ownerReferences: ownedBy("Job") }, [queue], { [QUEUE]: "default" }],
   ["a Job with no class", { labels: main }, [queue, priorityClass], { ...main, [PRIORITY_CLASS]: "default" }],
   [
     "a Job with a class",
@@ -37,7 +39,6 @@ test("a Job with no queue gets the default class, and is not suspended", () => {
 
 test.each([
   ["with no queue", {}, [localQueue("other"), localQueue("default", { namespace: "elsewhere" })]],
-  ["that another Job controls", { labels: main, ownerReferences: ownedBy("Job") }, [queue, priorityClass]],
   ["in kube-system", { labels: main, namespace: "kube-system" }, []],
   ["in Tender's namespace", { labels: main, namespace: "ops" }, [], { namespace: "ops" }],
 ])("a Job %s is left alone", (_name, job, objects, settings = {}) => {

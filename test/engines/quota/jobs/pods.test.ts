@@ -1,0 +1,118 @@
+import { expect, test } from "vitest";
+import { clusterQueue, job, NAMESPACE, START } from "../builders.ts";
+import { isRunning, K, rest, rested, stateOf, workloadOf } from "./rest.ts";
+
+const UID_LABEL = "batch.kubernetes.io/controller-uid";
+const FAILED = { conditions: [{ type: "Failed", status: "True" }] };
+
+const pod = (name, { labels = { [UID_LABEL]: "uid-j" }, status = { phase: "Running" }, ...metadata } = {}) => ({
+  apiVersion: "v1",
+  kind: "Pod",
+  metadata: { name, namespace: NAMESPACE, labels, ...metadata },
+  status,
+});
+
+/** `j` runs on the whole quota, and `next` waits for it. */
+async function crowded() {
+  const world = await rested(job("j", { parallelism: 4, podMetadata: { labels: { [UID_LABEL]: "uid-j" } } }));
+  await rest(world.patch("Job/j", { status: { active: 4, ready: 4 } }).add(job("next")));
+  return { world, name: workloadOf(world).metadata.name };
+}
+
+const orphan = (world, name) => world.patch(name, { metadata: { ownerReferences: null } });
+const deleteHeld = (world) => world.patch("Job/j", { metadata: { finalizers: ["a.io/b"] } }).delete("Job/j");
+const unlabel = (world) => world.patch("Job/j", { metadata: { labels: null }, spec: { suspend: true } });
+
+test.each([
+  ["is deleted while a finalizer holds it", deleteHeld],
+  ["fails", (world) => world.patch("Job/j", { status: FAILED })],
+  ["shrinks", (world) => world.patch("Job/j", { spec: { parallelism: 1 } })],
+  ["has its Workload deactivated", (world, name) => world.patch(name, { spec: { active: false } })],
+  ["has its Workload deleted", (world, name) => world.delete(name)],
+  ["has its Workload finished", (world, name) => world.finish(name)],
+  ["has its Workload orphaned", orphan],
+  ["is deleted, and has its Workload finished", (world, name) => deleteHeld(world).finish(name)],
+  ["loses its label, and has its Workload deleted", (world, name) => unlabel(world).delete(name)],
+  ["loses its label, and has its Workload finished", (world, name) => unlabel(world).finish(name)],
+  [
+    "loses its label, and has its Workload deactivated",
+    (world, name) => unlabel(world).patch(name, { spec: { active: false } }),
+  ],
+])("a Job that %s keeps its quota until it reports no active pods", async (_name, disturb) => {
+  const { world, name } = await crowded();
+  await rest(disturb(world, name));
+  expect([isRunning(world, "next"), world.totals("ClusterQueue/main")]).toEqual([false, ["4"]]);
+
+  await rest(world.patch("Job/j", { status: { active: 0, ready: 0 } }));
+  expect(isRunning(world, "next")).toBe(true);
+});
+
+test("pods that are reported as reclaimable by hand stay charged while they run", async () => {
+  const { world, name } = await crowded();
+  await rest(world.patch(name, { status: { reclaimablePods: [{ name: "main", count: 4 }] } }));
+  expect([isRunning(world, "next"), world.totals("ClusterQueue/main")]).toEqual([false, ["4"]]);
+});
+
+test("a Job does not start on an admission for fewer pods than it would run", async () => {
+  const world = await rested(job("j", { parallelism: 9 }));
+  await rest(world.patch(workloadOf(world).metadata.name, { status: { reclaimablePods: [{ name: "main", count: 8 }] } }));
+  expect([isRunning(world), stateOf(world, "QuotaReserved")]).toEqual([false, "False ExceedsMaxQuota"]);
+});
+
+const idle = (world) => world.patch("Job/j", { status: { active: 0 } });
+
+test.each([
+  ["is deleted in the background", (world, name) => world.delete("Job/j").delete(name)],
+  ["is deleted, and orphans them", (world, name) => orphan(world, name).delete("Job/j")],
+  ["orphans them, and has its Workload deleted", (world, name) => orphan(world, name).delete("Job/j").delete(name)],
+  ["orphans them, and has its Workload finished", (world, name) => orphan(world, name).delete("Job/j").finish(name)],
+  [
+    "orphans them, and has its Workload deactivated",
+    (world, name) => orphan(world, name).delete("Job/j").patch(name, { spec: { active: false } }),
+  ],
+  ["is being deleted, and no longer counts them", (world) => idle(deleteHeld(world))],
+  ["has failed, and no longer counts them", (world) => idle(world).patch("Job/j", { status: FAILED })],
+  ["is evicted before it has counted them", (world, name) => idle(world).patch(name, { spec: { active: false } })],
+])("the Pods of a Job that %s keep its quota, and the explanation names them", async (_name, disturb) => {
+  const { world, name } = await crowded();
+  await rest(disturb(world.add(pod("a"), pod("b")), name));
+  await rest(world.advance(3600));
+  expect(isRunning(world, "next")).toBe(false);
+  const message = "It holds its quota for 2 Pods that have not ended or been deleted: a, b";
+  expect(world.notes(name)).toEqual([`WaitingForPods: ${message}`]);
+  expect(world.row(name)).toMatchObject({ state: "Releasing", health: "waiting", message: `${message}.` });
+  expect(world.explain(name).lines).toContain("It holds 4 cpu in flavor standard in ClusterQueue main.");
+
+  await rest(world.add(pod("a", { status: { phase: "Failed" } })).advance(10));
+  expect(isRunning(world, "next")).toBe(false);
+  await rest(world.add(pod("b", { deletionTimestamp: START })).advance(10));
+  expect([isRunning(world, "next"), world.memos.size]).toEqual([true, 0]);
+});
+
+test("the Pods of a Job that picks its own labels are found by the one that its start adds", async () => {
+  const world = await rested([job("j", { cpu: 4, manualSelector: true }), job("next")]);
+  const { labels } = world.get("Job/j").spec.template.metadata;
+  await rest(world.add(pod("a", { labels }), pod("other", { labels: { [`${K}job-uid`]: "other" } })).delete("Job/j"));
+  expect(isRunning(world, "next")).toBe(false);
+  expect(isRunning(await rest(world.delete(`Pod/${NAMESPACE}/a`).advance(1)), "next")).toBe(true);
+});
+
+test("without the right to list Pods, a deleted Job frees its quota", async () => {
+  const { world } = await crowded();
+  world.listRefusal = { ok: false, status: 403, message: "Forbidden" };
+  expect(isRunning(await rest(world.add(pod("a")).delete("Job/j")), "next")).toBe(true);
+});
+
+test("a list of Pods that fails frees nothing", async () => {
+  const { world } = await crowded();
+  world.listRefusal = { ok: false, status: 500, message: "etcd is away" };
+  await expect(rest(world.delete("Job/j"))).rejects.toThrow("Its Pods could not be listed: etcd is away");
+  expect(stateOf(world, "Finished")).toBeUndefined();
+});
+
+test("a finished Workload that still holds quota is waited for, and not preempted", async () => {
+  const { world, name } = await crowded();
+  world.add(clusterQueue("main", { cpu: 4, preemption: { withinClusterQueue: "LowerPriority" } })).finish(name);
+  await rest(world.patch(workloadOf(world, "next").metadata.name, { spec: { priority: 1 } }));
+  expect([isRunning(world, "next"), world.having("Evicted")]).toEqual([false, []]);
+});
