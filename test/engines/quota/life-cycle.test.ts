@@ -9,6 +9,7 @@ import {
   workload,
   workloadPriorityClass,
 } from "./builders.ts";
+import { rest } from "./jobs/rest.ts";
 import { settled, unsettled } from "./world.ts";
 
 const running = (options) => settled([queue("main", { cpu: 1 }), workload("w", options)]);
@@ -119,10 +120,8 @@ const owned = {
   ownerReferences: [{ apiVersion: "v1", kind: "ConfigMap", name: "owner", uid: "1" }],
 };
 
-test("a job's Workload that loses its owner is finished and let go", () => {
-  const world = running({ metadata: owned })
-    .patch("w", { metadata: { ownerReferences: null } })
-    .settle();
+test("a job's Workload that loses its owner is finished and let go", async () => {
+  const world = await rest(running({ metadata: owned }).patch("w", { metadata: { ownerReferences: null } }));
   expect(world.condition("w", "Finished")).toMatchObject({ status: "True", reason: "OwnerNotFound" });
   expect(world.get("w").metadata.finalizers).toEqual(["example.com/keep"]);
 });

@@ -1,4 +1,6 @@
+import * as z from "zod";
 import { quota } from "#engines/quota/index.ts";
+import { PODS } from "#engines/quota/names.ts";
 import { dialects, watchesIn } from "#engines/quota/versions/dialect.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
 import { formatTime, parseTime } from "#kube/time.ts";
@@ -28,6 +30,8 @@ export class World extends MemoryCluster {
   starts = new Map();
   /** By bare name. */
   backingOff = new Set();
+  /** Replaces parts of what `rest` gives to tasks. */
+  io = {};
   /** Every Event of a write that was carried out. */
   events = [];
   /** The status that each manager last applied to each object. */
@@ -38,6 +42,8 @@ export class World extends MemoryCluster {
   constructor(settings, engine = quota) {
     super(engine, settings);
     const watches = [...dialects.flatMap(watchesIn), ...engine.watches({ all: () => [] })];
+    // Pods are only ever listed by tasks.
+    watches.push({ resource: PODS, schema: z.any() });
     this.#watches = new Map(watches.map((watch) => [typeOf(watch.resource), watch]));
   }
 

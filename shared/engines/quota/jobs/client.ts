@@ -62,6 +62,13 @@ export class Client {
     this.#objects.set(subject, valueOf(answer, `A write to ${subject} was refused`));
   }
 
+  /** As last read, if it was found. */
+  knownDraft(name: ObjectName): Draft | undefined {
+    const { resource, schema } = this.#model.dialect.watches.workloads;
+    const subject = describeObject(resource, name);
+    return this.#objects.has(subject) ? new Draft(this.#parse(subject, schema), this.#model) : undefined;
+  }
+
   runningPods(job: Pick<Metadata, "namespace" | "uid">): Promise<string[]> {
     return runningPods(this.#io, job);
   }

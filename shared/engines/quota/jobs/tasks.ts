@@ -146,9 +146,13 @@ async function endAfterPods(context: Context, draft: Draft, outcome: Wait): Prom
   await end(context, draft, outcome);
 }
 
-function create({ client, pairing, model }: Context, priority: Priority): Promise<void> {
+async function create(context: Context, priority: Priority): Promise<void> {
+  const { client, pairing, model } = context;
   const { adapter, owner } = pairing;
   const target = { namespace: owner.namespace, name: workloadNameOf(pairing) };
+  // Its last Workload keeps the name if somebody took that one's owner away.
+  const old = client.knownDraft(target);
+  if (old && jobUidOf(old.workload) === owner.uid) return old.heldAdmission ? undefined : remove(context, old);
   return client.write({
     verb: "create",
     resource: model.dialect.watches.workloads.resource,

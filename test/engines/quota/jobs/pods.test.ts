@@ -55,7 +55,9 @@ test("pods that are reported as reclaimable by hand stay charged while they run"
 
 test("a Job does not start on an admission for fewer pods than it would run", async () => {
   const world = await rested(job("j", { parallelism: 9 }));
-  await rest(world.patch(workloadOf(world).metadata.name, { status: { reclaimablePods: [{ name: "main", count: 8 }] } }));
+  await rest(
+    world.patch(workloadOf(world).metadata.name, { status: { reclaimablePods: [{ name: "main", count: 8 }] } }),
+  );
   expect([isRunning(world), stateOf(world, "QuotaReserved")]).toEqual([false, "False ExceedsMaxQuota"]);
 });
 
@@ -68,7 +70,10 @@ test.each([
   ["orphans them, and has its Workload finished", (world, name) => orphan(world, name).delete("Job/j").finish(name)],
   [
     "orphans them, and has its Workload deactivated",
-    (world, name) => orphan(world, name).delete("Job/j").patch(name, { spec: { active: false } }),
+    (world, name) =>
+      orphan(world, name)
+        .delete("Job/j")
+        .patch(name, { spec: { active: false } }),
   ],
   ["is being deleted, and no longer counts them", (world) => idle(deleteHeld(world))],
   ["has failed, and no longer counts them", (world) => idle(world).patch("Job/j", { status: FAILED })],
@@ -99,13 +104,13 @@ test("the Pods of a Job that picks its own labels are found by the one that its 
 
 test("without the right to list Pods, a deleted Job frees its quota", async () => {
   const { world } = await crowded();
-  world.listRefusal = { ok: false, status: 403, message: "Forbidden" };
+  world.io.list = async () => ({ ok: false, status: 403, message: "Forbidden" });
   expect(isRunning(await rest(world.add(pod("a")).delete("Job/j")), "next")).toBe(true);
 });
 
 test("a list of Pods that fails frees nothing", async () => {
   const { world } = await crowded();
-  world.listRefusal = { ok: false, status: 500, message: "etcd is away" };
+  world.io.list = async () => ({ ok: false, status: 500, message: "etcd is away" });
   await expect(rest(world.delete("Job/j"))).rejects.toThrow("Its Pods could not be listed: etcd is away");
   expect(stateOf(world, "Finished")).toBeUndefined();
 });

@@ -23,24 +23,11 @@ export async function rest(world) {
 
 /** Against this world, whichever one they were decided in. */
 export async function runTasks(world, tasks) {
-  const get = async (resource, name) => {
-    const value = world.get(describeObject(resource, name));
-    return value ? { ok: true, value } : { ok: false, status: 404, message: "404 Not Found" };
-  };
   const write = async (one) => ({
     ok: true,
     value: world.carryOut([one]).get(describeObject(one.resource, one.target)),
   });
-  const list = async ({ kind }, { namespace, selector }) => {
-    const [key, value] = selector.split("=");
-    const isSelected = ({ metadata }) => metadata.namespace === namespace && metadata.labels?.[key] === value;
-    return world.listRefusal ?? { ok: true, value: world.all(kind).filter(isSelected) };
-  };
-  for (const task of tasks) {
-    const result = await task.run({ get, list, write, now: () => world.now });
-    if (result.memo) world.memos.set(task.key, result);
-    else world.memos.delete(task.key);
-  }
+  await world.runTasks(tasks, { write, ...world.io });
 }
 
 export function workloadsOf(world, job = "j") {
