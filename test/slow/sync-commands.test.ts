@@ -14,6 +14,7 @@ const bench = syncSandbox();
 const { at, get } = bench;
 
 const web = (value) => workload("Deployment", "web", { container: { env: [{ name: "KEY", value }] } });
+const many = (prefix) => Array.from({ length: 11 }, (_, index) => configMap(`${prefix}-${index}`));
 const entries = [{ provider: "vault-secret", path: "shop/db", version: 1 }];
 
 test("plan and apply print their actions, mask what is secret, and exit as the contract says", async () => {
@@ -54,6 +55,51 @@ test("plan and apply print their actions, mask what is secret, and exit as the c
   expect((await runTender({}, "sync", "plan", join(folder, "nowhere"))).code).toBe(2);
 });
 
+test("held deletions are listed, fail the run again and again, and go with --allow-deletions", async () => {
+  const folder = await tempFolder();
+  const sync = async (command, namespaces, ...more) => {
+    const tree = await writeFiles(await tempFolder(), treeFiles(namespaces));
+    return runTender(
+      {},
+      "sync",
+      command,
+      tree,
+      "--cluster",
+      `hub=${bench.sandbox.kubeconfig}`,
+      "--state",
+      folder,
+      ...more,
+    );
+  };
+  const stocked = (name) => ({
+    apiVersion: "v1",
+    kind: "PersistentVolumeClaim",
+    metadata: { name },
+    spec: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } },
+  });
+  await bench.run({ slip: { objects: many("old") }, stored: { objects: [stocked("data")] }, bare: {} });
+  const slip = { slip: { objects: many("new") }, stored: { delete: true } };
+
+  const first = await sync("apply", slip);
+  expect([first.code, first.output]).toEqual([
+    1,
+    expect.stringMatching(/old-0 .*: held[^]*--allow-deletions[^]*11 created, 12 held/),
+  ]);
+  const second = await sync("apply", slip, "-o", "json");
+  expect([second.code, JSON.parse(second.stdout).actions]).toMatchObject([
+    1,
+    Array(12).fill({ action: "deleted", outcome: "blocked", held: true }),
+  ]);
+  expect((await bench.run({ stored: { delete: true }, bare: { delete: true } })).actions).toMatchObject([
+    { name: "bare", outcome: "done" },
+    { name: "stored", remark: "Deleting it deletes PersistentVolumeClaim/data." },
+  ]);
+  expect(await sync("apply", slip, "--allow-deletions")).toMatchObject({
+    code: 0,
+    output: expect.stringContaining("12 deleted"),
+  });
+});
+
 test("a pushed tree is observed, then applied and kept in line, beside another caller's", async () => {
   const folder = await tempFolder();
   const store = await testStore();
@@ -78,9 +124,9 @@ test("a pushed tree is observed, then applied and kept in line, beside another c
   onTestFinished(() => host.stop());
   const cli = (...words) => runTender({ TENDER_URL: host.url, TENDER_TOKEN: TOKEN }, ...words);
   const hub = { serverUrl: server, clusterAdminAutomationToken: { path: "admin", field: "token" } };
-  async function push(caller, shop) {
+  async function push(caller, shop, ...flags) {
     const tree = await writeFiles(join(folder, "tree"), treeFiles({ shop }, { clusters: { hub } }));
-    expect(await cli("sync", "push", tree, "--caller", caller)).toMatchObject({ code: 0 });
+    expect(await cli("sync", "push", tree, "--caller", caller, ...flags)).toMatchObject({ code: 0 });
   }
   const ask = (path) => fetch(host.url + path, { headers: { authorization: `Bearer ${TOKEN}` } });
   const row = async () => (await (await ask("/v1/status?kind=ns")).json()).items[0];
@@ -114,6 +160,15 @@ test("a pushed tree is observed, then applied and kept in line, beside another c
   await push("A", { objects: [web("hunter1")], entries });
   await expectSoon(() => modeOf("a")).toBeUndefined();
   expect(await modeOf("b")).toBe("fast");
+
+  await push("C", { objects: many("map") });
+  await expectSoon(() => modeOf("map-9")).toBe("fast");
+  await expectSoon(row).toMatchObject({ state: "InSync" });
+  await push("C", {});
+  await expectSoon(row).toMatchObject({ state: "Held" });
+  expect((await cli("explain", "namespace/shop")).output).toContain("--allow-deletions");
+  await push("C", {}, "--allow-deletions");
+  await expectSoon(() => modeOf("map-9")).toBeUndefined();
 
   await host.stop();
   const stored = await store.decoded();

@@ -139,7 +139,7 @@ describe.concurrent("a refused apply", () => {
     expect(await waiting).toMatchObject({ told: ["apply Deployment/web done"], errors: [] });
   });
 
-  test.for([1, 2])("of a claim template resizes the mounted claims, with a crash after %i writes", async (writes) => {
+  test.for([1, 2])("of a claim template resizes its own claims, with a crash after %i writes", async (writes) => {
     const namespace = `storage-${writes}`;
     const tree = (size) => {
       const volumeClaimTemplates = [{ metadata: { name: "data" }, spec: claim(size) }];
@@ -151,11 +151,15 @@ describe.concurrent("a refused apply", () => {
     const data = { apiVersion: "v1", kind: "PersistentVolumeClaim", metadata: { name: "data-db-0", namespace } };
     await bench.cluster.create({ ...data, spec: claim("1Gi") });
     await bench.cluster.patch(data, { status: { phase: "Bound", capacity: { storage: "1Gi" } } }, "status");
-    const volumes = [{ name: "data", persistentVolumeClaim: { claimName: "data-db-0" } }];
+    const shared = { ...data, metadata: { name: "shared", namespace } };
+    await bench.cluster.create({ ...shared, spec: claim("1Gi") });
+    await bench.cluster.patch(shared, { status: { phase: "Bound", capacity: { storage: "1Gi" } } }, "status");
+    const volumes = ["data-db-0", "shared"].map((name) => ({ name, persistentVolumeClaim: { claimName: name } }));
     await pod(childOf(await get(`StatefulSet/${namespace}/db`), { name: "db-0" }), { volumes });
 
     await expectToSurvive(tree("2Gi"), writes);
     expect((await bench.cluster.get(data)).spec.resources.requests.storage).toBe("2Gi");
+    expect((await bench.cluster.get(shared)).spec.resources.requests.storage).toBe("1Gi");
     expect((await run(tree("2Gi"))).writes).toEqual([]);
   });
 });
