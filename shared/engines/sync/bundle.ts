@@ -37,6 +37,8 @@ const EntryBase = z.object({
   source: Source,
   /** The resource file that holds the object, relative to the tree's root. */
   file: z.string().optional(),
+  /** The key of its data that must be a sound configuration of Alertmanager. */
+  alertmanagerKey: z.string().optional(),
 });
 
 /** What is done to a file once it is parsed. */

@@ -26,6 +26,10 @@ export async function resolveEntry(entry: Entry, readSecret: SecretReader): Prom
   try {
     const file = entry.form === "template" ? `resources${entry.finishing.path}` : (entry.file ?? entry.source.file);
     const manifests = await manifestsOf(entry, readSecret);
+    if (entry.alertmanagerKey !== undefined) {
+      const { checkAlertmanagerConfig } = await import("./providers/alertmanager.ts");
+      for (const manifest of manifests) checkAlertmanagerConfig(manifest, entry.alertmanagerKey);
+    }
     return { ok: true, desired: manifests.map((one) => ({ ...desiredOf(one, entry.form !== "manifest"), file })) };
   } catch (error) {
     if (!(error instanceof Flaw)) throw error;

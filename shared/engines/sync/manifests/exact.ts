@@ -23,6 +23,17 @@ export function isList(value: unknown): value is readonly Exact[] {
   return Array.isArray(value);
 }
 
+const TUPLE = Symbol("tuple");
+
+/** Marks a template's list as one that Python prints in round brackets. A copy is a plain list again. */
+export function tuple<T extends readonly Exact[]>(items: T): T {
+  return Object.defineProperty(items, TUPLE, { value: true });
+}
+
+export function isTuple(value: Exact): boolean {
+  return isList(value) && TUPLE in value;
+}
+
 export function exactInteger(value: bigint): number | bigint {
   return Number.isSafeInteger(Number(value)) ? Number(value) : value;
 }

@@ -1,4 +1,4 @@
-import { type Exact, type ExactMap, INTEGER_KEYS, isList, isMap, numberText } from "./exact.ts";
+import { type Exact, type ExactMap, INTEGER_KEYS, isList, isMap, isTuple, numberText } from "./exact.ts";
 
 /** Python orders text by code point. JavaScript's `<` goes by UTF-16 unit, which differs above U+FFFF. */
 export function compareCodePoints(a: string, b: string): number {
@@ -31,7 +31,10 @@ export function pythonText(value: Exact): string {
   if (typeof value === "string") return value;
   if (value === null) return "None";
   if (typeof value === "boolean") return value ? "True" : "False";
-  if (isList(value)) return `[${value.map(pythonLiteral).join(", ")}]`;
+  if (isList(value)) {
+    const items = value.map(pythonLiteral).join(", ");
+    return isTuple(value) ? `(${items}${value.length === 1 ? "," : ""})` : `[${items}]`;
+  }
   if (!isMap(value)) return numberText(value);
   const keyText = (key: string) => (value[INTEGER_KEYS] ? key : pythonLiteral(key));
   const members = Object.entries(value).map(([key, field]) => `${keyText(key)}: ${pythonLiteral(field)}`);

@@ -1,4 +1,4 @@
-import { type Exact, exactInteger } from "../manifests/exact.ts";
+import { type Exact, exactInteger, tuple } from "../manifests/exact.ts";
 import { Flaw } from "../manifests/flaw.ts";
 import type { Cursor } from "./cursor.ts";
 import { applyFilter } from "./filters.ts";
@@ -16,18 +16,18 @@ type Suffix = (value: Value, frame: Frame) => Value;
 
 const weighed = (expression: Expression, frame: Frame) => frame.run.weigh(data(expression(frame)));
 
-const listOf =
+const tupleOf =
   (items: readonly Expression[]): Expression =>
   (frame) =>
-    items.map((item) => data(item(frame)));
+    tuple(items.map((item) => data(item(frame))));
 
-/** One expression, or several with commas, which make a list. */
+/** One expression, or several with commas, which make a tuple. */
 export function parseTuple(cursor: Cursor, parseItem = parseExpression): Expression {
   const first = parseItem(cursor);
   if (!cursor.sees(",")) return first;
   const items = [first];
   while (cursor.takes(",") && !cursor.sees(")") && cursor.peek().type !== "close") items.push(parseItem(cursor));
-  return listOf(items);
+  return tupleOf(items);
 }
 
 export function parseExpression(cursor: Cursor): Expression {
@@ -125,7 +125,7 @@ function parseAtom(cursor: Cursor): Expression {
       (items) => items,
     );
   if (cursor.takes("{")) return parseMap(cursor);
-  if (cursor.takes("(", ")")) return () => [];
+  if (cursor.takes("(", ")")) return () => tuple([]);
   if (!cursor.takes("(")) throw cursor.unexpected("a value");
   const inner = parseTuple(cursor);
   cursor.expect(")");

@@ -11,6 +11,7 @@ import {
   equal,
   fieldOf,
   itemsOf,
+  like,
   lookUp,
   map,
   mapOf,
@@ -170,5 +171,5 @@ export function sliceOf(self: Exact, [start = null, stop = null, step = null]: r
   const index = (bound: Exact) => (bound === null ? undefined : stride > 0 ? number(bound) : -1 - number(bound));
   const span = (stride > 0 ? items : items.toReversed()).slice(index(start), index(stop));
   const picked = span.filter((_item, at) => at % stride === 0);
-  return typeof self === "string" ? picked.map(text).join("") : picked;
+  return typeof self === "string" ? picked.map(text).join("") : like(self, picked);
 }

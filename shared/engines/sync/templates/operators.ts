@@ -2,7 +2,7 @@ import { count, LIMITS } from "../limits.ts";
 import { type Exact, exactInteger, isList, isMap } from "../manifests/exact.ts";
 import { Flaw } from "../manifests/flaw.ts";
 import { percentFormat } from "./format.ts";
-import { compare, equal, fieldOf, float, itemsOf, limitSize, number, numeric, string, text } from "./values.ts";
+import { compare, equal, fieldOf, float, itemsOf, like, limitSize, number, numeric, string, text } from "./values.ts";
 
 export type Operator = (a: Exact, b: Exact) => Exact;
 
@@ -53,7 +53,11 @@ function repeat(items: string | readonly Exact[], times: Exact): Exact {
   const copies = items.length === 0 ? 0 : Math.max(0, number(times));
   limitSize(items.length * copies);
   if (typeof items === "string") return items.repeat(copies);
-  return Array.from({ length: items.length * copies }, (_item, index) => items[index % items.length] ?? null);
+  const length = items.length * copies;
+  return like(
+    items,
+    Array.from({ length }, (_item, index) => items[index % items.length] ?? null),
+  );
 }
 
 const isSequence = (value: Exact) => typeof value === "string" || isList(value);
@@ -77,7 +81,7 @@ export const COMPARISONS = {
 export const OPERATORS = {
   "+": (a, b) => {
     if (typeof a === "string") return a + string(b);
-    return isList(a) && isList(b) ? [...a, ...b] : add(a, b);
+    return isList(a) && isList(b) ? like(a, [...a, ...b]) : add(a, b);
   },
   "-": arithmetic(
     (a, b) => a - b,

@@ -1,6 +1,15 @@
 import { LosslessNumber } from "lossless-json";
 import { count, LIMITS } from "../limits.ts";
-import { type Exact, type ExactMap, exactFloat, INTEGER_KEYS, isList, isMap } from "../manifests/exact.ts";
+import {
+  type Exact,
+  type ExactMap,
+  exactFloat,
+  INTEGER_KEYS,
+  isList,
+  isMap,
+  isTuple,
+  tuple,
+} from "../manifests/exact.ts";
 import { Flaw } from "../manifests/flaw.ts";
 import { compareCodePoints, pythonText } from "../manifests/python.ts";
 
@@ -89,7 +98,12 @@ function describeType(value: Exact): string {
 }
 
 export function entriesOf(value: ExactMap): [Exact, Exact][] {
-  return Object.entries(value).map(([key, field]) => [value[INTEGER_KEYS] ? Number(key) : key, field]);
+  return Object.entries(value).map(([key, field]) => tuple([value[INTEGER_KEYS] ? Number(key) : key, field]));
+}
+
+/** What is cut from a tuple, or built from one, is a tuple too. */
+export function like(source: Exact, items: Exact[]): Exact {
+  return isTuple(source) ? tuple(items) : items;
 }
 
 export function mapOf(entries: readonly (readonly [Exact, Exact])[]): ExactMap {

@@ -46,7 +46,9 @@ export class EntryLoader {
 
   /** `resource` is what a template sees under that name. Undefined where the path dangles, which is reported. */
   load(item: ResourceItem, resource: ExactMap, source: Source): Entry[] | Unloadable | undefined {
-    const base = { integration: INTEGRATION_OF[item.provider], source };
+    const { validate_alertmanager_config: isChecked, alertmanager_config_key: alertmanagerKey = "alertmanager.yaml" } =
+      item;
+    const base = { integration: INTEGRATION_OF[item.provider], source, ...(isChecked && { alertmanagerKey }) };
     if (item.provider === "vault-secret") {
       const secret = secretOf(item);
       return secret instanceof Flaw ? { source, message: secret.message } : [{ ...base, ...secret }];

@@ -66,7 +66,8 @@ export const NamespaceContents = SharedResources.extend({
 
 export const TokenItem = z.object({ namespace: Reference, serviceAccountName: Name, name: optional(Name) });
 
-const FileItem = z.object({ path: Name, validate_json: Flag, variables: optional(Fields) });
+const Item = z.object({ validate_alertmanager_config: Flag, alertmanager_config_key: optional(Name) });
+const FileItem = Item.extend({ path: Name, validate_json: Flag, variables: optional(Fields) });
 
 const PROVIDERS = [
   FileItem.extend({ provider: z.literal("resource") }),
@@ -83,7 +84,7 @@ const PROVIDERS = [
     (route) => (route.vault_tls_secret_path === undefined) === (route.vault_tls_secret_version === undefined),
     "give both vault_tls_secret_path and vault_tls_secret_version, or neither",
   ),
-  z.object({
+  Item.extend({
     provider: z.literal("vault-secret"),
     path: Name,
     version: optional(Version),

@@ -14,11 +14,14 @@ export async function prune(visit: Visit, deletions: Deletion[]): Promise<void> 
   await takeTurns(visit, deletions, async (deletion) => {
     const { integration, kind, resource, live, keptBecause, heldBecause, isUndecided } = deletion;
     const { name } = live.metadata;
-    if (keptBecause) return report.warn(`${kind}/${name} is not deleted, since ${keptBecause}.`);
+    if (keptBecause) report.warn(`${kind}/${name} is not deleted, since ${keptBecause}.`);
+    // Leaving the tree is how a marked object is let go, but a file that says `delete` has yet to be obeyed.
+    if (keptBecause && integration !== NAMESPACE_KEEPER.name) return;
 
     const holder = annotationOf(live, "caller");
     const finding = report.add({ integration, kind, name, resource, holder, state: "undesired", verdict: "delete" });
-    if (hasErrors) block(finding, "'delete' action is disabled due to previous errors.");
+    if (keptBecause) block(finding, `It stays, since ${keptBecause}.`);
+    else if (hasErrors) block(finding, "'delete' action is disabled due to previous errors.");
     else if (!options.enableDeletion) block(finding, "Deletion is turned off.");
     else if (heldBecause) block(Object.assign(finding, { isHeld: true }), heldBecause);
     else if (isUndecided) block(finding, "It waits until the cluster's other namespaces have been read.");

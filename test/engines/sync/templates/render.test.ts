@@ -20,6 +20,11 @@ test.each(recorded.renderings)("$template renders as in Jinja2", ({ template, ou
 test.each([
   ["drops one final line break, and trims no block", "{% if n %}\r\na\r\n{% endif %}\r\n\r\n", "\na\n\n"],
   ["encodes a dedented body", "{% b64encode %}\n  a {{ n }}\n    b\n  {% endb64encode %}", btoa("\na 7\n  b\n")],
+  [
+    "prints a tuple in round brackets",
+    "{{ ('a', 1) }} {{ (1,) + () }} {{ (1, 2, 3)[1:] }} {{ {'a': 1} | dictsort }} {{ (1, 2) | list }}",
+    "('a', 1) (1,) (2, 3) [('a', 1)] [1, 2]",
+  ],
   ["parses JSON and YAML", `{{ '{"a": 1.0}' | json_to_dict }} {{ ('a: on' | yaml_to_dict).a }}`, "{'a': 1.0} True"],
   [
     "escapes for a URL",
