@@ -5,6 +5,7 @@ import { report } from "../figures.ts";
 import { addons } from "./addons.ts";
 import { bill } from "./bill.ts";
 import { Driver } from "./driver.ts";
+import { quotaFlood } from "./flood.ts";
 import { meteredTable } from "./meter.ts";
 import { quota, quotaByApply } from "./quota.ts";
 import { work } from "./work.ts";
@@ -16,6 +17,7 @@ export const clusterJobs = Object.fromEntries(
   [
     ["quota", quota],
     ["quota", quotaByApply],
+    ["quota", quotaFlood],
     ["addons", addons],
     ["work", work],
     ["quota", bill],

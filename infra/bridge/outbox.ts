@@ -1,4 +1,5 @@
 import { type Batch, MAX_BATCH_BYTES, MAX_BATCH_EVENTS } from "#clusters/bridge-protocol.ts";
+import { groupBy } from "#kube/group-by.ts";
 import { stringifyJson } from "#kube/json.ts";
 
 const MAX_BUFFER_BYTES = 32 * 2 ** 20;
@@ -8,10 +9,19 @@ const MAX_EVENT_BYTES = (MAX_BATCH_BYTES / 4) * 3;
 
 type Gap = Batch["gaps"][number];
 
+interface Waiting {
+  watch: string;
+  namespace: string | undefined;
+  json: string;
+  bytes: number;
+  /** How many were added before it. */
+  place: number;
+}
+
 /** Events that wait to be sent. Whatever does not fit becomes a gap, which a list then fills. */
 export class Outbox {
   readonly #maxBytes: number;
-  #events: { watch: string; json: string; bytes: number }[] = [];
+  #events: Waiting[] = [];
   #bytes = 0;
   readonly #gaps = new Map<string, { gap: Gap; after: number }>();
   #added = 0;
@@ -28,8 +38,13 @@ export class Outbox {
     const json = stringifyJson(event);
     const bytes = Buffer.byteLength(json);
     if (bytes > MAX_EVENT_BYTES) return this.addGap({ watch: event.watch });
-    this.#events.push({ watch: event.watch, json, bytes });
-    this.#added++;
+    this.#events.push({
+      watch: event.watch,
+      namespace: event.object.metadata.namespace,
+      json,
+      bytes,
+      place: this.#added++,
+    });
     this.#bytes += bytes;
     if (this.#bytes <= this.#maxBytes) return;
     for (const { watch } of this.#events.splice(0)) this.addGap({ watch });
@@ -42,25 +57,35 @@ export class Outbox {
 
   /** Takes out the next batch as a request body, with the watches that it speaks of. */
   take(watching: string[]): { body: string; count: number; watches: Set<string> } {
-    let count = 0;
-    let bytes = 0;
-    for (const event of this.#events) {
-      if (bytes > FULL_BATCH_BYTES || count === MAX_BATCH_EVENTS) break;
-      bytes += event.bytes;
-      count++;
-    }
-    const events = this.#events.splice(0, count);
-    this.#bytes -= bytes;
+    const events = this.#nextEvents();
+    const taken = new Set(events);
+    this.#events = this.#events.filter((event) => !taken.has(event));
+    for (const { bytes } of events) this.#bytes -= bytes;
     // A gap waits for the events before it: after an etcd restore they are false, and its list must replace them.
-    const sent = this.#added - this.#events.length;
+    const sent = this.#events[0]?.place ?? this.#added;
     const gaps = [...this.#gaps.values()].flatMap(({ gap, after }) => (after <= sent ? [gap] : []));
     for (const { watch } of gaps) this.#gaps.delete(watch);
 
     const rest = `"gaps":${JSON.stringify(gaps)},"watching":${JSON.stringify(watching)}`;
     return {
       body: `{"events":[${events.map(({ json }) => json).join()}],${rest}}`,
-      count,
+      count: events.length,
       watches: new Set([...events, ...gaps].map(({ watch }) => watch)),
     };
+  }
+
+  /** Where a batch cannot hold them all, namespaces take turns. The chosen ones keep their order. */
+  #nextEvents(): Waiting[] {
+    const ranked = [...groupBy(this.#events, ({ namespace }) => namespace).values()]
+      .flatMap((own) => own.map((event, turn) => ({ event, turn })))
+      .sort((a, b) => a.turn - b.turn);
+    const events: Waiting[] = [];
+    let bytes = 0;
+    for (const { event } of ranked) {
+      if (bytes > FULL_BATCH_BYTES || events.length === MAX_BATCH_EVENTS) break;
+      bytes += event.bytes;
+      events.push(event);
+    }
+    return events.sort((a, b) => a.place - b.place);
   }
 }

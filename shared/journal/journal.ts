@@ -14,6 +14,8 @@ const CHECKPOINT_AFTER_BYTES = 1_000_000;
 
 /** One scope's journal and its fold. A warm function keeps it between invocations, and reads only what is new. */
 export class Journal {
+  /** Hears of each record that another writer has appended. */
+  onNews: ((record: JournalRecord) => void) | undefined;
   readonly #store: Store;
   readonly #scope: string;
   readonly #counting: Counting | undefined;
@@ -100,7 +102,9 @@ export class Journal {
     for await (const stored of readEntries(this.#store.table, this.#scope, { from: sortable(first) })) {
       if (stored.seq !== seq++) return false;
       if (stored.seq > snapshot.seq) {
-        fold(snapshot, openEntry(stored), this.#counting);
+        const entry = openEntry(stored);
+        fold(snapshot, entry, this.#counting);
+        for (const record of entry.records) this.onNews?.(record);
         trail.push(stored.token);
         this.#countInTail(stored);
       } else if (stored.token !== trail[stored.seq - first]) {

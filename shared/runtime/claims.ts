@@ -19,7 +19,7 @@ export async function sendClaims(run: Run, watches: Watch[], writes: ClaimWrite[
   );
   for (const { write, claim } of drafts) {
     const isOpen = journal.snapshot.claims.get(claimKey(claim.watch, objectKey(claim.target)))?.id === claim.id;
-    if (isOpen) inFlight.start("claims", claim.subject, attempt(run, watches, write, claim));
+    if (isOpen) inFlight.start("claims", claim.subject, attempt(run, watches, write, claim), claim.target.namespace);
   }
 }
 

@@ -1,4 +1,5 @@
 import { type ClaimWrite, isClaim, type Note, type Plan, type Task, type View, type Watch, type Write } from "#engine";
+import { parseSubject, subjectOfTask } from "#insight";
 import type { Claim, ModeName } from "#journal/records.ts";
 import type { ObjectState } from "#journal/snapshot.ts";
 import { changesNothing } from "#kube/content.ts";
@@ -39,18 +40,18 @@ export class Dispatch {
       // Appending the claims can bring news of another mode.
       if (modeInForce(this.#run.registeredMode, this.#run.journal.snapshot.mode).mode !== "active") return;
       const due = wanted.filter((write) => !isClaim(write) && this.#isWriteDue(write));
-      for (const write of due) if (!mayLag(write)) this.#write(write);
+      this.#writeAll(due.filter((write) => !mayLag(write)));
       this.#writeRationed(due.filter(mayLag));
     } else {
       for (const write of wanted) this.notes.push(wantedNote(write));
     }
-    for (const task of tasks) this.#task(task);
+    this.#startTasks(tasks);
   }
 
   #writeRationed(writes: Write[]): void {
     const { allowed, wakeAt } = this.#run.ration.allow(this.#run, writes);
     this.wakeAt = earliest([this.wakeAt, wakeAt]);
-    for (const write of allowed) this.#write(write);
+    this.#writeAll(allowed);
   }
 
   #isWorthSending(write: Write): boolean {
@@ -67,18 +68,20 @@ export class Dispatch {
   #dueClaims(writes: Write[]): ClaimWrite[] {
     const { journal, inFlight } = this.#run;
     const claimed = new Set([...journal.snapshot.claims.values()].map(({ subject }) => subject));
-    return writes
+    const due = writes
       .filter(isClaim)
-      .filter((write) => !claimed.has(describeObject(write.resource, write.target)) && this.#isWriteDue(write))
-      .slice(0, inFlight.room("claims"));
+      .filter((write) => !claimed.has(describeObject(write.resource, write.target)) && this.#isWriteDue(write));
+    return inFlight.choose("claims", due, ({ target }) => target.namespace);
   }
 
-  #write(write: Write): void {
+  #writeAll(writes: Write[]): void {
     const { inFlight, executor } = this.#run;
-    const subject = describeObject(write.resource, write.target);
-    if (inFlight.room("writes") === 0 || inFlight.isBusy(subject)) return;
-    const records = executor.write(write, this.#watches).then(({ changes, outcome }) => [...changes, outcome]);
-    inFlight.start("writes", subject, records);
+    for (const write of inFlight.choose("writes", writes, ({ target }) => target.namespace)) {
+      const subject = describeObject(write.resource, write.target);
+      if (inFlight.isBusy(subject)) continue;
+      const records = executor.write(write, this.#watches).then(({ changes, outcome }) => [...changes, outcome]);
+      inFlight.start("writes", subject, records, write.target.namespace);
+    }
   }
 
   #fence(claim: Claim): void {
@@ -91,23 +94,32 @@ export class Dispatch {
     if (!fence || this.#mode !== "active" || !this.#isWorthSending(fence)) return;
     // Counted apart, or each fence that lands would reset the backoff of a claim that always fails.
     const subject = `Fence/${claim.subject}`;
-    if (!this.#isDue(subject, () => writeHash(fence)) || inFlight.room("writes") === 0) return;
+    if (!this.#isDue(subject, () => writeHash(fence)) || !inFlight.hasRoom("writes", claim.target.namespace)) return;
     const sent = executor.write(fence, this.#watches);
     inFlight.start(
       "writes",
       subject,
       sent.then(({ changes, outcome }) => [...changes, { ...outcome, subject }]),
+      claim.target.namespace,
     );
   }
 
-  #task(task: Task): void {
-    const { inFlight, journal } = this.#run;
-    const subject = taskSubject(task);
-    const left = journal.snapshot.tasks.get(task.key);
+  #startTasks(tasks: Task[]): void {
+    const { inFlight } = this.#run;
+    const namespaceOf = ({ key }: Task) => parseSubject(subjectOfTask(key)).namespace;
+    const due = tasks.filter((task) => this.#isTaskDue(task));
+    for (const task of inFlight.choose("tasks", due, namespaceOf)) {
+      const subject = taskSubject(task);
+      if (inFlight.isBusy(subject)) continue;
+      inFlight.start("tasks", subject, runTask(this.#run, this.#watches, task, this.#mode), namespaceOf(task));
+    }
+  }
+
+  #isTaskDue(task: Task): boolean {
+    const left = this.#run.journal.snapshot.tasks.get(task.key);
     const hash = () => taskHash(task, left?.memo);
-    if (this.#mode !== "active" && left?.observed === hash()) return;
-    if (!this.#isDue(subject, hash) || inFlight.room("tasks") === 0) return;
-    inFlight.start("tasks", subject, runTask(this.#run, this.#watches, task, this.#mode));
+    if (this.#mode !== "active" && left?.observed === hash()) return false;
+    return this.#isDue(taskSubject(task), hash);
   }
 
   #isWriteDue(write: Write): boolean {

@@ -1,4 +1,3 @@
-import pLimit from "p-limit";
 import { type ApiFor, type ApiReply, type ApiRequest, isSuccess, pathOf } from "#clusters/api.ts";
 import { isTooDeep, LiveObject, TOO_DEEP } from "#clusters/live-object.ts";
 import { isObjectMissing, refusalOf, verbatimOf } from "#clusters/refusal.ts";
@@ -9,6 +8,7 @@ import { compareVersions, describeObject, type ObjectName, type Resource } from 
 import type { Announcer } from "./events.ts";
 import { changeOf, deletionOf } from "./facts.ts";
 import { requestFor, writeHash } from "./requests.ts";
+import { SharedLimit } from "./shares.ts";
 import { covers, watchId } from "./watches.ts";
 
 const CONCURRENCY = 16;
@@ -30,7 +30,11 @@ export class Executor {
   readonly #signal: AbortSignal;
   readonly #announcer: Announcer;
   /** Claims have their own lane, so that a backlog of status writes holds up no admission. */
-  readonly #lanes = { claims: pLimit(CONCURRENCY), others: pLimit(CONCURRENCY), reads: pLimit(CONCURRENCY) };
+  readonly #lanes = {
+    claims: new SharedLimit(CONCURRENCY),
+    others: new SharedLimit(CONCURRENCY),
+    reads: new SharedLimit(CONCURRENCY),
+  };
   #pausedUntil = 0;
 
   constructor(apiFor: ApiFor, clock: Clock, signal: AbortSignal, announcer: Announcer) {
@@ -41,7 +45,7 @@ export class Executor {
   }
 
   write(write: Write, watches: readonly Watch[]): Promise<Sent> {
-    return this.#lanes[isClaim(write) ? "claims" : "others"](async () => {
+    return this.#lanes[isClaim(write) ? "claims" : "others"].run(write.target.namespace, async () => {
       const reply = await this.#send(write.resource, requestFor(write));
       const answer = answerOf(reply, write);
       if (answer.ok) this.#announcer.announce(write);
@@ -64,12 +68,14 @@ export class Executor {
     // The options in a DELETE's body replace those in its query.
     const body = write.verb === "delete" ? { ...(request.body as object), dryRun: ["All"] } : request.body;
     const dry = { ...request, body, query: { ...request.query, dryRun: "All" } };
-    return this.#lanes.others(async () => answerOf(await this.#send(write.resource, dry), write));
+    return this.#lanes.others.run(write.target.namespace, async () =>
+      answerOf(await this.#send(write.resource, dry), write),
+    );
   }
 
   read(resource: Resource, name: ObjectName): Promise<Answer> {
     const request: ApiRequest = { method: "GET", path: pathOf(resource, name) };
-    return this.#lanes.reads(async () => {
+    return this.#lanes.reads.run(name.namespace, async () => {
       const reply = await this.#send(resource, request);
       // It may have been cut short, and a task would copy it elsewhere as if it were whole.
       return isTooDeep(reply.body) ? { ok: false, status: 422, message: TOO_DEEP } : answerOf(reply, { resource });

@@ -1,18 +1,20 @@
 import type { JournalRecord } from "#journal/records.ts";
 import type { Clock } from "#journal/store.ts";
+import { type Namespace, Shares } from "./shares.ts";
 
 type Lane = "claims" | "writes" | "tasks";
 
-/** A plan is taken in slices, so that what is sent was decided moments ago. */
-const CAPACITY: Record<Lane, number> = { claims: 500, writes: 200, tasks: 50 };
 /** With this many done, the next slice is decided while the rest of this one keeps the API server busy. */
 const WORTH_A_PASS = 400;
 
 /** Writes and tasks run while later passes decide, so that one slow object delays only itself. */
 export class InFlight {
   readonly #busy = new Set<string>();
-  readonly #running = { claims: 0, writes: 0, tasks: 0 };
+  /** A plan is taken in slices, so that what is sent was decided moments ago. */
+  readonly #lanes: Record<Lane, Shares> = { claims: new Shares(500), writes: new Shares(200), tasks: new Shares(50) };
   #finished: { subject: string; result: PromiseSettledResult<JournalRecord[]> }[] = [];
+  /** The namespaces in which something has ended or changed since the last collection. */
+  readonly #changed = new Set<string>();
   #onEnough = () => {};
 
   /** A subject stays busy until its records are collected, so nothing is decided for it from the older state. */
@@ -28,31 +30,50 @@ export class InFlight {
     return this.#busy.size;
   }
 
+  get isFlooded(): boolean {
+    return Object.values(this.#lanes).some((lane) => lane.isFlooded);
+  }
+
   count(lane: Lane): number {
-    return this.#running[lane];
+    return this.#lanes[lane].total;
   }
 
-  room(lane: Lane): number {
-    return CAPACITY[lane] - this.#running[lane];
+  /** Those that have room in the lane, with namespaces taking turns. */
+  choose<T>(lane: Lane, items: readonly T[], namespaceOf: (item: T) => Namespace): T[] {
+    return this.#lanes[lane].choose(items, namespaceOf);
   }
 
-  start(lane: Lane, subject: string, work: Promise<JournalRecord[]>): void {
+  hasRoom(lane: Lane, namespace: Namespace): boolean {
+    return this.#lanes[lane].hasRoomFor(namespace);
+  }
+
+  start(lane: Lane, subject: string, work: Promise<JournalRecord[]>, namespace?: string): void {
     this.#busy.add(subject);
-    this.#running[lane]++;
+    this.#lanes[lane].add(namespace, 1);
     void Promise.allSettled([work]).then(([result]) => {
-      this.#running[lane]--;
+      this.#lanes[lane].add(namespace, -1);
       this.#finished.push({ subject, result });
+      this.noteChange(namespace);
       if (this.#hasEnough) this.#onEnough();
     });
   }
 
-  /** Waits until enough has finished or the time is up. The caller journals the records before it decides again. */
-  async collect(clock: Clock, patienceMs: number): Promise<JournalRecord[]> {
-    if (!this.#hasEnough) {
-      const enough = new AbortController();
-      this.#onEnough = () => enough.abort();
-      await clock.sleep(patienceMs, enough.signal);
-    }
+  noteChange(namespace: Namespace): void {
+    if (namespace !== undefined) this.#changed.add(namespace);
+  }
+
+  /** Waits until another pass is worth its time, or the time is up. Answers whether it is. */
+  async waitForEnough(clock: Clock, milliseconds: number): Promise<boolean> {
+    if (this.#hasEnough) return true;
+    const enough = new AbortController();
+    this.#onEnough = () => enough.abort();
+    await clock.sleep(milliseconds, enough.signal);
+    return this.#hasEnough;
+  }
+
+  /** The records of what has finished. The caller journals them before it decides again. */
+  collect(): JournalRecord[] {
+    this.#changed.clear();
     return this.#finished.splice(0).flatMap(({ subject, result }) => {
       this.#busy.delete(subject);
       if (result.status === "rejected") throw result.reason;
@@ -61,6 +82,12 @@ export class InFlight {
   }
 
   get #hasEnough(): boolean {
-    return this.#finished.length >= Math.min(this.#busy.size, WORTH_A_PASS);
+    return this.#finished.length >= Math.min(this.#busy.size, WORTH_A_PASS) || this.#isAnyHeldUp;
+  }
+
+  /** Whether a namespace with nothing under way waits for a pass, behind another's flood. */
+  get #isAnyHeldUp(): boolean {
+    const lanes = Object.values(this.#lanes);
+    return this.isFlooded && [...this.#changed].some((namespace) => lanes.every((lane) => lane.of(namespace) === 0));
   }
 }

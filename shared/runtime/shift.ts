@@ -67,13 +67,19 @@ export async function workShift(ports: ReconcilePorts, shift: Shift): Promise<{ 
       signal,
       ...bearings,
     };
+    journal.onNews = (record) => record.type === "change" && run.inFlight.noteChange(namespaceIn(record.key));
     const last = await passUntilQuiet(run);
     await announcer.flush();
     return { last, bearings: { summary: run.summary, bridges: run.bridges } };
   } finally {
+    journal.onNews = undefined;
     stop.abort();
     await watchdog;
   }
+}
+
+function namespaceIn(key: string): string | undefined {
+  return key.includes("/") ? key.slice(0, key.indexOf("/")) : undefined;
 }
 
 async function takeBearings(ports: ReconcilePorts, { scope, journal }: Shift): Promise<Bearings> {
@@ -97,10 +103,21 @@ async function passUntilQuiet(run: Run): Promise<Passed | undefined> {
     if (isDue && mayStart()) last = await pass(run);
     else if (inFlight.isEmpty) return last;
 
-    const records = await inFlight.collect(ports.clock, patienceAfter(ports.clock.now() - began, inFlight));
+    await waitForNextPass(run, patienceAfter(ports.clock.now() - began, inFlight));
+    const records = inFlight.collect();
     // First, since an append from behind would lose its race.
     await journal.catchUp();
     await journal.append(records);
+  }
+}
+
+/** During a flood the journal is read meanwhile, since it may hold a change in another namespace. */
+async function waitForNextPass({ inFlight, journal, ports }: Run, patienceMs: number): Promise<void> {
+  for (let leftMs = patienceMs; ; ) {
+    const stepMs = inFlight.isFlooded ? Math.min(leftMs, PATIENCE_MS) : leftMs;
+    leftMs -= stepMs;
+    if ((await inFlight.waitForEnough(ports.clock, stepMs)) || leftMs === 0) return;
+    await journal.catchUp();
   }
 }
 

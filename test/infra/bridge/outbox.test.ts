@@ -34,3 +34,12 @@ test("a backlog goes out in batches within the limit, with each gap in its place
   ]);
   expect(JSON.stringify(batches[0]).length).toBeLessThan(MAX_BATCH_BYTES);
 });
+
+test("one namespace's backlog keeps no other out of the next batch, and no gap overtakes it", () => {
+  const outbox = new Outbox();
+  for (let count = 0; count < 6; count++) outbox.addEvent(event("a", 300_000));
+  outbox.addGap({ watch: "a" });
+  outbox.addEvent({ ...event("a"), object: { metadata: { namespace: "calm", name: "b" } } });
+  const { events, gaps } = take(outbox);
+  expect([events.map(({ object }) => object.metadata.name).sort(), gaps]).toEqual([["a", "a", "b"], []]);
+});
