@@ -13,6 +13,8 @@ export interface Insight<Settings = unknown> {
   explain(sight: Sight<Settings>, subject: Subject, maySee: MaySee): Explanation | undefined;
   /** Whether the other's history is part of the asked one's, as a Workload's is of its Job's. Both may be gone. */
   concerns?(asked: Subject, other: Subject): boolean;
+  /** One of its sentences as a viewer may read it, where it holds a digest, or names a namespace by itself. */
+  redact?(sentence: string, maySee: MaySee): string;
   metrics?: Metrics<Settings>;
 }
 

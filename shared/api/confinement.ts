@@ -1,28 +1,44 @@
-import { homeOf, parseSubject, type Row, type Subject } from "#insight";
+import type { Engine } from "#engine";
+import { homeOf, parseSubject, type Row, type Sample, Subject } from "#insight";
 import type { Snapshot } from "#journal/snapshot.ts";
+import { isRecord } from "#kube/json.ts";
 import type { Caller } from "./caller.ts";
 
 /** `Job/team/train`, `Namespace/team`, or `team/train`, which may as well be a label or an API version. */
 const NAME = /(?<![\w.-])(?:Namespace\/([a-z0-9-]+)|([A-Z]\w*\/)?([a-z0-9-]+)\/[\w.:@-]*\w)/g;
 
-/** Keeps other people's objects out of what a confined viewer is shown. For anyone else it changes nothing. */
+/** Fields that name no object, though they may look as if they did. */
+const VERBATIM = new Set(["scope", "continue", "file", "ingestUrl"]);
+
+/**
+ * Keeps from a viewer what it may not see. The router passes every answer through `reply`, so a route asks the rest only
+ * to count and to page.
+ */
 export class Confinement {
   readonly #caller: Caller;
+  readonly #engines: readonly Engine[];
   /** Tells `team-b/train` in a sentence from a label or a resource name. */
   readonly #foreign = new Set<string>();
 
-  constructor(caller: Caller, readings: readonly { snapshot: Snapshot }[]) {
+  constructor(caller: Caller, engines: readonly Engine[]) {
     this.#caller = caller;
-    if (!caller.namespaces) return;
-    for (const { snapshot } of readings) {
-      for (const { objects } of snapshot.watches.values()) for (const key of objects.keys()) this.learn(key);
-    }
+    this.#engines = engines;
+  }
+
+  learnFrom({ watches }: Snapshot): void {
+    if (!this.#caller.namespaces) return;
+    for (const { objects } of watches.values()) for (const key of objects.keys()) this.learn(key);
   }
 
   /** Takes an object key, for an object that the snapshots may no longer hold. */
   learn(key: string): void {
     const [namespace = "", name] = key.split("/");
     if (name !== undefined && !this.#caller.maySee(namespace)) this.#foreign.add(namespace);
+  }
+
+  /** An answer without other namespaces' objects, in its lists, its fields or its sentences. */
+  reply(answer: unknown): unknown {
+    return this.#caller.role === "operator" ? answer : this.#confine(answer, undefined);
   }
 
   shows(subject: Subject): boolean {
@@ -36,6 +52,18 @@ export class Confinement {
     return !/^(Task|Fence|List)\//.test(subject) && this.shows(parseSubject(subject));
   }
 
+  /** A series is left out whole, since two with a label hidden could not be told apart. */
+  showsSample({ labels }: Sample): boolean {
+    const isForeign = labels.namespace && !this.#caller.maySee(labels.namespace);
+    return !isForeign && Object.values(labels).every((value) => this.text(value) === value);
+  }
+
+  /** Counts the parts that `reply` takes out. */
+  row<R extends Row>(row: R): R & { hiddenParts?: number } {
+    const hidden = row.parts?.filter(({ subject }) => subject && !this.shows(subject));
+    return hidden?.length ? { ...row, hiddenParts: hidden.length } : row;
+  }
+
   text(sentence: string): string {
     if (!this.#caller.namespaces) return sentence;
     return sentence.replace(NAME, (name, itself?: string, kind?: string, within: string = "") => {
@@ -45,14 +73,24 @@ export class Confinement {
     });
   }
 
-  row<R extends Row>(row: R): R & { hiddenParts?: number } {
-    if (!this.#caller.namespaces) return row;
-    const parts = row.parts?.filter(({ subject }) => !subject || this.shows(subject));
-    return {
-      ...row,
-      message: this.text(row.message),
-      parts: parts?.map((part) => ({ ...part, message: this.text(part.message) })),
-      hiddenParts: (row.parts?.length ?? 0) - (parts?.length ?? 0) || undefined,
-    };
+  /** `engine` is the one whose words these are, as the nearest enclosing `engine` or `scope` field says. */
+  #confine(value: unknown, engine: Engine | undefined): unknown {
+    if (typeof value === "string") return this.text(engine?.insight?.redact?.(value, this.#caller.maySee) ?? value);
+    if (Array.isArray(value)) return value.flatMap((item) => (this.#hides(item) ? [] : [this.#confine(item, engine)]));
+    if (!isRecord(value)) return value;
+    const named = value.engine ?? value.scope;
+    const author = typeof named === "string" ? this.#engines.find(({ name }) => name === named.split("/")[0]) : engine;
+    const fields = Object.entries(value).filter(([, field]) => !this.#hides(field));
+    return Object.fromEntries(
+      fields.map(([key, field]) => [key, VERBATIM.has(key) ? field : this.#confine(field, author)]),
+    );
+  }
+
+  /** Whether it is another namespace's object, or is about one. */
+  #hides(value: unknown): boolean {
+    if (!this.#caller.namespaces || !isRecord(value)) return false;
+    if (typeof value.subject === "string") return !this.showsSubject(value.subject);
+    const subject = Subject.safeParse(value.subject ?? value).data;
+    return subject !== undefined && !this.shows(subject);
   }
 }

@@ -4,6 +4,7 @@ import type { ShelvedRegistry } from "#clusters/shelved-registry.ts";
 import type { Role } from "#clusters/tokens.ts";
 import type { Ports, Urls } from "#runtime/ports.ts";
 import type { Caller } from "./caller.ts";
+import type { Confinement } from "./confinement.ts";
 import type { Reader } from "./reading/reader.ts";
 
 export interface ApiPorts extends Ports {
@@ -16,6 +17,7 @@ export interface ApiPorts extends Ports {
 export interface Context {
   ports: ApiPorts;
   caller: Caller;
+  confinement: Confinement;
   /** Reads scopes, and remembers how old they were for the answer. */
   reader: Reader;
   /** Milliseconds until the function is stopped. */

@@ -2,6 +2,7 @@ import type * as z from "zod";
 import { checked, parseBody, readBody } from "#http/body.ts";
 import { HttpError, type HttpEvent, type HttpResult, json } from "#http/errors.ts";
 import { callerOf } from "./caller.ts";
+import { Confinement } from "./confinement.ts";
 import { Reader } from "./reading/reader.ts";
 import type { ApiPorts, Route } from "./route.ts";
 import { WarmJournals } from "./reading/warm-journals.ts";
@@ -14,9 +15,13 @@ export function router(ports: ApiPorts, routes: readonly Route[]) {
   return async (event: HttpEvent, timeLeft: () => number): Promise<HttpResult> => {
     const route = routeOf(routes, event);
     const caller = await callerOf(ports.registry, event, route.role);
-    const reader = new Reader(ports, warm, caller);
-    const reply = await route.handle(inputOf(route, event), { ports, caller, reader, timeLeft });
-    if (typeof reply !== "string") return json(200, Object.assign(reader.age, reply));
+    const confinement = new Confinement(caller, ports.engines);
+    const reader = new Reader(ports, warm, caller, confinement);
+    const context = { ports, caller, confinement, reader, timeLeft };
+    const reply = await route.handle(inputOf(route, event), context).catch((error: unknown) => {
+      throw error instanceof HttpError ? new HttpError(error.statusCode, confinement.text(error.message)) : error;
+    });
+    if (typeof reply !== "string") return json(200, confinement.reply(Object.assign(reader.age, reply)));
     return { statusCode: 200, headers: { "content-type": "text/plain; version=0.0.4; charset=utf-8" }, body: reply };
   };
 }

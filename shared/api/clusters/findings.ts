@@ -87,7 +87,7 @@ function divergence({ sight }: Reading, confinement: Confinement): Finding[] {
     .flatMap(({ reason, subject, message, since = sight.now }) => {
       const age = sight.now - since;
       if (reason !== WANTED || age <= DIVERGED_AFTER_MS) return [];
-      return { subject, age, detail: ` (for ${formatAge(age)}: ${confinement.text(message)})` };
+      return { subject, age, detail: ` (for ${formatAge(age)}: ${message})` };
     })
     .sort((a, b) => b.age - a.age);
   if (stale.length === 0) return [{ check, status: "passed", message: "No write has been wanted for over a minute." }];

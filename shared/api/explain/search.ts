@@ -5,7 +5,6 @@ import { formatTime } from "#kube/time.ts";
 import { listOf } from "#kube/words.ts";
 import type { Scope } from "#runtime/scopes.ts";
 import { requireNamespace } from "../caller.ts";
-import { Confinement } from "../confinement.ts";
 import { freshnessOf } from "../reading/freshness.ts";
 import { type MeantKind, readKind, unknownKind } from "../kinds.ts";
 import { leftOutScopes } from "../reading/left-out.ts";
@@ -21,11 +20,10 @@ type Search = (seen: Seen) => Searched;
 
 /** Asks every engine, since any of them may know an object of any kind. */
 export async function findExplanations(query: ExplainQuery, context: Context) {
-  const { caller, ports, reader } = context;
+  const { caller, confinement, ports, reader } = context;
   requireNamespace(caller, query.namespace);
   const meant = readKind(ports.engines, query.kind);
   const { readings, faults, outOfReach, unlisted } = await read(query, meant, context);
-  const confinement = new Confinement(caller, readings);
   const known = kindAmong(readings, meant);
   const kind = known ?? query.kind;
   if (kind === "Namespace") requireNamespace(caller, query.name);
@@ -36,7 +34,7 @@ export async function findExplanations(query: ExplainQuery, context: Context) {
   const namespace = listed[0] ? listed[0].namespace : query.namespace;
   async function ask(subject: Subject): Promise<Explained[]> {
     const explaining = readings.map((reading) =>
-      reader.attempt(reading.scope, () => explainIn(reading, subject, context, confinement)),
+      reader.attempt(reading.scope, () => explainIn(reading, subject, context)),
     );
     const answers = await Promise.all(explaining);
     faults.push(...answers.filter((answer) => answer instanceof Fault));
@@ -86,23 +84,15 @@ function replay(scopes: readonly Scope[], at: number, search: Search, { reader, 
   });
 }
 
-function explainIn(
-  { scope, sight }: Seen,
-  subject: Subject,
-  { caller }: Context,
-  confinement: Confinement,
-): Explained[] {
+function explainIn({ scope, sight }: Seen, subject: Subject, { caller, confinement }: Context): Explained[] {
   const { cluster, engine } = scope;
   const kind = engine.insight?.kinds.find((own) => own.kind === subject.kind);
   if (kind && kind.namespaced !== (subject.namespace !== undefined)) return [];
   const explanation = engine.insight?.explain(sight, subject, caller.maySee);
   if (!explanation || !confinement.shows(explanation)) return [];
   const { state, health, since, message, lines, remedies, related } = explanation;
-  const text = (sentence: string) => confinement.text(sentence);
-  const words = { message: text(message), lines: lines.map(text), remedies: remedies.map(text) };
-  const shown = related.filter((other) => confinement.shows(other));
   const where = { cluster, engine: engine.name, mode: sight.mode };
-  return [{ ...subject, ...where, state, health, since, ...words, related: shown }];
+  return [{ ...subject, ...where, state, health, since, message, lines, remedies, related }];
 }
 
 function isIn(namespace: string | undefined, wanted: string | undefined): boolean {

@@ -3,7 +3,6 @@ import type { Engine } from "#engine";
 import { homeOf, parseSubject, type Subject } from "#insight";
 import { didYouMean } from "#kube/nearest.ts";
 import { Bookmark } from "./bookmark.ts";
-import { Confinement } from "../confinement.ts";
 import { happeningsOf, type Step } from "./happenings.ts";
 import { didYouMeanKind, type MeantKind, readKind } from "../kinds.ts";
 import { MAX_PAGE_CHARACTERS } from "../paging.ts";
@@ -16,9 +15,8 @@ const RESERVE_MS = 10_000;
 const CONCURRENCY = 16;
 
 /** Merges the scopes' journals, newest first. */
-export async function readHistory(query: HistoryQuery, { ports, caller, reader, timeLeft }: Context) {
+export async function readHistory(query: HistoryQuery, { ports, confinement, reader, timeLeft }: Context) {
   const { seen: readings, faults } = await reader.readEach(await reader.scopes(query), (reading) => reading);
-  const confinement = new Confinement(caller, readings);
   const search = new Search(query, ports.engines);
   const bookmark = new Bookmark(query.continue);
   const since = query.since === undefined ? 0 : Date.parse(query.since);
@@ -44,11 +42,7 @@ export async function readHistory(query: HistoryQuery, { ports, caller, reader, 
     } else if (query.name === undefined) hidden++;
   }
   return {
-    items: items.map(({ reason, message, ...rest }) => ({
-      ...rest,
-      reason: confinement.text(reason),
-      message: message && confinement.text(message),
-    })),
+    items,
     continue: isCutShort ? bookmark.toString() : undefined,
     hidden,
     leftOut: leftOutScopes(faults),

@@ -10,6 +10,7 @@ import { patched } from "#kube/patch.ts";
 import { conform } from "#kube/structural.ts";
 import { threeWayPatch } from "#kube/three-way.ts";
 import { type Address, describeAddress, NAMESPACES } from "./address.ts";
+import { withoutGuesses } from "./guesses.ts";
 import type { Whole } from "./live-cluster.ts";
 import { type Outcome, type Placed, type Target, targetOf, valueOf } from "./placing.ts";
 import type { Applied } from "./schema.ts";
@@ -88,11 +89,11 @@ export class Applier {
     if (
       isRecord(content.status) &&
       Object.keys(content.status).length > 0 &&
-      !sameContent(content.status, old?.status)
+      !(this.#mayCompare && sameContent(content.status, old?.status))
     ) {
       this.remarks.add(`The status in the manifest of ${subject} is left out, as kubectl apply would leave it.`);
     }
-    const want = asApplied(address, convert(content));
+    const want = this.#comparable(address, asApplied(address, convert(content)), old);
     const last = old ? asApplied(address, convert(lastApplied(old))) : {};
     const change = old ? threeWayPatch(resource, { last, want, live: old }) : undefined;
     const merged = patched(resource, { ...old, status: undefined }, change ?? { verb: "merge", body: old ? {} : want });
@@ -107,6 +108,22 @@ export class Applier {
       : { ...common, verb: "create", target: { namespace, name }, body: object };
     if (old && !old.metadata.annotations?.[LAST_APPLIED]) await this.#remarkOnKept(address, want, object);
     return (await this.#unreadable(address, write, old)) ?? { ok: true, value: write };
+  }
+
+  /** Only an operator may learn whether a manifest matches what a status or an environment holds. */
+  get #mayCompare(): boolean {
+    return this.#world.fleet.caller.role === "operator";
+  }
+
+  #comparable(address: Address, want: Fields, old: Whole | undefined): Fields {
+    if (this.#mayCompare) return want;
+    const { content, isCompared } = withoutGuesses(want, old);
+    if (isCompared) {
+      this.#world.blindSpots.add(
+        `The environment values, Secret data and digests in ${describeObject(address.resource, address)} are ignored, since only an operator's token may compare them.`,
+      );
+    }
+    return content;
   }
 
   async #conform({ cluster, resource }: Address, object: Fields): Promise<ReturnType<typeof conform>> {

@@ -82,13 +82,9 @@ export class Fleet {
     return starts.filter((start) => "scope" in start);
   }
 
-  /** The scopes that the runs have needed. */
-  async needed(): Promise<{ starts: Start[]; faults: Fault[] }> {
-    const all = await Promise.all(this.#starts.values());
-    return {
-      starts: all.filter((one) => "scope" in one),
-      faults: all.flatMap((one) => ("fault" in one ? one.fault : [])),
-    };
+  /** Of the scopes that the runs have needed. */
+  async faults(): Promise<Fault[]> {
+    return (await Promise.all(this.#starts.values())).flatMap((one) => ("fault" in one ? one.fault : []));
   }
 
   #start(scope: Scope): Promise<Start | Unreadable> {

@@ -1,6 +1,5 @@
 import { HttpError } from "#http/errors.ts";
 import { type Caller, requireNamespace } from "../caller.ts";
-import { Confinement } from "../confinement.ts";
 import type { Context } from "../route.ts";
 import { Applier } from "./apply.ts";
 import { compare } from "./compare.ts";
@@ -49,7 +48,7 @@ export async function foresee(input: PlanInput, context: Context): Promise<PlanR
   const haveSettled = (await untouched.settle(isPast(1))) && hasSettled;
 
   const { doubts, ...difference } = await compare(changed, untouched, reader);
-  const { starts, faults } = await fleet.needed();
+  const faults = await fleet.faults();
   const blindSpots = [fleet, changed, untouched].flatMap((part) => [...part.blindSpots]);
   const unforeseen = [
     ...(haveSettled ? [] : [CUT_SHORT]),
@@ -63,7 +62,7 @@ export async function foresee(input: PlanInput, context: Context): Promise<PlanR
   ];
   const complete = haveSettled && blindSpots.length === 0;
   const whole = { ...difference, cluster, manifests: applied, unforeseen, complete };
-  return replyOf(whole, new Confinement(caller, starts));
+  return replyOf(whole, context.confinement);
 }
 
 async function onlyHub({ ports }: Context): Promise<string> {

@@ -7,12 +7,10 @@ const MAX_SENTENCES = 50;
 
 /** As much of a plan as the caller may see and one answer can hold. The totals count all of it. */
 export function replyOf(plan: Omit<PlanReply, "totals" | "hidden" | "omitted">, confinement: Confinement): PlanReply {
-  const effects = plan.effects
-    .filter((effect) => confinement.shows(effect))
-    .map((effect) => ({ ...effect, reason: confinement.text(effect.reason) }));
+  const effects = plan.effects.filter((effect) => confinement.shows(effect));
   const changes = plan.changes.flatMap((change) => confined(change, confinement));
   const shown = { effects: asFarAsFits(effects), changes: asFarAsFits(changes) };
-  const sentences = (all: string[]) => [...new Set(all.map((one) => confinement.text(one)))].slice(0, MAX_SENTENCES);
+  const sentences = (all: string[]) => [...new Set(all)].slice(0, MAX_SENTENCES);
   return {
     cluster: plan.cluster,
     manifests: plan.manifests,

@@ -9,6 +9,7 @@ import { didYouMean } from "#kube/nearest.ts";
 import { sentence } from "#kube/words.ts";
 import { allScopes, clustersOf, type Scope } from "#runtime/scopes.ts";
 import type { Caller } from "../caller.ts";
+import type { Confinement } from "../confinement.ts";
 import type { Age, ApiPorts } from "../route.ts";
 import { ageOf, type Freshness, freshnessOf } from "./freshness.ts";
 import { requireReadable } from "./left-out.ts";
@@ -45,10 +46,12 @@ export class Reader {
   readonly #ports: ApiPorts;
   readonly #warm: WarmJournals;
   readonly #caller: Caller;
+  readonly #confinement: Confinement;
   readonly #heartbeats = new Map<string, Promise<Heartbeat | undefined>>();
   #asOf = Infinity;
 
-  constructor(ports: ApiPorts, warm: WarmJournals, caller: Caller) {
+  constructor(ports: ApiPorts, warm: WarmJournals, caller: Caller, confinement: Confinement) {
+    this.#confinement = confinement;
     this.#ports = ports;
     this.#warm = warm;
     this.#caller = caller;
@@ -99,6 +102,7 @@ export class Reader {
     // Before the journal, which then holds whatever the bridges had sent by these heartbeats.
     const heartbeats = await Promise.all(clustersOf(scope).map((cluster) => this.#heartbeatOf(cluster)));
     const snapshot = await this.#warm.read(scope);
+    this.#confinement.learnFrom(snapshot);
     const now = this.#ports.clock.now();
     const freshness = freshnessOf(scope, snapshot, heartbeats);
     this.#asOf = Math.min(this.#asOf, freshness.asOf ?? -Infinity);
@@ -109,6 +113,7 @@ export class Reader {
   async readAt(scope: Scope, at: number): Promise<Seen | { earliest: number }> {
     const past = await snapshotAt(this.#ports, scope.id, at);
     if ("earliest" in past) return past;
+    this.#confinement.learnFrom(past.snapshot);
     this.#asOf = Math.min(this.#asOf, at);
     return { scope, snapshot: past.snapshot, sight: sightOf(scope, past.snapshot, at) };
   }

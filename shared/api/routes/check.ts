@@ -1,7 +1,6 @@
 import * as z from "zod";
 import { Finding } from "#runtime/errands/protocol.ts";
 import type { Scope } from "#runtime/scopes.ts";
-import { Confinement } from "../confinement.ts";
 import { journalFindings, liveFindings, whyNotServed } from "../clusters/findings.ts";
 import { Name } from "../paging.ts";
 import { Fault } from "../reading/reader.ts";
@@ -40,12 +39,10 @@ async function findingsOf(context: Context, scope: Scope): Promise<Finding[]> {
   const live = await liveFindings(context, scope);
   const reading = await context.reader.read(scope);
   const idle = whyNotServed(reading);
-  const confinement = new Confinement(context.caller, [reading]);
-  const shown = live.map((finding) => ({ ...finding, message: confinement.text(finding.message) }));
-  if (idle === undefined) return [...shown, ...journalFindings(reading, confinement)];
+  if (idle === undefined) return [...live, ...journalFindings(reading, context.confinement)];
   const remedy = `Install its CRDs, or leave ${scope.engine.name} out of --engines.`;
   // An engine with nothing to do needs no permissions yet.
-  const relevant = shown.filter(({ check, status }) => check !== "permissions" && status === "failed");
+  const relevant = live.filter(({ check, status }) => check !== "permissions" && status === "failed");
   return [...relevant, { check: "reachability", status: "warning", message: idle, remedy }];
 }
 

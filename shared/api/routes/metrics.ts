@@ -38,12 +38,12 @@ export const metrics = route({
   input: z.object({ cluster: Name.optional(), engine: Name.optional() }),
   reply: z.string(),
 
-  async handle(input, { ports, caller, reader }) {
+  async handle(input, { ports, confinement, reader }) {
     const { seen, faults } = await reader.readEach(await reader.scopes(input), samplesOf);
     const families = [...OWN_FAMILIES, ...ports.engines.flatMap(({ insight }) => insight?.metrics?.families ?? [])];
     const samples = [...seen, ...faults.map(({ scope }) => labelled(scope, [{ name: SHOWN, labels: {}, value: 0 }]))]
       .flat()
-      .filter(({ labels }) => !labels.namespace || caller.maySee(labels.namespace));
+      .filter((sample) => confinement.showsSample(sample));
     const text = exposition(families, samples);
     if (text.length <= MAX_CHARACTERS) return text;
     throw new HttpError(

@@ -8,7 +8,7 @@ import { objectKey } from "#kube/object.ts";
 import { ERROR_REASONS } from "#runtime/notes.ts";
 import { SCOPE_SUBJECT } from "#runtime/refresh.ts";
 import { requireNamespace } from "../caller.ts";
-import { Confinement } from "../confinement.ts";
+import type { Confinement } from "../confinement.ts";
 import { ageOf, BridgeState, bridgeStateOf } from "../reading/freshness.ts";
 import { findKind, unknownKind } from "../kinds.ts";
 import { Name, Paging, pageOf } from "../paging.ts";
@@ -69,7 +69,7 @@ export const status = route({
     leftOut: LeftOut,
   }),
 
-  async handle(input, { ports, caller, reader }) {
+  async handle(input, { ports, caller, confinement, reader }) {
     requireNamespace(caller, input.namespace);
     const leftOut = await leftOutClusters(ports.registry, input);
     const kind = input.kind === undefined ? undefined : findKind(ports.engines, input.kind);
@@ -78,7 +78,6 @@ export const status = route({
       ({ engine }) => !kind || engine.insight?.kinds.some((own) => own.kind === kind.kind),
     );
     const { seen: readings, faults } = await reader.readEach(scopes, (one) => ({ ...one, rows: rowsOf(one) }));
-    const confinement = new Confinement(caller, readings);
 
     const all = readings.flatMap(({ rows }) => rows).filter((row) => row.kind === (kind?.kind ?? row.kind));
     const hidden: Record<string, number> = {};
@@ -148,6 +147,6 @@ function scopeStatus(reading: Reading, confinement: Confinement): ScopeStatus {
     errors: errors
       .filter(({ subject }) => confinement.showsSubject(subject))
       .slice(0, MAX_LISTED_ERRORS)
-      .map(({ subject, reason, message }) => ({ subject, reason, message: confinement.text(message) })),
+      .map(({ subject, reason, message }) => ({ subject, reason, message })),
   };
 }

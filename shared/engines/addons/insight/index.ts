@@ -3,6 +3,7 @@ import { readModel } from "../model.ts";
 import type { Settings } from "../settings.ts";
 import { explain } from "./explain.ts";
 import { metrics } from "./metrics.ts";
+import { redact } from "./redact.ts";
 import { ADD_ON, INSTALLATION, installationRows, orphanRows, surveyOf } from "./survey.ts";
 
 export const insight: Insight<Settings> = {
@@ -16,6 +17,7 @@ export const insight: Insight<Settings> = {
     return [...surveys.flatMap((survey) => [survey.row, ...installationRows(survey)]), ...orphanRows(model, sight)];
   },
   explain,
+  redact,
   metrics,
   concerns: (asked, other) => asked.kind === ADD_ON && other.kind === INSTALLATION && other.name === asked.name,
 };

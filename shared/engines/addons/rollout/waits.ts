@@ -6,7 +6,7 @@ export interface Wait {
   reason: string;
   /** Stays the same for as long as the cause does. */
   message: string;
-  /** Names the clusters at issue, and so changes as they do. */
+  /** Names the clusters at issue, and so changes as they do. `insight/redact.ts` must know its wording. */
   detail?: string;
 }
 
