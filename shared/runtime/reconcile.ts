@@ -1,5 +1,6 @@
 import { acquireLease, ensureTimer } from "#journal/lease.ts";
 import { messageOf } from "#kube/errors.ts";
+import { isGenuine } from "./errands/ask.ts";
 import { runErrand } from "./errands/run.ts";
 import type { ReconcilePorts, Wake } from "./ports.ts";
 import { findScope, type Scope } from "./scopes.ts";
@@ -24,7 +25,11 @@ export class Reconciler {
   async handle(wake: Wake, timeLeft: () => number): Promise<void> {
     const scope = await findScope(this.#ports, wake.scope);
     if (!scope) return this.#ports.log.warn("Dropped a wake for a scope that is not registered", { scope: wake.scope });
-    if (wake.errand) return runErrand(this.#ports, scope, wake.errand, timeLeft);
+    if (wake.errand) {
+      if (await isGenuine(this.#ports.table, scope, wake.errand))
+        return runErrand(this.#ports, scope, wake.errand, timeLeft);
+      return this.#ports.log.warn("Dropped an errand that the API did not ask for", { scope: scope.id });
+    }
 
     try {
       if (wake.isNews && (await this.#isOldNews(scope))) return;

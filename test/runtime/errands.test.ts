@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { readResult } from "#runtime/errands/ask.ts";
+import { ask, readResult } from "#runtime/errands/ask.ts";
 import { runErrand } from "#runtime/errands/run.ts";
 import { allScopes } from "#runtime/scopes.ts";
 import { testRig } from "#test/support/rig.ts";
@@ -15,4 +15,16 @@ test.each([
   const errand = { kind: "leave", finalizers: "strip", dryRun, since: scope.registeredMode.since, id: "a" };
   await runErrand(ports, scope, errand, () => 60_000);
   expect(await readResult(table, scope, errand)).toEqual(result);
+});
+
+test("a message alone does not make a paused scope leave, and a request of the API does", async () => {
+  const { ports, table, wake, context } = await testRig(seats("ns"), { api: {}, mode: "paused" });
+  const [scope] = await allScopes(ports);
+  const request = { kind: "leave", finalizers: "strip", dryRun: false };
+  const errand = { ...request, since: scope.registeredMode.since, id: "a" };
+  await wake(context(), { errand });
+  expect(await readResult(table, scope, errand)).toBeUndefined();
+
+  const queue = { send: (message) => wake(context(), message) };
+  expect(await ask({ ...ports, queue }, scope, request, 20_000)).toHaveProperty("departure");
 });

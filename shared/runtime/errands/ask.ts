@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import * as z from "zod";
 import { Bytes, compress, decompress, parseStored, putStored } from "#journal/format.ts";
 import type { Table } from "#journal/store.ts";
+import { digest } from "#kube/json.ts";
 import type { Ports } from "#runtime/ports.ts";
 import type { Scope } from "#runtime/scopes.ts";
 import { type Errand, ErrandResult } from "./protocol.ts";
@@ -25,10 +26,26 @@ export async function writeResult(table: Table, scope: Scope, errand: Errand, re
   if (errand.id) await putStored(table, resultKey(scope, errand), { id: errand.id, body: compress(result) });
 }
 
+const RequestItem = z.object({ digest: z.string() });
+
+const requestKey = (scope: Scope) => ({ pk: `scope#${scope.id}`, sk: "request#leave" });
+
+/** Leaving removes webhooks and finalizers. `ingest` and `resync` can send any message, but cannot write this item. */
+export async function isGenuine(table: Table, scope: Scope, errand: Errand): Promise<boolean> {
+  if (!clearsOut(errand)) return true;
+  const item = await table.get(requestKey(scope));
+  return item !== undefined && parseStored(RequestItem, item).digest === digest(errand);
+}
+
+function clearsOut(errand: Errand): boolean {
+  return errand.kind === "leave" && !errand.dryRun;
+}
+
 /** Has `reconcile` run the errand. It is sent again while no result comes, since a message may be lost or dropped. */
 export async function ask(ports: Ports, scope: Scope, request: Request, patienceMs: number): Promise<ErrandResult> {
   const { clock, queue, table } = ports;
   const errand = { ...request, since: scope.registeredMode.since, id: randomUUID() };
+  if (clearsOut(errand)) await putStored(table, requestKey(scope), { digest: digest(errand) });
   const began = clock.now();
   for (let sendAfterMs = 0; clock.now() - began < patienceMs; await clock.sleep(POLL_MS)) {
     const result = await readResult(table, scope, errand);
