@@ -7,7 +7,11 @@ import { Bytes, compress, decompress, FORMAT, parseStored, requireFormat } from 
 import { type Store, sortable, type Table } from "./store.ts";
 
 const Page = z.object({ sk: z.string(), pages: z.number(), body: Bytes });
-const Latest = z.object({ digest: z.string().optional(), previous: z.string().optional() });
+const Latest = z.object({
+  digest: z.string().optional(),
+  previous: z.string().optional(),
+  since: z.number().optional(),
+});
 
 const partition = (digest: string) => `bundle#${digest}`;
 
@@ -32,8 +36,18 @@ export async function writeBundle({ table, clock }: Store, content: Json): Promi
 
 const latestKey = (engine: string, name: string) => ({ pk: `bundles#${engine}`, sk: `name#${name}` });
 
-/** The last two digests of a name. A push reads them first, so that another format refuses it before it has any effect. */
-export async function readLatest(table: Table, engine: string, name: string): Promise<z.infer<typeof Latest>> {
+/**
+ * The time of a new push or withdrawal. It is later than the last even if that came from a fast clock, or scopes would
+ * ignore it. A push asks first, so that another format refuses it before it has any effect.
+ */
+export async function beginPush({ table, clock }: Store, engine: string, name: string): Promise<number> {
+  const since = Math.max(clock.now(), ((await readLatest(table, engine, name)).since ?? 0) + 1);
+  await table.update(latestKey(engine, name), { format: FORMAT, since });
+  return since;
+}
+
+/** The last two digests of a name. */
+async function readLatest(table: Table, engine: string, name: string): Promise<z.infer<typeof Latest>> {
   const item = await table.get(latestKey(engine, name));
   return item ? parseStored(Latest, item) : {};
 }
@@ -43,7 +57,12 @@ export async function retireBundles(table: Table, engine: string, name: string, 
   const key = latestKey(engine, name);
   const old = await readLatest(table, engine, name);
   if (old.digest === digest) return;
-  const next = { format: FORMAT, ...(digest && { digest }), ...(old.digest && { previous: old.digest }) };
+  const next = {
+    format: FORMAT,
+    ...(digest && { digest }),
+    ...(old.digest && { previous: old.digest }),
+    since: old.since ?? 0,
+  };
   if (!(await table.put(key, next, { digest: old.digest })) || !old.previous || old.previous === digest) return;
   for await (const page of table.query({ pk: partition(old.previous) })) {
     await table.delete({ pk: partition(old.previous), sk: parseStored(Page, page).sk });

@@ -1,7 +1,7 @@
 import { gunzipSync } from "node:zlib";
 import * as z from "zod";
 import { HttpError } from "#http/errors.ts";
-import { readLatest, retireBundles, writeBundle } from "#journal/bundles.ts";
+import { beginPush, retireBundles, writeBundle } from "#journal/bundles.ts";
 import { appendAtEnd } from "#journal/entries.ts";
 import type { Json } from "#kube/json.ts";
 import type { Scope } from "#runtime/scopes.ts";
@@ -33,9 +33,11 @@ export const pushBundle = route({
     const problems = [...strangers, ...review.problems].slice(0, MAX_LISTED_PROBLEMS);
     if (problems.length > 0) throw new HttpError(422, problems.join("\n"));
 
-    await readLatest(ports.table, name, review.name);
+    const since = await beginPush(ports, name, review.name);
     const digest = await writeBundle(ports, content);
-    await announce(ports, scopes, review.name, ({ cluster }) => (clusters.includes(cluster) ? digest : undefined));
+    await announce(ports, scopes, { name: review.name, since }, ({ cluster }) =>
+      clusters.includes(cluster) ? digest : undefined,
+    );
     await retireBundles(ports.table, name, review.name, digest);
     return { digest, clusters };
   },
@@ -58,8 +60,8 @@ export const withdrawBundle = route({
     const scopes = seen.flat();
     if (scopes.length === 0)
       throw new HttpError(404, "No such bundle is in force. To list them, run: tender status bundles");
-    await readLatest(ports.table, engine, name);
-    await announce(ports, scopes, name, () => undefined);
+    const since = await beginPush(ports, engine, name);
+    await announce(ports, scopes, { name, since }, () => undefined);
     await retireBundles(ports.table, engine, name, undefined);
     return { clusters: scopes.map(({ cluster }) => cluster) };
   },
@@ -78,10 +80,9 @@ function unpack(bundle: string): Json {
 async function announce(
   ports: ApiPorts,
   scopes: Scope[],
-  name: string,
+  { name, since }: { name: string; since: number },
   digestFor: (scope: Scope) => string | undefined,
 ) {
-  const since = ports.clock.now();
   await Promise.all(
     scopes.map(async (scope) => {
       await appendAtEnd(ports, scope.id, [{ type: "bundle", name, digest: digestFor(scope), since }]);

@@ -47,3 +47,12 @@ test("a push replaces its caller's last on every cluster, and only that one's pa
     404,
   ]);
 });
+
+test("a push replaces one that was stamped by a fast clock", async () => {
+  const { ask, clock, journalOf } = await testApi();
+  clock.skip(3_600_000);
+  await ask("/v1/bundles", { body: bodyOf({ objects: [configMap("old")] }) });
+  clock.skip(-3_600_000);
+  const { digest } = await ask("/v1/bundles", { body: bodyOf({ objects: [configMap("new")] }) });
+  expect([...(await journalOf("sync/hub")).journal.snapshot.bundles.values()]).toMatchObject([{ digest }]);
+});
