@@ -48,12 +48,10 @@ async function nextSteps(provider: Provider): Promise<string> {
 
   const around = { table: dynamoTable(new DynamoDBClient(config), outputs.Table), clock, log: structuredLog() };
   const parameters = new ParameterShelf(new SSMClient(config), `/tender/${provider.getStage()}`);
-  const token = await firstToken(new ShelvedRegistry(new MirroredShelf(parameters, around), around));
+  const { token, advice } = await firstToken(new ShelvedRegistry(new MirroredShelf(parameters, around), around));
   return [
     "",
-    token
-      ? "This operator token is shown only now. Keep it in a safe place."
-      : "An operator token exists already. Set TENDER_TOKEN to it.",
+    advice,
     "",
     `  export TENDER_URL=${outputs.ApiLambdaFunctionUrl.replace(/\/$/, "")}`,
     ...(token ? [`  export TENDER_TOKEN=${token}`] : []),
@@ -65,12 +63,17 @@ async function nextSteps(provider: Provider): Promise<string> {
   ].join("\n");
 }
 
-/** Undefined where there is an operator's token already. */
-async function firstToken(registry: ShelvedRegistry): Promise<string | undefined> {
+/** Makes an operator's token if there is none, unless the output is a CI job's log, which is kept and widely read. */
+async function firstToken(registry: ShelvedRegistry): Promise<{ token?: string; advice: string }> {
   const tokens = await registry.tokens();
-  if (tokens.some(({ role }) => role === "operator")) return undefined;
+  if (tokens.some(({ role }) => role === "operator")) {
+    return { advice: "An operator token exists already. Set TENDER_TOKEN to it." };
+  }
+  if (process.env.CI) {
+    return { advice: "No operator token was made, since CI is set. To get one, deploy once from a terminal." };
+  }
   const token = newToken();
   const name = tokens.some((other) => other.name === "operator") ? `operator-${clock.now()}` : "operator";
   await registry.saveToken({ format: 1, name, hash: hashToken(token), role: "operator", createdAt: clock.now() });
-  return token;
+  return { token, advice: "This operator token is shown only now. Keep it in a safe place." };
 }

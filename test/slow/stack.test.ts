@@ -84,8 +84,10 @@ test.concurrent("a deploy makes the first operator token, shows it once, and end
     `export { default } from ${JSON.stringify(resolve("dist/after-deploy.js"))};`,
   );
   const env = deployerEnvironment(moto, cwd);
-  const deploy = async () => (await run(resolve("node_modules/.bin/osls"), ["deploy"], { cwd, env })).stdout;
+  const deploy = async (more = {}) =>
+    (await run(resolve("node_modules/.bin/osls"), ["deploy"], { cwd, env: { ...env, ...more } })).stdout;
 
+  expect(await deploy({ CI: "true" })).toMatch(/^(?![^]*tender_)[^]*No operator token was made/);
   const first = await deploy();
   expect(first).toMatch(/export TENDER_URL=https:\/\/api\.example\n[^]*npx tender cluster add .*\n$/);
   const [, token] = /export TENDER_TOKEN=(\S+)/.exec(first);
