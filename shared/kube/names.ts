@@ -32,4 +32,11 @@ export const QualifiedName = text(
   `name part ${WORD_RULE}, with an optional DNS subdomain prefix and '/'`,
 );
 
+/** The form of a controller's name, such as `example.com/budget`. */
+export const DomainPrefixedPath = text(
+  253 + 1 + 63,
+  `${SUBDOMAIN}/[-\\w/.~%!$&'()*+,;=:]+`,
+  'must be a domain-prefixed path (such as "acme.io/foo")',
+);
+
 export const LabelValue = text(63, `(?:${WORD})?`, `a valid label must be an empty string or ${WORD_RULE}`);

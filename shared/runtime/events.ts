@@ -1,7 +1,9 @@
 import pLimit from "p-limit";
-import { type ApiFor, type ApiRequest, pathOf } from "#clusters/api.ts";
+import * as z from "zod";
+import { type ApiFor, isSuccess, MERGE_PATCH, pathOf } from "#clusters/api.ts";
 import type { Event, Write } from "#engine";
 import type { Clock } from "#journal/store.ts";
+import { digest } from "#kube/json.ts";
 import { formatTime } from "#kube/time.ts";
 
 const PER_SECOND = 5;
@@ -9,6 +11,9 @@ const BURST = 100;
 const CONCURRENCY = 4;
 const FLUSH_MS = 500;
 const MAX_MESSAGE_LENGTH = 1024;
+const EVENTS = { apiVersion: "v1", plural: "events" };
+
+const Stored = z.object({ metadata: z.object({ resourceVersion: z.string() }), count: z.int().default(1) });
 
 /** A token bucket for one scope's Events. It outlives a shift, or each wake would bring a new burst. */
 export class EventAllowance {
@@ -32,6 +37,8 @@ export class Announcer {
   readonly #allowance: EventAllowance;
   readonly #lane = pLimit(CONCURRENCY);
   readonly #unsent = new Set<Promise<unknown>>();
+  /** By name, the last one under way. A repeat waits for it, or both would write the same count. */
+  readonly #latest = new Map<string, Promise<unknown>>();
 
   constructor(apiFor: ApiFor, clock: Clock, signal: AbortSignal, allowance: EventAllowance) {
     this.#apiFor = apiFor;
@@ -44,10 +51,19 @@ export class Announcer {
     const now = this.#clock.now();
     for (const event of write.events ?? []) {
       if (this.#unsent.size >= BURST || !this.#allowance.take(now)) return;
-      const request = { ...requestFor(event, write, now), signal: this.#signal };
-      const sent: Promise<unknown> = this.#lane(() => this.#apiFor((event.about ?? write).resource).send(request))
+      const body = bodyOf(event, write, now);
+      const { name } = body.metadata;
+      const earlier = this.#latest.get(name);
+      const sent: Promise<unknown> = this.#lane(async () => {
+        await earlier;
+        await this.#send(this.#apiFor((event.about ?? write).resource), body);
+      })
         .catch(() => {})
-        .finally(() => this.#unsent.delete(sent));
+        .finally(() => {
+          this.#unsent.delete(sent);
+          if (this.#latest.get(name) === sent) this.#latest.delete(name);
+        });
+      this.#latest.set(name, sent);
       this.#unsent.add(sent);
     }
   }
@@ -59,15 +75,33 @@ export class Announcer {
     void Promise.all(this.#unsent).then(() => done.abort());
     await this.#clock.sleep(FLUSH_MS, done.signal);
   }
+
+  /** Creates the Event, or raises its count if it exists. */
+  async #send(api: ReturnType<ApiFor>, body: ReturnType<typeof bodyOf>): Promise<void> {
+    const signal = this.#signal;
+    const { namespace } = body.metadata;
+    const created = await api.send({ method: "POST", path: pathOf(EVENTS, { namespace }), body, signal });
+    if (created.status !== 409) return;
+
+    const path = pathOf(EVENTS, body.metadata);
+    const found = await api.send({ method: "GET", path, signal });
+    if (!isSuccess(found)) return;
+    const { metadata, count } = Stored.parse(found.body);
+    const patch = { metadata, count: count + 1, lastTimestamp: body.lastTimestamp };
+    await api.send({ method: "PATCH", path, body: patch, contentType: MERGE_PATCH, signal });
+  }
 }
 
-function requestFor({ type, reason, message, about }: Event, write: Write, now: number): ApiRequest {
+/** Its name follows from what it says, so that any function instance finds an earlier one with nothing remembered. */
+function bodyOf({ type, reason, message, about }: Event, write: Write, now: number) {
   const { resource, target } = about ?? write;
   const { namespace, name } = target;
   const uid = "uid" in target ? target.uid : undefined;
   const time = formatTime(now);
-  const body = {
-    metadata: { generateName: `${name.slice(0, 200)}-` },
+  const hash = digest([resource.kind, namespace, name, uid, type, reason, message]);
+  return {
+    // Events about cluster-scoped objects live in the default namespace.
+    metadata: { namespace: namespace ?? "default", name: `${name.slice(0, 200)}-${hash}` },
     involvedObject: { apiVersion: resource.apiVersion, kind: resource.kind, namespace, name, uid },
     type,
     reason,
@@ -77,7 +111,4 @@ function requestFor({ type, reason, message, about }: Event, write: Write, now: 
     lastTimestamp: time,
     count: 1,
   };
-  // Events about cluster-scoped objects live in the default namespace.
-  const path = pathOf({ apiVersion: "v1", plural: "events" }, { namespace: namespace ?? "default" });
-  return { method: "POST", path, body };
 }

@@ -8,7 +8,7 @@ const EVENT = { type: "Normal", reason: "Started", message: "Admitted" };
 function announcing(answer) {
   const sent = [];
   const clock = { ...systemClock, now: () => clock.time, time: 1_000_000 };
-  const api = { send: (request) => (sent.push(request), answer()) };
+  const api = { send: (request) => (sent.push(request), answer(request)) };
   const announcer = new Announcer(() => api, clock, new AbortController().signal, new EventAllowance());
   const announce = (count) => {
     announcer.announce({ resource, target: { namespace: "a", name: "j", uid: "1" }, events: Array(count).fill(EVENT) });
@@ -34,5 +34,22 @@ test.each([
   await announce(1);
   expect(sent).toMatchObject([
     { path: "/api/v1/namespaces/a/events", body: { involvedObject: { kind: "Job", uid: "1" } } },
+  ]);
+});
+
+test("a repeated Event raises the count of the first, whichever instance sent that", async () => {
+  const stored = new Map();
+  const serve = async ({ method, path, body }) => {
+    const name = body?.metadata.name ?? path.split("/").at(-1);
+    if (method === "POST" && stored.has(name)) return { status: 409 };
+    if (body) stored.set(name, { ...stored.get(name), ...body, metadata: { resourceVersion: "1" } });
+    return { status: 200, body: stored.get(name) };
+  };
+  await announcing(serve).announce(1);
+  const later = announcing(serve);
+  later.clock.time += 60_000;
+  await later.announce(3);
+  expect([...stored.values()]).toMatchObject([
+    { count: 4, firstTimestamp: "1970-01-01T00:16:40Z", lastTimestamp: "1970-01-01T00:17:40Z" },
   ]);
 });

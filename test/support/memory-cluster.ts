@@ -1,5 +1,5 @@
 import { parseSubject } from "#insight";
-import { isRecord } from "#kube/json.ts";
+import { isRecord, parseJson, stringifyJson } from "#kube/json.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
 import { formatTime, parseTime } from "#kube/time.ts";
 
@@ -7,7 +7,7 @@ export const START = "2026-01-01T00:00:00Z";
 export const MAX_PASSES = 50;
 
 export const typeOf = ({ apiVersion, kind }) => `${apiVersion} ${kind}`;
-export const asJson = (value) => JSON.parse(JSON.stringify(value));
+export const asJson = (value) => parseJson(stringifyJson(value));
 
 /** A cluster and the runtime, in memory, for any engine. Objects are named as `subjectOf` reads them. */
 export class MemoryCluster {

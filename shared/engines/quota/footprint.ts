@@ -39,7 +39,7 @@ export const footprint: Footprint<Settings> = {
     ...onJobs("", "/status").map((jobs) => ({ ...jobs, verbs: ["patch"] })),
     // Where owner references are policed, a Workload may block its job's deletion only with this.
     ...onJobs("/finalizers").map((jobs) => ({ ...jobs, verbs: ["update"], optional: true })),
-    { group: "", resources: ["events"], verbs: ["create"], optional: true },
+    { group: "", resources: ["events"], verbs: ["create", "get", "patch"], optional: true },
   ],
   finalizer: { name: FINALIZER, on: [{ group: GROUP, resources: GUARDED }] },
   incumbent: { name: "Kueue", leases: [{ name: `c1f6bfd2.${GROUP}` }], serves: { group: GROUP, mark: "kueue" } },

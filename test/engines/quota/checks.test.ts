@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { admissionCheck, checkState, flavor, queue, resourceGroup, workload } from "./builders.ts";
+import { admissionCheck, checkState, flavor, holder, queue, resourceGroup, workload } from "./builders.ts";
 import { settled } from "./world.ts";
 
 const main = (checks) =>
@@ -94,4 +94,33 @@ test("Rejected beats Retry, and switches the Workload off until someone switches
       .settle()
       .having("QuotaReserved"),
   ).toEqual(["w"]);
+});
+
+test.each([
+  ["before", (world, retry) => retry(world).release("w")],
+  ["after", (world, retry) => retry(world.release("w"))],
+])("a Retry that arrives during an eviction, %s the release, only delays the Workload", (_name, play) => {
+  const world = answer(start(["a"]), checkState("a", "Retry"));
+  play(world, (evicted) => answer(evicted, checkState("a", "Retry", { requeueAfterSeconds: 30 })));
+  expect(world.advance(29).settle().having("QuotaReserved")).toEqual([]);
+  expect(world.advance(1).settle().having("QuotaReserved")).toEqual(["w"]);
+  expect(world.get("w").status.admissionChecks).toMatchObject([{ state: "Pending", retryCount: 1 }]);
+});
+
+test("the Event for a rejected check says that the Workload is deactivated", () => {
+  const { events } = answer(start(["a"]), checkState("a", "Rejected", { message: "no budget" }));
+  expect(events.find(({ reason }) => reason === "AdmissionCheckRejected").message).toBe(
+    'Deactivated due to AdmissionCheck in Rejected state: "a" (no budget)',
+  );
+});
+
+test.each([
+  ["LocalQueue", [admissionCheck("a"), main(["a"])[0]]],
+  ["ClusterQueue", [main(["a"])[1]]],
+])("another controller's reservation is admitted once its checks are ready, with no %s", (_name, objects) => {
+  const reserved = holder("w", { status: { admissionChecks: [checkState("a", "Pending")] } });
+  reserved.status.conditions.pop();
+  const world = settled([objects, reserved]);
+  expect([world.having("QuotaReserved"), world.having("Admitted")]).toEqual([["w"], []]);
+  expect(answer(world, checkState("a", "Ready")).having("Admitted")).toEqual(["w"]);
 });

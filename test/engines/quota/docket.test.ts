@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { stringifyJson } from "#kube/json.ts";
 import { quota } from "#engines/quota/index.ts";
 import {
   admissionCheck,
@@ -41,7 +42,7 @@ test("whatever has happened to a fleet, a decision from its docket equals one fr
       befall(world, step);
       for (const fate of step.fates) {
         const plan = world.advance(1).plan();
-        expect(JSON.stringify(plan)).toBe(JSON.stringify(fromCold(world)));
+        expect(stringifyJson(plan)).toBe(stringifyJson(fromCold(world)));
         await dispose(world, plan, fate);
       }
     }

@@ -20,7 +20,7 @@ test.each([
   [1, 334],
   [2, 167],
   ["500m", 667],
-  [0, 2 ** 63 - 1024],
+  [0, 9223372036854775807n],
 ])("borrowing a third of what can be lent, with weight %s, is a share of %d", (weight, expected) => {
   const world = settled(
     [cohort("pool", { cpu: 8 }), team("a", { cpu: 1, weight }), holder("h", { queueName: "a", cpu: 4 })],
@@ -110,3 +110,9 @@ test.each([
     expect(settled(objects, { fairSharing: { preemptionStrategies } }).victims()).toEqual(victims);
   },
 );
+
+test("a share that an earlier release rounded is made exact", () => {
+  const world = settled([cohort("pool", { cpu: 8 }), team("a", { weight: 0 }), holder("h", { queueName: "a" })], FAIR);
+  world.patch("ClusterQueue/a", { status: { fairSharing: { weightedShare: 9223372036854775000n } } }).settle();
+  expect(share(world, "ClusterQueue/a")).toBe(9223372036854775807n);
+});

@@ -142,3 +142,9 @@ test("a resource that fits by borrowing does not hide one that needs victims", (
   ]);
   expect(world.having("Evicted")).toEqual(["low"]);
 });
+
+test("the older spellings of flavorFungibility are read in v1beta2", () => {
+  const flavorFungibility = { whenCanBorrow: "Borrow", whenCanPreempt: "Preempt" };
+  const world = settled([queue("main", { cpu: 1, flavorFungibility }), workload("w")]);
+  expect(world.having("Admitted")).toEqual(["w"]);
+});

@@ -23,7 +23,9 @@ export type LimitRange = z.infer<typeof LimitRange>;
 export const RuntimeClass = z.object({
   metadata: Metadata,
   overhead: z.object({ podFixed: ResourceList.optional() }).optional(),
+  scheduling: z.object({ nodeSelector: Labels.optional(), tolerations: z.array(Toleration).optional() }).optional(),
 });
+export type RuntimeClass = z.infer<typeof RuntimeClass>;
 
 export const PriorityClass = z.object({
   metadata: Metadata,

@@ -2,7 +2,6 @@ import * as z from "zod";
 import { digest } from "#kube/json.ts";
 import { Metadata } from "#kube/object.ts";
 import { Labels } from "#kube/selectors.ts";
-import { Toleration } from "#kube/taints.ts";
 import {
   ELASTIC_ANNOTATION,
   EQUAL_COMPLETIONS_ANNOTATION,
@@ -13,6 +12,7 @@ import {
   QUEUE_LABEL,
   STOPPING_ANNOTATION,
 } from "../names.ts";
+import { PodSpec } from "./built-in.ts";
 import { ContainersDigest } from "./containers.ts";
 
 const Text = z.string().optional();
@@ -23,7 +23,6 @@ export function digestEntry([key, value]: [string, string]): [string, string] {
 }
 
 const Annotations = Labels.transform((all) => Object.fromEntries(Object.entries(all).map(digestEntry)));
-const Placement = z.object({ nodeSelector: Labels.optional(), tolerations: z.array(Toleration).optional() });
 
 const JobPodSet = z.object({
   name: z.string(),
@@ -35,7 +34,7 @@ const JobPodSet = z.object({
   active: z.int().optional(),
   template: z.object({
     metadata: z.object({ labels: Labels.optional(), annotations: Annotations.optional() }),
-    spec: Placement.and(ContainersDigest),
+    spec: PodSpec.omit({ containers: true, initContainers: true }).and(ContainersDigest),
   }),
 });
 export type JobPodSet = z.infer<typeof JobPodSet>;
@@ -55,6 +54,7 @@ export const Job = z.object({
       .object({
         [GATED_BY_ANNOTATION]: Text,
         [ELASTIC_ANNOTATION]: Text,
+        [PREBUILT_LABEL]: Text,
         [STOPPING_ANNOTATION]: Text,
         [EQUAL_COMPLETIONS_ANNOTATION]: Text,
       })

@@ -5,16 +5,16 @@ import { Quantity } from "#kube/quantity.ts";
 import { LabelSelector, Labels } from "#kube/selectors.ts";
 import { Taint, Toleration } from "#kube/taints.ts";
 
-/** The largest 64-bit integer that a JavaScript number prints without passing 2^63−1. */
-export const MAX_WEIGHTED_SHARE = 2 ** 63 - 1024;
+/** A 64-bit integer as a fact holds it: in decimal digits where a number would round it. */
+export function exactly(integer: bigint | number): number | string {
+  return Number.isSafeInteger(Number(integer)) ? Number(integer) : String(integer);
+}
 
 const Conditions = z.array(Condition).default([]);
 const StopPolicy = z.enum(["None", "Hold", "HoldAndDrain"]).default("None");
 const FairSharing = z.object({ weight: Quantity.default("1") }).prefault({});
 
-const FairSharingStatus = z.object({
-  weightedShare: z.union([z.number(), z.bigint()]).transform((share) => Math.min(Number(share), MAX_WEIGHTED_SHARE)),
-});
+const FairSharingStatus = z.object({ weightedShare: z.union([z.number(), z.bigint()]).transform(exactly) });
 
 const ResourceQuota = z.object({
   name: z.string(),
@@ -55,7 +55,10 @@ const Preemption = z.object({
     .prefault({}),
 });
 
-const SearchPolicy = z.enum(["MayStopSearch", "TryNextFlavor"]);
+/** `Borrow` and `Preempt` are the older spellings, which a cluster may store in either version. */
+export const SearchPolicy = z
+  .enum(["MayStopSearch", "TryNextFlavor", "Borrow", "Preempt"])
+  .transform((policy) => (policy === "TryNextFlavor" ? policy : "MayStopSearch"));
 
 const FlavorFungibility = z.object({
   whenCanBorrow: SearchPolicy.default("MayStopSearch"),
@@ -87,17 +90,19 @@ export const ClusterQueue = z.object({
 });
 export type ClusterQueue = z.infer<typeof ClusterQueue>;
 
-export const Cohort = z.object({
-  metadata: Metadata,
-  spec: z
-    .object({
-      parentName: z.string().optional(),
-      resourceGroups: z.array(ResourceGroup).default([]),
-      fairSharing: FairSharing,
-    })
-    .prefault({}),
-  status: z.object({ fairSharing: FairSharingStatus.optional() }).prefault({}),
-});
+export const Cohort = z
+  .object({
+    metadata: Metadata,
+    spec: z
+      .object({
+        parentName: z.string().optional(),
+        resourceGroups: z.array(ResourceGroup).default([]),
+        fairSharing: FairSharing,
+      })
+      .prefault({}),
+    status: z.object({ fairSharing: FairSharingStatus.optional() }).prefault({}),
+  })
+  .meta({ revision: 1 });
 export type Cohort = z.infer<typeof Cohort>;
 
 export const LocalQueue = z.object({

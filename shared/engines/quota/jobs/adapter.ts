@@ -55,7 +55,7 @@ export interface Adapter {
 export function watchJobs(resource: Resource, schema: z.ZodType<WholeJob>): Watch<Job> {
   const trim = (job: WholeJob): z.input<typeof Job> =>
     job.metadata.labels?.[QUEUE_LABEL] ? job : { ...job, podSets: undefined };
-  const watch = { resource, schema: schema.transform(trim).pipe(Job).meta({ revision: 1 }) };
+  const watch = { resource, schema: schema.transform(trim).pipe(Job).meta({ revision: 2 }) };
   // The group of a CRD has a dot, and a cluster that lacks the CRD must not wait for it.
   return groupOf(resource.apiVersion).includes(".") ? { ...watch, optional: true } : watch;
 }

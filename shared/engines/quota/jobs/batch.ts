@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { parseBoolean } from "#kube/boolean.ts";
 import type { JsonObject } from "#kube/json.ts";
 import { Job } from "../facts/job.ts";
 import { EQUAL_COMPLETIONS_ANNOTATION, MIN_PARALLELISM_ANNOTATION } from "../names.ts";
@@ -93,7 +94,7 @@ function countIndexes(list: string): number {
 
 function patchPodSets([main]: readonly PodSetPatch[], job: Pick<Job, "metadata">): JsonObject {
   const { count, template } = main ?? {};
-  const keepsEqual = job.metadata.annotations?.[EQUAL_COMPLETIONS_ANNOTATION] === "true";
+  const keepsEqual = parseBoolean(job.metadata.annotations?.[EQUAL_COMPLETIONS_ANNOTATION]);
   return { spec: { parallelism: count, completions: keepsEqual ? count : undefined, template } };
 }
 

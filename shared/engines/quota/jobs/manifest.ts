@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { parseBoolean } from "#kube/boolean.ts";
 import type { JsonObject } from "#kube/json.ts";
 import { filterKeys } from "#kube/selectors.ts";
 import {
@@ -73,7 +74,7 @@ function topologyRequestOf({ metadata: { annotations = {} } }: Template): JsonOb
     required: annotations[TOPOLOGY_ANNOTATIONS.required],
     preferred: annotations[TOPOLOGY_ANNOTATIONS.preferred],
     podSetSliceRequiredTopology: annotations[TOPOLOGY_ANNOTATIONS.podSetSliceRequiredTopology],
-    unconstrained: annotations[TOPOLOGY_ANNOTATIONS.unconstrained] === "true" || undefined,
+    unconstrained: parseBoolean(annotations[TOPOLOGY_ANNOTATIONS.unconstrained]) || undefined,
   };
   return Object.values(request).some(Boolean) ? request : undefined;
 }

@@ -12,7 +12,7 @@ export function executionLimitOf({ metadata }: Pick<Job, "metadata">): number | 
 }
 
 export function prebuiltNameOf({ metadata }: Job): string | undefined {
-  return metadata.labels?.[PREBUILT_LABEL] || undefined;
+  return metadata.annotations?.[PREBUILT_LABEL] || metadata.labels?.[PREBUILT_LABEL] || undefined;
 }
 
 export function isStopping({ metadata }: Pick<Job, "metadata">): boolean {

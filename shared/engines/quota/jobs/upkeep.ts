@@ -10,6 +10,7 @@ import {
   RECLAIMABLE_PODS_MANAGER,
   WORKLOAD_PRIORITY,
 } from "../names.ts";
+import { gatesOf } from "../webhooks/gates.ts";
 import type { Draft, Edit } from "../workloads/draft.ts";
 import { prebuiltNameOf } from "./marks.ts";
 import { priorityOf } from "./priority.ts";
@@ -49,12 +50,14 @@ function followPriority(draft: Draft, job: Job, model: Model): Edit | undefined 
   return "reason" in priority ? undefined : merge({ spec: priority }, `Give it its job's priority class, ${name}`);
 }
 
+/** The webhook would refuse to add a gate. */
 function followGate(draft: Draft, job: Job): Edit | undefined {
-  const gate = job.metadata.annotations?.[GATED_BY_ANNOTATION];
-  if (gate === draft.gate || prebuiltNameOf(job)) return undefined;
+  const [gates, wanted] = [gatesOf(draft.workload.metadata), new Set(gatesOf(job.metadata))];
+  const left = gates.filter((gate) => wanted.has(gate));
+  if (left.length === gates.length || prebuiltNameOf(job)) return undefined;
   return merge(
-    { metadata: { annotations: { [GATED_BY_ANNOTATION]: gate ?? null } } },
-    "Copy its job's admission gates",
+    { metadata: { annotations: { [GATED_BY_ANNOTATION]: left.join() || null } } },
+    "Remove the admission gates that its job has lost",
   );
 }
 

@@ -1,7 +1,7 @@
 import type { Fact, Note, Update } from "#engine";
 import { type ConditionState, setCondition } from "#kube/conditions.ts";
 import { sameContent } from "#kube/content.ts";
-import { compareText, type Json, type JsonObject } from "#kube/json.ts";
+import { compareText, isRecord, type Json, type JsonObject } from "#kube/json.ts";
 import { describeObject, type Resource } from "#kube/object.ts";
 import { Cache } from "#toolkit/cache.ts";
 import { flavorResource, formatAmount, max, type Usage } from "../amounts.ts";
@@ -139,7 +139,7 @@ function fairSharing(node: QuotaNode | undefined, { settings, dialect }: Model) 
 }
 
 function statusWrite({ resource, fact, changes }: QueueReport): Update {
-  const body = { status: Object.fromEntries(changes.map(([field, value]) => [field, value ?? null])) };
+  const body = { status: Object.fromEntries(changes.map(([field, value]) => [field, asWritten(value)])) };
   const reason = `Report ${changes.map(([field]) => field).join(", ")}`;
   const mayLag = !("conditions" in body.status);
   return {
@@ -152,6 +152,12 @@ function statusWrite({ resource, fact, changes }: QueueReport): Update {
     reason,
     mayLag,
   };
+}
+
+/** A fact holds a large share as text, and the API server takes only an integer. */
+function asWritten(value: Json | undefined): unknown {
+  const share = isRecord(value) ? value.weightedShare : undefined;
+  return typeof share === "string" ? { weightedShare: BigInt(share) } : (value ?? null);
 }
 
 function troubleNote({ resource, fact, trouble }: QueueReport): Note[] {

@@ -1,6 +1,6 @@
 import { Cache } from "#toolkit/cache.ts";
-import { addTo, resourceOf } from "../amounts.ts";
-import { MAX_WEIGHTED_SHARE } from "../facts/queues.ts";
+import { addTo, MAX_AMOUNT, resourceOf } from "../amounts.ts";
+import { exactly } from "../facts/queues.ts";
 import { ceiling } from "./account.ts";
 import type { QuotaNode } from "./node.ts";
 
@@ -30,9 +30,9 @@ export function compareShares(a: Share, b: Share): number {
   return Number(a.weightless) - Number(b.weightless) || a.value - b.value;
 }
 
-export function weightedShareOf(node: QuotaNode): number {
+export function weightedShareOf(node: QuotaNode): number | string {
   const { weightless, value } = shareOf(node);
-  return weightless ? MAX_WEIGHTED_SHARE : Math.min(Math.ceil(value), MAX_WEIGHTED_SHARE);
+  return exactly(weightless || value >= MAX_AMOUNT ? MAX_AMOUNT : BigInt(Math.ceil(value)));
 }
 
 const lendables = new Cache<Map<string, bigint>>();

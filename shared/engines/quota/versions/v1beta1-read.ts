@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { Fields } from "#kube/json.ts";
-import { ClusterQueue, Cohort, LocalQueue } from "../facts/queues.ts";
+import { ClusterQueue, Cohort, LocalQueue, SearchPolicy } from "../facts/queues.ts";
 import { Workload } from "../facts/workload.ts";
 import { POD_PRIORITY, priorityClassSource, WORKLOAD_PRIORITY } from "../names.ts";
 
@@ -22,17 +22,12 @@ function upgraded<Old, Fact>(old: z.ZodType<Old>, convert: (object: Old) => unkn
   return old.transform(convert).pipe(current).meta(meta);
 }
 
-const SearchPolicy = z
-  .string()
-  .transform((policy) => (policy === "Borrow" || policy === "Preempt" ? "MayStopSearch" : policy))
-  .optional();
-
 const OldQueueShape = z.looseObject({
   spec: section({
     cohort: Text,
     admissionChecks: z.array(z.string()).optional(),
     admissionChecksStrategy: Any,
-    flavorFungibility: section({ whenCanBorrow: SearchPolicy, whenCanPreempt: SearchPolicy }),
+    flavorFungibility: section({ whenCanBorrow: SearchPolicy.optional(), whenCanPreempt: SearchPolicy.optional() }),
   }),
 });
 

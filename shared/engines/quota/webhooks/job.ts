@@ -4,15 +4,19 @@ import { DnsSubdomain } from "#kube/names.ts";
 import { Labels } from "#kube/selectors.ts";
 import type { Adapter } from "../jobs/adapter.ts";
 import { saysSuspended } from "../jobs/suspension.ts";
-import { MAX_EXEC_TIME_LABEL, PRIORITY_CLASS_LABEL, QUEUE_LABEL } from "../names.ts";
+import { MAX_EXEC_TIME_LABEL, PREBUILT_LABEL, PRIORITY_CLASS_LABEL, QUEUE_LABEL } from "../names.ts";
+import { gatesOnlyGo, validGates } from "./gates.ts";
 import { type Context, integerWhere, type Problems, type Validator, validator } from "./rules.ts";
 
 interface Job {
   labels: Labels;
+  annotations: Labels;
   isSuspended: boolean;
 }
 
-const Labelled = z.looseObject({ metadata: z.object({ labels: Labels.default({}) }).prefault({}) });
+const Labelled = z.looseObject({
+  metadata: z.object({ labels: Labels.default({}), annotations: Labels.default({}) }).prefault({}),
+});
 
 const labelPath = (key: string) => `metadata.labels[${key}]`;
 const labelOf = ({ labels }: Job, key: string) => labels[key] ?? "";
@@ -27,6 +31,9 @@ export function jobValidator(adapter: Adapter): Validator {
 function* state(job: Job): Problems {
   const queue = labelOf(job, QUEUE_LABEL);
   if (queue) yield* violations(DnsSubdomain, queue, labelPath(QUEUE_LABEL));
+  const prebuilt = prebuiltOf(job);
+  if (prebuilt.name) yield* violations(DnsSubdomain, prebuilt.name, prebuilt.field);
+  yield* validGates(job);
   const seconds = job.labels[MAX_EXEC_TIME_LABEL];
   if (seconds === undefined) return;
   yield* integerWhere((value) => value > 0, "should be greater than 0", seconds, labelPath(MAX_EXEC_TIME_LABEL));
@@ -36,6 +43,8 @@ function* change(job: Job, old: Job | undefined, context: Context): Problems {
   if (!old) return;
   yield* queueChange(job, old, context);
   yield* priorityClassChange(job, old);
+  yield* prebuiltChange(job, old);
+  yield* gatesOnlyGo(job, old);
   const seconds = labelOf(job, MAX_EXEC_TIME_LABEL);
   if (seconds !== labelOf(old, MAX_EXEC_TIME_LABEL) && !(job.isSuspended && old.isSuspended)) {
     yield immutable(labelPath(MAX_EXEC_TIME_LABEL), seconds);
@@ -58,4 +67,17 @@ function* priorityClassChange(job: Job, old: Job): Problems {
   if (name && !oldName && !job.isSuspended) {
     yield invalid(field, name, "WorkloadPriorityClass cannot be added to a non-suspended workload");
   }
+}
+
+function* prebuiltChange(job: Job, old: Job): Problems {
+  const [after, before] = [prebuiltOf(job), prebuiltOf(old)];
+  if (after.name === before.name || job.isSuspended) return;
+  yield immutable(before.isAnnotation ? before.field : after.field, after.name);
+}
+
+function prebuiltOf(job: Job) {
+  const annotated = job.annotations[PREBUILT_LABEL];
+  return annotated
+    ? { name: annotated, field: `metadata.annotations[${PREBUILT_LABEL}]`, isAnnotation: true }
+    : { name: labelOf(job, PREBUILT_LABEL), field: labelPath(PREBUILT_LABEL), isAnnotation: false };
 }

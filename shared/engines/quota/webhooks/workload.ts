@@ -5,6 +5,7 @@ import { parseQuantity, ResourceList } from "#kube/quantity.ts";
 import { Labels } from "#kube/selectors.ts";
 import { toAmount } from "../amounts.ts";
 import { PodSetUpdate } from "../facts/workload.ts";
+import { gatesOnlyGo, validGates } from "./gates.ts";
 import type { Problems, Rules } from "./rules.ts";
 import { listOf, meaningOf, notNegative, validAnnotations, validLabels, validTolerations } from "./values.ts";
 
@@ -32,6 +33,7 @@ const Assignment = z.looseObject({
 });
 
 const Workload = z.object({
+  metadata: z.object({ annotations: Labels.nullish() }).prefault({}),
   spec: z.object({ podSets: listOf(PodSet) }).prefault({}),
   status: z
     .object({
@@ -52,11 +54,13 @@ export const workloadRules: Rules<Workload> = {
     const variable = podSets.filter(({ minCount }) => minCount !== undefined).length;
     if (variable > 1) yield invalid("spec.podSets", variable, "at most one podSet can use minCount");
     if (isReserving(workload)) yield* validAdmission(workload);
+    yield* validGates(workload.metadata);
     yield* validReclaimablePods(workload);
     yield* validPodSetUpdates(workload);
   },
   *change(workload, old) {
     if (!old) return;
+    yield* gatesOnlyGo(workload.metadata, old.metadata);
     if (isReserving(old)) yield* frozenPodSets(workload, old);
     if (isReserving(old) && isReserving(workload)) yield* reclaimablePodsOnlyGrow(workload, old);
     const [admission, oldAdmission] = [workload.status.admission, old.status.admission];

@@ -3,7 +3,7 @@ import { formatTime } from "#kube/time.ts";
 import type { ClusterQueue } from "../facts/queues.ts";
 import type { Admission, CheckState } from "../facts/workload.ts";
 import { flavorsOf } from "../queues/activity.ts";
-import type { Draft } from "./draft.ts";
+import { type Draft, timeOf } from "./draft.ts";
 
 export function checksIn({ status }: Draft, state: "Retry" | "Rejected"): CheckState[] {
   return status.admissionChecks?.filter((check) => check.state === state) ?? [];
@@ -37,6 +37,25 @@ export function resetChecks(draft: Draft): void {
     return { ...pending(draft, check.name, `Reset to Pending after eviction. Previously: ${check.state}`), retryCount };
   });
   draft.put("admissionChecks", reset);
+}
+
+/** Keeps it out of its queue for the longest delay that a check in `Retry` asks for, or an earlier backoff's. */
+export function backOffForRetries(draft: Draft): void {
+  const { requeueState } = draft.status;
+  const times = checksIn(draft, "Retry").flatMap(({ lastTransitionTime, requeueAfterSeconds }) =>
+    requeueAfterSeconds ? [timeOf(lastTransitionTime) + requeueAfterSeconds * 1000] : [],
+  );
+  if (times.length === 0) return;
+  const requeueAt = formatTime(Math.max(timeOf(requeueState?.requeueAt), ...times));
+  draft.put("requeueState", { ...requeueState, requeueAt });
+}
+
+/** An eviction resets the checks as it begins. A `Retry` that arrives after that would otherwise stand for ever. */
+export function takeLateRetries(draft: Draft): void {
+  if (!draft.is("Evicted") || checksIn(draft, "Retry").length === 0) return;
+  backOffForRetries(draft);
+  resetChecks(draft);
+  draft.because("Reset the checks, since one said Retry after its eviction began");
 }
 
 function applicableChecks(queue: ClusterQueue, admission: Admission | undefined): string[] {

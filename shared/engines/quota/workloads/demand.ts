@@ -2,7 +2,7 @@ import { compareText, digest } from "#kube/json.ts";
 import { divideUp, UNIT } from "#kube/quantity.ts";
 import { Cache } from "#toolkit/cache.ts";
 import { type Amounts, addTo, formatAmounts, MAX_AMOUNT, min, toAmount } from "../amounts.ts";
-import type { LimitRange, PodSpec } from "../facts/built-in.ts";
+import type { LimitRange, PodSpec, RuntimeClass } from "../facts/built-in.ts";
 import type { Workload, WorkloadStatus } from "../facts/workload.ts";
 import type { Model } from "../model.ts";
 import type { Settings } from "../settings.ts";
@@ -32,8 +32,8 @@ const alike = new Cache<Map<string, Demand>>();
 
 export function demandOf(workload: Workload, model: Model): Demand {
   const limitRanges = model.limitRanges.get(workload.metadata.namespace ?? "")?.facts ?? [];
-  const overheads = workload.spec.podSets.map(({ template }) => overheadOf(template?.spec, model));
-  const inputs = [model.settings, ...limitRanges, ...overheads];
+  const runtimeClasses = workload.spec.podSets.map(({ template }) => runtimeClassOf(template?.spec, model));
+  const inputs = [model.settings, ...limitRanges, ...runtimeClasses];
   return demands.get(workload, inputs, () => {
     const known = alike.get(model, [], () => new Map());
     const key = likenessOf(workload, limitRanges);
@@ -61,8 +61,11 @@ export function totalRequests({ perPod, count }: PodSetDemand): Map<string, bigi
 
 function measure(workload: Workload, limitRanges: readonly LimitRange[], model: Model): Demand {
   const measured = workload.spec.podSets.map((podSet, index) => {
-    const pod = { ...podSet.template?.spec, overhead: overheadOf(podSet.template?.spec, model) };
-    const { requests, ...errors } = podRequests(pod, `spec.podSets[${index}].template.spec`, limitRanges);
+    const path = `spec.podSets[${index}].template.spec`;
+    const own: PodSpec = podSet.template?.spec ?? {};
+    const runtimeClass = runtimeClassOf(own, model);
+    const pod = runtimeClass ? withRuntimeClass(own, runtimeClass) : own;
+    const { requests, ...errors } = podRequests(pod, path, limitRanges);
     const demand: PodSetDemand = {
       name: podSet.name,
       count: neededCount(workload, podSet),
@@ -70,24 +73,43 @@ function measure(workload: Workload, limitRanges: readonly LimitRange[], model: 
       perPod: toAmounts(transform(requests, model.settings)),
       placement: { nodeSelector: pod.nodeSelector, affinity: pod.affinity, tolerations: pod.tolerations },
     };
-    return { demand, ...errors };
+    return { demand, ...errors, conflicts: selectorConflicts(own, runtimeClass, path) };
   });
   const podSets = measured.map(({ demand }) => demand);
   const aboveLimits = measured.flatMap((podSet) => podSet.aboveLimits);
   const outOfRange = measured.flatMap((podSet) => podSet.outOfRange);
+  const conflicts = measured.flatMap((podSet) => podSet.conflicts);
   return {
     podSets,
     shape: digest(podSets.map((podSet) => ({ ...podSet, perPod: [...podSet.perPod] }))),
     resourceRequests: podSets.map((podSet) => ({ name: podSet.name, resources: formatAmounts(totalRequests(podSet)) })),
     invalid:
       describe("resources validation failed", aboveLimits) ??
-      describe("resources didn't satisfy LimitRange constraints", outOfRange),
+      describe("resources didn't satisfy LimitRange constraints", outOfRange) ??
+      describe("node selector conflicts with its RuntimeClass", conflicts),
   };
 }
 
-function overheadOf(pod: PodSpec | undefined, { runtimeClasses }: Model): PodSpec["overhead"] {
-  if (!pod?.runtimeClassName || Object.keys(pod.overhead ?? {}).length > 0) return pod?.overhead;
-  return runtimeClasses.facts.get(pod.runtimeClassName)?.overhead?.podFixed;
+function runtimeClassOf(pod: PodSpec | undefined, { runtimeClasses }: Model): RuntimeClass | undefined {
+  return runtimeClasses.facts.get(pod?.runtimeClassName ?? "");
+}
+
+/** As the API server completes each pod that it creates. */
+function withRuntimeClass(pod: PodSpec, { overhead, scheduling }: RuntimeClass): PodSpec {
+  return {
+    ...pod,
+    overhead: Object.keys(pod.overhead ?? {}).length > 0 ? pod.overhead : overhead?.podFixed,
+    nodeSelector: { ...pod.nodeSelector, ...scheduling?.nodeSelector },
+    tolerations: [...(pod.tolerations ?? []), ...(scheduling?.tolerations ?? [])],
+  };
+}
+
+/** The API server would refuse every such pod, so quota for them would lie idle. */
+function selectorConflicts(pod: PodSpec, runtimeClass: RuntimeClass | undefined, path: string): string[] {
+  const own = new Map(Object.entries(pod.nodeSelector ?? {}));
+  return Object.entries(runtimeClass?.scheduling?.nodeSelector ?? {})
+    .filter(([key, value]) => (own.get(key) ?? value) !== value)
+    .map(([key, value]) => `${path}.nodeSelector[${key}]: must be "${value}" or left out`);
 }
 
 function transform(requests: Values, { resources }: Settings): Values {

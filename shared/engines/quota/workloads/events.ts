@@ -24,7 +24,8 @@ function eventFor({ type, status, reason, message }: Condition): Event | undefin
     case "Evicted":
       return { type: "Normal", reason: `EvictedDueTo${reason}`, message };
     case "DeactivationTarget":
-      return reason === "AdmissionCheck" ? { type: "Warning", reason: "AdmissionCheckRejected", message } : undefined;
+      if (reason !== "AdmissionCheck") return undefined;
+      return { type: "Warning", reason: "AdmissionCheckRejected", message: `Deactivated due to ${message}` };
     default:
       return undefined;
   }

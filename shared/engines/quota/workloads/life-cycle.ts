@@ -2,7 +2,7 @@ import type { Model } from "../model.ts";
 import { GROUP, JOB_UID_LABEL } from "../names.ts";
 import { hasFinalizer, withoutFinalizer } from "../queues/finalizers.ts";
 import type { Forest } from "../queues/queue.ts";
-import { checksIn, describeChecks } from "./checks.ts";
+import { checksIn, describeChecks, takeLateRetries } from "./checks.ts";
 import { enforceRetention } from "./deadlines.ts";
 import { type Draft, timeOf } from "./draft.ts";
 import { expireBackoff, tendPending } from "./requeue.ts";
@@ -21,6 +21,7 @@ export function tend(draft: Draft, model: Model, forest: Forest): void {
   const rejected = checksIn(draft, "Rejected");
   if (rejected.length > 0) return targetForDeactivation(draft, "AdmissionCheck", describeChecks(rejected));
 
+  takeLateRetries(draft);
   expireBackoff(draft);
   const admission = draft.heldAdmission;
   if (admission) tendReservation(draft, admission, model, forest);

@@ -9,6 +9,7 @@ export interface Eviction {
   underlyingCause?: string;
 }
 
+export const UNSATISFIED_CHECKS = "UnsatisfiedAdmissionChecks";
 export const OWNER_NOT_FOUND = { reason: "OwnerNotFound", message: "The workload's owner no longer exists" };
 
 /** Gives the Workload quota, and admits it unless a check is outstanding. */
@@ -36,11 +37,15 @@ export function markAdmitted(draft: Draft): void {
 }
 
 export function admitIfChecked(draft: Draft): void {
-  const outstanding = outstandingChecks(draft).map(({ name }) => name);
-  if (outstanding.length === 0) return markAdmitted(draft);
-  const reason = "UnsatisfiedAdmissionChecks";
-  markUnadmitted(draft, reason, "The workload has not all checks ready");
-  draft.note = { reason, message: `It has quota, and waits for AdmissionCheck(s): ${outstanding.join(", ")}` };
+  if (outstandingChecks(draft).length === 0) return markAdmitted(draft);
+  markUnadmitted(draft, UNSATISFIED_CHECKS, "The workload has not all checks ready");
+  noteOutstandingChecks(draft);
+}
+
+export function noteOutstandingChecks(draft: Draft): void {
+  const names = outstandingChecks(draft).map(({ name }) => name);
+  const message = `It has quota, and waits for AdmissionCheck(s): ${names.join(", ")}`;
+  draft.note = { reason: UNSATISFIED_CHECKS, message };
 }
 
 /** Leaves the Workload without quota, and says why. */

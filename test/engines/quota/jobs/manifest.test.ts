@@ -57,11 +57,6 @@ test("a Job whose class is missing says so, and is queued once the class exists"
 test.each([
   ["its queue", { metadata: { labels: { [`${K}queue-name`]: "other" } } }, { spec: { queueName: "other" } }],
   ["its class", { metadata: { labels: { [`${K}priority-class`]: "idle" } } }, { spec: { priority: 1 } }],
-  [
-    "its gates",
-    { metadata: { annotations: { [`${K}admission-gated-by`]: "a.io/b" } } },
-    { metadata: { annotations: { [`${K}admission-gated-by`]: "a.io/b" } } },
-  ],
   ["its size", { spec: { parallelism: 2 } }, { spec: { podSets: [{ count: 2 }] } }],
   [
     "its time limit",
@@ -79,6 +74,13 @@ test.each([
   const changed = workloadOf(await rest(world.patch("Job/j", patch)));
   expect(changed).toMatchObject(expected);
   expect(changed.metadata.creationTimestamp).toBe(creationTimestamp);
+});
+
+test("a gate that a Job loses goes from its Workload, and the others stay", async () => {
+  const gated = (gates) => ({ annotations: { [`${K}admission-gated-by`]: gates } });
+  const world = await rested(job("j", gated("a.io/b, a.io/c")));
+  await rest(world.patch("Job/j", { metadata: gated("a.io/c") }));
+  expect(workloadOf(world).metadata).toMatchObject(gated("a.io/c"));
 });
 
 test("a gated Job starts once the gate is taken off it", async () => {

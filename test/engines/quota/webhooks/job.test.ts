@@ -9,6 +9,12 @@ const running = (labels = {}) => submittedJob({ labels: { [QUEUE]: "main", ...la
 const suspended = (labels = {}) => submittedJob({ labels: { [QUEUE]: "main", ...labels }, suspend: true });
 const partial = (minimum, spec) =>
   submittedJob({ annotations: { "kueue.x-k8s.io/job-min-parallelism": minimum }, parallelism: 4, ...spec });
+const PREBUILT = "kueue.x-k8s.io/prebuilt-workload-name";
+const annotated = (annotations, spec = {}) => submittedJob({ labels: { [QUEUE]: "main" }, annotations, ...spec });
+const gated = (gates) => annotated({ "kueue.x-k8s.io/admission-gated-by": gates });
+const prebuilt = (name, spec = {}) => annotated({ [PREBUILT]: name }, spec);
+const equal = (value, spec = {}) =>
+  annotated({ "kueue.x-k8s.io/job-completions-equal-parallelism": value }, { parallelism: 4, completions: 4, ...spec });
 const containing = (problem) => (problem ? [expect.stringContaining(problem)] : []);
 
 test.each([
@@ -25,6 +31,17 @@ test.each([
   ["a minimum of 0", partial("0"), "should be between 0 and 3"],
   ["a minimum of the count", partial("4"), "should be between 0 and 3"],
   ["a minimum of the completions", partial("2", { completions: 2 }), "should be between 0 and 1"],
+  ["two gates", gated("a.io/b, a.io/c"), undefined],
+  ["a gate with no domain", gated("budget"), "must be a domain-prefixed path"],
+  ["an empty gate", gated("a.io/b,"), "cannot contain empty gate names"],
+  ["a gate twice", gated("a.io/b,a.io/b"), "duplicate gate name: a.io/b"],
+  ["a long gate", gated(`a.io/${"b".repeat(59)}`), "may not be more than 63 bytes"],
+  ["a bad prebuilt name", prebuilt("A b"), `metadata.annotations[${PREBUILT}]: Invalid value`],
+  ["equal completions", equal("T", { completionMode: "Indexed" }), undefined],
+  ["equal completions that are not Indexed", equal("1"), "should not be enabled for NonIndexed jobs"],
+  ["equal completions that differ", equal("true", { completionMode: "Indexed", completions: 5 }), "spec.completions"],
+  ["equal completions turned off", equal("False"), undefined],
+  ["equal completions that are no boolean", equal("yes"), "should be a boolean"],
 ])("creating a Job with %s", (_name, job, problem) => {
   expect(problemsOf(job)).toEqual(containing(problem));
 });
@@ -50,6 +67,14 @@ test.each([
   ["removing the class", suspended({ [PRIORITY_CLASS]: "a" }), suspended(), "cannot be removed from a workload"],
   ["adding a class while suspended", suspended(), suspended({ [PRIORITY_CLASS]: "a" }), undefined],
   ["adding a class while running", running(), running({ [PRIORITY_CLASS]: "a" }), "cannot be added to a non-suspended"],
+  ["adding a gate", running(), gated("a.io/b"), "cannot add admission gate after creation"],
+  ["swapping a gate", gated("a.io/b"), gated("a.io/c"), "can only remove gates, not add new ones"],
+  ["removing a gate", gated("a.io/b,a.io/c"), gated("a.io/c"), undefined],
+  ["renaming a running Job's prebuilt Workload", prebuilt("a"), prebuilt("b"), IMMUTABLE],
+  ["the same by label", running({ [PREBUILT]: "a" }), running({ [PREBUILT]: "b" }), IMMUTABLE],
+  ["dropping its name", prebuilt("a"), running(), `metadata.annotations[${PREBUILT}]`],
+  ["moving its name to an annotation", running({ [PREBUILT]: "a" }), prebuilt("a"), undefined],
+  ["renaming it while suspended", prebuilt("a", { suspend: true }), prebuilt("b", { suspend: true }), undefined],
   ["stopping a Job with an old bad label", running({ [SECONDS]: "0" }), suspended({ [SECONDS]: "0" }), undefined],
 ])("%s", (_name, old, job, problem) => {
   expect(problemsOf(job, { old })).toEqual(containing(problem));
