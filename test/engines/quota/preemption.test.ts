@@ -64,7 +64,7 @@ describe("within a queue", () => {
 
   test("an eviction is a claim, and is not repeated while it is open", () => {
     const world = unsettled([within(2), holder("a"), holder("b"), workload("w", { priority: 1 })]).claim();
-    expect([...world.claims]).toEqual([["team/a", { kind: "evict", reason: "Preempted" }]]);
+    expect([...world.claims]).toEqual([["team/a", { kind: "evict", reason: "Preempted", preemptor: "uid-w" }]]);
     expect(world.plan().writes.filter(({ spends }) => spends)).toEqual([]);
   });
 

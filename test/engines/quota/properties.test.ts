@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { fleets, limitsPassed, pinned } from "./random-fleet.ts";
 import { settled, unsettled } from "./world.ts";
 
-const RUNS = { seed: 20_260_101, numRuns: 80 };
+const RUNS = { seed: 20_260_101, numRuns: 80, endOnFailure: true };
 const busy = ({ objects, waves: [first, second], settings }) =>
   settled([objects, first], settings).advance(5).add(second);
 

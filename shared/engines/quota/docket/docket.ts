@@ -4,7 +4,6 @@ import { adapters } from "../jobs/adapters.ts";
 import { type OpenStart, openStarts } from "../jobs/open-starts.ts";
 import type { Model } from "../model.ts";
 import type { Forest } from "../queues/queue.ts";
-import { Line } from "../scheduling/line.ts";
 import { schedule } from "../scheduling/schedule.ts";
 import type { Draft } from "../workloads/draft.ts";
 import { Kin } from "./kin.ts";
@@ -84,12 +83,12 @@ export class Docket {
     // Any Workload whose pods are not ready then holds up those of every tree.
     const areTreesJoined = enable && blockAdmission;
     const roots = new Set(queueNames.map((name) => queues.get(name)?.root));
-    const lines = [...queues.values()]
+    const pending = [...queues.values()]
       .filter(({ root }) => areTreesJoined || roots.has(root))
-      .map((queue) => new Line(queue, byQueue.get(queue.name)?.entries ?? [], model));
+      .map((queue) => [queue, byQueue.get(queue.name)?.entries ?? []] as const);
     const hasUnready = [...byQueue.values()].some((roster) => roster.hasUnready);
 
-    const claimed = schedule(lines, model, hasUnready);
+    const { lines, claimed } = schedule(new Map(pending), model, hasUnready);
     for (const { queue, hasNews } of lines) if (hasNews) byQueue.get(queue.name)?.reopen();
     for (const draft of claimed) this.#rosters.of(draft)?.reopen();
     return { lines, claimed };

@@ -3,6 +3,7 @@ import { describeObject } from "#kube/object.ts";
 import { counted } from "#kube/words.ts";
 import { adapterFor } from "../jobs/adapters.ts";
 import { controllerOf } from "../jobs/pairing.ts";
+import { preemptorOf } from "../preemption/candidates.ts";
 import type { Draft } from "../workloads/draft.ts";
 
 const MAX_NAMED = 5;
@@ -56,10 +57,6 @@ export function allOf(items: readonly string[]): string {
   return items.length > 1 ? `${items.slice(0, -1).join(", ")} and ${items.at(-1)}` : (items[0] ?? "");
 }
 
-/** A preemption's message is the only record of whom it was for. */
 export function isPreemptedFor(victim: Draft, { workload }: Draft): boolean {
-  return (
-    victim.is("Preempted") &&
-    victim.condition("Preempted")?.message.includes(`(UID: ${workload.metadata.uid},`) === true
-  );
+  return victim.is("Preempted") && preemptorOf(victim) === workload.metadata.uid;
 }

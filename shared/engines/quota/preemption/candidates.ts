@@ -2,6 +2,7 @@ import type { Usage } from "../amounts.ts";
 import type { PreemptionPolicy } from "../facts/queues.ts";
 import type { Model } from "../model.ts";
 import { type Holder, Queue } from "../queues/queue.ts";
+import type { Bookings } from "../scheduling/bookings.ts";
 import type { QuotaNode } from "../tree/node.ts";
 import { compareUids, type Draft } from "../workloads/draft.ts";
 
@@ -12,6 +13,8 @@ export interface Contender {
   draft: Draft;
   queue: Queue;
   model: Model;
+  /** What earlier Workloads of the same decision count on. */
+  bookings?: Bookings;
   /** Narrows the search for victims. */
   spares?: (holder: Holder) => boolean;
 }
@@ -30,16 +33,33 @@ export interface Victim {
 
 /** The Workloads of one queue that hold contested quota and that the contender's policy lets it evict. */
 export function candidatesIn(queue: Queue, contest: Contest): Holder[] {
-  const { withinClusterQueue, reclaimWithinCohort } = contest.queue.spec.preemption;
-  const policy = queue === contest.queue ? withinClusterQueue : reclaimWithinCohort;
+  const policy = policyTowards(queue, contest);
   if (policy === "Never" || !queue.admits) return [];
   return queue.holders.filter(
     (holder) =>
+      !contest.spares?.(holder) &&
       permits(policy, contest.draft, holder.draft) &&
       contest.contested.some((key) => holder.usage.get(key)) &&
       holder.draft.lock !== "unreadable" &&
-      !contest.spares?.(holder),
+      !contest.bookings?.isGone(holder),
   );
+}
+
+/** Whether the contender's policies let it evict any Workload that holds this resource, or that did until a booking. */
+export function hasCandidates(contender: Contender, key: string): boolean {
+  const { draft, queue: own, bookings } = contender;
+  return queuesBelow(own.root, () => own.preempts).some((queue) =>
+    queue.holders.some(
+      (holder) =>
+        holder.usage.get(key) &&
+        permits(policyTowards(queue, contender), draft, holder.draft) &&
+        (queue === own || bookings?.isGone(holder) || queue.borrowsIn([key])),
+    ),
+  );
+}
+
+function policyTowards(queue: Queue, { queue: own }: Contender): PreemptionPolicy {
+  return queue === own ? own.spec.preemption.withinClusterQueue : own.spec.preemption.reclaimWithinCohort;
 }
 
 export function queuesBelow(node: QuotaNode, enters: (node: QuotaNode) => boolean): Queue[] {
@@ -55,6 +75,11 @@ export function branchOf(queue: Queue, other: Queue): QuotaNode[] {
 /** Whether it is going to give up its quota anyway. */
 export function isLeaving({ draft }: Holder): boolean {
   return ["Evicted", "DeactivationTarget", "Finished"].some((type) => draft.is(type)) || !draft.heldAdmission;
+}
+
+/** The uid of the Workload that it was last preempted for. The message is the only record of that, as in Kueue. */
+export function preemptorOf(victim: Draft): string | undefined {
+  return /\(UID: ([^,)]+)/.exec(victim.condition("Preempted")?.message ?? "")?.[1];
 }
 
 export function leavingFirst(a: Holder, b: Holder): number {
@@ -89,7 +114,8 @@ export function restore(victims: readonly Victim[]): void {
   for (const { holder } of victims) holder.queue.charge(holder.usage);
 }
 
-function permits(policy: PreemptionPolicy, contender: Draft, candidate: Draft): boolean {
+export function permits(policy: PreemptionPolicy, contender: Draft, candidate: Draft): boolean {
+  if (policy === "Never") return false;
   if (candidate.priority < contender.priority) return true;
   if (goesInCircles(contender, candidate)) return false;
   const isNewerEqual = candidate.priority === contender.priority && candidate.queueTime > contender.queueTime;
@@ -102,8 +128,7 @@ function permits(policy: PreemptionPolicy, contender: Draft, candidate: Draft): 
  */
 function goesInCircles(contender: Draft, candidate: Draft): boolean {
   if (!wasPreemptedOften(candidate) || candidate.is("Evicted")) return false;
-  const lastPreemption = candidate.condition("Preempted")?.message ?? "";
-  return wasPreemptedOften(contender) || lastPreemption.includes(`(UID: ${contender.workload.metadata.uid},`);
+  return wasPreemptedOften(contender) || preemptorOf(candidate) === contender.workload.metadata.uid;
 }
 
 function wasPreemptedOften({ status }: Draft): boolean {

@@ -18,47 +18,95 @@ import {
 /** Each queue's candidates, the next one last. */
 type Pool = Map<Queue, Holder[]>;
 
-/** Victims from those who borrow most. None unless they would make room. */
+const MAX_SEARCHES = 4;
+
+/**
+ * Victims from those who borrow most. None unless they would make room.
+ *
+ * A victim from the contender's own branch lowers its share. If that one is then spared, the others may no longer be
+ * fair, and could preempt the contender in turn. So they are checked again, and the search is repeated without it.
+ */
 export function fairVictims(contest: Contest, strategies: readonly Strategy[]): Victim[] {
   const { queue, request } = contest;
-  const victims: Victim[] = [];
-  let isEnough = false;
+  const spared = new Set<Holder>();
+  const spares = (holder: Holder) => spared.has(holder) || contest.spares?.(holder) === true;
+  for (let left = MAX_SEARCHES; left > 0; left--) {
+    const taken = takeUntilRoom({ ...contest, spares }, strategies);
+    const needed = spareNeedless(taken, () => queue.fits(request));
+    if (needed.length === taken.length) return needed;
+    const justified = justify(needed, contest, strategies);
+    if (justified) return justified;
+    for (const victim of taken) if (!needed.includes(victim)) spared.add(victim.holder);
+  }
+  return [];
+}
 
+/** Leaves the victims' quota refunded. */
+function takeUntilRoom(contest: Contest, strategies: readonly Strategy[]): Victim[] {
+  const { queue, request } = contest;
+  const victims: Victim[] = [];
   queue.charge(request);
   for (const victim of offers(contest, strategies)) {
     remove([victim]);
     victims.push(victim);
     queue.refund(request);
-    isEnough = queue.fits(request);
+    if (queue.fits(request)) return victims;
     queue.charge(request);
-    if (isEnough) break;
   }
   queue.refund(request);
-
-  if (isEnough) return spareNeedless(victims, () => queue.fits(request));
   restore(victims);
   return [];
+}
+
+/** The victims with their reasons, if each is fair when only these are evicted. The nearest go first, as they help most. */
+function justify(victims: readonly Victim[], contest: Contest, strategies: readonly Strategy[]): Victim[] | undefined {
+  const { queue, request } = contest;
+  const distance = ({ holder }: Victim) => branchOf(queue, holder.queue).length;
+  const justified: Victim[] = [];
+  queue.charge(request);
+  for (const { holder } of victims.toSorted((a, b) => distance(a) - distance(b))) {
+    const reason = strategies.map((strategy) => reasonToTake(holder, strategy, contest)).find(Boolean);
+    if (!reason) break;
+    justified.push({ holder, reason });
+    holder.queue.refund(holder.usage);
+  }
+  queue.refund(request);
+  restore(justified);
+  return justified.length === victims.length ? justified : undefined;
 }
 
 /** Yields one victim at a time. It expects the request to be charged, and each victim removed before the next. */
 function* offers(contest: Contest, [first, second]: readonly Strategy[]): Generator<Victim, void> {
   const pool = poolFor(contest);
-  const refused: Pool = new Map();
-  for (let target; first && (target = descend(contest.queue.root, pool, contest)); ) {
+  while (first && (yield* sweep(pool, first, contest)));
+  for (let target; second && (target = descend(contest.queue.root, pool, contest)); ) {
+    pool.delete(target.queue);
+    if (isFair(target, second, contest)) yield { holder: target, reason: "InCohortFairSharing" };
+  }
+}
+
+/**
+ * Offers each candidate to the strategy once, and leaves the refused in the pool. Says whether they deserve another
+ * look, because a later victim came from the contender's own branch and so lowered its share.
+ */
+function* sweep(pool: Pool, strategy: Strategy, contest: Contest): Generator<Victim, boolean> {
+  const { root, path } = contest.queue;
+  const refused: Holder[] = [];
+  let hasShareFallen = false;
+  for (let target; (target = descend(root, pool, contest)); ) {
     const candidates = pool.get(target.queue) ?? [];
     for (let holder = candidates.pop(); holder; holder = candidates.pop()) {
-      const reason = reasonToTake(holder, first, contest);
+      const reason = reasonToTake(holder, strategy, contest);
       if (reason) {
+        hasShareFallen ||= refused.length > 0 && holder.queue.path.at(-2) === path.at(-2);
         yield { holder, reason };
         break;
       }
-      if (!refused.has(holder.queue)) refused.set(holder.queue, [holder]);
+      refused.push(holder);
     }
   }
-  for (let target; second && (target = descend(contest.queue.root, refused, contest)); ) {
-    refused.delete(target.queue);
-    if (isFair(target, second, contest)) yield { holder: target, reason: "InCohortFairSharing" };
-  }
+  for (const holder of refused.reverse()) pool.get(holder.queue)?.push(holder);
+  return hasShareFallen;
 }
 
 function poolFor(contest: Contest): Pool {

@@ -26,6 +26,7 @@ export function preempt({ draft, queue }: Pick<Contender, "draft" | "queue">, vi
     holder.draft.set("Preempted", true, reason, message);
     holder.draft.because(`Make room for ${draft.subject}`);
     evict(holder.draft, { reason: "Preempted", message });
+    holder.draft.spends = { kind: "evict", reason: "Preempted", preemptor: uid };
     const about = { resource: watches.workloads.resource, target: draft.workload.metadata };
     const summary = `Preempted workload ${holder.draft.key} in ClusterQueue ${holder.queue.name} due to ${CAUSES[reason]}`;
     holder.draft.events.push({ type: "Normal", reason: "PreemptedWorkload", message: summary, about });

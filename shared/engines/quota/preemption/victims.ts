@@ -6,10 +6,10 @@ import { fairVictims } from "./fair.ts";
 
 /** Workloads whose eviction would make room for a request that does not fit, with none to spare; or none at all. */
 export function findVictims(contender: Contender, request: Usage): Victim[] {
-  const { draft, queue, model, spares } = contender;
+  const { draft, queue, model, bookings, spares } = contender;
   if (!queue.preempts) return [];
   const contested = [...request].filter(([key, amount]) => amount > available(queue.account(key))).map(([key]) => key);
-  const contest = { draft, queue, model, spares, request, contested };
+  const contest = { draft, queue, model, bookings, spares, request, contested };
   const { fairSharing } = model.settings;
   return fairSharing ? fairVictims(contest, fairSharing.preemptionStrategies) : classicVictims(contest);
 }

@@ -11,7 +11,8 @@ import { type Choice, Grade, type Rating, searchFlavors } from "./flavor-search.
 export type Starts = ReadonlyMap<string, number>;
 
 export interface Assignment {
-  result: "fit" | "preempt" | "noFit";
+  /** `fitLater` is for one that fits once the victims of others have gone. */
+  result: "fit" | "fitLater" | "preempt" | "noFit";
   podSets: Admission["podSetAssignments"];
   usage: Usage;
   borrowLevel: number;
@@ -48,7 +49,7 @@ export function assignFlavors(contender: Contender, demands: readonly PodSetDema
   }
 
   const { usage, resume } = progress;
-  const result = worst.grade === Grade.fit ? "fit" : worst.grade < Grade.noFit ? "preempt" : "noFit";
+  const result = resultFor(worst.grade);
   const wait = { reason: reasonFor(worst.grade), message: messages.join("; ") };
   return { result, podSets, usage, borrowLevel: worst.borrowLevel, wait, resume };
 }
@@ -96,6 +97,12 @@ export function splitByGroup(podSet: PodSetDemand, groups: readonly ResourceGrou
 
 function unavailable(resource: string): Rating {
   return { grade: Grade.skipped, borrowLevel: 0, texts: [`resource ${resource} unavailable in ClusterQueue`] };
+}
+
+function resultFor(grade: number): Assignment["result"] {
+  if (grade === Grade.fit) return "fit";
+  if (grade === Grade.fitLater) return "fitLater";
+  return grade < Grade.noFit ? "preempt" : "noFit";
 }
 
 function reasonFor(grade: number): string {

@@ -1,38 +1,21 @@
 import { max, min, type Usage } from "../amounts.ts";
-import type { Model } from "../model.ts";
-import type { Victim } from "../preemption/candidates.ts";
-import { preempt } from "../preemption/preempt.ts";
-import { findVictims, withoutVictims } from "../preemption/victims.ts";
-import type { Holder, Queue } from "../queues/queue.ts";
+import { withoutVictims } from "../preemption/victims.ts";
+import type { Queue } from "../queues/queue.ts";
 import type { QuotaNode } from "../tree/node.ts";
-import type { Draft } from "../workloads/draft.ts";
-import { reserve } from "../workloads/transitions.ts";
 import type { Head } from "./line.ts";
 import { inTurn } from "./order.ts";
 import { succeeds } from "./ruling.ts";
+import { PODS_NOT_READY, type Session } from "./session.ts";
 
-const OVERLAP = "Workload has overlapping preemption targets with another workload";
 const LOST_RACE = { reason: "WaitingForQuota", message: "Workload no longer fits after processing another workload" };
-const PODS_NOT_READY = {
-  reason: "WaitingForPodsReady",
-  message: "waiting for all admitted workloads to be in PodsReady condition",
-};
-
-/** What carries over from one cycle to the next. */
-export interface Session {
-  model: Model;
-  /** The Workloads admitted or evicted so far, in order. */
-  claimed: Draft[];
-  /** Whether a Workload that holds quota lacks ready pods. */
-  hasUnready: boolean;
-}
 
 /** One turn for the head of every line. */
 export class Cycle {
   readonly #session: Session;
-  readonly #bookings: { queue: Queue; usage: Usage }[] = [];
-  readonly #gone = new Set<Holder>();
-  readonly #fitting: Head[] = [];
+  /** Kept from later heads until the cycle ends. */
+  readonly #guarded: { queue: Queue; usage: Usage }[] = [];
+  /** The roots of the trees in which a head was admitted or booked. */
+  readonly #changed = new Set<QuotaNode>();
   readonly #moved = new Set<QuotaNode>();
 
   constructor(session: Session) {
@@ -41,81 +24,68 @@ export class Cycle {
 
   /** Returns the roots of the trees in which a line moved on. */
   run(heads: readonly Head[]): ReadonlySet<QuotaNode> {
-    // Turns and bookings matter only in a tree where some head can succeed.
+    // Turns matter only in a tree where some head can succeed.
     const contested = new Set(heads.filter(({ ruling }) => succeeds(ruling)).map(({ queue }) => queue.root));
     const competes = ({ queue, ruling }: Head) => ruling.result !== "noFit" && contested.has(queue.root);
     for (const head of heads) if (!competes(head)) this.#fail(head);
     for (const head of inTurn(heads.filter(competes), this.#session.model.settings)) this.#consider(head);
-
-    // So far the tree showed bookings as taken and victims as gone. Admission goes by what is really held.
-    for (const { queue, usage } of this.#bookings) queue.refund(usage);
-    for (const { queue, usage } of this.#gone) queue.charge(usage);
-    for (const head of this.#fitting) this.#admit(head);
-    return this.#moved;
+    for (const { queue, usage } of this.#guarded) queue.refund(usage);
+    return new Set([...this.#moved, ...this.#changed]);
   }
 
   #consider(head: Head): void {
-    const { queue, line, ruling } = head;
+    const { queue, ruling } = head;
     if (!succeeds(ruling)) {
       // A queue that can reclaim from anyone need not guard its quota against borrowers.
-      if (queue.spec.preemption.reclaimWithinCohort !== "Any") this.#book(queue, entitlement(head));
+      if (queue.spec.preemption.reclaimWithinCohort !== "Any") this.#guard(queue, entitlement(head));
       return this.#fail(head);
     }
-    if (ruling.victims.some(({ holder }) => this.#gone.has(holder))) return this.#reconsider(head);
-    if (!withoutVictims(ruling.victims, () => queue.fits(ruling.usage))) return line.retry(LOST_RACE);
-    if (ruling.result === "preempt") return this.#preempt(head, ruling.victims);
-    this.#book(queue, ruling.usage);
-    this.#fitting.push(head);
+    // After an earlier head's turn, the same victims may be taken, needless or no longer fair.
+    const isStale = ruling.victims.length > 0 && this.#changed.has(queue.root);
+    this.#serve(isStale ? this.#testAgain(head) : head);
   }
 
-  /** For a head that shares a victim with an earlier one. */
-  #reconsider(head: Head): void {
-    const { draft, queue, line, ruling } = head;
-    const reason = "WaitingForPreemptedWorkloads";
-    if (queue.fits(ruling.usage)) {
-      this.#book(queue, ruling.usage);
-      return line.hold(head, { reason, message: `${OVERLAP}, but will fit after these preemptions complete` });
-    }
-    const spares = (holder: Holder) => this.#gone.has(holder);
-    const victims = findVictims({ draft, queue, model: this.#session.model, spares }, ruling.usage);
-    if (victims.length > 0) this.#preempt(head, victims);
-    else line.hold(head, { reason, message: OVERLAP });
-  }
-
-  #preempt(head: Head, victims: readonly Victim[]): void {
+  #serve(head: Head): void {
     const { queue, line, ruling } = head;
-    this.#session.claimed.push(...preempt(head, victims));
-    queue.root.turnover++;
-    this.#book(queue, ruling.usage);
-    for (const { holder } of victims) {
-      this.#gone.add(holder);
-      holder.queue.refund(holder.usage);
-    }
-    const message = `${ruling.wait.message}. Pending the preemption of ${victims.length} workload(s)`;
-    line.hold(head, { reason: "WaitingForPreemptedWorkloads", message });
+    const hasRoom = succeeds(ruling) && withoutVictims(ruling.victims, () => queue.fits(ruling.usage));
+    if (!hasRoom) line.retry(LOST_RACE);
+    else if (ruling.result === "fit") this.#admit(head);
+    else this.#preempt(head);
   }
 
   #admit(head: Head): void {
-    const { draft, queue, line, ruling } = head;
-    const { enable, blockAdmission } = this.#session.model.settings.waitForPodsReady;
-    if (enable && blockAdmission && this.#session.hasUnready) return line.hold(head, PODS_NOT_READY);
-    if (!queue.fits(ruling.usage)) return line.retry(LOST_RACE);
+    const { queue, line, ruling } = head;
+    if (line.isBlocked) return line.stop();
+    if (this.#session.waitsForPods) {
+      this.#guard(queue, ruling.usage);
+      return line.hold(head, PODS_NOT_READY);
+    }
+    if (!this.#session.bookings.fitsNow(queue, ruling.usage)) return line.retry(LOST_RACE);
+    this.#session.admit(head);
+    this.#changed.add(queue.root);
+  }
 
-    reserve(draft, { clusterQueue: queue.name, podSetAssignments: ruling.podSets }, queue.fact);
-    queue.hold(draft, ruling.usage);
-    line.advance();
-    this.#session.claimed.push(draft);
-    this.#session.hasUnready = true;
-    this.#moved.add(queue.root);
+  #preempt(head: Head): void {
+    if (!head.line.mayPreempt) return head.line.stop();
+    this.#session.preemptFor(head);
+    this.#changed.add(head.queue.root);
+  }
+
+  /** Nobody is evicted for the sake of quota that is only guarded. */
+  #testAgain(head: Head): Head {
+    for (const { queue, usage } of this.#guarded) queue.refund(usage);
+    const tested = head.line.test(head.entry);
+    for (const { queue, usage } of this.#guarded) queue.charge(usage);
+    return tested;
   }
 
   #fail(head: Head): void {
     if (head.line.fail(head)) this.#moved.add(head.queue.root);
   }
 
-  #book(queue: Queue, usage: Usage): void {
-    queue.charge(usage);
-    this.#bookings.push({ queue, usage });
+  #guard(queue: Queue, usage: Usage): void {
+    this.#session.bookings.setAside(queue, usage);
+    this.#guarded.push({ queue, usage });
   }
 }
 

@@ -1,6 +1,7 @@
 import type { Queue } from "../queues/queue.ts";
 import type { Account } from "../tree/account.ts";
 import type { Wait } from "../workloads/draft.ts";
+import type { Bookings } from "./bookings.ts";
 import type { Ruling } from "./ruling.ts";
 
 /** A reason to wait, with texts to compare it by: whole, and without the size of any shortfall. */
@@ -25,9 +26,9 @@ export function gistOf({ reason, message }: Wait): string {
   return `${reason}, roughly: ${message.replace(/, \w+ more needed/g, "")}`;
 }
 
-/** All that a ruling rests on besides its Workload: the usage from the queue up to the root, and any victims. */
-export function outlookOf(queue: Queue): unknown[] {
-  const outlook: unknown[] = [queue, queue.preempts && queue.root.turnover];
+/** All that a ruling rests on besides its Workload: the usage from the queue up to the root, and any victims or bookings. */
+export function outlookOf(queue: Queue, bookings: Bookings): unknown[] {
+  const outlook: unknown[] = [queue, (queue.preempts || bookings.hasAnyIn(queue.root)) && queue.root.turnover];
   for (const own of queue.accounts.values()) {
     for (let account: Account | undefined = own; account; account = account.parent) outlook.push(account.usage);
   }

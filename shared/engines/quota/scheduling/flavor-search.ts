@@ -1,13 +1,22 @@
-import { type Amounts, flavorResource, formatAmount, type Usage } from "../amounts.ts";
+import { type Amounts, flavorResource, formatAmount, min, type Usage } from "../amounts.ts";
 import type { FlavorFungibility, ResourceGroup } from "../facts/queues.ts";
-import type { Contender } from "../preemption/candidates.ts";
+import { type Contender, hasCandidates } from "../preemption/candidates.ts";
 import { findVictims, withoutVictims } from "../preemption/victims.ts";
 import { type Account, available, borrowLevel, ceiling, lenderOf } from "../tree/account.ts";
 import type { PodSetDemand } from "../workloads/demand.ts";
 import { flavorMismatch } from "./flavor-fit.ts";
 
 /** From best to worst. The last three cannot fit, whoever is evicted. */
-export const Grade = { fit: 0, reclaim: 1, preempt: 2, noCandidates: 3, noFit: 4, exceeds: 5, skipped: 6 } as const;
+export const Grade = {
+  fit: 0,
+  fitLater: 1,
+  reclaim: 2,
+  preempt: 3,
+  noCandidates: 4,
+  noFit: 5,
+  exceeds: 6,
+  skipped: 7,
+} as const;
 export type Grade = (typeof Grade)[keyof typeof Grade];
 
 export interface Rating {
@@ -61,7 +70,7 @@ function choiceOf(flavor: string, ratings: Rating[], texts: string[], resumeAt?:
 }
 
 function stopsSearch({ grade, borrowLevel }: Rating, { whenCanBorrow, whenCanPreempt }: FlavorFungibility): boolean {
-  if (grade >= Grade.noCandidates) return false;
+  if (grade >= Grade.noCandidates || grade === Grade.fitLater) return false;
   if (grade !== Grade.fit && whenCanPreempt === "TryNextFlavor") return false;
   return borrowLevel === 0 || whenCanBorrow !== "TryNextFlavor";
 }
@@ -93,11 +102,17 @@ function rateResource(contender: Contender, flavor: string, resource: string, ta
       `(${show(taken)}) + current podset request (${show(amount)}) > maximum capacity (${show(capacity)})`;
     return { grade: Grade.exceeds, borrowLevel: 0, texts: [text] };
   }
-  const shortfall = total - available(account);
+  const freeLater = available(account);
+  const shortfall = total - min(freeLater, contender.bookings?.availableNow(account) ?? freeLater);
   if (shortfall <= 0n) return { grade: Grade.fit, borrowLevel: borrowLevel(account, total), texts: [] };
 
   const texts = [`insufficient unused quota for ${resource} in flavor ${flavor}, ${show(shortfall)} more needed`];
   if (!mayPreempt(contender, account, total)) return { grade: Grade.noFit, borrowLevel: 0, texts };
+  if (total <= freeLater) {
+    // Quota is kept only for one that would otherwise preempt.
+    const grade = hasCandidates(contender, key) ? Grade.fitLater : Grade.noCandidates;
+    return { grade, borrowLevel: borrowLevel(account, total), texts };
+  }
   const victims = findVictims(contender, new Map([[key, total]]));
   const isReclaim = victims.every(({ holder }) => holder.queue !== contender.queue);
   const grade = victims.length === 0 ? Grade.noCandidates : isReclaim ? Grade.reclaim : Grade.preempt;

@@ -1,15 +1,17 @@
 import { compareText } from "#kube/json.ts";
-import type { Model } from "../model.ts";
 import type { Queue } from "../queues/queue.ts";
 import { compareUids, compareUrgency, type Draft, type Wait } from "../workloads/draft.ts";
 import { awaitTurn, keepWaiting } from "../workloads/transitions.ts";
 import { type Denial, denialOf, gistOf, outlookOf, stillHolds } from "./denial.ts";
 import { judge, type Ruling, succeeds } from "./ruling.ts";
 import type { Entry } from "./screening.ts";
+import type { Session } from "./session.ts";
 
 /** Further back than this, a shortfall that has merely changed in size is not worth a write. */
 const FRESH_SHORTFALLS = 20;
 const BEHIND = "Behind the first";
+/** Each search for victims walks all that hold quota. The rest of the line has its turn in the next decision. */
+const MAX_NEW_PREEMPTORS = 100;
 
 /** The first Workload of a line, as tested at the start of a cycle. */
 export interface Head {
@@ -28,7 +30,7 @@ export function compareTurns(a: Draft, b: Draft): number {
 export function lineUp(entries: readonly Entry[], queue: Queue): readonly Entry[] {
   if (queue.isStrict) return entries;
   const eligible = entries.filter(({ isStalled }) => !isStalled);
-  // Else a newcomer could take what the victims give up.
+  // Those that wait for victims are served first.
   const sticky = new Set(eligible.filter(({ awaitsVictims }) => awaitsVictims));
   return sticky.size === 0 ? eligible : [...new Set([...sticky, ...eligible])];
 }
@@ -39,39 +41,78 @@ export class Line {
   readonly entries: readonly Entry[];
   /** Whether it told any Workload something other than the last decision did. */
   hasNews = false;
-  readonly #model: Model;
-  /** By shape. A decision only fills the tree, and those further back can preempt no more, so they fail alike. */
+  readonly #session: Session;
+  /** By shape. Those further back can preempt no more, and have less right to any room that opens, so they fail alike. */
   readonly #denials = new Map<string, Denial>();
+  /** Those that were admitted or booked. */
+  readonly #served = new Set<Entry>();
+  #firstBooked: Entry | undefined;
+  #newPreemptors = 0;
   #position = 0;
   #denied = 0;
+  #isStopped = false;
   /** Set while the head stays in place. One that keeps its ruling is not tested again. */
   #held?: { wait: Wait; head?: Head };
 
   /** The entries are as `lineUp` gives them. */
-  constructor(queue: Queue, entries: readonly Entry[], model: Model) {
+  constructor(queue: Queue, entries: readonly Entry[], session: Session) {
     this.queue = queue;
     this.entries = entries;
-    this.#model = model;
+    this.#session = session;
   }
 
   /** The one that all behind it wait for. None when the line is used up. */
   get front(): Entry | undefined {
-    return this.entries[this.#position];
+    return this.isBlocked ? this.#firstBooked : this.entries[this.#position];
   }
 
-  /** None when the line is used up, or stalled. */
+  /** Under StrictFIFO, those behind one that waits for victims may preempt too, but none is admitted before it. */
+  get isBlocked(): boolean {
+    return this.queue.isStrict && this.#firstBooked !== undefined;
+  }
+
+  /** Where admissions wait for each other's pods, a second preemptor could not use what its victims release. */
+  get mayPreempt(): boolean {
+    return this.#session.admitsOneAtATime ? !this.#firstBooked : this.#newPreemptors < MAX_NEW_PREEMPTORS;
+  }
+
+  /** None when the line is used up, stopped or stalled. */
   head(): Head | undefined {
+    if (this.#isStopped) return undefined;
     if (this.#held?.head) return this.#held.head;
-    for (let entry; (entry = this.entries[this.#position]) && !entry.isStalled; this.advance()) {
+    for (let entry; (entry = this.entries[this.#position]) && !entry.isStalled; this.#advance()) {
+      if (this.#served.has(entry)) continue;
       const denial = this.#denials.get(entry.demand.shape);
-      if (!denial) return { entry, draft: entry.draft, queue: this.queue, line: this, ruling: this.#judge(entry) };
+      if (!denial) return this.test(entry);
       this.#deny(entry, denial);
     }
     return undefined;
   }
 
-  advance(): void {
-    this.#position++;
+  test(entry: Entry): Head {
+    return { entry, draft: entry.draft, queue: this.queue, line: this, ruling: this.#judge(entry) };
+  }
+
+  /** For one that was admitted. */
+  remove(entry: Entry): void {
+    this.#served.add(entry);
+    this.#held = undefined;
+  }
+
+  /** For one whose quota is kept for it, so that the line can go on. */
+  keepBooked(entry: Entry, wait: Wait): void {
+    this.#firstBooked ??= entry;
+    this.#deny(entry, denialOf(wait));
+    this.remove(entry);
+  }
+
+  countPreemptor(): void {
+    this.#newPreemptors++;
+  }
+
+  /** Leaves the head and all behind it for a later decision. */
+  stop(): void {
+    this.#isStopped = true;
     this.#held = undefined;
   }
 
@@ -85,7 +126,7 @@ export class Line {
     const denial = entry.miss?.ruling === ruling ? entry.miss.denial : denialOf(ruling.wait);
     if (!entry.awaitsVictims) this.#denials.set(entry.demand.shape, denial);
     this.#deny(entry, denial);
-    this.advance();
+    this.#advance();
     return true;
   }
 
@@ -101,20 +142,26 @@ export class Line {
 
   /** Tells those still in line why they are. */
   close(): void {
-    const { front } = this;
-    if (front && this.#held) this.#deny(front, denialOf(this.#held.wait));
+    const head = this.entries[this.#position];
+    if (head && this.#held) this.#deny(head, denialOf(this.#held.wait));
     const explanation = `It waits behind the first Workload of ClusterQueue ${this.queue.name}`;
-    for (const entry of this.entries.slice(this.#position + 1)) {
-      if (entry.isStalled || entry.told === BEHIND) continue;
+    for (const entry of this.entries.slice(this.#position + (this.#held ? 1 : 0))) {
+      if (entry.isStalled || entry.told === BEHIND || this.#served.has(entry)) continue;
       awaitTurn(entry.draft, explanation);
       this.#told(entry, BEHIND);
     }
   }
 
+  #advance(): void {
+    this.#position++;
+    this.#held = undefined;
+  }
+
   #judge(entry: Entry): Ruling {
-    const outlook = outlookOf(this.queue);
+    const { model, bookings } = this.#session;
+    const outlook = outlookOf(this.queue, bookings);
     if (entry.miss && stillHolds(entry.miss, outlook)) return entry.miss.ruling;
-    const ruling = judge({ draft: entry.draft, queue: this.queue, model: this.#model }, entry.demand.podSets);
+    const ruling = judge({ draft: entry.draft, queue: this.queue, model, bookings }, entry.demand.podSets);
     if (!succeeds(ruling)) entry.miss = { ruling, denial: denialOf(ruling.wait), outlook };
     return ruling;
   }
@@ -126,7 +173,7 @@ export class Line {
     const shown = draft.condition("QuotaReserved");
     const isGoodEnough =
       isFarBack && shown?.reason === wait.reason && (shown.message === wait.message || gistOf(shown) === gist);
-    if (!this.#model.dialect.mayPrune) draft.put("resourceRequests", demand.resourceRequests);
+    if (!this.#session.model.dialect.mayPrune) draft.put("resourceRequests", demand.resourceRequests);
     keepWaiting(draft, isGoodEnough ? shown : wait);
     this.#told(entry, isGoodEnough ? gist : text);
   }

@@ -6,7 +6,7 @@ import { compareUrgency } from "../workloads/draft.ts";
 import type { Head } from "./line.ts";
 
 /** The best head below one child of a cohort, with the state of that child if the head were admitted. */
-interface Rival {
+interface Finalist {
   node: QuotaNode;
   head: Head;
   rest: Iterator<Head, void>;
@@ -15,19 +15,27 @@ interface Rival {
 }
 
 /**
- * The order in which a cycle serves its heads. Quota that a victim gave up must reach its preemptor, or the two would
- * repeat that for ever. So a preemptor that now fits comes first, and while any waits, the preempted come last.
+ * The order in which a cycle serves its heads. A victim that took its quota back from under its preemptor would be
+ * evicted again for ever, so while any head preempts, the preempted come last.
  */
 export function* inTurn(heads: readonly Head[], { fairSharing }: Settings): Generator<Head, void> {
   const order = fairSharing ? fairOrder : classicOrder;
   const preempts = ({ entry, ruling }: Head) => entry.awaitsVictims || ruling.victims.length > 0;
   const contested = new Set(heads.filter(preempts).map(({ queue }) => queue.root));
-  const collects = ({ entry, ruling }: Head) => entry.awaitsVictims && ruling.result === "fit";
   const yields = (head: Head) => contested.has(head.queue.root) && head.draft.is("Preempted") && !preempts(head);
-  const waitingSince = ({ draft }: Head) => draft.since("QuotaReserved");
-  yield* classicOrder(heads.filter(collects)).sort((a, b) => waitingSince(a) - waitingSince(b));
-  yield* order(heads.filter((head) => !collects(head) && !yields(head)));
+  yield* order(heads.filter((head) => !yields(head)));
   yield* order(heads.filter(yields));
+}
+
+/** The order by share if each were admitted in its turn. Those of one queue keep their order. */
+export function fairSequence(heads: readonly Head[]): Head[] {
+  const sequence: Head[] = [];
+  for (const head of fairOrder(heads)) {
+    head.queue.charge(head.ruling.usage);
+    sequence.push(head);
+  }
+  for (const { queue, ruling } of sequence) queue.refund(ruling.usage);
+  return sequence;
 }
 
 /** Those that borrow least go first. */
@@ -40,7 +48,7 @@ function classicOrder(heads: readonly Head[]): Head[] {
  * whatever the caller books for one head counts against that head's branch in the next round.
  */
 function* fairOrder(heads: readonly Head[], depth = 0): Generator<Head, void> {
-  if (heads.length === 1) return yield* heads;
+  if (heads.every(({ queue }) => queue === heads[0]?.queue)) return yield* heads;
   const branches = new Map<QuotaNode, Head[]>();
   for (const head of heads) {
     const node = head.queue.path.at(-1 - depth) ?? head.queue;
@@ -48,16 +56,16 @@ function* fairOrder(heads: readonly Head[], depth = 0): Generator<Head, void> {
     branch.push(head);
     branches.set(node, branch);
   }
-  const rivals = [...branches].flatMap(([node, branch]) => enter(node, fairOrder(branch, depth + 1)) ?? []);
-  rivals.sort(worstFirst);
-  for (let winner = rivals.pop(); winner; winner = rivals.pop()) {
+  const finalists = [...branches].flatMap(([node, branch]) => enter(node, fairOrder(branch, depth + 1)) ?? []);
+  finalists.sort(worstFirst);
+  for (let winner = finalists.pop(); winner; winner = finalists.pop()) {
     yield winner.head;
     const next = enter(winner.node, winner.rest);
-    if (next) rivals.splice(rivals.findLastIndex((rival) => worstFirst(rival, next) < 0) + 1, 0, next);
+    if (next) finalists.splice(finalists.findLastIndex((finalist) => worstFirst(finalist, next) < 0) + 1, 0, next);
   }
 }
 
-function enter(node: QuotaNode, rest: Iterator<Head, void>): Rival | undefined {
+function enter(node: QuotaNode, rest: Iterator<Head, void>): Finalist | undefined {
   const head = rest.next().value;
   if (!head) return undefined;
   const { usage } = head.ruling;
@@ -68,7 +76,7 @@ function enter(node: QuotaNode, rest: Iterator<Head, void>): Rival | undefined {
   return { node, head, rest, borrows, share };
 }
 
-function worstFirst(b: Rival, a: Rival): number {
+function worstFirst(b: Finalist, a: Finalist): number {
   return Number(a.borrows) - Number(b.borrows) || compareShares(a.share, b.share) || compareHeads(a.head, b.head);
 }
 

@@ -7,9 +7,9 @@ export interface Ruling extends Assignment {
   victims: readonly Victim[];
 }
 
-/** Whether the Workload fits, now or once its victims are gone. */
+/** Whether the Workload fits, now or once victims are gone. */
 export function succeeds({ result, victims }: Ruling): boolean {
-  return result === "fit" || victims.length > 0;
+  return result === "fit" || result === "fitLater" || victims.length > 0;
 }
 
 /**
@@ -20,7 +20,7 @@ export function judge(contender: Contender, podSets: readonly PodSetDemand[]): R
   const ruling = search(contender, podSets);
   if (ruling.victims.every(({ holder }) => isLeaving(holder))) return ruling;
   const gentler = search({ ...contender, spares: (holder) => !isLeaving(holder) }, podSets);
-  return gentler.victims.length > 0 || (contender.draft.awaitsVictims && succeeds(gentler)) ? gentler : ruling;
+  return succeeds(gentler) && (gentler.result !== "fit" || contender.draft.awaitsVictims) ? gentler : ruling;
 }
 
 /** Goes on past a flavor that was good enough and yet led nowhere. If all fails, the first attempt says why. */

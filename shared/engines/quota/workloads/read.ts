@@ -25,6 +25,9 @@ function land(draft: Draft, spends: Json): void {
   const claim = Spend.safeParse(spends).data;
   draft.lock = "claimed";
   if (claim?.kind === "evict") draft.set("Evicted", true, claim.reason, "");
+  if (claim?.kind === "evict" && claim.preemptor) {
+    draft.set("Preempted", true, claim.reason, `Preempted to accommodate a workload (UID: ${claim.preemptor})`);
+  }
   if (claim?.kind !== "admit") return;
   markReserved(draft, claim.admission);
   if (claim.admitted) markAdmitted(draft);

@@ -1,0 +1,83 @@
+import type { Usage } from "../amounts.ts";
+import type { Victim } from "../preemption/candidates.ts";
+import type { Holder, Queue } from "../queues/queue.ts";
+import { type Account, available, chargeAccount } from "../tree/account.ts";
+import type { QuotaNode } from "../tree/node.ts";
+import type { Draft } from "../workloads/draft.ts";
+
+/**
+ * The quota that one decision keeps for Workloads that wait for victims. Until `cancel`, the trees look as they will
+ * once the victims have gone and those Workloads are admitted. What is really held is kept here, since an admission
+ * has to fit both.
+ */
+export class Bookings {
+  readonly #booked = new Map<Draft, { queue: Queue; usage: Usage }>();
+  readonly #gone = new Set<Holder>();
+  readonly #roots = new Set<QuotaNode>();
+  /** A copy of each account, made before anything but an admission changes it. */
+  readonly #held = new Map<Account, Account>();
+
+  /** Whether a booking counts on its quota already. */
+  isGone(holder: Holder): boolean {
+    return this.#gone.has(holder);
+  }
+
+  hasAnyIn(root: QuotaNode): boolean {
+    return this.#roots.has(root);
+  }
+
+  /** What is free while the victims still hold their quota. */
+  availableNow(account: Account): bigint {
+    return available(this.#heldIn(account));
+  }
+
+  fitsNow(queue: Queue, usage: Usage): boolean {
+    return [...usage].every(([key, amount]) => amount <= this.availableNow(queue.account(key)));
+  }
+
+  book(draft: Draft, queue: Queue, { usage, victims }: { usage: Usage; victims: readonly Victim[] }): void {
+    this.setAside(queue, usage);
+    this.#booked.set(draft, { queue, usage });
+    for (const { holder } of victims) {
+      if (this.#gone.has(holder)) continue;
+      this.#copy(holder.queue, holder.usage);
+      holder.queue.refund(holder.usage);
+      this.#gone.add(holder);
+    }
+    this.#roots.add(queue.root);
+    queue.root.turnover++;
+  }
+
+  /** Charges the tree with quota that nobody holds. The caller refunds it. */
+  setAside(queue: Queue, usage: Usage): void {
+    this.#copy(queue, usage);
+    queue.charge(usage);
+  }
+
+  /** Gives a Workload its quota, in place of any booking. */
+  admit(draft: Draft, queue: Queue, usage: Usage): void {
+    for (const [key, amount] of usage) chargeAccount(this.#heldIn(queue.account(key)), amount);
+    if (this.#booked.delete(draft)) queue.refund(usage);
+    queue.hold(draft, usage);
+  }
+
+  /** Leaves the trees charged with what is really held. */
+  cancel(): void {
+    for (const { queue, usage } of this.#booked.values()) queue.refund(usage);
+    for (const { queue, usage } of this.#gone) queue.charge(usage);
+    for (const root of this.#roots) root.turnover++;
+  }
+
+  #copy(queue: Queue, usage: Usage): void {
+    for (const key of usage.keys()) this.#heldIn(queue.account(key));
+  }
+
+  #heldIn(account: Account): Account {
+    let copy = this.#held.get(account);
+    if (!copy) {
+      copy = { ...account, parent: account.parent && this.#heldIn(account.parent) };
+      this.#held.set(account, copy);
+    }
+    return copy;
+  }
+}
