@@ -90,8 +90,8 @@ function divergence({ sight }: Reading, confinement: Confinement): Finding[] {
       return { subject, age, detail: ` (for ${formatAge(age)}: ${message})` };
     })
     .sort((a, b) => b.age - a.age);
-  if (stale.length === 0) return [{ check, status: "passed", message: "No write has been wanted for over a minute." }];
-  const message = `Tender has wanted writes for over a minute that nobody has made, to ${examples(stale, confinement)}.`;
+  if (stale.length === 0) return [{ check, status: "passed", message: "No decision has differed for over a minute." }];
+  const message = `Tender has decided differently for over a minute, and wants to write to ${examples(stale, confinement)}.`;
   const remedy = "Run tender explain on each, and compare Tender's settings with the running controller's.";
   return [{ check, status: "failed", message, remedy }];
 }

@@ -2,6 +2,7 @@ import { isClaim, type Plan, type View, type Write } from "#engine";
 import { groupBy } from "#kube/group-by.ts";
 import { describeObject } from "#kube/object.ts";
 import { earliest } from "#toolkit/timing.ts";
+import { isQueueDecision, workloadDecision } from "./decisions.ts";
 import { Docket } from "./docket/docket.ts";
 import { forgetOtherSteps } from "./jobs/tasks.ts";
 import { readModel } from "./model.ts";
@@ -19,11 +20,15 @@ export function decide(view: View<Settings>): Plan {
   const { model, forest, jobs, claimed, edited, outcomes } = deliberateAgain(view);
   const tallies = Tallies.sum(outcomes.map((outcome) => outcome.tallies));
   const queues = [guardQueues(model, forest), reportQueues(model, forest, tallies), guardListed(model)];
+  const queueWrites = queues.flatMap((changes) => changes.writes);
+  const writeFor = view.isObserving ? workloadDecision : workloadWrite;
   const writes = [
     ...jobs.starts(),
     // The scheduler's claims keep the order in which it made them.
-    ...[...new Set([...claimed, ...edited])].flatMap((draft) => workloadWrite(draft) ?? []),
-    ...firstForEachObject(queues.flatMap((changes) => changes.writes)),
+    ...[...new Set([...claimed, ...edited])].flatMap((draft) => writeFor(draft) ?? []),
+    ...firstForEachObject(
+      view.isObserving ? queueWrites.filter((write) => isQueueDecision(write, model)) : queueWrites,
+    ),
   ];
   return {
     writes: mostUrgentFirst(writes).map(model.dialect.encode),
