@@ -7,6 +7,7 @@ import { bill } from "./bill.ts";
 import { Driver } from "./driver.ts";
 import { quotaFlood } from "./flood.ts";
 import { meteredTable } from "./meter.ts";
+import { preemption } from "./preemption.ts";
 import { quota, quotaByApply } from "./quota.ts";
 import { work } from "./work.ts";
 
@@ -18,6 +19,7 @@ export const clusterJobs = Object.fromEntries(
     ["quota", quota],
     ["quota", quotaByApply],
     ["quota", quotaFlood],
+    ["quota", preemption],
     ["addons", addons],
     ["work", work],
     ["quota", bill],
