@@ -1,11 +1,12 @@
 import { describe, expect, test } from "vitest";
-import { cohort, flavor, holder, queue, resourceGroup, workload } from "./builders.ts";
+import { cohort, flavor, holder, podSet, queue, resourceGroup, workload } from "./builders.ts";
 import { settled, unsettled } from "./world.ts";
 
 const LOWER = { withinClusterQueue: "LowerPriority" };
 const many = (build, name, count, options = {}) =>
   Array.from({ length: count }, (_, n) => build(`${name}${n}`, options));
-const claims = (world, kind) => world.plan().writes.flatMap((one) => (one.spends?.kind === kind ? one.target.name : []));
+const claims = (world, kind) =>
+  world.plan().writes.flatMap((one) => (one.spends?.kind === kind ? one.target.name : []));
 const twoFlavors = (cpu, spec = {}) => [
   ["new", "old"].map((card) => flavor(card, { nodeLabels: { card } })),
   queue("main", { resourceGroups: [resourceGroup({ new: { cpu }, old: { cpu } })], preemption: LOWER, ...spec }),
@@ -31,15 +32,25 @@ describe("while a victim is slow to stop", () => {
 
   test("what the first victim released is kept for the preemptor, and only what is left over goes to others", () => {
     const holders = [holder("quick", { cpu: 3 }), holder("slow", { cpu: 3 })];
-    const world = settled([queue("main", { cpu: 6, preemption: LOWER }), holders, workload("w", { cpu: 5, priority: 1 })]);
-    world.release("quick").add(workload("large", { cpu: 2, priority: -1 }), many(workload, "small", 2, { priority: -1 }));
+    const world = settled([
+      queue("main", { cpu: 6, preemption: LOWER }),
+      holders,
+      workload("w", { cpu: 5, priority: 1 }),
+    ]);
+    world
+      .release("quick")
+      .add(workload("large", { cpu: 2, priority: -1 }), many(workload, "small", 2, { priority: -1 }));
     expect(world.settle().having("Admitted")).toEqual(["slow", "small0"]);
     expect(world.release("slow").settle().having("Admitted")).toEqual(["small0", "w"]);
   });
 
   test("a preemptor whose own victim has stopped does not wait for it", () => {
     const holders = [holder("slow"), holder("quick", { priority: 1 })];
-    const world = settled([queue("main", { cpu: 2, preemption: LOWER }), holders, many(workload, "w", 2, { priority: 2 })]);
+    const world = settled([
+      queue("main", { cpu: 2, preemption: LOWER }),
+      holders,
+      many(workload, "w", 2, { priority: 2 }),
+    ]);
     expect(world.release("quick").settle().having("Admitted")).toEqual(["slow", "w1"]);
   });
 
@@ -47,7 +58,12 @@ describe("while a victim is slow to stop", () => {
     const borrower = queue("main", { cpu: 2, cohortName: "pool", preemption: LOWER });
     const owner = queue("owner", { cpu: 2, cohortName: "pool", preemption: { reclaimWithinCohort: "Any" } });
     const world = settled([borrower, owner, holder("slow", { cpu: 2 }), workload("w", { cpu: 4, priority: 1 })]);
-    expect(world.add(workload("own", { queueName: "owner" })).settle().having("Admitted")).toEqual(["own", "slow"]);
+    expect(
+      world
+        .add(workload("own", { queueName: "owner" }))
+        .settle()
+        .having("Admitted"),
+    ).toEqual(["own", "slow"]);
   });
 });
 
@@ -94,8 +110,15 @@ describe("preemptors of one queue", () => {
 
   test("share a victim that is large enough", () => {
     const holders = [holder("large", { cpu: 2 }), holder("other", { priority: 1 })];
-    const world = settled([queue("main", { cpu: 3, preemption: LOWER }), holders, many(workload, "w", 2, { priority: 2 })]);
-    expect([world.comeToRest().having("Admitted"), world.having("Evicted")]).toEqual([["other", "w0", "w1"], ["large"]]);
+    const world = settled([
+      queue("main", { cpu: 3, preemption: LOWER }),
+      holders,
+      many(workload, "w", 2, { priority: 2 }),
+    ]);
+    expect([world.comeToRest().having("Admitted"), world.having("Evicted")]).toEqual([
+      ["other", "w0", "w1"],
+      ["large"],
+    ]);
   });
 });
 
@@ -103,7 +126,7 @@ describe("a victim stays with its preemptor", () => {
   // The first may use either flavor, and has its victim in the second, since the one in the first outranks it.
   const contest = () => {
     const holders = [
-      many(holder, "new", 2, { usage: { new: { cpu: 1 } }, priority: 3 }),
+      many(holder, "new", 2, { usage: { new: { cpu: 1 } }, priority: 3, podSets: [podSet(on("new"))] }),
       many(holder, "old", 2, { usage: { old: { cpu: 1 } } }),
     ];
     return settled([twoFlavors(2), holders, workload("either", { priority: 2 })])
@@ -126,8 +149,18 @@ describe("a victim stays with its preemptor", () => {
   });
 
   test("until that is deleted, and then serves another", () => {
-    const world = settled([queue("main", { cpu: 2, preemption: LOWER }), many(holder, "low", 2), workload("w", { priority: 1 })]);
-    expect(world.delete("w").add(workload("next", { priority: 1 })).comeToRest().having("Evicted")).toEqual(["low0"]);
+    const world = settled([
+      queue("main", { cpu: 2, preemption: LOWER }),
+      many(holder, "low", 2),
+      workload("w", { priority: 1 }),
+    ]);
+    expect(
+      world
+        .delete("w")
+        .add(workload("next", { priority: 1 }))
+        .comeToRest()
+        .having("Evicted"),
+    ).toEqual(["low0"]);
   });
 });
 

@@ -82,23 +82,63 @@ test("the victims make room, and none could have been spared", () => {
   expect(preemptions).toBeGreaterThan(20);
 });
 
-test("repeating a decision evicts nobody new", () => {
+const preemptorsIn = (writes) => writes.flatMap(({ spends }) => spends?.preemptor ?? []);
+
+test("repeating a decision evicts nobody more for the same Workload", () => {
   let preemptions = 0;
   const property = fc.property(fleets, (fleet) => {
     const world = busy(fleet);
     // An admission changes what there is to decide on, so those land first.
     while (claims(world, "admit").length > 0) world.carryOut(claims(world, "admit"));
-    preemptions += claims(world, "evict").length;
-    expect(claims(world.carryOut(claims(world, "evict")), "evict")).toEqual([]);
-    expect(claims(world.carryOut(world.plan().writes), "evict")).toEqual([]);
+    const evictions = claims(world, "evict");
+    const served = preemptorsIn(evictions);
+    preemptions += evictions.length;
+    const again = () => preemptorsIn(world.plan().writes).filter((uid) => served.includes(uid));
+    world.carryOut(evictions);
+    expect(again()).toEqual([]);
+    world.carryOut(world.plan().writes);
+    expect(again()).toEqual([]);
   });
   fc.assert(property, RUNS);
   expect(preemptions).toBeGreaterThan(20);
 });
 
-test("preemption comes to rest, within every limit", () => {
-  const property = fc.property(fleets, (fleet) => {
-    expect(limitsPassed(busy(fleet).comeToRest())).toEqual([]);
+test("in whatever order victims stop, each preemptor gets their quota and evicts nobody more", () => {
+  let preemptions = 0;
+  const property = fc.property(fleets, fc.infiniteStream(fc.nat()), (fleet, picks) => {
+    const world = busy(fleet);
+    while (claims(world, "admit").length > 0) world.carryOut(claims(world, "admit"));
+    const waiting = new Set(preemptorsIn(world.plan().writes));
+    preemptions += waiting.size;
+    world.carryOut(world.plan().writes);
+    for (let round = 0; round < 30 && waiting.size > 0; round++) {
+      const leaving = world.having("Evicted").filter((name) => world.assignments(name));
+      // A victim that came back could have a better claim than a preemptor.
+      if (leaving.length > 0) world.delete(leaving[picks.next().value % leaving.length]);
+      const { writes } = world.advance(1).plan();
+      expect(preemptorsIn(writes).filter((uid) => waiting.has(uid))).toEqual([]);
+      for (const { spends, target } of writes) if (spends?.kind === "admit") waiting.delete(target.uid);
+      world.carryOut(writes);
+    }
+    expect([...waiting]).toEqual([]);
+  });
+  fc.assert(property, RUNS);
+  expect(preemptions).toBeGreaterThan(20);
+});
+
+test("preemption comes to rest within every limit, in whatever order victims stop", () => {
+  const property = fc.property(fleets, fc.infiniteStream(fc.nat()), (fleet, picks) => {
+    const world = busy(fleet);
+    const leaving = () =>
+      world
+        .settle()
+        .having("Evicted")
+        .filter((name) => world.assignments(name));
+    for (let round = 0, names; (names = leaving()).length > 0; round++) {
+      expect(round).toBeLessThan(100);
+      world.advance(1).release(names[picks.next().value % names.length]);
+    }
+    expect(limitsPassed(world)).toEqual([]);
   });
   fc.assert(property, RUNS);
 });

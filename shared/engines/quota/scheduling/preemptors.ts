@@ -64,10 +64,15 @@ function findPreemptors(lines: readonly Line[]): { waiters: Waiter[]; ties: Ties
 
 /** A preemptor within its nominal quota keeps its claim. One that borrows has to compete for it. */
 function inOrder(preemptors: readonly Head[], rivals: readonly Head[], { model, ties }: Context): Head[] {
-  // One whose victims have stopped is not made to wait for another's.
-  const isWaiting = ({ entry }: Head) => Number(ties.has(uidOf(entry)));
+  // Those whose victims have stopped come first, and those that count on another's victims last.
+  const rank = ({ entry, queue, ruling }: Head) => {
+    // Under StrictFIFO the others wait for the first anyway, so it takes whatever is free.
+    if (ruling.victims.length === 0 && queue.isStrict) return 0;
+    if (ties.has(uidOf(entry))) return 1;
+    return ruling.victims.length === 0 ? 0 : 2;
+  };
   const sorted = preemptors.toSorted(
-    (a, b) => isWaiting(a) - isWaiting(b) || a.draft.since("QuotaReserved") - b.draft.since("QuotaReserved"),
+    (a, b) => rank(a) - rank(b) || a.draft.since("QuotaReserved") - b.draft.since("QuotaReserved"),
   );
   const owners = sorted.filter(({ ruling }) => ruling.borrowLevel === 0);
   const borrowers = sorted.filter(({ ruling }) => ruling.borrowLevel > 0);
