@@ -4,6 +4,44 @@ const FOLD = "test/journal/fold.test.ts";
 const JOURNAL = "test/journal/journal.test.ts";
 const WATCHES = "test/runtime/watches.test.ts";
 
+const PREEMPTION_RULES = [
+  {
+    rule: "Preemption: an admission fits what victims still hold",
+    file: "shared/engines/quota/scheduling/bookings.ts",
+    find: "available(this.#heldIn(account))",
+    put: "available(account)",
+    test: "test/engines/quota/preemption.test.ts",
+  },
+  {
+    rule: "Preemption: released quota is kept for its preemptor",
+    file: "shared/engines/quota/scheduling/schedule.ts",
+    find: "planPreemptors(tree, model)",
+    put: "[]",
+    test: "test/engines/quota/preemptors.test.ts",
+  },
+  {
+    rule: "Preemption: a preemptor does not take another's flavor",
+    file: "shared/engines/quota/scheduling/preemptors.ts",
+    find: "let left = MAX_REORDERINGS",
+    put: "let left = 0",
+    test: "test/engines/quota/preemptors.test.ts",
+  },
+  {
+    rule: "Preemption: victims are still fair once others are spared",
+    file: "shared/engines/quota/preemption/fair.ts",
+    find: "needed.length === taken.length",
+    put: "true",
+    test: "test/engines/quota/preemptors.test.ts",
+  },
+  {
+    rule: "Preemption: refused candidates get another look",
+    file: "shared/engines/quota/preemption/fair.ts",
+    find: "return hasShareFallen",
+    put: "return false",
+    test: "test/engines/quota/preemptors.test.ts",
+  },
+];
+
 const CLAIM_RULES = [
   {
     rule: "Claim 1: it is sent only once journalled",
@@ -281,4 +319,4 @@ const JOURNAL_RULES = [
   },
 ];
 
-export const MUTATIONS = [...CLAIM_RULES, ...JOURNAL_RULES];
+export const MUTATIONS = [...PREEMPTION_RULES, ...CLAIM_RULES, ...JOURNAL_RULES];
