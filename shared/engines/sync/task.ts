@@ -1,4 +1,5 @@
 import type { ClusterIo, Io, TaskResult } from "#engine";
+import { parseTime } from "#kube/time.ts";
 import { Failure } from "#toolkit/answers.ts";
 import type { Cluster } from "./bundle.ts";
 import { credentialsOf } from "./credentials.ts";
@@ -34,7 +35,7 @@ export async function runVisit(io: Io, order: Order): Promise<TaskResult> {
       options,
       dryRun: isObserving,
       chores,
-      isAllowed: ({ metadata }) => allowsDeletions && !(Date.parse(metadata.creationTimestamp ?? "") > allowedAt),
+      isAllowed: ({ metadata }) => allowsDeletions && !(parseTime(metadata.creationTimestamp ?? "") > allowedAt),
       firstTally: tally?.digest === digest ? tally : undefined,
     },
     site,

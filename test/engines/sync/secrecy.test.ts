@@ -62,6 +62,8 @@ describe("a push", () => {
     ],
     ["a branch that is not taken", `${SECRET}{% if false %}\n  pin: hunter2\n{% else %}\n  pin: ${VAULT}\n{% endif %}`],
     ["a template that parses its secret", `${SECRET}  a: {{ (vault('a', 'b') | json_to_dict).c }}\n  pin: hunter2`],
+    ["a branch within a line", `${SECRET}  pin: {% if true %}${VAULT}{% else %}hunter2{% endif %}`],
+    ["a comment", `${SECRET}  # password: hunter2\n  password: ${VAULT}`],
     ["a URL in a Secret", `${SECRET}  url: postgres://app:hunter2@${VAULT}/shop`],
     [
       "an encoded file",

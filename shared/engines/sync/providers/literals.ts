@@ -3,6 +3,7 @@ import { asMap } from "../manifests/canonical.ts";
 import { decodeExact, type Exact, type ExactMap, isList, isMap } from "../manifests/exact.ts";
 import { attempt, Flaw } from "../manifests/flaw.ts";
 import { pythonText } from "../manifests/python.ts";
+import { HOLE, outlinesOf } from "../templates/outline.ts";
 import { compile } from "../templates/render.ts";
 import { lookUp } from "../templates/values.ts";
 import { renderManifests } from "./template.ts";
@@ -11,6 +12,7 @@ type TemplateEntry = Extract<Entry, { form: "template" }>;
 
 const IN_SECRET = 'Move it to the secret store, and use the vault-secret provider or {{ vault("PATH", "KEY") }}.';
 const IN_ROUTE = "Move it to the secret store, and use the route provider with vault_tls_secret_path.";
+const IN_COMMENT = "Keep it in the secret store, and delete the comment.";
 const IN_TEMPLATE = 'Move it to the secret store, and read it with {{ vault("PATH", "KEY") }}.';
 
 /** Two stand-ins for every secret. A value that is the same under both does not come from the store. */
@@ -19,10 +21,8 @@ const STAND_INS = [
   ["aaaaaaa", "bbbbbbbb"],
 ];
 
-/** Takes the place of an expression in a template's text. */
-const HOLE = "\uffff";
-
 const PASSWORD_NAME = /passw(or)?d$/i;
+const COMMENTED_PASSWORD = /^ *\{{0,2}# *[\w.-]{0,99}passw(or)?d *[:=] *[^\s{]+ *(#\}+)?\r?$/im;
 const PRIVATE_KEY = /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\s|\\+n){1,200}[A-Za-z0-9+/]{16}/;
 /** In a longer text, such as a file of settings or a URL. */
 const CREDENTIALS = [
@@ -60,6 +60,7 @@ function inManifest(encoded: string): Literal[] {
 function inTemplate(entry: TemplateEntry): Literal[] {
   const variables = asMap(asMap(decodeExact(entry.context)).names);
   const found = [...inRenderings(entry), ...inText(entry), ...passwordsIn(variables)];
+  if (COMMENTED_PASSWORD.test(entry.template)) found.push({ what: "a password in a comment", remedy: IN_COMMENT });
   const hasKey = PRIVATE_KEY.test(entry.template) || PRIVATE_KEY.test(entry.context);
   return found.length === 0 && hasKey ? [{ what: "a private key", remedy: IN_TEMPLATE }] : found;
 }
@@ -147,7 +148,7 @@ function credentialsIn(text: string): string[] {
 
 /** Reads a Secret's keys from the template's own lines, whichever branch they are in. */
 function inText({ template, extraCurly }: TemplateEntry): Literal[] {
-  const documents = skeletonOf(template, extraCurly).split(/^---.*$/m);
+  const documents = outlinesOf(template, extraCurly).flatMap((outline) => outline.split(/^---.*$/m));
   return documents
     .filter((document) => /^kind: *["']?Secret["']?\s*$/m.test(document))
     .flatMap((document) => blocksOf(document).filter(({ key }) => key === "data" || key === "stringData"))
@@ -156,30 +157,11 @@ function inText({ template, extraCurly }: TemplateEntry): Literal[] {
     .map(({ key }) => inSecret(key.replaceAll(HOLE, "…")));
 }
 
-/** The text with a hole for each expression, and without its tags and comments. */
-function skeletonOf(template: string, extraCurly: boolean): string {
-  const [open, close] = extraCurly ? ["{{", "}}"] : ["{", "}"];
-  const between = (text: string, start: string, end: string, put: string) =>
-    text
-      .split(start)
-      .map((part, index) => (index > 0 && part.includes(end) ? put + part.slice(part.indexOf(end) + end.length) : part))
-      .join("");
-  const withHoles = between(between(template, `${open}#`, `#${close}`, ""), `${open}{`, `}${close}`, HOLE);
-  // What such a block encodes may have any indentation, so it is for the renderings to judge.
-  const withoutBlocks = between(
-    withHoles.replace(/%-? *(b64encode|filter)\b/g, "%\0"),
-    "\0",
-    "end",
-    `%${close}${HOLE}${open}%`,
-  );
-  return between(withoutBlocks, `${open}%`, `%${close}`, "");
-}
-
 /** The outermost keys of some YAML lines, each with the text that it stands for. */
 function blocksOf(lines: string): { key: string; text: string }[] {
   const blocks: { key: string; text: string }[] = [];
   let depth: number | undefined;
-  for (const line of lines.split(/\r?\n/).filter((one) => !/^\s*(#|$)/.test(one))) {
+  for (const line of lines.split("\n").filter((one) => !/^\s*(#|$)/.test(one))) {
     const [, indent, key, text = ""] = /^( *)["']?([\w.\uffff-]+)["']?:(\s.*)?$/.exec(line) ?? [];
     depth ??= indent?.length;
     const last = blocks.at(-1);

@@ -28,7 +28,7 @@ const FOUNDATIONS = new Set([
 /** What the caller's other sites on the cluster have found. */
 interface Neighbours {
   /** Undefined for a site that has yet to be counted. */
-  tallies(): (Tally | undefined)[];
+  tallies: () => (Tally | undefined)[];
   /** The integrations whose objects are to be left alone. */
   skipped?: ReadonlySet<string>;
 }
