@@ -18,6 +18,8 @@ export interface Engine<Settings = unknown> {
   /** Asked again whenever facts change, so one watch may depend on what another shows. */
   watches(facts: Facts): Watch[];
   decide(view: View<Settings>): Plan;
+  /** Asked in place of `decide` while a needed kind is not served, so that an uninstall waits for no finalizer. */
+  whileUnserved?(facts: Facts): Write[];
   webhooks?: Webhooks<Settings>;
   insight?: Insight<Settings>;
   foresight?: Foresight<Settings>;
@@ -66,7 +68,7 @@ export interface Facts {
   memos: ReadonlyMap<string, { memo?: Json; wakeAt?: number }>;
   /** In no particular order. A fact is immutable and keeps its identity until its object changes. */
   all<F extends Fact>(watch: Watch<F>): readonly F[];
-  /** Keys of the objects whose latest version failed the schema. `all` still has their last readable fact, if any. */
+  /** Keys of the objects whose latest version failed the schema. `all` has their salvaged or last fact, if any. */
   unreadable(watch: Watch): ReadonlySet<string>;
   /** Whether the cluster serves the resource. Undefined until the watch is listed. */
   isServed(watch: Watch): boolean | undefined;

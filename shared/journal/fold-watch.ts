@@ -1,3 +1,4 @@
+import type { Fact } from "#engine";
 import { compareVersions } from "#kube/object.ts";
 import type { Change, Gap, ListOpened } from "./records.ts";
 import { exists, type ListState, type ObjectState, type WatchState } from "./snapshot.ts";
@@ -8,11 +9,18 @@ export function foldChange(watch: WatchState, change: Change, seq: number): bool
   const current = watch.objects.get(key);
   if (!(change.list ? listReplaces(watch, change, current) : eventIsNews(watch, change, current))) return false;
 
-  // An unreadable object keeps its last fact, and so its charge.
-  const fact = problem === undefined ? change.fact : current?.fact;
+  const fact = factAfter(change, current?.fact);
   if (change.list && !exists(change)) watch.objects.delete(key);
   else watch.objects.set(key, { version, seq, fact, problem });
   return true;
+}
+
+/** An unreadable object keeps its last fact, and so its charge. What was salvaged renews all of it but the spec. */
+export function factAfter({ fact, problem }: Pick<Change, "fact" | "problem">, last?: Fact): Fact | undefined {
+  if (problem === undefined) return fact;
+  if (!fact) return last;
+  if (last?.metadata.uid !== fact.metadata.uid) return fact;
+  return { ...last, ...fact, ...("spec" in last && { spec: last.spec }) };
 }
 
 function eventIsNews({ list }: WatchState, change: Change, current: ObjectState | undefined): boolean {

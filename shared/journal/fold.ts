@@ -4,7 +4,7 @@ import { addToCounters } from "./counters.ts";
 import type { Entry } from "./entries.ts";
 import { closeList, foldChange, foldGap, openList } from "./fold-watch.ts";
 import type { JournalRecord, Outcome } from "./records.ts";
-import { claimKey, exists, noteKey, type Snapshot, sourceOf } from "./snapshot.ts";
+import { claimKey, exists, isOutdated, noteKey, type Snapshot, sourceOf } from "./snapshot.ts";
 
 /** An attempt older than this no longer counts towards a streak. */
 const ATTEMPT_MEMORY_MS = 5 * 60_000;
@@ -95,11 +95,11 @@ function foldRecord(snapshot: Snapshot, record: JournalRecord, { seq, at }: Entr
   }
 }
 
-/** A claim ends once its target is gone or has another version. An unreadable version cannot take over the charge. */
+/** A claim ends once its target is gone or has another version. One that has no fact cannot take over the charge. */
 function settleClaim({ watches, claims }: Snapshot, watch: string, key: string): void {
   const claim = claims.get(claimKey(watch, key));
   const object = watches.get(watch)?.objects.get(key);
-  if (!claim || object?.problem !== undefined) return;
+  if (!claim || (object && isOutdated(object))) return;
   if (!exists(object) || object?.version !== claim.target.resourceVersion) claims.delete(claimKey(watch, key));
 }
 

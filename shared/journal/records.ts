@@ -14,7 +14,7 @@ export type ModeName = z.infer<typeof ModeName>;
 export const Mode = z.object({ mode: ModeName, since: z.number(), by: z.string().optional() });
 export type Mode = z.infer<typeof Mode>;
 
-/** One version of an object: a fact, or why it is unreadable, or neither for a deletion. */
+/** One version of an object: a fact, or why it is unreadable and any fact that was salvaged, or neither for a deletion. */
 export const Change = z.object({
   type: z.literal("change"),
   watch: z.string(),

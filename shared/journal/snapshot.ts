@@ -8,7 +8,7 @@ function mapOf<T extends z.ZodType>(value: T) {
   });
 }
 
-/** With neither a fact nor a problem, it is a tombstone. With both, the fact is the last readable one. */
+/** With neither a fact nor a problem, it is a tombstone. With both, the fact is salvaged or the last readable one. */
 const ObjectState = z.object({
   version: z.string(),
   /** The entry that brought this version. */
@@ -97,4 +97,9 @@ export function noteKey({ subject, reason }: { subject: string; reason: string }
 
 export function exists(object: Pick<ObjectState, "fact" | "problem"> | undefined): boolean {
   return object?.fact !== undefined || object?.problem !== undefined;
+}
+
+/** Whether the object is unreadable and nothing of its latest version was salvaged. */
+export function isOutdated({ version, fact, problem }: ObjectState): boolean {
+  return problem !== undefined && fact?.metadata.resourceVersion !== version;
 }

@@ -1,7 +1,7 @@
 import { type ClaimWrite, isClaim, type Note, type Plan, type Task, type View, type Watch, type Write } from "#engine";
 import { parseSubject, subjectOfTask } from "#insight";
 import type { Claim, ModeName } from "#journal/records.ts";
-import type { ObjectState } from "#journal/snapshot.ts";
+import { isOutdated, type ObjectState } from "#journal/snapshot.ts";
 import { changesNothing } from "#kube/content.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
 import { earliest } from "#toolkit/timing.ts";
@@ -56,7 +56,7 @@ export class Dispatch {
 
   #isWorthSending(write: Write): boolean {
     const known = this.#known(write);
-    if (known?.problem !== undefined) return false;
+    if (known && isOutdated(known)) return false;
     return write.verb !== "merge" || !known?.fact || !changesNothing(known.fact, write.body);
   }
 

@@ -5,6 +5,7 @@ import { compress } from "#journal/format.ts";
 import type { Change } from "#journal/records.ts";
 import { describeIssue, messageOf } from "#kube/errors.ts";
 import { objectKey } from "#kube/object.ts";
+import { salvageOf } from "#toolkit/salvage.ts";
 
 /** Compressed, so that any fact fits an entry by itself. */
 const MAX_FACT_BYTES = 90_000;
@@ -16,19 +17,28 @@ export function deletionOf(watch: string, metadata: LiveObject["metadata"]): Cha
   return { type: "change", watch, key: objectKey(metadata), version: metadata.resourceVersion };
 }
 
-/** Never throws: an object that cannot be read becomes a change that says why. */
+/** Never throws: an object that cannot be read becomes a change that says why, with what could be salvaged. */
 export function changeOf(watch: string, schema: z.ZodType<Fact>, object: LiveObject): Change {
   const change = deletionOf(watch, object.metadata);
+  const content = withoutBookkeeping(object);
   try {
-    return { ...change, fact: reduce(schema, object) };
+    if (isTooDeep(content)) throw new Error(TOO_DEEP);
+    return { ...change, fact: reduce(schema, content) };
   } catch (error) {
-    return { ...change, problem: messageOf(error).slice(0, MAX_PROBLEM_LENGTH) };
+    return { ...change, ...salvage(schema, content), problem: messageOf(error).slice(0, MAX_PROBLEM_LENGTH) };
   }
 }
 
-function reduce(schema: z.ZodType<Fact>, object: LiveObject): Fact {
-  const content = withoutBookkeeping(object);
-  if (isTooDeep(content)) throw new Error(TOO_DEEP);
+function salvage(schema: z.ZodType<Fact>, content: LiveObject): Pick<Change, "fact"> {
+  const lenient = salvageOf(schema);
+  try {
+    return lenient ? { fact: reduce(lenient, content) } : {};
+  } catch {
+    return {};
+  }
+}
+
+function reduce(schema: z.ZodType<Fact>, content: LiveObject): Fact {
   const { data, error } = schema.safeParse(content);
   if (error) throw new Error(describeIssue(error));
   const text = JSON.stringify(data);

@@ -60,7 +60,7 @@ export function unreadableNotes(snapshot: Snapshot, facts: Facts, watch: Watch):
   const notes: Note[] = [];
   for (const key of facts.unreadable(watch)) {
     const problem = objectsOf(snapshot, watch).get(key)?.problem;
-    const message = `Tender cannot read it (${problem}), so it leaves it alone and keeps its last charge. Correct or delete it.`;
+    const message = `Tender cannot read it (${problem}), so it leaves it alone and frees nothing that it holds. Correct or delete it.`;
     notes.push({ subject: `${watch.resource.kind}/${key}`, reason: "Unreadable", message });
   }
   return notes;

@@ -4,10 +4,10 @@ import { earliest } from "#toolkit/timing.ts";
 import { Dispatch } from "./dispatch.ts";
 import { followRegisteredMode, modeInForce } from "./mode.ts";
 import { blindNote, ERROR_REASONS, journalNotes, unreadableNotes } from "./notes.ts";
-import { refresh, SCOPE_SUBJECT } from "./refresh.ts";
+import { KINDS_NOT_SERVED, refresh, SCOPE_SUBJECT } from "./refresh.ts";
 import type { Run } from "./run.ts";
 import { nextTaskAt } from "./tasks.ts";
-import { viewOf } from "./view.ts";
+import { factsOf, viewOf } from "./view.ts";
 import { publishedForm } from "./watches.ts";
 import { followSummary } from "./webhooks/follow-summary.ts";
 
@@ -28,8 +28,11 @@ export async function pass(run: Run): Promise<Passed> {
   if (!("watches" in refreshed) || mode === "paused") {
     // The last decision's notes stand until there is another.
     const kept = [...journal.snapshot.notes.values()].filter(({ subject }) => subject !== SCOPE_SUBJECT);
-    await recordNotes(run, "waiting" in refreshed && refreshed.waiting ? [...kept, refreshed.waiting] : kept);
-    return { revision, wakeAt: earliest([refreshed.wakeAt, confirmAt]) };
+    const waiting = "waiting" in refreshed ? refreshed.waiting : undefined;
+    const retryAt =
+      waiting?.reason === KINDS_NOT_SERVED && mode === "active" ? await writeWhileUnserved(run, turn) : undefined;
+    await recordNotes(run, waiting ? [...kept, waiting] : kept);
+    return { revision, wakeAt: earliest([refreshed.wakeAt, confirmAt, retryAt]) };
   }
 
   const { watches } = refreshed;
@@ -61,6 +64,17 @@ export async function pass(run: Run): Promise<Passed> {
     nextTaskAt(journal.snapshot, now),
   ]);
   return { revision, wakeAt };
+}
+
+/** Answers with when to try again, if a write is backing off. */
+async function writeWhileUnserved(run: Run, turn: string): Promise<number | undefined> {
+  const { engine } = run.scope;
+  const facts = factsOf(run.journal.snapshot, run.scope);
+  const writes = engine.whileUnserved?.(facts) ?? [];
+  if (writes.length === 0) return undefined;
+  const dispatch = new Dispatch(run, engine.watches(facts), "active");
+  await dispatch.start({ writes, tasks: [], notes: [] }, turn);
+  return dispatch.wakeAt;
 }
 
 async function recordNotes({ journal, ports, scope }: Run, notes: Note[]): Promise<void> {

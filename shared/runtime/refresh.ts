@@ -14,6 +14,7 @@ import { publishedForm, watchId } from "./watches.ts";
 
 export const SCOPE_SUBJECT = "Scope";
 export const LIST_FAILED = "ListFailed";
+export const KINDS_NOT_SERVED = "KindsNotServed";
 
 const UNWATCHED_RELIST_MS = 1000;
 const MIN_RETRY_MS = 1000;
@@ -148,7 +149,7 @@ export function notServedNote(scope: Scope, facts: Facts, watches: Watch[]): Not
   const kinds = lacking.map(({ kind, apiVersion }) => `${kind} (${apiVersion})`).join(", ");
   return {
     subject: SCOPE_SUBJECT,
-    reason: "KindsNotServed",
+    reason: KINDS_NOT_SERVED,
     message: `Cluster ${cluster} does not serve ${kinds}. Install their CRDs, and the ${scope.engine.name} engine starts by itself.`,
   };
 }

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { listAll } from "#clusters/list.ts";
 import type { LiveObject } from "#clusters/live-object.ts";
 import type { Refusal, Watch } from "#engine";
-import { isNewerThanList } from "#journal/fold-watch.ts";
+import { factAfter, isNewerThanList } from "#journal/fold-watch.ts";
 import type { Change, JournalRecord, ListOpened } from "#journal/records.ts";
 import type { WatchState } from "#journal/snapshot.ts";
 import { isRunning } from "./bridges.ts";
@@ -57,7 +57,8 @@ function difference(state: WatchState | undefined, { opened, items }: Listing): 
     const known = state.objects.get(key);
     if (!known) return true;
     // A restored or rebuilt cluster can give the same version to different content.
-    const isSame = known.problem === problem && (!fact || JSON.stringify(known.fact) === JSON.stringify(fact));
+    const next = factAfter({ fact, problem }, known.fact);
+    const isSame = known.problem === problem && JSON.stringify(known.fact) === JSON.stringify(next);
     return !isNewerThanList(known, opened) && !(known.version === version && isSame);
   });
   const listed = new Set(items.map(({ key }) => key));

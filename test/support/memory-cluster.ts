@@ -1,7 +1,9 @@
 import { parseSubject } from "#insight";
+import { factAfter } from "#journal/fold-watch.ts";
 import { isRecord, parseJson, stringifyJson } from "#kube/json.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
 import { formatTime, parseTime } from "#kube/time.ts";
+import { changeOf } from "#runtime/facts.ts";
 
 export const START = "2026-01-01T00:00:00Z";
 export const MAX_PASSES = 50;
@@ -210,11 +212,16 @@ export class MemoryCluster {
     const isEdit = !old || JSON.stringify([old.spec, old.value]) !== JSON.stringify([raw.spec, raw.value]);
     const generation = (old?.metadata.generation ?? 0) + Number(isEdit);
     const object = asJson({ ...raw, metadata: { ...raw.metadata, generation, resourceVersion: `${++this.#version}` } });
-    const { success, data } = this.watchFor(object).schema.safeParse(object);
-    const fact = success ? asJson(data) : this.#facts.get(subject)?.fact;
+    const change = changeOf("", this.watchFor(object).schema, object);
+    const fact = factAfter(change, this.#facts.get(subject)?.fact);
     this.#objects.set(subject, object);
-    this.#facts.set(subject, { type: typeOf(object), key: objectKey(object.metadata), fact, readable: success });
-    if (success) this.claims.delete(subject);
+    this.#facts.set(subject, {
+      type: typeOf(object),
+      key: objectKey(object.metadata),
+      fact,
+      readable: !change.problem,
+    });
+    if (change.fact) this.claims.delete(subject);
   }
 }
 

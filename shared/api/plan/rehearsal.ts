@@ -2,6 +2,7 @@ import pLimit from "p-limit";
 import type { Answer, Task, View, Watch, Write } from "#engine";
 import { HttpError } from "#http/errors.ts";
 import { type Foreseen, parseSubject, type Subject, subjectOfTask } from "#insight";
+import { factAfter } from "#journal/fold-watch.ts";
 import { noteKey, type Snapshot } from "#journal/snapshot.ts";
 import { messageOf } from "#kube/errors.ts";
 import { digest } from "#kube/json.ts";
@@ -83,7 +84,7 @@ export class Rehearsal {
     this.snapshot.watches.set(id, state);
     const isSelected = object && matchesQuery(watch.selector, object.metadata.labels);
     const { fact, problem, version = deletedAt } = isSelected ? changeOf(id, watch.schema, object) : {};
-    const kept = problem === undefined ? fact : objectsOf(this.snapshot, watch).get(objectKey(name))?.fact;
+    const kept = factAfter({ fact, problem }, objectsOf(this.snapshot, watch).get(objectKey(name))?.fact);
     state.objects.set(objectKey(name), { version, seq: 0, fact: kept, problem });
     this.isQuiet = false;
   }

@@ -9,6 +9,7 @@ import { readModel } from "./model.ts";
 import { guardListed, guardQueues } from "./queues/finalizers.ts";
 import { reportQueues } from "./queues/status.ts";
 import { Tallies } from "./queues/tally.ts";
+import { releaseForDeletedDefinitions } from "./queues/uninstall.ts";
 import type { Settings } from "./settings.ts";
 import { defaultsOf } from "./webhooks/defaults.ts";
 import { workloadWrite } from "./workloads/write.ts";
@@ -30,8 +31,11 @@ export function decide(view: View<Settings>): Plan {
       view.isObserving ? queueWrites.filter((write) => isQueueDecision(write, model)) : queueWrites,
     ),
   ];
+  const releases = releaseForDeletedDefinitions(view);
   return {
-    writes: mostUrgentFirst(writes).map(model.dialect.encode),
+    writes: mostUrgentFirst(releases.length > 0 ? firstForEachObject([...releases, ...writes]) : writes).map(
+      model.dialect.encode,
+    ),
     tasks: [...jobs.tasks, ...forgetOtherSteps(jobs.taskKeys, view)],
     notes: jobs.notes.concat(...[...outcomes, ...queues].map(({ notes }) => notes)),
     summary: defaultsOf(model),

@@ -5,14 +5,13 @@ import { describeObject, groupOf, type Metadata, type Resource } from "#kube/obj
 import type { Workload } from "./facts/workload.ts";
 import { adapterFor, adapters } from "./jobs/adapters.ts";
 import { readModel } from "./model.ts";
-import { FINALIZER, GROUP, PODS } from "./names.ts";
+import { FINALIZER, GROUP, GUARDED, PODS } from "./names.ts";
 import { unsupportedByQueue } from "./queues/activity.ts";
 import type { Settings } from "./settings.ts";
 import { featureOf, TOPOLOGY } from "./workloads/unsupported.ts";
 
 /** Kueue runs this check's controller in its own process. */
 const PROVISIONING_CONTROLLER = `${GROUP}/provisioning-request`;
-const GUARDED = ["clusterqueues", "resourceflavors", "admissionchecks", "workloads"];
 const WITH_STATUS = ["clusterqueues", "localqueues", "cohorts", "workloads"];
 
 export const footprint: Footprint<Settings> = {
@@ -22,7 +21,11 @@ export const footprint: Footprint<Settings> = {
     { group: "", resources: ["namespaces", "limitranges"] },
     { group: "scheduling.k8s.io", resources: ["priorityclasses"] },
     { group: "node.k8s.io", resources: ["runtimeclasses"] },
-    { group: "apiextensions.k8s.io", resources: ["customresourcedefinitions"], names: [`localqueues.${GROUP}`] },
+    {
+      group: "apiextensions.k8s.io",
+      resources: ["customresourcedefinitions"],
+      names: ["localqueues", ...GUARDED].map((plural) => `${plural}.${GROUP}`),
+    },
   ],
   lookups: [
     {

@@ -3,6 +3,7 @@ import { decide } from "./decide.ts";
 import { footprint } from "./footprint.ts";
 import { foresight } from "./foresight.ts";
 import { insight } from "./insight/index.ts";
+import { releaseWhileUnserved } from "./queues/uninstall.ts";
 import { Settings } from "./settings.ts";
 import { schemas, watches } from "./watches.ts";
 import { webhooks } from "./webhooks/index.ts";
@@ -14,6 +15,7 @@ export const quota: Engine<Settings> = {
   schemas,
   watches,
   decide,
+  whileUnserved: releaseWhileUnserved,
   foresight,
   footprint,
   webhooks,

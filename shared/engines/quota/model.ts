@@ -4,6 +4,7 @@ import { objectKey, type Resource } from "#kube/object.ts";
 import type { LimitRange } from "./facts/built-in.ts";
 import type { Settings } from "./settings.ts";
 import { dialectOf } from "./versions/dialect.ts";
+import { heldQueuesOf } from "./workloads/unreadable.ts";
 
 /** The facts of one watch, by object key. */
 export class Catalog<F extends Fact> {
@@ -40,12 +41,14 @@ export type Model = ReturnType<typeof readModel>;
 export function readModel(view: View<Settings>) {
   const dialect = dialectOf(view);
   const { watches } = dialect;
+  const localQueues = new Catalog(view, watches.localQueues);
   return {
     dialect,
     now: view.now,
     settings: view.settings,
     clusterQueues: new Catalog(view, watches.clusterQueues),
-    localQueues: new Catalog(view, watches.localQueues),
+    localQueues,
+    heldQueues: heldQueuesOf(view, watches.workloads, localQueues),
     cohorts: new Catalog(view, watches.cohorts),
     flavors: new Catalog(view, watches.flavors),
     checks: new Catalog(view, watches.checks),

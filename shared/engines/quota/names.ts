@@ -2,8 +2,10 @@ export const GROUP = "kueue.x-k8s.io";
 export const V1BETA1 = `${GROUP}/v1beta1`;
 export const V1BETA2 = `${GROUP}/v1beta2`;
 export const FINALIZER = `${GROUP}/resource-in-use`;
-
 export const PODS = { apiVersion: "v1", kind: "Pod", plural: "pods" };
+
+/** The resources that get that finalizer. */
+export const GUARDED = ["clusterqueues", "resourceflavors", "admissionchecks", "workloads"];
 
 export const QUEUE_LABEL = `${GROUP}/queue-name` as const;
 export const PRIORITY_CLASS_LABEL = `${GROUP}/priority-class` as const;

@@ -1,11 +1,12 @@
 import type { Facts, Watch } from "#engine";
 import { adapters } from "./jobs/adapters.ts";
+import { definitionsToWatch } from "./queues/uninstall.ts";
 import { type Dialect, dialectOf, dialects, watchesIn } from "./versions/dialect.ts";
 
 export const schemas = [...new Set(dialects.flatMap(withJobs).map(({ schema }) => schema))];
 
 export function watches(facts: Facts): Watch[] {
-  return withJobs(dialectOf(facts));
+  return [...withJobs(dialectOf(facts)), ...definitionsToWatch(facts)];
 }
 
 function withJobs(dialect: Dialect): Watch[] {

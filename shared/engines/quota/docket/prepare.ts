@@ -8,6 +8,7 @@ import { chargeOf } from "../workloads/charge.ts";
 import type { DecisionClock, Draft } from "../workloads/draft.ts";
 import { tend } from "../workloads/life-cycle.ts";
 import { readWorkloads } from "../workloads/read.ts";
+import { isUnsettled } from "../workloads/unreadable.ts";
 import type { Member } from "./roster.ts";
 import type { Terms } from "./terms.ts";
 
@@ -24,7 +25,7 @@ export function prepare(view: View, terms: Terms, clock: DecisionClock) {
 
   // Jobs go first, so that no deadline is enforced on a Workload whose job is ready or done.
   const jobs = new JobRound(view, model, drafts);
-  for (const draft of drafts) if (!draft.lock && !draft.spends) tend(draft, model, forest);
+  for (const draft of drafts) if (!isUnsettled(draft) && !draft.spends) tend(draft, model, forest);
   for (const member of unreserved) if (!member.draft.is("Finished")) enter(member, view, terms);
   return { members, jobs, strays };
 }

@@ -32,7 +32,10 @@ export function canFollow(before: Model, after: Model): boolean {
 /** The forest is planted anew only if its shape or quotas may have changed. */
 export function amend(last: Terms | undefined, model: Model): { forest: Forest; amendments: Amendments } {
   const old = last?.model ?? model;
-  const queues = changedIn(old.clusterQueues, model.clusterQueues, sameTerms);
+  const queues = [
+    ...changedIn(old.clusterQueues, model.clusterQueues, sameTerms),
+    ...differing(old.heldQueues, model.heldQueues, sameContent),
+  ];
   const cohorts = changedIn(old.cohorts, model.cohorts, sameTerms);
   const forest = last && queues.length + cohorts.length === 0 ? last.forest : plantForest(model);
   // A queue inherits the faults of its cohorts.

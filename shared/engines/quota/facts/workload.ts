@@ -105,25 +105,30 @@ export type WorkloadStatus = z.infer<typeof WorkloadStatus>;
 
 export const PriorityClassRef = z.object({ group: z.string(), kind: z.string(), name: z.string() });
 
-export const Workload = z.object({
-  metadata: Metadata.extend({
-    labels: z.object({ [JOB_UID_LABEL]: Text }).optional(),
-    annotations: z.object({ [GATED_BY_ANNOTATION]: Text, [ELASTIC_ANNOTATION]: Text }).optional(),
-    ownerReferences: z.array(OwnerReference).optional(),
-  }),
-  spec: z
-    .object({
-      queueName: z.string().default(""),
-      podSets: z.array(PodSet).default([]).transform(withinSize),
-      active: z.boolean().default(true),
-      priority: z.int().default(0),
-      priorityClassRef: PriorityClassRef.optional(),
-      maximumExecutionTimeSeconds: z.int().optional(),
-      preemptionGates: z.array(z.object({})).optional(),
-    })
-    .prefault({}),
-  status: WorkloadStatus.prefault({}),
-});
-export type Workload = z.infer<typeof Workload>;
+export const Workload = z
+  .object({
+    metadata: Metadata.extend({
+      labels: z.object({ [JOB_UID_LABEL]: Text }).optional(),
+      annotations: z.object({ [GATED_BY_ANNOTATION]: Text, [ELASTIC_ANNOTATION]: Text }).optional(),
+      ownerReferences: z.array(OwnerReference).optional(),
+    }),
+    spec: z
+      .object({
+        queueName: z.string().default(""),
+        podSets: z.array(PodSet).default([]).transform(withinSize),
+        active: z.boolean().default(true),
+        priority: z.int().default(0),
+        priorityClassRef: PriorityClassRef.optional(),
+        maximumExecutionTimeSeconds: z.int().optional(),
+        preemptionGates: z.array(z.object({})).optional(),
+      })
+      .prefault({}),
+    status: WorkloadStatus.prefault({}),
+  })
+  .meta({ revision: 1 });
+export type Workload = z.infer<typeof Workload> & {
+  /** Only on a salvaged fact. What the Workload takes of its ClusterQueue is then not known. */
+  hasUnreadableAdmission?: boolean;
+};
 
 export const WorkloadPriorityClass = z.object({ metadata: Metadata, value: z.int().default(0) });

@@ -3,6 +3,7 @@ import type { Watch } from "#engine";
 import type { Json, JsonObject } from "#kube/json.ts";
 import { groupOf, type Resource } from "#kube/object.ts";
 import { Labels } from "#kube/selectors.ts";
+import { withSalvage } from "#toolkit/salvage.ts";
 import { Job, type JobPodSet } from "../facts/job.ts";
 import { QUEUE_LABEL } from "../names.ts";
 import type { Validator } from "../webhooks/rules.ts";
@@ -55,7 +56,8 @@ export interface Adapter {
 export function watchJobs(resource: Resource, schema: z.ZodType<WholeJob>): Watch<Job> {
   const trim = (job: WholeJob): z.input<typeof Job> =>
     job.metadata.labels?.[QUEUE_LABEL] ? job : { ...job, podSets: undefined };
-  const watch = { resource, schema: schema.transform(trim).pipe(Job).meta({ revision: 2 }) };
+  const salvage = schema.transform((job): z.input<typeof Job> => ({ ...job, podSets: undefined })).pipe(Job);
+  const watch = { resource, schema: withSalvage(schema.transform(trim).pipe(Job).meta({ revision: 2 }), salvage) };
   // The group of a CRD has a dot, and a cluster that lacks the CRD must not wait for it.
   return groupOf(resource.apiVersion).includes(".") ? { ...watch, optional: true } : watch;
 }

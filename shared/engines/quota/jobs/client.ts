@@ -1,9 +1,10 @@
 import * as z from "zod";
-import type { Io, Write } from "#engine";
+import type { Fact, Io, Write } from "#engine";
 import { describeIssue } from "#kube/errors.ts";
 import type { Json } from "#kube/json.ts";
 import { describeObject, type Metadata, type ObjectName, type Resource } from "#kube/object.ts";
 import { isNotFound, valueOf } from "#toolkit/answers.ts";
+import { salvageOf } from "#toolkit/salvage.ts";
 import type { Model } from "../model.ts";
 import { Draft } from "../workloads/draft.ts";
 import { Template } from "./adapter.ts";
@@ -66,7 +67,7 @@ export class Client {
   knownDraft(name: ObjectName): Draft | undefined {
     const { resource, schema } = this.#model.dialect.watches.workloads;
     const subject = describeObject(resource, name);
-    return this.#objects.has(subject) ? new Draft(this.#parse(subject, schema), this.#model) : undefined;
+    return this.#objects.has(subject) ? new Draft(this.#fact(subject, schema), this.#model) : undefined;
   }
 
   runningPods(job: Pick<Metadata, "namespace" | "uid">): Promise<string[]> {
@@ -79,12 +80,21 @@ export class Client {
     return workload && new Draft(workload, this.#model);
   }
 
-  async #get<T>(resource: Resource, name: ObjectName, schema: z.ZodType<T>): Promise<T | undefined> {
+  async #get<T extends Fact>(resource: Resource, name: ObjectName, schema: z.ZodType<T>): Promise<T | undefined> {
     const subject = describeObject(resource, name);
     const answer = await this.#io.get(resource, name);
     if (isNotFound(answer)) return undefined;
     this.#objects.set(subject, valueOf(answer, `${subject} could not be read`));
-    return this.#parse(subject, schema);
+    return this.#fact(subject, schema);
+  }
+
+  /** What can be salvaged of an unreadable object is enough for the steps that follow its deletion. */
+  #fact<F extends Fact>(subject: string, schema: z.ZodType<F>): F {
+    const object = this.#objects.get(subject);
+    const { data } = schema.safeParse(object);
+    if (data) return data;
+    const salvaged = salvageOf(schema)?.safeParse(object).data;
+    return salvaged?.metadata.deletionTimestamp ? salvaged : this.#parse(subject, schema);
   }
 
   #parse<T>(subject: string, schema: z.ZodType<T>): T {

@@ -6,6 +6,7 @@ import { WAITING_FOR_PODS } from "../names.ts";
 import { withoutFinalizer } from "../queues/finalizers.ts";
 import type { Draft, Wait } from "../workloads/draft.ts";
 import { finish, release } from "../workloads/transitions.ts";
+import { isUnsettled } from "../workloads/unreadable.ts";
 import { adapterFor, adapters } from "./adapters.ts";
 import { finishedEvent } from "./events.ts";
 import { jobUidOf } from "./owners.ts";
@@ -105,20 +106,25 @@ export class JobRound {
   }
 }
 
-/** Leaves out a job while it or one of its Workloads is unreadable or claimed, since its true state is not known. */
+/** Leaves out a job while it or one of its Workloads is claimed, or unreadable and not being deleted. */
 function settledPairings(view: View, model: Model, drafts: readonly Draft[]): Pairing[] {
   const byKey = new Map(drafts.map((draft) => [draft.key, draft]));
   return adapters.flatMap((adapter) => {
-    const unsettled = new Set([...view.unreadable(adapter.watch), ...view.claims(adapter.watch).keys()]);
+    const [unreadable, claims] = [view.unreadable(adapter.watch), view.claims(adapter.watch)];
     return pair(adapter, view.all(adapter.watch), byKey, model).filter(
-      ({ owner, drafts: owned, prebuilt }) =>
-        !unsettled.has(objectKey(owner)) && !prebuilt?.lock && !owned.some(({ lock }) => lock),
+      ({ owner, job, drafts: owned, prebuilt }) =>
+        !claims.has(objectKey(owner)) &&
+        (!unreadable.has(objectKey(owner)) || job?.metadata.deletionTimestamp) &&
+        !owned.concat(prebuilt ?? []).some(isUnsettled),
     );
   });
 }
 
-function isOrphan({ workload, heldAdmission, lock }: Draft): boolean {
-  return Boolean(!lock && !workload.metadata.ownerReferences?.length && jobUidOf(workload) && heldAdmission);
+function isOrphan(draft: Draft): boolean {
+  const { workload, heldAdmission } = draft;
+  return Boolean(
+    !isUnsettled(draft) && !workload.metadata.ownerReferences?.length && jobUidOf(workload) && heldAdmission,
+  );
 }
 
 function hold(draft: Draft, message: string): void {

@@ -58,6 +58,7 @@ function causesOf(queue: ClusterQueue, model: Model): Cause[] {
     (name) => !checks.isMissing(name) && !isTrue(checks.readable(name)?.status.conditions, "Active"),
   );
   const feature = unsupportedByQueue(queue, model);
+  const held = model.heldQueues.get(queue.metadata.name);
 
   const causes: Cause[] = [];
   const add = (reason: string, phrase: string | false | undefined, legacyReason = reason) => {
@@ -67,6 +68,7 @@ function causesOf(queue: ClusterQueue, model: Model): Cause[] {
   add("FlavorNotFound", references("missing ResourceFlavor(s)", missingFlavors));
   add("AdmissionCheckNotFound", references("missing AdmissionCheck(s)", missingChecks), "CheckNotFoundOrInactive");
   add("AdmissionCheckInactive", references("inactive AdmissionCheck(s)", inactiveChecks), "CheckNotFoundOrInactive");
+  add("WorkloadUnreadable", held && `is held until the admission of Workload ${held.key} can be read`);
   add("Unsupported", feature && needsUnsupported("it", feature));
   return causes;
 }

@@ -41,10 +41,10 @@ export function guardListed({ clusterQueues, flavors, checks }: Model): Changes 
 function guard(catalog: Catalog<Fact>, isInUse: (name: string) => boolean, unused: string): Changes {
   const { resource } = catalog;
   const { writes, notes }: Changes = { writes: [], notes: [] };
-  for (const { metadata } of catalog.allReadable()) {
+  for (const [key, { metadata }] of catalog.facts) {
     const patch = { verb: "merge", resource, target: metadata, manager: MANAGER } as const;
     if (!hasFinalizer(metadata)) {
-      if (metadata.deletionTimestamp) continue;
+      if (metadata.deletionTimestamp || catalog.unreadable.has(key)) continue;
       const body = { metadata: { finalizers: [...(metadata.finalizers ?? []), FINALIZER] } };
       writes.push({ ...patch, body, reason: "Guard it against deletion while it is in use" });
     } else if (metadata.deletionTimestamp && isInUse(metadata.name)) {

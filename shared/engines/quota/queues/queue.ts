@@ -35,7 +35,7 @@ export class Queue extends QuotaNode {
     this.spec = fact.spec;
     this.flavors = flavorsOf(fact);
     this.activity = clusterQueueActivity(fact, model);
-    this.lends = !model.clusterQueues.unreadable.has(this.name);
+    this.lends = !model.clusterQueues.unreadable.has(this.name) && !model.heldQueues.has(this.name);
     this.fault = faultOf(fact, model) ?? cohorts.fault(fact.spec.cohortName);
   }
 
@@ -91,6 +91,9 @@ export function plantForest(model: Model): Forest {
 function faultOf(fact: ClusterQueue, model: Model): string | undefined {
   const { name } = fact.metadata;
   if (model.clusterQueues.unreadable.has(name)) return cannotRead("ClusterQueue", name);
+  const held = model.heldQueues.get(name);
+  // Tenants of other namespaces read this, so it gives no name.
+  if (held) return `ClusterQueue ${name} is held, since the admission of a Workload (UID: ${held.uid}) cannot be read`;
   const feature = unsupportedByQueue(fact, model);
   return feature && needsUnsupported(`ClusterQueue ${name}`, feature);
 }

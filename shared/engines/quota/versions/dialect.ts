@@ -1,7 +1,8 @@
 import * as z from "zod";
 import type { Fact, Facts, Watch, Write } from "#engine";
-import { Metadata } from "#kube/object.ts";
-import { GROUP, V1BETA1 } from "../names.ts";
+import { Metadata, tagOf } from "#kube/object.ts";
+import { salvageOf, withSalvage } from "#toolkit/salvage.ts";
+import { GROUP, GUARDED, V1BETA1 } from "../names.ts";
 import { AlphaCohort, OldClusterQueue, OldLocalQueue, OldWorkload } from "./v1beta1-read.ts";
 import { toV1beta1 } from "./v1beta1-write.ts";
 import { watches as current } from "./v1beta2.ts";
@@ -33,8 +34,24 @@ const storageWatch = {
   }),
 } satisfies Watch;
 
+/** The CRDs of the kinds that have a finalizer, by plural. They matter only in an uninstall, and nothing waits for them. */
+export const definitionWatches = new Map(
+  GUARDED.map((plural) => {
+    const name = `${plural}.${GROUP}`;
+    return [plural, { ...storageWatch, name, follows: new Set([tagOf(name)]) }];
+  }),
+);
+
+/** Whether only those can tell the stored version, as when an uninstall has begun with the LocalQueues. */
+export function isVersionInDoubt(facts: Facts): boolean {
+  const isGone = facts.all(storageWatch).length === 0 && facts.isServed(storageWatch) === true;
+  return isGone && facts.isServed(current.clusterQueues) !== true;
+}
+
 function at<F extends Fact>(apiVersion: string, watch: Watch<F>, schema = watch.schema): Watch<F> {
-  return { ...watch, resource: { ...watch.resource, apiVersion }, schema };
+  const salvage = salvageOf(watch.schema);
+  const resource = { ...watch.resource, apiVersion };
+  return { ...watch, resource, schema: salvage ? withSalvage(schema, salvage) : schema };
 }
 
 const v1beta2: Dialect = { watches: current, encode: (write) => write, mayPrune: false };
@@ -60,7 +77,8 @@ const withAlphaCohorts: Dialect = {
 };
 
 export function dialectOf(facts: Facts): Dialect {
-  const stored = facts.all(storageWatch)[0]?.spec.versions.find(({ storage }) => storage);
+  const [definition] = [storageWatch, ...definitionWatches.values()].flatMap((watch) => facts.all(watch));
+  const stored = definition?.spec.versions.find(({ storage }) => storage);
   if (stored?.name !== "v1beta1") return v1beta2;
   return facts.isServed(v1beta1.watches.cohorts) === false ? withAlphaCohorts : v1beta1;
 }

@@ -1,7 +1,9 @@
 import type { Watch } from "#engine";
 import type { Resource } from "#kube/object.ts";
+import { withSalvage } from "#toolkit/salvage.ts";
 import { LimitRange, Namespace, PriorityClass, RuntimeClass } from "../facts/built-in.ts";
 import { AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor } from "../facts/queues.ts";
+import { SalvagedClusterQueue, SalvagedCohort, SalvagedWorkload, salvagedMetadata } from "../facts/salvage.ts";
 import { Workload, WorkloadPriorityClass } from "../facts/workload.ts";
 import { V1BETA2 } from "../names.ts";
 
@@ -12,12 +14,29 @@ function quotable(apiVersion: string, kind: string, plural: string): Resource {
 /** Everything that the engine reads besides jobs, where the cluster stores the current version. */
 export const watches = {
   // Not quotable: pod templates hold environment values.
-  workloads: { resource: { apiVersion: V1BETA2, kind: "Workload", plural: "workloads" }, schema: Workload },
-  clusterQueues: { resource: quotable(V1BETA2, "ClusterQueue", "clusterqueues"), schema: ClusterQueue },
+  workloads: {
+    resource: { apiVersion: V1BETA2, kind: "Workload", plural: "workloads" },
+    schema: withSalvage<Workload>(Workload, SalvagedWorkload),
+  },
+  clusterQueues: {
+    resource: quotable(V1BETA2, "ClusterQueue", "clusterqueues"),
+    schema: withSalvage(ClusterQueue, SalvagedClusterQueue),
+  },
   localQueues: { resource: quotable(V1BETA2, "LocalQueue", "localqueues"), schema: LocalQueue },
-  flavors: { resource: quotable(V1BETA2, "ResourceFlavor", "resourceflavors"), schema: ResourceFlavor },
-  cohorts: { resource: quotable(V1BETA2, "Cohort", "cohorts"), schema: Cohort, optional: true },
-  checks: { resource: quotable(V1BETA2, "AdmissionCheck", "admissionchecks"), schema: AdmissionCheck, optional: true },
+  flavors: {
+    resource: quotable(V1BETA2, "ResourceFlavor", "resourceflavors"),
+    schema: withSalvage(ResourceFlavor, salvagedMetadata(ResourceFlavor)),
+  },
+  cohorts: {
+    resource: quotable(V1BETA2, "Cohort", "cohorts"),
+    schema: withSalvage(Cohort, SalvagedCohort),
+    optional: true,
+  },
+  checks: {
+    resource: quotable(V1BETA2, "AdmissionCheck", "admissionchecks"),
+    schema: withSalvage(AdmissionCheck, salvagedMetadata(AdmissionCheck)),
+    optional: true,
+  },
   workloadPriorityClasses: {
     resource: quotable(V1BETA2, "WorkloadPriorityClass", "workloadpriorityclasses"),
     schema: WorkloadPriorityClass,

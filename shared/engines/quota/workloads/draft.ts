@@ -103,7 +103,7 @@ export class Draft {
     if (!this.is("QuotaReserved")) return undefined;
     const { metadata, spec } = this.workload;
     const hasPods = metadata.ownerReferences?.length || metadata.labels?.[JOB_UID_LABEL];
-    const holds = this.is("Finished") ? this.#isFinishedEarly : spec.active || hasPods;
+    const holds = this.is("Finished") ? this.#isFinishedEarly : spec.active || hasPods || this.lock === "unreadable";
     return holds ? this.status.admission : undefined;
   }
 

@@ -8,9 +8,11 @@ import { type Draft, timeOf } from "./draft.ts";
 import { expireBackoff, tendPending } from "./requeue.ts";
 import { tendReservation } from "./reservation.ts";
 import { evict, finish, OWNER_NOT_FOUND, targetForDeactivation } from "./transitions.ts";
+import { isUnreadableAndDeleted } from "./unreadable.ts";
 
 /** Everything that happens to one Workload whatever the others do. */
 export function tend(draft: Draft, model: Model, forest: Forest): void {
+  if (isUnreadableAndDeleted(draft)) return tendOrphan(draft);
   if (draft.is("Finished")) enforceRetention(draft, model.settings);
   else followPriorityClass(draft, model);
   tendOrphan(draft);

@@ -5,8 +5,9 @@ import { isRecord, type JsonObject } from "#kube/json.ts";
 import type { WorkloadStatus } from "../facts/workload.ts";
 import { ADMISSION_MANAGER, MANAGER, WAITING_FOR_PODS } from "../names.ts";
 import { watches } from "../versions/v1beta2.ts";
-import { type Draft, shorten } from "./draft.ts";
+import { type Draft, type Edit, shorten } from "./draft.ts";
 import { eventsOf } from "./events.ts";
+import { isUnreadableAndDeleted } from "./unreadable.ts";
 
 const { resource } = watches.workloads;
 
@@ -26,10 +27,14 @@ const STEERING_REASONS = new Set(["OnHold", "WaitingForPreemptedWorkloads"]);
 
 /** The one write that takes a Workload towards its draft. What it leaves undone, the next pass finds again. */
 export function workloadWrite(draft: Draft): Write | undefined {
-  if (draft.lock) return undefined;
   const { edit, spends, workload } = draft;
+  if (draft.lock && !(isUnreadableAndDeleted(draft) && !spends && editsFinalizers(edit))) return undefined;
   if (edit && !spends) return { manager: MANAGER, ...edit, resource, target: workload.metadata };
   return sameContent(workload.status, draft.status) ? undefined : statusWrite(draft);
+}
+
+function editsFinalizers(edit: Edit | undefined): boolean {
+  return edit?.verb === "merge" && isRecord(edit.body.metadata) && "finalizers" in edit.body.metadata;
 }
 
 export function workloadNote(draft: Draft): Note | undefined {
