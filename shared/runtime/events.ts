@@ -13,7 +13,10 @@ const FLUSH_MS = 500;
 const MAX_MESSAGE_LENGTH = 1024;
 const EVENTS = { apiVersion: "v1", plural: "events" };
 
-const Stored = z.object({ metadata: z.object({ resourceVersion: z.string() }), count: z.int().default(1) });
+const Stored = z.object({
+  metadata: z.object({ uid: z.string(), resourceVersion: z.string() }),
+  count: z.int().default(1),
+});
 
 /** A token bucket for one scope's Events. It outlives a shift, or each wake would bring a new burst. */
 export class EventAllowance {

@@ -42,7 +42,7 @@ test("a repeated Event raises the count of the first, whichever instance sent th
   const serve = async ({ method, path, body }) => {
     const name = body?.metadata.name ?? path.split("/").at(-1);
     if (method === "POST" && stored.has(name)) return { status: 409 };
-    if (body) stored.set(name, { ...stored.get(name), ...body, metadata: { resourceVersion: "1" } });
+    if (body) stored.set(name, { ...stored.get(name), ...body, metadata: { uid: "e", resourceVersion: "1" } });
     return { status: 200, body: stored.get(name) };
   };
   await announcing(serve).announce(1);
