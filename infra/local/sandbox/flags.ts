@@ -8,7 +8,7 @@ export interface PortNumbers {
   controllerManager: number;
 }
 
-const plainUrl = (port: number) => `http://${LOOPBACK}:${port}`;
+const urlOf = (port: number) => `https://${LOOPBACK}:${port}`;
 
 const servingFlags = (port: number) => [
   `--bind-address=${LOOPBACK}`,
@@ -17,17 +17,30 @@ const servingFlags = (port: number) => [
   `--tls-private-key-file=${FILES.key}`,
 ];
 
+/** Otherwise any process on the machine could read and change the cluster. The one certificate serves both sides. */
+const clientAuthFlags = (prefix: string) => [
+  `--${prefix}client-cert-auth`,
+  `--${prefix}trusted-ca-file=${FILES.certificate}`,
+  `--${prefix}cert-file=${FILES.certificate}`,
+  `--${prefix}key-file=${FILES.key}`,
+];
+
 export const etcdFlags = (ports: PortNumbers) => [
   "--data-dir=etcd",
   "--unsafe-no-fsync",
-  `--listen-client-urls=${plainUrl(ports.etcd)}`,
-  `--advertise-client-urls=${plainUrl(ports.etcd)}`,
-  `--listen-peer-urls=${plainUrl(ports.etcdPeer)}`,
+  ...clientAuthFlags(""),
+  ...clientAuthFlags("peer-"),
+  `--listen-client-urls=${urlOf(ports.etcd)}`,
+  `--advertise-client-urls=${urlOf(ports.etcd)}`,
+  `--listen-peer-urls=${urlOf(ports.etcdPeer)}`,
 ];
 
 export const apiServerFlags = (ports: PortNumbers) => [
   ...servingFlags(ports.apiServer),
-  `--etcd-servers=${plainUrl(ports.etcd)}`,
+  `--etcd-servers=${urlOf(ports.etcd)}`,
+  `--etcd-cafile=${FILES.certificate}`,
+  `--etcd-certfile=${FILES.certificate}`,
+  `--etcd-keyfile=${FILES.key}`,
   `--advertise-address=${LOOPBACK}`,
   // The reconciler refuses to publish a loopback address.
   "--endpoint-reconciler-type=none",
