@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { HostOptions } from "#infra/local/host.ts";
 import type { ScopeReadiness } from "#infra/local/readiness.ts";
@@ -7,7 +7,7 @@ import type { KeptWebhooks } from "#infra/local/webhooks.ts";
 import { LOG_LEVELS } from "#runtime/log.ts";
 import { DEFAULT_DATA, DEFAULT_PORT } from "./client.ts";
 import { configOption, enginesOption } from "./engine-flags.ts";
-import { interruptSignal } from "./exit.ts";
+import { EXIT, interruptSignal } from "./exit.ts";
 import { parseCluster } from "./flags.ts";
 import { readSettingsFile } from "./settings-file.ts";
 import { printable, shellCommand } from "./terminal.ts";
@@ -40,6 +40,9 @@ async function serve({ cluster: clusters, config, ...flags }: Flags): Promise<vo
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
   // Loaded late, so that help and mistakes in flags do not wait for the AWS SDK.
   const { startHost } = await import("#infra/local/host.ts");
+  await exitOnStorageFailure(join(flags.data, "table"));
+  // The table's own files are made by LevelDB, which takes no mode.
+  process.umask(0o077);
   const token = process.env.TENDER_TOKEN?.trim() || undefined;
   const host = await startHost({ ...flags, clusters, settings, token });
   host.ready.then(
@@ -47,27 +50,42 @@ async function serve({ cluster: clusters, config, ...flags }: Flags): Promise<vo
       // The token itself is never printed, since this output is a log.
       const read = shellCommand(["cat", resolve(flags.data, "token")]);
       if (!token) console.error(`For other commands: export TENDER_URL=${host.url} TENDER_TOKEN=$(${read})`);
-      console.log(`ready on ${host.url} in ${flags.mode} mode: ${scopes.map(describeScope).join("; ")}`);
+      const modes = [...new Set(scopes.map(({ keptMode }) => keptMode ?? flags.mode))];
+      console.log(
+        `ready on ${host.url} in ${modes.join(" and ") || flags.mode} mode: ${scopes.map(describeScope).join("; ")}`,
+      );
     },
     () => {},
   );
-  await interrupted;
-  await host.stop();
-  for (const kept of host.keptWebhooks) console.error(printable(describeKept(kept, clusters)));
+  await Promise.race([interrupted, host.failed]).finally(() => host.stop());
+  for (const kept of host.keptWebhooks) console.error(printable(describeKept(kept, host.kubectlFlags(kept.cluster))));
 }
 
-function describeKept({ scope, cluster, mode, removalCommand }: KeptWebhooks, clusters: Flags["cluster"]): string {
-  const kubeconfig = clusters.find(({ name }) => name === cluster)?.kubeconfig;
-  const where = kubeconfig ? ` ${shellCommand(["--kubeconfig", resolve(kubeconfig)])}` : "";
+/**
+ * dynalite throws a failed read or write out of a callback. The process must then end at once: after a write that
+ * failed halfway, LevelDB would acknowledge later ones that it cannot read back.
+ */
+async function exitOnStorageFailure(folder: string): Promise<void> {
+  const { storageFailure } = await import("#infra/local/table-files.ts");
+  process.on("uncaughtExceptionMonitor", (error) => {
+    const failure = storageFailure(folder, error);
+    if (!failure) return;
+    console.error(`tender: ${printable(failure.message)}`);
+    process.exit(EXIT.couldNotRun);
+  });
+}
+
+function describeKept({ scope, cluster, mode, removalCommand }: KeptWebhooks, kubectlFlags: string[]): string {
   return (
     `${scope} is ${mode}, so its webhooks stay registered. Until Tender is back, cluster ${cluster} refuses new or ` +
     `changed queued Jobs and queues; running and unqueued work goes on. To lift that, and let Jobs start without ` +
-    `quota, run: ${removalCommand}${where}`
+    `quota, run: ${removalCommand} ${shellCommand(kubectlFlags)}`.trimEnd()
   );
 }
 
-function describeScope({ scope, waiting, withoutWebhooks }: ScopeReadiness): string {
-  const state = waiting ? `${scope} is waiting (${waiting})` : `${scope} is running`;
+function describeScope({ scope, keptMode, waiting, withoutWebhooks }: ScopeReadiness): string {
+  if (keptMode && !waiting && !withoutWebhooks) return `${scope} stays in ${keptMode} mode, as an operator set it`;
+  const state = waiting ? `${scope} is waiting (${printable(waiting)})` : `${scope} is running`;
   return withoutWebhooks ? `${state} without its webhooks (${printable(withoutWebhooks)})` : state;
 }
 

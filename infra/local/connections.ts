@@ -1,43 +1,15 @@
-import * as z from "zod";
+import type { ClusterApi } from "#clusters/api.ts";
 import { Connection } from "#clusters/connection.ts";
-import { loadKubeconfig, parseKubeconfig } from "#clusters/kubeconfig.ts";
+import { parseKubeconfig } from "#clusters/kubeconfig.ts";
 import type { Shelf } from "#clusters/shelved-registry.ts";
 import { parseStoredKubeconfig } from "#clusters/stored-kubeconfig.ts";
-import { messageOf, SetupError } from "#kube/errors.ts";
-import { Lookout } from "#runtime/errands/lookout.ts";
-
-const PROBE_TIMEOUT_MS = 3000;
-
-/** Failures of TLS, which no amount of waiting mends. */
-const BadCertificate = z.object({
-  code: z.string().regex(/CERT|SIGNATURE|^ERR_(SSL|TLS|OSSL)/),
-  message: z.string(),
-});
-
-/** Refuses credentials that the server rejects. A server that is merely away is left to the retries. */
-async function connectTo(kubeconfig: string): Promise<Connection> {
-  const api = new Connection(await loadKubeconfig(kubeconfig));
-  const { status, body } = await api.send({
-    method: "GET",
-    path: "/api",
-    signal: AbortSignal.timeout(PROBE_TIMEOUT_MS),
-  });
-  const problem =
-    status === 401 ? "the API server rejects its credentials" : BadCertificate.safeParse(body).data?.message;
-  if (!problem) return api;
-  api.close();
-  throw new SetupError(`Cannot use the kubeconfig ${kubeconfig}: ${problem}. Fetch a current one for that cluster.`);
-}
-
-/** Undefined where the server is away, or the credentials may not read it. */
-export function uidOf(api: Connection): Promise<string | undefined> {
-  return new Lookout(api, AbortSignal.timeout(PROBE_TIMEOUT_MS)).clusterUid().catch(() => undefined);
-}
+import { messageOf } from "#kube/errors.ts";
+import type { GivenCluster } from "./given-cluster.ts";
 
 /** Reaches the clusters of `--cluster` through their files, and any other through its stored kubeconfig. */
 export class Connections {
+  readonly given = new Map<string, GivenCluster>();
   readonly #shelf: Shelf;
-  readonly #given = new Map<string, Connection>();
   /** By the text of the kubeconfig. */
   readonly #stored = new Map<string, Connection>();
 
@@ -45,15 +17,9 @@ export class Connections {
     this.#shelf = shelf;
   }
 
-  async open(cluster: string, kubeconfig: string): Promise<Connection> {
-    const connection = await connectTo(kubeconfig);
-    this.#given.set(cluster, connection);
-    return connection;
-  }
-
   /** `reads` prefers the credentials that only read, as the `api` function on AWS has no others. */
-  async connect(cluster: string, { reads = false } = {}): Promise<Connection> {
-    const given = this.#given.get(cluster);
+  async connect(cluster: string, { reads = false } = {}): Promise<ClusterApi> {
+    const given = this.given.get(cluster);
     if (given) return given;
     const text =
       (reads ? await this.#shelf.get("read-kubeconfigs", cluster) : undefined) ??
@@ -65,7 +31,7 @@ export class Connections {
   }
 
   close(): void {
-    for (const connection of [...this.#given.values(), ...this.#stored.values()]) connection.close();
+    for (const connection of [...this.given.values(), ...this.#stored.values()]) connection.close();
   }
 }
 

@@ -23,6 +23,13 @@ export function functionUrls(functions: ReadonlyMap<string, Handler>, rest?: Han
   };
 }
 
+/** Takes the place of the functions until the host has started. */
+export const stillStarting: RequestListener = (request, response) => {
+  request.resume();
+  response.writeHead(503, { "content-type": "application/json", "retry-after": "1" });
+  response.end(JSON.stringify({ error: "Tender is starting. Try again in a moment." }));
+};
+
 async function invoke(
   functions: ReadonlyMap<string, Handler>,
   rest: Handler | undefined,

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { createServer, type Server } from "node:http";
 import { join } from "node:path";
 import { engines } from "#engines/index.ts";
@@ -12,15 +13,18 @@ import { systemClock as clock } from "#runtime/clock.ts";
 import { type LogLevel, structuredLog } from "#runtime/log.ts";
 import type { Ports } from "#runtime/ports.ts";
 import { RESYNC_EVERY_MS, requestRelist } from "#runtime/resync.ts";
-import { allScopes } from "#runtime/scopes.ts";
+import { allScopes, type Scope } from "#runtime/scopes.ts";
 import { Bridges } from "./bridges.ts";
-import { Connections, uidOf } from "./connections.ts";
+import { Connections } from "./connections.ts";
 import { prepareDataFolder } from "./data-folder.ts";
-import { functionUrls } from "./function-urls.ts";
-import { lambdaContext, reported } from "./lambda-context.ts";
+import { functionUrls, stillStarting } from "./function-urls.ts";
+import { GivenCluster } from "./given-cluster.ts";
+import { HandOver } from "./hand-over.ts";
+import { type LambdaHandler, lambdaContext, reported } from "./lambda-context.ts";
 import { closeServer, listenOnLoopback } from "./loopback.ts";
 import { LocalQueue } from "./queue.ts";
 import { type ScopeReadiness, whenReady } from "./readiness.ts";
+import { followLateAnswers, registerClusters } from "./register-clusters.ts";
 import { LocalRegistry } from "./registry.ts";
 import { openSecretFolder } from "./secrets.ts";
 import { localClient, openTable, startDynalite } from "./table.ts";
@@ -51,8 +55,12 @@ export interface Host {
   registry: LocalRegistry;
   /** Rejects if the host is stopped first. */
   ready: Promise<ScopeReadiness[]>;
+  /** Rejects if a cluster that was away at the start turns out to be another than the recorded one. */
+  failed: Promise<never>;
   /** Known once it has stopped. */
   keptWebhooks: KeptWebhooks[];
+  /** The flags with which kubectl reaches a cluster of the options. */
+  kubectlFlags(cluster: string): string[];
   stop(): Promise<void>;
 }
 
@@ -79,15 +87,17 @@ async function assemble(options: HostOptions, defer: Defer): Promise<Omit<Host, 
   const registry = new LocalRegistry(options.data, log);
   const connections = new Connections(registry.shelf);
   defer(() => connections.close());
-  const uids: Promise<string | undefined>[] = [];
-  for (const { name, kubeconfig } of options.clusters) uids.push(uidOf(await connections.open(name, kubeconfig)));
-  const server = createServer();
+  const server = createServer(stillStarting);
   const url = await listen(server, options.port);
   defer(() => closeServer(server));
+  for (const { name, kubeconfig } of options.clusters) {
+    connections.given.set(name, await GivenCluster.open(name, kubeconfig, log));
+  }
 
   await prepareDataFolder(options.data);
   const table = await startTable(options, defer);
-  await registerClusters(registry, options, await Promise.all(uids));
+  const { held, dropped } = await registerClusters(registry, connections, options);
+  const failed = followLateAnswers(registry, connections, table);
   const token = await registry.adoptToken(options.token);
   const queue = new LocalQueue();
   const common = { table, clock, queue, engines, log, registry };
@@ -100,25 +110,30 @@ async function assemble(options: HostOptions, defer: Defer): Promise<Omit<Host, 
   // After the queue has stopped, so that nothing changes them afterwards.
   defer(async () => keptWebhooks.push(...(await keeper.stop())));
 
+  const handOver = new HandOver(ports, held);
+  defer(() => handOver.stop());
+  await handOver.start();
   await resume(ports);
   const reading = { ...ports, connect: (cluster: string) => connections.connect(cluster, { reads: true }) };
-  server.on(
-    "request",
-    functionUrls(new Map([["ingest", reported(log, "ingest", ingest(ports))]]), reported(log, "api", api(reading))),
-  );
+  const ingesting = drained(reported(log, "ingest", ingest(ports)), defer);
+  server
+    .off("request", stillStarting)
+    .on("request", functionUrls(new Map([["ingest", ingesting]]), reported(log, "api", api(reading))));
   queue.deliverTo(reported(log, "reconcile", reconcile(ports)));
   defer(() => queue.stop());
   scheduleResync(ports, defer);
   const bridges = new Bridges(ports, urls.ingest);
   defer(() => bridges.stop());
   registry.onChange = () => Promise.all([keeper.noticeModes(), bridges.followRegistry()]);
-  await keeper.start();
+  handOver.onActive = (scope) => keeper.takeUp(scope);
+  await keeper.start(dropped);
   await bridges.followRegistry();
 
-  const ready = whenAllReady(ports, options, { bridges, keeper }, defer);
+  const ready = whenAllReady(ports, options, { bridges, keeper, handOver }, defer);
   // A caller that stops the host need not be waiting for it.
   ready.catch(() => {});
-  return { url, token, registry, ready, keptWebhooks };
+  const kubectlFlags = (cluster: string) => connections.given.get(cluster)?.kubectlFlags ?? [];
+  return { url, token, registry, ready, failed, keptWebhooks, kubectlFlags };
 }
 
 async function listen(server: Server, port: number): Promise<string> {
@@ -132,41 +147,19 @@ async function listen(server: Server, port: number): Promise<string> {
 
 async function startTable({ data, tableEndpoint }: HostOptions, defer: Defer): Promise<Table> {
   try {
-    const server = tableEndpoint ? { endpoint: tableEndpoint, stop() {} } : await startDynalite(join(data, "table"));
-    const client = localClient(server.endpoint);
+    const accessKey = tableEndpoint ? undefined : randomUUID();
+    const server = tableEndpoint
+      ? { endpoint: tableEndpoint, stop() {} }
+      : await startDynalite(join(data, "table"), 0, accessKey);
+    const client = localClient(server.endpoint, accessKey);
     // The server goes first, so that it can answer the requests that are under way.
     defer(() => client.destroy());
     defer(() => server.stop());
     return await openTable(client);
   } catch (cause) {
+    if (cause instanceof SetupError) throw cause;
     const [place, flag] = tableEndpoint ? [tableEndpoint, "--table-endpoint"] : [data, "--data"];
     throw new SetupError(`Cannot open the table at ${place}: ${messageOf(cause)}. Check ${flag}.`, { cause });
-  }
-}
-
-/** The first cluster is the hub, and the others are its members. */
-async function registerClusters(
-  registry: LocalRegistry,
-  options: HostOptions,
-  uids: (string | undefined)[],
-): Promise<void> {
-  const { clusters, mode, settings, engines: chosen = engines.map(({ name }) => name) } = options;
-  const added = (await registry.serveAdded()).filter((record) => !clusters.some(({ name }) => name === record.name));
-  for (const [index, { name }] of clusters.entries()) {
-    const uid = uids[index];
-    const twin = uid && added.find((other) => other.uid === uid && chosen.some((engine) => other.engines[engine]));
-    if (twin) {
-      const remedy = `Give it as --cluster ${twin.name}=KUBECONFIG.`;
-      throw new SetupError(`Cluster ${name} was added as ${twin.name}, and would be run twice. ${remedy}`);
-    }
-    await registry.register({
-      name,
-      hub: index === 0 ? undefined : clusters[0]?.name,
-      uid,
-      engines: chosen,
-      mode,
-      settings,
-    });
   }
 }
 
@@ -176,6 +169,17 @@ async function resume(ports: Ports): Promise<void> {
     await requestRelist(ports, scope);
     await ports.queue.send({ scope: scope.id });
   }
+}
+
+/** The stop waits for the calls that are under way, which would otherwise find the table gone. */
+function drained<Event, Result>(handler: LambdaHandler<Event, Result>, defer: Defer): LambdaHandler<Event, Result> {
+  const underWay = new Set<Promise<Result>>();
+  defer(() => Promise.allSettled(underWay));
+  return (event, context) => {
+    const call = handler(event, context).finally(() => underWay.delete(call));
+    underWay.add(call);
+    return call;
+  };
 }
 
 function scheduleResync(ports: Ports, defer: Defer): void {
@@ -193,13 +197,19 @@ function scheduleResync(ports: Ports, defer: Defer): void {
 /** Only the clusters of the flags are waited for, so that one which was added and is away holds up no start. */
 async function whenAllReady(
   ports: Ports,
-  { clusters }: HostOptions,
-  { bridges, keeper }: { bridges: Bridges; keeper: WebhookKeeper },
+  { clusters, mode }: HostOptions,
+  { bridges, keeper, handOver }: { bridges: Bridges; keeper: WebhookKeeper; handOver: HandOver },
   defer: Defer,
 ): Promise<ScopeReadiness[]> {
   const stopped = new AbortController();
   defer(() => stopped.abort());
   const scopes = (await allScopes(ports)).filter(({ cluster }) => clusters.some(({ name }) => name === cluster));
-  const listed = await Promise.all(scopes.map((scope) => whenReady(ports, scope, bridges.running, stopped.signal)));
-  return Promise.all(listed.map((readiness) => keeper.whenCalled(readiness)));
+  const whenScopeReady = async (scope: Scope) => {
+    const listed = await whenReady(ports, scope, bridges.running, stopped.signal);
+    const held = listed.isAway ? undefined : await handOver.attempt(scope.id);
+    const { mode: own, by } = scope.registeredMode;
+    const keptMode = by !== undefined && own !== mode ? own : undefined;
+    return keeper.whenCalled({ ...listed, waiting: held ?? listed.waiting, keptMode });
+  };
+  return Promise.all(scopes.map(whenScopeReady));
 }

@@ -1,4 +1,5 @@
 import { Journal } from "#journal/journal.ts";
+import type { ModeName } from "#journal/records.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
 import type { Bridge } from "#infra/bridge/bridge.ts";
 import type { Ports } from "#runtime/ports.ts";
@@ -13,6 +14,8 @@ const MEMBER_PATIENCE_MS = 10_000;
 
 export interface ScopeReadiness {
   scope: string;
+  /** Its mode, where an operator has set one that outlasts the restart. */
+  keptMode?: ModeName;
   /** Why it cannot start, if it cannot. */
   waiting?: string;
   /** Its cluster is a member that cannot be listed, so nothing else waits for it. */

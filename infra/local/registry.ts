@@ -1,25 +1,17 @@
 import { join } from "node:path";
-import { newBridgeKey } from "#clusters/bridge-protocol.ts";
 import type { ClusterRecord } from "#clusters/registry.ts";
 import { ShelvedRegistry } from "#clusters/shelved-registry.ts";
 import { readTextFile } from "#clusters/text-file.ts";
 import { hashToken, newToken } from "#clusters/tokens.ts";
-import type { ModeName } from "#journal/records.ts";
+import { underLease } from "#journal/lease.ts";
+import type { Store } from "#journal/store.ts";
 import { FormatError, messageOf, SetupError } from "#kube/errors.ts";
 import { systemClock as clock } from "#runtime/clock.ts";
 import type { Log } from "#runtime/log.ts";
 import { unlessMissing, writePrivately } from "./data-folder.ts";
 import { fileShelf } from "./file-shelf.ts";
 
-interface Registration {
-  name: string;
-  hub: string | undefined;
-  uid: string | undefined;
-  engines: string[];
-  mode: ModeName;
-  /** By engine, as they were written. */
-  settings?: Record<string, unknown>;
-}
+const LEASE_PATIENCE_MS = 8000;
 
 /**
  * The registry under `DATA/registry`. It serves the clusters of this run's flags, and those that `cluster add` has
@@ -71,22 +63,25 @@ export class LocalRegistry extends ShelvedRegistry {
     return records.flatMap((record) => record ?? []);
   }
 
-  /** The cluster's keys stay; all else is as given now. */
-  async register({ name, hub, uid, engines, mode, settings }: Registration): Promise<void> {
-    const old = await super.cluster(name).catch((cause: unknown) => {
+  /** A cluster's record, whether or not it is served. */
+  recorded(name: string): Promise<ClusterRecord | undefined> {
+    return super.cluster(name).catch((cause: unknown) => {
       const path = join(this.#data, "registry", `${name}.json`);
       if (cause instanceof FormatError) throw new SetupError(`Cannot read ${path}. ${cause.message}`, { cause });
       const remedy = "Restore it, or delete it to register the cluster anew.";
       throw new SetupError(`Cannot read ${path} (${messageOf(cause)}). ${remedy}`, { cause });
     });
-    const entries = engines.map((engine) => {
-      // Later than the last mode even if the clock has been set back, or that mode would go on holding.
-      const since = Math.max(clock.now(), (old?.engines[engine]?.since ?? 0) + 1);
-      return [engine, { mode, since, settings: settings?.[engine] ?? {} }] as const;
+  }
+
+  /** Changes a record in turn with the API's own changes. `change` answers with nothing to leave it alone. */
+  async update(store: Store, name: string, change: (record: ClusterRecord) => ClusterRecord | undefined) {
+    const isSaved = await underLease(store, `registry/${name}`, AbortSignal.timeout(LEASE_PATIENCE_MS), async () => {
+      const old = await this.cluster(name);
+      const record = old && change(old);
+      if (record) await this.saveCluster(record);
+      return true;
     });
-    const { bridgeKeys = [newBridgeKey()], rotatedAt, image } = old ?? {};
-    const kept = { bridgeKeys, rotatedAt, image };
-    await this.saveCluster({ format: 1, name, hub, uid, ...kept, engines: Object.fromEntries(entries) });
+    if (!isSaved) throw new Error(`Someone else is changing ${name}.`);
   }
 
   /** Makes this the host's own operator token. With none given, one is made and kept in a file. */

@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import type { Server } from "node:http";
 import {
   CreateTableCommand,
   DynamoDBClient,
@@ -7,18 +8,22 @@ import {
   waitUntilTableExists,
 } from "@aws-sdk/client-dynamodb";
 import dynalite from "dynalite";
-import { Level } from "level";
+import { hashToken } from "#clusters/tokens.ts";
 import { CLIENT_OPTIONS, dynamoTable } from "#journal/dynamo-table.ts";
 import type { Table } from "#journal/store.ts";
-import { codeOf } from "#kube/errors.ts";
 import { closeServer, listenOnLoopback } from "./loopback.ts";
+import { checkFiles, recordSizes } from "./table-files.ts";
 
 export const TABLE_NAME = "tender";
 
-/** Keeps its data in the folder, or in memory without one. */
-export async function startDynalite(path?: string, port = 0): Promise<{ endpoint: string; stop(): Promise<void> }> {
-  if (path) await checkUnlocked(path);
+/**
+ * Keeps its data in the folder, or in memory without one. With an access key it answers only clients that name it:
+ * dynalite itself checks no credentials, and allows every origin.
+ */
+export async function startDynalite(path?: string, port = 0, accessKey?: string) {
+  if (path) await checkFiles(path);
   const server = dynalite({ path, createTableMs: 0, deleteTableMs: 0 });
+  if (accessKey) requireAccessKey(server, accessKey);
   const underWay = new Set<Promise<unknown>>();
   server.on("request", (_request, response) => {
     const answered = once(response, "close").finally(() => underWay.delete(answered));
@@ -29,22 +34,25 @@ export async function startDynalite(path?: string, port = 0): Promise<{ endpoint
     server.removeAllListeners("request").on("request", (request) => request.destroy());
     await Promise.allSettled(underWay);
     await closeServer(server);
+    if (path) await recordSizes(path);
   }
   return { endpoint: await listenOnLoopback(server, port), stop };
 }
 
-/** dynalite would find its folder locked only at the first request, and crash the process. */
-async function checkUnlocked(path: string): Promise<void> {
-  const database = new Level(path);
-  await database.open().catch((error: Error) => {
-    throw codeOf(error.cause) === "LEVEL_LOCKED" ? new Error("another tender serve is using it") : error.cause;
+function requireAccessKey(server: Server, accessKey: string): void {
+  const [answer] = server.listeners("request");
+  const expected = hashToken(accessKey);
+  server.removeAllListeners("request").on("request", (request, response) => {
+    const given = /Credential=([^/]*)/.exec(request.headers.authorization ?? "")?.[1] ?? "";
+    if (hashToken(given) === expected) answer?.call(server, request, response);
+    else
+      response.writeHead(403, { connection: "close" }).end("This table answers only the tender serve that runs it.\n");
   });
-  await database.close();
 }
 
 /** Never looks for AWS credentials, so the embedded host cannot reach an account by accident. */
-export function localClient(endpoint: string): DynamoDBClient {
-  const credentials = { accessKeyId: "local", secretAccessKey: "local" };
+export function localClient(endpoint: string, accessKeyId = "local"): DynamoDBClient {
+  const credentials = { accessKeyId, secretAccessKey: "local" };
   return new DynamoDBClient({ endpoint, region: "us-east-1", credentials, ...CLIENT_OPTIONS });
 }
 

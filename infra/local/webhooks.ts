@@ -35,7 +35,9 @@ export class WebhookKeeper {
     this.#ports = ports;
   }
 
-  async start(): Promise<void> {
+  /** `dropped` are scopes of the last run that this one leaves out. Their webhooks would hold Jobs for ever. */
+  async start(dropped: Scope[] = []): Promise<void> {
+    for (const scope of dropped) await this.#withdraw(scope.id, await ScopeWebhooks.of(this.#ports, scope));
     for (const scope of await this.#scopes()) this.takeUp(scope);
     await this.noticeModes();
   }

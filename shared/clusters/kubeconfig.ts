@@ -1,15 +1,25 @@
+import type { RequestOptions } from "node:https";
 import { dirname, resolve } from "node:path";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
+import * as z from "zod";
 import { messageOf, SetupError } from "#kube/errors.ts";
 import { isRecord } from "#kube/json.ts";
 import { parseOneDocument } from "#kube/yaml.ts";
 import { readTextFile } from "./text-file.ts";
 
+const TokenFiles = z.object({
+  users: z.array(z.object({ name: z.string(), user: z.object({ tokenFile: z.string().optional() }).nullish() })),
+});
+
 export function parseKubeconfig(text: string): KubeConfig {
-  const document = parseOneDocument(text);
+  return configOf(parseOneDocument(text));
+}
+
+function configOf(document: unknown, context?: string): KubeConfig {
   if (!isRecord(document) || !document.clusters) throw new Error("it lists no clusters");
   const config = new KubeConfig();
   config.loadFromString(JSON.stringify(document));
+  if (context && config.getContextObject(context)) config.setCurrentContext(context);
 
   const name = config.getCurrentContext();
   if (!name) throw new Error("it has no current-context");
@@ -23,10 +33,14 @@ export function parseKubeconfig(text: string): KubeConfig {
   return config;
 }
 
-export async function loadKubeconfig(path: string): Promise<KubeConfig> {
+/** `context` takes the place of the current one, if the file has it. */
+export async function loadKubeconfig(path: string, context?: string): Promise<KubeConfig> {
   try {
-    const config = parseKubeconfig(await readTextFile(path));
-    config.makePathsAbsolute(dirname(resolve(path)));
+    const document = parseOneDocument(await readTextFile(path));
+    const config = configOf(document, context);
+    const folder = dirname(resolve(path));
+    config.makePathsAbsolute(folder);
+    followTokenFile(config, document, folder);
     // Fails now, not at the first request, where a certificate file or a credential plugin is missing.
     await config.applyToHTTPSOptions({});
     return config;
@@ -36,4 +50,18 @@ export async function loadKubeconfig(path: string): Promise<KubeConfig> {
       { cause },
     );
   }
+}
+
+/** The client library ignores kubectl's `tokenFile`. It is read with the other credentials, so a renewal is seen. */
+function followTokenFile(config: KubeConfig, document: unknown, folder: string): void {
+  const users = TokenFiles.safeParse(document).data?.users;
+  const file = users?.find(({ name }) => name === config.getCurrentUser()?.name)?.user?.tokenFile;
+  if (!file) return;
+  config.addAuthenticator({
+    isAuthProvider: () => true,
+    async applyAuthentication(_user, options: RequestOptions) {
+      const token = (await readTextFile(resolve(folder, file))).trim();
+      options.headers = Object.assign({}, options.headers, { Authorization: `Bearer ${token}` });
+    },
+  });
 }

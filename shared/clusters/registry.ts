@@ -30,6 +30,8 @@ export const ClusterRecord = z.object({
   rotatedAt: z.number().optional(),
   /** That of its namespace `kube-system`, which tells one cluster from another. */
   uid: z.string().optional(),
+  /** How `tender serve` last ran it: its `--mode`, and the API server, which tells clusters apart where `uid` cannot. */
+  served: z.object({ mode: EngineRecord.shape.mode, server: z.string().optional() }).optional(),
   /** The image of its bridge. */
   image: z.string().optional(),
   engines: z.record(z.string(), EngineRecord),

@@ -2,26 +2,9 @@ import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import getPort from "get-port";
 import { expect, onTestFinished, test } from "vitest";
-import { kubeconfigFor, testServer } from "#test/support/http.ts";
+import { bareCluster, expectRefusal } from "#test/support/bare-cluster.ts";
 import { serve, tender } from "#test/support/serve.ts";
-import { tempFolder } from "#test/support/temp.ts";
-
-/** A cluster that answers every request with one status, and so serves no kind. */
-async function bareCluster(status = 404) {
-  const folder = await tempFolder();
-  const server = await testServer(() => ({ status, body: {} }));
-  const kubeconfig = join(folder, "kubeconfig");
-  await writeFile(kubeconfig, JSON.stringify(kubeconfigFor(server)));
-  const data = join(folder, "data");
-  return { kubeconfig, data, server, flags: ["--cluster", `hub=${kubeconfig}`, "--data", data, "--port", "0"] };
-}
-
-async function expectRefusal(flags, message) {
-  const { exit, output, child } = tender("serve", ...flags);
-  onTestFinished(() => void child.kill());
-  expect(await exit).toBe(2);
-  expect(output().trimEnd().split("\n")).toEqual([expect.stringMatching(message)]);
-}
+import { expectSoon } from "#test/support/wait.ts";
 
 test.each([
   [["--prot", "1"], /unknown option '--prot'/],
@@ -70,4 +53,54 @@ test("a host whose kinds are not served is ready, says so, guards its folder and
   const statuses = [status("/ingest", "{}"), status("/ingest", "x".repeat(7 * 2 ** 20)), status("/other", "")];
   expect(await Promise.all(statuses)).toEqual([401, 413, 404]);
   expect(await host.stop()).toBe(0);
+});
+
+test("a request that arrives during the start gets a 503", async () => {
+  const { flags } = await bareCluster(404, () => new Promise(() => {}));
+  const port = await getPort({ host: "127.0.0.1" });
+  const { child, exit } = tender("serve", ...flags, "--port", String(port));
+  onTestFinished(() => (child.kill("SIGKILL"), exit));
+  const ask = () => fetch(`http://127.0.0.1:${port}/v1/status`).then(({ status }) => status, String);
+  await expectSoon(ask).toBe(503);
+});
+
+test("a mode that an operator set outlasts a restart, until --mode changes", async () => {
+  const { start } = await bareCluster();
+  const first = await start("active");
+  expect(await first.run("mode", "paused")).toMatchObject({ code: 0 });
+  await first.stop();
+  const second = await start("active");
+  expect(second.output()).toMatch(/^ready on \S+ in paused mode/m);
+  await second.stop();
+  expect((await start("observe")).output()).toMatch(/^ready on \S+ in observe mode/m);
+});
+
+test("--mode active waits for the controller that it replaces", async () => {
+  let holderIdentity = "manager-0";
+  const { start, data } = await bareCluster(404, ({ url }) => {
+    const spec = { holderIdentity, renewTime: new Date().toISOString() };
+    const items = [{ metadata: { name: "manager-lock", namespace: "hub", uid: "u", resourceVersion: "1" }, spec }];
+    return url.includes("/leases") ? { body: { metadata: { resourceVersion: "1" }, items } } : undefined;
+  });
+  const mode = async () => JSON.parse(await readFile(join(data, "registry/hub.json"), "utf8")).engines.addons.mode;
+  const host = await start("active");
+  expect(host.output()).toMatch(/^ready .*addons\/hub is waiting .* is running: manager-0/m);
+  expect(await mode()).toBe("observe");
+  holderIdentity = "";
+  await expectSoon(mode).toBe("active");
+});
+
+test("another cluster under a recorded name is refused, also if it answers only after the start", async () => {
+  let identity = { status: 200, body: { metadata: { uid: "first" } } };
+  const { start, flags } = await bareCluster(404, ({ url }) => (url.endsWith("/kube-system") ? identity : undefined));
+  await (await start()).stop();
+  identity = { status: 200, body: { metadata: { uid: "second" } } };
+  await expectRefusal(flags, /another cluster .*second.* recorded as hub .*first.*use-context/);
+
+  identity.status = 503;
+  const { child, exit, output } = tender("serve", ...flags);
+  onTestFinished(() => void child.kill());
+  await expectSoon(output).toContain("503");
+  identity.status = 200;
+  expect([await exit, output()]).toEqual([2, expect.stringContaining("leads to another cluster")]);
 });

@@ -52,6 +52,13 @@ test("the webhooks answer from ready on, and a restart in observe mode removes t
   expect([await isSuspended({ labels }), await registered()]).toEqual([false, []]);
 });
 
+test("so does a restart that leaves the engine out", async () => {
+  const data = await tempFolder();
+  await (await hosted({ data })).stop();
+  await hosted({ data, args: ["--engines", "addons"] });
+  expect(await registered()).toEqual([]);
+});
+
 test("a dead host blocks only queued work, is reported by an observer, and is replaced by the next", async () => {
   const host = await hosted();
   const queue = await realQueue(sandbox.api, 1);
@@ -128,7 +135,7 @@ test("the settings file decides which Jobs are queued, once an API server that w
   const flags = ["--cluster", `hub=${sandbox.kubeconfig}`, "--data", await tempFolder(), "--port", "0"];
   const { child, exit, output } = tender("serve", ...flags, "--mode", "active", "--config", "examples/settings.yaml");
   onTestFinished(() => (child.kill(), exit).then(() => removeWebhooks(sandbox.api)));
-  await expectSoon(output).toContain("Cannot register the webhooks");
+  await expectSoon(output).toContain("cannot tell whether Kueue is running");
   await sandbox.startApiServer();
   await expectSoon(output).toMatch(/^ready/m);
   expect([await isSuspended({ namespace: "chosen" }), await isSuspended({ labels })]).toEqual([true, false]);

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { startScript } from "./run.ts";
 
-const TENDER = fileURLToPath(new URL("../../dist/tender.js", import.meta.url));
+export const TENDER = fileURLToPath(new URL("../../dist/tender.js", import.meta.url));
 
 /** Starts the built executable. `exit` resolves with its exit code. */
 export function tender(...args: string[]) {

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { localClient, openTable, startDynalite } from "#infra/local/table.ts";
 import { tempFolder } from "#test/support/temp.ts";
 
@@ -16,4 +16,13 @@ test("the embedded table stops under load without a crash, and keeps what it ack
     await dynalite.stop();
     await Promise.allSettled(puts);
   }
+});
+
+test("a table with an access key answers no other client, and no web page", async () => {
+  const { endpoint, stop } = await startDynalite(undefined, 0, "secret");
+  onTestFinished(stop);
+  expect(await (await openTable(localClient(endpoint, "secret"))).put({ pk: "a", sk: "b" }, {})).toBe(true);
+  await expect(openTable(localClient(endpoint))).rejects.toMatchObject({ $metadata: { httpStatusCode: 403 } });
+  const { status, headers } = await fetch(endpoint, { method: "OPTIONS", headers: { origin: "https://example.com" } });
+  expect([status, headers.get("access-control-allow-origin")]).toEqual([403, null]);
 });
