@@ -9,6 +9,7 @@ import { fairSequence } from "./order.ts";
 import { rivalsOf } from "./rivals.ts";
 import { judge, type Ruling, succeeds } from "./ruling.ts";
 import type { Entry } from "./screening.ts";
+import { awaitsLeftovers } from "./session.ts";
 
 const MAX_REORDERINGS = 4;
 
@@ -30,12 +31,16 @@ interface Context {
 export function planPreemptors(lines: readonly Line[], model: Model): Head[] {
   const { waiters, ties } = findPreemptors(lines);
   const context = { model, ties };
-  const preemptors = waiters.flatMap((waiter) => makeDo(waiter, new Bookings(), context) ?? []);
-  if (preemptors.length === 0) return [];
+  const heads = waiters.flatMap((waiter) => makeDo(waiter, new Bookings(), context) ?? []);
+  if (heads.length === 0) return [];
 
+  // Nobody was evicted for these, so they are the first to lose their place.
+  const isFollower = ({ entry, draft }: Head) => awaitsLeftovers(draft) && !ties.has(uidOf(entry));
+  const [followers, preemptors] = [heads.filter(isFollower), heads.filter((head) => !isFollower(head))];
   const rivals = rivalsOf(preemptors, lines, model, (look) => tryOrder(preemptors, context, look));
-  const order = inOrder(preemptors, rivals, context);
-  const planned = arrange(order, context);
+  const arranged = arrange(inOrder(preemptors, rivals, context), context);
+  const others = followers.filter(({ entry }) => !arranged.some((head) => head.entry === entry));
+  const planned = others.length > 0 ? tryOrder([...arranged, ...others], context) : arranged;
 
   // Under StrictFIFO, quota kept for one that cannot pass the Workload ahead of it would lie idle.
   const served = new Set(planned.map(({ entry }) => entry));
@@ -132,19 +137,24 @@ function makeDo(waiter: Waiter, bookings: Bookings, { model, ties }: Context): H
     restore(victims);
     return ruling;
   };
-  const attempts = [
-    () => judge({ draft, queue, model, bookings, spares }, podSets),
-    () => without(ties.get(uidOf(entry)) ?? []),
-    () => without([...ties.values()].flat()),
-  ];
+  const own = ties.get(uidOf(entry)) ?? [];
+  const larger = (best: Ruling, attempt: () => Ruling) => {
+    if (podsIn(best) === podCount(podSets)) return best;
+    const next = attempt();
+    return podsIn(next) > podsIn(best) ? next : best;
+  };
 
-  let largest: Ruling | undefined;
-  for (const attempt of attempts) {
-    const ruling = attempt();
-    if (succeeds(ruling) && (!largest || podCount(ruling.podSets) > podCount(largest.podSets))) largest = ruling;
-    if (largest && podCount(largest.podSets) === podCount(podSets)) break;
+  let ruling = larger(judge({ draft, queue, model, bookings, spares }, podSets), () => without(own));
+  // It does not grow at another's cost, unless its own victims would have been evicted in vain.
+  if (!succeeds(ruling) || (own.length > 0 && ruling.victims.length === 0)) {
+    ruling = larger(ruling, () => without([...ties.values()].flat()));
   }
-  return largest && { ...waiter, ruling: largest };
+  return succeeds(ruling) ? { ...waiter, ruling } : undefined;
+}
+
+/** Below any size for a ruling that fails. */
+function podsIn(ruling: Ruling): number {
+  return succeeds(ruling) ? podCount(ruling.podSets) : -1;
 }
 
 /** They are evicted already, so the reason is never written. */

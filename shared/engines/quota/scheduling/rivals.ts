@@ -1,3 +1,4 @@
+import { groupBy } from "#kube/group-by.ts";
 import type { Model } from "../model.ts";
 import { isLeaving, permits } from "../preemption/candidates.ts";
 import type { Holder } from "../queues/queue.ts";
@@ -36,7 +37,21 @@ export function rivalsOf(preemptors: readonly Head[], lines: readonly Line[], mo
   });
   const needsAsMuch = ({ ruling: { usage } }: Head) =>
     borrowers.some(({ ruling }) => [...ruling.usage].every(([key, amount]) => (usage.get(key) ?? 0n) >= amount));
-  return heads.filter((head) => reclaims(head) || evicting.has(head) || needsAsMuch(head));
+  const firstBorrowers = [...groupBy(borrowers, ({ queue }) => queue).values()].flatMap((own) => own[0] ?? []);
+  return heads
+    .filter((head) => reclaims(head) || evicting.has(head) || needsAsMuch(head))
+    .filter((head) => !firstBorrowers.some((borrower) => wouldEvict(borrower, head, model)));
+}
+
+/** Whether the preemptor would take the quota straight back, if the other were admitted. */
+function wouldEvict({ entry, draft, queue }: Head, other: Head, model: Model): boolean {
+  const admitted = { draft: other.draft, queue: other.queue, usage: other.ruling.usage };
+  other.queue.holders.push(admitted);
+  other.queue.charge(admitted.usage);
+  const { victims } = judge({ draft, queue, model }, entry.demand.podSets);
+  other.queue.refund(admitted.usage);
+  other.queue.holders.pop();
+  return victims.some(({ holder }) => holder === admitted);
 }
 
 /** The first in line that free quota, or that of Workloads which are leaving anyway, has room for. */

@@ -6,7 +6,7 @@ import { Cycle } from "./cycle.ts";
 import { compareTurns, type Head, Line } from "./line.ts";
 import { planPreemptors } from "./preemptors.ts";
 import type { Entry } from "./screening.ts";
-import { PODS_NOT_READY, Session, waitForVictims } from "./session.ts";
+import { awaitsLeftovers, OVERLAP, PODS_NOT_READY, Session, waitForVictims } from "./session.ts";
 
 /**
  * Admits what fits, and preempts for what may. Takes every queue of the trees that it is to schedule, each with its
@@ -36,9 +36,9 @@ function servePreemptors(heads: readonly Head[], session: Session): void {
   const { bookings } = session;
   for (const { draft, queue, ruling } of heads) bookings.book(draft, queue, ruling);
   for (const head of heads.toSorted((a, b) => compareTurns(a.draft, b.draft))) {
-    const { entry, queue, line, ruling } = head;
+    const { entry, draft, queue, line, ruling } = head;
     const mustWait = ruling.victims.length > 0 || line.isBlocked || !bookings.fitsNow(queue, ruling.usage);
-    if (mustWait) line.keepBooked(entry, waitForVictims(ruling));
+    if (mustWait) line.keepBooked(entry, awaitsLeftovers(draft) ? OVERLAP : waitForVictims(ruling));
     else if (session.waitsForPods) line.keepBooked(entry, PODS_NOT_READY);
     else session.admit(head);
   }

@@ -6,8 +6,11 @@ import type { Bookings } from "./bookings.ts";
 import type { Head } from "./line.ts";
 import type { Ruling } from "./ruling.ts";
 
-const OVERLAP =
-  "Workload has overlapping preemption targets with another workload, but will fit after these preemptions complete";
+export const OVERLAP = {
+  reason: "WaitingForPreemptedWorkloads",
+  message:
+    "Workload has overlapping preemption targets with another workload, but will fit after these preemptions complete",
+};
 
 export const PODS_NOT_READY = {
   reason: "WaitingForPodsReady",
@@ -51,12 +54,20 @@ export class Session {
     const { entry, draft, queue, line, ruling } = head;
     this.claimed.push(...preempt(head, ruling.victims));
     this.bookings.book(draft, queue, ruling);
-    line.keepBooked(entry, waitForVictims(ruling));
+    line.keepBooked(entry, ruling.victims.length > 0 ? waitForVictims(ruling) : OVERLAP);
     if (ruling.victims.length > 0) line.countPreemptor();
   }
 }
 
 export function waitForVictims({ wait, victims }: Ruling): Wait {
   const pending = `${wait.message && `${wait.message}. `}Pending the preemption of ${victims.length} workload(s)`;
-  return { reason: "WaitingForPreemptedWorkloads", message: victims.length > 0 ? pending : OVERLAP };
+  return {
+    reason: OVERLAP.reason,
+    message: victims.length > 0 ? pending : "Pending the preemptions of other workloads",
+  };
+}
+
+/** Whether it has no victims of its own, and only waits for what others' victims leave over. */
+export function awaitsLeftovers(draft: Draft): boolean {
+  return draft.condition("QuotaReserved")?.message === OVERLAP.message;
 }
