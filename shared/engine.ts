@@ -122,6 +122,8 @@ interface WriteBase {
   reason: string;
   /** The field manager; `tender` by default. */
   manager?: string;
+  /** Has the server refuse a field that it does not know, and not drop it. For what a user wrote. */
+  isStrict?: boolean;
   /** Sent once the write has succeeded, if the scope's allowance permits. They are never journalled. */
   events?: readonly Event[];
 }
@@ -201,6 +203,8 @@ export interface Refusal {
   status: number;
   /** Safe to journal: it has the server's own words only where the resource is quotable. */
   message: string;
+  /** The paths of the fields that the server does not know, where that is why it refused. */
+  unknownFields?: string[];
   /** The server's own words. They may quote the object, so they are never for a note, a memo or an error. */
   verbatim?: { message: string; causes: string[] };
   retryAfterMs?: number;

@@ -2,6 +2,7 @@ import { STATUS_CODES } from "node:http";
 import * as z from "zod";
 import type { Refusal } from "#engine";
 import type { Resource } from "#kube/object.ts";
+import { listOf } from "#kube/words.ts";
 import type { ApiReply } from "./api.ts";
 import { knownCause } from "./known-causes.ts";
 
@@ -19,6 +20,11 @@ const Status = z
 /** A server may quote the object that it refuses, so for most resources only a known cause or the fields' paths are kept. */
 export function refusalOf({ status, body, retryAfterMs }: ApiReply, { quotable }: Pick<Resource, "quotable">): Refusal {
   const { message, details } = Status.parse(body);
+  const unknownFields = unknownFieldsIn(message ?? "");
+  if (unknownFields.length > 0) {
+    const named = listOf(unknownFields.map((path) => `unknown field "${path}"`)).slice(0, MAX_MESSAGE_LENGTH);
+    return { ok: false, status, unknownFields, message: `${named}. Correct its spelling, or remove it.` };
+  }
   const fields = new Set(details?.causes?.flatMap(({ field }) => field ?? []));
   const heading = status === 0 ? "no answer from the API server" : `${status} ${STATUS_CODES[status] ?? ""}`.trim();
   const detail = quotable || status === 0 ? message : (knownCause(message) ?? [...fields].join(", "));
@@ -28,6 +34,16 @@ export function refusalOf({ status, body, retryAfterMs }: ApiReply, { quotable }
     retryAfterMs,
     message: (detail ? `${heading}: ${detail}` : heading).slice(0, MAX_MESSAGE_LENGTH),
   };
+}
+
+/** Only the server's words name them, in one form for strict validation and in another for server-side apply. */
+function unknownFieldsIn(message: string): string[] {
+  // What comes before may quote the object.
+  const [, ...strict] = message.split("strict decoding error: ");
+  const matches = message.startsWith("failed to create typed patch object")
+    ? message.matchAll(/ \.(\S+): field not declared in schema/g)
+    : (strict.at(-1) ?? "").matchAll(/unknown field "((?:[^"\\]|\\.)*)"/g);
+  return [...matches].map(([, path = ""]) => path);
 }
 
 export function verbatimOf({ body }: ApiReply): Refusal["verbatim"] {

@@ -8,6 +8,8 @@ import { Labels } from "./selectors.ts";
 
 // What the API server does to built-in kinds in code, and so publishes in no schema: only what an engine could notice.
 
+const SECRETS = { apiVersion: "v1", kind: "Secret", plural: "secrets" };
+
 const Metadata = z.object({ name: z.string(), labels: Labels.default({}) });
 const Amounts = z.record(z.string(), z.unknown()).optional();
 const Containers = z.array(z.object({ name: z.string(), image: z.string().optional() })).default([]);
@@ -79,6 +81,12 @@ function defaultedLimit(limit: z.infer<typeof Limit>): Fields {
 export function withBuiltInDefaults(resource: Resource, object: Fields): Fields {
   const body = DEFAULTS.get(`${resource.apiVersion} ${resource.kind}`)?.(object);
   return body ? patched(resource, object, { verb: "merge", body }) : object;
+}
+
+/** A Secret with its `stringData` in `data`, as the server keeps it. Any other object stays as it is. */
+export function withoutStringData<T extends Fields>(object: T): T {
+  const isSecret = object.apiVersion === SECRETS.apiVersion && object.kind === SECRETS.kind;
+  return isSecret ? (withBuiltInDefaults(SECRETS, object) as T) : object;
 }
 
 /** The edits that the API server refuses, as far as they can be told without its canonical forms. */

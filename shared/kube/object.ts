@@ -30,6 +30,9 @@ export const Metadata = z.object({
 });
 export type Metadata = z.infer<typeof Metadata>;
 
+/** The API server's limit for the keys and values of an object's annotations together. */
+export const MAX_ANNOTATION_BYTES = 262_144;
+
 export const OwnerReference = z.object({
   apiVersion: z.string(),
   kind: z.string(),

@@ -1,4 +1,5 @@
 import { sameContent } from "./content.ts";
+import { mapAt, valueAt } from "./field-paths.ts";
 import { goJson } from "./go-json.ts";
 import { type Fields, isRecord } from "./json.ts";
 import { own, type Rule, ruleOf, typeOf } from "./merge-rules.ts";
@@ -23,8 +24,26 @@ export function threeWayPatch(
   sides: Sides<Fields>,
 ): { verb: "merge" | "strategic-merge"; body: Fields } | undefined {
   const type = typeOf(resource);
-  const patch = diffMaps(sides, { type });
+  const patch = diffMaps(sparingOthersMetadata(sides, type !== undefined), { type });
   return patch.length > 0 ? { verb: type ? "strategic-merge" : "merge", body: Object.fromEntries(patch) } : undefined;
+}
+
+/** Other controllers' labels and finalizers would otherwise go with the last of ours, or with a list sent whole. */
+function sparingOthersMetadata({ last, want, live }: Sides<Fields>, isBuiltIn: boolean): Sides<Fields> {
+  const metadata = { ...mapAt(want, "metadata") };
+  if (isRecord(valueAt(last, "metadata", "labels"))) metadata.labels ??= {};
+  const [before, wanted, present] = [finalizersOf(last), finalizersOf(want), finalizersOf(live)];
+  if (before.length > 0) metadata.finalizers ??= [];
+  if (!isBuiltIn && metadata.finalizers) {
+    const kept = present.filter((one) => wanted.includes(one) || !before.includes(one));
+    metadata.finalizers = [...new Set([...kept, ...wanted])];
+  }
+  return { last, want: isRecord(want.metadata) ? { ...want, metadata } : want, live };
+}
+
+function finalizersOf(object: Fields): unknown[] {
+  const finalizers = valueAt(object, "metadata", "finalizers");
+  return Array.isArray(finalizers) ? finalizers : [];
 }
 
 function diffMaps({ last, want, live }: Sides<Fields>, { type, strategy }: Rule): Patch {

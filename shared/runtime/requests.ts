@@ -19,7 +19,7 @@ export function requestFor(write: Write): ApiRequest {
   const { apiVersion, kind } = resource;
   const metadata = { ...(isRecord(write.body.metadata) && write.body.metadata), namespace, name };
   // The default only adds warnings, for which the server decodes the body a second time.
-  const query = { fieldManager: manager, fieldValidation: "Ignore" };
+  const query = { fieldManager: manager, fieldValidation: write.isStrict ? "Strict" : "Ignore" };
   if (write.verb === "create") {
     const body = { ...write.body, apiVersion, kind, metadata };
     return { method: "POST", path: pathOf(resource, { namespace }), query, body };

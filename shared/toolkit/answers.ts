@@ -21,12 +21,18 @@ export class Refused extends Failure {
   }
 
   override get explanation(): string {
+    // The server names an unknown field only after it has quoted the whole patch.
+    if (this.refusal.unknownFields) return this.message;
     return `${this.#action}: ${this.refusal.verbatim?.message ?? this.refusal.message}`;
   }
 }
 
 export function wasRefusedWith(status: number, error: unknown): error is Refused {
   return error instanceof Refused && error.refusal.status === status;
+}
+
+export function namesUnknownFields(error: unknown): error is Refused {
+  return error instanceof Refused && error.refusal.unknownFields !== undefined;
 }
 
 export function isNotFound(answer: Answer): boolean {

@@ -74,3 +74,18 @@ test("an object that is as wanted needs no patch, whatever was applied before", 
   const needsNone = (last, want) => threeWayPatch(SERVICE, { last, want, live: want }) === undefined;
   fc.assert(fc.property(service, service, needsNone), { seed: 5 });
 });
+
+test.each([
+  ["keeps them beside ours", { finalizers: ["ours"] }, undefined],
+  ["keeps them when the last of ours goes", {}, { metadata: { finalizers: ["theirs"] } }],
+])("with other controllers' finalizers on a custom resource, a patch %s", (_name, metadata, body) => {
+  const [last, live] = [["ours"], ["theirs", "ours"]].map((finalizers) => ({ metadata: { finalizers } }));
+  const widgets = { apiVersion: "example.com/v1", kind: "Widget" };
+  expect(threeWayPatch(widgets, { last, want: { metadata }, live })?.body).toEqual(body);
+});
+
+test("other controllers' labels stay when the last of ours goes", () => {
+  const [last, live] = [{ ours: "1" }, { ours: "1", theirs: "2" }].map((labels) => ({ metadata: { labels } }));
+  const patch = threeWayPatch({ apiVersion: "v1", kind: "ConfigMap" }, { last, want: { metadata: {} }, live });
+  expect(patch.body).toEqual({ metadata: { labels: { ours: null } } });
+});

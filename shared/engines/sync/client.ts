@@ -1,7 +1,8 @@
 import * as z from "zod";
-import type { ClusterIo, Served, Write } from "#engine";
+import type { ClusterIo, Create, Served, Write } from "#engine";
 import { describeObject, type ObjectName, type Resource } from "#kube/object.ts";
 import { isNotFound, parseAnswer, parseFound, valueOf } from "#toolkit/answers.ts";
+import { OtherControllers } from "#toolkit/other-controllers.ts";
 import { Live } from "./objects.ts";
 
 /** What kubectl is called when it applies, so that an object keeps one manager across a hand-over. */
@@ -12,10 +13,12 @@ type Unspent = Write & { spends?: never };
 
 /** One cluster, where a refusal throws. */
 export class Client {
+  readonly otherControllers: OtherControllers;
   readonly #io: ClusterIo;
 
   constructor(io: ClusterIo) {
     this.#io = io;
+    this.otherControllers = new OtherControllers(io);
   }
 
   async served(): Promise<readonly Served[]> {
@@ -41,6 +44,11 @@ export class Client {
 
   async dryRun(write: Write): Promise<Live> {
     return parseAnswer(Live, await this.#io.dryRun({ ...write, manager: MANAGER }), actionOf(write));
+  }
+
+  /** It answers with nothing, since an object that was never stored has no version. */
+  async dryRunCreation(write: Create): Promise<void> {
+    valueOf(await this.#io.dryRun({ ...write, manager: MANAGER }), actionOf(write));
   }
 
   async write(write: Unspent): Promise<Live> {

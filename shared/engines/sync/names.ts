@@ -15,3 +15,6 @@ export const VOLUME_CLAIMS = { ...namespaced("v1", "PersistentVolumeClaim", "per
 export const DEPLOYMENTS = namespaced("apps/v1", "Deployment", "deployments");
 export const REPLICA_SETS = namespaced("apps/v1", "ReplicaSet", "replicasets");
 export const STATEFUL_SETS = namespaced("apps/v1", "StatefulSet", "statefulsets");
+
+/** The ConfigMap in which a namespace's Jobs with a TTL are recorded. */
+export const JOB_RUNS = "tender-job-runs";

@@ -3,6 +3,7 @@ import { type Io, MAYBE_WANTED, type Note, type Served, WANTED, type Write } fro
 import { describeObject, Metadata, type ObjectName, type Resource } from "#kube/object.ts";
 import { isNotFound, parseAnswer, parseFound, valueOf } from "#toolkit/answers.ts";
 import { findKeptContent } from "#toolkit/kept-contents.ts";
+import { OtherControllers } from "#toolkit/other-controllers.ts";
 import { inParallel } from "#toolkit/tasks.ts";
 import { MANAGER } from "./names.ts";
 
@@ -25,6 +26,7 @@ export class Client {
   readonly isObserving: boolean;
   /** The writes that `orWish` has passed over. */
   readonly wishes: Note[] = [];
+  readonly otherControllers: OtherControllers;
   readonly #io: Io;
   readonly #written = new Map<string, string>();
   readonly #newNamespaces = new Set<string | undefined>();
@@ -33,6 +35,7 @@ export class Client {
 
   constructor(io: Io, isObserving = false) {
     this.#io = io;
+    this.otherControllers = new OtherControllers(io);
     this.isObserving = isObserving;
   }
 

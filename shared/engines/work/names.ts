@@ -13,6 +13,9 @@ export const HASH_ANNOTATION = "kubernetes-fleet.io/spec-hash";
 export const LAST_APPLIED_ANNOTATION = "kubernetes-fleet.io/last-applied-configuration";
 export const MANAGER = "work-api-agent";
 
+/** The type of the condition that records the run of a Job with a TTL. */
+export const JOB_FINISHED = "JobFinished";
+
 export function namespaceOf(member: string): string {
   return `fleet-member-${member}`;
 }

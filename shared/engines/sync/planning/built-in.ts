@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { JOB_RUNS } from "../names.ts";
 import type { Live } from "../objects.ts";
 
 const SYSTEM_NAMESPACES = new Set(["kube-system", "kube-public", "kube-node-lease"]);
@@ -12,10 +13,12 @@ const IN_EVERY_NAMESPACE = new Set([
 
 const ManagedFields = z.array(z.object({ manager: z.string().default("") })).catch([]);
 
-/** Whether pods depend on Kubernetes' own copy, so that it stays even if it carries a tree's annotations. */
+/** Whether pods, or Tender's runs, depend on it, so that it stays even if it carries a tree's annotations. */
 export function isEssential(kind: string, { metadata: { name, ownerReferences = [] } }: Live): boolean {
   // A Deployment hands its annotations down to its ReplicaSets.
   if (kind === "ReplicaSet") return ownerReferences.some((owner) => owner.kind === "Deployment");
+  // Without these records, Jobs that have finished would run again.
+  if (kind === "ConfigMap" && name === JOB_RUNS) return true;
   return IN_EVERY_NAMESPACE.has(`${kind}/${name}`);
 }
 

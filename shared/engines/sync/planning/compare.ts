@@ -1,3 +1,4 @@
+import { type FieldPath, withLiveValues } from "#kube/field-paths.ts";
 import { goJson } from "#kube/go-json.ts";
 import { type Fields, isRecord } from "#kube/json.ts";
 import type { Integration } from "../integrations.ts";
@@ -11,10 +12,17 @@ const RESTART_STAMPS = [ANNOTATIONS.restartedAt, "openshift.openshift.io/restart
 /** `revised`: not applied from this manifest. `drifted`: edited since, unless the server merely rewrote a value. */
 type Comparison = "revised" | "drifted" | "identical";
 
-export function compare(integration: Pick<Integration, "name">, manifest: ExactMap, live: Live): Comparison {
+export function compare(
+  integration: Pick<Integration, "name">,
+  manifest: ExactMap,
+  live: Live,
+  ignored: readonly FieldPath[] = [],
+): Comparison {
   const isOurs = annotationOf(live, "integration") === integration.name;
   if (!isOurs || annotationOf(live, "hash") !== hashOf(manifest)) return "revised";
-  return differs(comparable(live), comparable(asStored(manifest)), "") ? "drifted" : "identical";
+  return differs(comparable(live), comparable(withLiveValues(asStored(manifest), live, ignored)), "")
+    ? "drifted"
+    : "identical";
 }
 
 /** Otherwise the next apply would take a restart's stamp away, and so restart the pods again. */

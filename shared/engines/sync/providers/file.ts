@@ -1,4 +1,5 @@
 import { describePath } from "#kube/errors.ts";
+import { faultOfIgnoreFields, IGNORE_FIELDS } from "#kube/ignored-fields.ts";
 import { DnsLabel, DnsSubdomain } from "#kube/names.ts";
 import type { Finishing } from "../bundle.ts";
 import { asMap, isEmpty, without } from "../manifests/canonical.ts";
@@ -21,6 +22,8 @@ export function manifestsIn(text: string, finishing: Finishing): ExactMap[] {
   const heading = `Could not parse data. Skipping resource: ${finishing.path}`;
   const documents = attempt(() => parseManifests(text));
   if (documents instanceof Flaw) throw documents.under(heading);
+  if (lacksSeparator(text))
+    throw new Flaw(`${heading}: two objects run together. Put a line of --- between them`, { line: 1 });
   const objects = documents.flatMap((value, document) => unlisted({ value, document, field: [] }));
   // A file that was emptied by mistake must not read as the removal of its objects.
   if (objects.length === 0) throw new Flaw(`${heading}: it is empty`, { line: 1 });
@@ -31,6 +34,12 @@ export function manifestsIn(text: string, finishing: Finishing): ExactMap[] {
     const what = field.length > 0 ? describePath(field) : documents.length > 1 ? `document ${document + 1}` : "it";
     throw new Flaw(`${heading}: ${what} must be a map`, { line: lineOf([]) });
   });
+}
+
+/** The last of two equal keys wins, so the first object would read as removed. */
+function lacksSeparator(text: string): boolean {
+  const repeats = (document: string, key: RegExp) => document.split(key).length > 2;
+  return text.split(/^---/m).some((document) => repeats(document, /^kind:/m) && repeats(document, /^metadata:/m));
 }
 
 /** The items of a `List`, or else the value itself. An API server leaves the kind out of the items of a `RoleList`. */
@@ -72,6 +81,8 @@ export function faultOf({
   if (annotations !== null && !isMap(annotations)) {
     return { field: ["metadata", "annotations"], message: "metadata.annotations must be a map" };
   }
+  const badPointers = faultOfIgnoreFields({ kind, metadata });
+  if (badPointers) return { field: ["metadata", "annotations", IGNORE_FIELDS], message: badPointers };
   // It is folded into `data` before it is sent, so the server would see an emptied Secret and not the mistake.
   if (kind === "Secret" && stringData !== null && !isMap(stringData)) {
     return { field: ["stringData"], message: "stringData must be a map" };

@@ -1,12 +1,14 @@
 import type { ObjectName } from "#kube/object.ts";
 import { Failure, Refused } from "#toolkit/answers.ts";
 import { asMap } from "../manifests/canonical.ts";
+import { plain } from "../manifests/exact.ts";
 import { pythonText } from "../manifests/python.ts";
-import { annotationOf } from "../objects.ts";
+import { annotationOf, type Live } from "../objects.ts";
 import { compare } from "../planning/compare.ts";
 import { whenPresent } from "../planning/decisions.ts";
 import { Application } from "../writing/application.ts";
 import { apply, preview, type Preview } from "../writing/apply.ts";
+import { hasRun, recordRun } from "../writing/job-runs.ts";
 import type { Pair } from "./inventory.ts";
 import type { Presence } from "./namespace.ts";
 import { rememberSecret } from "./remember.ts";
@@ -31,21 +33,30 @@ export async function converge(visit: Visit, pair: Pair, presence: Presence): Pr
     requireNamespace(desired, target);
     const live = isRetry ? await client.get(resource, target) : pair.live;
     const { integration } = bucket.want;
-    await settle(visit, new Application({ ...visit, integration, desired, resource, target, live }), finding);
+    // Recorded before anything can fail, since a TTL may remove the Job at any moment.
+    if (live && !dryRun) await recordRun(visit, live, bucket.desired);
+    if (await hasRun(visit, desired, live)) return leaveGone(finding);
+
+    const ignored = live ? await client.otherControllers.fieldsOf(plain(desired.manifest), live) : [];
+    const application = new Application({ ...visit, integration, desired, resource, target, live, ignored });
+    const applied = await settle(visit, application, finding);
+    if (applied) await recordRun(visit, applied, bucket.desired);
   };
   await report.attempt(() => againOnConflict(step).catch(redactFor(desired)), finding);
 }
 
-async function settle(visit: Visit, application: Application, finding: Finding): Promise<void> {
+/** Answers with the object, if it has written it. */
+async function settle(visit: Visit, application: Application, finding: Finding): Promise<Live | undefined> {
   const { options, dryRun, report } = visit;
-  const { live, integration, manifest } = application;
+  const { live, integration, manifest, ignored } = application;
   if (live?.metadata.deletionTimestamp) {
     report.waits.add("removal");
-    return block(finding, "It is being deleted, and is created again once its finalizers let it go.");
+    block(finding, "It is being deleted, and is created again once its finalizers let it go.");
+    return undefined;
   }
 
   let foreseen: Preview | undefined;
-  finding.state = live ? compare(integration, manifest, live) : "new";
+  finding.state = live ? compare(integration, manifest, live, ignored) : "new";
   if (finding.state === "drifted") {
     // Only the server knows which values it rewrites or drops.
     foreseen = await preview(visit, application);
@@ -63,10 +74,16 @@ async function settle(visit: Visit, application: Application, finding: Finding):
     Object.assign(finding, { outcome: "planned", changes, approximate, remark });
     if (application.recycles) visit.chores.foresee(application.recycles);
   } else if (finding.verdict === "apply") {
-    await apply(visit, application, finding);
+    return apply(visit, application, finding);
   } else {
     await rememberSecret(visit, application);
   }
+  return undefined;
+}
+
+function leaveGone(finding: Finding): void {
+  const remark = "It has run, and is gone. Change its manifest to run it again.";
+  Object.assign(finding, { state: "identical", verdict: "nothing", remark });
 }
 
 /** On a cluster-scoped object a namespace means nothing, and kubectl too passes over it. */
@@ -94,7 +111,7 @@ function lackKind({ dryRun, report }: Visit, { desired: { apiVersion, kind, name
 
 function redactFor({ kind, name }: Pair["desired"]): (error: unknown) => never {
   return (error) => {
-    if (kind !== "Secret" || !(error instanceof Refused)) throw error;
+    if (kind !== "Secret" || !(error instanceof Refused) || error.refusal.unknownFields) throw error;
     const { status } = error.refusal;
     throw new Failure(`error applying Secret ${name}: REDACTED${status === 422 ? "" : ` (status ${status})`}`);
   };

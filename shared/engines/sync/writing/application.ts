@@ -1,7 +1,9 @@
 import type { Create, Served, Update } from "#engine";
+import { type FieldPath, withLiveValues } from "#kube/field-paths.ts";
 import { goJson } from "#kube/go-json.ts";
 import { type Fields, isRecord, parseJson } from "#kube/json.ts";
-import type { ObjectName, Resource } from "#kube/object.ts";
+import { withoutLegacyFields } from "#kube/legacy-fields.ts";
+import { MAX_ANNOTATION_BYTES, type ObjectName, type Resource } from "#kube/object.ts";
 import { threeWayPatch } from "#kube/three-way.ts";
 import { formatTime } from "#kube/time.ts";
 import type { Desired } from "../desired.ts";
@@ -23,6 +25,8 @@ interface Parts {
   resource: Served;
   target: ObjectName;
   live: Live | undefined;
+  /** The fields of the live object that are other controllers' to set. */
+  ignored: readonly FieldPath[];
   options: Options;
   now: () => number;
 }
@@ -33,6 +37,7 @@ export class Application {
   readonly target: ObjectName;
   readonly live: Live | undefined;
   readonly manifest: ExactMap;
+  readonly ignored: readonly FieldPath[];
   readonly #parts: Parts;
 
   constructor(parts: Parts) {
@@ -40,6 +45,7 @@ export class Application {
     this.integration = parts.integration;
     this.target = parts.target;
     this.live = parts.live;
+    this.ignored = parts.ignored;
     this.manifest = withRestartStamps(parts.desired.manifest, parts.live);
   }
 
@@ -64,21 +70,24 @@ export class Application {
 
   create({ withLastApplied = true } = {}): Create {
     const reason = `Create it for ${this.integration.name}`;
-    return { verb: "create", resource: this.resource, target: this.target, body: this.#body(withLastApplied), reason };
+    const body = this.#body(withLastApplied);
+    return { verb: "create", resource: this.resource, target: this.target, body, isStrict: true, reason };
   }
 
   /** A three-way merge through the last-applied annotation, which is what removes a field that left the manifest. */
   patch(live: Live): Patch {
-    const patch = threeWayPatch(this.#parts.resource, { last: lastApplied(live), want: this.#body(true), live });
+    const last = wasReplaced(live) ? allContent(live) : lastApplied(live);
+    const patch = threeWayPatch(this.#parts.resource, { last, want: this.#body(true), live });
     return this.#update(live, patch ?? { verb: "merge", body: {} });
   }
 
   /** Leaves only the manifest, and no last-applied annotation. What the server and other controllers rely on stays. */
   replace(live: Live): Patch {
-    const { status: _status, metadata, ...content } = live;
-    const last = { ...content, metadata: { labels: metadata.labels, annotations: metadata.annotations } };
     // With no kind, lists are replaced whole.
-    const patch = threeWayPatch({ apiVersion: "", kind: "" }, { last, want: this.#body(false), live });
+    const patch = threeWayPatch(
+      { apiVersion: "", kind: "" },
+      { last: allContent(live), want: this.#body(false), live },
+    );
     return this.#update(live, { verb: "merge", body: patch?.body ?? {} });
   }
 
@@ -87,21 +96,26 @@ export class Application {
     const { live: before } = this;
     const { kind, fromSecret } = this.#parts.desired;
     if (answer) return changesBetween({ kind, fromSecret, before, after: answer });
-    const after = asStored(this.manifest);
+    const after = this.#wanted();
     return changesBetween({ kind, fromSecret, before, after, lastApplied: before && lastApplied(before) });
   }
 
   #update(live: Live, patch: Pick<Update, "verb" | "body">): Patch {
     const isRevised = annotationOf(live, "hash") !== hashOf(this.manifest);
     const reason = `${isRevised ? "Apply" : "Restore"} its manifest for ${this.integration.name}`;
-    return { ...patch, resource: this.resource, target: live.metadata, reason };
+    return { ...patch, resource: this.resource, target: live.metadata, isStrict: true, reason };
   }
 
+  /** What the object should hold. One that is created again also keeps the values of other controllers. */
+  #wanted(): Fields {
+    const manifest = withoutLegacyFields(asStored(this.manifest));
+    return this.live ? withLiveValues(manifest, this.live, this.ignored) : manifest;
+  }
+
+  /** The last-applied annotation has the manifest as it is written. */
   #body(withLastApplied: boolean): Fields {
     const { options, now } = this.#parts;
-    const stored = asStored(this.manifest);
-    const annotations = {
-      ...without(asMap(asMap(stored.metadata).annotations), BOOKKEEPING_ANNOTATIONS),
+    const stamps = {
       [ANNOTATIONS.integration]: this.integration.name,
       [ANNOTATIONS.version]: this.integration.version,
       [ANNOTATIONS.hash]: hashOf(this.manifest),
@@ -110,14 +124,24 @@ export class Application {
       ...(options.caller !== undefined && { [ANNOTATIONS.caller]: options.caller }),
     };
     const { namespace } = this.target;
-    const metadata = { ...asMap(stored.metadata), ...(namespace && { namespace }), annotations };
-    const body = { ...stored, metadata };
-    if (!withLastApplied) return body;
-    return {
-      ...body,
-      metadata: { ...metadata, annotations: { ...annotations, [ANNOTATIONS.lastApplied]: `${goJson(body)}\n` } },
+    const stamped = (content: Fields, more?: Fields) => {
+      const metadata = asMap(content.metadata);
+      const annotations = { ...without(asMap(metadata.annotations), BOOKKEEPING_ANNOTATIONS), ...stamps, ...more };
+      return { ...content, metadata: { ...metadata, ...(namespace && { namespace }), annotations } };
     };
+    if (!withLastApplied) return stamped(this.#wanted());
+    return stamped(this.#wanted(), { [ANNOTATIONS.lastApplied]: `${goJson(stamped(asStored(this.manifest)))}\n` });
   }
+}
+
+function allContent({ status: _status, metadata: { labels, annotations }, ...content }: Live): Fields {
+  return { ...content, metadata: { labels, annotations } };
+}
+
+/** Whether it was applied without a last-applied annotation for its size, and so holds only its last manifest. */
+function wasReplaced(live: Live): boolean {
+  const isUnrecorded = annotationOf(live, "hash") !== undefined && annotationOf(live, "lastApplied") === undefined;
+  return isUnrecorded && Buffer.byteLength(goJson(live)) > MAX_ANNOTATION_BYTES;
 }
 
 /** Where it is missing or garbled, no field is known to have left the manifest. */

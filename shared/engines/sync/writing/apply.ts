@@ -1,5 +1,5 @@
 import { goJson } from "#kube/go-json.ts";
-import { Refused } from "#toolkit/answers.ts";
+import { namesUnknownFields, Refused } from "#toolkit/answers.ts";
 import type { Live } from "../objects.ts";
 import type { Change } from "../planning/changes.ts";
 import { comparable } from "../planning/compare.ts";
@@ -20,10 +20,16 @@ const VERDICTS = new Set([400, 413, 415, 422]);
 
 const APPROXIMATE = "It seems to differ. That is approximate, since the server would not dry-run the apply.";
 
-/** What applying would do, as the server itself tells where it will. */
+/** What applying would do, as the server itself tells where it will. An unknown field fails, as the apply would. */
 export async function preview({ client }: Visit, application: Application): Promise<Preview> {
   const { live } = application;
-  if (!live) return { changes: application.changes() };
+  if (!live) {
+    // A creation is often refused for what the same run would create first, such as its namespace.
+    await client.dryRunCreation(application.create()).catch((error: unknown) => {
+      if (!(error instanceof Refused) || namesUnknownFields(error)) throw error;
+    });
+    return { changes: application.changes() };
+  }
   try {
     const answer = await client.dryRun(application.patch(live)).catch((error: unknown) => {
       if (recoveryFor(error, application) !== "replace") throw error;
@@ -32,7 +38,7 @@ export async function preview({ client }: Visit, application: Application): Prom
     const changesNothing = goJson(comparable(answer)) === goJson(comparable(live));
     return { changes: application.changes(answer), changesNothing };
   } catch (error) {
-    if (!(error instanceof Refused) || error.refusal.status === 409) throw error;
+    if (!(error instanceof Refused) || error.refusal.status === 409 || error.refusal.unknownFields) throw error;
     const changes = application.changes();
     const recovery = recoveryFor(error, application);
     if (recovery) return { changes, remark: describeRecovery(recovery) };
@@ -41,7 +47,8 @@ export async function preview({ client }: Visit, application: Application): Prom
   }
 }
 
-export async function apply(visit: Visit, application: Application, finding: Finding): Promise<void> {
+/** Answers with the object as applied, or with nothing while the old one has yet to go. */
+export async function apply(visit: Visit, application: Application, finding: Finding): Promise<Live | undefined> {
   const { client, chores, report } = visit;
   const { live, recycles } = application;
   if (recycles) await chores.add(recycles);
@@ -62,4 +69,5 @@ export async function apply(visit: Visit, application: Application, finding: Fin
     report.waits.add("removal");
     block(finding, "It has to be deleted first, and is created again once it is gone.");
   }
+  return answer;
 }

@@ -99,7 +99,7 @@ export async function checkMayRecreate(visit: Visit, { resource, live }: Applica
 async function acceptedCreation({ client }: Visit, application: Application) {
   for (const creation of [application.create(), application.create({ withLastApplied: false })]) {
     try {
-      await client.dryRun(creation);
+      await client.dryRunCreation(creation);
     } catch (error) {
       if (recoveryFor(error, application) === "replace") continue;
       // The old object still has the name, and may have the address or the port.

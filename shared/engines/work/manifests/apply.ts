@@ -1,33 +1,66 @@
 import type { Update } from "#engine";
+import { sameContent } from "#kube/content.ts";
+import { entersList, type FieldPath, valueAt, withLiveValues, withoutFields } from "#kube/field-paths.ts";
 import { goJson } from "#kube/go-json.ts";
-import { type Fields, isRecord, parseJson } from "#kube/json.ts";
+import { REPLICAS } from "#kube/ignored-fields.ts";
 import { threeWayPatch } from "#kube/three-way.ts";
-import { Refused } from "#toolkit/answers.ts";
+import { Refused, wasRefusedWith } from "#toolkit/answers.ts";
 import { HASH_ANNOTATION, LAST_APPLIED_ANNOTATION } from "../names.ts";
 import { Live } from "../objects.ts";
-import { ownersWith } from "../owners.ts";
-import { type Desired, desire } from "./desired.ts";
-import { conflictsOnlyWithUs, foldedManagers, holdsDroppedKeys, isManagedOnlyByUs } from "./managed-fields.ts";
+import { ownersOf, ownersWith } from "../owners.ts";
+import { asSent, type Desired, desire, lastApplied } from "./desired.ts";
+import {
+  conflictsOnlyWithUs,
+  foldedManagers,
+  holdsDroppedKeys,
+  isHeldByOthers,
+  isManagedOnlyByUs,
+} from "./managed-fields.ts";
 import { ownDifferences } from "./own-fields.ts";
 import type { Turn } from "./turn.ts";
 
 /** For one object in one turn. */
 const MAX_PATCHES = 3;
 
+const STAMPS = [HASH_ANNOTATION, LAST_APPLIED_ANNOTATION];
+
 type Want = Desired["object"];
+
+/** A patch, and the fields in which it follows the live object. */
+type Change = Pick<Update, "verb" | "body" | "force" | "anyVersion"> & { ignored: FieldPath[] };
 
 /** Answers with the object as it then is. */
 export async function apply(turn: Turn, live: Live | undefined): Promise<Live> {
   const { client, content, resource, target, ours, strategy } = turn;
-  const { object: want, isServerSide } = desire(content, ours, strategy);
-  if (live) return isServerSide ? applyOnServer(turn, want, live) : applyOnClient(turn, want, live);
-  return client.write(Live, {
-    verb: "create",
-    resource,
-    target,
-    body: want,
-    reason: `Create it for Work ${ours.name}`,
-  });
+  const { object, isServerSide } = desire(content, ours, strategy);
+  const want = asSent(object);
+  if (live) {
+    const update = isServerSide || leavesServerSide(want, live) ? applyOnServer : applyOnClient;
+    return againIfStale(turn, live, (current) => update(turn, want, current));
+  }
+  const reason = `Create it for Work ${ours.name}`;
+  return client.write(Live, { verb: "create", resource, target, body: want, isStrict: true, reason });
+}
+
+/** With no record of the last manifest, only the server knows which fields this one has dropped. */
+function leavesServerSide(want: Want, live: Live): boolean {
+  const { [HASH_ANNOTATION]: hash, [LAST_APPLIED_ANNOTATION]: last } = live.metadata.annotations ?? {};
+  return hash !== undefined && !last && hasOtherHash(want, live);
+}
+
+/** A busy object soon has another version. That is no failure, unless the new one has to be checked for drift. */
+async function againIfStale(turn: Turn, found: Live, update: (live: Live) => Promise<Live>): Promise<Live> {
+  for (let [live, round] = [found, 1]; ; round++) {
+    try {
+      return await update(live);
+    } catch (error) {
+      const isStale = wasRefusedWith(409, error) && !error.refusal.verbatim?.causes.length;
+      if (!isStale || round === MAX_PATCHES || turn.strategy.whenToApply !== "Always") throw error;
+      const next = await turn.client.get(Live, turn.resource, turn.target);
+      if (next?.metadata.uid !== found.metadata.uid || !sameContent(ownersOf(next), ownersOf(found))) throw error;
+      live = next;
+    }
+  }
 }
 
 /** An edit that lands between the read and an unguarded patch shows only in the answer, so that is compared too. */
@@ -35,36 +68,51 @@ async function applyOnClient(turn: Turn, want: Want, found: Live): Promise<Live>
   const rounds = turn.strategy.whenToApply === "Always" ? MAX_PATCHES : 1;
   let [live, sent] = [found, ""];
   for (let round = 0; round < rounds; round++) {
-    const change = changeFor(turn, want, live);
-    if (!change || goJson(change) === sent) break;
-    [live, sent] = [await patch(turn, want, live, change), goJson(change)];
+    const change = await changeFor(turn, want, live);
+    if (!change || goJson(change.body) === sent) break;
+    [live, sent] = [await patch(turn, want, live, change), goJson(change.body)];
   }
   return live;
 }
 
-function changeFor(turn: Turn, want: Want, live: Live) {
+async function changeFor(turn: Turn, manifest: Want, live: Live): Promise<Change | undefined> {
+  const ignored = await turn.client.otherControllers.fieldsOf(manifest, live);
+  const want = following(manifest, live, ignored);
   // A custom resource's lists are replaced whole, which would drop its co-owners.
   const shared = { ...want, metadata: { ...want.metadata, ownerReferences: ownersWith(live, turn.ours) } };
-  return threeWayPatch(turn.resource, { last: lastApplied(live), want: shared, live });
+  const last = lastApplied(live);
+  // Where `stringData` goes altogether, only its own keys leave `data`.
+  const data = live.kind === "Secret" && last.stringData ? { data: {} } : {};
+  const change = threeWayPatch(turn.resource, { last: asSent(last), want: { ...data, ...shared }, live });
+  // A list may be sent whole, with the value of another controller as it was read.
+  return change && { ...change, ignored, anyVersion: !ignored.some(entersList) };
 }
 
-/** One that was emptied or garbled says nothing of what to remove, and the patch then replaces it. */
-function lastApplied({ metadata }: Live): Fields {
-  try {
-    const last = parseJson(metadata.annotations?.[LAST_APPLIED_ANNOTATION] ?? "");
-    return isRecord(last) ? last : {};
-  } catch {
-    return {};
-  }
+/** The manifest with the live values of these fields. Our own annotations are never among them. */
+function following(want: Want, live: Live, fields: readonly FieldPath[]): Want {
+  const { metadata, ...rest } = withLiveValues(want, live, fields);
+  const stamps = Object.entries(want.metadata.annotations).filter(([key]) => STAMPS.includes(key));
+  return {
+    ...rest,
+    metadata: { ...metadata, annotations: { ...metadata.annotations, ...Object.fromEntries(stamps) } },
+  };
 }
 
 async function applyOnServer(turn: Turn, want: Want, found: Live): Promise<Live> {
   const { type, serverSideApplyConfig } = turn.strategy;
   const hasChanged = hasOtherHash(want, found) || (turn.isRevised && holdsDroppedKeys(found, want));
   const live = hasChanged ? await foldManagers(turn, found) : found;
-  const send = (force: boolean) => patch(turn, want, live, { verb: "apply", body: want, force });
+
+  // An ignored field is left out where another manager holds it. One that we hold would go, so it keeps its value.
+  const ignored = await turn.client.otherControllers.fieldsOf(want, live);
+  const theirs = ignored.filter((path) => isHeldByOthers(live, path));
+  const body = withoutFields(following(want, live, ignored), theirs);
+  // Such a value, or the replicas, may be changed by their controller at any moment.
+  const anyVersion = theirs.length === ignored.length && valueAt(body, ...REPLICAS) === undefined;
+  const send = (force: boolean) => patch(turn, want, live, { verb: "apply", body, force, anyVersion, ignored });
   try {
-    return await send((type === "ServerSideApply" && serverSideApplyConfig.force) || isManagedOnlyByUs(live));
+    // Where it stands in for client-side apply, it undoes edits as that would.
+    return await send(type === "ClientSideApply" || serverSideApplyConfig.force || isManagedOnlyByUs(live));
   } catch (error) {
     if (error instanceof Refused && conflictsOnlyWithUs(error.refusal)) return send(true);
     throw error;
@@ -86,14 +134,16 @@ async function foldManagers({ client, resource }: Turn, live: Live): Promise<Liv
 }
 
 /** Only the server knows its defaults and canonical forms, so a dry run tells whether an old manifest needs a write. */
-async function patch(turn: Turn, want: Want, live: Live, change: Pick<Update, "verb" | "body" | "force">) {
+async function patch(turn: Turn, want: Want, live: Live, { ignored, ...change }: Change) {
   const { client, resource, strategy, ours } = turn;
   const isNew = hasOtherHash(want, live);
   const reason = isNew ? `Apply the manifest of Work ${ours.name}` : `Restore it to the manifest of Work ${ours.name}`;
-  const write = { ...change, resource, target: live.metadata, anyVersion: strategy.whenToApply === "Always", reason };
+  const anyVersion = change.anyVersion && strategy.whenToApply === "Always";
+  const write = { ...change, resource, target: live.metadata, anyVersion, isStrict: true, reason };
   if (isNew) return client.write(Live, write);
   const tried = await client.dryRun(Live, write);
-  const isNeeded = tried ? goJson(tried) !== goJson(live) : ownDifferences(turn.content, live).length > 0;
+  const seemsToDiffer = () => ownDifferences(withLiveValues(asSent(turn.content), live, ignored), live).length > 0;
+  const isNeeded = tried ? goJson(tried) !== goJson(live) : seemsToDiffer();
   return isNeeded ? client.write(Live, write) : live;
 }
 

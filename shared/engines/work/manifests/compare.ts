@@ -1,6 +1,8 @@
+import { withLiveValues } from "#kube/field-paths.ts";
+import { withoutLegacyFields } from "#kube/legacy-fields.ts";
 import { wasRefusedWith } from "#toolkit/answers.ts";
 import { type Difference, Live } from "../objects.ts";
-import { clean } from "./desired.ts";
+import { asSent, clean } from "./desired.ts";
 import { differences } from "./differences.ts";
 import { ownDifferences } from "./own-fields.ts";
 import type { Turn } from "./turn.ts";
@@ -13,13 +15,16 @@ interface Comparison {
 
 /** A partial comparison lets a dry run supply defaults and foreign fields, so that only the manifest's own count. */
 export async function compare({ client, content, resource, strategy }: Turn, live: Live): Promise<Comparison> {
-  if (strategy.comparisonOption === "FullComparison") return { found: differences(content, live) };
+  const ignored = await client.otherControllers.fieldsOf(clean(content), live);
+  const inFull = () => differences(withLiveValues(withoutLegacyFields(content), live, ignored), live, content);
+  if (strategy.comparisonOption === "FullComparison") return { found: inFull() };
+  const manifest = withLiveValues(asSent(content), live, ignored);
   try {
-    const trial = { resource, target: live.metadata, body: clean(content), anyVersion: true, reason: "Compare" };
-    const applied = await client.dryRun(Live, { ...trial, verb: "apply" });
-    return { found: applied ? differences(applied, live) : ownDifferences(content, live) };
+    const trial = { resource, target: live.metadata, body: clean(manifest), anyVersion: true, reason: "Compare" };
+    const applied = await client.dryRun(Live, { ...trial, verb: "apply", isStrict: true });
+    return { found: applied ? differences(applied, live, content) : ownDifferences(manifest, live) };
   } catch (error) {
-    if (!wasRefusedWith(422, error)) throw error;
-    return { found: differences(content, live), isDegraded: true };
+    if (!wasRefusedWith(422, error) || error.refusal.unknownFields) throw error;
+    return { found: inFull(), isDegraded: true };
   }
 }

@@ -1,10 +1,11 @@
+import { withoutStringData } from "#kube/built-in.ts";
+import { mapAt, withoutFields } from "#kube/field-paths.ts";
 import { goJson, goJsonHash } from "#kube/go-json.ts";
-import { type Fields, isRecord } from "#kube/json.ts";
+import { type Fields, isRecord, parseJson } from "#kube/json.ts";
+import { withoutLegacyFields } from "#kube/legacy-fields.ts";
+import { MAX_ANNOTATION_BYTES } from "#kube/object.ts";
 import { HASH_ANNOTATION, LAST_APPLIED_ANNOTATION } from "../names.ts";
 import type { Content, Live, Owner, Strategy } from "../objects.ts";
-
-/** The API server's limit for the keys and values of an object's annotations together. */
-const MAX_ANNOTATION_BYTES = 262_144;
 
 const SET_BY_SERVER = [
   "uid",
@@ -22,9 +23,9 @@ const SET_BY_CONTROLLERS = [
   "deployment.kubernetes.io/revision",
 ];
 const RESERVED_KEY = /kubernetes\.io\/|k8s\.io\/|kubernetes-fleet\.io\//;
-const POD_TEMPLATES = [
-  ["spec", "template"],
-  ["spec", "jobTemplate", "spec", "template"],
+const TEMPLATE_TIMESTAMPS = [
+  ["spec", "template", "metadata", "creationTimestamp"],
+  ["spec", "jobTemplate", "spec", "template", "metadata", "creationTimestamp"],
 ];
 
 /** The manifest without what a cluster added to it, as one that was exported has. */
@@ -34,20 +35,32 @@ export function clean(content: Content) {
   return { ...omit(content, ["status"]), metadata: { ...metadata, annotations } };
 }
 
-/** What is hashed and compared. */
-export function comparisonForm(object: Content | Live): Fields {
-  const unreserved = (map: Fields) =>
-    Object.fromEntries(Object.entries(map).filter(([key]) => !RESERVED_KEY.test(key)));
+/** As the server will keep it. A patch can remove a key from `data`, but not through `stringData`. */
+export function asSent<T extends Fields>(manifest: T): T {
+  return withoutLegacyFields(withoutStringData(manifest));
+}
+
+/** Kubernetes and its controllers add labels and annotations with such keys. */
+export function isReserved(key: string): boolean {
+  return RESERVED_KEY.test(key);
+}
+
+/** What is hashed and compared. Of the reserved keys, it has only those that the `declared` metadata has. */
+export function comparisonForm(object: Content | Live, declared: Fields = {}): Fields {
+  const counted = (field: "labels" | "annotations") => {
+    const counts = (key: string) => !isReserved(key) || Object.hasOwn(mapAt(declared, field), key);
+    return Object.fromEntries(Object.entries(object.metadata[field] ?? {}).filter(([key]) => counts(key)));
+  };
   const metadata = {
     ...omit(object.metadata, [...SET_BY_SERVER, "name", "namespace", "generateName"]),
-    labels: unreserved(object.metadata.labels ?? {}),
-    annotations: unreserved(object.metadata.annotations ?? {}),
+    labels: counted("labels"),
+    annotations: counted("annotations"),
     finalizers: [],
     managedFields: [],
     ownerReferences: [],
   };
   const form: Fields = { ...omit(object, ["status"]), metadata };
-  return POD_TEMPLATES.reduce((rest, path) => omitAt(rest, [...path, "metadata", "creationTimestamp"]), form);
+  return withoutFields(form, TEMPLATE_TIMESTAMPS);
 }
 
 export function hashOf(content: Content): string {
@@ -74,12 +87,16 @@ export function desire(content: Content, ours: Owner, { type }: Pick<Strategy, "
   return { object: fits ? object : stamped({ [LAST_APPLIED_ANNOTATION]: "" }), isServerSide: !fits };
 }
 
-function omit<Value>(map: Readonly<Record<string, Value>>, keys: readonly string[]): Record<string, Value> {
-  return Object.fromEntries(Object.entries(map).filter(([key]) => !keys.includes(key)));
+/** One that was emptied or garbled says nothing of what to remove, and the next patch replaces it. */
+export function lastApplied({ metadata }: Live): Fields {
+  try {
+    const last = parseJson(metadata.annotations?.[LAST_APPLIED_ANNOTATION] ?? "");
+    return isRecord(last) ? last : {};
+  } catch {
+    return {};
+  }
 }
 
-function omitAt(map: Fields, [key = "", ...rest]: string[]): Fields {
-  if (rest.length === 0) return omit(map, [key]);
-  const child = map[key];
-  return isRecord(child) ? { ...map, [key]: omitAt(child, rest) } : map;
+function omit<Value>(map: Readonly<Record<string, Value>>, keys: readonly string[]): Record<string, Value> {
+  return Object.fromEntries(Object.entries(map).filter(([key]) => !keys.includes(key)));
 }

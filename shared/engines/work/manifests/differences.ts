@@ -1,7 +1,7 @@
 import { compareBytes } from "#kube/go-json.ts";
 import { type Fields, isRecord } from "#kube/json.ts";
 import type { Content, Difference, Live } from "../objects.ts";
-import { comparisonForm } from "./desired.ts";
+import { clean, comparisonForm } from "./desired.ts";
 
 const MAX_DIFFERENCES = 100;
 const REDACTED = "(redacted for security reasons)";
@@ -9,10 +9,12 @@ const REDACTED = "(redacted for security reasons)";
 /** An undefined side lacks the path. */
 type Found = [path: string, hub: unknown, member: unknown];
 
-export function differences(hub: Content | Live, member: Live): Difference[] {
+/** `hub` is the manifest, or what the member would make of it. */
+export function differences(hub: Content | Live, member: Live, manifest: Content): Difference[] {
+  const declared = clean(manifest).metadata;
   const isSecret = hub.apiVersion === "v1" && hub.kind === "Secret";
   const details: Difference[] = [];
-  for (const [path, inHub, inMember] of walk("", comparisonForm(hub), comparisonForm(member))) {
+  for (const [path, inHub, inMember] of walk("", comparisonForm(hub, declared), comparisonForm(member, declared))) {
     const isHidden = isSecret && /^\/(data|stringData)/.test(path);
     const show = (value: unknown, side: Side) => {
       const text = value === undefined ? "" : format(value, side);

@@ -1,5 +1,6 @@
 import type { Refusal } from "#engine";
-import { type Fields, isRecord } from "#kube/json.ts";
+import { type FieldPath, mapAt, valueAt } from "#kube/field-paths.ts";
+import type { Fields } from "#kube/json.ts";
 import { MANAGER } from "../names.ts";
 import type { Live, ManagedFields } from "../objects.ts";
 
@@ -14,11 +15,22 @@ export function conflictsOnlyWithUs({ status, verbatim }: Refusal): boolean {
   return causes.length > 0 && causes.every((cause) => cause.startsWith(`conflict with "${MANAGER}"`));
 }
 
+/** Whether another manager has set the field, and we have not. It is false for a field inside a list. */
+export function isHeldByOthers({ metadata: { managedFields = [] } }: Live, path: FieldPath): boolean {
+  const keys = path.map((key) => `f:${key}`);
+  const holders = managedFields.filter(({ fieldsV1 }) => valueAt(fieldsV1, ...keys) !== undefined);
+  return holders.length > 0 && !holders.some(isOurs);
+}
+
 /** The object's managers with all of our entries as one `Apply` entry. Undefined where that is so already. */
-export function foldedManagers({ metadata: { managedFields = [] } }: Live): ManagedFields[] | undefined {
+export function foldedManagers({ kind, metadata: { managedFields = [] } }: Live): ManagedFields[] | undefined {
   const ours = managedFields.filter(isOurs);
-  if (!ours.some(isUpdate)) return undefined;
-  const fieldsV1 = ours.map((entry) => entry.fieldsV1 ?? {}).reduce(union);
+  const held = ours.map((entry) => entry.fieldsV1 ?? {}).reduce(union, {});
+  // Whoever applied `stringData` holds keys that no Secret has, and not those of `data` that came of them.
+  const { "f:stringData": texts, ...others } = held;
+  const holdsTexts = kind === "Secret" && texts !== undefined;
+  if (!ours.some(isUpdate) && !holdsTexts) return undefined;
+  const fieldsV1 = holdsTexts ? union(others, { "f:data": texts }) : held;
   const base = ours.find((entry) => !isUpdate(entry)) ?? ours[0];
   return [...managedFields.filter((entry) => !isOurs(entry)), { ...base, operation: "Apply", fieldsV1 }];
 }
@@ -49,9 +61,4 @@ function isUpdate({ operation }: ManagedFields): boolean {
 
 function union(a: Fields, b: Fields): Fields {
   return Object.fromEntries(Object.keys({ ...a, ...b }).map((key) => [key, union(mapAt(a, key), mapAt(b, key))]));
-}
-
-function mapAt(root: unknown, ...path: string[]): Fields {
-  const value = path.reduce((parent, key) => (isRecord(parent) ? parent[key] : undefined), root);
-  return isRecord(value) ? value : {};
 }

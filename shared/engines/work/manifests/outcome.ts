@@ -1,4 +1,5 @@
 import type { Note } from "#engine";
+import type { Condition } from "#kube/conditions.ts";
 import type { Difference, Live } from "../objects.ts";
 
 /** Results that may pass with no change to the Work or the object, so that only trying again can tell. */
@@ -36,6 +37,8 @@ export interface Outcome {
   wish?: Note;
   /** The object as it was last seen. */
   live?: Live;
+  /** Given for a Job that its TTL removes, or has removed. */
+  jobRun?: Condition;
   drifts?: Difference[];
   diffs?: Difference[];
 }

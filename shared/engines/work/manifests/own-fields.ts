@@ -1,7 +1,7 @@
 import { type Fields, isRecord } from "#kube/json.ts";
 import { parseQuantity, Quantity } from "#kube/quantity.ts";
 import type { Content, Difference, Live } from "../objects.ts";
-import { clean } from "./desired.ts";
+import { asSent, clean } from "./desired.ts";
 import { differences } from "./differences.ts";
 
 /** The maps whose values the server rewrites in their canonical form. */
@@ -9,15 +9,8 @@ const QUANTITY_MAPS = new Set(["requests", "limits", "hard", "min", "max", "defa
 
 /** Guesses what a dry run would show, by laying the manifest's own fields over the object. */
 export function ownDifferences(content: Content, live: Live): Difference[] {
-  const { metadata, ...rest } = overlayMap(asStored(clean(content)), live, "");
-  return differences({ ...rest, metadata: { ...live.metadata, ...(isRecord(metadata) && metadata) } }, live);
-}
-
-function asStored(manifest: Fields): Fields {
-  const { stringData, ...rest } = manifest;
-  if (manifest.kind !== "Secret" || !isRecord(stringData)) return manifest;
-  const encoded = Object.entries(stringData).map(([key, text]) => [key, Buffer.from(String(text)).toString("base64")]);
-  return { ...rest, data: { ...(isRecord(rest.data) && rest.data), ...Object.fromEntries(encoded) } };
+  const { metadata, ...rest } = overlayMap(asSent(clean(content)), live, "");
+  return differences({ ...rest, metadata: { ...live.metadata, ...(isRecord(metadata) && metadata) } }, live, content);
 }
 
 function overlay(want: unknown, live: unknown, field: string): unknown {

@@ -1,3 +1,5 @@
+import { faultOfIgnoreFields } from "#kube/ignored-fields.ts";
+import { sentence } from "#kube/words.ts";
 import { Failure, wasRefusedWith } from "#toolkit/answers.ts";
 import { fitInPath, HeldBack } from "../client.ts";
 import { HASH_ANNOTATION } from "../names.ts";
@@ -6,9 +8,10 @@ import { isAppliedWork, isOwnedBy, ownersOf } from "../owners.ts";
 import { apply } from "./apply.ts";
 import { compare } from "./compare.ts";
 import { hashOf } from "./desired.ts";
-import { differences } from "./differences.ts";
 import { isMisplaced } from "./identify.ts";
+import { outcomeOfRun, recordOfRun } from "./job-runs.ts";
 import type { Outcome } from "./outcome.ts";
+import { hasNewReservedKeys } from "./reserved-keys.ts";
 import { takeOver } from "./take-over.ts";
 import type { Turn } from "./turn.ts";
 
@@ -23,10 +26,15 @@ export async function processManifest(turn: Turn): Promise<Outcome> {
 
 /** The first step that yields an outcome ends the manifest's turn. */
 async function takeTurn(turn: Turn): Promise<Outcome> {
-  const settled = objectToName(turn) ?? (await orFail("ManifestApplyFailed", undefined, () => createUnread(turn)));
+  const settled =
+    objectToName(turn) ??
+    objectToIgnoreFields(turn) ??
+    (await orFail("ManifestApplyFailed", undefined, () => createUnread(turn)));
   if (settled) return settled;
   const found = await orFail("FailedToFindObjInMemberCluster", undefined, () => read(turn));
   if ("result" in found) return found;
+  const hasRun = found.live ? undefined : outcomeOfRun(turn);
+  if (hasRun) return hasRun;
   const taken = await orFail("FailedToTakeOver", found.live, () => takeOver(turn, found.live));
   if ("result" in taken) return taken;
 
@@ -52,6 +60,11 @@ function objectToName({ target }: Turn): Outcome | undefined {
   if (fitInPath(target.namespace, target.name)) return undefined;
   const message = 'Its name and namespace may not be "." or "..", nor contain "/" or "%". Rename it.';
   return { result: "FailedToFindObjInMemberCluster", message };
+}
+
+function objectToIgnoreFields({ content }: Turn): Outcome | undefined {
+  const fault = faultOfIgnoreFields(content);
+  return fault === undefined ? undefined : { result: "ManifestApplyFailed", message: sentence(fault) };
 }
 
 /** A namespace that this visit has created is all but empty, so only an object that turns out to exist is read. */
@@ -83,7 +96,7 @@ async function findDrift(turn: Turn, live: Live): Promise<Outcome | undefined> {
   if (turn.strategy.whenToApply !== "IfNotDrifted") return undefined;
   if (live.metadata.annotations?.[HASH_ANNOTATION] !== hashOf(turn.content)) return undefined;
   const { found: drifts, isDegraded } = await compare(turn, live);
-  if (drifts.length === 0) return undefined;
+  if (drifts.length === 0 || hasNewReservedKeys(turn, live, drifts)) return undefined;
   const message = "The object was changed on the member. Undo that, or change the manifest to overwrite it.";
   return { result: isDegraded ? "FoundDriftsInDegradedMode" : "FoundDrifts", message, live, drifts };
 }
@@ -93,8 +106,14 @@ async function checkAndApply(turn: Turn, live: Live | undefined): Promise<Outcom
   if (objection) return { result: "ManifestApplyFailed", message: objection, live };
 
   const applied = await apply(turn, live);
-  const drifts = turn.strategy.comparisonOption === "FullComparison" ? differences(turn.content, applied) : undefined;
-  return { result: "Applied", message: "The manifest is applied.", live: applied, drifts };
+  const drifts = turn.strategy.comparisonOption === "FullComparison" ? (await compare(turn, applied)).found : undefined;
+  return {
+    result: "Applied",
+    message: "The manifest is applied.",
+    live: applied,
+    drifts,
+    jobRun: recordOfRun(turn, applied),
+  };
 }
 
 function objectToPlace({ resource, target }: Turn): string | undefined {

@@ -84,7 +84,7 @@ const ALWAYS_AVAILABLE: Record<string, string[]> = {
 };
 
 const AVAILABLE = { status: true, reason: "Available", message: "The object is available." };
-const NOT_TRACKABLE = {
+export const NOT_TRACKABLE = {
   status: true,
   reason: "NotTrackable",
   message: "Its kind has no rule, so it counts as available.",

@@ -1,10 +1,11 @@
-import { type ConditionState, findCondition } from "#kube/conditions.ts";
+import { type Condition, type ConditionState, findCondition } from "#kube/conditions.ts";
 import { goJson } from "#kube/go-json.ts";
 import { formatTime } from "#kube/time.ts";
 import { keyOf, type Listed } from "../manifests/identify.ts";
 import { type Outcome, REPORTED } from "../manifests/outcome.ts";
+import { JOB_FINISHED } from "../names.ts";
 import type { Entry, Work } from "../objects.ts";
-import { availabilityOf } from "./availability.ts";
+import { availabilityOf, NOT_TRACKABLE } from "./availability.ts";
 import { withConditions } from "./conditions.ts";
 
 /** Finds the entry that a manifest continues. Where several have its key, its own place decides, or else the first. */
@@ -40,7 +41,7 @@ export function nextEntry(old: Entry, outcome: Outcome, { spec }: Work, now: num
   const states = spec.applyStrategy.type === "ReportDiff" ? [diffReported(outcome)] : appliedAndAvailable(outcome);
   const entry: Entry = {
     identifier: old.identifier,
-    conditions: withConditions(old.conditions, states, { now, generation }),
+    conditions: withJobRun(withConditions(old.conditions, states, { now, generation }), outcome),
   };
 
   if (drifts.length > 0) {
@@ -57,10 +58,13 @@ export function nextEntry(old: Entry, outcome: Outcome, { spec }: Work, now: num
       observedDiffs: diffs,
     });
   }
-  if (spec.reportBackStrategy?.type === "Mirror" && result === "Applied" && live?.status !== undefined) {
+  const isMirrored = spec.reportBackStrategy?.type === "Mirror" && result === "Applied";
+  if (isMirrored && live?.status !== undefined) {
     const { apiVersion, kind, status } = live;
     entry.backReportedStatus = observed(old.backReportedStatus, time, { observedStatus: { apiVersion, kind, status } });
   }
+  // The last status of a Job that is gone is all that is left of it.
+  if (isMirrored && !live && old.backReportedStatus) entry.backReportedStatus = old.backReportedStatus;
   return entry;
 }
 
@@ -71,7 +75,16 @@ function diffReported({ result, message }: Outcome): ConditionState {
 
 function appliedAndAvailable({ result, message, live }: Outcome): ConditionState[] {
   const applied = { type: "Applied", status: result === "Applied", reason: result, message };
-  return applied.status && live ? [applied, { type: "Available", ...availabilityOf(live) }] : [applied];
+  // Only a Job that has run is applied and yet missing.
+  return applied.status
+    ? [applied, { type: "Available", ...(live ? availabilityOf(live) : NOT_TRACKABLE) }]
+    : [applied];
+}
+
+/** The record outlasts a failure or a report, or the Job would run again afterwards. */
+function withJobRun(conditions: Condition[], { result, jobRun }: Outcome): Condition[] {
+  const record = result === "Applied" ? jobRun : findCondition(conditions, JOB_FINISHED);
+  return [...conditions.filter(({ type }) => type !== JOB_FINISHED), ...(record ? [record] : [])];
 }
 
 /** The time moves only with what was observed, since a timestamp alone is no change. */

@@ -5,7 +5,7 @@ import type { Difference, Entry, Work, WorkStatus } from "../objects.ts";
 /** Nine tenths of what etcd takes for one object. */
 const MAX_WORK_BYTES = 1_415_578;
 const SHORT_MESSAGE_LENGTH = 200;
-const OMITTED = "(omitted)";
+export const OMITTED = "(omitted)";
 
 export const TRIMMED: ConditionState = {
   type: "StatusTrimmed",

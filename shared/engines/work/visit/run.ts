@@ -9,6 +9,7 @@ import type { Report } from "../memo.ts";
 import { APPLIED_WORKS, WORKS } from "../names.ts";
 import { AppliedWork, Live, type Owner, Work } from "../objects.ts";
 import { referenceTo } from "../owners.ts";
+import { previousEntries } from "../status/entries.ts";
 import { REPORTING, refuseWork, reportApplied, workStatus, writeWorkStatus } from "../status/report.ts";
 import { TRIMMED } from "../status/trim.ts";
 import { addFinalizer, finalize } from "./finalizer.ts";
@@ -109,10 +110,11 @@ async function processInWaves(client: Client, work: Work, manifests: Manifest[],
   const strategy = work.spec.applyStrategy;
   const hasWork = workFinder(client, work.metadata.namespace);
   const shared = { client, strategy, ours, hasWork, isRevised: isRevised(work) };
+  const entryOf = previousEntries(work);
   const outcomes = new Map<Listed, Outcome>();
   for (const wave of strategy.type === "ReportDiff" ? [manifests] : inWaves(manifests)) {
     const isDone = await client.inParallel(wave, async (manifest) => {
-      outcomes.set(manifest, await processManifest({ ...manifest, ...shared }));
+      outcomes.set(manifest, await processManifest({ ...manifest, ...shared, entry: entryOf(manifest) }));
     });
     if (!isDone) break;
   }

@@ -44,6 +44,7 @@ test.each([
   ["a document that is no map", `${A}---\nwords\n`, /document 2 must be a map/],
   ["an item with no name", "kind: List\nitems:\n- kind: A\n  metadata: {name: a}\n- kind: B\n", /name.*a.yml:5\)/],
   ["an item that is no map", list("List", item("a"), "b"), /items\[1\] must be a map/],
+  ["a missing separator", `${A}${B}`, /two objects run together/],
   ["a List of nothing", list("List"), /it is empty/],
 ])("%s is an error, and the file gives no object", async (_name, text, error) => {
   expect(await objectsIn(text)).toEqual({ errors: [expect.stringMatching(error)], hashes: [] });

@@ -3,7 +3,7 @@ import { differences } from "#engines/work/manifests/differences.ts";
 import { configMap, object } from "../builders.ts";
 
 const rows = (hub, member) =>
-  differences(hub, member).map(({ path, valueInHub, valueInMember }) => [path, valueInHub, valueInMember]);
+  differences(hub, member, hub).map(({ path, valueInHub, valueInMember }) => [path, valueInHub, valueInMember]);
 const NONE = undefined;
 
 test.each([

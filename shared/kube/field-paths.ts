@@ -1,0 +1,69 @@
+import { type Fields, isRecord } from "./json.ts";
+import { own } from "./merge-rules.ts";
+
+/** The steps of a JSON pointer. In a list, `*` stands for every element. */
+export type FieldPath = readonly string[];
+
+/** Undefined for text that is no JSON pointer to a field. */
+export function parsePointer(pointer: string): FieldPath | undefined {
+  const steps = pointer.split("/").slice(1);
+  if (!pointer.startsWith("/") || steps.includes("") || /~(?![01])/.test(pointer)) return undefined;
+  return steps.map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+}
+
+/** Follows the keys of maps. */
+export function valueAt(root: unknown, ...path: FieldPath): unknown {
+  return path.reduce((parent, key) => (isRecord(parent) ? own(parent, key) : undefined), root);
+}
+
+/** The map at a path, or an empty one. */
+export function mapAt(root: unknown, ...path: FieldPath): Fields {
+  const value = valueAt(root, ...path);
+  return isRecord(value) ? value : {};
+}
+
+export function entersList(path: FieldPath): boolean {
+  return path.some((step) => /^(\d+|\*)$/.test(step));
+}
+
+/** The manifest with the live object's value at each path, and with none where that has none. */
+export function withLiveValues<T extends Fields>(manifest: T, live: Fields, paths: readonly FieldPath[]): T {
+  return paths.reduce<unknown>((result, path) => withLiveValue(result, live, path), manifest) as T;
+}
+
+export function withoutFields<T extends Fields>(manifest: T, paths: readonly FieldPath[]): T {
+  return paths.reduce<unknown>(withoutField, manifest) as T;
+}
+
+function withLiveValue(want: unknown, live: unknown, [step, ...rest]: FieldPath): unknown {
+  if (step === undefined) return live;
+  if (Array.isArray(want)) {
+    return want.map((element: unknown, index) => {
+      const counterpart = isPicked(step, index) ? counterpartOf(element, index, live) : undefined;
+      return counterpart === undefined ? element : withLiveValue(element, counterpart, rest);
+    });
+  }
+  const value = withLiveValue(valueAt(want, step), valueAt(live, step), rest);
+  if (value === undefined) return withoutField(want, [step]);
+  return isRecord(want ?? {}) ? { ...mapAt(want), [step]: value } : want;
+}
+
+/** Elements are paired by name where they have one, since a webhook may have put a container before ours. */
+function counterpartOf(element: unknown, index: number, live: unknown): unknown {
+  const elements: unknown[] = Array.isArray(live) ? live : [];
+  const name = valueAt(element, "name");
+  return [elements[index], ...(name === undefined ? [] : elements)].find((one) => valueAt(one, "name") === name);
+}
+
+function withoutField(value: unknown, [step = "", ...rest]: FieldPath): unknown {
+  if (Array.isArray(value)) {
+    return value.map((element: unknown, index) => (isPicked(step, index) ? withoutField(element, rest) : element));
+  }
+  if (!isRecord(value) || !Object.hasOwn(value, step)) return value;
+  const { [step]: field, ...others } = value;
+  return rest.length === 0 ? others : { ...value, [step]: withoutField(field, rest) };
+}
+
+function isPicked(step: string, index: number): boolean {
+  return step === "*" || step === String(index);
+}

@@ -1,0 +1,9 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sre-sum
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels:
+        into: sum
+rules: []

@@ -1,0 +1,3 @@
+$schema: /openshift/limitrange-1.yml
+name: resource-limits
+limits: [{ type: Container, default: { cpu: 500m } }]

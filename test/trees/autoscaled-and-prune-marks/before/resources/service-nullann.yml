@@ -1,0 +1,8 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: nullann
+  annotations: null
+spec:
+  ports:
+    - port: 80
