@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from "vitest";
 import { Client } from "#engines/work/client.ts";
+import { findListed } from "#engines/work/manifests/identify.ts";
 import { processManifest } from "#engines/work/manifests/process.ts";
-import { findListed } from "#engines/work/visit/left-overs.ts";
 
 const SERVICES = { apiVersion: "v1", kind: "Service", plural: "services", namespaced: true };
 const TARGET = { namespace: "shop", name: "app" };
@@ -9,7 +9,7 @@ const TARGET = { namespace: "shop", name: "app" };
 function emptyMember() {
   const discover = vi.fn(async () => ({ ok: true, value: SERVICES }));
   const get = vi.fn(async () => ({ ok: false, status: 404 }));
-  return { discover, get, client: new Client({ discover, get }) };
+  return { discover, get, client: new Client({ discover, get, isTimeShort: () => false }) };
 }
 
 describe.each([".", "..", "app/status", "app%2Fstatus"])("%s reaches no URL", (text) => {
@@ -18,7 +18,7 @@ describe.each([".", "..", "app/status", "app%2Fstatus"])("%s reaches no URL", (t
     const target = { ...TARGET, [field]: text };
     const turn = { client, resource: SERVICES, target, strategy: { type: "ReportDiff" } };
     expect((await processManifest(turn)).result).toBe("FailedToFindObjInMemberCluster");
-    expect(await findListed(client, { kind: "Service", ...target })).toBeUndefined();
+    expect(await findListed(client, [{ kind: "Service", ...target }])).toEqual([]);
     expect(get).not.toHaveBeenCalled();
   });
 
@@ -31,6 +31,6 @@ describe.each([".", "..", "app/status", "app%2Fstatus"])("%s reaches no URL", (t
 
 test("a name with dots and colons is read", async () => {
   const { client, get } = emptyMember();
-  await findListed(client, { kind: "Service", ...TARGET, name: "system:a..b" });
+  await findListed(client, [{ kind: "Service", ...TARGET, name: "system:a..b" }]);
   expect(get).toHaveBeenCalledOnce();
 });
