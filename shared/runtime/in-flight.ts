@@ -13,7 +13,7 @@ export class InFlight {
   /** A plan is taken in slices, so that what is sent was decided moments ago. */
   readonly #lanes: Record<Lane, Shares> = { claims: new Shares(500), writes: new Shares(200), tasks: new Shares(50) };
   #finished: { subject: string; result: PromiseSettledResult<JournalRecord[]> }[] = [];
-  /** The namespaces in which something has ended or changed since the last collection. */
+  /** The namespaces in which something has ended or changed since the last pass began. */
   readonly #changed = new Set<string>();
   #onEnough = () => {};
 
@@ -62,6 +62,10 @@ export class InFlight {
     if (namespace !== undefined) this.#changed.add(namespace);
   }
 
+  forgetChanges(): void {
+    this.#changed.clear();
+  }
+
   /** Waits until another pass is worth its time, or the time is up. Answers whether it is. */
   async waitForEnough(clock: Clock, milliseconds: number): Promise<boolean> {
     if (this.#hasEnough) return true;
@@ -73,7 +77,6 @@ export class InFlight {
 
   /** The records of what has finished. The caller journals them before it decides again. */
   collect(): JournalRecord[] {
-    this.#changed.clear();
     return this.#finished.splice(0).flatMap(({ subject, result }) => {
       this.#busy.delete(subject);
       if (result.status === "rejected") throw result.reason;

@@ -100,6 +100,7 @@ async function passUntilQuiet(run: Run): Promise<Passed | undefined> {
   while (true) {
     const began = ports.clock.now();
     const isDue = last?.revision !== journal.snapshot.revision || (last.wakeAt ?? Infinity) <= began;
+    inFlight.forgetChanges();
     if (isDue && mayStart()) last = await pass(run);
     else if (inFlight.isEmpty) return last;
 
