@@ -76,11 +76,13 @@ export class Dispatch {
 
   #writeAll(writes: Write[]): void {
     const { inFlight, executor } = this.#run;
-    for (const write of inFlight.choose("writes", writes, ({ target }) => target.namespace)) {
+    // Nothing waits for a lagging write, so it gives its namespace no right of way.
+    const namespaceOf = (write: Write) => (mayLag(write) ? undefined : write.target.namespace);
+    for (const write of inFlight.choose("writes", writes, namespaceOf)) {
       const subject = describeObject(write.resource, write.target);
       if (inFlight.isBusy(subject)) continue;
       const records = executor.write(write, this.#watches).then(({ changes, outcome }) => [...changes, outcome]);
-      inFlight.start("writes", subject, records, write.target.namespace);
+      inFlight.start("writes", subject, records, namespaceOf(write));
     }
   }
 

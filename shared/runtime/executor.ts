@@ -8,7 +8,7 @@ import { compareVersions, describeObject, type ObjectName, type Resource } from 
 import type { Announcer } from "./events.ts";
 import { changeOf, deletionOf } from "./facts.ts";
 import { requestFor, writeHash } from "./requests.ts";
-import { SharedLimit } from "./shares.ts";
+import { type Namespace, SharedLimit } from "./shares.ts";
 import { covers, watchId } from "./watches.ts";
 
 const CONCURRENCY = 16;
@@ -30,14 +30,18 @@ export class Executor {
   readonly #signal: AbortSignal;
   readonly #announcer: Announcer;
   /** Claims have their own lane, so that a backlog of status writes holds up no admission. */
-  readonly #lanes = {
-    claims: new SharedLimit(CONCURRENCY),
-    others: new SharedLimit(CONCURRENCY),
-    reads: new SharedLimit(CONCURRENCY),
-  };
+  readonly #lanes: Record<"claims" | "others" | "reads", SharedLimit>;
   #pausedUntil = 0;
 
-  constructor(apiFor: ApiFor, clock: Clock, signal: AbortSignal, announcer: Announcer) {
+  constructor(
+    apiFor: ApiFor,
+    clock: Clock,
+    signal: AbortSignal,
+    announcer: Announcer,
+    mustGiveWay = (_namespace: Namespace) => false,
+  ) {
+    const lane = () => new SharedLimit(CONCURRENCY, mustGiveWay);
+    this.#lanes = { claims: lane(), others: lane(), reads: lane() };
     this.#apiFor = apiFor;
     this.#clock = clock;
     this.#signal = signal;

@@ -7,6 +7,9 @@ type Lane = "claims" | "writes" | "tasks";
 /** With this many done, the next slice is decided while the rest of this one keeps the API server busy. */
 const WORTH_A_PASS = 400;
 
+/** About what a Job's next step takes to be decided. */
+const GIVE_WAY_MS = 1000;
+
 /** Writes and tasks run while later passes decide, so that one slow object delays only itself. */
 export class InFlight {
   readonly #busy = new Set<string>();
@@ -16,6 +19,20 @@ export class InFlight {
   /** The namespaces in which something has ended or changed since the last pass began. */
   readonly #changed = new Set<string>();
   #onEnough = () => {};
+  readonly #clock: Clock;
+  /** The last start or end of work in a namespace that does not flood, beside one that does. */
+  #lastCalm: { namespace: string; at: number } | undefined;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  /** A flood keeps the API server and this process busy, so it slows down while another namespace has work. */
+  readonly mustGiveWay = (namespace: Namespace): boolean => {
+    const calm = this.#lastCalm;
+    if (!calm || calm.namespace === namespace || !this.#floods(namespace)) return false;
+    return this.#clock.now() - calm.at < GIVE_WAY_MS;
+  };
 
   /** A subject stays busy until its records are collected, so nothing is decided for it from the older state. */
   isBusy(subject: string): boolean {
@@ -50,9 +67,11 @@ export class InFlight {
   start(lane: Lane, subject: string, work: Promise<JournalRecord[]>, namespace?: string): void {
     this.#busy.add(subject);
     this.#lanes[lane].add(namespace, 1);
+    this.#noteWork(namespace);
     void Promise.allSettled([work]).then(([result]) => {
       this.#lanes[lane].add(namespace, -1);
       this.#finished.push({ subject, result });
+      this.#noteWork(namespace);
       this.noteChange(namespace);
       if (this.#hasEnough) this.#onEnough();
     });
@@ -67,11 +86,11 @@ export class InFlight {
   }
 
   /** Waits until another pass is worth its time, or the time is up. Answers whether it is. */
-  async waitForEnough(clock: Clock, milliseconds: number): Promise<boolean> {
+  async waitForEnough(milliseconds: number): Promise<boolean> {
     if (this.#hasEnough) return true;
     const enough = new AbortController();
     this.#onEnough = () => enough.abort();
-    await clock.sleep(milliseconds, enough.signal);
+    await this.#clock.sleep(milliseconds, enough.signal);
     return this.#hasEnough;
   }
 
@@ -82,6 +101,15 @@ export class InFlight {
       if (result.status === "rejected") throw result.reason;
       return result.value;
     });
+  }
+
+  #floods(namespace: Namespace): boolean {
+    return Object.values(this.#lanes).some((lane) => lane.floods(namespace));
+  }
+
+  #noteWork(namespace: Namespace): void {
+    if (namespace === undefined || !this.isFlooded || this.#floods(namespace)) return;
+    this.#lastCalm = { namespace, at: this.#clock.now() };
   }
 
   get #hasEnough(): boolean {

@@ -8,6 +8,9 @@ const FLOOD = 8;
 /** How many each other namespace may then have under way, however full the lane is. */
 const RESERVED = 2;
 
+/** How many requests of each kind a flooding namespace may send at once while it gives way. */
+const WHILE_GIVING_WAY = 2;
+
 /** Counts what each namespace has under way in one lane, and keeps a flood from taking all the room. */
 export class Shares {
   readonly #capacity: number;
@@ -27,14 +30,21 @@ export class Shares {
     return this.#floods > 0;
   }
 
+  floods(namespace: Namespace): boolean {
+    return this.of(namespace) >= FLOOD;
+  }
+
   of(namespace: Namespace): number {
     return this.#counts.get(namespace) ?? 0;
   }
 
   /** The reserved places lie beyond the capacity, and are as many again at most. */
+  get hasRoomForAny(): boolean {
+    return this.#total < (this.isFlooded ? 2 : 1) * this.#capacity;
+  }
+
   hasRoomFor(namespace: Namespace): boolean {
-    if (this.#total < this.#capacity) return true;
-    return this.isFlooded && this.of(namespace) < RESERVED && this.#total < 2 * this.#capacity;
+    return this.#total < this.#capacity || (this.hasRoomForAny && this.of(namespace) < RESERVED);
   }
 
   add(namespace: Namespace, amount: 1 | -1): void {
@@ -65,11 +75,13 @@ export class Shares {
 /** Limits how many requests are sent at once. Those that wait go with their namespaces taking turns. */
 export class SharedLimit {
   readonly #shares: Shares;
+  readonly #mustGiveWay: (namespace: Namespace) => boolean;
   /** The namespace whose turn is next comes first. */
   readonly #waiting = new Map<Namespace, (() => void)[]>();
 
-  constructor(concurrency: number) {
+  constructor(concurrency: number, mustGiveWay: (namespace: Namespace) => boolean) {
     this.#shares = new Shares(concurrency);
+    this.#mustGiveWay = mustGiveWay;
   }
 
   async run<T>(namespace: Namespace, work: () => Promise<T>): Promise<T> {
@@ -81,13 +93,15 @@ export class SharedLimit {
       return await work();
     } finally {
       this.#shares.add(namespace, -1);
-      for (const next of this.#waiting.keys()) if (this.#startNext(next)) break;
+      // One that starts goes to the end of the map, and so is visited again.
+      for (const next of this.#waiting.keys()) if (!this.#startNext(next) && !this.#shares.hasRoomForAny) break;
     }
   }
 
   #startNext(namespace: Namespace): boolean {
     const line = this.#waiting.get(namespace);
     if (!line || !this.#shares.hasRoomFor(namespace)) return false;
+    if (this.#shares.of(namespace) >= WHILE_GIVING_WAY && this.#mustGiveWay(namespace)) return false;
     this.#shares.add(namespace, 1);
     line.shift()?.();
     this.#waiting.delete(namespace);

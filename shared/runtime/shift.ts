@@ -49,7 +49,8 @@ export async function workShift(ports: ReconcilePorts, shift: Shift): Promise<{ 
   try {
     const [apiFor, bearings] = await Promise.all([connect(ports, scope), shift.bearings ?? takeBearings(ports, shift)]);
     const announcer = new Announcer(apiFor, ports.clock, signal, shift.allowance);
-    const executor = new Executor(apiFor, ports.clock, signal, announcer);
+    const inFlight = new InFlight(ports.clock);
+    const executor = new Executor(apiFor, ports.clock, signal, announcer, inFlight.mustGiveWay);
     const run = {
       ports,
       scope,
@@ -61,13 +62,13 @@ export async function workShift(ports: ReconcilePorts, shift: Shift): Promise<{ 
       executor,
       links: new Map(),
       bundles: shift.bundles,
-      inFlight: new InFlight(),
+      inFlight,
       mayStart: () => isHolder && hasTime(shift),
       ration: shift.ration,
       signal,
       ...bearings,
     };
-    journal.onNews = (record) => record.type === "change" && run.inFlight.noteChange(namespaceIn(record.key));
+    journal.onNews = (record) => record.type === "change" && inFlight.noteChange(namespaceIn(record.key));
     const last = await passUntilQuiet(run);
     await announcer.flush();
     return { last, bearings: { summary: run.summary, bridges: run.bridges } };
@@ -113,11 +114,11 @@ async function passUntilQuiet(run: Run): Promise<Passed | undefined> {
 }
 
 /** During a flood the journal is read meanwhile, since it may hold a change in another namespace. */
-async function waitForNextPass({ inFlight, journal, ports }: Run, patienceMs: number): Promise<void> {
+async function waitForNextPass({ inFlight, journal }: Run, patienceMs: number): Promise<void> {
   for (let leftMs = patienceMs; ; ) {
     const stepMs = inFlight.isFlooded ? Math.min(leftMs, PATIENCE_MS) : leftMs;
     leftMs -= stepMs;
-    if ((await inFlight.waitForEnough(ports.clock, stepMs)) || leftMs === 0) return;
+    if ((await inFlight.waitForEnough(stepMs)) || leftMs === 0) return;
     await journal.catchUp();
   }
 }

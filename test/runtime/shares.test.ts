@@ -1,6 +1,8 @@
+import { setImmediate } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import { objectKey } from "#kube/object.ts";
-import { Shares } from "#runtime/shares.ts";
+import { InFlight } from "#runtime/in-flight.ts";
+import { SharedLimit, Shares } from "#runtime/shares.ts";
 import { watchId } from "#runtime/watches.ts";
 import { gate, intercept, testRig } from "#test/support/rig.ts";
 import { CONFIG_MAPS, configMapServer, seats } from "#test/support/seats.ts";
@@ -18,6 +20,24 @@ test.each([
   const shares = new Shares(capacity);
   for (const namespace of underWay) shares.add(namespace, 1);
   expect([shares.choose(wanted, namespaceOf), shares.total]).toEqual([chosen, underWay.length]);
+});
+
+test("a flood sends two requests at once while another namespace has work, and all that fit a second later", async () => {
+  let now = 0;
+  const inFlight = new InFlight({ now: () => now });
+  const limit = new SharedLimit(16, inFlight.mustGiveWay);
+  const never = new Promise(() => {});
+  for (const subject of numbered("flood", 20)) inFlight.start("tasks", subject, never, "flood");
+  inFlight.start("tasks", "calm", never, "calm");
+
+  const sent = [];
+  for (let count = 0; count < 20; count++) void limit.run("flood", () => new Promise((answer) => sent.push(answer)));
+  await setImmediate();
+  expect(sent).toHaveLength(2);
+  now += 1000;
+  sent.shift()();
+  await setImmediate();
+  expect(sent).toHaveLength(16);
 });
 
 const plain = (write) => ({ ...write, spends: undefined });
