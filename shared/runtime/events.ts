@@ -18,16 +18,42 @@ const Stored = z.object({
   count: z.int().default(1),
 });
 
-/** A token bucket for one scope's Events. It outlives a shift, or each wake would bring a new burst. */
-export class EventAllowance {
-  #tokens = BURST;
+class TokenBucket {
+  readonly #scale: number;
+  #tokens = Infinity;
   #at = 0;
 
-  take(now: number): boolean {
-    this.#tokens = Math.min(BURST, this.#tokens + (Math.max(0, now - this.#at) * PER_SECOND) / 1000);
+  constructor(scale = 1) {
+    this.#scale = scale;
+  }
+
+  tokensAt(now: number): number {
+    const earned = (Math.max(0, now - this.#at) * PER_SECOND * this.#scale) / 1000;
+    return Math.min(BURST * this.#scale, this.#tokens + earned);
+  }
+
+  spend(now: number): void {
+    this.#tokens = this.tokensAt(now) - 1;
     this.#at = now;
-    if (this.#tokens < 1) return false;
-    this.#tokens--;
+  }
+}
+
+/**
+ * How many Events a scope may send. One namespace gets half at most, so that a flood leaves some for the others. It
+ * outlives a shift, or each wake would bring a new burst.
+ */
+export class EventAllowance {
+  readonly #all = new TokenBucket(2);
+  /** Only those that are not full. */
+  readonly #namespaces = new Map<string | undefined, TokenBucket>();
+
+  take(namespace: string | undefined, now: number): boolean {
+    const own = this.#namespaces.get(namespace) ?? new TokenBucket();
+    if (own.tokensAt(now) < 1 || this.#all.tokensAt(now) < 1) return false;
+    for (const [other, bucket] of this.#namespaces) if (bucket.tokensAt(now) === BURST) this.#namespaces.delete(other);
+    own.spend(now);
+    this.#all.spend(now);
+    this.#namespaces.set(namespace, own);
     return true;
   }
 }
@@ -53,7 +79,7 @@ export class Announcer {
   announce(write: Write): void {
     const now = this.#clock.now();
     for (const event of write.events ?? []) {
-      if (this.#unsent.size >= BURST || !this.#allowance.take(now)) return;
+      if (this.#unsent.size >= 2 * BURST || !this.#allowance.take(write.target.namespace, now)) return;
       const body = bodyOf(event, write, now);
       const { name } = body.metadata;
       const earlier = this.#latest.get(name);

@@ -53,3 +53,9 @@ test("a repeated Event raises the count of the first, whichever instance sent th
     { count: 4, firstTimestamp: "1970-01-01T00:16:40Z", lastTimestamp: "1970-01-01T00:17:40Z" },
   ]);
 });
+
+test("one namespace uses up only half of its scope's allowance", () => {
+  const allowance = new EventAllowance();
+  const taken = (namespace) => Array.from({ length: 500 }).filter(() => allowance.take(namespace, 1000)).length;
+  expect(["flood", "calm", "late"].map(taken)).toEqual([100, 100, 0]);
+});
