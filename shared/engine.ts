@@ -286,6 +286,8 @@ export interface WebhookEntry {
   name: string;
   /** Creations are mutated; creations and updates are validated. */
   phase: "mutate" | "validate";
+  /** Makes a mutation one of updates instead. */
+  onUpdate?: boolean;
   group: string;
   versions: string[];
   resources: string[];
@@ -293,7 +295,7 @@ export interface WebhookEntry {
   objectSelector?: LabelSelector;
   /** The write goes ahead if the webhook does not answer. */
   optional?: boolean;
-  /** For a status: what Tender itself writes under these field managers is not reviewed. */
+  /** What Tender itself writes under these field managers is not reviewed. */
   ownManagers?: string[];
 }
 

@@ -46,15 +46,15 @@ function unlessOwnWrite(user: string, managers: readonly string[]) {
 
 /** An engine's entry as the API server takes it. `user` is the name under which Tender writes to the cluster. */
 export function webhookOf(entry: WebhookEntry, endpoint: Endpoint, user: string): JsonObject {
-  const { phase, group, versions, resources, optional, ownManagers } = entry;
-  const operations = phase === "mutate" ? ["CREATE"] : ["CREATE", "UPDATE"];
+  const { phase, group, versions, resources, onUpdate, optional, ownManagers } = entry;
+  const operations = phase === "mutate" ? [onUpdate ? "UPDATE" : "CREATE"] : ["CREATE", "UPDATE"];
   return {
     ...callTo(endpoint, phase),
     name: `${entry.name}.tender.dev`,
     rules: [{ apiGroups: [group], apiVersions: versions, resources, operations }],
     namespaceSelector: entry.namespaceSelector,
     objectSelector: entry.objectSelector,
-    matchConditions: [ownManagers ? unlessOwnWrite(user, ownManagers) : UNLESS_RELEASING],
+    matchConditions: [UNLESS_RELEASING, ...(ownManagers ? [unlessOwnWrite(user, ownManagers)] : [])],
     ...(optional && { failurePolicy: "Ignore", timeoutSeconds: OPTIONAL_TIMEOUT_SECONDS }),
   };
 }

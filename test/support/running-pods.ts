@@ -1,6 +1,5 @@
-import { expect } from "vitest";
+import { expect, vi } from "vitest";
 import { outsideWatcher } from "./faults/watcher.ts";
-import { expectSoon } from "./wait.ts";
 
 /** For `testSandbox`. The real Job controller makes real Pods, which count as running until a test ends them. */
 export const POD_CONTROLLERS = ["job", "garbagecollector"];
@@ -17,7 +16,8 @@ const runs = ({ metadata, status }) => !metadata.deletionTimestamp && !["Succeed
 
 /**
  * Counts what the containers of a namespace's Pods request, after every change to any Pod. It reads only the API
- * server's own Pods, with their defaults filled in, and shares no code with the engine.
+ * server's own Pods, with their defaults filled in, and shares no code with the engine. A concurrent test passes
+ * the `onTestFinished` of its own context.
  *
  *     const pods = runningPods(sandbox.api, namespace, { quota: 2 });
  *     await pods.reach({ first: 2 });
@@ -25,10 +25,10 @@ const runs = ({ metadata, status }) => !metadata.deletionTimestamp && !["Succeed
  *     await pods.reach({ second: 2 });
  *     pods.expectWithinQuota();
  */
-export function runningPods(api, namespace, { quota, resource = "cpu" }) {
+export function runningPods(api, namespace, { quota, resource = "cpu", onTestFinished = undefined }) {
   const path = `/api/v1/namespaces/${namespace}/pods`;
   const requestOf = ({ spec }) => sum(spec.containers.map(({ resources }) => amountOf(resources.requests?.[resource])));
-  const watcher = outsideWatcher(api, path, (pods) => sum(pods.filter(runs).map(requestOf)));
+  const watcher = outsideWatcher(api, path, (pods) => sum(pods.filter(runs).map(requestOf)), onTestFinished);
   const running = () => [...watcher.objects.values()].filter(runs);
   const jobOf = ({ metadata }) => metadata.labels?.["job-name"] ?? metadata.generateName ?? metadata.name;
   const of = (job) => running().filter((pod) => jobOf(pod) === job);
@@ -42,7 +42,7 @@ export function runningPods(api, namespace, { quota, resource = "cpu" }) {
     /** The most that was ever requested at once. */
     peak: () => watcher.peak,
     /** Waits until exactly these Jobs run, each with that many Pods. */
-    reach: (counts) => expectSoon(byJob).toEqual(counts),
+    reach: (counts) => vi.waitFor(() => expect(byJob()).toEqual(counts), { timeout: 60_000 }),
     /** Plays the kubelet: ends all the running Pods of a Job, or `count` of them. */
     async end(job, { count = Infinity, phase = "Succeeded" } = {}) {
       for (const { metadata } of of(job).slice(0, count)) {

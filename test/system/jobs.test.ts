@@ -114,6 +114,18 @@ test("deactivation frees no quota under a start that may yet land, and once it i
   expect((await deliverStart()).status).toBe(409);
 });
 
+test("with no webhook, a waiting Job is suspended at once however often it is resumed", async () => {
+  const { cluster, rig, converge, submit, job } = await setUp();
+  await submit("huge", { cpu: 9 });
+  await converge();
+  for (let round = 0; round < 8; round++) {
+    await cluster.patch(await job("huge"), { spec: { suspend: false } });
+    await rig.converge();
+    expect((await job("huge")).spec.suspend).toBe(true);
+  }
+  expect((await rig.notes()).map(({ reason }) => reason)).not.toContain("Repeating");
+});
+
 test("a Job's life is announced once, and its environment stays out of the table", async () => {
   const { rig, writes, converge, submit, job, eventReasons } = await setUp();
   const env = [{ name: "TOKEN", value: "canary" }];

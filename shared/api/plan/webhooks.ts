@@ -17,7 +17,7 @@ interface Request {
 /** The object as these scopes' webhooks would let it be stored. */
 export function reviewed(scopes: readonly Start[], request: Request): Answer<Whole> {
   let { object } = request;
-  for (const phase of request.old ? (["validate"] as const) : (["mutate", "validate"] as const)) {
+  for (const phase of ["mutate", "validate"] as const) {
     for (const { scope, settings, summary } of scopes) {
       const { webhooks } = scope.engine;
       if (!webhooks?.entries(settings).some((entry) => entry.phase === phase && selects(entry, { ...request, object })))
@@ -35,6 +35,7 @@ export function reviewed(scopes: readonly Start[], request: Request): Answer<Who
 function selects(entry: WebhookEntry, { resource, object, old, namespaceLabels }: Request): boolean {
   const { group, versions, resources, namespaceSelector = {}, objectSelector = {} } = entry;
   return (
+    (entry.phase === "validate" || Boolean(entry.onUpdate) === Boolean(old)) &&
     group === groupOf(resource.apiVersion) &&
     versions.some((version) => resource.apiVersion.split("/").at(-1) === version) &&
     resources.includes(resource.plural) &&

@@ -5,7 +5,7 @@ import { onTestFinished } from "vitest";
  * Follows a collection on the API server itself, and measures it after every single change. It shares nothing with the
  * engines or the bridge. `objects` is empty while it has lost the server, so that the test frees nothing unobserved.
  */
-export function outsideWatcher(api, path, measure) {
+export function outsideWatcher(api, path, measure, atEnd = onTestFinished) {
   const watcher = { objects: new Map(), peak: 0 };
   const stop = new AbortController();
   const { signal } = stop;
@@ -31,6 +31,6 @@ export function outsideWatcher(api, path, measure) {
       watcher.objects = new Map();
     }
   })();
-  onTestFinished(() => (stop.abort(), following));
+  atEnd(() => (stop.abort(), following));
   return watcher;
 }

@@ -4,7 +4,14 @@ import { groupOf, type Resource } from "#kube/object.ts";
 import type { LabelSelector } from "#kube/selectors.ts";
 import { adapters } from "../jobs/adapters.ts";
 import { exemptNamespaces } from "../jobs/managed.ts";
-import { ADMISSION_MANAGER, GROUP, PODS_READY_MANAGER, QUEUE_LABEL, RECLAIMABLE_PODS_MANAGER } from "../names.ts";
+import {
+  ADMISSION_MANAGER,
+  GROUP,
+  MANAGER,
+  PODS_READY_MANAGER,
+  QUEUE_LABEL,
+  RECLAIMABLE_PODS_MANAGER,
+} from "../names.ts";
 import type { Settings } from "../settings.ts";
 import { Defaults } from "./defaults.ts";
 
@@ -31,6 +38,7 @@ export function entries(settings: Settings, summary?: Json): WebhookEntry[] {
     },
     ...adapters.flatMap(({ watch }) => defaultQueueEntry(watch.resource, namespacesWithQueue, settings)),
     ...adapters.flatMap(({ watch }) => jobEntries(watch.resource, "mutate", settings)),
+    ...adapters.map(({ watch }) => editEntry(watch.resource, settings)),
     ...adapters.flatMap(({ watch }) => jobEntries(watch.resource, "validate", settings)),
   ];
 }
@@ -64,6 +72,20 @@ function defaultQueueEntry(resource: Resource, namespaces: string[], settings: S
       objectSelector: queueLabel("DoesNotExist"),
     },
   ];
+}
+
+/** Tender's own start is the one edit that may resume a queued job. */
+function editEntry(resource: Resource, settings: Settings): WebhookEntry {
+  const jobs = allJobs(resource, settings);
+  const objectSelector = settings.manageJobsWithoutQueueName ? undefined : queueLabel("Exists");
+  return {
+    ...jobs,
+    name: `edited-${jobs.name}`,
+    phase: "mutate",
+    onUpdate: true,
+    objectSelector,
+    ownManagers: [MANAGER],
+  };
 }
 
 function allJobs({ apiVersion, plural }: Resource, settings: Settings) {

@@ -5,6 +5,7 @@ import { adapterOfKind, adapters } from "../jobs/adapters.ts";
 import { QUEUE_LABEL } from "../names.ts";
 import type { Settings } from "../settings.ts";
 import { Defaults, defaultedJob, withFinalizer } from "./defaults.ts";
+import { editedJob } from "./edits.ts";
 import { entries } from "./entries.ts";
 import { jobValidator } from "./job.ts";
 import { clusterQueueRules, cohortRules, flavorRules } from "./queues.ts";
@@ -23,13 +24,17 @@ const KINDS = new Map<string, Kind>([
   ["Workload", { validate: validator(workloadRules) }],
   ...adapters.map((adapter): [string, Kind] => [
     adapter.watch.resource.kind,
-    { validate: jobValidator(adapter), mutate: (...asked) => defaultedJob(adapter, ...asked) },
+    {
+      validate: jobValidator(adapter),
+      mutate: (request, settings, defaults) =>
+        request.oldObject ? editedJob(adapter, request, settings) : defaultedJob(adapter, request, settings, defaults),
+    },
   ]),
 ]);
 
 export const webhooks: Webhooks<Settings> = {
   entries,
-  needsSummary: ({ kind }) => adapterOfKind(kind) !== undefined,
+  needsSummary: ({ kind, phase, oldObject }) => adapterOfKind(kind) !== undefined && !(phase === "mutate" && oldObject),
   review,
 };
 
@@ -47,5 +52,5 @@ const HasQueue = z.object({ metadata: z.object({ labels: z.object({ [QUEUE_LABEL
 /** A job that is created with no queue, or loses its own, would run unqueued if its namespace has a default one. */
 function dependsOnDefaultQueue({ phase, kind, object, oldObject }: Review, settings: Settings): boolean {
   if (!adapterOfKind(kind) || settings.manageJobsWithoutQueueName || HasQueue.safeParse(object).success) return false;
-  return oldObject ? HasQueue.safeParse(oldObject).success : phase === "mutate";
+  return oldObject ? phase === "validate" && HasQueue.safeParse(oldObject).success : phase === "mutate";
 }

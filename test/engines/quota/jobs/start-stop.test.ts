@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
+import { taskHash, taskSubject } from "#runtime/tasks.ts";
 import { admissionCheck, checkState, clusterQueue, FLAVOR, flavor, job, queue, START, workload } from "../builders.ts";
+import { unsettled } from "../world.ts";
 import { isRunning, K, rest, rested, stateOf, workloadOf } from "./rest.ts";
 
 const SPOT = { key: "spot", operator: "Exists" };
@@ -89,6 +91,31 @@ test.each([
   const before = templateOf(world).spec;
   await rest(world.patch("Job/j", { spec: { suspend: runs }, status: { startTime: START } }));
   expect([isRunning(world), templateOf(world).spec]).toEqual([runs, before]);
+});
+
+test("each time that a waiting Job is resumed, suspending it is a new task and not a repeat", async () => {
+  const world = await rested(job("j", { cpu: 9 }));
+  const hashes = new Set();
+  for (let round = 0; round < 5; round++) {
+    const [task] = world.patch("Job/j", { spec: { suspend: false } }).plan().tasks;
+    hashes.add(taskHash(task, undefined));
+    await rest(world);
+  }
+  expect(hashes.size).toBe(5);
+});
+
+test("a Job is suspended though it is edited between every read and write", async () => {
+  const world = await rested(job("j", { cpu: 9 }));
+  const { tasks } = world.patch("Job/j", { spec: { suspend: false } }).plan();
+  const write = async (one) => world.patch("Job/j", { spec: { backoffLimit: world.advance(1).now % 997 } }).send(one);
+  expect(isRunning(await world.runTasks(tasks, { write }))).toBe(false);
+});
+
+test("the failures of a Job's other steps do not count against suspending it", () => {
+  const world = unsettled([queue("main", { cpu: 4 }), job("j")]);
+  const [create] = world.plan().tasks;
+  const [suspend] = world.patch("Job/j", { spec: { suspend: false } }).plan().tasks;
+  expect(taskSubject(suspend)).not.toBe(taskSubject(create));
 });
 
 test("a Workload that is evicted in a decision starts nothing in it", async () => {
