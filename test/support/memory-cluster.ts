@@ -133,10 +133,11 @@ export class MemoryCluster {
   }
 
   /** As the API server would, it refuses a write to a version that is no longer the latest. */
-  send({ verb, resource: { apiVersion, kind }, target, body, manager }) {
+  send({ verb, resource: { apiVersion, kind }, target, body, manager, anyVersion }) {
     const subject = describeObject({ kind }, target);
     const version = this.#objects.get(subject)?.metadata.resourceVersion;
-    if (version !== target.resourceVersion) return { ok: false, status: 409, message: `${subject} has changed` };
+    if (version !== target.resourceVersion && !(anyVersion && version))
+      return { ok: false, status: 409, message: `${subject} has changed` };
     if (verb === "create") this.add(mergePatch({ apiVersion, kind, metadata: target }, asJson(body)));
     else if (verb === "delete") this.delete(subject);
     else if (verb === "apply") this.apply(subject, asJson(body), manager);

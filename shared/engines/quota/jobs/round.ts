@@ -34,7 +34,10 @@ export class JobRound {
   constructor(view: View, model: Model, drafts: readonly Draft[]) {
     this.#view = view;
     this.#model = model;
-    for (const pairing of settledPairings(view, model, drafts)) this.#tend(pairing);
+    const pairings = settledPairings(view, model, drafts);
+    // Jobs that run go first, so that stopping one never waits behind the Workloads of a flood.
+    for (const pairing of pairings) if (pairing.job?.isSuspended === false) this.#tend(pairing);
+    for (const pairing of pairings) if (pairing.job?.isSuspended !== false) this.#tend(pairing);
     for (const draft of drafts) if (isOrphan(draft)) this.#tendOrphan(draft);
   }
 

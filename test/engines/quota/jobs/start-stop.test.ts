@@ -111,6 +111,14 @@ test("a Job is suspended though it is edited between every read and write", asyn
   expect(isRunning(await world.runTasks(tasks, { write }))).toBe(false);
 });
 
+test("suspending a Job goes before the tasks of those that wait", () => {
+  const world = unsettled([queue("main", { cpu: 4 }), job("a"), job("z", { suspend: false })]);
+  expect(world.plan().tasks.map(({ reason }) => reason)).toEqual([
+    "Stop it: It has no Workload",
+    "Create its Workload",
+  ]);
+});
+
 test("the failures of a Job's other steps do not count against suspending it", () => {
   const world = unsettled([queue("main", { cpu: 4 }), job("j")]);
   const [create] = world.plan().tasks;
