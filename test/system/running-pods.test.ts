@@ -77,6 +77,10 @@ describe.concurrent("with the real Job controller", () => {
       "has its Workload finished by hand",
       ({ workload }) => cluster.setConditions(workload, [{ type: "Finished", status: "True", reason: "Succeeded" }]),
     ],
+    [
+      "has its Workload removed by force",
+      async ({ workload }) => cluster.delete(await cluster.patch(workload, { metadata: { finalizers: null } })),
+    ],
     ["fails", ({ pods }) => pods.end("first", { count: 1, phase: "Failed" })],
     ["grows beyond the quota", ({ job }) => cluster.patch(job("first"), { spec: { parallelism: 5 } })],
   ])("the Pods of a Job that %s go before the next Job's come", async ([, disturb], context) => {

@@ -34,6 +34,9 @@ export const WORKLOAD_ANNOTATION = `${GROUP}/workload`;
 /** The reason of a note on a Workload that would give up its quota if its pods were gone. */
 export const WAITING_FOR_PODS = "WaitingForPods";
 
+/** The reason of a note on a job that is charged with no Workload to hold the quota. */
+export const RUNS_UNRESERVED = "RunsUnreserved";
+
 // The two kinds of class that a priority can come from.
 export const WORKLOAD_PRIORITY = { group: GROUP, kind: "WorkloadPriorityClass" };
 export const POD_PRIORITY = { group: "scheduling.k8s.io", kind: "PriorityClass" };

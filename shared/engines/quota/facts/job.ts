@@ -34,7 +34,7 @@ const JobPodSet = z.object({
   active: z.int().optional(),
   template: z.object({
     metadata: z.object({ labels: Labels.optional(), annotations: Annotations.optional() }),
-    spec: PodSpec.omit({ containers: true, initContainers: true }).and(ContainersDigest),
+    spec: PodSpec.and(ContainersDigest),
   }),
 });
 export type JobPodSet = z.infer<typeof JobPodSet>;

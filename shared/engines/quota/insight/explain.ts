@@ -1,8 +1,9 @@
 import { type Explanation, type MaySee, type Row, type Sight, type Subject, troubleWith } from "#insight";
 import { describeObject, objectKey } from "#kube/object.ts";
+import { sentence } from "#kube/words.ts";
 import type { Job } from "../facts/job.ts";
 import { adapters } from "../jobs/adapters.ts";
-import { QUEUE_LABEL } from "../names.ts";
+import { QUEUE_LABEL, RUNS_UNRESERVED } from "../names.ts";
 import type { Settings } from "../settings.ts";
 import { explainQueue } from "./explain-queue.ts";
 import { explainWorkload, type Story } from "./explain-workload.ts";
@@ -57,13 +58,17 @@ function ofJob(sight: Sight<Settings>, subject: Subject, naming: Naming): Told {
   if (!pairing) return ofUnqueued(job, subject, sight.settings);
 
   const { row, own } = readJob(pairing, job, survey, sight.unreadable(adapter.watch).has(key));
+  const unreserved = survey.jobNotes
+    .filter((note) => note.reason === RUNS_UNRESERVED && note.subject === describeObject(subject, subject))
+    .map(({ message }) => sentence(message));
   if (!own) {
     const isNew = sight.mode !== "active" && !job.outcome;
     const lines = isNew ? ["Its place in a queue is known only once it has a Workload."] : [];
-    return { row, story: { lines, remedies: [] } };
+    return { row, story: { lines: [...unreserved, ...lines], remedies: [] } };
   }
   naming.mention(subjectOf(own.seen));
   const story = explainWorkload(own, survey, naming);
+  story.lines.unshift(...unreserved);
   // Where the job has a step of its own to take, that comes first.
   const workload = workloadRow(own, survey);
   if (row.message === workload.message) return { row, story };

@@ -1,3 +1,4 @@
+import type { Note } from "#engine";
 import type { Sight } from "#insight";
 import { deliberate } from "../decide.ts";
 import { adapters } from "../jobs/adapters.ts";
@@ -23,16 +24,18 @@ export class Survey {
   /** Charged with what is held, and with what the decision admits. */
   readonly forest: Forest;
   readonly lines: readonly Line[];
+  readonly jobNotes: readonly Note[];
   /** In key order. */
   readonly all: readonly Case[];
   readonly #byKey: ReadonlyMap<string, Case>;
 
   constructor(sight: Sight<Settings>) {
-    const { model, forest, drafts, lines } = deliberate(sight);
+    const { model, forest, drafts, lines, jobs } = deliberate(sight);
     this.sight = sight;
     this.model = model;
     this.forest = forest;
     this.lines = lines;
+    this.jobNotes = jobs.notes;
     this.all = drafts.map((decided) => ({ seen: new Draft(decided.workload, model), decided }));
     for (const { seen, decided } of this.all) seen.job = decided.job;
     this.#byKey = new Map(this.all.map((one) => [one.seen.key, one]));

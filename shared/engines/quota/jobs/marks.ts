@@ -19,8 +19,12 @@ export function isStopping({ metadata }: Pick<Job, "metadata">): boolean {
   return metadata.annotations?.[STOPPING_ANNOTATION] === "true";
 }
 
+/** Whether its templates carry what a start adds. */
+export function wasStarted({ podSets = [] }: Job): boolean {
+  return podSets.some(({ template }) => template.metadata.labels?.[POD_SET_LABEL] !== undefined);
+}
+
 /** Suspending is not enough, whoever did it: nothing of its last start may be left either. */
 export function isStopped(job: Job): boolean {
-  const isMarked = job.podSets?.some(({ template }) => template.metadata.labels?.[POD_SET_LABEL] !== undefined);
-  return job.isSuspended && !isStopping(job) && !job.hasStarted && !isMarked;
+  return job.isSuspended && !isStopping(job) && !job.hasStarted && !wasStarted(job);
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { clusterQueue, job, NAMESPACE, START } from "../builders.ts";
+import { clusterQueue, condition, job, NAMESPACE, START } from "../builders.ts";
 import { isRunning, K, rest, rested, stateOf, workloadOf } from "./rest.ts";
 
 const UID_LABEL = "batch.kubernetes.io/controller-uid";
@@ -45,6 +45,34 @@ test.each([
 
   await rest(world.patch("Job/j", { status: { active: 0, ready: 0 } }));
   expect(isRunning(world, "next")).toBe(true);
+});
+
+const unguard = (world, name) => world.patch(name, { metadata: { finalizers: null } });
+
+test.each([
+  ["is removed by force", (world, name) => unguard(world, name).delete(name)],
+  ["is finished with no finalizer", (world, name) => unguard(world, name).finish(name)],
+  [
+    "loses its admission",
+    (world, name) =>
+      world.patch(name, { status: { admission: null } }).setConditions(name, condition("QuotaReserved", false)),
+  ],
+])("a Job whose Workload %s is charged its own requests until it has stopped", async (_name, disturb) => {
+  const { world, name } = await crowded();
+  world.patch(workloadOf(world, "next").metadata.name, { spec: { priority: 1 } });
+  await rest(disturb(world, name));
+  expect([isRunning(world), isRunning(world, "next")]).toEqual([false, false]);
+  expect(world.notes("Job/j")).toContainEqual(expect.stringMatching(/^RunsUnreserved: .* ClusterQueue main/));
+  expect(world.explain("Job/j").lines).toContainEqual(expect.stringContaining("ClusterQueue main until"));
+
+  await rest(world.patch("Job/j", { status: { active: 0, ready: 0 } }));
+  expect(isRunning(world, "next")).toBe(true);
+});
+
+test("a deleted Job that never had quota blocks nobody, whatever it requests", async () => {
+  const world = await rested([]);
+  deleteHeld(world.add(job("j", { cpu: 999, status: { active: 1 } })));
+  expect(isRunning(await rest(world.add(job("next"))), "next")).toBe(true);
 });
 
 test("pods that are reported as reclaimable by hand stay charged while they run", async () => {

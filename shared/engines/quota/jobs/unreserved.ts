@@ -1,0 +1,77 @@
+import type { Facts } from "#engine";
+import { compareText } from "#kube/json.ts";
+import { describeObject, objectKey } from "#kube/object.ts";
+import { addTo, flavorResource, type Usage } from "../amounts.ts";
+import type { Job } from "../facts/job.ts";
+import type { ClusterQueue } from "../facts/queues.ts";
+import type { Workload } from "../facts/workload.ts";
+import type { Model } from "../model.ts";
+import { QUEUE_LABEL } from "../names.ts";
+import { podsInUse } from "../workloads/charge.ts";
+import { demandOf, totalRequests } from "../workloads/demand.ts";
+import type { Draft } from "../workloads/draft.ts";
+import { adapters } from "./adapters.ts";
+import { wasStarted } from "./marks.ts";
+import { isManaged } from "./pairing.ts";
+
+/** What a job uses while no Workload holds quota for it. */
+export interface UnreservedUse {
+  subject: string;
+  clusterQueue: string;
+  usage: Usage;
+}
+
+/**
+ * A job runs with no reservation when its Workload or admission is removed by force, or when it got past the webhook.
+ * Until it has stopped, its own requests are charged to its queue. A job that is being deleted is left out: nothing can
+ * stop it, so with outsized requests it could block a whole cohort for ever.
+ */
+export function unreservedUses(facts: Facts, model: Model, drafts: readonly Draft[]): UnreservedUse[] {
+  const reserved = new Set(drafts.map(({ job, heldAdmission }) => heldAdmission && job));
+  const uses = adapters.flatMap(({ watch }) =>
+    facts
+      .all(watch)
+      .filter((job) => hasPods(job) && !reserved.has(job) && isManaged(job, model))
+      .map((job) => {
+        const { namespace, labels } = job.metadata;
+        const local = model.localQueues.facts.get(objectKey({ namespace, name: labels?.[QUEUE_LABEL] ?? "" }));
+        const clusterQueue = local?.spec.clusterQueue ?? "";
+        const usage = usageOf(job, model.clusterQueues.facts.get(clusterQueue), model);
+        return { subject: describeObject(watch.resource, job.metadata), clusterQueue, usage };
+      }),
+  );
+  return uses.sort((a, b) => compareText(a.subject, b.subject));
+}
+
+function hasPods(job: Job): boolean {
+  if (job.metadata.deletionTimestamp || job.outcome) return false;
+  return job.hasActivePods || (!job.isSuspended && wasStarted(job));
+}
+
+/** Its flavors are no longer known, so it is charged in each one that its node selector allows. */
+function usageOf(job: Job, queue: ClusterQueue | undefined, model: Model): Usage {
+  const usage = new Map<string, bigint>();
+  for (const podSet of demandOf(asWorkload(job), model).podSets) {
+    const allows = (flavor: string) =>
+      Object.entries(model.flavors.facts.get(flavor)?.spec.nodeLabels ?? {}).every(
+        ([key, value]) => (podSet.placement.nodeSelector?.[key] ?? value) === value,
+      );
+    const requests = totalRequests(podSet).set("pods", BigInt(podSet.count));
+    for (const { coveredResources, flavors } of queue?.spec.resourceGroups ?? []) {
+      for (const { name } of flavors.filter((flavor) => allows(flavor.name))) {
+        for (const resource of coveredResources) addTo(usage, flavorResource(name, resource), requests.get(resource) ?? 0n);
+      }
+    }
+  }
+  return usage;
+}
+
+function asWorkload(job: Job): Workload {
+  const podSets = (job.podSets ?? []).map(({ name, count, template: { spec } }, index) => ({
+    name,
+    count: podsInUse(job, index) || count,
+    template: { spec },
+  }));
+  const { labels: _labels, annotations: _annotations, ...metadata } = job.metadata;
+  return { metadata, spec: { queueName: "", podSets, active: true, priority: 0 }, status: { conditions: [] } };
+}
