@@ -25,10 +25,10 @@ const runs = ({ metadata, status }) => !metadata.deletionTimestamp && !["Succeed
  *     await pods.reach({ second: 2 });
  *     pods.expectWithinQuota();
  */
-export function runningPods(api, namespace, { quota, resource = "cpu", onTestFinished = undefined }) {
+export function runningPods(api, namespace, { quota, resource = "cpu", ...context }) {
   const path = `/api/v1/namespaces/${namespace}/pods`;
   const requestOf = ({ spec }) => sum(spec.containers.map(({ resources }) => amountOf(resources.requests?.[resource])));
-  const watcher = outsideWatcher(api, path, (pods) => sum(pods.filter(runs).map(requestOf)), onTestFinished);
+  const watcher = outsideWatcher(api, path, (pods) => sum(pods.filter(runs).map(requestOf)), context.onTestFinished);
   const running = () => [...watcher.objects.values()].filter(runs);
   const jobOf = ({ metadata }) => metadata.labels?.["job-name"] ?? metadata.generateName ?? metadata.name;
   const of = (job) => running().filter((pod) => jobOf(pod) === job);

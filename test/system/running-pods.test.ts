@@ -87,7 +87,7 @@ describe.concurrent("with the real Job controller", () => {
     const setting = await crowded(context, { backoffLimit: 0 });
     await disturb(setting);
     await setting.pods.reach({ next: 2 });
-    setting.pods.expectWithinQuota();
+    expect(setting.pods.peak()).toBe(2);
   });
 
   test("a Job waits its turn though it names a running, waiting or missing Job as its owner", async (context) => {
@@ -123,7 +123,7 @@ describe.concurrent("with the real Job controller", () => {
     await pods.end("first", { count: 1 });
     await pods.reach({ first: 1, small: 1 });
     await sleep(SETTLE_MS);
-    pods.expectWithinQuota();
+    expect(pods.peak()).toBe(2);
   });
 
   test("explain names the orphaned Pods that hold quota", async (context) => {

@@ -44,7 +44,7 @@ export function nextStep(pairing: Pairing, model: Model): Step {
   return own ? withWorkload(job, own, model) : withoutWorkload(job, pairing.prebuilt, model);
 }
 
-export function holdForPods(job: Job | undefined, drafts: readonly Draft[], cause: string): DirectStep | undefined {
+function holdForPods(job: Job | undefined, drafts: readonly Draft[], cause: string): DirectStep | undefined {
   const draft = job?.hasActivePods && drafts.find(({ heldAdmission }) => heldAdmission);
   return draft
     ? { kind: "hold", draft, message: `${cause}. The quota stays held until the job's Pods are gone` }

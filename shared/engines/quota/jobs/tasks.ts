@@ -1,6 +1,5 @@
 import type { Task, View } from "#engine";
 import { describeObject, objectKey } from "#kube/object.ts";
-import { wasRefusedWith } from "#toolkit/answers.ts";
 import { forgetOthers } from "#toolkit/tasks.ts";
 import type { Model } from "../model.ts";
 import { MANAGER } from "../names.ts";
@@ -18,6 +17,7 @@ import { PodWait } from "./pods.ts";
 import type { Priority } from "./priority.ts";
 import { type LiveStep, nextStep } from "./steps.ts";
 import { stopWrite } from "./stop.ts";
+import { suspendTask } from "./suspend-task.ts";
 
 const OUT_OF_SYNC = { reason: "OutOfSync", message: "The prebuilt workload is out of sync with its user job" };
 const STOP_WRITES = 3;
@@ -30,7 +30,7 @@ interface Context {
 }
 
 /** The names of the Pods that keep a step from being completed, if any do. */
-type Obstacle = string[] | void;
+type RunningPods = string[] | void;
 
 /** Events of different kinds arrive in any order, so the step is taken only if the cluster itself calls for it too. */
 export function taskFor(known: Pairing, { kind, why }: LiveStep, view: View, model: Model): Task {
@@ -48,33 +48,6 @@ export function taskFor(known: Pairing, { kind, why }: LiveStep, view: View, mod
       if (!("why" in step) || step.kind !== kind) return {};
       const pods = await take(step, { client, pairing, model, why: step.why });
       return pods?.length ? wait.again(pods, io.now()) : {};
-    },
-  };
-}
-
-/**
- * Suspending is what protects the quota, so nothing that a job's owner does may make it back off. It has a key of its
- * own, so that no other step's failures count, and each new version of the job makes it a new task and not a repeat.
- */
-function suspendTask(known: Pairing, why: string, model: Model): Task {
-  async function suspend(client: Client, anyVersion: boolean): Promise<void> {
-    const pairing = await client.reread(known);
-    const step = nextStep(pairing, model);
-    if (step.kind !== "stop" || pairing.job?.isSuspended) return;
-    await client.write({ ...stopWrite(pairing, client.wholeJob(pairing), [], step.why), anyVersion });
-  }
-  return {
-    key: `${describeObject(known.adapter.watch.resource, known.owner)} suspend`,
-    reason: `Stop it: ${why}`,
-    basis: known.job?.metadata.resourceVersion,
-    async run(io) {
-      const client = new Client(io, model);
-      await suspend(client, false).catch((error: unknown) => {
-        if (!wasRefusedWith(409, error)) throw error;
-        // A stream of edits could otherwise make every attempt conflict.
-        return suspend(client, true);
-      });
-      return {};
     },
   };
 }
@@ -104,7 +77,7 @@ export function forgetOtherSteps(keys: readonly string[], view: View): Task[] {
   return forgetOthers(view, keys, "Forget a step that is no longer needed");
 }
 
-function take(step: LiveStep, context: Context): Promise<Obstacle> {
+function take(step: LiveStep, context: Context): Promise<RunningPods> {
   switch (step.kind) {
     case "stop":
       return stop(context, step.draft);
@@ -124,7 +97,7 @@ function take(step: LiveStep, context: Context): Promise<Obstacle> {
   }
 }
 
-async function stop({ client, pairing, why }: Context, draft: Draft | undefined): Promise<Obstacle> {
+async function stop({ client, pairing, why }: Context, draft: Draft | undefined): Promise<RunningPods> {
   const originals = draft ? client.wholeWorkload(draft).spec.podSets : [];
   let job = client.wholeJob(pairing);
   for (let count = 0; count < STOP_WRITES; count++) {
@@ -138,7 +111,7 @@ async function stop({ client, pairing, why }: Context, draft: Draft | undefined)
   }
 }
 
-async function endAfterPods(context: Context, draft: Draft, outcome: Wait): Promise<Obstacle> {
+async function endAfterPods(context: Context, draft: Draft, outcome: Wait): Promise<RunningPods> {
   const { client, pairing } = context;
   const pods = draft.heldAdmission ? await client.runningPods(pairing.owner) : [];
   if (pods.length > 0) return pods;

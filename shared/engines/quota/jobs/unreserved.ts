@@ -59,7 +59,8 @@ function usageOf(job: Job, queue: ClusterQueue | undefined, model: Model): Usage
     const requests = totalRequests(podSet).set("pods", BigInt(podSet.count));
     for (const { coveredResources, flavors } of queue?.spec.resourceGroups ?? []) {
       for (const { name } of flavors.filter((flavor) => allows(flavor.name))) {
-        for (const resource of coveredResources) addTo(usage, flavorResource(name, resource), requests.get(resource) ?? 0n);
+        for (const resource of coveredResources)
+          addTo(usage, flavorResource(name, resource), requests.get(resource) ?? 0n);
       }
     }
   }
