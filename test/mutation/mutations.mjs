@@ -131,6 +131,95 @@ const CLAIM_RULES = [
   },
 ];
 
+const PODS = "test/engines/quota/jobs/pods.test.ts";
+
+const POD_RULES = [
+  {
+    rule: "Pods: a job's active pods keep its quota",
+    file: "shared/engines/quota/jobs/steps.ts",
+    find: "job?.hasActivePods && drafts.find",
+    put: "false && drafts.find",
+    test: PODS,
+  },
+  {
+    rule: "Pods: those that outlive their job keep its quota",
+    file: "shared/engines/quota/jobs/pods.ts",
+    find: "[...new Set(names)].sort()",
+    put: "[]",
+    test: PODS,
+  },
+  {
+    rule: "Pods: a failed list frees nothing",
+    file: "shared/engines/quota/jobs/pods.ts",
+    find: " || ![403, 404].includes(answer.status)",
+    put: "",
+    test: PODS,
+  },
+  {
+    rule: "Pods: deactivation alone frees nothing",
+    file: "shared/engines/quota/workloads/draft.ts",
+    find: "spec.active || hasPods",
+    put: "spec.active",
+    test: PODS,
+  },
+  {
+    rule: "Pods: finishing by hand frees nothing",
+    file: "shared/engines/quota/workloads/draft.ts",
+    find: "? this.#isFinishedEarly",
+    put: "? false",
+    test: PODS,
+  },
+  {
+    rule: "Pods: a Workload is charged what its job runs",
+    file: "shared/engines/quota/workloads/charge.ts",
+    find: "podsInUse(job, podSets.indexOf(podSet))",
+    put: "0",
+    test: PODS,
+  },
+  {
+    rule: "Pods: no start on too small an admission",
+    file: "shared/engines/quota/jobs/steps.ts",
+    find: " || outgrows(job, draft)",
+    put: "",
+    test: PODS,
+  },
+  {
+    rule: "Pods: reclaimable ones are counted from the pod set",
+    file: "shared/engines/quota/jobs/batch.ts",
+    find: "count - Math.max(completions",
+    put: "parallelism - Math.max(completions",
+    test: "test/engines/quota/jobs/upkeep.test.ts",
+  },
+  {
+    rule: "Pods: an edit cannot resume a queued job",
+    file: "shared/engines/quota/webhooks/edits.ts",
+    find: "saysSuspended(adapter, oldObject) || ",
+    put: "",
+    test: "test/engines/quota/webhooks/edits.test.ts",
+  },
+  {
+    rule: "Pods: an edit cannot enlarge a running job",
+    file: "shared/engines/quota/webhooks/edits.ts",
+    find: " || grows(adapter, job, oldObject)",
+    put: "",
+    test: "test/engines/quota/webhooks/edits.test.ts",
+  },
+  {
+    rule: "Pods: suspending is never a repeat",
+    file: "shared/engines/quota/jobs/suspend-task.ts",
+    find: "basis: known.job?.metadata.resourceVersion,",
+    put: "",
+    test: "test/engines/quota/jobs/start-stop.test.ts",
+  },
+  {
+    rule: "Pods: a job with no reservation is charged its requests",
+    file: "shared/engines/quota/docket/prepare.ts",
+    find: ", ...jobs.unreserved",
+    put: "",
+    test: PODS,
+  },
+];
+
 const JOURNAL_RULES = [
   {
     rule: "A token is read back after a failed put",
@@ -347,4 +436,4 @@ const JOURNAL_RULES = [
   },
 ];
 
-export const MUTATIONS = [...PREEMPTION_RULES, ...CLAIM_RULES, ...JOURNAL_RULES];
+export const MUTATIONS = [...PREEMPTION_RULES, ...CLAIM_RULES, ...POD_RULES, ...JOURNAL_RULES];

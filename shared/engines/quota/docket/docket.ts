@@ -1,7 +1,7 @@
 import type { Fact, View, Watch } from "#engine";
 import { compareText } from "#kube/json.ts";
 import { adapters } from "../jobs/adapters.ts";
-import { type OpenStart, openStarts } from "../jobs/open-starts.ts";
+import { openStarts, type Stray } from "../jobs/open-starts.ts";
 import type { Model } from "../model.ts";
 import type { Forest } from "../queues/queue.ts";
 import { schedule } from "../scheduling/schedule.ts";
@@ -23,7 +23,7 @@ export class Docket {
   #terms: Terms | undefined;
   /** The names of whatever the last decision left unfinished. */
   #unfinished: readonly string[] = [];
-  #strays: readonly OpenStart[] = [];
+  #strays: readonly Stray[] = [];
 
   get drafts(): Draft[] {
     return this.#rosters.drafts;
@@ -69,7 +69,7 @@ export class Docket {
     return subjects;
   }
 
-  #seat(queueNames: readonly string[], strays: readonly OpenStart[], { queues }: Forest): void {
+  #seat(queueNames: readonly string[], strays: readonly Stray[], { queues }: Forest): void {
     for (const name of queueNames) {
       const besides = strays.flatMap(({ clusterQueue, usage }) => (clusterQueue === name ? [usage] : []));
       queues.get(name)?.seat(this.#rosters.byQueue.get(name)?.holding ?? [], besides);

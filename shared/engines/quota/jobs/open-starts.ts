@@ -1,5 +1,6 @@
 import * as z from "zod";
 import type { View } from "#engine";
+import type { Usage } from "../amounts.ts";
 import { chargeOf } from "../workloads/charge.ts";
 import type { Draft } from "../workloads/draft.ts";
 import { adapters } from "./adapters.ts";
@@ -10,7 +11,13 @@ const Spent = z.object({
   clusterQueue: z.string(),
   usage: z.array(z.tuple([z.string(), z.string().transform(BigInt)])).transform((pairs) => new Map(pairs)),
 });
-export type OpenStart = z.infer<typeof Spent>;
+type OpenStart = z.infer<typeof Spent>;
+
+/** Quota that is in use though no Workload holds it. */
+export interface Stray {
+  clusterQueue: string;
+  usage: Usage;
+}
 
 export function spentByStart(draft: Draft): z.input<typeof Spent> {
   return {

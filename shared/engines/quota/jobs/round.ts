@@ -2,7 +2,7 @@ import type { Note, Task, Update, View } from "#engine";
 import { describeObject, objectKey } from "#kube/object.ts";
 import type { Job } from "../facts/job.ts";
 import type { Model } from "../model.ts";
-import { WAITING_FOR_PODS } from "../names.ts";
+import { RUNS_UNRESERVED, WAITING_FOR_PODS } from "../names.ts";
 import { withoutFinalizer } from "../queues/finalizers.ts";
 import type { Draft, Wait } from "../workloads/draft.ts";
 import { finish, release } from "../workloads/transitions.ts";
@@ -15,6 +15,7 @@ import { PodWait } from "./pods.ts";
 import { planStart } from "./start.ts";
 import { type DirectStep, nextStep, type Step } from "./steps.ts";
 import { orphanTask, taskFor } from "./tasks.ts";
+import { type UnreservedUse, unreservedUses } from "./unreserved.ts";
 import { keepUp } from "./upkeep.ts";
 
 const KEEPS_WORKLOAD = new Set<Step["kind"]>(["wait", "start", "stop", "release", "rewrite"]);
@@ -25,8 +26,9 @@ export class JobRound {
   /** Of those tasks, and of the ones that will look for Pods again later. */
   readonly taskKeys: string[] = [];
   readonly notes: Note[] = [];
-  /** The uids of the jobs that have a task, a note or a start, and the subjects of orphans. */
+  /** By uid or subject, the jobs and orphaned Workloads that have a task, a note or a start. */
   readonly busy: string[] = [];
+  readonly unreserved: readonly UnreservedUse[];
   readonly #starts = new Map<Draft, Update>();
   readonly #view: View;
   readonly #model: Model;
@@ -34,6 +36,9 @@ export class JobRound {
   constructor(view: View, model: Model, drafts: readonly Draft[]) {
     this.#view = view;
     this.#model = model;
+    // Before any draft is edited: what this plan frees counts only once it is seen.
+    this.unreserved = unreservedUses(view, model, drafts);
+    for (const use of this.unreserved) this.#noteUse(use);
     const pairings = settledPairings(view, model, drafts);
     // Jobs that run go first, so that stopping one never waits behind the Workloads of a flood.
     for (const pairing of pairings) if (pairing.job?.isSuspended === false) this.#tend(pairing);
@@ -51,6 +56,9 @@ export class JobRound {
     if ("why" in step)
       this.#run(taskFor(pairing, step, this.#view, this.#model), "draft" in step ? step.draft : undefined);
     else this.#take(step, pairing);
+    if (step.kind === "orphan" && step.draft.heldAdmission && !step.draft.note) {
+      hold(step.draft, "The job is deleted. The quota stays held until Tender has seen that none of its Pods runs");
+    }
     if ("why" in step || step.kind === "start" || "note" in step) this.busy.push(pairing.owner.uid);
     const draft = "draft" in step && KEEPS_WORKLOAD.has(step.kind) ? step.draft : undefined;
     if (pairing.job && draft && !draft.is("Finished")) keepUp(draft, pairing.job, this.#model);
@@ -102,6 +110,12 @@ export class JobRound {
   #finish(pairing: Pairing, draft: Draft, outcome: Wait): void {
     finish(draft, outcome);
     draft.events.push(finishedEvent(pairing, draft));
+  }
+
+  #noteUse({ subject, clusterQueue }: UnreservedUse): void {
+    const message = `It runs with no reservation, so its requests count against ClusterQueue ${clusterQueue} until its Pods are gone`;
+    if (clusterQueue) this.notes.push({ subject, reason: RUNS_UNRESERVED, message });
+    this.busy.push(subject);
   }
 
   #note({ adapter, owner }: Pairing, wait: Wait): void {

@@ -12,13 +12,12 @@ import { demandOf, totalRequests } from "../workloads/demand.ts";
 import type { Draft } from "../workloads/draft.ts";
 import { adapters } from "./adapters.ts";
 import { wasStarted } from "./marks.ts";
+import type { Stray } from "./open-starts.ts";
 import { isManaged } from "./pairing.ts";
 
 /** What a job uses while no Workload holds quota for it. */
-export interface UnreservedUse {
+export interface UnreservedUse extends Stray {
   subject: string;
-  clusterQueue: string;
-  usage: Usage;
 }
 
 /**
