@@ -246,8 +246,9 @@ test.each([
   await world.visit({ shop: { objects: [service("10.0.0.1")] } });
   const { uid } = world.objects.get("Service/shop/a").metadata;
   plant(world, CLAIM, "data", { ownerReferences: [{ apiVersion: "v1", kind: "Service", name: "a", uid }] });
-  world.intercept = (request) =>
-    request.endsWith("merge Service/shop/a") ? refusal(422, "field is immutable") : undefined;
-  const { errors } = await world.visit({ shop: { objects: [service("None")] } });
-  expect([[...errors], deletionsIn(world)]).toEqual([[expect.stringContaining(message)], []]);
+  world.intercept = (request) => (/(merge|try) Service/.test(request) ? refusal(422, "field is immutable") : undefined);
+  for (const dryRun of [true, false]) {
+    const { errors } = await world.visit({ shop: { objects: [service("None")] } }, { dryRun });
+    expect([[...errors], deletionsIn(world)]).toEqual([[expect.stringContaining(message)], []]);
+  }
 });

@@ -6,7 +6,7 @@ import { comparable } from "../planning/compare.ts";
 import { block, type Finding } from "../visit/report.ts";
 import type { Visit } from "../visit/visit.ts";
 import type { Application } from "./application.ts";
-import { describeRecovery, recover, recoveryFor } from "./recover.ts";
+import { checkMayRecreate, describeRecovery, recover, recoveryFor } from "./recover.ts";
 
 export interface Preview {
   changes: Change[];
@@ -21,7 +21,8 @@ const VERDICTS = new Set([400, 413, 415, 422]);
 const APPROXIMATE = "It seems to differ. That is approximate, since the server would not dry-run the apply.";
 
 /** What applying would do, as the server itself tells where it will. An unknown field fails, as the apply would. */
-export async function preview({ client }: Visit, application: Application): Promise<Preview> {
+export async function preview(visit: Visit, application: Application): Promise<Preview> {
+  const { client } = visit;
   const { live } = application;
   if (!live) {
     // A creation is often refused for what the same run would create first, such as its namespace.
@@ -41,6 +42,7 @@ export async function preview({ client }: Visit, application: Application): Prom
     if (!(error instanceof Refused) || error.refusal.status === 409 || error.refusal.unknownFields) throw error;
     const changes = application.changes();
     const recovery = recoveryFor(error, application);
+    if (recovery) await checkMayRecreate(visit, application, recovery);
     if (recovery) return { changes, remark: describeRecovery(recovery) };
     if (!VERDICTS.has(error.refusal.status)) return { changes, approximate: true, remark: APPROXIMATE };
     return { changes, remark: `The server would refuse it: ${error.refusal.message}` };
