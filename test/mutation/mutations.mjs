@@ -129,6 +129,20 @@ const CLAIM_RULES = [
     put: "",
     test: WATCHES,
   },
+  {
+    rule: "A default queue's namespace fails closed",
+    file: "shared/engines/quota/webhooks/entries.ts",
+    find: "namespaces.length === 0",
+    put: "true",
+    test: "test/engines/quota/webhooks/entries.test.ts",
+  },
+  {
+    rule: "A Job that may have a default queue gets no verdict without the summary",
+    file: "shared/engines/quota/webhooks/index.ts",
+    find: "summary === undefined &&",
+    put: "false &&",
+    test: "test/functions/webhook.test.ts",
+  },
 ];
 
 const PODS = "test/engines/quota/jobs/pods.test.ts";
