@@ -428,6 +428,13 @@ const JOURNAL_RULES = [
     test: "test/journal/lease.test.ts",
   },
   {
+    rule: "A task reads on another cluster only what its bundle names",
+    file: "shared/runtime/foreign-reads.ts",
+    find: "read.namespace === namespace &&",
+    put: "",
+    test: "test/runtime/foreign-reads.test.ts",
+  },
+  {
     rule: "Facts keep only listed fields",
     file: "shared/runtime/facts.ts",
     find: "JSON.stringify(data)",
