@@ -66,7 +66,7 @@ test("a container with only limits is charged what its Pod requests", async () =
   await waits("second", "WaitingForQuota");
   await pods.end("first");
   await pods.reach({ second: 1 });
-  pods.expectWithinQuota();
+  expect(pods.peak()).toBe(3);
 });
 
 test.each([
@@ -79,7 +79,7 @@ test.each([
   await waits("second", reason);
   await cluster.delete(build.workload("unreadable", { namespace }));
   await pods.reach({ second: 1 });
-  pods.expectWithinQuota();
+  expect(pods.peak()).toBe(3);
 });
 
 test("a repeated Event raises a count", async () => {
