@@ -159,6 +159,16 @@ test.each([
   expect(world.having("Admitted")).toContain("next");
 });
 
+test("while a start is open, a Workload that is evicted is not released", async () => {
+  const world = await rested([queue("main", { cpu: 0 }), job("j")]);
+  world.carryOut(world.add(clusterQueue("main", { cpu: 4 })).plan().writes).claim();
+  await rest(world.add(DRAINED));
+  expect([stateOf(world, "Evicted"), stateOf(world, "QuotaReserved")]).toEqual([
+    "True ClusterQueueStopped",
+    "True QuotaReserved",
+  ]);
+});
+
 test("a release is a claim, so that it cannot cross another pass's start", async () => {
   const world = await rested(job("j"));
   await rest(world.patch("Job/j", { status: { active: 1 } }).add(DRAINED));
