@@ -19,7 +19,7 @@ async function tenant() {
   const workloadOf = async (job) => (await queue.all()).find(({ metadata }) => metadata.name.startsWith(`job-${job}-`));
   return {
     ...queue,
-    pods: runningPods(sandbox.api, namespace, { quota: 4 }),
+    watchPods: () => runningPods(sandbox.api, namespace, { quota: 4 }),
     submit: (name, fields) => cluster.create(build.job(name, { namespace, ...fields })),
     waits: (job, reason) =>
       expectSoon(async () => (await workloadOf(job))?.status?.conditions).toContainEqual(
@@ -57,7 +57,8 @@ afterAll(async () => {
 });
 
 test("a container with only limits is charged what its Pod requests", async () => {
-  const { namespace, submit, waits, pods } = await tenant();
+  const { namespace, submit, waits, watchPods } = await tenant();
+  const pods = watchPods();
   await cluster.create(build.limitRange("small", [{ type: "Container", defaultRequest: { cpu: "100m" } }], namespace));
   const pod = { containers: [build.container(undefined, { cpu: 3 })] };
   await submit("first", { pod });
@@ -73,7 +74,8 @@ test.each([
   ["is charged its admission", "WaitingForQuota"],
   ["holds its queue if its admission is unreadable too", "Misconfigured"],
 ])("a Workload that is unreadable when first listed %s, and can be deleted", async (_name, reason) => {
-  const { namespace, submit, waits, pods } = early[reason];
+  const { namespace, submit, waits, watchPods } = early[reason];
+  const pods = watchPods();
   await pods.reach({ first: 1 });
   await submit("second", { cpu: 3 });
   await waits("second", reason);
@@ -83,10 +85,11 @@ test.each([
 });
 
 test("a repeated Event raises a count", async () => {
-  const { namespace, submit, pods } = await tenant();
-  const job = await submit("train", {});
+  const { namespace, submit, watchPods } = await tenant();
+  const pods = watchPods();
+  await submit("train", {});
   await pods.reach({ train: 1 });
-  await cluster.patch(build.job(job.metadata.name, { namespace }), { spec: { suspend: true } });
+  await cluster.patch(build.job("train", { namespace }), { spec: { suspend: true } });
   const starts = async () =>
     (await cluster.list({ apiVersion: "v1", kind: "Event", namespace })).filter(({ reason }) => reason === "Started");
   await expectSoon(starts).toMatchObject([{ count: 2 }]);
