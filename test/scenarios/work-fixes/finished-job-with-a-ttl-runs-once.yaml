@@ -15,7 +15,7 @@ refs:
 steps:
   - create: [{<<: *newWork, spec: {workload: {manifests: [*ns, {apiVersion: batch/v1, kind: Job, metadata: *meta, spec: {ttlSecondsAfterFinished: 0, template: {spec: {restartPolicy: Never, containers: [{name: main, image: "registry.invalid/ledger:7"}]}}}}]}}}]
   - {after: 60, expect: [*applied1]}
-  - {cluster: member, status: [{<<: *liveJob, with: {succeeded: 1, startTime: "${NOW}", completionTime: "${NOW}"}, conditions: [{type: SuccessCriteriaMet, status: "True"}, {type: Complete, status: "True"}]}]}
+  - {cluster: member, status: [{<<: *liveJob, with: {succeeded: 1, startTime: "${NOW}", completionTime: "${NOW}"}, conditions: [{type: SuccessCriteriaMet, status: "True", reason: CompletionsReached}, {type: Complete, status: "True", reason: CompletionsReached}]}]}
   - wait: 3
   - {cluster: member, delete: [*liveJob]} # as the TTL controller
   - {hold: 20, expect: [{<<: *liveJob, absent: true}]}
