@@ -6,7 +6,7 @@ import { differenceOf } from "#kube/difference.ts";
 import { listFailure, objectsOf } from "./view.ts";
 
 /** Notes that call for an operator. The rest are ordinary waits. */
-export const ERROR_REASONS = new Set(["Unreadable", "Unwatched", "Failing", "Repeating"]);
+export const ERROR_REASONS = new Set(["Unreadable", "Unwatched", "Failing", "Repeating", "Abandoned"]);
 const MAX_MESSAGE_LENGTH = 4000;
 
 /** The notes that a snapshot had at that count of `noteRecords`, as the pass gave them. */

@@ -2,9 +2,10 @@ import type { Note, Plan, View } from "#engine";
 import { describeObject } from "#kube/object.ts";
 import { forgetOthers } from "#toolkit/tasks.ts";
 import { earliest, REPAIR_PAUSE_MS } from "#toolkit/timing.ts";
+import { planAbandoned } from "./abandoned.ts";
 import { knownIn } from "./known.ts";
 import { readMemo } from "./memo.ts";
-import { WORKS } from "./names.ts";
+import { APPLIED_WORKS, WORKS } from "./names.ts";
 import { nextVisit } from "./next-visit.ts";
 import { runVisit } from "./task.ts";
 import { readWatches } from "./watches.ts";
@@ -26,6 +27,15 @@ export function decide(view: View): Plan {
     if (next.due) plan.tasks.push({ key, ...next.due, run: (io) => runVisit(io, metadata, memo, known) });
     if (next.contested.length > 0) plan.notes.push(contestedNote(key, next.contested));
     plan.wakeAt = earliest([plan.wakeAt, next.wakeAt]);
+  }
+
+  const names = new Set(view.all(watches.works).map(({ metadata }) => metadata.name));
+  for (const appliedWork of view.all(watches.appliedWorks)) {
+    if (names.has(appliedWork.metadata.name)) continue;
+    keys.push(describeObject(APPLIED_WORKS, appliedWork.metadata));
+    const { tasks, notes } = planAbandoned(view, appliedWork);
+    plan.tasks.push(...tasks);
+    plan.notes.push(...notes);
   }
   return { ...plan, tasks: [...plan.tasks, ...forgetOthers(view, keys, "Forget a Work that is gone")] };
 }

@@ -1,6 +1,6 @@
-import type { View } from "#engine";
-import { describeObject, type Metadata, objectKey, type Resource, tagOf } from "#kube/object.ts";
-import { type Versions, versionsIn } from "#toolkit/following.ts";
+import type { View, Watch } from "#engine";
+import { describeObject, type Metadata, type ObjectName, objectKey, type Resource, tagOf } from "#kube/object.ts";
+import { kindId, type Versions, versionsIn } from "#toolkit/following.ts";
 import { readMemo } from "./memo.ts";
 import { WORKS } from "./names.ts";
 import type { Watches } from "./watches.ts";
@@ -11,6 +11,8 @@ export interface Known extends Versions {
   /** Empty where there is none. */
   appliedWork: string;
   isObserving: boolean;
+  /** Of a followed object that exists. */
+  nameOf(kind: string, tag: string): ObjectName | undefined;
   /** False where the last visit to this version of another Work found none of the objects in it. */
   mayDeclare(work: Metadata, objects: readonly { resource: Resource; live: { metadata: Metadata } }[]): boolean;
 }
@@ -18,6 +20,7 @@ export interface Known extends Versions {
 export function knownIn(view: View, { appliedWorks, followed }: Watches): (work: Metadata) => Known {
   const applied = new Map(view.all(appliedWorks).map(({ metadata }) => [metadata.name, metadata.resourceVersion]));
   const versions = versionsIn(view, followed);
+  const nameOf = namesIn(view, followed);
   const mayDeclare: Known["mayDeclare"] = (work, objects) => {
     const memo = readMemo(view.memos.get(describeObject(WORKS, work))?.memo);
     if (memo?.work !== work.resourceVersion) return true;
@@ -30,7 +33,23 @@ export function knownIn(view: View, { appliedWorks, followed }: Watches): (work:
     work: resourceVersion,
     appliedWork: applied.get(name) ?? "",
     isObserving: view.isObserving,
+    nameOf,
     mayDeclare,
     ...versions,
   });
+}
+
+/** Indexes a kind only once it is asked for, which most passes never do. */
+function namesIn(view: View, followed: readonly Watch[]): Known["nameOf"] {
+  const kinds = new Map<string, Map<string, ObjectName>>();
+  const index = (kind: string) => {
+    const watch = followed.find(({ resource }) => kindId(resource) === kind);
+    const facts = watch ? view.all(watch) : [];
+    return new Map(facts.map(({ metadata }) => [tagOf(objectKey(metadata)), metadata]));
+  };
+  return (kind, tag) => {
+    const names = kinds.get(kind) ?? index(kind);
+    kinds.set(kind, names);
+    return names.get(tag);
+  };
 }

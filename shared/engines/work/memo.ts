@@ -1,6 +1,8 @@
 import * as z from "zod";
 import { memoReader } from "#toolkit/tasks.ts";
 
+const Kind = z.object({ apiVersion: z.string(), kind: z.string(), plural: z.string() });
+
 const Followed = z.object({
   /** The version that a visit last dealt with. Missing until one has. */
   version: z.string().optional(),
@@ -47,13 +49,15 @@ export const Memo = z.object({
   work: z.string(),
   appliedWork: z.string(),
   /** By `kindId`, and then by tag. */
-  kinds: z.record(
-    z.string(),
-    z.object({
-      resource: z.object({ apiVersion: z.string(), kind: z.string(), plural: z.string() }),
-      objects: z.record(z.string(), Followed),
-    }),
-  ),
+  kinds: z.record(z.string(), z.object({ resource: Kind, objects: z.record(z.string(), Followed) })),
+  /** The objects whose manifests the Work has lost, oldest first. `kind` is a `kindId`. */
+  dropped: z
+    .array(
+      z.object({ kind: z.string(), resource: Kind, tag: z.string(), at: z.number(), version: z.string().optional() }),
+    )
+    .optional(),
+  /** When a visit last set out to give every manifest a turn. */
+  fullVisitAt: z.number().optional(),
   /** The Work and the AppliedWork as the visit left them. While they stay so, their statuses can be built on. */
   left: z.string().optional(),
   isUnfinished: z.boolean().optional(),

@@ -1,10 +1,13 @@
 import type { Task } from "#engine";
 import { earliest, nextRepairAt } from "#toolkit/timing.ts";
+import { hasTurnedUp } from "./dropped.ts";
 import type { Known } from "./known.ts";
 import type { Memo } from "./memo.ts";
 
 /** How often objects are read where their kind cannot be watched. */
 const BLIND_POLL_MS = 30_000;
+/** It sets no timer. Resync wakes the scope every five minutes, which makes it once an hour. */
+const FULL_VISIT_EVERY_MS = 55 * 60_000;
 
 interface State {
   memo: Memo | undefined;
@@ -32,10 +35,15 @@ export function nextVisit({ memo, known, wakeAt = Infinity }: State, now: number
     [memo.work !== known.work, "The Work changed"],
     [memo.appliedWork !== known.appliedWork, "Its AppliedWork changed"],
     [ready.length > 0, `Its ${pluralsOf(ready).join(" and ")} changed on the member`],
+    [
+      memo.dropped?.some((one) => hasTurnedUp(one, known)) ?? false,
+      "An object that it no longer names is on the member",
+    ],
     [Boolean(memo.isObserved) && !known.isObserving, "Do what was only observed"],
     [!memo.report, "Look at a Work that has no report yet"],
     [wakeAt <= now, "Try again"],
     [pollAt <= now, "Read the objects that cannot be watched"],
+    [isFullVisitDue(memo, now), "Compare every object, as once an hour"],
   ];
   const reason = reasons.find(([holds]) => holds)?.[1];
   const basis = [known.work, known.appliedWork, ...ready.map(({ version }) => version)].join();
@@ -44,6 +52,11 @@ export function nextVisit({ memo, known, wakeAt = Infinity }: State, now: number
     contested: pluralsOf(resting),
     wakeAt: earliest([pollAt > now ? pollAt : undefined, ...resting.map(({ dueAt }) => dueAt)]),
   };
+}
+
+/** After an etcd restore a version can be given out twice, so versions alone may hide a change. */
+export function isFullVisitDue(memo: Memo | undefined, now: number): boolean {
+  return (memo?.fullVisitAt ?? 0) + FULL_VISIT_EVERY_MS <= now;
 }
 
 function changedObjects({ kinds }: Memo, known: Known) {

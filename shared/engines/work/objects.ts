@@ -94,10 +94,12 @@ export type Strategy = z.infer<typeof Strategy>;
 const WorkStatus = z.object({ conditions: listOf(Condition), manifestConditions: listOf(Entry) });
 export type WorkStatus = z.infer<typeof WorkStatus>;
 
+const Workload = z.object({ manifests: listOf(z.unknown()) }).prefault({});
+
 export const Work = Live.extend({
   spec: z
     .object({
-      workload: z.object({ manifests: listOf(z.unknown()) }).prefault({}),
+      workload: Workload,
       applyStrategy: Strategy.prefault({}),
       reportBackStrategy: z.object({ type: z.string() }).optional(),
     })
@@ -105,6 +107,14 @@ export const Work = Live.extend({
   status: WorkStatus.prefault({}),
 });
 export type Work = z.infer<typeof Work>;
+
+/** What one Work needs to know of another, which must not hold it up by being unreadable in the rest. */
+export const OtherWork = Work.extend({
+  spec: z
+    .object({ workload: Workload, applyStrategy: z.object({ type: z.unknown().optional() }).prefault({}) })
+    .prefault({}),
+});
+export type OtherWork = z.infer<typeof OtherWork>;
 
 export const AppliedWork = z.object({
   metadata: Metadata,

@@ -1,9 +1,13 @@
+import * as z from "zod";
 import type { Facts, Watch } from "#engine";
 import { BY_IDENTITY, follow, Identity } from "#toolkit/following.ts";
 import { readMemo } from "./memo.ts";
 import { APPLIED_WORKS, namespaceOf, WORKS } from "./names.ts";
 
-export const schemas = [Identity];
+const Dated = z.object({ metadata: Identity.shape.metadata.extend({ creationTimestamp: z.string().optional() }) });
+export type Dated = z.infer<typeof Dated>;
+
+export const schemas = [Identity, Dated];
 
 export function watches(facts: Facts): Watch[] {
   const { works, appliedWorks, followed } = readWatches(facts);
@@ -12,16 +16,21 @@ export function watches(facts: Facts): Watch[] {
 
 export interface Watches {
   works: Watch;
-  appliedWorks: Watch;
+  appliedWorks: Watch<Dated>;
   /** Of the objects that Works name. */
   followed: Watch[];
 }
 
 export function readWatches({ cluster, memos }: Facts): Watches {
-  const kinds = [...memos.values()].flatMap(({ memo }) => Object.values(readMemo(memo)?.kinds ?? {}));
+  const left = [...memos.values()].flatMap(({ memo }) => readMemo(memo) ?? []);
+  const kinds = left.flatMap((memo) => Object.values(memo.kinds));
+  const dropped = left.flatMap((memo) => memo.dropped ?? []);
   return {
     works: { ...BY_IDENTITY, resource: WORKS, namespace: namespaceOf(cluster) },
-    appliedWorks: { ...BY_IDENTITY, resource: APPLIED_WORKS },
-    followed: follow(kinds.map(({ resource, objects }) => ({ resource, tags: Object.keys(objects) }))),
+    appliedWorks: { ...BY_IDENTITY, schema: Dated, resource: APPLIED_WORKS },
+    followed: follow([
+      ...kinds.map(({ resource, objects }) => ({ resource, tags: Object.keys(objects) })),
+      ...dropped.map(({ resource, tag }) => ({ resource, tags: [tag] })),
+    ]),
   };
 }

@@ -143,8 +143,13 @@ async function patch(turn: Turn, want: Want, live: Live, { ignored, ...change }:
   if (isNew) return client.write(Live, write);
   const tried = await client.dryRun(Live, write);
   const seemsToDiffer = () => ownDifferences(withLiveValues(asSent(turn.content), live, ignored), live).length > 0;
-  const isNeeded = tried ? goJson(tried) !== goJson(live) : seemsToDiffer();
+  const isNeeded = tried ? contentOf(tried) !== contentOf(live) : seemsToDiffer();
   return isNeeded ? client.write(Live, write) : live;
+}
+
+/** The first apply after a creation changes only who manages the fields, which is not worth a write. */
+function contentOf(object: Live): string {
+  return goJson({ ...object, metadata: { ...object.metadata, managedFields: undefined } });
 }
 
 function hasOtherHash(want: Want, live: Live): boolean {

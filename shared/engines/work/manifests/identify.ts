@@ -2,7 +2,7 @@ import type { Served } from "#engine";
 import type { ObjectName, Resource } from "#kube/object.ts";
 import { Refused } from "#toolkit/answers.ts";
 import type { Client } from "../client.ts";
-import { Content, type Identifier, Live, type Work } from "../objects.ts";
+import { Content, type Identifier, Live, type OtherWork } from "../objects.ts";
 import type { Outcome } from "./outcome.ts";
 
 interface Identified {
@@ -86,7 +86,7 @@ function namesOf({ apiVersion, kind, metadata }: Content) {
 }
 
 /** A Work's manifests by key, whether or not the member serves their kinds. */
-export function declaredIn({ spec }: Work): Map<string, Content> {
+export function declaredIn({ spec }: OtherWork): Map<string, Content> {
   const contents = spec.workload.manifests.flatMap((manifest) => Content.safeParse(manifest).data ?? []);
   return new Map(contents.map((content) => [keyOf(namesOf(content)), content]));
 }

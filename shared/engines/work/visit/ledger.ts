@@ -3,16 +3,18 @@ import { compareVersions, type ObjectName, objectKey, tagOf } from "#kube/object
 import { kindId } from "#toolkit/following.ts";
 import { markRepair, nextRepairAt, retryAt } from "#toolkit/timing.ts";
 import type { Client } from "../client.ts";
+import { dealtWith, droppedSince, hasTurnedUp, identifiersOf } from "../dropped.ts";
 import type { Known } from "../known.ts";
 import type { Manifest } from "../manifests/identify.ts";
 import { isTransient } from "../manifests/outcome.ts";
 import type { Followed, Memo, Report } from "../memo.ts";
 import { APPLIED_WORKS, WORKS } from "../names.ts";
-import type { AppliedWork, Work } from "../objects.ts";
+import { isFullVisitDue } from "../next-visit.ts";
+import type { AppliedWork, Identifier, Work } from "../objects.ts";
 
 const RETRY_MS = { least: 1000, most: 15 * 60_000 };
 
-interface Pair {
+export interface Pair {
   work: Work;
   appliedWork: AppliedWork;
 }
@@ -34,12 +36,14 @@ export class Ledger {
   readonly #client: Client;
   readonly #name: ObjectName;
   readonly #old: Memo | undefined;
+  readonly #isFullVisit: boolean;
   readonly known: Known;
 
   constructor(client: Client, name: ObjectName, old: Memo | undefined, known: Known) {
     this.#client = client;
     this.#name = name;
     this.#old = old;
+    this.#isFullVisit = isFullVisitDue(old, client.now());
     this.known = known;
   }
 
@@ -62,10 +66,22 @@ export class Ledger {
   }
 
   hasChanged(manifest: Manifest): boolean {
+    if (this.#isFullVisit) return true;
     const followed = this.#followed(manifest) ?? {};
     const isUnseen = this.known.isBlindTo(kindId(manifest.resource)) && !this.isUnfinished;
     const isChanged = isUnseen || followed.version !== this.#versionOf(manifest);
     return isChanged && nextRepairAt(followed.repairedUntil) <= this.#client.now();
+  }
+
+  /** The objects of dropped manifests that the member has, and that call for a look. */
+  strays(manifests: readonly Manifest[]): Identifier[] {
+    const dropped = droppedSince(
+      this.#old,
+      kindsOf(manifests, () => ({})),
+      this.#client.now(),
+    );
+    const needsAll = this.#isFullVisit || this.#old?.isObserved;
+    return identifiersOf(needsAll ? dropped : dropped.filter((one) => hasTurnedUp(one, this.known)), this.known);
   }
 
   /** For a Work that is gone or going. */
@@ -76,6 +92,7 @@ export class Ledger {
       work: later(work, this.#client.writtenVersion(WORKS, this.#name)),
       appliedWork: later(appliedWork, this.#client.writtenVersion(APPLIED_WORKS, { name: this.#name.name })),
       kinds: {},
+      fullVisitAt: this.#client.now(),
       isObserved: this.#client.isObserving || undefined,
       report: this.report,
     };
@@ -84,7 +101,9 @@ export class Ledger {
   /** For a visit that stops before any manifest's turn. The next starts from the top, with these objects followed. */
   postpone(manifests: readonly Manifest[]): TaskResult {
     const kinds = kindsOf(manifests, (manifest) => this.#followed(manifest) ?? {});
-    return { memo: { ...this.followNothing(), kinds, isUnfinished: true } };
+    const dropped = droppedSince(this.#old, kinds, this.#client.now());
+    const fullVisitAt = this.#old?.fullVisitAt;
+    return { memo: { ...this.followNothing(), kinds, dropped, fullVisitAt, isUnfinished: true } };
   }
 
   close(before: Pair, after: Pair, { manifests, due, done, report }: Progress): TaskResult {
@@ -95,7 +114,9 @@ export class Ledger {
       return due.has(manifest) ? {} : (this.#followed(manifest) ?? {});
     });
     const isUnfinished = [...due].some((manifest) => !done.has(manifest));
-    const memo = { ...this.followNothing(), kinds, left: stateOf(after), isUnfinished, report };
+    const dropped = dealtWith(droppedSince(this.#old, kinds, now), this.known, now);
+    const fullVisitAt = goesOn && !this.#isFullVisit ? this.#old?.fullVisitAt : now;
+    const memo = { ...this.followNothing(), kinds, dropped, fullVisitAt, left: stateOf(after), isUnfinished, report };
     if (!report.states.some(isTransient)) return { memo };
 
     const failingSince = (goesOn ? this.#old?.failingSince : undefined) ?? now;

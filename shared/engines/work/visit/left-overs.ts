@@ -1,12 +1,12 @@
 import { findCondition } from "#kube/conditions.ts";
 import type { Client } from "../client.ts";
-import type { Known } from "../known.ts";
 import { type Found, findListed, isValid, keyOf, type Listed } from "../manifests/identify.ts";
 import { WORKS } from "../names.ts";
 import { type Owner, Work } from "../objects.ts";
-import { isOwnedBy, ownersOf } from "../owners.ts";
+import { isOwnedBy, ownersOf, referenceTo } from "../owners.ts";
 import { preparingEntry, previousEntries } from "../status/entries.ts";
 import { writeWorkStatus } from "../status/report.ts";
+import type { Ledger, Pair } from "./ledger.ts";
 import { findSurvivors, release, type Survival } from "./survivors.ts";
 
 /** Whether the Work has a generation to apply for the first time, so that its status may list other objects. */
@@ -15,10 +15,25 @@ export function isRevised({ metadata, spec, status }: Work): boolean {
   return spec.applyStrategy.type !== "ReportDiff" && !isCurrent;
 }
 
-/** Lets go of each object that the status lists and no manifest names. Answers false where time ran short. */
-export async function removeLeftOvers(client: Client, work: Work, manifests: Listed[], ours: Owner, known: Known) {
+/**
+ * Lets go of each object that no manifest names and that either status lists, or that the ledger has seen turn up. After
+ * a restore the hub and the member can be of different times, so neither status is enough. Answers false where time ran
+ * short.
+ */
+export async function removeLeftOvers(
+  client: Client,
+  { work, appliedWork }: Pair,
+  manifests: Listed[],
+  ledger: Ledger,
+) {
+  if (work.spec.applyStrategy.type === "ReportDiff") return true;
+  const ours = referenceTo(appliedWork);
   const current = new Set(manifests.map(({ key }) => key));
-  const listed = work.status.manifestConditions.map(({ identifier }) => identifier);
+  const listed = [
+    ...ledger.strays(manifests.filter(isValid)),
+    ...appliedWork.status.appliedResources,
+    ...work.status.manifestConditions.map(({ identifier }) => identifier),
+  ];
   const found = await findListed(
     client,
     listed.filter((identifier) => !current.has(keyOf(identifier))),
@@ -27,7 +42,7 @@ export async function removeLeftOvers(client: Client, work: Work, manifests: Lis
   const present = found.filter(({ live }) => !live.metadata.deletionTimestamp);
   const owned = present.filter(({ live }) => isOwnedBy(live, ours));
   if (owned.length === 0) return true;
-  const survivors = await findSurvivors(client, work, present, known);
+  const survivors = await findSurvivors(client, work, present, ledger.known);
   if (!survivors) return false;
 
   // The Work may have taken a manifest back while the objects were read.
@@ -43,7 +58,7 @@ function letGo(client: Client, found: Found, ours: Owner, survival: Survival | u
   return client.delete({ resource, target: live.metadata, reason: `It is no longer in Work ${ours.name}` });
 }
 
-/** The status is the only record of what may exist on the member, so it lists an object before that is created. */
+/** The status is the first record of what may exist on the member, so it lists an object before that is created. */
 export function writeAhead(client: Client, work: Work, manifests: Listed[]): Promise<Work> {
   const previous = previousEntries(work);
   const manifestConditions = manifests.flatMap(

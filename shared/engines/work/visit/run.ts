@@ -44,14 +44,13 @@ export async function visitWork(client: Client, ledger: Ledger, name: ObjectName
 
 async function applyWork(client: Client, ledger: Ledger, found: Work, manifests: Listed[]): Promise<TaskResult> {
   const valid = manifests.filter(isValid);
-  const before = { work: found, appliedWork: await ensureAppliedWork(client, found) };
-  const ours = referenceTo(before.appliedWork);
+  const appliedWork = await ensureAppliedWork(client, found);
+  if (!appliedWork) return ledger.postpone(valid);
+  const before = { work: found, appliedWork };
+  const ours = referenceTo(appliedWork);
 
-  let work = found;
-  if (isRevised(work)) {
-    if (!(await removeLeftOvers(client, work, manifests, ours, ledger.known))) return ledger.postpone(valid);
-    if (!client.isObserving) work = await writeAhead(client, work, manifests);
-  }
+  if (!(await removeLeftOvers(client, before, manifests, ledger))) return ledger.postpone(valid);
+  const work = isRevised(found) && !client.isObserving ? await writeAhead(client, found, manifests) : found;
 
   const goesOn = ledger.canBuildOn(before) && ledger.report !== undefined;
   const due = goesOn ? stillDue(ledger, work, valid) : valid;
@@ -67,13 +66,17 @@ async function applyWork(client: Client, ledger: Ledger, found: Work, manifests:
   }
   const after = {
     work: await writeWorkStatus(client, work, status, REPORTING),
-    appliedWork: await reportApplied(client, before.appliedWork, findings),
+    appliedWork: await reportApplied(client, appliedWork, findings),
   };
   return ledger.close(before, after, progress);
 }
 
-/** One that exists is never replaced: the garbage collector would delete its objects. */
-async function ensureAppliedWork(client: Client, { metadata: { name, namespace } }: Work): Promise<AppliedWork> {
+/**
+ * One that exists is never replaced: the garbage collector would delete its objects. Undefined where the Work was deleted
+ * while one was created, since nothing would then remove what that came to own.
+ */
+async function ensureAppliedWork(client: Client, { metadata }: Work): Promise<AppliedWork | undefined> {
+  const { name, namespace } = metadata;
   const found = await client.get(AppliedWork, APPLIED_WORKS, { name });
   if (found) return found;
   const body = { spec: { workName: name, workNamespace: namespace } };
@@ -85,13 +88,11 @@ async function ensureAppliedWork(client: Client, { metadata: { name, namespace }
     body,
     reason,
   });
+  const created = await client.orWish(creation);
   // An observer goes on with one that owns nothing, as a new one would.
-  return (
-    (await client.orWish(creation)) ?? {
-      metadata: { name, uid: "", resourceVersion: "" },
-      status: { appliedResources: [] },
-    }
-  );
+  if (!created) return { metadata: { name, uid: "", resourceVersion: "" }, status: { appliedResources: [] } };
+  const latest = await client.get(Live, WORKS, metadata);
+  return latest?.metadata.uid === metadata.uid && !latest.metadata.deletionTimestamp ? created : undefined;
 }
 
 function stillDue(ledger: Ledger, work: Work, manifests: Manifest[]): Manifest[] {

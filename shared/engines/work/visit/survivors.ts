@@ -5,7 +5,7 @@ import type { Client } from "../client.ts";
 import type { Known } from "../known.ts";
 import { declaredIn, type Found, keyOf } from "../manifests/identify.ts";
 import { APPLIED_WORKS, HASH_ANNOTATION, WORKS } from "../names.ts";
-import { AppliedWork, Live, type Owner, Work } from "../objects.ts";
+import { AppliedWork, Live, OtherWork, type Owner, type Work } from "../objects.ts";
 import { isOwnedBy, isSameOwner, ownersOf, referenceTo, setOwners } from "../owners.ts";
 
 /** Why an object outlives its place in a Work. */
@@ -51,7 +51,7 @@ async function findMoved(client: Client, work: Work, leaving: readonly Found[], 
   for (const { metadata } of await client.listMetadata(WORKS, work.metadata.namespace)) {
     if (metadata.name === work.metadata.name || metadata.deletionTimestamp) continue;
     if (!known.mayDeclare(metadata, leaving)) continue;
-    const other = await client.get(Work, WORKS, metadata);
+    const other = await client.get(OtherWork, WORKS, metadata);
     if (!other || other.metadata.deletionTimestamp) continue;
     const declared = declaredIn(other);
     const wanted = leaving.filter((found) => declared.has(found.key) && !moved.get(found)?.heir);

@@ -1,0 +1,59 @@
+import * as z from "zod";
+import type { Io, Note, Plan, View } from "#engine";
+import { describeObject, type ObjectName } from "#kube/object.ts";
+import { parseTime } from "#kube/time.ts";
+import { Client } from "./client.ts";
+import { APPLIED_WORKS, namespaceOf, WORKS } from "./names.ts";
+import { AppliedWork, Live } from "./objects.ts";
+import type { Dated } from "./watches.ts";
+
+/** A younger one may have a Work whose event is still on its way, or be made ahead of its Work. */
+const GRACE_MS = 10 * 60_000;
+const LOOK_AGAIN_MS = 55 * 60_000;
+
+const Placed = AppliedWork.extend({ spec: z.object({ workNamespace: z.string().optional() }).prefault({}) });
+const Looked = z.object({ basis: z.string(), at: z.number(), hasObjects: z.boolean() });
+
+/** For an AppliedWork that has no Work. It sets no timer, since resync wakes the scope often enough. */
+export function planAbandoned(view: View, { metadata }: Dated): Pick<Plan, "tasks" | "notes"> {
+  const { name, uid, resourceVersion, creationTimestamp } = metadata;
+  if (creationTimestamp && view.now < parseTime(creationTimestamp) + GRACE_MS) return { tasks: [], notes: [] };
+  const key = describeObject(APPLIED_WORKS, { name });
+  const basis = [uid, resourceVersion, view.isObserving].join();
+  const last = Looked.safeParse(view.memos.get(key)?.memo).data;
+  const notes = last?.hasObjects ? [abandonedNote(name)] : [];
+  if (last?.basis === basis && view.now < last.at + LOOK_AGAIN_MS) return { tasks: [], notes };
+  const run = async (io: Io) => {
+    const hasObjects = await clearAway(
+      new Client(io, view.isObserving),
+      { namespace: namespaceOf(view.cluster), name },
+      uid,
+    );
+    return { memo: { basis, at: io.now(), hasObjects } };
+  };
+  return { tasks: [{ key, reason: "Look at an AppliedWork that has no Work", basis, run }], notes };
+}
+
+/**
+ * One that lists no objects was created after its Work had gone, and is deleted. Any other is only reported: a hub that
+ * was restored or emptied also lacks its Works, and that must not take the members' objects down.
+ * Answers whether it is such a one.
+ */
+async function clearAway(client: Client, work: ObjectName, uid: string): Promise<boolean> {
+  const appliedWork = await client.get(Placed, APPLIED_WORKS, { name: work.name });
+  if (appliedWork?.metadata.uid !== uid) return false;
+  const { metadata: target, spec, status } = appliedWork;
+  if (target.deletionTimestamp || spec.workNamespace !== work.namespace) return false;
+  if (await client.get(Live, WORKS, work)) return false;
+  if (status.appliedResources.length > 0) return true;
+  if (!client.isObserving)
+    await client.delete({ resource: APPLIED_WORKS, target, propagation: "Orphan", reason: "It has no Work" });
+  return false;
+}
+
+function abandonedNote(name: string): Note {
+  const message =
+    "Its Work is no longer on the hub. That may be an accident, so its objects stay. " +
+    `Create the Work again, or remove them by running on the member: kubectl delete appliedwork ${name}`;
+  return { subject: describeObject(APPLIED_WORKS, { name }), reason: "Abandoned", message };
+}
