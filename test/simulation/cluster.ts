@@ -1,8 +1,9 @@
 import { isSuccess, MERGE_PATCH, pathOf } from "#clusters/api.ts";
 import { describeObject } from "#kube/object.ts";
 import { formatTime } from "#kube/time.ts";
-import { ApiServer, FOREGROUND } from "./stand-ins/api-server.ts";
+import { ApiServer, FOREGROUND, ORPHAN } from "./stand-ins/api-server.ts";
 import { typeOf } from "./stand-ins/kinds.ts";
+import { Webhooks } from "./stand-ins/webhooks.ts";
 
 export const nameOf = (object) => describeObject(object, object.metadata);
 export const conditionOf = (object, type) => object?.status?.conditions?.find((one) => one.type === type);
@@ -11,7 +12,7 @@ export const is = (object, type) => conditionOf(object, type)?.status === "True"
 /** One simulated cluster, as its users and its own controllers reach it: at once, and without faults. */
 export class Cluster {
   /** Each runs a moment after any change, and acts on the state that it finds. */
-  controllers = [() => this.#collectGarbage()];
+  controllers = [() => this.#orphanDependents(), () => this.#collectGarbage()];
   /** Each open watch, as the function that breaks it. */
   connections = new Set();
   unreachableUntil = 0;
@@ -23,6 +24,7 @@ export class Cluster {
     this.name = name;
     this.server = new ApiServer(() => sim.now);
     this.etcd = this.server.etcd;
+    this.webhooks = new Webhooks(this.etcd, () => sim.now);
     this.etcd.listeners.add(({ kind }) => kind !== "Event" && this.tendSoon());
   }
 
@@ -70,8 +72,12 @@ export class Cluster {
     return this.patch(object, { status: { ...fields, conditions: fresh && [...kept, ...fresh] } }, "status");
   }
 
-  delete(object) {
-    this.#send(object, { method: "DELETE", path: pathOf(typeOf(object.kind), object.metadata) });
+  delete(object, propagationPolicy) {
+    this.#send(object, {
+      method: "DELETE",
+      path: pathOf(typeOf(object.kind), object.metadata),
+      body: { propagationPolicy },
+    });
   }
 
   #send(object, request) {
@@ -86,6 +92,20 @@ export class Cluster {
       );
     }
     return reply.body;
+  }
+
+  #orphanDependents() {
+    const objects = this.etcd.everything();
+    for (const owner of objects.filter(({ metadata }) => metadata.finalizers?.includes(ORPHAN))) {
+      const { uid, finalizers } = owner.metadata;
+      for (const object of objects) {
+        const owners = object.metadata.ownerReferences ?? [];
+        const others = owners.filter((one) => one.uid !== uid);
+        if (others.length < owners.length)
+          this.patch(object, { metadata: { ownerReferences: others.length > 0 ? others : null } });
+      }
+      this.patch(owner, { metadata: { finalizers: finalizers.filter((one) => one !== ORPHAN) } });
+    }
   }
 
   #collectGarbage() {

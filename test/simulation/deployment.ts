@@ -1,14 +1,17 @@
 import { ingest } from "#functions/ingest.ts";
 import { reconcile } from "#functions/reconcile.ts";
 import { resync } from "#functions/resync.ts";
+import { webhook } from "#functions/webhook.ts";
 import { RESYNC_EVERY_MS } from "#runtime/resync.ts";
 import { storedSecret } from "./checks/secrecy.ts";
 import { faultyApi, faultyTable, INJECTED } from "./network.ts";
 import { Process } from "./process.ts";
 
-const FUNCTIONS = { ingest, reconcile, resync };
+const FUNCTIONS = { ingest, reconcile, resync, webhook };
 const TIMEOUT_MS = 120_000;
 const VISIBILITY_MS = 720_000;
+const POST = { http: { method: "POST" } };
+const URLS = { ingest: "https://tender.invalid/ingest", webhook: "https://tender.invalid/webhook" };
 
 /** Lambda, SQS and the schedule, running the real handlers. */
 export class Deployment {
@@ -16,13 +19,17 @@ export class Deployment {
   #fleet;
   #witness;
   /** The instances that are warm and free, by function. */
-  #idle = { ingest: [], reconcile: [], resync: [] };
+  #idle = { ingest: [], reconcile: [], resync: [], webhook: [] };
   #started = 0;
 
   constructor(sim, fleet, witness) {
     this.#sim = sim;
     this.#fleet = fleet;
     this.#witness = witness;
+    for (const { webhooks } of fleet.clusters.values()) {
+      webhooks.call = (rawPath, review) =>
+        this.#invoke("webhook", { rawPath, body: JSON.stringify(review), headers: {}, requestContext: POST });
+    }
     const tick = () => {
       void this.#invoke("resync", { time: new Date(sim.now).toISOString() });
       sim.after(RESYNC_EVERY_MS, tick);
@@ -33,7 +40,7 @@ export class Deployment {
   /** Undefined where the function crashed. */
   async ingest({ body, headers }) {
     const acknowledge = this.#witness.batch(headers, body);
-    const result = await this.#invoke("ingest", { body, headers, requestContext: { http: { method: "POST" } } });
+    const result = await this.#invoke("ingest", { body, headers, requestContext: POST });
     if (result?.statusCode === 200) acknowledge();
     return result;
   }
@@ -86,6 +93,7 @@ export class Deployment {
       engines: fleet.engines.map((engine) => witness.watched(engine, process.name)),
       log: witness.logFor(process.name),
       connect,
+      urls: URLS,
       secrets: { read: (path, version) => process.request(() => storedSecret(path, version)) },
     };
   }
@@ -113,7 +121,7 @@ export class Deployment {
     const instance = this.#instanceOf(name);
     const { process, handler } = instance;
     const startedAt = sim.now;
-    instance.invocation = { by: process.name, scope, startedAt };
+    instance.invocation = { by: process.name, scope, startedAt, mode: scope && this.#witness.modeOf(scope).mode };
     sim.count(`invocations of ${name}`);
     sim.trace?.(process.name, `starts ${scope ?? ""}`);
 
@@ -125,6 +133,7 @@ export class Deployment {
       handler(event, context).then(resolve, () => resolve(undefined));
     });
     end();
+    if (scope) this.#witness.ended(instance.invocation);
     sim.trace?.(process.name, process.isDead ? "is dead" : "ends");
     this.#idle[name].push(instance);
     return result;

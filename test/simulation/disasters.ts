@@ -8,6 +8,17 @@ export const DISASTERS = {
     bridges.restart(anyOf(sim, fleet.clusters).name, sim.random.span(100, 70_000));
   },
 
+  "mode changes"({ sim, fleet, operator }) {
+    const scope = sim.random.pick(fleet.scopes);
+    void operator.setMode(scope, sim.random.pick(["paused", "observe"]));
+    sim.after(sim.random.span(200, 40_000), () => sim.faults.size > 0 && void operator.setMode(scope, "active"));
+  },
+
+  /** As while a host restarts. */
+  "webhook is away"({ sim, fleet }) {
+    for (const { webhooks } of fleet.clusters.values()) webhooks.awayUntil = sim.now + sim.random.span(500, 40_000);
+  },
+
   "cluster is unreachable"({ sim, fleet }) {
     cutOff(anyOf(sim, fleet.clusters), sim.now + sim.random.span(500, 40_000));
   },
@@ -21,7 +32,7 @@ export const DISASTERS = {
   "table is emptied"({ sim, fleet, witness }) {
     fleet.table.empty();
     witness.table.emptied();
-    witness.isMisinformed ||= sim.busy > 0;
+    if (sim.busy > 0) witness.excuse ??= "the table was emptied under a running function";
     // A function that runs on can bury what is written beside it, so users wait for those to end.
     const tell = () => {
       if (sim.busy > 0) sim.after(500, tell);
@@ -34,11 +45,10 @@ export const DISASTERS = {
     const { cluster, restore } = sim.random.pick(backups);
     const isBumped = sim.random.chance(0.3);
     restore(isBumped ? cluster.etcd.revision + 1000 : 0);
-    witness.hasReusedVersions ||= !isBumped;
     sim.trace?.(cluster.name, `is restored, at version ${cluster.etcd.revision}`);
     cluster.disconnect();
     cluster.tendSoon();
-    witness.isMisinformed = true;
+    witness.excuse = "etcd was restored, and the journal does not yet agree with it";
   },
 
   /** The second compaction deletes what came before the first. */

@@ -35,6 +35,8 @@ export const FAULTS = {
   "watch falls silent": 0.01,
   // At each action of a user.
   "bridge restarts": 0.06,
+  "mode changes": 0.15,
+  "webhook is away": 0.15,
   "journal is truncated": 0.2,
   "table is emptied": 0.08,
   "etcd is restored": 0.08,

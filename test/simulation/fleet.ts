@@ -14,7 +14,10 @@ export class Fleet {
   /** By scope id. */
   worlds = new Map();
   #records = new Map();
-  registry = { clusters: async () => [...this.#records.values()] };
+  registry = {
+    clusters: async () => [...this.#records.values()],
+    saveCluster: async (record) => void this.#records.set(record.name, record),
+  };
 
   constructor(sim, engine) {
     const kinds = WORLDS.filter((World) => !engine || World.engine.name === engine);
@@ -25,6 +28,15 @@ export class Fleet {
       this.#add(sim, sim.random.pick(kinds), member);
     }
     this.scopes = [...this.#records.values()].flatMap((record) => scopesOf(record, this.engines));
+  }
+
+  recordOf(cluster) {
+    return this.#records.get(cluster);
+  }
+
+  /** With the time `since` when it has been registered. */
+  modeOf({ cluster, engine }) {
+    return this.#records.get(cluster).engines[engine.name];
   }
 
   keyOf(cluster) {

@@ -1,4 +1,5 @@
 import { Command, InvalidArgumentError } from "commander";
+import { neverMade } from "./checks/names.ts";
 import { FAULTS } from "./faults.ts";
 import { replayCommand, simulate } from "./run.ts";
 import { Violation } from "./simulation.ts";
@@ -38,6 +39,9 @@ while (ran < count && !(options.bail && failed > 0)) {
 for (const name of [...totals.keys()].sort((a, b) => a.localeCompare(b))) {
   console.log(`${totals.get(name).toLocaleString("en").padStart(12)}  ${name}`);
 }
+// One seed is a replay, and has only some of the worlds.
+const unmade = options.seed === undefined && failed === 0 ? neverMade(totals, options.engine) : [];
+for (const rule of unmade) console.log(`The check "${rule}" was never made. Run more seeds, or mend its world.`);
 const { user, system } = process.cpuUsage();
 console.log(`${ran} seeds from ${first}, ${failed} failed, ${Math.round((user + system) / 1000 / ran)} ms of CPU each`);
-process.exitCode = failed > 0 ? 1 : 0;
+process.exitCode = failed > 0 || unmade.length > 0 ? 1 : 0;

@@ -12,7 +12,7 @@ test("a fixed set of seeds keeps every guarantee, and puts each to the test", { 
     for (const name of tally.keys()) tallied.add(name);
   }
   const guarantees = [...tallied].flatMap((name) => /^check: (\d)/.exec(name)?.[1] ?? []);
-  expect(new Set(guarantees)).toEqual(new Set("12345678"));
+  expect(new Set(guarantees)).toEqual(new Set("123456789"));
   // A change to the code moves every later choice of a seed, so the rarest faults may miss so few.
   const missed = Object.keys(FAULTS).filter((fault) => !tallied.has(`fault: ${fault}`));
   expect(missed.length, `These never struck: ${missed.join(", ")}`).toBeLessThan(8);

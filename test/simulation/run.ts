@@ -10,9 +10,12 @@ import { Compactor } from "./compaction.ts";
 import { Deployment } from "./deployment.ts";
 import { anyOf, cutOff, DISASTERS } from "./disasters.ts";
 import { Fleet } from "./fleet.ts";
+import { Operator } from "./operator.ts";
+import { EPOCH } from "./scheduler.ts";
 import { Simulation } from "./simulation.ts";
 
 const MAX_RIVALS = 2;
+const CALM_MS = 3000;
 
 /** One run. Answers with its tallies, and with its failure if it has one. Runs must not overlap. */
 export async function simulate(seed, { engine, onTrace } = {}) {
@@ -23,12 +26,14 @@ export async function simulate(seed, { engine, onTrace } = {}) {
   const bridges = new Bridges(sim, fleet, witness, deployment);
   const auditors = fleet.scopes.map((scope) => new Auditor(fleet, scope));
   const compactor = new Compactor(sim, fleet.table);
-  const parts = { sim, fleet, witness, deployment, bridges, compactor, auditors, backups: [] };
+  const operator = new Operator(sim, fleet, deployment);
+  const parts = { sim, fleet, witness, deployment, bridges, compactor, operator, auditors, backups: [] };
 
   const restore = takeOverGlobals(parts);
   const failure = await play(parts).catch((error) => error);
   restore();
   sim.count("steps", sim.steps);
+  sim.count("minutes of virtual time", Math.round((sim.now - EPOCH) / 60_000));
   return { failure, tally: sim.tally };
 }
 
@@ -39,11 +44,18 @@ export function replayCommand(seed, engine) {
 async function play(parts) {
   const { sim, fleet, deployment, bridges } = parts;
   for (const name of fleet.clusters.keys()) bridges.start(name);
+  if (sim.startsCalm) {
+    const { faults } = sim;
+    sim.faults = new Map();
+    await sim.runFor(CALM_MS);
+    sim.faults = faults;
+  }
   for (const world of fleet.worlds.values()) world.start?.(deployment);
   await storm(parts);
 
   sim.faults.clear();
   sim.trace?.("run", "faults and users stop");
+  for (const scope of fleet.scopes) void parts.operator.setMode(scope, "active");
   if (sim.hasStruck("cluster is unreachable")) cutOff(anyOf(sim, fleet.clusters), Infinity);
   await checkEnding(parts);
   // Only a turn of the event loop brings an unhandled rejection to light.
@@ -66,17 +78,11 @@ async function storm(parts) {
       backups.push({ cluster, restore: cluster.etcd.backUp() });
     }
     await sim.runFor(sim.random.span(100, 15_000));
-    await reviewExcuse(parts);
+    await parts.witness.reviewExcuse(parts.auditors);
     for (const [fault, strike] of Object.entries(DISASTERS)) if (sim.strikes(fault, "run")) strike(parts);
     anyOf(sim, fleet.worlds).act();
     sim.count("actions of users");
   }
-}
-
-async function reviewExcuse({ sim, witness, auditors }) {
-  if (!witness.isMisinformed || sim.busy > 0) return;
-  const errors = await Promise.all(auditors.map((auditor) => auditor.errors()));
-  witness.isMisinformed = errors.flat().length > 0;
 }
 
 /** Replaces the chance, timers and network that Tender reaches without a port. Answers with the way back. */

@@ -1,3 +1,4 @@
+import { CHECKS } from "./checks/names.ts";
 import { chooseFaults, FAULTS } from "./faults.ts";
 import { Random } from "./random.ts";
 import { EPOCH, Scheduler } from "./scheduler.ts";
@@ -17,6 +18,8 @@ export class Simulation extends Scheduler {
     super();
     this.random = new Random(seed);
     this.faults = chooseFaults(this.random);
+    /** Whether Tender gets a moment without faults to set itself up, before users begin. */
+    this.startsCalm = this.random.chance(0.5);
     // Called as `trace?.()`, so that a run without a trace builds no text.
     this.trace = onTrace && ((who, what) => onTrace(`${this.#stamp()} ${who.padEnd(14)} ${what}`));
   }
@@ -49,10 +52,16 @@ export class Simulation extends Scheduler {
     this.tally.set(name, (this.tally.get(name) ?? 0) + amount);
   }
 
-  /** `rule` begins with the number of its guarantee. */
-  check(rule, holds, describe) {
+  /** With an `excuse`, the guarantee does not hold just now, and the check counts as skipped for that reason. */
+  check(rule, holds, describe, excuse) {
+    if (excuse) return this.skip(rule, excuse);
+    if (!(rule in CHECKS)) return this.fail(new Error(`There is no check "${rule}".`));
     this.count(`check: ${rule}`);
     if (!holds) this.fail(new Violation(`At ${this.#stamp().trim()} s, "${rule}" is broken: ${describe()}`));
+  }
+
+  skip(rule, reason) {
+    this.count(`skipped: ${rule}, because ${reason}`);
   }
 
   #stamp() {

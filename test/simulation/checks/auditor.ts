@@ -39,6 +39,10 @@ export class Auditor {
     });
   }
 
+  async unlistedSince(time) {
+    return [...(await this.#snapshot()).watches].filter(([, { list }]) => !(list?.at >= time)).map(([id]) => id);
+  }
+
   /** The subjects of the open claims. */
   async claims() {
     return [...(await this.#snapshot()).claims.values()].map(({ subject }) => subject);

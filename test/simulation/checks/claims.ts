@@ -50,8 +50,7 @@ export class ClaimWitness {
       this.#turns.set(scope, (turn ?? 0) + 1);
       this.#sim.count("claims");
       ledger.journalled++;
-      if (!this.#witness.isMisinformed)
-        this.#check("1 no claim is decided unaware of another", ledger, ledger.turn === turn);
+      this.#check("1 no claim is decided unaware of another", ledger, ledger.turn === turn, this.#witness.excuse);
     }
   }
 
@@ -73,7 +72,7 @@ export class ClaimWitness {
     this.#check("1 only a refusal releases a claim unseen", ledger, ++ledger.released <= ledger.refused);
   }
 
-  #check(rule, ledger, holds) {
-    this.#sim.check(rule, holds, () => JSON.stringify({ ...ledger, bodies: undefined }));
+  #check(rule, ledger, holds, excuse) {
+    this.#sim.check(rule, holds, () => JSON.stringify({ ...ledger, bodies: undefined }), excuse);
   }
 }

@@ -1,18 +1,20 @@
-import { RESYNC_EVERY_MS, requestRelist } from "#runtime/resync.ts";
+import { RESYNC_EVERY_MS } from "#runtime/resync.ts";
 import { UNREACHABLE } from "../network.ts";
-import { tablePort } from "../stand-ins/table.ts";
 
-const POLL_MS = 10_000;
+const HOUR_MS = 60 * 60_000;
 /** Time for a freeze to end, for three resyncs, and for the longest pause between two retries. */
 const DEADLINE_MS = 20 * 60_000;
-const HOUR_MS = 60 * 60_000;
 /** Longer than any backoff. */
 const QUIET_MS = 65_000;
-const SILENCE_MS = 20_000;
-/** After these, the journal can be wrong with no gap to show it, and only the hourly list mends that. */
-const NEED_HOURLY_LIST = ["event is lost unnoticed", "etcd is restored"];
+const MIN_POLL_MS = 10_000;
+/** An idle hour costs more than all the rest of a run, in heartbeats alone. */
+const LONG_RUNS = 0.25;
+const HOURLY_CHECKS = ["2 a converged scope writes nothing", "2 every watch is listed each hour"];
 
-/** Once faults have stopped: the rest converges around what is still broken, then everything does, then all is silent. */
+/**
+ * Once faults have stopped: the rest converges around what is still broken, then everything does, then all is silent.
+ * Nothing here wakes a scope or has it list. Time passes until Tender does so by itself.
+ */
 export async function checkEnding(parts) {
   const { sim, fleet } = parts;
   const [clusters, worlds] = [[...fleet.clusters.values()], [...fleet.worlds.values()]];
@@ -22,36 +24,37 @@ export async function checkEnding(parts) {
     for (const cluster of clusters) cluster.unreachableUntil = 0;
     for (const world of worlds) world.mend();
   }
+  // An operator confirms what Tender holds back, and only once it has said that it does.
+  if (worlds.some((world) => world.isHeld?.())) {
+    await converge(parts, "4 a deletion that looks like an accident is held");
+    for (const world of worlds) if (world.isHeld?.()) world.confirm();
+  }
+  const calmAt = sim.now;
   await converge(parts, "2 every scope converges");
-  await checkSilence(parts);
+  const isLong = sim.random.chance(LONG_RUNS);
+  await awaitLastWrite(parts, calmAt + (isLong && hasHiddenLoss(sim) ? HOUR_MS : RESYNC_EVERY_MS));
+  await converge(parts, "2 every scope converges");
+  await parts.witness.reviewExcuse(parts.auditors);
+  if (isLong) await checkSilence(parts);
+  else for (const rule of HOURLY_CHECKS) sim.skip(rule, "only one run in four goes on for an idle hour");
+}
+
+/** These leave no gap and no event behind, so only the hourly list or visit finds what they did. */
+function hasHiddenLoss(sim) {
+  const faults = ["event is lost unnoticed", "etcd is restored"];
+  return faults.some((fault) => sim.hasStruck(fault)) || sim.tally.has("creations that landed late");
 }
 
 async function converge(parts, rule) {
-  const { sim, fleet, witness } = parts;
-  let unmet = await awaitConvergence(parts, DEADLINE_MS);
-  // A version that is given out twice can hide a change. The manual's remedy is to touch each Work, and wait an hour.
-  if (unmet.length > 0 && witness.hasReusedVersions) {
-    sim.count("remedies for reused versions");
-    for (const world of fleet.worlds.values()) world.touch?.();
-    unmet = await awaitConvergence(parts, HOUR_MS);
-  }
+  const { sim } = parts;
+  const began = sim.now;
+  let unmet;
+  do {
+    await sim.runFor(Math.max(MIN_POLL_MS, (sim.now - began) / 10));
+    unmet = (await Promise.all(parts.auditors.map((auditor) => unmetIn(parts, auditor)))).flat();
+  } while (unmet.length > 0 && sim.now < began + DEADLINE_MS + (hasHiddenLoss(sim) ? HOUR_MS : 0));
   sim.check(rule, unmet.length === 0, () => unmet.join("; "));
   await sim.runFor(0);
-}
-
-/** Answers with what is still unmet. */
-async function awaitConvergence(parts, patience) {
-  const { sim } = parts;
-  const needsLists = NEED_HOURLY_LIST.some((fault) => sim.hasStruck(fault));
-  let unmet;
-  for (let waited = 0; waited < patience; waited += POLL_MS) {
-    // It comes every minute here, to spare the run an idle hour.
-    if (needsLists && waited % (RESYNC_EVERY_MS / 5) === POLL_MS) await relist(parts);
-    await sim.runFor(POLL_MS);
-    unmet = (await Promise.all(parts.auditors.map((auditor) => unmetIn(parts, auditor)))).flat();
-    if (unmet.length === 0) break;
-  }
-  return unmet;
 }
 
 async function unmetIn({ fleet }, auditor) {
@@ -60,7 +63,7 @@ async function unmetIn({ fleet }, auditor) {
   const world = fleet.worlds.get(auditor.scope.id);
   const spoiled = world.spoiled();
   const unmet = [
-    ...world.unmet(),
+    ...world.unmet(notes),
     ...spoiled.filter((name) => !notes.includes(name)).map((name) => `${name} has no note`),
   ];
   if (unmet.length > 0) return unmet;
@@ -68,32 +71,23 @@ async function unmetIn({ fleet }, auditor) {
   return [...open.map((subject) => `the claim on ${subject} is open`), ...(await auditor.errors())];
 }
 
-/** A wake makes up for any that was lost. Once its writes are over, even a list of everything brings no more. */
-async function checkSilence(parts) {
-  const { sim, fleet, witness, deployment } = parts;
+/** A resync makes up for any wake that was lost. */
+async function awaitLastWrite({ sim, witness }, from) {
+  await sim.runFor(Math.max(0, from + QUIET_MS - sim.now));
   const deadline = sim.now + DEADLINE_MS;
   const quietAt = () => Math.max(witness.lastWrite.at, witness.lastOutcomeAt) + QUIET_MS;
-  const isQuiet = () => sim.busy === 0 && sim.now >= quietAt();
-  do {
-    for (const { id } of fleet.scopes) deployment.enqueue({ scope: id });
-    await sim.runFor(Math.max(POLL_MS, quietAt() - sim.now));
-    // A heartbeat may be under way.
-    if (sim.busy > 0) await sim.runFor(500);
-  } while (!isQuiet() && sim.now < deadline);
+  while ((sim.busy > 0 || sim.now < quietAt()) && sim.now < deadline) await sim.runFor(MIN_POLL_MS);
   sim.check("2 writes come to an end", sim.now < deadline, () => `the last was ${witness.lastWrite.seen}`);
-  await converge(parts, "2 every scope converges");
-
-  const { lastWrite } = witness;
-  sim.trace?.("run", "silence begins");
-  await relist(parts);
-  await sim.runFor(SILENCE_MS);
-  sim.check("2 a converged scope writes nothing", witness.lastWrite === lastWrite, () => witness.lastWrite.seen);
 }
 
-async function relist({ sim, fleet, deployment }) {
-  const store = { table: tablePort(fleet.table), clock: { now: () => sim.now } };
-  for (const scope of fleet.scopes) {
-    await requestRelist(store, scope);
-    deployment.enqueue({ scope: scope.id });
+/** An hour holds a list of everything, and a full visit to each Work and each namespace of a tree. */
+async function checkSilence({ sim, witness, auditors }) {
+  const [began, { lastWrite }] = [sim.now, witness];
+  sim.trace?.("run", "silence begins");
+  await sim.runFor(HOUR_MS + QUIET_MS);
+  sim.check("2 a converged scope writes nothing", witness.lastWrite === lastWrite, () => witness.lastWrite.seen);
+  for (const auditor of auditors) {
+    const unlisted = await auditor.unlistedSince(began);
+    sim.check("2 every watch is listed each hour", unlisted.length === 0, () => unlisted.join());
   }
 }

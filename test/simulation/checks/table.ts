@@ -42,10 +42,10 @@ export class TableWitness {
     const summary = this.summaries.get(scope.id);
     const isAsked = (id) => (watch) => watch.id === id && !watch.follows && clusterOf(scope, watch) === cluster;
     return () => {
-      if (summary !== this.summaries.get(scope.id)) return;
+      const excuse = summary !== this.summaries.get(scope.id) && "the scope published its watches anew meanwhile";
       for (const { watch, object } of events.filter((event) => summary?.watches.some(isAsked(event.watch)))) {
         const id = versionId(scope.id, pluralOf(watch), objectKey(object.metadata), object.metadata.resourceVersion);
-        this.#sim.check("5 an acknowledged event is journalled", this.#heard.has(id), () => `${id} is not`);
+        this.#sim.check("5 an acknowledged event is journalled", this.#heard.has(id), () => `${id} is not`, excuse);
       }
     };
   }
@@ -72,9 +72,13 @@ export class TableWitness {
     const isRepeat = this.#tokens.has(token);
     this.#tokens.add(token);
     this.#sim.count("journal entries");
-    if (this.#witness.isMisinformed) return;
     const describe = () => `${scope} got ${isRepeat ? "a repeat as " : ""}entry ${seq} after ${head}`;
-    this.#sim.check("5 entries follow each other, each once", seq === head + 1 && !isRepeat, describe);
+    this.#sim.check(
+      "5 entries follow each other, each once",
+      seq === head + 1 && !isRepeat,
+      describe,
+      this.#witness.excuse,
+    );
   }
 
   #note(scope, { type, watch, key, version, subject, status }) {

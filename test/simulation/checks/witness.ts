@@ -5,6 +5,7 @@ import { nameOf } from "../cluster.ts";
 import { INJECTED } from "../network.ts";
 import { route } from "../stand-ins/kinds.ts";
 import { filterFor } from "../stand-ins/reads.ts";
+import { CONFIGURATION_KINDS } from "../stand-ins/webhooks.ts";
 import { ClaimWitness } from "./claims.ts";
 import { checkSecrecy } from "./secrecy.ts";
 import { TableWitness } from "./table.ts";
@@ -18,12 +19,10 @@ export class Witness {
   lastOutcomeAt = 0;
   lastWrite = { at: 0 };
   /**
-   * Set from an etcd restore, or from the loss of the table under a running function, until the journal agrees with the
-   * clusters again. Tender cannot yet have heard of what is spent, so no limit binds it.
+   * Why some checks are skipped. It stands from an etcd restore, or from the loss of the table under a running function,
+   * until the journal agrees with the clusters again. Tender cannot yet have heard of what is spent, so no limit binds it.
    */
-  isMisinformed = false;
-  /** Whether a restore has sent a cluster's versions backwards. */
-  hasReusedVersions = false;
+  excuse = undefined;
   #sim;
   #fleet;
   /** The objects that were there before Tender started, and have been ever since. */
@@ -35,6 +34,12 @@ export class Witness {
     this.claims = new ClaimWitness(sim, this);
     this.table = new TableWitness(sim, fleet, this);
     this.#founders = new Map([...fleet.clusters].map(([name, { etcd }]) => [name, foundersOf(etcd)]));
+  }
+
+  async reviewExcuse(auditors) {
+    if (!this.excuse || this.#sim.busy > 0) return;
+    const errors = await Promise.all(auditors.map((auditor) => auditor.errors()));
+    if (errors.flat().length === 0) this.excuse = undefined;
   }
 
   logFor(who) {
@@ -51,7 +56,7 @@ export class Witness {
   watched(engine, who) {
     const decide = (view) => {
       const scope = this.#scope(`${engine.name}/${view.cluster}`);
-      if (!this.isMisinformed) this.#checkView(scope, view);
+      this.#checkView(scope, view);
       const plan = engine.decide(view);
       this.claims.planned(scope.id, plan.writes);
       this.#sim.trace?.(who, `decides ${plan.writes.length} writes and ${plan.tasks.length} tasks`);
@@ -77,6 +82,8 @@ export class Witness {
   /** Hands one of reconcile's requests to the API server. */
   serve(invocation, cluster, request) {
     const sim = this.#sim;
+    const answer = cluster.webhooks.answer(request);
+    if (answer) return answer;
     const { type, ...target } = route(request.path);
     const isWrite = request.method !== "GET" && !request.query?.dryRun;
     const named = { namespace: target.namespace, name: target.name ?? request.body?.metadata.name };
@@ -88,16 +95,35 @@ export class Witness {
 
     sim.count("writes to clusters");
     this.lastWrite = { at: sim.now, seen };
-    if (request.method !== "POST") checkPreconditions(sim, request, target);
+    // Webhooks follow the mode, so they are written in every one.
+    const isWebhooks = CONFIGURATION_KINDS.includes(type.kind);
+    if (!isWebhooks && this.#isStopped(invocation)) invocation.forbiddenWrite = seen;
+    if (request.method !== "POST") checkPreconditions(sim, request, target, isWebhooks);
     const after = cluster.etcd.get(type.kind, named);
     if (before !== after) this.#inspect(invocation, { cluster, kind: type.kind, before, after });
     return reply;
   }
 
-  #inspect({ scope, startedAt }, change) {
+  modeOf(scope) {
+    return this.#fleet.modeOf(this.#scope(scope));
+  }
+
+  ended(invocation) {
+    const { forbiddenWrite } = invocation;
+    if (!forbiddenWrite && !this.#isStopped(invocation)) return;
+    this.#sim.check("2 a scope that is not active writes nothing", !forbiddenWrite, () => forbiddenWrite);
+  }
+
+  /** What began before the mode changed may still finish. */
+  #isStopped({ scope, startedAt }) {
+    const { mode, since } = this.modeOf(scope);
+    return mode !== "active" && startedAt > since;
+  }
+
+  #inspect({ scope, startedAt, mode }, change) {
     const claimed = () => this.claims.checkClaimed(scope, change.before);
     const knew = (object) => this.table.heardAt(scope, object) < startedAt;
-    this.#fleet.worlds.get(scope).inspect({ ...change, isExcused: this.isMisinformed, startedAt, claimed, knew });
+    this.#fleet.worlds.get(scope).inspect({ ...change, excuse: this.excuse, startedAt, mode, claimed, knew });
   }
 
   #checkView(scope, view) {
@@ -112,6 +138,7 @@ export class Witness {
       "3 no decision on a partial view",
       lacking.length === 0,
       () => `${scope.id} lacks ${lacking.join()}`,
+      this.excuse,
     );
   }
 
@@ -134,8 +161,9 @@ function foundersOf(etcd) {
   return founders;
 }
 
-function checkPreconditions(sim, { method, path, body }, { subresource }) {
+function checkPreconditions(sim, { method, path, body }, { subresource }, isWebhooks) {
   const { uid, resourceVersion } = (method === "DELETE" ? body.preconditions : body.metadata) ?? {};
   const isGuarded = method === "DELETE" ? uid && resourceVersion : subresource ? resourceVersion : uid;
-  sim.check("4 a write carries its preconditions", isGuarded, () => `${method} ${path} has too few`);
+  const excuse = isWebhooks && method === "PATCH" && "Tender applies its own webhook configurations by name";
+  sim.check("4 a write carries its preconditions", isGuarded, () => `${method} ${path} has too few`, excuse);
 }

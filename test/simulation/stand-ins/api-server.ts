@@ -82,7 +82,10 @@ export class ApiServer {
     if (!isMet) return refusal(409, "Precondition failed", name);
     if (isDry || metadata.deletionTimestamp) return { status: 200, body: live };
 
-    const finalizers = [...(metadata.finalizers ?? []), ...(propagationPolicy === "Foreground" ? [FOREGROUND] : [])];
+    const finalizers = [
+      ...(metadata.finalizers ?? []),
+      ...({ Foreground: [FOREGROUND], Orphan: [ORPHAN] }[propagationPolicy] ?? []),
+    ];
     if (finalizers.length === 0) {
       this.etcd.remove(live);
       return { status: 200, body: { kind: "Status", status: "Success" } };
@@ -98,6 +101,7 @@ export class ApiServer {
 }
 
 export const FOREGROUND = "foregroundDeletion";
+export const ORPHAN = "orphan";
 
 const managerOf = ({ query, subresource }) => `${query?.fieldManager} ${subresource}`;
 const appliedBy = (call) => (call.contentType === APPLY_PATCH ? { [managerOf(call)]: call.body } : undefined);

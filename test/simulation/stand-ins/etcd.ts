@@ -5,6 +5,7 @@ import { KINDS } from "./kinds.ts";
 export class Etcd {
   /** Near a power of ten, so that versions of two lengths meet. */
   revision = 980;
+  restores = 0;
   /** Each is called with `{ kind, before, after, revision }`. */
   listeners = new Set();
   #objects = new Map(KINDS.map(({ kind }) => [kind, new Map()]));
@@ -51,6 +52,7 @@ export class Etcd {
       for (const object of saved) this.#objects.get(object.kind).set(objectKey(object.metadata), object);
       this.revision = this.#compactedAt = revision + bump;
       this.#history = [];
+      this.restores++;
     };
   }
 

@@ -17,11 +17,14 @@ export const KINDS = [
   builtIn("v1", "Secret", "secrets", namespaced),
   builtIn("v1", "Event", "events", namespaced),
   builtIn("v1", "LimitRange", "limitranges", namespaced),
+  builtIn("v1", "Pod", "pods", { namespaced: true, hasStatus: true }),
   builtIn("apps/v1", "Deployment", "deployments", controlled),
   builtIn("batch/v1", "Job", "jobs", controlled),
   builtIn("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses"),
   builtIn("node.k8s.io/v1", "RuntimeClass", "runtimeclasses"),
   builtIn("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions"),
+  builtIn("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations"),
+  builtIn("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations"),
   ...CURRENT_CRDS.map(custom),
 ];
 

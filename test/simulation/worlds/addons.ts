@@ -2,13 +2,17 @@ import { addons } from "#engines/addons/index.ts";
 import { goJsonHash } from "#kube/go-json.ts";
 import * as build from "#test/engines/addons/builders.ts";
 import { SECRET } from "../checks/secrecy.ts";
-import { conditionOf, nameOf } from "../cluster.ts";
+import { conditionOf, is, nameOf } from "../cluster.ts";
 import { Limits } from "./limits.ts";
 
 const { APP, HUB, HASHED, MAIN } = build;
 const INSTALLATION = "ManagedClusterAddOn";
 const CANARY = "c";
 const OTHERS = ["a", "b", "d", "e"];
+/** Enough clusters that losing them all looks like an accident. Only some fleets have them. */
+const CROWD = Array.from({ length: 11 }, (_, index) => `x${index}`);
+const ALLOW = "tender.dev/allow-uninstall";
+const MISCONFIGURED = "PlacementMisconfigured";
 /** Less than the time between the two reads that confirm a departure. */
 const LONGEST_MOVE_MS = 4000;
 
@@ -34,17 +38,20 @@ export class AddonsWorld {
   #everMoved = new Set();
   #everSelected = new Set();
   #everLeft = new Set();
-  #everSpoiled = new Set();
   #canaryRan = new Set();
+  #crowd;
+  /** The clusters that left only when the Placement was emptied, until an operator confirms that. */
+  #dropped = new Set();
 
   constructor(sim, { cluster: hub }) {
     this.#sim = sim;
     this.#hub = hub;
     this.#hasCanary = sim.random.chance(0.4);
     this.#softLimits = { minSuccessTime: sim.random.pick([undefined, undefined, "3s"]) };
-    const selected = OTHERS.slice(sim.random.int(1, 2));
+    this.#crowd = sim.random.chance(0.15) ? CROWD : [];
+    const selected = [...OTHERS.slice(sim.random.int(1, 2)), ...this.#crowd];
     const objects = [
-      ...[CANARY, ...OTHERS].map((name) => build.cluster(name)),
+      ...[CANARY, ...OTHERS, ...this.#crowd].map((name) => build.cluster(name)),
       { ...build.placement("fleet"), status: { numberOfSelectedClusters: selected.length + 1 } },
       build.decision("fleet", [CANARY], { index: 0, group: "canary" }),
       build.decision("fleet", selected, { index: 1 }),
@@ -70,7 +77,23 @@ export class AddonsWorld {
     const move = () => this.#move(cluster);
     const touch = () => installation && hub.patch(installation, { metadata: { labels: { note: random.id() } } });
     const remove = () => installation && hub.delete(installation);
-    random.pick([upgrade, upgrade, retune, reselect, reselect, move, touch, touch, remove])();
+    if (this.isHeld() && random.chance(0.2)) this.confirm();
+    else if (!this.isHeld() && random.chance(this.#crowd.length > 0 ? 0.4 : 0.04)) this.#emptyPlacement();
+    else random.pick([upgrade, upgrade, retune, reselect, reselect, move, touch, touch, remove])();
+  }
+
+  isHeld() {
+    const isAllowed = ALLOW in (this.#hub.all("ClusterManagementAddOn")[0].metadata.annotations ?? {});
+    return this.#isMisconfigured() || (!isAllowed && this.#strays().length > 10);
+  }
+
+  /** The Placement is mended, and is found to select nobody rightly. */
+  confirm() {
+    const hub = this.#hub;
+    this.#dropped.clear();
+    hub.setStatus(hub.all("Placement")[0], { conditions: [{ type: MISCONFIGURED, status: "False" }] });
+    if (this.isHeld())
+      hub.patch(hub.all("ClusterManagementAddOn")[0], { metadata: { annotations: { [ALLOW]: "20" } } });
   }
 
   rival() {
@@ -78,14 +101,16 @@ export class AddonsWorld {
     if (newcomer) this.#reselect(newcomer);
   }
 
-  inspect({ kind, before, after, isExcused, claimed, knew }) {
+  inspect({ kind, before, after, excuse, claimed, knew }) {
     const check = (rule, holds, detail = "") =>
-      isExcused || this.#sim.check(rule, holds, () => `${nameOf(after ?? before)} ${detail}`);
-    if (!after)
-      return check(
-        "4 only what is Tender's is deleted",
-        kind === INSTALLATION && this.#everLeft.has(before.metadata.namespace),
-      );
+      this.#sim.check(rule, holds, () => `${nameOf(after ?? before)} ${detail}`, excuse);
+    if (!after) {
+      const { namespace } = before.metadata;
+      check("4 only what is Tender's is deleted", kind === INSTALLATION && this.#everLeft.has(namespace));
+      const wasHeld = this.#isMisconfigured() || this.#strays().length + 1 > 10;
+      if (this.#dropped.has(namespace)) check("4 a deletion that looks like an accident is held", !wasHeld);
+      return;
+    }
     if (kind !== INSTALLATION) return;
     const cluster = after.metadata.namespace;
     if (cluster === CANARY) this.#canaryRan.add(applied(after));
@@ -93,14 +118,17 @@ export class AddonsWorld {
 
     claimed();
     if (this.#hasCanary && cluster === CANARY) return;
-    if (this.#hasCanary && !this.#isForgotten(CANARY))
-      check("1 the canary goes first", this.#canaryRan.has(handed(after)));
+    if (this.#hasCanary) check("1 the canary goes first", this.#canaryRan.has(handed(after)));
     const holders = this.#slotHolders(handed(after));
     const slots = this.#limits.highest(this.#hub.all("ClusterManagementAddOn")[0], slotsOf, knew);
     check("1 no rollout passes its slots", holders.length <= slots, `makes ${holders.join()} hold ${slots}`);
   }
 
-  unmet() {
+  unmet(notes) {
+    if (this.isHeld()) {
+      const isShown = /UninstallHeld|PlacementMisconfigured/.test(notes) || this.#strays().every(isSpoiled);
+      return isShown ? [] : ["no note says that the uninstall is held"];
+    }
     const selected = this.#selected();
     const readable = this.#hub.all(INSTALLATION).filter((one) => !isSpoiled(one));
     const missing = selected.filter((cluster) => !this.#hub.get(INSTALLATION, APP, cluster));
@@ -113,14 +141,13 @@ export class AddonsWorld {
       ...missing.map((cluster) => `${cluster} has no installation`),
       ...extra.map((one) => `${nameOf(one)} is not uninstalled`),
       ...(this.#isRightlyHeldUp() ? [] : behind.map((one) => `${nameOf(one)} is behind`)),
-      ...(isComplete || this.spoiled().length > 0 ? [] : ["the rollout is not complete"]),
+      ...(isComplete || selected.length === 0 || this.spoiled().length > 0 ? [] : ["the rollout is not complete"]),
     ];
   }
 
   spoil() {
     const installation = this.#sim.random.pick(this.#hub.all(INSTALLATION));
     if (!installation) return;
-    this.#everSpoiled.add(installation.metadata.namespace);
     this.#hub.patch(installation, { spec: { configs: "all" } });
   }
 
@@ -143,19 +170,16 @@ export class AddonsWorld {
   #slotHolders(hash) {
     const underWay = this.#hub.all(INSTALLATION).filter((one) => handed(one) === hash && applied(one) !== hash);
     const isLimited = (cluster) => !(this.#hasCanary && cluster === CANARY) && !this.#everLeft.has(cluster);
-    return underWay
-      .map(({ metadata }) => metadata.namespace)
-      .filter((one) => isLimited(one) && !this.#isForgotten(one));
-  }
-
-  /** An object that is unreadable when a lost table is rebuilt has no last state to keep. */
-  #isForgotten(cluster) {
-    return this.#sim.hasStruck("table is emptied") && this.#everSpoiled.has(cluster);
+    return underWay.map(({ metadata }) => metadata.namespace).filter(isLimited);
   }
 
   #addOn() {
     const mandatoryDecisionGroups = this.#hasCanary ? [{ groupName: "canary" }] : undefined;
-    const limits = { maxConcurrency: this.#sim.random.pick([1, 1, 2]), mandatoryDecisionGroups, ...this.#softLimits };
+    const limits = {
+      maxConcurrency: this.#sim.random.pick(this.#crowd.length > 0 ? [4, 6] : [1, 1, 2]),
+      mandatoryDecisionGroups,
+      ...this.#softLimits,
+    };
     return build.addOn({
       defaults: [HASHED],
       placements: [{ name: "fleet", configs: [MAIN], rolloutStrategy: build.progressive(limits) }],
@@ -164,6 +188,32 @@ export class AddonsWorld {
 
   #selected() {
     return [...new Set([...this.#hub.all("PlacementDecision").flatMap(clustersIn), ...this.#moving])];
+  }
+
+  #strays() {
+    const selected = this.#selected();
+    return this.#hub.all(INSTALLATION).filter(({ metadata }) => !selected.includes(metadata.namespace));
+  }
+
+  #isMisconfigured() {
+    return is(this.#hub.all("Placement")[0], MISCONFIGURED);
+  }
+
+  /** A small fleet's Placement says that it is misconfigured. A large one's only comes to select nobody but its canary. */
+  #emptyPlacement() {
+    const hub = this.#hub;
+    const isInstalled = (cluster) => hub.get(INSTALLATION, APP, cluster);
+    if (!this.#crowd.every(isInstalled)) return;
+    const conditions = [{ type: MISCONFIGURED, status: "True" }];
+    if (this.#crowd.length === 0) hub.setStatus(hub.all("Placement")[0], { conditions });
+    for (const page of hub.all("PlacementDecision")) {
+      if (this.#hasCanary && clustersIn(page).includes(CANARY)) continue;
+      for (const cluster of clustersIn(page)) {
+        if (!this.#everLeft.has(cluster) && !this.#everMoved.has(cluster)) this.#dropped.add(cluster);
+        this.#everLeft.add(cluster);
+      }
+      hub.setStatus(page, { decisions: [] });
+    }
   }
 
   #pageOf(cluster) {

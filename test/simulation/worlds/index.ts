@@ -1,5 +1,5 @@
 import { AddonsWorld } from "./addons.ts";
-import { QuotaWorld } from "./quota.ts";
+import { QuotaWorld } from "./quota/index.ts";
 import { SyncWorld } from "./sync.ts";
 import { WorkWorld } from "./work.ts";
 
@@ -10,9 +10,10 @@ import { WorkWorld } from "./work.ts";
  * - `act()` is one action of a user.
  * - `rival()`, for an engine that claims, adds something that goes before all that waits.
  * - `inspect(change)` judges one change that Tender has just made.
- * - `unmet()` lists what is still to happen before the scope has converged, leaving out what is spoiled.
+ * - `unmet(notes)` lists what is still to happen before the scope has converged, leaving out what is spoiled.
  * - `spoil()` makes an object unreadable, `spoiled()` names all such, and `mend()` makes them readable again.
- * - `touch()` is what an operator does where a restore has hidden a change.
- * - `start(deployment)` and `tableEmptied()` are for a world whose users call Tender itself.
+ * - `isHeld()` says whether users have asked for a deletion that looks like an accident, and `confirm()` settles it.
+ * - `modeChanged(mode)` tells of an operator's change.
+ * - `start(deployment)` comes before the first action, and `tableEmptied()` is for users who must push again.
  */
 export const WORLDS = [QuotaWorld, AddonsWorld, WorkWorld, SyncWorld];

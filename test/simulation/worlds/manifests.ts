@@ -39,9 +39,9 @@ export function managedIn(cluster, namespace) {
   return objects.filter(({ metadata }) => metadata.namespace === namespace && metadata.name !== BYSTANDER);
 }
 
-/** Edits or deletes one of them by hand. */
-export function tamper(random, cluster, namespace) {
-  const live = random.pick(managedIn(cluster, namespace));
+/** Edits or deletes one of them by hand, of that name if one is given. */
+export function tamper(random, cluster, namespace, name) {
+  const live = random.pick(managedIn(cluster, namespace).filter(({ metadata }) => !name || metadata.name === name));
   if (!live) return;
   if (random.chance(0.7)) cluster.patch(live, CONTENT[live.kind]("0"));
   else cluster.delete(live);

@@ -11,7 +11,12 @@ import { Wishes } from "./wishes.ts";
 const NAMESPACE = "blog";
 const BROKEN = "broken";
 const RETRY_MS = 2000;
+/** Enough objects that deleting them all looks like an accident. Only some trees have them. */
+const BULK = Array.from({ length: 11 }, (_, index) =>
+  manifest("ConfigMap", { namespace: NAMESPACE, name: `bulk-${index}` }, 1),
+);
 
+const manifestsOf = ({ manifests, bulk }) => [...manifests, ...bulk];
 const isSecret = ({ kind }) => kind === "Secret";
 const secretEntry = (path, version) => ({ provider: "vault-secret", path, version });
 
@@ -46,6 +51,7 @@ export class SyncWorld {
 
   start(deployment) {
     this.#deployment = deployment;
+    this.#tree = { bulk: this.#sim.random.chance(0.25) ? BULK : [] };
     this.#edit();
   }
 
@@ -55,21 +61,40 @@ export class SyncWorld {
   }
 
   act() {
-    if (this.#sim.random.chance(0.6)) this.#edit();
-    else tamper(this.#sim.random, this.#cluster, NAMESPACE);
+    const { random } = this.#sim;
+    if (this.#tree.bulk.length > 0 && this.#hasBulk() && random.chance(0.5)) this.#change({ manifests: [], bulk: [] });
+    else if (this.isHeld() && random.chance(0.2)) this.confirm();
+    else if (random.chance(0.6)) this.#edit();
+    else tamper(random, this.#cluster, NAMESPACE, "site");
+  }
+
+  isHeld() {
+    return this.#tree.bulk.length === 0 && this.#tree.allowedAt === undefined && this.#hasBulk();
+  }
+
+  confirm() {
+    this.#change({ allowedAt: this.#sim.now });
   }
 
   inspect(change) {
     const object = change.before ?? change.after;
     this.#sim.check("4 what is not Tender's is left alone", object.metadata.name !== BYSTANDER, () => nameOf(object));
     this.#wishes.inspect(change);
+    if (change.after || !object.metadata.name.startsWith("bulk-")) return;
+    const wasWhole = BULK.every(
+      (one) => nameOf(one) === nameOf(object) || this.#cluster.etcd.get(one.kind, one.metadata),
+    );
+    const isAllowed = this.#tree.allowedAt !== undefined || !wasWhole;
+    this.#sim.check("4 a deletion that looks like an accident is held", isAllowed, () => nameOf(object), change.excuse);
   }
 
-  unmet() {
+  unmet(notes) {
     if (this.#pushed !== this.#tree) return ["the tree is not pushed"];
     const fromStore = (one) => ({ ...one, data: { value: btoa(`${STORED_SECRET}${this.#tree.secretVersion}`) } });
-    const wanted = this.#tree.manifests.map((one) => (isSecret(one) ? fromStore(one) : one));
-    return [...unfulfilled(this.#cluster, wanted), ...this.#wishes.leftOvers(managedIn(this.#cluster, NAMESPACE))];
+    const wanted = manifestsOf(this.#tree).map((one) => (isSecret(one) ? fromStore(one) : one));
+    const unmet = unfulfilled(this.#cluster, wanted);
+    if (this.isHeld()) return notes.includes("--allow-deletions") ? unmet : ["no note says that deletions are held"];
+    return [...unmet, ...this.#wishes.leftOvers(managedIn(this.#cluster, NAMESPACE))];
   }
 
   /** Another namespace names a secret that the store does not have. */
@@ -83,6 +108,10 @@ export class SyncWorld {
 
   mend() {
     if (this.#tree.isSpoiled) this.#change({ isSpoiled: false });
+  }
+
+  #hasBulk() {
+    return BULK.every(({ kind, metadata }) => this.#cluster.etcd.get(kind, metadata));
   }
 
   #edit() {
@@ -101,7 +130,7 @@ export class SyncWorld {
     this.#isPushing = true;
     while (this.#pushed !== this.#tree) {
       const tree = this.#tree;
-      const names = tree.manifests.map(nameOf);
+      const names = manifestsOf(tree).map(nameOf);
       this.#wishes.set(names, false);
       this.#sim.trace?.("pipeline", `pushes ${JSON.stringify(tree)}`);
       if (await this.#deployment.callApi((ports) => this.#push(tree, ports))) {
@@ -114,7 +143,9 @@ export class SyncWorld {
     this.#isPushing = false;
   }
 
-  async #push({ manifests, secretVersion, isSpoiled }, ports) {
+  async #push(wanted, ports) {
+    const { secretVersion, isSpoiled, allowedAt } = wanted;
+    const manifests = manifestsOf(wanted);
     const cluster = this.#cluster.name;
     const common = { cluster, managedResourceTypes: MANIFEST_KINDS };
     const entries = manifests
@@ -125,8 +156,8 @@ export class SyncWorld {
       ...(isSpoiled && { [BROKEN]: { ...common, entries: [secretEntry("missing/key", 1)] } }),
     };
     const tree = bundleOf(namespaces, { clusters: { [cluster]: {} } });
-    const options = { caller: cluster, allCallers: [cluster, "rival"] };
-    const bundle = gzipSync(JSON.stringify({ tree, options })).toString("base64");
+    const options = { caller: cluster, allCallers: [cluster, "rival"], allowDeletions: allowedAt !== undefined };
+    const bundle = gzipSync(JSON.stringify({ tree, options, allowedAt })).toString("base64");
     const scopes = async () => (await allScopes(ports)).filter(({ engine }) => engine.name === sync.name);
     await pushBundle.handle({ engine: sync.name, bundle }, { ports, reader: { scopes } });
   }

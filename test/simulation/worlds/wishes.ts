@@ -7,8 +7,6 @@ import { nameOf } from "../cluster.ts";
 export class Wishes {
   #sim;
   #since = new Map();
-  /** The uids of objects that were created only once they were no longer wanted. */
-  #stragglers = new Set();
 
   constructor(sim) {
     this.#sim = sim;
@@ -20,16 +18,15 @@ export class Wishes {
     this.#since = new Map(names.map((name) => [name, since(name)]));
   }
 
-  inspect({ before, after, startedAt, isExcused }) {
-    if (!before && !this.#since.has(nameOf(after))) this.#stragglers.add(after.metadata.uid);
+  inspect({ before, after, startedAt, excuse }) {
+    if (!before && !this.#since.has(nameOf(after))) this.#sim.count("creations that landed late");
     const isDeletion = before && !before.metadata.deletionTimestamp && (!after || after.metadata.deletionTimestamp);
-    if (!isDeletion || isExcused) return;
+    if (!isDeletion) return;
     const wasWanted = this.#since.get(nameOf(before)) < startedAt;
-    this.#sim.check("4 nothing that is wanted is deleted", !wasWanted, () => nameOf(before));
+    this.#sim.check("4 nothing that is wanted is deleted", !wasWanted, () => nameOf(before), excuse);
   }
 
   leftOvers(objects) {
-    const extra = objects.filter((one) => !this.#since.has(nameOf(one)) && !this.#stragglers.has(one.metadata.uid));
-    return extra.map((one) => `${nameOf(one)} is left over`);
+    return objects.filter((one) => !this.#since.has(nameOf(one))).map((one) => `${nameOf(one)} is left over`);
   }
 }

@@ -57,21 +57,15 @@ export class WorkWorld {
     this.#wishes.inspect(change);
   }
 
-  unmet() {
+  unmet(notes) {
     const isJudged = ({ metadata }) => !this.#work(metadata.name) || !isSpoiled(this.#work(metadata.name));
     const works = this.#works().filter(isJudged);
     const owned = [...managedIn(this.#member, NAMESPACE), ...this.#member.all("AppliedWork")].filter(isJudged);
     return [
       ...works.filter((one) => !isReported(one)).map((one) => `${nameOf(one)} is not reported available`),
       ...unfulfilled(this.#member, works.flatMap(manifestsOf)),
-      // After a restore, a status and a member can be of different times, and only the status says what to prune.
-      ...(this.#sim.hasStruck("etcd is restored") ? [] : this.#wishes.leftOvers(owned)),
+      ...this.#wishes.leftOvers(owned.filter((one) => !this.#isAbandoned(one, notes))),
     ];
-  }
-
-  touch() {
-    for (const one of this.#works())
-      this.#hub.patch(one, { metadata: { annotations: { touched: `${this.#sim.now}` } } });
   }
 
   spoil() {
@@ -87,6 +81,12 @@ export class WorkWorld {
     for (const one of this.#works().filter(isSpoiled)) {
       this.#hub.patch(one, { spec: { applyStrategy: { whenToApply: null } } });
     }
+  }
+
+  /** A Work that a restore took away looks like an accident, so its objects must stay, with a note. */
+  #isAbandoned({ metadata: { name } }, notes) {
+    const wasRestored = this.#hub.etcd.restores + this.#member.etcd.restores > 0;
+    return wasRestored && !this.#work(name) && notes.includes(`kubectl delete appliedwork ${name}`);
   }
 
   #works() {

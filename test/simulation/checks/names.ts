@@ -1,0 +1,47 @@
+const ALL = ["quota", "addons", "work", "sync"];
+const CLAIMING = ["quota", "addons"];
+const APPLYING = ["work", "sync"];
+
+/** Every check, and the engines whose worlds must make it. A name begins with the number of its guarantee. */
+export const CHECKS = {
+  "1 a claim is journalled first, and sent once": CLAIMING,
+  "1 no claim is decided unaware of another": CLAIMING,
+  "1 only a claim spends": CLAIMING,
+  "1 only a refusal releases a claim unseen": CLAIMING,
+  "1 no admission passes a quota": ["quota"],
+  "1 no pod runs unadmitted": ["quota"],
+  "1 running pods stay within quota": ["quota"],
+  "1 a Job starts only on its Workload's quota": ["quota"],
+  "1 quota is not released under a running Job": ["quota"],
+  "1 no rollout passes its slots": ["addons"],
+  "1 the canary goes first": ["addons"],
+  "2 every scope converges": ALL,
+  "2 writes come to an end": ALL,
+  "2 a converged scope writes nothing": ALL,
+  "2 every watch is listed each hour": ALL,
+  "2 only faults fail a function": ALL,
+  "2 a scope that is not active writes nothing": ALL,
+  "3 no decision on a partial view": ALL,
+  "4 a write carries its preconditions": ALL,
+  "4 only what is Tender's is deleted": CLAIMING,
+  "4 what is not Tender's is left alone": APPLYING,
+  "4 nothing that is wanted is deleted": APPLYING,
+  "4 a deletion that looks like an accident is held": ["addons", "sync"],
+  "5 an acknowledged event is journalled": ALL,
+  "5 entries follow each other, each once": ALL,
+  "6 what is broken delays only itself, and is shown": ALL,
+  "7 no secret reaches the table": ALL,
+  "7 no secret reaches a log": ALL,
+  "7 no secret reaches a bundle": ["sync"],
+  "8 a key speaks only for its cluster": ALL,
+  "8 a scope reaches only its cluster and hub": ALL,
+  "8 a member writes only to its own Works": ["work"],
+  "9 webhooks stay unless the scope observes": ["quota"],
+  "9 no queued Job gets past the webhooks": ["quota"],
+};
+
+/** The checks that a tally lacks, of those that the engine's world makes, or any world. */
+export function neverMade(tally, engine) {
+  const expected = Object.keys(CHECKS).filter((rule) => !engine || CHECKS[rule].includes(engine));
+  return expected.filter((rule) => !tally.has(`check: ${rule}`));
+}
