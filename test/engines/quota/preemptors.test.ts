@@ -139,6 +139,7 @@ describe("a victim stays with its preemptor", () => {
     for (const name of released) world.release(name);
     expect(world.comeToRest().having("Evicted")).toEqual(["new0", "old0"]);
     expect(world.having("Admitted")).toEqual(["either", "new1", "old1", "pinned"]);
+    expect(world.events.filter(({ reason }) => reason === "Preempted")).toHaveLength(2);
   });
 
   test("while its eviction is only claimed", () => {

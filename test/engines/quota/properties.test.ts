@@ -121,7 +121,7 @@ test("in whatever order victims stop, each preemptor gets their quota and evicts
       world.carryOut(writes);
     }
     // With fair sharing, a lower share may take the quota instead.
-    if (!fleet.settings.fairSharing) expect([...waiting]).toEqual([]);
+    expect(fleet.settings.fairSharing ? [] : [...waiting]).toEqual([]);
   });
   fc.assert(property, RUNS);
   expect(preemptions).toBeGreaterThan(20);

@@ -22,6 +22,8 @@ type Ties = ReadonlyMap<string | undefined, readonly Holder[]>;
 interface Context {
   model: Model;
   ties: Ties;
+  /** Those that are leaving for any other reason. */
+  untied: ReadonlySet<Holder>;
 }
 
 /**
@@ -30,9 +32,11 @@ interface Context {
  */
 export function planPreemptors(lines: readonly Line[], model: Model): Head[] {
   const { waiters, ties } = findPreemptors(lines);
-  const context = { model, ties };
+  if (waiters.length === 0) return [];
+  const untied = new Set(lines.flatMap(({ queue }) => queue.holders.filter(isLeaving)));
+  for (const holder of [...ties.values()].flat()) untied.delete(holder);
+  const context = { model, ties, untied };
   const heads = waiters.flatMap((waiter) => makeDo(waiter, new Bookings(), context) ?? []);
-  if (heads.length === 0) return [];
 
   // Nobody was evicted for these, so they are the first to lose their place.
   const isFollower = ({ entry, draft }: Head) => awaitsLeftovers(draft) && !ties.has(uidOf(entry));
@@ -121,12 +125,11 @@ function tryOrder(waiters: readonly Waiter[], context: Context, look?: (bookings
 }
 
 /** Finds room with no further eviction: among its own victims if it can, and else in what other victims leave over. */
-function makeDo(waiter: Waiter, bookings: Bookings, { model, ties }: Context): Head | undefined {
+function makeDo(waiter: Waiter, bookings: Bookings, { model, ties, untied }: Context): Head | undefined {
   const { entry, draft, queue } = waiter;
   const { podSets } = entry.demand;
-  const isAnothers = ({ draft: victim }: Holder) =>
-    preemptorOf(victim) !== uidOf(entry) && ties.has(preemptorOf(victim));
-  const spares = (holder: Holder) => !isLeaving(holder) || isAnothers(holder);
+  const own = ties.get(uidOf(entry)) ?? [];
+  const spares = (holder: Holder) => !untied.has(holder) && !own.includes(holder);
 
   // The policies are not asked again: once one victim has gone, they may no longer allow the rest.
   const without = (holders: readonly Holder[]): Ruling => {
@@ -137,7 +140,6 @@ function makeDo(waiter: Waiter, bookings: Bookings, { model, ties }: Context): H
     restore(victims);
     return ruling;
   };
-  const own = ties.get(uidOf(entry)) ?? [];
   const larger = (best: Ruling, attempt: () => Ruling) => {
     if (podsIn(best) === podCount(podSets)) return best;
     const next = attempt();
