@@ -1,5 +1,6 @@
 import type { Note, Plan, Task, Update, View, Write } from "#engine";
 import { sameContent } from "#kube/content.ts";
+import { objectKey } from "#kube/object.ts";
 import { earliest } from "#toolkit/timing.ts";
 import { type AddOn, type AddOnStatus, isManaged } from "./facts/add-on.ts";
 import { departuresOf, dueTasks } from "./installations/departures.ts";
@@ -42,7 +43,9 @@ export function assess(addOn: AddOn, model: Model) {
   const graph = isManaged(addOn) ? buildGraph(addOn, references, model) : emptyGraph();
   const installs = install(addOn, graph, model);
   const departures = departuresOf(addOn, graph, model);
-  const inTransit = { ...departures, arriving: installs.arriving };
+  const isUnreadable = (namespace: string) =>
+    model.unreadableKeys.has(objectKey({ namespace, name: addOn.metadata.name }));
+  const inTransit = { ...departures, arriving: installs.arriving, isUnreadable };
   const rollouts = graph.nodes.map((node) => rollOut(node, graph, inTransit, model));
   return { references, graph, installs, departures, rollouts };
 }

@@ -151,6 +151,13 @@ describe("slots are claims", () => {
     expect(hub.settle().handed()).toBe("ab");
     expect(hub.finish("b").handed()).toBe("abd");
   });
+
+  test("so does one that was already unreadable when it was first listed", () => {
+    const hub = upgrading(["abcd"], progressive({ maxConcurrency: 2 }));
+    hub.patch("a", { spec: { configs: "garbled" } });
+    const { writes } = hub.plan((facts) => facts.filter(({ metadata }) => metadata.namespace !== "a"));
+    expect(writes.filter(({ spends }) => spends !== undefined)).toEqual([]);
+  });
 });
 
 describe("a waiting cluster's note", () => {

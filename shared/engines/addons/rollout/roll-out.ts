@@ -26,6 +26,8 @@ export interface Line {
 /** The clusters that are on their way into or out of an add-on. */
 interface InTransit extends OutOfSight {
   arriving: ReadonlySet<string>;
+  /** Whether the cluster's installation is unreadable. One that never had a fact may hold a slot. */
+  isUnreadable: (cluster: string) => boolean;
 }
 
 export function rollOut(node: Node, graph: Graph, inTransit: InTransit, model: Model): Rollout {
@@ -40,24 +42,25 @@ export function rollOut(node: Node, graph: Graph, inTransit: InTransit, model: M
   const stage = stages.find((candidate) => !isThrough(candidate));
   if (!stage) return { node, doubt, given: [], lines: [] };
 
-  const { holders, given, reserved, next } = shareSlots(stage, inTransit.arriving, model);
+  const { holders, given, reserved, unknown, next } = shareSlots(stage, inTransit, model);
   const inStage = new Set(stage.positions);
   const lines = [
-    { wait: slotsTaken(stage, [...holders, ...given], reserved), positions: next },
+    { wait: slotsTaken(stage, [...holders, ...given], reserved, unknown), positions: next },
     { wait: groupGoesFirst(stage), positions: waiting.filter((position) => !inStage.has(position)) },
   ];
   return { node, doubt, stage, given, lines };
 }
 
 /** Free slots go by name. Creations land in any order, so a cluster that is being installed keeps its place. */
-function shareSlots({ positions, vacant, slots }: Stage, arriving: ReadonlySet<string>, model: Model) {
+function shareSlots({ positions, vacant, slots }: Stage, { arriving, isUnreadable }: InTransit, model: Model) {
   const holders = positions.filter(({ holdsSlot }) => holdsSlot);
+  const unknown = vacant.filter(isUnreadable);
   const ready = positions.filter((position) => isWaiting(position) && canTakeSlot(position, model));
   const line = [...ready.map(({ cluster }) => cluster), ...vacant.filter((cluster) => arriving.has(cluster))];
-  const first = line.sort(compareText).slice(0, Math.max(0, slots - holders.length));
+  const first = line.sort(compareText).slice(0, Math.max(0, slots - holders.length - unknown.length));
   const reserved = first.filter((cluster) => arriving.has(cluster));
   const count = first.length - reserved.length;
-  return { holders, reserved, given: ready.slice(0, count), next: ready.slice(count) };
+  return { holders, reserved, unknown, given: ready.slice(0, count), next: ready.slice(count) };
 }
 
 /** A failure that the strategy tolerates holds up no later stage. */

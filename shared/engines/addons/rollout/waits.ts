@@ -20,11 +20,12 @@ export function halted({ name, positions, maxFailures }: Stage): Wait {
   };
 }
 
-export function slotsTaken({ name, slots }: Stage, holders: Position[], reserved: string[]): Wait {
+export function slotsTaken({ name, slots }: Stage, holders: Position[], reserved: string[], unknown: string[]): Wait {
+  const unreadable = unknown.map((cluster) => `${cluster} (unreadable)`);
   return {
     reason: "WaitingForSlot",
     message: `No slot is free in ${name}, which updates ${slots} at a time.`,
-    detail: `Slots are held by ${listOf([...holders.map(describe), ...reserved.map(describeVacant)])}.`,
+    detail: `Slots are held by ${listOf([...holders.map(describe), ...unreadable, ...reserved.map(describeVacant)])}.`,
   };
 }
 
