@@ -457,4 +457,35 @@ const JOURNAL_RULES = [
   },
 ];
 
-export const MUTATIONS = [...PREEMPTION_RULES, ...CLAIM_RULES, ...POD_RULES, ...JOURNAL_RULES];
+const SIMULATED_USERS = [
+  {
+    rule: "Users: orphaned pods keep their quota",
+    file: "shared/engines/quota/jobs/pods.ts",
+    find: "[...new Set(names)].sort()",
+    put: "[]",
+    engine: "quota",
+  },
+  {
+    rule: "Users: a Job with no label joins the default queue",
+    file: "shared/engines/quota/webhooks/defaults.ts",
+    find: "labels[QUEUE_LABEL] ||= DEFAULT",
+    put: "void 0",
+    engine: "quota",
+  },
+  {
+    rule: "Users: an emptied tree is held",
+    file: "shared/engines/sync/planning/holds.ts",
+    find: "const FEW = 10",
+    put: "const FEW = 100",
+    engine: "sync",
+  },
+  {
+    rule: "Users: an emptied Placement is held",
+    file: "shared/engines/addons/installations/mass-uninstall.ts",
+    find: "const FEW_CLUSTERS = 10",
+    put: "const FEW_CLUSTERS = 100",
+    engine: "addons",
+  },
+];
+
+export const MUTATIONS = [...SIMULATED_USERS, ...PREEMPTION_RULES, ...CLAIM_RULES, ...POD_RULES, ...JOURNAL_RULES];
