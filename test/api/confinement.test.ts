@@ -80,10 +80,7 @@ async function everythingFor(rig, token) {
   const answers = {};
   for (const { path } of routes.filter(({ role }) => role === "viewer")) {
     const all = await asks[path](path);
-    expect(
-      all.some(({ status }) => status === 200),
-      path,
-    ).toBe(true);
+    expect(all.map(({ status }) => `${path} ${status}`)).toContain(`${path} 200`);
     answers[path] = all.map(({ text }) => text).join("\n");
   }
   return answers;
