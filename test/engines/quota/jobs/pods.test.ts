@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { quota } from "#engines/quota/index.ts";
 import { clusterQueue, condition, job, NAMESPACE, START } from "../builders.ts";
 import { isRunning, K, rest, rested, stateOf, workloadOf } from "./rest.ts";
 
@@ -128,6 +129,15 @@ test("the Pods of a Job that picks its own labels are found by the one that its 
   await rest(world.add(pod("a", { labels }), pod("other", { labels: { [`${K}job-uid`]: "other" } })).delete("Job/j"));
   expect(isRunning(world, "next")).toBe(false);
   expect(isRunning(await rest(world.delete(`Pod/${NAMESPACE}/a`).advance(1)), "next")).toBe(true);
+});
+
+test("Pods are not watched, and nothing of one but its name is kept", async () => {
+  const { world } = await crowded();
+  const spec = { containers: [{ name: "main", env: [{ name: "TOKEN", value: "canary" }] }] };
+  await rest(world.add({ ...pod("worker"), spec }).delete("Job/j"));
+  const kept = JSON.stringify([[...world.memos], world.plan()]);
+  expect([kept.includes("worker"), kept.includes("canary")]).toEqual([true, false]);
+  expect(quota.watches(world.sight()).map(({ resource }) => resource.kind)).not.toContain("Pod");
 });
 
 test("without the right to list Pods, a deleted Job frees its quota", async () => {
