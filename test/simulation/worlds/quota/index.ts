@@ -75,7 +75,9 @@ export class QuotaWorld {
     if (kind !== "Workload") return;
     if (before?.status?.admission && !after?.status?.admission) {
       const job = this.#jobOf(before);
-      check("1 quota is not released under a running Job", !isStarted(job) || isDeleting(job));
+      // A copy of its Workload may go, since the Job runs on the original's quota.
+      const isCovered = () => this.#workloadsOf(job).some((one) => one.status?.admission);
+      check("1 quota is not released under a running Job", !isStarted(job) || isDeleting(job) || isCovered());
     }
     if (!before?.status?.admission && holds(after)) {
       claimed();

@@ -1,6 +1,6 @@
 import * as build from "#test/engines/quota/builders.ts";
 import { SECRET } from "../../checks/secrecy.ts";
-import { DEFAULT_CPU, holds, isDeleting, isRunning, isStarted, jobUidOf } from "./objects.ts";
+import { DEFAULT_CPU, holds, isDeleting, isRunning, isStarted, jobUidOf, ownerOf } from "./objects.ts";
 
 export const PRIORITIES = { low: 0, high: 100 };
 const HOLD = "example.com/hold";
@@ -89,6 +89,16 @@ export class Tenants {
           jobs.filter(({ spec }) => spec.suspend),
           (job) => this.#gate.edit(job, { suspend: false }),
         ),
+      "copies a Job's Workload": () =>
+        this.#withOne(cluster.all("Workload").filter(ownerOf), ({ apiVersion, kind, metadata, spec }) => {
+          const { namespace, labels, ownerReferences } = metadata;
+          cluster.create({
+            apiVersion,
+            kind,
+            metadata: { namespace, name: `w${++this.#submitted}`, labels, ownerReferences },
+            spec,
+          });
+        }),
       "names another Job as the owner": () =>
         this.#withOne(jobs, ({ apiVersion, kind, metadata: { name, uid } }) => {
           const job = this.#job({ suspend: false });
