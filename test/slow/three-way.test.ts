@@ -89,6 +89,16 @@ function outcomeOf({ metadata: { labels, finalizers }, spec: { clusterIP: _ip, c
   return { labels, finalizers: finalizers?.toSorted(), spec };
 }
 
+/** Where a manifest drops all of its labels or finalizers, kubectl removes the others' too, and Tender does not. */
+function sparedOf({ metadata: last }, { metadata: want }, { metadata: live }) {
+  const labels = Object.entries(live.labels ?? {}).filter(([key]) => !last.labels?.[key]);
+  const finalizers = (live.finalizers ?? []).filter((one) => !last.finalizers?.includes(one));
+  return {
+    ...(!want.labels && labels.length > 0 && { labels: Object.fromEntries(labels) }),
+    ...(!want.finalizers && finalizers.length > 0 && { finalizers: finalizers.toSorted() }),
+  };
+}
+
 async function kubectlApply(items) {
   const file = join(sandbox.dir, "list.json");
   await writeFile(file, JSON.stringify({ apiVersion: "v1", kind: "List", items }));
@@ -115,11 +125,13 @@ test.each(KINDS)(
       };
     };
 
+    const spared = [];
     await kubectlApply(cases.map((_, index) => named("kubectl", index, 0)));
     for (const [index, [, , edits]] of cases.entries()) {
       const [last, want] = [named("tender", index, 0), named("tender", index, 1)];
       await cluster.patch(named("kubectl", index, 0), edits);
       const live = await cluster.patch(await cluster.create(last), edits);
+      spared.push(sparedOf(last, want, live));
       const patch = threeWayPatch(resource, { last, want, live });
       const reply = patch && (await sandbox.api.send(requestFor({ ...patch, resource, target: live.metadata })));
       expect(reply?.body.message).toBeUndefined();
@@ -128,7 +140,7 @@ test.each(KINDS)(
 
     for (const index of cases.keys()) {
       const [ours, theirs] = await Promise.all(["tender", "kubectl"].map((who) => cluster.get(named(who, index, 1))));
-      expect({ index, ...outcomeOf(ours) }).toEqual({ index, ...outcomeOf(theirs) });
+      expect({ index, ...outcomeOf(ours) }).toEqual({ index, ...outcomeOf(theirs), ...spared[index] });
     }
   },
 );
