@@ -6,6 +6,7 @@ import { asMap, BOOKKEEPING_ANNOTATIONS, foldStringData, SERVER_METADATA, withou
 import { type ExactMap, plain } from "../manifests/exact.ts";
 import { hashOf } from "../manifests/hash.ts";
 import { ANNOTATIONS, annotationOf, type Live, RESTARTABLE } from "../objects.ts";
+import { hasAddedElements, withDeniedTraffic } from "./additions.ts";
 
 const RESTART_STAMPS = [ANNOTATIONS.restartedAt, "openshift.openshift.io/restartedAt"];
 
@@ -20,9 +21,9 @@ export function compare(
 ): Comparison {
   const isOurs = annotationOf(live, "integration") === integration.name;
   if (!isOurs || annotationOf(live, "hash") !== hashOf(manifest)) return "revised";
-  return differs(comparable(live), comparable(withLiveValues(asStored(manifest), live, ignored)), "")
-    ? "drifted"
-    : "identical";
+  const found = comparable(live);
+  const wanted = comparable(withLiveValues(withDeniedTraffic(asStored(manifest), live), live, ignored));
+  return differs(found, wanted, "") || hasAddedElements(found, wanted) ? "drifted" : "identical";
 }
 
 /** Otherwise the next apply would take a restart's stamp away, and so restart the pods again. */
@@ -61,7 +62,7 @@ export function comparable(object: Fields): Fields {
   return { ...object, metadata: { ...metadata, annotations } };
 }
 
-/** What only the live object has is never a difference. */
+/** Whether something that the manifest declares is missing or has another value. */
 function differs(live: unknown, desired: unknown, path: string): boolean {
   if (Array.isArray(live) && Array.isArray(desired)) return listsDiffer(live, desired, path);
   if (!isRecord(live) || !isRecord(desired)) {

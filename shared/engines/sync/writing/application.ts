@@ -13,6 +13,7 @@ import type { ExactMap } from "../manifests/exact.ts";
 import { hashOf } from "../manifests/hash.ts";
 import { ANNOTATIONS, annotationOf, type Live } from "../objects.ts";
 import type { Options } from "../options.ts";
+import { withDeniedTraffic } from "../planning/additions.ts";
 import { type Change, changesBetween, isQuotable } from "../planning/changes.ts";
 import { asStored, fieldsAt, withRestartStamps } from "../planning/compare.ts";
 import type { Recycle } from "./chores.ts";
@@ -109,7 +110,7 @@ export class Application {
   /** What the object should hold. One that is created again also keeps the values of other controllers. */
   #wanted(): Fields {
     const manifest = withoutLegacyFields(asStored(this.manifest));
-    return this.live ? withLiveValues(manifest, this.live, this.ignored) : manifest;
+    return this.live ? withLiveValues(withDeniedTraffic(manifest, this.live), this.live, this.ignored) : manifest;
   }
 
   /** The last-applied annotation has the manifest as it is written. */

@@ -29,7 +29,7 @@ test.each([
   expect(compareSpecs(desired, live)).toBe(expected);
 });
 
-test("what only the live object has is never a difference", () => {
+test("a field that only the live object has is never a difference", () => {
   const fields = fc.dictionary(
     fc.stringMatching(/^[a-z]{1,3}$/),
     fc.jsonValue({ maxDepth: 2 }).map((value) => JSON.parse(JSON.stringify(value))),
