@@ -9,14 +9,14 @@ import { PYYAML_SCHEMA, TYPED_KEY, Typed } from "./scalars.ts";
 export type Path = readonly PropertyKey[];
 
 /**
- * A manifest is hashed, so it may hold only what JSON can; elsewhere a date or an infinity reads as its text. The last
- * of two equal keys wins, as in PyYAML, except in a document: there the first one's list would read as removed.
+ * A manifest is hashed, so it may hold only what JSON can; elsewhere a date or an infinity reads as its text. A key
+ * that is given twice would silently lose its first value, so only a template's own value may have one, as in PyYAML.
  */
 type Role = "manifest" | "document" | "template value";
 
 /** The one value in a file, frozen, or null if there is none. Throws a `Flaw`. */
 export function parseYaml(text: string, role: Role): Exact {
-  const documents = load(text, keepFinalLineOpen(text), { uniqueKeys: role === "document" });
+  const documents = load(text, keepFinalLineOpen(text), { uniqueKeys: role !== "template value" });
   if (documents.length > 1) throw new Flaw(`it holds ${documents.length} YAML documents, and must hold one`);
   return new Conversion(text, role).valueOf(documents[0] ?? null);
 }
@@ -24,7 +24,7 @@ export function parseYaml(text: string, role: Role): Exact {
 /** The documents of a resource file that are not empty, frozen. The limits hold for all together. Throws a `Flaw`. */
 export function parseManifests(text: string): Exact[] {
   const conversion = new Conversion(text, "manifest");
-  return load(text, keepFinalLineOpen(text)).map((node, index) => conversion.documentOf(node, index));
+  return load(text, keepFinalLineOpen(text), { uniqueKeys: true }).map((node, index) => conversion.documentOf(node, index));
 }
 
 /** Finds the line of a field, or of the nearest field around it, in a text that parses. It is parsed on first use. */

@@ -20,10 +20,10 @@ interface Placed {
 /** The objects that a file, or a rendered template, holds: at least one. Throws a `Flaw`. */
 export function manifestsIn(text: string, finishing: Finishing): ExactMap[] {
   const heading = `Could not parse data. Skipping resource: ${finishing.path}`;
-  const documents = attempt(() => parseManifests(text));
-  if (documents instanceof Flaw) throw documents.under(heading);
   if (lacksSeparator(text))
     throw new Flaw(`${heading}: two objects run together. Put a line of --- between them`, { line: 1 });
+  const documents = attempt(() => parseManifests(text));
+  if (documents instanceof Flaw) throw documents.under(heading);
   const objects = documents.flatMap((value, document) => unlisted({ value, document, field: [] }));
   // A file that was emptied by mistake must not read as the removal of its objects.
   if (objects.length === 0) throw new Flaw(`${heading}: it is empty`, { line: 1 });
@@ -36,7 +36,7 @@ export function manifestsIn(text: string, finishing: Finishing): ExactMap[] {
   });
 }
 
-/** The last of two equal keys wins, so the first object would read as removed. */
+/** The parser would only say that a key is given twice. */
 function lacksSeparator(text: string): boolean {
   const repeats = (document: string, key: RegExp) => document.split(key).length > 2;
   return text.split(/^---/m).some((document) => repeats(document, /^kind:/m) && repeats(document, /^metadata:/m));

@@ -45,6 +45,7 @@ test.each([
   ["an item with no name", "kind: List\nitems:\n- kind: A\n  metadata: {name: a}\n- kind: B\n", /name.*a.yml:5\)/],
   ["an item that is no map", list("List", item("a"), "b"), /items\[1\] must be a map/],
   ["a missing separator", `${A}${B}`, /two objects run together/],
+  ["a key given twice", `${A}data: {a: b}\ndata: {c: d}\n`, /a key is given twice.*a.yml:5\)/],
   ["a List of nothing", list("List"), /it is empty/],
 ])("%s is an error, and the file gives no object", async (_name, text, error) => {
   expect(await objectsIn(text)).toEqual({ errors: [expect.stringMatching(error)], hashes: [] });
