@@ -2,6 +2,7 @@ import * as z from "zod";
 import type { ClusterIo, Create, Served, Write } from "#engine";
 import { describeObject, type ObjectName, type Resource } from "#kube/object.ts";
 import { isNotFound, parseAnswer, parseFound, valueOf } from "#toolkit/answers.ts";
+import { findKeptContent } from "#toolkit/kept-contents.ts";
 import { OtherControllers } from "#toolkit/other-controllers.ts";
 import { Live } from "./objects.ts";
 
@@ -40,6 +41,10 @@ export class Client {
     const { apiVersion, kind, plural } = resource;
     const items = parseAnswer(LiveList, await this.#io.list(resource, where), `cannot list ${plural}`);
     return items.map((item) => ({ ...item, apiVersion, kind }));
+  }
+
+  findKeptContent(container: Resource, name: string): Promise<string | undefined> {
+    return findKeptContent(this.#io, container, name);
   }
 
   async dryRun(write: Write): Promise<Live> {

@@ -13,6 +13,7 @@ const KINDS = [
   served("v1", CLAIM),
   served("v1", "PersistentVolume", false),
   served("apiextensions.k8s.io/v1", CRD, false),
+  served("example.com/v1", "Widget", false),
   served("v1", "Service"),
   served("v1", "ServiceAccount"),
   served("rbac.authorization.k8s.io/v1", "RoleBinding"),
@@ -97,6 +98,20 @@ describe.each([
     expect(deletionsIn(world)).toEqual(["delete ConfigMap/shop/a"]);
     await apply(world, { shop: managed }, { allowDeletions: true });
     expect(deletionsIn(world)).toHaveLength(2);
+  });
+
+  test("never deletes a CRD while an object of its kind is marked to be kept", async () => {
+    const name = "widgets.example.com";
+    const managed = { managedResourceTypes: [CRD], managedResourceNames: [{ resource: CRD, resourceNames: [name] }] };
+    const definition = { apiVersion: "apiextensions.k8s.io/v1", kind: CRD, metadata: { name } };
+    const world = await after({ shop: { ...managed, objects: [definition] } });
+    world.edit("Widget/a", { kind: "Widget", metadata: { name: "a", uid: "a", ...KEEP } });
+    await apply(world, { shop: managed }, { allowDeletions: true });
+    expect(deletionsIn(world)).toEqual([]);
+
+    world.edit("Widget/a", { metadata: { annotations: null } });
+    await apply(world.emptyTable(), { shop: managed }, { allowDeletions: true });
+    expect(deletionsIn(world)).toEqual([`delete ${CRD}/${name}`]);
   });
 
   test("holds an object whose deletion would take a claim along", async () => {

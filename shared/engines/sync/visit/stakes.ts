@@ -35,6 +35,8 @@ export function stakesReader(visit: Visit): (resource: Resource, live: Live) => 
     if (mark) return { objects: 1, keptBecause: `it is marked ${mark}` };
     if (NAMESPACE_KINDS.has(qualified(resource))) return stakesOfNamespace(visit, name);
     const danger = HELD_KINDS.get(qualified(resource));
+    const kept = await visit.client.findKeptContent(resource, name);
+    if (kept) return { objects: 1, keptBecause: `it holds ${kept}` };
     if (danger || namespace === undefined) return { objects: 1, danger };
 
     claims ??= listIfAllowed(visit, VOLUME_CLAIMS, namespace);
