@@ -27,3 +27,11 @@ test.each([
   const { message } = await (await storeWith(text)).read(path).catch((error) => error);
   expect([message.includes(cause), message.includes("hunter2")]).toEqual([true, false]);
 });
+
+test("a secret with versions gives the one that is asked for, and no other in its place", async () => {
+  const files = { "shop/db.yml": "pin: c", "shop/db@1.yml": "pin: a", "shop/db@2.yml": "pin: b" };
+  const store = await openSecretFolder(await writeFiles(await tempFolder(), files));
+  const found = await Promise.all([1, 2, 3, undefined].map((version) => store.read("shop/db", version)));
+  expect(found).toEqual([{ pin: "a" }, { pin: "b" }, undefined, { pin: "c" }]);
+  expect(await store.read("blog/db", 1)).toBeUndefined();
+});
