@@ -24,7 +24,9 @@ export function parseYaml(text: string, role: Role): Exact {
 /** The documents of a resource file that are not empty, frozen. The limits hold for all together. Throws a `Flaw`. */
 export function parseManifests(text: string): Exact[] {
   const conversion = new Conversion(text, "manifest");
-  return load(text, keepFinalLineOpen(text), { uniqueKeys: true }).map((node, index) => conversion.documentOf(node, index));
+  return load(text, keepFinalLineOpen(text), { uniqueKeys: true }).map((node, index) =>
+    conversion.documentOf(node, index),
+  );
 }
 
 /** Finds the line of a field, or of the nearest field around it, in a text that parses. It is parsed on first use. */
