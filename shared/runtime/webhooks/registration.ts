@@ -90,7 +90,7 @@ export class Registration {
     const user = await whoAmI(this.#api);
     for (const { phase, configuration } of this.#phases) {
       const own = inPhase(wanted, phase);
-      const probe = probeName(endpoint, [phase, own]);
+      const probe = probeName(endpoint, [phase, own, user]);
       const webhooks = own.entries.map((entry) => webhookOf(entry, endpoint, user));
       const stored = wanted.isPartial ? ((await configuration.read())?.webhooks ?? []) : [];
       const kept = stored
@@ -104,10 +104,12 @@ export class Registration {
 
   /** Whether it is whole, and either as this host would install it or that of another that still answers. */
   async isInForce(wanted: Wanted, endpoint: Endpoint): Promise<boolean> {
+    // New credentials may be another user's, and the old entries would then undo each of Tender's own starts.
+    const user = await whoAmI(this.#api);
     for (const { phase, configuration } of this.#phases) {
       const registered = await configuration.read();
       if (!registered) return false;
-      const isCurrent = registered.probe === probeName(endpoint, [phase, inPhase(wanted, phase)]);
+      const isCurrent = registered.probe === probeName(endpoint, [phase, inPhase(wanted, phase), user]);
       if (isOwn(registered, endpoint) ? !isCurrent : await this.isDead(registered)) return false;
     }
     return true;
