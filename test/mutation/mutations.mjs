@@ -163,6 +163,20 @@ const POD_RULES = [
     test: PODS,
   },
   {
+    rule: "Pods: those that outlive their Workload stay charged",
+    file: "shared/engines/quota/docket/prepare.ts",
+    find: ", ...jobs.leftPods",
+    put: "",
+    test: PODS,
+  },
+  {
+    rule: "Pods: those that cannot be stopped are no victims",
+    file: "shared/engines/quota/preemption/candidates.ts",
+    find: " || candidate.isUnstoppable",
+    put: "",
+    test: PODS,
+  },
+  {
     rule: "Pods: a failed list frees nothing",
     file: "shared/engines/quota/jobs/pods.ts",
     find: " || ![403, 404].includes(answer.status)",

@@ -2,6 +2,7 @@ import type { Fact, View, Watch } from "#engine";
 import { compareText } from "#kube/json.ts";
 import { adapters } from "../jobs/adapters.ts";
 import { openStarts, type Stray } from "../jobs/open-starts.ts";
+import { podCharges } from "../jobs/pods.ts";
 import type { Model } from "../model.ts";
 import type { Forest } from "../queues/queue.ts";
 import { schedule } from "../scheduling/schedule.ts";
@@ -100,9 +101,9 @@ function unsettledIn(view: View, { dialect }: Model): string[] {
   const { workloads } = dialect.watches;
   const subjects = ({ resource }: Watch, keys: Iterable<string>) => [...keys].map((key) => `${resource.kind}/${key}`);
   const inDoubt = (watch: Watch) => subjects(watch, [...view.unreadable(watch), ...view.claims(watch).keys()]);
-  const started = openStarts(view).map(({ workload }) => workload);
+  const charged = [...openStarts(view), ...podCharges(view)].map(({ workload }) => workload);
   const watches = [workloads, ...adapters.map(({ watch }) => watch)];
-  return [...watches.flatMap(inDoubt), ...subjects(workloads, started), ...view.retried()];
+  return [...watches.flatMap(inDoubt), ...subjects(workloads, charged), ...view.retried()];
 }
 
 function narrowed(view: View, facts: ReadonlyMap<Watch, readonly Fact[]>): View {

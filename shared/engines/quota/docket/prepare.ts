@@ -27,7 +27,7 @@ export function prepare(view: View, terms: Terms, clock: DecisionClock) {
   const jobs = new JobRound(view, model, drafts);
   for (const draft of drafts) if (!isUnsettled(draft) && !draft.spends) tend(draft, model, forest);
   for (const member of unreserved) if (!member.draft.is("Finished")) enter(member, view, terms);
-  return { members, jobs, strays: [...strays, ...jobs.unreserved] };
+  return { members, jobs, strays: [...strays, ...jobs.unreserved, ...jobs.leftPods] };
 }
 
 function memberOf(draft: Draft, { model }: Terms): Member {

@@ -1,6 +1,7 @@
 import { type Gauge, intent, type Row } from "#insight";
 import { objectKey } from "#kube/object.ts";
 import { listOf } from "#kube/words.ts";
+import { PodWait } from "../jobs/pods.ts";
 import { queuesBelow } from "../preemption/candidates.ts";
 import type { Queue } from "../queues/queue.ts";
 import { demandOf } from "../workloads/demand.ts";
@@ -29,6 +30,7 @@ export function explainQueue(row: Row, survey: Survey, naming: Naming): Story {
     ...(cohort ? [`It has ${listOf(cohort.children.map(({ name }) => name)) || "no members"}.`] : []),
     ...describeGauges(row.gauges ?? []),
     ...describeMembers(members, survey, naming),
+    ...(queue ? describeLeftPods(queue, survey, naming) : []),
     ...(queue ? describeFront(members, queue, survey, naming) : []),
   ];
   const stopped = [local, queue?.fact].flatMap((fact) => (fact && fact.spec.stopPolicy !== "None" ? fact : []));
@@ -70,6 +72,16 @@ function describeMembers(members: readonly Case[], { sight }: Survey, naming: Na
     ...(admitted.length > 0 ? [intent(sight, `give quota to ${naming.many(admitted)}`)] : []),
     ...(evicted.length > 0 ? [intent(sight, `evict ${naming.many(evicted)}`)] : []),
   ];
+}
+
+function describeLeftPods(queue: Queue, { leftPods, sight }: Survey, naming: Naming): string[] {
+  return leftPods
+    .filter(({ clusterQueue }) => clusterQueue === queue.name)
+    .map(({ workload, job, taskKey }) =>
+      naming.showsNamespace(job)
+        ? `Workload ${workload} was removed or released by hand. ${new PodWait(sight, taskKey).message}.`
+        : "Some of its quota is held by Pods in another namespace, whose Workload was removed or released by hand.",
+    );
 }
 
 /** What another namespace's Workload asks for is not told. */

@@ -22,7 +22,11 @@ export class Naming {
   }
 
   shows({ workload }: Draft): boolean {
-    return this.#maySee(workload.metadata.namespace ?? "");
+    return this.showsNamespace(workload.metadata);
+  }
+
+  showsNamespace({ namespace = "" }: { namespace?: string }): boolean {
+    return this.#maySee(namespace);
   }
 
   mention(subject: Subject): string {

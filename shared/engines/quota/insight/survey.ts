@@ -3,6 +3,7 @@ import type { Sight } from "#insight";
 import { deliberate } from "../decide.ts";
 import { adapters } from "../jobs/adapters.ts";
 import { type Pairing, pair } from "../jobs/pairing.ts";
+import type { PodCharge } from "../jobs/pods.ts";
 import type { Model } from "../model.ts";
 import type { Forest } from "../queues/queue.ts";
 import type { Line } from "../scheduling/line.ts";
@@ -25,6 +26,7 @@ export class Survey {
   readonly forest: Forest;
   readonly lines: readonly Line[];
   readonly jobNotes: readonly Note[];
+  readonly leftPods: readonly PodCharge[];
   /** In key order. */
   readonly all: readonly Case[];
   readonly #byKey: ReadonlyMap<string, Case>;
@@ -36,6 +38,7 @@ export class Survey {
     this.forest = forest;
     this.lines = lines;
     this.jobNotes = jobs.notes;
+    this.leftPods = jobs.leftPods;
     this.all = drafts.map((decided) => ({ seen: new Draft(decided.workload, model), decided }));
     for (const { seen, decided } of this.all) seen.job = decided.job;
     this.#byKey = new Map(this.all.map((one) => [one.seen.key, one]));

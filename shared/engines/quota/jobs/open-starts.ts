@@ -6,7 +6,7 @@ import type { Draft } from "../workloads/draft.ts";
 import { adapters } from "./adapters.ts";
 
 /** What a claim on a job spends: the quota that its Workload held when the start was decided. */
-const Spent = z.object({
+export const Spent = z.object({
   workload: z.string(),
   clusterQueue: z.string(),
   usage: z.array(z.tuple([z.string(), z.string().transform(BigInt)])).transform((pairs) => new Map(pairs)),
@@ -23,8 +23,12 @@ export function spentByStart(draft: Draft): z.input<typeof Spent> {
   return {
     workload: draft.key,
     clusterQueue: draft.status.admission?.clusterQueue ?? "",
-    usage: [...chargeOf(draft)].map(([key, amount]) => [key, String(amount)]),
+    usage: storedUsage(chargeOf(draft)),
   };
+}
+
+export function storedUsage(usage: Usage): [string, string][] {
+  return [...usage].map(([key, amount]) => [key, String(amount)]);
 }
 
 export function openStarts(view: View): OpenStart[] {

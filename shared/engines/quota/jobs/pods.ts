@@ -1,12 +1,15 @@
 import * as z from "zod";
 import type { Facts, Io, TaskResult } from "#engine";
+import { compareText } from "#kube/json.ts";
 import { LabelValue } from "#kube/names.ts";
 import type { Metadata } from "#kube/object.ts";
 import { counted } from "#kube/words.ts";
 import { parseAnswer } from "#toolkit/answers.ts";
 import { memoReader } from "#toolkit/tasks.ts";
 import { JOB_UID_LABEL, PODS } from "../names.ts";
+import type { Draft } from "../workloads/draft.ts";
 import { adapters } from "./adapters.ts";
+import { Spent, spentByStart } from "./open-starts.ts";
 
 // Pods are listed for one job at a time, and only when its status cannot be relied on. They are never watched, so a
 // busy cluster's Pod events cost nothing, and only a count and a few names are journalled.
@@ -22,9 +25,32 @@ const Pods = z.array(
   }),
 );
 
+/** What the Pods of a job that has ended or is gone are charged. It outlasts their Workload. */
+const Charge = Spent.extend({ job: z.object({ namespace: z.string().optional(), uid: z.string() }) });
+
 /** The memo of a task that found Pods running. */
-const PodsFound = z.object({ count: z.int(), names: z.array(z.string()), since: z.number(), at: z.number() });
+const PodsFound = z.object({
+  count: z.int(),
+  names: z.array(z.string()),
+  since: z.number(),
+  at: z.number(),
+  charge: Charge.optional(),
+});
 const readMemo = memoReader(PodsFound);
+
+export type PodCharge = z.infer<typeof Charge> & { taskKey: string };
+
+export function podCharges({ memos }: Pick<Facts, "memos">): PodCharge[] {
+  const charges = [...memos].flatMap(([taskKey, { memo }]) => {
+    const charge = readMemo(memo)?.charge;
+    return charge ? { ...charge, taskKey } : [];
+  });
+  return charges.sort((a, b) => compareText(a.taskKey, b.taskKey));
+}
+
+export function chargeForPods(draft: Draft, uid: string): z.input<typeof Charge> {
+  return { ...spentByStart(draft), job: { namespace: draft.workload.metadata.namespace, uid } };
+}
 
 /**
  * The names of a job's Pods that have not ended and are not being deleted. Where Pods cannot be listed there are none,
@@ -63,15 +89,21 @@ export class PodWait {
     return `It holds its quota for ${counted(count, "Pod")} that ${count === 1 ? "has" : "have"} not ended or been deleted: ${list}`;
   }
 
+  /** When Pods were first found. */
+  get since(): number | undefined {
+    return this.#found?.since;
+  }
+
   isDue(now: number): boolean {
     return this.#wakeAt <= now;
   }
 
   /** Asks for another look. Most Pods go within moments, and one that has stayed is likely to stay longer. */
-  again(pods: readonly string[], now: number): TaskResult {
+  again(pods: readonly string[], now: number, charge?: z.input<typeof Charge>): TaskResult {
     const since = this.#found?.since ?? now;
     const delay = Math.min(LONGEST_POLL_MS, Math.max(FIRST_POLL_MS, (now - since) / 4));
     // The time keeps one look from counting as a repeat of the last.
-    return { memo: { count: pods.length, names: pods.slice(0, NAMES_SHOWN), since, at: now }, wakeAt: now + delay };
+    const memo = { count: pods.length, names: pods.slice(0, NAMES_SHOWN), since, at: now, ...(charge && { charge }) };
+    return { memo, wakeAt: now + delay };
   }
 }

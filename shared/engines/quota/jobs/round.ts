@@ -4,21 +4,23 @@ import type { Job } from "../facts/job.ts";
 import type { Model } from "../model.ts";
 import { RUNS_UNRESERVED, WAITING_FOR_PODS } from "../names.ts";
 import { withoutFinalizer } from "../queues/finalizers.ts";
-import type { Draft, Wait } from "../workloads/draft.ts";
+import { type Draft, timeOf, type Wait } from "../workloads/draft.ts";
 import { finish, release } from "../workloads/transitions.ts";
 import { isUnsettled } from "../workloads/unreadable.ts";
 import { adapterFor, adapters } from "./adapters.ts";
 import { finishedEvent } from "./events.ts";
 import { jobUidOf } from "./owners.ts";
-import { controllerOf, type Pairing, pair } from "./pairing.ts";
-import { PodWait } from "./pods.ts";
+import { controllerOf, isManaged, type Pairing, pair } from "./pairing.ts";
+import { type PodCharge, PodWait, podCharges } from "./pods.ts";
 import { planStart } from "./start.ts";
 import { type DirectStep, nextStep, type Step } from "./steps.ts";
-import { orphanTask, taskFor } from "./tasks.ts";
+import { leftPodsTask, orphanTask, taskFor } from "./tasks.ts";
 import { type UnreservedUse, unreservedUses } from "./unreserved.ts";
 import { keepUp } from "./upkeep.ts";
 
 const KEEPS_WORKLOAD = new Set<Step["kind"]>(["wait", "start", "stop", "release", "rewrite"]);
+/** The Pods of a deleted job are normally gone well within this time, and nobody else should be evicted meanwhile. */
+const PODS_GO_WITHIN_MS = 30_000;
 
 /** One decision's step for every job. What concerns a Workload goes into its draft. */
 export class JobRound {
@@ -29,6 +31,8 @@ export class JobRound {
   /** By uid or subject, the jobs and orphaned Workloads that have a task, a note or a start. */
   readonly busy: string[] = [];
   readonly unreserved: readonly UnreservedUse[];
+  /** The charges of Pods that have outlived both their job and their Workload. */
+  readonly leftPods: readonly PodCharge[];
   readonly #starts = new Map<Draft, Update>();
   readonly #view: View;
   readonly #model: Model;
@@ -39,6 +43,8 @@ export class JobRound {
     // Before any draft is edited: what this plan frees counts only once it is seen.
     this.unreserved = unreservedUses(view, model, drafts);
     for (const use of this.unreserved) this.#noteUse(use);
+    this.leftPods = leftPods(view, drafts);
+    for (const charge of this.leftPods) this.#tendLeftPods(charge);
     const pairings = settledPairings(view, model, drafts);
     // Jobs that run go first, so that stopping one never waits behind the Workloads of a flood.
     for (const pairing of pairings) if (pairing.job?.isSuspended === false) this.#tend(pairing);
@@ -53,6 +59,7 @@ export class JobRound {
 
   #tend(pairing: Pairing): void {
     const step = nextStep(pairing, this.#model);
+    markUnstoppable(pairing, this.#model);
     if ("why" in step)
       this.#run(taskFor(pairing, step, this.#view, this.#model), "draft" in step ? step.draft : undefined);
     else this.#take(step, pairing);
@@ -67,6 +74,7 @@ export class JobRound {
   /** A Workload loses its owner while the job's pods run on, as with `kubectl delete --cascade=orphan`. */
   #tendOrphan(draft: Draft): void {
     const { job } = draft;
+    markUnstoppable({ job, drafts: [draft] }, this.#model);
     const mayMakePods = job && !job.isSuspended && !job.outcome && !job.metadata.deletionTimestamp;
     if (mayMakePods || job?.hasActivePods)
       hold(draft, "It has lost its owner. The quota stays held until the job's Pods are gone");
@@ -74,12 +82,20 @@ export class JobRound {
     this.busy.push(draft.subject);
   }
 
+  #tendLeftPods(charge: PodCharge): void {
+    this.taskKeys.push(charge.taskKey);
+    if (new PodWait(this.#view, charge.taskKey).isDue(this.#model.now))
+      this.tasks.push(leftPodsTask(charge, this.#view));
+  }
+
   /** A task that found Pods running rests until it is time to look again. */
   #run(task: Task, draft: Draft | undefined): void {
+    if (this.leftPods.some(({ taskKey }) => taskKey === task.key)) return;
     const wait = new PodWait(this.#view, task.key);
     this.taskKeys.push(task.key);
     if (wait.isDue(this.#model.now)) this.tasks.push(task);
     if (wait.message && draft?.heldAdmission) hold(draft, wait.message);
+    if (wait.since !== undefined && draft?.heldAdmission) waitForPodsSince(draft, wait.since);
   }
 
   #take(step: DirectStep, pairing: Pairing): void {
@@ -135,6 +151,27 @@ function settledPairings(view: View, model: Model, drafts: readonly Draft[]): Pa
         !owned.concat(prebuilt ?? []).some(isUnsettled),
     );
   });
+}
+
+function leftPods(view: View, drafts: readonly Draft[]): PodCharge[] {
+  const charges = podCharges(view);
+  if (charges.length === 0) return [];
+  const holding = new Map(drafts.map(({ key, workload, heldAdmission }) => [key, heldAdmission && jobUidOf(workload)]));
+  return charges.filter(({ workload, job }) => holding.get(workload) !== job.uid);
+}
+
+/** Tender can suspend neither a job that is being deleted nor one that it no longer manages. */
+function markUnstoppable({ job, drafts }: Pick<Pairing, "job" | "drafts">, model: Model): void {
+  if (!job || job.outcome) return;
+  const { deletionTimestamp } = job.metadata;
+  for (const draft of drafts.filter(({ heldAdmission }) => heldAdmission)) {
+    if (deletionTimestamp) waitForPodsSince(draft, timeOf(deletionTimestamp));
+    else if (!job.isSuspended && !isManaged(job, model)) draft.isUnstoppable = true;
+  }
+}
+
+function waitForPodsSince(draft: Draft, since: number): void {
+  if (draft.isDue(since + PODS_GO_WITHIN_MS)) draft.isUnstoppable = true;
 }
 
 function isOrphan(draft: Draft): boolean {

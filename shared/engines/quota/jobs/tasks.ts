@@ -11,9 +11,10 @@ import { Client } from "./client.ts";
 import { finishedEvent, jobEvent } from "./events.ts";
 import { newWorkload, ownedBy, podSetsOf, workloadNameOf } from "./manifest.ts";
 import { executionLimitOf, isStopping } from "./marks.ts";
+import { storedUsage } from "./open-starts.ts";
 import { jobUidOf } from "./owners.ts";
 import type { Pairing } from "./pairing.ts";
-import { PodWait } from "./pods.ts";
+import { chargeForPods, type PodCharge, PodWait, runningPods } from "./pods.ts";
 import type { Priority } from "./priority.ts";
 import { type LiveStep, nextStep } from "./steps.ts";
 import { stopWrite } from "./stop.ts";
@@ -47,7 +48,8 @@ export function taskFor(known: Pairing, { kind, why }: LiveStep, view: View, mod
       const step = nextStep(pairing, model);
       if (!("why" in step) || step.kind !== kind) return {};
       const pods = await take(step, { client, pairing, model, why: step.why });
-      return pods?.length ? wait.again(pods, io.now()) : {};
+      if (!pods?.length) return {};
+      return wait.again(pods, io.now(), "outcome" in step ? chargeForPods(step.draft, known.owner.uid) : undefined);
     },
   };
 }
@@ -65,9 +67,22 @@ export function orphanTask(known: Draft, view: View, model: Model): Task {
       const uid = draft?.heldAdmission && !draft.workload.metadata.ownerReferences?.length && jobUidOf(draft.workload);
       if (!uid) return {};
       const pods = await client.runningPods({ namespace: draft.workload.metadata.namespace, uid });
-      if (pods.length > 0) return wait.again(pods, io.now());
+      if (pods.length > 0) return wait.again(pods, io.now(), chargeForPods(draft, uid));
       await end({ client, model, why }, draft, OWNER_NOT_FOUND);
       return {};
+    },
+  };
+}
+
+/** Keeps the charge of Pods whose Workload was removed by force, until none of them runs. */
+export function leftPodsTask({ taskKey, usage, ...charge }: PodCharge, view: View): Task {
+  const wait = new PodWait(view, taskKey);
+  return {
+    key: taskKey,
+    reason: "Look for the Pods of a Workload that was removed",
+    async run(io) {
+      const pods = await runningPods(io, charge.job);
+      return pods.length > 0 ? wait.again(pods, io.now(), { ...charge, usage: storedUsage(usage) }) : {};
     },
   };
 }

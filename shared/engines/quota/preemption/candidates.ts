@@ -74,6 +74,7 @@ export function branchOf(queue: Queue, other: Queue): QuotaNode[] {
 
 /** Whether it is going to give up its quota anyway. */
 export function isLeaving({ draft }: Holder): boolean {
+  if (draft.isUnstoppable) return false;
   return ["Evicted", "DeactivationTarget", "Finished"].some((type) => draft.is(type)) || !draft.heldAdmission;
 }
 
@@ -115,7 +116,7 @@ export function restore(victims: readonly Victim[]): void {
 }
 
 export function permits(policy: PreemptionPolicy, contender: Draft, candidate: Draft): boolean {
-  if (policy === "Never") return false;
+  if (policy === "Never" || candidate.isUnstoppable) return false;
   if (candidate.priority < contender.priority) return true;
   if (goesInCircles(contender, candidate)) return false;
   const isNewerEqual = candidate.priority === contender.priority && candidate.queueTime > contender.queueTime;

@@ -53,6 +53,8 @@ export class Draft {
   lock?: "unreadable" | "claimed";
   /** The job whose pods run on its quota, if that still exists. */
   job?: Job;
+  /** Set when its pods run on and Tender cannot stop them, so that evicting it would free nothing. */
+  isUnstoppable = false;
   spends?: Spend;
   edit?: Edit;
   note?: Wait;

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
-import { clusterQueue, condition, job, NAMESPACE, START } from "../builders.ts";
+import { clusterQueue, condition, job, NAMESPACE, START, workloadPriorityClass } from "../builders.ts";
 import { isRunning, K, rest, rested, stateOf, workloadOf } from "./rest.ts";
 
 const UID_LABEL = "batch.kubernetes.io/controller-uid";
@@ -158,4 +158,84 @@ test("a finished Workload that still holds quota is waited for, and not preempte
   world.add(clusterQueue("main", { cpu: 4, preemption: { withinClusterQueue: "LowerPriority" } })).finish(name);
   await rest(world.patch(workloadOf(world, "next").metadata.name, { spec: { priority: 1 } }));
   expect([isRunning(world, "next"), world.having("Evicted")]).toEqual([false, []]);
+});
+
+const orphanAll = (world, name) => orphan(world, name).delete("Job/j");
+
+test.each([
+  ["is removed by force", orphanAll, (world, name) => unguard(world, name).delete(name)],
+  ["is finished with no finalizer", orphanAll, (world, name) => unguard(world, name).finish(name)],
+  ["loses its finalizer as it is deleted", (world, name) => world.delete("Job/j").delete(name), unguard],
+  [
+    "loses its admission",
+    (world) => world.delete("Job/j"),
+    (world, name) =>
+      world.patch(name, { status: { admission: null } }).setConditions(name, condition("QuotaReserved", false)),
+  ],
+])("the Pods of a deleted Job stay charged when its Workload %s", async (_name, remove, disturb) => {
+  const { world, name } = await crowded();
+  await rest(remove(world.add(pod("a")), name));
+  await rest(disturb(world, name));
+  await rest(world.advance(3600));
+  expect(isRunning(world, "next")).toBe(false);
+  expect(world.explain("ClusterQueue/main").lines).toContainEqual(expect.stringMatching(/by hand\. .* 1 Pod .*: a\.$/));
+
+  await rest(world.delete(`Pod/${NAMESPACE}/a`).advance(10));
+  expect([isRunning(world, "next"), world.memos.size]).toEqual([true, 0]);
+});
+
+/** `j` and `other` run on half the quota each, and `j` is the cheaper victim. */
+async function contested() {
+  const world = await rested([
+    clusterQueue("main", { cpu: 4, preemption: { withinClusterQueue: "LowerPriority" } }),
+    workloadPriorityClass("middle", 1),
+    workloadPriorityClass("high", 2),
+    job("j", { cpu: 2, podMetadata: { labels: { [UID_LABEL]: "uid-j" } } }),
+    job("other", { cpu: 2, labels: { [`${K}priority-class`]: "middle" } }),
+  ]);
+  await rest(world.patch("Job/j", { status: { active: 1, ready: 1 } }).add(pod("a")));
+  return { world, name: workloadOf(world).metadata.name };
+}
+
+const urgent = (cpu = 2) => job("urgent", { cpu, labels: { [`${K}priority-class`]: "high" } });
+
+const ESCAPES = [
+  ["are orphaned", orphanAll],
+  ["belong to a Job that a finalizer holds", deleteHeld],
+  [
+    "belong to a Job that has left its queue",
+    (world) => world.patch("Job/j", { metadata: { labels: null }, spec: { suspend: false } }),
+  ],
+];
+
+test.each(ESCAPES)("a preemptor gives up on a victim whose Pods %s", async (_name, escape) => {
+  const { world, name } = await contested();
+  await rest(world.add(urgent()));
+  await rest(escape(world, name));
+  await rest(world.advance(30));
+  expect([isRunning(world, "urgent"), isRunning(world, "other")]).toEqual([true, false]);
+});
+
+test("a preemptor gives up on a victim whose Pods outlive its suspension", async () => {
+  const { world } = await contested();
+  await rest(idle(world).add(urgent()));
+  expect([isRunning(world, "urgent"), isRunning(world, "other")]).toEqual([false, true]);
+  await rest(world.advance(30));
+  expect([isRunning(world, "urgent"), isRunning(world, "other")]).toEqual([true, false]);
+});
+
+test("nobody is evicted for a preemptor that would also need the quota of orphaned Pods", async () => {
+  const { world, name } = await contested();
+  await rest(orphanAll(world, name));
+  await rest(world.advance(30).add(urgent(4)));
+  expect([world.having("Evicted"), stateOf(world, "QuotaReserved", "urgent")]).toEqual([[], "False WaitingForQuota"]);
+});
+
+test("nobody else is evicted while the Pods of a victim that was just deleted go", async () => {
+  const { world } = await contested();
+  await rest(world.add(urgent()));
+  await rest(world.delete("Job/j"));
+  await rest(world.advance(20));
+  await rest(world.delete(`Pod/${NAMESPACE}/a`).advance(9));
+  expect([isRunning(world, "urgent"), isRunning(world, "other")]).toEqual([true, true]);
 });
