@@ -62,6 +62,16 @@ describe("a push", () => {
     ],
     ["a branch that is not taken", `${SECRET}{% if false %}\n  pin: hunter2\n{% else %}\n  pin: ${VAULT}\n{% endif %}`],
     ["a template that parses its secret", `${SECRET}  a: {{ (vault('a', 'b') | json_to_dict).c }}\n  pin: hunter2`],
+    [
+      "a variable of a template that parses its secret",
+      `${SECRET}  a: {{ (vault('a', 'b') | json_to_dict).c }}\n  pin: "{{ pin | trim }}"`,
+      { variables: { pin: "hunter2" } },
+    ],
+    [
+      "a variable in a branch that is not taken",
+      `${SECRET}  pin: {% if true %}${VAULT}{% else %}{{ pin }}{% endif %}`,
+      { variables: { pin: "hunter2" } },
+    ],
     ["a branch within a line", `${SECRET}  pin: {% if true %}${VAULT}{% else %}hunter2{% endif %}`],
     ["a comment", `${SECRET}  # password: hunter2\n  password: ${VAULT}`],
     ["a URL in a Secret", `${SECRET}  url: postgres://app:hunter2@${VAULT}/shop`],
@@ -96,6 +106,11 @@ describe("a push", () => {
       `${head("Secret")}data:\n  a: {% b64encode %}\n  user: app\n  pin: ${VAULT}\n  {% endb64encode %}`,
     ],
     ["a loop over keys", `${SECRET}{% for key in ['a', 'b'] %}\n  {{ key }}: {{ vault('db', key) }}\n{% endfor %}`],
+    [
+      "a variable that is set from the store",
+      `{% set pin = vault('db', pin) %}\n${SECRET}  a: {{ pin }}`,
+      { variables: { pin: "key" } },
+    ],
     ["extra-curly delimiters", `${SECRET}  a: {${VAULT}}`, { type: "extracurlyjinja2" }],
     ["a ConfigMap with settings beside vault()", `${CONFIG}  a: "${VAULT}"\n  mode: fast`],
     ["a Route with its key from the store", route(VAULT)],

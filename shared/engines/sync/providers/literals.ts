@@ -59,7 +59,7 @@ function inManifest(encoded: string): Literal[] {
 /** A template that calls `vault()` is stored as it is written, so its unused branches and its variables count too. */
 function inTemplate(entry: TemplateEntry): Literal[] {
   const variables = asMap(asMap(decodeExact(entry.context)).names);
-  const found = [...inRenderings(entry), ...inText(entry), ...passwordsIn(variables)];
+  const found = [...inRenderings(entry), ...inText(entry, variables), ...passwordsIn(variables)];
   if (COMMENTED_PASSWORD.test(entry.template)) found.push({ what: "a password in a comment", remedy: IN_COMMENT });
   const hasKey = PRIVATE_KEY.test(entry.template) || PRIVATE_KEY.test(entry.context);
   return found.length === 0 && hasKey ? [{ what: "a private key", remedy: IN_TEMPLATE }] : found;
@@ -147,8 +147,9 @@ function credentialsIn(text: string): string[] {
 }
 
 /** Reads a Secret's keys from the template's own lines, whichever branch they are in. */
-function inText({ template, extraCurly }: TemplateEntry): Literal[] {
-  const documents = outlinesOf(template, extraCurly).flatMap((outline) => outline.split(/^---.*$/m));
+function inText({ template, extraCurly }: TemplateEntry, variables: ExactMap): Literal[] {
+  const constants = Object.keys(variables).filter((name) => variables[name] !== "" && variables[name] !== null);
+  const documents = outlinesOf(template, extraCurly, constants).flatMap((outline) => outline.split(/^---.*$/m));
   return documents
     .filter((document) => /^kind: *["']?Secret["']?\s*$/m.test(document))
     .flatMap((document) => blocksOf(document).filter(({ key }) => key === "data" || key === "stringData"))

@@ -14,20 +14,43 @@ interface Choice {
 
 /**
  * What a template spells out, without running it: its text with no tags, and a hole for each expression. The first
- * outline takes the first branch of every `if`, the second the second, and so on.
+ * outline takes the first branch of every `if`, the second the second, and so on. An expression that only prints
+ * one of the `constants` leaves that name in place of a hole.
  */
-export function outlinesOf(template: string, extraCurly: boolean): string[] {
+export function outlinesOf(template: string, extraCurly: boolean, constants: readonly string[]): string[] {
   const tokens = attempt(() => tokenize(template, extraCurly));
   if (tokens instanceof Flaw) return [];
-  return [...new Set(Array.from({ length: MAX_BRANCHES }, (_, branch) => outline(tokens, branch)))];
+  const bound = boundNames(tokens);
+  const fixed = new Set(constants.filter((name) => !bound.has(name)));
+  return [...new Set(Array.from({ length: MAX_BRANCHES }, (_, branch) => outline(tokens, branch, fixed)))];
 }
 
-function outline(tokens: Token[], branch: number): string {
+/** Every name in a tag that can give a name another value. */
+function boundNames(tokens: Token[]): Set<string> {
+  const names = new Set<string>();
+  let binds = false;
+  for (const [index, { type, text }] of tokens.entries()) {
+    if (type === "tag") binds = /^(set|for|with|macro)$/.test(tokens[index + 1]?.text ?? "");
+    if (type === "close") binds = false;
+    if (binds && type === "name") names.add(text);
+  }
+  return names;
+}
+
+/** The constant that the expression at this index prints, alone or through filters that take no argument. */
+function constantAt(tokens: Token[], index: number, constants: ReadonlySet<string>): string | undefined {
+  const name = tokens[index];
+  let next = index + 1;
+  while (tokens[next]?.text === "|") next += 2;
+  return name?.type === "name" && constants.has(name.text) && tokens[next]?.type === "close" ? name.text : undefined;
+}
+
+function outline(tokens: Token[], branch: number, constants: ReadonlySet<string>): string {
   const open: Choice[] = [];
   let text = "";
   for (const [index, { type, text: written }] of tokens.entries()) {
     if (type === "text") text += written;
-    if (type === "print") text += HOLE;
+    if (type === "print") text += constantAt(tokens, index + 1, constants) ?? HOLE;
     const tag = (type === "tag" && tokens[index + 1]?.text) || "";
     if (/^(if|for|b64encode|filter|macro)$/.test(tag)) {
       open.push({ before: text, branches: [] });
