@@ -49,7 +49,7 @@ test.each([
   ["ManagedCluster", "metadata: {labels: null, annotations: {}}"],
   ["Role", "rules: null"],
 ])("a %s keeps {%s}", (kind, fields) => {
-  const manifest = stored(`{kind: ${kind}, metadata: {annotations: {}}, ${fields}}`);
+  const manifest = stored(`{kind: ${kind}, <<: {metadata: {annotations: {}}}, ${fields}}`);
   expect(canonical(manifest)).toEqual(manifest);
 });
 
