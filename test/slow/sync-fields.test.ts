@@ -110,3 +110,31 @@ describe.concurrent("a Job that is gone", () => {
     expect(await get("ConfigMap/again/tender-job-runs")).toBeUndefined();
   });
 });
+
+describe.concurrent("what was added in the cluster", () => {
+  const user = (name) => ({ apiGroup: "rbac.authorization.k8s.io", kind: "User", name });
+  const binding = {
+    apiVersion: "rbac.authorization.k8s.io/v1",
+    kind: "RoleBinding",
+    metadata: { name: "viewers" },
+    roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: "ClusterRole", name: "view" },
+    subjects: [user("developer")],
+  };
+  const denial = { ...networkPolicy("from"), spec: { podSelector: {}, policyTypes: ["Ingress"] } };
+
+  test.each([
+    ["subject", binding, { subjects: [user("developer"), user("stranger")] }],
+    ["rule", networkPolicy("from"), { spec: { ingress: [...networkPolicy("from").spec.ingress, {}] } }],
+    ["first-rule", denial, { spec: { ingress: [{}] } }],
+  ])("is removed: %s", async (namespace, manifest, edit) => {
+    const tree = { [namespace]: { objects: [manifest] } };
+    const target = { ...manifest, metadata: { ...manifest.metadata, namespace } };
+    await run(tree);
+    const { metadata: _metadata, ...before } = await bench.cluster.get(target);
+    await bench.cluster.patch(target, edit);
+    expect((await run(tree)).errors).toEqual([]);
+    expect(await bench.cluster.get(target)).toMatchObject(before);
+    expect((await bench.cluster.get(target)).spec).toEqual(before.spec);
+    expect(await run(tree)).toMatchObject(QUIET);
+  });
+});
