@@ -136,6 +136,12 @@ describe("an uninstall from many clusters", () => {
     expect((await hub.select(ALL).settle().select("a").confirmAbsences()).installed()).toBe(ALL);
   });
 
+  test("counts an unreadable installation, and so says that it is held", () => {
+    const hub = upgrading([ALL.slice(0, 12)]).patch("b", { spec: { configs: "garbled" } });
+    const { tasks, notes } = hub.select("a").plan();
+    expect([tasks, notes.some(({ reason }) => reason === "UninstallHeld")]).toEqual([[], true]);
+  });
+
   test("is held if only the live read shows how many leave", async () => {
     const hub = await upgrading([ALL]).select(ALL.slice(1)).runTasks();
     const { tasks } = hub.advance(5).plan();

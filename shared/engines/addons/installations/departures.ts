@@ -43,7 +43,10 @@ export function departuresOf(addOn: AddOn, { nodes, strays }: Graph, model: Mode
   const installed = (model.installations.get(addOn.metadata.name) ?? [])
     .filter(({ metadata }) => !metadata.deletionTimestamp)
     .map(({ metadata }) => metadata.namespace);
-  const uninstall = { leaving: leaving.filter(({ leaves }) => !leaves).length, installed: installed.length };
+  // An unreadable one is left alone, but counts, as it does in the live reads that come before an uninstall.
+  const unreadable = [...strays.values()].filter(({ installation }) => model.unreadable.has(installation));
+  const unselected = [...leaving, ...(faultsOf(nodes).length > 0 ? [] : unreadable)].filter(({ leaves }) => !leaves);
+  const uninstall = { leaving: unselected.length, installed: installed.length };
   const departures: Departures = { tasks: [], notes, unconfirmed: [], kept, uninstall };
   for (const stray of leaving) {
     const subject = subjectOf(stray.installation);
