@@ -1,6 +1,8 @@
 import { gzipSync } from "node:zlib";
 import { pushBundle } from "#api/routes/bundles.ts";
 import { sync } from "#engines/sync/index.ts";
+// The engine loads this on first use, which takes real time, and none passes during a run.
+import "#engines/sync/providers/literals.ts";
 import { allScopes } from "#runtime/scopes.ts";
 import { bundleOf } from "#test/support/sync/namespaces.ts";
 import { STORED_SECRET } from "../checks/secrecy.ts";
