@@ -1,6 +1,6 @@
 import { parseArgs } from "node:util";
 import { ignoreShellSettings } from "#infra/local/sandbox/shell.ts";
-import { didYouMean } from "#kube/nearest.ts";
+import { didYouMean } from "#util/nearest.ts";
 import { bundles } from "./bundles/index.ts";
 import { clusterJobs } from "./cluster/index.ts";
 import { addonsScope } from "./scope/addons.ts";

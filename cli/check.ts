@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { check, type ScopeFinding } from "#api/routes/check.ts";
-import { groupBy } from "#kube/group-by.ts";
-import { counted } from "#kube/words.ts";
+import { groupBy } from "#util/group-by.ts";
+import { counted } from "#util/words.ts";
 import { call } from "./client.ts";
 import { EXIT } from "./exit.ts";
 import { type Format, outputOption } from "./flags.ts";

@@ -2,8 +2,8 @@ import { join } from "node:path";
 import { ApiError, fitsInHeader, REQUEST_TIMEOUT_MS } from "#api/client.ts";
 import type { InputOf, ReplyOf, Route } from "#api/route.ts";
 import { readTextFile } from "#clusters/text-file.ts";
-import { messageOf, SetupError } from "#kube/errors.ts";
-import { isRecord, stringifyJson } from "#kube/json.ts";
+import { messageOf, SetupError } from "#util/errors.ts";
+import { isRecord, stringifyJson } from "#util/json.ts";
 
 export const DEFAULT_PORT = 7420;
 export const DEFAULT_DATA = ".tender";

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { type Explained, explain } from "#api/routes/explain.ts";
 import { describeObject } from "#kube/object.ts";
-import { formatAge, formatTime } from "#kube/time.ts";
+import { formatAge, formatTime } from "#util/time.ts";
 import { call } from "./client.ts";
 import { addPlaceFlags, type Format, outputOption, type PlaceFlags, parseMoment, targetOf } from "./flags.ts";
 import { HEALTH_STYLES, line, printAs, remark, remarkOnAge, remarkOnLeftOut } from "./output.ts";

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { ClusterName } from "#clusters/registry.ts";
-import { Duration } from "#kube/duration.ts";
-import { describeIssue } from "#kube/errors.ts";
+import { Duration } from "#util/duration.ts";
+import { describeIssue } from "#util/errors.ts";
 
 export type Format = "table" | "json" | "yaml" | "markdown";
 

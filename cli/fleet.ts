@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
 import { allPages } from "#api/client.ts";
 import { type Cluster, listClusters } from "#api/routes/clusters.ts";
-import { messageOf } from "#kube/errors.ts";
+import { messageOf } from "#util/errors.ts";
 import { call } from "./client.ts";
 import { EXIT } from "./exit.ts";
 import { remark, remarkOnLeftOut } from "./output.ts";

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import "./environment.ts";
 import { Command, CommanderError } from "commander";
-import { codeOf, messageOf } from "#kube/errors.ts";
+import { codeOf, messageOf } from "#util/errors.ts";
 import manifest from "#package" with { type: "json" };
 import { addCommands } from "./commands.ts";
 import { EXIT } from "./exit.ts";

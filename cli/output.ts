@@ -1,9 +1,9 @@
 import { stringify } from "yaml";
 import type { LeftOut } from "#api/reading/left-out.ts";
 import type { Age } from "#api/route.ts";
-import type { Health } from "#insight";
-import { escapeEach } from "#kube/json.ts";
-import { formatAge } from "#kube/time.ts";
+import type { Health } from "#contract/reporting.ts";
+import { escapeEach } from "#util/json.ts";
+import { formatAge } from "#util/time.ts";
 import type { Format } from "./flags.ts";
 import { type Style, styled } from "./terminal.ts";
 

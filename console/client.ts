@@ -1,6 +1,6 @@
 import type * as z from "zod";
 import { allPages, ApiError, fitsInHeader, REQUEST_TIMEOUT_MS } from "#api/client.ts";
-import type { PlanInput, PlanReply } from "#api/plan/schema.ts";
+import type { PlanInput, PlanReply } from "#planner/schema.ts";
 import type { Age, InputOf, ReplyOf } from "#api/route.ts";
 import type { explain } from "#api/routes/explain.ts";
 import type { history } from "#api/routes/history.ts";

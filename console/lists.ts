@@ -1,4 +1,4 @@
-import type { Health, Subject } from "#insight";
+import type { Health, Subject } from "#contract/reporting.ts";
 
 /** The most urgent first. */
 export const HEALTHS: readonly Health[] = ["failing", "moving", "waiting", "settled"];

@@ -4,7 +4,7 @@ import { parseEvents, readBody } from "#http/body.ts";
 import { signingCluster } from "#http/bridge-auth.ts";
 import { answerErrors, type HttpEvent, type HttpResult, json } from "#http/errors.ts";
 import { isCloudEvent, readBusEvent, readCloudEvent } from "#http/relays.ts";
-import { Ingester } from "#runtime/ingest.ts";
+import { Ingester } from "#runtime/ingest/ingest.ts";
 import type { Ports } from "#runtime/ports.ts";
 
 export function ingest(ports: Ports) {

@@ -1,9 +1,9 @@
 import middy from "@middy/core";
 import reportFailedRecords from "@middy/sqs-partial-batch-failure";
 import type { SQSEvent, SQSRecord } from "aws-lambda";
-import { messageOf } from "#kube/errors.ts";
+import { messageOf } from "#util/errors.ts";
 import { type ReconcilePorts, Wake } from "#runtime/ports.ts";
-import { Reconciler } from "#runtime/reconcile.ts";
+import { Reconciler } from "#runtime/reconcile/reconcile.ts";
 
 export function reconcile(ports: ReconcilePorts) {
   const reconciler = new Reconciler(ports);

@@ -2,7 +2,7 @@ import middy from "@middy/core";
 import pLimit from "p-limit";
 import * as z from "zod";
 import type { Ports } from "#runtime/ports.ts";
-import { checkSilence, resyncScope } from "#runtime/resync.ts";
+import { checkSilence, resyncScope } from "#runtime/reconcile/resync.ts";
 import { allScopes } from "#runtime/scopes.ts";
 
 const CONCURRENCY = 25;

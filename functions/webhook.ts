@@ -4,7 +4,7 @@ import { parseBody, readBody } from "#http/body.ts";
 import { answerErrors, HttpError, type HttpEvent, type HttpResult, json } from "#http/errors.ts";
 import { webhookRoute } from "#http/webhook-route.ts";
 import type { Ports } from "#runtime/ports.ts";
-import { review } from "#runtime/review.ts";
+import { review } from "#runtime/webhooks/review.ts";
 
 export function webhook(ports: Ports) {
   return middy<HttpEvent, HttpResult>()

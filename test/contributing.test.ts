@@ -137,7 +137,7 @@ describe("a job kind that is one adapter and one registration", () => {
     expect(world.row(subject)).toMatchObject({ state: "Running" });
     const workerLabels = () => world.get(subject).spec.pytorchReplicaSpecs.Worker.template.metadata.labels ?? {};
     expect(workerLabels()).toMatchObject({ "kueue.x-k8s.io/podset": "worker" });
-    world.carryOut(engineNamed("quota").foresight.answers(world.sight(), new Set([subject])));
+    world.carryOut(engineNamed("quota").preview.answers(world.statusView(), new Set([subject])));
     expect(world.settle().having("PodsReady")).toEqual([workload]);
 
     await rest(world.patch(workload, { spec: { active: false } }));

@@ -5,14 +5,14 @@ import { expect, test } from "vitest";
 import { tempFolder } from "#test/support/temp.ts";
 
 test.each([
-  ["shared/engines/one/a.ts", 'import "#kube/json.ts";', false],
+  ["shared/engines/one/a.ts", 'import "#util/json.ts";', false],
   ["shared/engines/one/a.ts", 'import "node:fs";', true],
   ["shared/engines/one/a.ts", 'import "../two/a.ts";', true],
   ["shared/engines/one/deep/a.ts", 'import "../../two/a.ts";', true],
   ["shared/engines/one/a.ts", "export const now = Date.now();", true],
   ["shared/toolkit/a.ts", 'import "#engines/index.ts";', true],
-  ["shared/kube/a.ts", 'import "#engine";', true],
-  ["shared/journal/a.ts", 'import "#runtime/pass.ts";', true],
+  ["shared/kube/a.ts", 'import "#contract/engine.ts";', true],
+  ["shared/journal/a.ts", 'import "#runtime/reconcile/pass.ts";', true],
   ["shared/runtime/a.ts", 'import "#engines/index.ts";', true],
   ["shared/runtime/a.ts", 'import "../engines/index.ts";', true],
   ["functions/a.ts", 'import "#infra/local/host.ts";', true],

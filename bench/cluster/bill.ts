@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parse } from "yaml";
-import { RESYNC_EVERY_MS } from "#runtime/resync.ts";
+import { RESYNC_EVERY_MS } from "#runtime/reconcile/resync.ts";
 import { job } from "#test/engines/quota/builders.ts";
 import { range } from "../figures.ts";
 import { holds, until } from "./driver.ts";

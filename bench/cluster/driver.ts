@@ -4,7 +4,7 @@ import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parse } from "yaml";
-import { formatTime } from "#kube/time.ts";
+import { formatTime } from "#util/time.ts";
 
 const QUIET_MS = 3000;
 

@@ -3,7 +3,7 @@ import { writeCheckpoint } from "#journal/checkpoints.ts";
 import { Journal } from "#journal/journal.ts";
 import { readSummary } from "#journal/summary.ts";
 import { isTrue } from "#kube/conditions.ts";
-import { Ingester } from "#runtime/ingest.ts";
+import { Ingester } from "#runtime/ingest/ingest.ts";
 import { condition } from "#test/engines/quota/builders.ts";
 import { MemoryTable } from "#test/simulation/stand-ins/table.ts";
 import { asJson, mergePatch } from "#test/support/memory-cluster.ts";

@@ -7,7 +7,7 @@ import { printAs, remark } from "#cli/output.ts";
 import { readSettingsFile } from "#cli/settings-file.ts";
 import { storableKubeconfig } from "#clusters/stored-kubeconfig.ts";
 import { readTextFile } from "#clusters/text-file.ts";
-import { messageOf, SetupError } from "#kube/errors.ts";
+import { messageOf, SetupError } from "#util/errors.ts";
 import { Admin } from "./admin.ts";
 import { asYaml, manifestsFor } from "./manifests.ts";
 import { ACCOUNTS } from "./rbac.ts";

@@ -4,10 +4,10 @@ import * as z from "zod";
 import { APPLY_PATCH, type ClusterApi, pathOf } from "#clusters/api.ts";
 import { Connection } from "#clusters/connection.ts";
 import { oneContext } from "#clusters/stored-kubeconfig.ts";
-import { messageOf, SetupError } from "#kube/errors.ts";
+import { messageOf, SetupError } from "#util/errors.ts";
 import { describeObject } from "#kube/object.ts";
-import { parseTime } from "#kube/time.ts";
-import { Lookout, unlessMissing } from "#runtime/errands/lookout.ts";
+import { parseTime } from "#util/time.ts";
+import { Lookout, unlessMissing } from "#admin/lookout.ts";
 import { type Manifest, NAMESPACE } from "./rbac.ts";
 
 const TIMEOUT_MS = 30_000;

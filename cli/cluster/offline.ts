@@ -1,11 +1,11 @@
 import type { ScopeDeparture } from "#api/routes/clusters.ts";
 import type { ApiFor } from "#clusters/api.ts";
-import type { Engine } from "#engine";
+import type { Engine } from "#contract/engine.ts";
 import { engines } from "#engines/index.ts";
-import { messageOf } from "#kube/errors.ts";
+import { messageOf } from "#util/errors.ts";
 import { systemClock as clock } from "#runtime/clock.ts";
-import { releaseFinalizers } from "#runtime/errands/finalizers.ts";
-import { isReleased } from "#runtime/errands/protocol.ts";
+import { releaseFinalizers } from "#admin/finalizers.ts";
+import { isReleased } from "#admin/protocol.ts";
 import { Registration } from "#runtime/webhooks/registration.ts";
 import { Admin } from "./admin.ts";
 import type { RemoveFlags, Round } from "./remove.ts";
@@ -18,12 +18,12 @@ export async function clearOffline(cluster: string, admin: Admin, flags: RemoveF
   const hub = hubKubeconfig === undefined ? undefined : await Admin.open(hubKubeconfig);
   const apiFor: ApiFor = ({ on }) => (on === "hub" && hub ? hub.api : admin.api);
 
-  async function clear({ name, footprint, webhooks: hasWebhooks }: Engine): Promise<ScopeDeparture> {
+  async function clear({ name, requirements, webhooks: hasWebhooks }: Engine): Promise<ScopeDeparture> {
     const left: ScopeDeparture = { scope: `${name}/${cluster}` };
     try {
       if (hasWebhooks) left.webhooks = await new Registration(admin.api, clock, name).withdraw(() => true, { dryRun });
       const signal = AbortSignal.timeout(TIMEOUT_MS);
-      const release = { apiFor, cluster, footprint, finalizers, dryRun, now: clock.now(), signal };
+      const release = { apiFor, cluster, requirements, finalizers, dryRun, now: clock.now(), signal };
       left.finalizers = await releaseFinalizers(release);
     } catch (error) {
       left.problem = messageOf(error);

@@ -4,7 +4,7 @@ import { EXIT } from "#cli/exit.ts";
 import type { Format } from "#cli/flags.ts";
 import { readCluster } from "#cli/fleet.ts";
 import { line, printAs, remark } from "#cli/output.ts";
-import { messageOf, SetupError } from "#kube/errors.ts";
+import { messageOf, SetupError } from "#util/errors.ts";
 import { Admin } from "./admin.ts";
 import { ownObjects } from "./manifests.ts";
 import { clearOffline } from "./offline.ts";

@@ -3,7 +3,7 @@ import { call } from "#cli/client.ts";
 import type { Format } from "#cli/flags.ts";
 import { readCluster } from "#cli/fleet.ts";
 import { printAs, remark } from "#cli/output.ts";
-import { messageOf, SetupError } from "#kube/errors.ts";
+import { messageOf, SetupError } from "#util/errors.ts";
 import { Admin } from "./admin.ts";
 import { keyCommand, keySecret } from "./manifests.ts";
 

@@ -8,7 +8,7 @@ import { startSandbox } from "#infra/local/sandbox/index.ts";
 import { JobRunner } from "#infra/local/sandbox/job-runner.ts";
 import { kube } from "#infra/local/sandbox/kube.ts";
 import { playFleet } from "#infra/local/sandbox/fleet/stand-ins.ts";
-import { SetupError } from "#kube/errors.ts";
+import { SetupError } from "#util/errors.ts";
 import { Narrator } from "./narrator.ts";
 import { suggestNextSteps } from "./next-steps.ts";
 import { heading, print } from "./print.ts";

@@ -11,7 +11,7 @@ import type { Patience } from "#infra/local/sandbox/poll.ts";
 import { openSecretFolder } from "#infra/local/secrets.ts";
 import { openTree } from "#infra/local/tree.ts";
 import { describeObject } from "#kube/object.ts";
-import { secretsIn } from "#runtime/cluster-io.ts";
+import { secretsIn } from "#runtime/tasks/cluster-io.ts";
 import { Narrator } from "./narrator.ts";
 import { heading, INDENT, print } from "./print.ts";
 

@@ -1,9 +1,9 @@
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { MAX_BYTES, MAX_FILES, type PlanInput, TOO_LARGE } from "#api/plan/schema.ts";
+import { MAX_BYTES, MAX_FILES, type PlanInput, TOO_LARGE } from "#planner/schema.ts";
 import { readStandardInput, readTextFile } from "#clusters/text-file.ts";
-import { messageOf, SetupError } from "#kube/errors.ts";
-import { compareText } from "#kube/json.ts";
+import { messageOf, SetupError } from "#util/errors.ts";
+import { compareText } from "#util/json.ts";
 
 const MANIFEST_FILE = /\.(ya?ml|json)$/i;
 

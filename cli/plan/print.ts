@@ -1,11 +1,11 @@
-import type { Applied, Effect, PlanReply, RowChange } from "#api/plan/schema.ts";
+import type { Applied, Effect, PlanReply, RowChange } from "#planner/schema.ts";
 import type { Age } from "#api/route.ts";
 import { fencedSection } from "#cli/markdown.ts";
 import { line, remarkOnAge } from "#cli/output.ts";
 import { type Cell, printTable, type Style } from "#cli/terminal.ts";
-import { EffectType, type Gauge, type Row, type Subject } from "#insight";
+import { EffectType, type Gauge, type Row, type Subject } from "#contract/reporting.ts";
 import { describeObject } from "#kube/object.ts";
-import { counted, tally } from "#kube/words.ts";
+import { counted, tally } from "#util/words.ts";
 
 /** `-o json` has them all. */
 const MAX_CHANGES = 40;

@@ -5,7 +5,7 @@ import { MAX_PAGE } from "#api/paging.ts";
 import type { InputOf } from "#api/route.ts";
 import { type ScopeStatus, status } from "#api/routes/status.ts";
 import { describeObject } from "#kube/object.ts";
-import { formatAge } from "#kube/time.ts";
+import { formatAge } from "#util/time.ts";
 import { call } from "#cli/client.ts";
 import { EXIT } from "#cli/exit.ts";
 import { addPlaceFlags, type Format, outputOption, type PlaceFlags, parseDuration, targetOf } from "#cli/flags.ts";

@@ -1,8 +1,8 @@
 import type { ReplyOf } from "#api/route.ts";
 import type { ScopeStatus, StatusRow, status } from "#api/routes/status.ts";
-import type { Gauge, Part } from "#insight";
-import { groupBy } from "#kube/group-by.ts";
-import { formatAge } from "#kube/time.ts";
+import type { Gauge, Part } from "#contract/reporting.ts";
+import { groupBy } from "#util/group-by.ts";
+import { formatAge } from "#util/time.ts";
 import { HEALTH_STYLES, line, remark, remarkOnAge, remarkOnLeftOut } from "#cli/output.ts";
 import { type Cell, printTable } from "#cli/terminal.ts";
 

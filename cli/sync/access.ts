@@ -7,7 +7,7 @@ import { describeProblem } from "#engines/sync/bundle.ts";
 import { accessOf, type Reach } from "#engines/sync/tree/access.ts";
 import type { TreeOptions } from "#engines/sync/tree/files.ts";
 import { openTree } from "#infra/local/tree.ts";
-import { SetupError } from "#kube/errors.ts";
+import { SetupError } from "#util/errors.ts";
 import { addTreeFlags } from "./flags.ts";
 
 export function addAccess(sync: Command): void {

@@ -3,13 +3,13 @@ import type { NamedKubeconfig } from "#cli/flags.ts";
 import { Connection } from "#clusters/connection.ts";
 import { loadKubeconfig, parseKubeconfig } from "#clusters/kubeconfig.ts";
 import { oneContext } from "#clusters/stored-kubeconfig.ts";
-import type { ClusterIo, Io } from "#engine";
+import type { ClusterIo, Io } from "#contract/engine.ts";
 import type { Cluster } from "#engines/sync/bundle.ts";
 import { Client } from "#engines/sync/client.ts";
 import { credentialsOf } from "#engines/sync/credentials.ts";
-import { messageOf } from "#kube/errors.ts";
+import { messageOf } from "#util/errors.ts";
 import { systemClock } from "#runtime/clock.ts";
-import { openLink, readsOn } from "#runtime/cluster-io.ts";
+import { openLink, readsOn } from "#runtime/tasks/cluster-io.ts";
 import { Failure } from "#toolkit/answers.ts";
 
 /** The clusters of one run: by the kubeconfig that was given for each, or else as its own document says. */

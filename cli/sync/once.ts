@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import type { Io } from "#engine";
+import type { Io } from "#contract/engine.ts";
 import { type Bundle, describeProblem } from "#engines/sync/bundle.ts";
 import type { Options } from "#engines/sync/options.ts";
 import { NOTHING } from "#engines/sync/planning/holds.ts";
@@ -7,8 +7,8 @@ import { placeOf, selectedClusters, type Site, sitesOf, SiteMap } from "#engines
 import type { Finding, Report, Wait } from "#engines/sync/visit/report.ts";
 import { type BegunVisit, beginVisit } from "#engines/sync/visit/run.ts";
 import { Chores } from "#engines/sync/writing/chores.ts";
-import { groupBy } from "#kube/group-by.ts";
-import { compareText } from "#kube/json.ts";
+import { groupBy } from "#util/group-by.ts";
+import { compareText } from "#util/json.ts";
 import { systemClock as clock } from "#runtime/clock.ts";
 import type { Clusters } from "./clusters.ts";
 import { choresIn } from "./state.ts";

@@ -3,7 +3,7 @@ import { fencedSection } from "#cli/markdown.ts";
 import { line, printAs, remark } from "#cli/output.ts";
 import type { Style } from "#cli/terminal.ts";
 import type { Change } from "#engines/sync/planning/changes.ts";
-import { groupBy } from "#kube/group-by.ts";
+import { groupBy } from "#util/group-by.ts";
 import type { Action, Result } from "./once.ts";
 
 /** Of one side of one value. */

@@ -11,7 +11,7 @@ import { sync as engine } from "#engines/sync/index.ts";
 import { type Pushed, reviewBundle } from "#engines/sync/pushed.ts";
 import { loadTree } from "#engines/sync/tree/load.ts";
 import { openTree } from "#infra/local/tree.ts";
-import { SetupError } from "#kube/errors.ts";
+import { SetupError } from "#util/errors.ts";
 import { addSyncFlags, callerOption, optionsOf, type SyncFlags } from "./flags.ts";
 
 export function addPushAndWithdraw(sync: Command): void {

@@ -2,8 +2,8 @@ import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node
 import { join } from "node:path";
 import * as z from "zod";
 import { Chore, Chores } from "#engines/sync/writing/chores.ts";
-import { codeOf, messageOf, SetupError } from "#kube/errors.ts";
-import { digest } from "#kube/json.ts";
+import { codeOf, messageOf, SetupError } from "#util/errors.ts";
+import { digest } from "#util/json.ts";
 
 const Saved = z.object({ format: z.literal(1), chores: z.array(Chore) });
 

@@ -2,8 +2,8 @@ import type { StatusRow } from "#api/routes/status.ts";
 import { hrefOf } from "#console/address.ts";
 import { identityOf } from "#console/lists.ts";
 import { useNow } from "#console/live.ts";
-import type { Health, Subject } from "#insight";
-import { formatAge } from "#kube/time.ts";
+import type { Health, Subject } from "#contract/reporting.ts";
+import { formatAge } from "#util/time.ts";
 import { Icon } from "./icon.tsx";
 import type { Column } from "./table.tsx";
 

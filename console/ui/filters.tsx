@@ -1,7 +1,7 @@
 import { refiltered, replaceAddress, useAddress } from "#console/address.ts";
 import { HEALTHS } from "#console/lists.ts";
 import { capitalised, figure } from "#console/words.ts";
-import type { Health } from "#insight";
+import type { Health } from "#contract/reporting.ts";
 import { Icon } from "./icon.tsx";
 
 function useFilter(param: string): [string, (event: { currentTarget: { value: string } }) => void] {

@@ -1,4 +1,4 @@
-import type { Gauge } from "#insight";
+import type { Gauge } from "#contract/reporting.ts";
 
 /** How far a bar reaches: to its quota, or past it by what it borrows. */
 const extentOf = ({ nominal, used, lent }: Gauge) => Math.max(nominal.value, used.value + lent.value);

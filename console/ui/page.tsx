@@ -2,7 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useEffect } from "preact/hooks";
 import type { Age } from "#api/route.ts";
 import { type Live, useNow } from "#console/live.ts";
-import { formatAge } from "#kube/time.ts";
+import { formatAge } from "#util/time.ts";
 import { Icon, type IconName } from "./icon.tsx";
 
 /** A healthy bridge is heard from every 15 s. */

@@ -1,8 +1,8 @@
 import type { StatusRow } from "#api/routes/status.ts";
 import { byUrgency } from "#console/lists.ts";
 import { counted, figure } from "#console/words.ts";
-import type { Health, Part } from "#insight";
-import { groupBy } from "#kube/group-by.ts";
+import type { Health, Part } from "#contract/reporting.ts";
+import { groupBy } from "#util/group-by.ts";
 import { objectHref, Since } from "./cells.tsx";
 import { Icon } from "./icon.tsx";
 

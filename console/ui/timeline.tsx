@@ -2,7 +2,7 @@ import type { ComponentChildren } from "preact";
 import type { Happening } from "#api/routes/history.ts";
 import type { History } from "#console/client.ts";
 import { counted } from "#console/words.ts";
-import type { Subject } from "#insight";
+import type { Subject } from "#contract/reporting.ts";
 import { ObjectLink } from "./cells.tsx";
 import { Icon, type IconName } from "./icon.tsx";
 import { Empty } from "./states.tsx";

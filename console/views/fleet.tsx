@@ -9,7 +9,7 @@ import { Empty, Loaded, Omissions } from "#console/ui/states.tsx";
 import { type Column, Table } from "#console/ui/table.tsx";
 import { Timeline } from "#console/ui/timeline.tsx";
 import { capitalised, counted, figure } from "#console/words.ts";
-import type { Health } from "#insight";
+import type { Health } from "#contract/reporting.ts";
 import type { ViewProps } from "./props.ts";
 import { isWaiting } from "./queue-tree.ts";
 

@@ -13,8 +13,8 @@ import { Empty, Loaded, Notice } from "#console/ui/states.tsx";
 import { Table } from "#console/ui/table.tsx";
 import { Moment, Timeline } from "#console/ui/timeline.tsx";
 import { counted } from "#console/words.ts";
-import type { Part, Subject } from "#insight";
-import { formatAge } from "#kube/time.ts";
+import type { Part, Subject } from "#contract/reporting.ts";
+import { formatAge } from "#util/time.ts";
 import type { ViewProps } from "./props.ts";
 
 const HAPPENINGS = 25;

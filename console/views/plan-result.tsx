@@ -1,4 +1,4 @@
-import type { Applied, Effect, RowChange } from "#api/plan/schema.ts";
+import type { Applied, Effect, RowChange } from "#planner/schema.ts";
 import type { Plan } from "#console/client.ts";
 import { identityOf, sum } from "#console/lists.ts";
 import { ObjectName, Since, spansClusters, State } from "#console/ui/cells.tsx";
@@ -8,7 +8,7 @@ import { Progress } from "#console/ui/parts.tsx";
 import { Empty, Notice } from "#console/ui/states.tsx";
 import { Table, usePage } from "#console/ui/table.tsx";
 import { counted, figure } from "#console/words.ts";
-import type { Row } from "#insight";
+import type { Row } from "#contract/reporting.ts";
 
 const PAGE_ROWS = 20;
 

@@ -1,6 +1,6 @@
 import type { StatusRow } from "#api/routes/status.ts";
 import { identityOf } from "#console/lists.ts";
-import { groupBy } from "#kube/group-by.ts";
+import { groupBy } from "#util/group-by.ts";
 
 export interface Branch {
   row: StatusRow;

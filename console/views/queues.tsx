@@ -10,7 +10,7 @@ import { Card, Page } from "#console/ui/page.tsx";
 import { Empty, Loaded, Omissions, StalledScopes } from "#console/ui/states.tsx";
 import { type Column, Table } from "#console/ui/table.tsx";
 import { figure } from "#console/words.ts";
-import { groupBy } from "#kube/group-by.ts";
+import { groupBy } from "#util/group-by.ts";
 import type { ViewProps } from "./props.ts";
 import { type Branch, isWaiting, parentKey, queueTree } from "./queue-tree.ts";
 

@@ -7,7 +7,7 @@ import type { Credentials } from "#clusters/sockets.ts";
 import { parseStoredKubeconfig } from "#clusters/stored-kubeconfig.ts";
 import { CLIENT_OPTIONS } from "#journal/dynamo-table.ts";
 import type { Clock } from "#journal/store.ts";
-import { messageOf } from "#kube/errors.ts";
+import { messageOf } from "#util/errors.ts";
 import { EKS_TOKEN_KEPT_MS, eksToken } from "./eks.ts";
 
 const KUBECONFIG_KEPT_MS = 60_000;

@@ -1,7 +1,7 @@
 import { AssumeRoleCommand, type STSClient } from "@aws-sdk/client-sts";
 import { SignatureV4 } from "@smithy/signature-v4";
 import type { EksIdentity } from "#clusters/eks-stanza.ts";
-import { messageOf } from "#kube/errors.ts";
+import { messageOf } from "#util/errors.ts";
 
 /** EKS takes a token for 15 minutes after it was signed, whatever expiry it states. */
 export const EKS_TOKEN_KEPT_MS = 10 * 60_000;

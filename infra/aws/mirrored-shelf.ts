@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import type { Folder, Shelf } from "#clusters/shelved-registry.ts";
 import { FORMAT } from "#journal/format.ts";
 import { sortable } from "#journal/store.ts";
-import { messageOf } from "#kube/errors.ts";
+import { messageOf } from "#util/errors.ts";
 import { inTime } from "#runtime/clock.ts";
 import type { Ports } from "#runtime/ports.ts";
 import { type Listing, readPacked } from "./packed-listing.ts";

@@ -1,7 +1,7 @@
 import { SSMServiceException } from "@aws-sdk/client-ssm";
 import * as z from "zod";
 import type { Clock } from "#journal/store.ts";
-import { digest } from "#kube/json.ts";
+import { digest } from "#util/json.ts";
 import type { ParameterShelf } from "./parameter-shelf.ts";
 
 /** Parameter Store lists ten parameters a call. Past this many clusters, that is too slow for a cold start. */

@@ -9,8 +9,8 @@ import {
 import { ClusterName } from "#clusters/registry.ts";
 import type { Folder, Shelf } from "#clusters/shelved-registry.ts";
 import { compress, decompress } from "#journal/format.ts";
-import { SetupError } from "#kube/errors.ts";
-import { digest } from "#kube/json.ts";
+import { SetupError } from "#util/errors.ts";
+import { digest } from "#util/json.ts";
 
 /** What an advanced parameter holds. Intelligent tiering makes one of any value over 4 KB. */
 const MAX_VALUE_BYTES = 8192;

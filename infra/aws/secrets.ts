@@ -5,8 +5,8 @@ import {
 } from "@aws-sdk/client-secrets-manager";
 import { isLosslessNumber, parse } from "lossless-json";
 import type { SecretStore } from "#clusters/secrets.ts";
-import { messageOf } from "#kube/errors.ts";
-import { isRecord } from "#kube/json.ts";
+import { messageOf } from "#util/errors.ts";
+import { isRecord } from "#util/json.ts";
 
 /** The secret `PATH` is named `PREFIX/PATH`, and its version N is the one with the staging label `vN`. */
 export function secretsManager(client: SecretsManagerClient, prefix: string): SecretStore {

@@ -1,7 +1,7 @@
 import type { ClusterApi } from "#clusters/api.ts";
 import { BatchReply, signBatch, type WatchOrder } from "#clusters/bridge-protocol.ts";
 import type { Clock } from "#journal/store.ts";
-import { messageOf } from "#kube/errors.ts";
+import { messageOf } from "#util/errors.ts";
 import { withTimeout } from "#runtime/clock.ts";
 import type { Log } from "#runtime/log.ts";
 import { Outbox } from "./outbox.ts";

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { Connection } from "#clusters/connection.ts";
-import { messageOf } from "#kube/errors.ts";
+import { messageOf } from "#util/errors.ts";
 import { systemClock as clock } from "#runtime/clock.ts";
 import { structuredLog } from "#runtime/log.ts";
 import { Bridge } from "./bridge.ts";

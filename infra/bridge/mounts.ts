@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { BridgeKey } from "#clusters/bridge-protocol.ts";
 import type { Credentials } from "#clusters/sockets.ts";
 import { readTextFile } from "#clusters/text-file.ts";
-import { messageOf, SetupError } from "#kube/errors.ts";
+import { messageOf, SetupError } from "#util/errors.ts";
 import type { BridgeSettings } from "./settings.ts";
 
 /** The pod's own credentials. Their files are read for each request, since the kubelet replaces them. */

@@ -1,6 +1,6 @@
 import { type Batch, MAX_BATCH_BYTES, MAX_BATCH_EVENTS } from "#clusters/bridge-protocol.ts";
-import { groupBy } from "#kube/group-by.ts";
-import { stringifyJson } from "#kube/json.ts";
+import { groupBy } from "#util/group-by.ts";
+import { stringifyJson } from "#util/json.ts";
 
 const MAX_BUFFER_BYTES = 32 * 2 ** 20;
 /** A batch ends once it has passed this size, which leaves room for one more object of any size. */

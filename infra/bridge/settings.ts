@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { describeIssue, SetupError } from "#kube/errors.ts";
+import { describeIssue, SetupError } from "#util/errors.ts";
 
 export const HEALTH_PORT = 8080;
 /** Answers while the process runs. It ignores ingest, since a restart does not mend an outage there. */

@@ -4,9 +4,9 @@ import type { Batch, WatchOrder } from "#clusters/bridge-protocol.ts";
 import { collectionRequest, currentVersion } from "#clusters/list.ts";
 import { LiveObject, parseCarrier, ResourceVersion, withoutBookkeeping } from "#clusters/live-object.ts";
 import { refusalOf } from "#clusters/refusal.ts";
-import type { Refusal } from "#engine";
+import type { Refusal } from "#contract/engine.ts";
 import type { Clock } from "#journal/store.ts";
-import { messageOf } from "#kube/errors.ts";
+import { messageOf } from "#util/errors.ts";
 
 /** The server ends each watch request after this long. One that outlasts it by half has silently died. */
 const WATCH_SECONDS = 60;

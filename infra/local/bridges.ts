@@ -1,7 +1,7 @@
 import type { ClusterApi } from "#clusters/api.ts";
 import { Bridge } from "#infra/bridge/bridge.ts";
-import { messageOf } from "#kube/errors.ts";
-import { validKeys } from "#runtime/keys.ts";
+import { messageOf } from "#util/errors.ts";
+import { validKeys } from "#runtime/ingest/keys.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
 
 /** The embedded host's own bridges: one for each cluster that it serves. */

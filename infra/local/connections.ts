@@ -3,7 +3,7 @@ import { Connection } from "#clusters/connection.ts";
 import { parseKubeconfig } from "#clusters/kubeconfig.ts";
 import type { Shelf } from "#clusters/shelved-registry.ts";
 import { parseStoredKubeconfig } from "#clusters/stored-kubeconfig.ts";
-import { messageOf } from "#kube/errors.ts";
+import { messageOf } from "#util/errors.ts";
 import type { GivenCluster } from "./given-cluster.ts";
 
 /** Reaches the clusters of `--cluster` through their files, and any other through its stored kubeconfig. */

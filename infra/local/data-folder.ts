@@ -1,7 +1,7 @@
 import { appendFile, chmod, mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { readTextFile } from "#clusters/text-file.ts";
-import { codeOf, messageOf, SetupError } from "#kube/errors.ts";
+import { codeOf, messageOf, SetupError } from "#util/errors.ts";
 
 /** What the host keeps in its data folder. */
 const ENTRIES = ["table", "registry", "token", "webhook.json"];

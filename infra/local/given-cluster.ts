@@ -6,7 +6,7 @@ import { Connection } from "#clusters/connection.ts";
 import { Kept } from "#clusters/kept.ts";
 import { loadKubeconfig } from "#clusters/kubeconfig.ts";
 import { refusalOf } from "#clusters/refusal.ts";
-import { messageOf, SetupError } from "#kube/errors.ts";
+import { messageOf, SetupError } from "#util/errors.ts";
 import type { Log } from "#runtime/log.ts";
 
 const PROBE_TIMEOUT_MS = 3000;

@@ -1,7 +1,7 @@
-import { messageOf } from "#kube/errors.ts";
+import { messageOf } from "#util/errors.ts";
 import { withTimeout } from "#runtime/clock.ts";
-import { findLeader } from "#runtime/errands/incumbent.ts";
-import { Lookout, unlessMissing } from "#runtime/errands/lookout.ts";
+import { findLeader } from "#admin/incumbent.ts";
+import { Lookout, unlessMissing } from "#admin/lookout.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
 import { findScope, type Scope } from "#runtime/scopes.ts";
 import type { LocalRegistry } from "./registry.ts";
@@ -55,7 +55,7 @@ export class HandOver {
 
   async #attempt(id: string): Promise<string | undefined> {
     const scope = this.#held.get(id);
-    const incumbent = scope?.engine.footprint?.incumbent;
+    const incumbent = scope?.engine.requirements?.incumbent;
     if (!scope || !incumbent) return undefined;
     try {
       // A mode that an operator sets meanwhile ends the wait.

@@ -3,11 +3,11 @@ import type { ModeName } from "#journal/records.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
 import type { Bridge } from "#infra/bridge/bridge.ts";
 import type { Ports } from "#runtime/ports.ts";
-import { isNeeded, LIST_FAILED, notServedNote } from "#runtime/refresh.ts";
-import { isRunning } from "#runtime/bridges.ts";
+import { isNeeded, LIST_FAILED, notServedNote } from "#runtime/watches/refresh.ts";
+import { isRunning } from "#runtime/watches/bridges.ts";
 import type { Scope } from "#runtime/scopes.ts";
-import { factsOf } from "#runtime/view.ts";
-import { watchId } from "#runtime/watches.ts";
+import { factsOf } from "#runtime/reconcile/view.ts";
+import { watchId } from "#runtime/watches/watches.ts";
 
 const POLL_MS = 100;
 const MEMBER_PATIENCE_MS = 10_000;

@@ -1,6 +1,6 @@
 import { engines } from "#engines/index.ts";
 import type { Table } from "#journal/store.ts";
-import { SetupError } from "#kube/errors.ts";
+import { SetupError } from "#util/errors.ts";
 import { systemClock as clock } from "#runtime/clock.ts";
 import { scopesOf } from "#runtime/scopes.ts";
 import type { Connections } from "./connections.ts";

@@ -5,7 +5,7 @@ import { readTextFile } from "#clusters/text-file.ts";
 import { hashToken, newToken } from "#clusters/tokens.ts";
 import { underLease } from "#journal/lease.ts";
 import type { Store } from "#journal/store.ts";
-import { FormatError, messageOf, SetupError } from "#kube/errors.ts";
+import { FormatError, messageOf, SetupError } from "#util/errors.ts";
 import { systemClock as clock } from "#runtime/clock.ts";
 import type { Log } from "#runtime/log.ts";
 import { unlessMissing, writePrivately } from "./data-folder.ts";

@@ -3,7 +3,7 @@ import { basename, dirname, join } from "node:path";
 import * as z from "zod";
 import type { SecretStore } from "#clusters/secrets.ts";
 import { readTextFile } from "#clusters/text-file.ts";
-import { codeOf, messageOf, SetupError } from "#kube/errors.ts";
+import { codeOf, messageOf, SetupError } from "#util/errors.ts";
 import { parseOneDocument } from "#kube/yaml.ts";
 
 const FlatMap = z.record(z.string(), z.string());

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { Level } from "level";
 import * as z from "zod";
 import { readTextFile } from "#clusters/text-file.ts";
-import { codeOf, messageOf, SetupError } from "#kube/errors.ts";
+import { codeOf, messageOf, SetupError } from "#util/errors.ts";
 import { noRoom, unlessMissing, writePrivately } from "./data-folder.ts";
 
 const SIZES_FILE = "sizes.json";

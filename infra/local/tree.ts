@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join, sep } from "node:path";
 import type { TreeFiles } from "#engines/sync/tree/files.ts";
-import { codeOf, messageOf, SetupError } from "#kube/errors.ts";
+import { codeOf, messageOf, SetupError } from "#util/errors.ts";
 
 const MAX_FILE_MEBIBYTES = 4;
 const MAX_TREE_MEBIBYTES = 256;

@@ -1,6 +1,6 @@
 import type { ModeName } from "#journal/records.ts";
 import { readSummary } from "#journal/summary.ts";
-import { messageOf, SetupError } from "#kube/errors.ts";
+import { messageOf, SetupError } from "#util/errors.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
 import { allScopes, type Scope } from "#runtime/scopes.ts";
 import { ScopeWebhooks } from "#runtime/webhooks/scope-webhooks.ts";

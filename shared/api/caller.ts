@@ -1,7 +1,7 @@
 import type { ShelvedRegistry } from "#clusters/shelved-registry.ts";
 import { hashToken, type Role } from "#clusters/tokens.ts";
 import { HttpError, type HttpEvent } from "#http/errors.ts";
-import type { MaySee } from "#insight";
+import type { MaySee } from "#contract/reporting.ts";
 
 export interface Caller {
   /** The name of its token. */

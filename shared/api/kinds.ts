@@ -1,7 +1,7 @@
-import type { Engine } from "#engine";
+import type { Engine } from "#contract/engine.ts";
 import { HttpError } from "#http/errors.ts";
-import type { Kind } from "#insight";
-import { didYouMean } from "#kube/nearest.ts";
+import type { Kind } from "#contract/reporting.ts";
+import { didYouMean } from "#util/nearest.ts";
 
 /** kubectl's short names for the built-in kinds that are most often applied or synced. */
 const SHORT_NAMES = new Map(
@@ -51,7 +51,7 @@ export function unknownKind(engines: readonly Engine[], typed: string): HttpErro
 }
 
 function kindsOf(engines: readonly Engine[]): Kind[] {
-  return engines.flatMap(({ insight }) => insight?.kinds ?? []);
+  return engines.flatMap(({ reporting }) => reporting?.kinds ?? []);
 }
 
 function spellingsOf({ kind, plural, short = [] }: Kind): string[] {

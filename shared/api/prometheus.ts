@@ -1,5 +1,5 @@
-import type { Family, Sample } from "#insight";
-import { groupBy } from "#kube/group-by.ts";
+import type { Family, Sample } from "#contract/reporting.ts";
+import { groupBy } from "#util/group-by.ts";
 
 /** Prometheus's text format. A histogram comes as `countingFor` stores it: a sum, and each bucket's own count. */
 export function exposition(families: readonly Family[], samples: readonly Sample[]): string {

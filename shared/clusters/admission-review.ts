@@ -2,9 +2,9 @@ import { isDeepStrictEqual } from "node:util";
 import { createPatch } from "rfc6902";
 import type { VoidableDiff } from "rfc6902/diff.js";
 import * as z from "zod";
-import type { Verdict } from "#engine";
+import type { Verdict } from "#contract/engine.ts";
 import { describeFieldErrors, type FieldError } from "#kube/field-errors.ts";
-import { stringifyJson } from "#kube/json.ts";
+import { stringifyJson } from "#util/json.ts";
 
 /** A review holds an object twice, and etcd stores at most 1.5 MiB of one. */
 export const MAX_REVIEW_BYTES = 4 * 2 ** 20;

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Answer, Io, Served } from "#engine";
+import type { Answer, Io, Served } from "#contract/engine.ts";
 import { type ApiReply, type ClusterApi, isSuccess, pathOf } from "./api.ts";
 import { refusalOf } from "./refusal.ts";
 

@@ -1,7 +1,7 @@
 import { win32 } from "node:path";
 import { parseArgs } from "node:util";
 import * as z from "zod";
-import { describeIssue } from "#kube/errors.ts";
+import { describeIssue } from "#util/errors.ts";
 
 const Exec = z.object({
   command: z.string(),

@@ -2,8 +2,8 @@ import type { RequestOptions } from "node:https";
 import { dirname, resolve } from "node:path";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import * as z from "zod";
-import { messageOf, SetupError } from "#kube/errors.ts";
-import { isRecord } from "#kube/json.ts";
+import { messageOf, SetupError } from "#util/errors.ts";
+import { isRecord } from "#util/json.ts";
 import { parseOneDocument } from "#kube/yaml.ts";
 import { readTextFile } from "./text-file.ts";
 

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import type { Answer } from "#engine";
-import { isRecord } from "#kube/json.ts";
+import type { Answer } from "#contract/engine.ts";
+import { isRecord } from "#util/json.ts";
 import { type ApiReply, type ApiRequest, type ClusterApi, isSuccess, pathOf, REPLY_TOO_LARGE } from "./api.ts";
 import type { WatchOrder } from "./bridge-protocol.ts";
 import { LiveObject, ResourceVersion } from "./live-object.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { cutBelow, isRecord, nestsDeeperThan, parseJson } from "#kube/json.ts";
+import { cutBelow, isRecord, nestsDeeperThan, parseJson } from "#util/json.ts";
 
 /** An API server takes 10,000 levels, which is more than the stack holds. */
 export const MAX_NESTING = 1000;

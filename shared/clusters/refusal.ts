@@ -1,8 +1,8 @@
 import { STATUS_CODES } from "node:http";
 import * as z from "zod";
-import type { Refusal } from "#engine";
+import type { Refusal } from "#contract/engine.ts";
 import type { Resource } from "#kube/object.ts";
-import { listOf } from "#kube/words.ts";
+import { listOf } from "#util/words.ts";
 import type { ApiReply } from "./api.ts";
 import { knownCause } from "./known-causes.ts";
 

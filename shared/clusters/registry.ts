@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { describeIssue, FormatError } from "#kube/errors.ts";
-import { isRecord } from "#kube/json.ts";
+import { describeIssue, FormatError } from "#util/errors.ts";
+import { isRecord } from "#util/json.ts";
 import { parseOneDocument } from "#kube/yaml.ts";
 import { BridgeKey } from "./bridge-protocol.ts";
 

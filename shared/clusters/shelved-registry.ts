@@ -1,4 +1,4 @@
-import { FormatError, messageOf } from "#kube/errors.ts";
+import { FormatError, messageOf } from "#util/errors.ts";
 import { Kept } from "./kept.ts";
 import { ClusterRecord, parseRecord, type Registry } from "./registry.ts";
 import { TokenRecord } from "./tokens.ts";

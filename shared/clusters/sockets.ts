@@ -1,7 +1,7 @@
 import type http from "node:http";
 import type https from "node:https";
 import { createSecureContext } from "node:tls";
-import { digest, isRecord } from "#kube/json.ts";
+import { digest, isRecord } from "#util/json.ts";
 import { Kept } from "./kept.ts";
 
 /** Credentials expire, but reading them for each request of a burst would cost as much as sending it. */

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { describeIssue } from "#kube/errors.ts";
-import { isRecord } from "#kube/json.ts";
+import { describeIssue } from "#util/errors.ts";
+import { isRecord } from "#util/json.ts";
 import { parseOneDocument } from "#kube/yaml.ts";
 import { type EksIdentity, eksIdentity, requireEksServer } from "./eks-stanza.ts";
 

@@ -1,5 +1,5 @@
-import type { WebhookEntry } from "#engine";
-import type { JsonObject } from "#kube/json.ts";
+import type { WebhookEntry } from "#contract/engine.ts";
+import type { JsonObject } from "#util/json.ts";
 import type { Resource } from "#kube/object.ts";
 
 const apiVersion = "admissionregistration.k8s.io/v1";

@@ -1,4 +1,4 @@
-import type { Engine } from "#engine";
+import type { Engine } from "#contract/engine.ts";
 import { addons } from "./addons/index.ts";
 import { quota } from "./quota/index.ts";
 import { sync } from "./sync/index.ts";

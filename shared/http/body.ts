@@ -1,7 +1,7 @@
 import type * as z from "zod";
 import { MAX_NESTING, parseCarrier } from "#clusters/live-object.ts";
-import { describeIssue } from "#kube/errors.ts";
-import { cutBelow, parseJson } from "#kube/json.ts";
+import { describeIssue } from "#util/errors.ts";
+import { cutBelow, parseJson } from "#util/json.ts";
 import { HttpError, type HttpEvent } from "./errors.ts";
 
 export function readBody({ body = "", isBase64Encoded, requestContext }: HttpEvent, maxBytes: number): Buffer {

@@ -1,6 +1,6 @@
 import { CLUSTER_HEADER, isSignedWith } from "#clusters/bridge-protocol.ts";
 import type { ClusterRecord } from "#clusters/registry.ts";
-import { clusterWithKey, type KeyPorts } from "#runtime/keys.ts";
+import { clusterWithKey, type KeyPorts } from "#runtime/ingest/keys.ts";
 import { HttpError, type HttpEvent } from "./errors.ts";
 
 /** The cluster whose key signed the body. Every refusal reads alike, so it does not tell which clusters exist. */

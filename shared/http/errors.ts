@@ -1,6 +1,6 @@
 import type middy from "@middy/core";
 import type { APIGatewayProxyEventV2, APIGatewayProxyStructuredResultV2 } from "aws-lambda";
-import { FormatError, messageOf } from "#kube/errors.ts";
+import { FormatError, messageOf } from "#util/errors.ts";
 import type { Log } from "#runtime/log.ts";
 
 export type HttpEvent = APIGatewayProxyEventV2;

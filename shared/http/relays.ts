@@ -10,8 +10,8 @@ import {
   sightingOf,
   WholeObject,
 } from "#clusters/relay-protocol.ts";
-import { mayBeRounded } from "#kube/json.ts";
-import { clusterWithKey, type KeyPorts } from "#runtime/keys.ts";
+import { mayBeRounded } from "#util/json.ts";
+import { clusterWithKey, type KeyPorts } from "#runtime/ingest/keys.ts";
 import { checked, parseEvents } from "./body.ts";
 import { HttpError, type HttpEvent } from "./errors.ts";
 

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import type { Engine } from "#engine";
-import type { Route } from "#runtime/review.ts";
+import type { Engine } from "#contract/engine.ts";
+import type { Route } from "#runtime/webhooks/review.ts";
 import { HttpError, type HttpEvent } from "./errors.ts";
 
 const Segments = z.tuple([z.string(), z.string(), z.enum(["mutate", "validate", "probe"])]);

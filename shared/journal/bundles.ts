@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import * as z from "zod";
-import type { Bundle } from "#engine";
-import type { Json } from "#kube/json.ts";
+import type { Bundle } from "#contract/engine.ts";
+import type { Json } from "#util/json.ts";
 import { MAX_ENTRY_BYTES, paced } from "./entries.ts";
 import { Bytes, compress, decompress, FORMAT, parseStored, requireFormat } from "./format.ts";
 import { type Store, sortable, type Table } from "./store.ts";

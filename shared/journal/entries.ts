@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import * as z from "zod";
-import { describeIssue, FormatError } from "#kube/errors.ts";
+import { describeIssue, FormatError } from "#util/errors.ts";
 import { Bytes, compress, decompress, FORMAT, parseStored } from "./format.ts";
 import { JournalRecord } from "./records.ts";
 import { type Clock, type Range, type Store, sortable, type Table } from "./store.ts";

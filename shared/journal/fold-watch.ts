@@ -1,4 +1,4 @@
-import type { Fact } from "#engine";
+import type { Fact } from "#contract/engine.ts";
 import { compareVersions } from "#kube/object.ts";
 import type { Change, Gap, ListOpened } from "./records.ts";
 import { exists, type ListState, type ObjectState, type WatchState } from "./snapshot.ts";

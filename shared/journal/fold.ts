@@ -1,4 +1,4 @@
-import type { Fact } from "#engine";
+import type { Fact } from "#contract/engine.ts";
 import { objectKey } from "#kube/object.ts";
 import { addToCounters } from "./counters.ts";
 import type { Entry } from "./entries.ts";

@@ -1,7 +1,7 @@
 import { constants, gunzipSync, gzipSync } from "node:zlib";
 import * as z from "zod";
-import { FormatError } from "#kube/errors.ts";
-import type { Json } from "#kube/json.ts";
+import { FormatError } from "#util/errors.ts";
+import type { Json } from "#util/json.ts";
 import type { Attributes, Key, Table } from "./store.ts";
 
 /** The version of everything that is stored in the table. */

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import type { Fact } from "#engine";
-import { isRecord } from "#kube/json.ts";
+import type { Fact } from "#contract/engine.ts";
+import { isRecord } from "#util/json.ts";
 import { EngineJson } from "./format.ts";
 
 /** The schema hash in its watch's id vouches for a stored fact's shape. */

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { digest } from "#kube/json.ts";
+import { digest } from "#util/json.ts";
 import { Bytes, compress, decompress, EngineJson, FORMAT, parseStored } from "./format.ts";
 import type { Table } from "./store.ts";
 

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { formatTime } from "./time.ts";
+import { formatTime } from "#util/time.ts";
 
 export const Condition = z.object({
   type: z.string(),

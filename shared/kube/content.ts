@@ -1,4 +1,4 @@
-import { type Fields, isRecord, type JsonObject } from "./json.ts";
+import { type Fields, isRecord, type JsonObject } from "#util/json.ts";
 
 const TIMESTAMP = "lastTransitionTime";
 

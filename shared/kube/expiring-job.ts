@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Fields } from "./json.ts";
+import type { Fields } from "#util/json.ts";
 
 const ExpiringJob = z.object({
   apiVersion: z.literal("batch/v1"),

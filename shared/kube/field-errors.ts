@@ -1,6 +1,6 @@
 import type * as z from "zod";
-import { describePath } from "./errors.ts";
-import { stringifyJson } from "./json.ts";
+import { describePath } from "#util/errors.ts";
+import { stringifyJson } from "#util/json.ts";
 
 const MAX_VALUE_LENGTH = 300;
 const MAX_CHOICES = 20;

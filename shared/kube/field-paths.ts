@@ -1,4 +1,4 @@
-import { type Fields, isRecord } from "./json.ts";
+import { type Fields, isRecord } from "#util/json.ts";
 import { own } from "./merge-rules.ts";
 
 /** The steps of a JSON pointer. In a list, `*` stands for every element. */

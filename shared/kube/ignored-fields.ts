@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { type FieldPath, mapAt, parsePointer, valueAt } from "./field-paths.ts";
-import type { Fields } from "./json.ts";
+import type { Fields } from "#util/json.ts";
 import { groupOf } from "./object.ts";
 
 // A manifest's value for an ignored field is used to create the object, and is neither applied nor compared afterwards.

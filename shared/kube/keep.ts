@@ -1,4 +1,4 @@
-import { type Fields, isRecord } from "./json.ts";
+import { type Fields, isRecord } from "#util/json.ts";
 
 const ARGO_OPTIONS = "argocd.argoproj.io/sync-options";
 const FLUX_PRUNE = "kustomize.toolkit.fluxcd.io/prune";

@@ -1,5 +1,5 @@
 import { mapAt, withoutFields } from "./field-paths.ts";
-import type { Fields } from "./json.ts";
+import type { Fields } from "#util/json.ts";
 import { groupOf } from "./object.ts";
 
 /**

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import * as z from "zod";
-import { compareText } from "./json.ts";
+import { compareText } from "#util/json.ts";
 
 export interface Resource {
   apiVersion: string;

@@ -1,4 +1,4 @@
-import { type Fields, isRecord } from "./json.ts";
+import { type Fields, isRecord } from "#util/json.ts";
 import { type Rule, ruleOf, typeOf } from "./merge-rules.ts";
 import type { Resource } from "./object.ts";
 

@@ -1,7 +1,7 @@
 import { sameContent } from "./content.ts";
 import { mapAt, valueAt } from "./field-paths.ts";
-import { goJson } from "./go-json.ts";
-import { type Fields, isRecord } from "./json.ts";
+import { goJson } from "#util/go-json.ts";
+import { type Fields, isRecord } from "#util/json.ts";
 import { own, type Rule, ruleOf, typeOf } from "./merge-rules.ts";
 import type { Resource } from "./object.ts";
 

@@ -1,5 +1,5 @@
 import { Composer, type CST, type Document, isScalar, Lexer, LineCounter, Parser, visit } from "yaml";
-import { messageOf } from "./errors.ts";
+import { messageOf } from "#util/errors.ts";
 
 /** Stops a file whose aliases nest from expanding without bound. */
 const MAX_ALIASES = 10_000;

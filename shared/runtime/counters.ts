@@ -1,5 +1,5 @@
-import type { Engine } from "#engine";
-import type { Family, Sample } from "#insight";
+import type { Engine } from "#contract/engine.ts";
+import type { Family, Sample } from "#contract/reporting.ts";
 import { parseSeries, seriesOf } from "#journal/counters.ts";
 import type { Counting } from "#journal/fold.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
@@ -8,8 +8,8 @@ export const WRITES_TOTAL = "tender_writes_total";
 export const FAILED_WRITES_TOTAL = "tender_failed_writes_total";
 
 /** A histogram is stored as its sum and, under `le`, the count of each bucket alone. */
-export function countingFor({ insight }: Engine): Counting {
-  const metrics = insight?.metrics;
+export function countingFor({ reporting }: Engine): Counting {
+  const metrics = reporting?.metrics;
   return function* (record, before) {
     if (record.type === "outcome" && record.status !== undefined) {
       yield [seriesOf(WRITES_TOTAL, {}), 1];

@@ -1,5 +1,5 @@
 import type { Mode } from "#journal/records.ts";
-import type { Run } from "./run.ts";
+import type { Run } from "./reconcile/run.ts";
 import { findScope } from "./scopes.ts";
 
 /** How long, and how often, a pass looks for an activation that its copy of the registry does not show yet. */

@@ -1,6 +1,6 @@
 import { CONFIGURATION_KINDS, configurationNames } from "#clusters/webhook-configuration.ts";
-import type { Engine } from "#engine";
-import type { Grant, Kinds } from "#footprint";
+import type { Engine } from "#contract/engine.ts";
+import type { Grant, Kinds } from "#contract/requirements.ts";
 
 /** A grant that may hold in one namespace only. */
 export type Permission = Grant & { namespace?: string };
@@ -29,8 +29,8 @@ const LEFTOVERS: Permission[] = [
   { group: "discovery.k8s.io", resources: ["endpointslices"], verbs: ["list"] },
 ];
 
-export function permissionsOf({ name, footprint, webhooks }: Engine): Permissions {
-  const { reads = [], lookups = [], writes = [], incumbent } = footprint ?? {};
+export function permissionsOf({ name, requirements, webhooks }: Engine): Permissions {
+  const { reads = [], lookups = [], writes = [], incumbent } = requirements ?? {};
   const allow = (...verbs: string[]) => reads.map((kinds: Kinds) => ({ ...kinds, verbs }));
   const own = { ...CONFIGURATIONS, names: Object.values(configurationNames(name)) };
   const leases = incumbent?.leases.map((lease) => lease.name) ?? [];

@@ -2,9 +2,9 @@ import * as z from "zod";
 import type { ClusterApi } from "#clusters/api.ts";
 import type { Registry } from "#clusters/registry.ts";
 import type { SecretStore } from "#clusters/secrets.ts";
-import type { Engine } from "#engine";
+import type { Engine } from "#contract/engine.ts";
 import type { Store } from "#journal/store.ts";
-import { Errand } from "./errands/protocol.ts";
+import { Errand } from "#admin/protocol.ts";
 import type { Log } from "./log.ts";
 
 /** A hint that a scope may have work. It can be lost, repeated or reordered. */

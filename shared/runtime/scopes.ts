@@ -1,7 +1,7 @@
 import type { ClusterRecord } from "#clusters/registry.ts";
-import type { Engine } from "#engine";
+import type { Engine } from "#contract/engine.ts";
 import type { Mode } from "#journal/records.ts";
-import { describeIssue } from "#kube/errors.ts";
+import { describeIssue } from "#util/errors.ts";
 import type { Resource } from "#kube/object.ts";
 import type { Ports } from "./ports.ts";
 

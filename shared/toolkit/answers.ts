@@ -1,6 +1,6 @@
 import type * as z from "zod";
-import type { Answer, Refusal } from "#engine";
-import { describeIssue } from "#kube/errors.ts";
+import type { Answer, Refusal } from "#contract/engine.ts";
+import { describeIssue } from "#util/errors.ts";
 
 /** Something that stops a task, or one of its objects. Its `message` is safe to journal. */
 export class Failure extends Error {

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import type { View, Watch } from "#engine";
-import { compareText } from "#kube/json.ts";
+import type { View, Watch } from "#contract/engine.ts";
+import { compareText } from "#util/json.ts";
 import { Metadata, type Resource } from "#kube/object.ts";
 
 /** A fact that only says when to look. A task then reads the object itself. */

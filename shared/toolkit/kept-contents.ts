@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { ClusterIo } from "#engine";
+import type { ClusterIo } from "#contract/engine.ts";
 import { keepMark } from "#kube/keep.ts";
 import { describeObject, type Resource } from "#kube/object.ts";
 import { parseAnswer, valueOf } from "./answers.ts";

@@ -1,8 +1,8 @@
 import * as z from "zod";
-import type { ClusterIo } from "#engine";
+import type { ClusterIo } from "#contract/engine.ts";
 import { type FieldPath, valueAt } from "#kube/field-paths.ts";
 import { ignoredFields, REPLICAS } from "#kube/ignored-fields.ts";
-import type { Fields } from "#kube/json.ts";
+import type { Fields } from "#util/json.ts";
 import { groupOf, type ObjectName } from "#kube/object.ts";
 import { parseAnswer, valueOf, wasRefusedWith } from "./answers.ts";
 

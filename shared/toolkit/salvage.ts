@@ -1,5 +1,5 @@
 import type * as z from "zod";
-import type { Fact } from "#engine";
+import type { Fact } from "#contract/engine.ts";
 
 const salvages = new WeakMap<z.ZodType, z.ZodType<Fact>>();
 

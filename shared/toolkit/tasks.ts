@@ -1,7 +1,7 @@
 import type * as z from "zod";
-import type { Facts, Io, Task } from "#engine";
-import type { Json } from "#kube/json.ts";
-import { Cache } from "./cache.ts";
+import type { Facts, Io, Task } from "#contract/engine.ts";
+import type { Json } from "#util/json.ts";
+import { Cache } from "#util/cache.ts";
 
 const LANES = 8;
 

@@ -14,12 +14,12 @@ export function shownSeats() {
     message: data?.filler ?? "",
     hasFailed: data?.filler === "Fell" || undefined,
   });
-  const insight = {
+  const reporting = {
     kinds: [{ kind: "ConfigMap", plural: "configmaps", short: ["cm"], namespaced: true }],
-    rows: (sight) => sight.all(engine.guests).map(rowOf),
+    rows: (statusView) => statusView.all(engine.guests).map(rowOf),
     explain: () => undefined,
   };
-  return { ...engine, insight };
+  return { ...engine, reporting };
 }
 
 let version = 0;

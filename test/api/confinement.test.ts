@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { routes } from "#api/routes/index.ts";
 import { addons } from "#engines/addons/index.ts";
-import { redact } from "#engines/addons/insight/redact.ts";
+import { redact } from "#engines/addons/reporting/redact.ts";
 import { quota } from "#engines/quota/index.ts";
 import { sync } from "#engines/sync/index.ts";
 import { work } from "#engines/work/index.ts";
@@ -13,7 +13,7 @@ import { clusterQueue, flavor, job, localQueue, namespace } from "#test/engines/
 import { planRig, workOf } from "#test/support/planning.ts";
 import { deliverWake } from "#test/support/ports.ts";
 import { bundleOf, configMap, pushOf } from "#test/support/sync/namespaces.ts";
-import { memoryApi } from "./plan/memory-api.ts";
+import { memoryApi } from "#test/planner/memory-api.ts";
 
 const THEIRS = "planted";
 const theirs = (object) => ({ ...object, metadata: { ...object.metadata, namespace: THEIRS } });

@@ -5,7 +5,7 @@ import { engines } from "#engines/index.ts";
 import { adapters } from "#engines/quota/jobs/adapters.ts";
 import { groupOf } from "#kube/object.ts";
 
-const PARTS = ["watches", "decide", "webhooks", "insight", "foresight", "footprint"];
+const PARTS = ["watches", "decide", "webhooks", "reporting", "preview", "requirements"];
 const NO_FACTS = { cluster: "m1", memos: new Map(), all: () => [], isServed: () => true };
 
 test("each folder in shared/engines is registered in its index.ts, under the folder's name", () => {
@@ -29,9 +29,9 @@ describe.each(engines)("the engine $name", (engine) => {
     expect(engine.settings.safeParse({}).error).toBeUndefined();
   });
 
-  test("lists the schema of each watch in `schemas`, and its resource in `footprint.reads`", () => {
+  test("lists the schema of each watch in `schemas`, and its resource in `requirements.reads`", () => {
     const isRead = ({ apiVersion, plural, on }) =>
-      engine.footprint?.reads.some(
+      engine.requirements?.reads.some(
         (kinds) =>
           kinds.on === on &&
           [groupOf(apiVersion), "*"].includes(kinds.group) &&

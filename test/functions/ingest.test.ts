@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { MAX_BATCH_BYTES, newBridgeKey, signBatch } from "#clusters/bridge-protocol.ts";
 import { appendAtEnd } from "#journal/entries.ts";
 import { publishSummary } from "#journal/summary.ts";
-import { publishedForm } from "#runtime/watches.ts";
+import { publishedForm } from "#runtime/watches/watches.ts";
 import { versions, watches } from "#test/support/records.ts";
 import { testRig } from "#test/support/rig.ts";
 import { seats } from "#test/support/seats.ts";

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { applyPatch } from "rfc6902";
 import { expect, test } from "vitest";
-import { Duration } from "#kube/duration.ts";
-import { cutBelow, parseJson, stringifyJson } from "#kube/json.ts";
+import { Duration } from "#util/duration.ts";
+import { cutBelow, parseJson, stringifyJson } from "#util/json.ts";
 import { patched } from "#kube/patch.ts";
 import { parseQuantity, Quantity } from "#kube/quantity.ts";
 import { matchesQuery, matchesSelector } from "#kube/selectors.ts";

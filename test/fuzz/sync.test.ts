@@ -4,7 +4,7 @@ import { stringify } from "yaml";
 import { plain } from "#engines/sync/manifests/exact.ts";
 import { attempt, Flaw } from "#engines/sync/manifests/flaw.ts";
 import { parseYaml } from "#engines/sync/manifests/yaml.ts";
-import { compile } from "#engines/sync/templates/render.ts";
+import { compile } from "#jinja/render.ts";
 import { check, soupOf } from "./cases.ts";
 
 const read = (text) => attempt(() => parseYaml(text, "manifest"));

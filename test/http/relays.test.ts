@@ -4,7 +4,7 @@ import { ingest, ingestFromBus } from "#functions/ingest.ts";
 import { appendAtEnd } from "#journal/entries.ts";
 import { readRunningWatches } from "#journal/heartbeat.ts";
 import { publishSummary } from "#journal/summary.ts";
-import { publishedForm } from "#runtime/watches.ts";
+import { publishedForm } from "#runtime/watches/watches.ts";
 import { busEvent, cloudEvent, urlEvent } from "#test/support/aws/events.ts";
 import { versions, watches } from "#test/support/records.ts";
 import { testRig } from "#test/support/rig.ts";

@@ -2,7 +2,7 @@
 // `engine` narrows the search.
 const FOLD = "test/journal/fold.test.ts";
 const JOURNAL = "test/journal/journal.test.ts";
-const WATCHES = "test/runtime/watches.test.ts";
+const WATCHES = "test/runtime/watches/watches.test.ts";
 
 const PREEMPTION_RULES = [
   {
@@ -45,14 +45,14 @@ const PREEMPTION_RULES = [
 const CLAIM_RULES = [
   {
     rule: "Claim 1: it is sent only once journalled",
-    file: "shared/runtime/claims.ts",
+    file: "shared/runtime/writes/claims.ts",
     find: "if (isOpen) ",
     put: "",
     engine: "quota",
   },
   {
     rule: "Claim 1: it counts as spent",
-    file: "shared/runtime/view.ts",
+    file: "shared/runtime/reconcile/view.ts",
     find: "sourceOf(claim.watch) === source",
     put: "false",
     engine: "quota",
@@ -66,7 +66,7 @@ const CLAIM_RULES = [
   },
   {
     rule: "Claim 2: it is sent once",
-    file: "shared/runtime/claims.ts",
+    file: "shared/runtime/writes/claims.ts",
     find: "const { answer, outcome, changes } = await run.executor.write(write, watches);",
     put: `const first = await run.executor.write(write, watches);
       const isKnown = first.answer.ok || wasRefused(first.answer);
@@ -75,14 +75,14 @@ const CLAIM_RULES = [
   },
   {
     rule: "Claim 2: it is conditional on its target's version",
-    file: "shared/runtime/requests.ts",
+    file: "shared/runtime/writes/requests.ts",
     find: "isVersioned ?",
     put: "isVersioned && !write.spends ?",
     engine: "addons",
   },
   {
     rule: "Claim 3: only a 4xx releases it unseen",
-    file: "shared/runtime/claims.ts",
+    file: "shared/runtime/writes/claims.ts",
     find: "answer.ok || !wasRefused(answer)",
     put: "answer.ok",
     engine: "quota",
@@ -96,14 +96,14 @@ const CLAIM_RULES = [
   },
   {
     rule: "Claim 4: an unknown outcome is fenced",
-    file: "shared/runtime/dispatch.ts",
+    file: "shared/runtime/writes/dispatch.ts",
     find: "if (!fence || ",
     put: "if (true || ",
     engine: "quota",
   },
   {
     rule: "Claim 4: it stays charged if the fence fails",
-    file: "shared/runtime/dispatch.ts",
+    file: "shared/runtime/writes/dispatch.ts",
     find: "{ ...outcome, subject }",
     put: `{ ...outcome, subject }, { type: "claim-refused", id: claim.id, watch: claim.watch, key: objectKey(claim.target) }`,
     engine: "quota",
@@ -124,7 +124,7 @@ const CLAIM_RULES = [
   },
   {
     rule: "Claim 5: its watch has no selector",
-    file: "shared/runtime/watches.ts",
+    file: "shared/runtime/watches/watches.ts",
     find: "watch.selector === undefined &&",
     put: "",
     test: WATCHES,
@@ -319,14 +319,14 @@ const JOURNAL_RULES = [
   },
   {
     rule: "A watch has its own namespace and selector",
-    file: "shared/runtime/watches.ts",
+    file: "shared/runtime/watches/watches.ts",
     find: "group, namespace, name, selector }",
     put: "group }",
     test: WATCHES,
   },
   {
     rule: "A changed schema is another watch",
-    file: "shared/runtime/watches.ts",
+    file: "shared/runtime/watches/watches.ts",
     find: ", schema: schemaHash(schema) })",
     put: " })",
     test: WATCHES,
@@ -353,17 +353,17 @@ const JOURNAL_RULES = [
   },
   {
     rule: "A write's answer is folded as a fact",
-    file: "shared/runtime/executor.ts",
+    file: "shared/runtime/writes/executor.ts",
     find: "return changesFor(written)",
     put: "return []",
-    test: "test/runtime/executor.test.ts",
+    test: "test/runtime/writes/executor.test.ts",
   },
   {
     rule: "A conflict with an earlier version is a gap",
-    file: "shared/runtime/executor.ts",
+    file: "shared/runtime/writes/executor.ts",
     find: "return isRewound ?",
     put: "return false ?",
-    test: "test/runtime/executor.test.ts",
+    test: "test/runtime/writes/executor.test.ts",
   },
   {
     rule: "A list replaces facts of any version",
@@ -401,7 +401,7 @@ const JOURNAL_RULES = [
   },
   {
     rule: "A Workload that is unreadable when first seen is charged",
-    file: "shared/runtime/facts.ts",
+    file: "shared/runtime/watches/facts.ts",
     find: "return lenient ? {",
     put: "return false ? {",
     test: "test/engines/quota/unreadable.test.ts",
@@ -443,21 +443,21 @@ const JOURNAL_RULES = [
   },
   {
     rule: "A task reads on another cluster only what its bundle names",
-    file: "shared/runtime/foreign-reads.ts",
+    file: "shared/runtime/tasks/foreign-reads.ts",
     find: "read.namespace === namespace &&",
     put: "",
-    test: "test/runtime/foreign-reads.test.ts",
+    test: "test/runtime/tasks/foreign-reads.test.ts",
   },
   {
     rule: "Facts keep only listed fields",
-    file: "shared/runtime/facts.ts",
+    file: "shared/runtime/watches/facts.ts",
     find: "JSON.stringify(data)",
     put: "JSON.stringify({ ...data, annotations: withoutBookkeeping(object).metadata.annotations })",
     engine: "quota",
   },
   {
     rule: "An entry holds no write's body",
-    file: "shared/runtime/executor.ts",
+    file: "shared/runtime/writes/executor.ts",
     find: "hash: writeHash(write)",
     put: "hash: JSON.stringify(write.body ?? {})",
     engine: "work",

@@ -3,7 +3,7 @@ import { appendAtEnd } from "#journal/entries.ts";
 import { publishSummary, readSummary } from "#journal/summary.ts";
 import { tagOf } from "#kube/object.ts";
 import { clusterOf, scopesOf } from "#runtime/scopes.ts";
-import { publishedForm, watchId } from "#runtime/watches.ts";
+import { publishedForm, watchId } from "#runtime/watches/watches.ts";
 import { versions, watches } from "#test/support/records.ts";
 import { testRig } from "#test/support/rig.ts";
 import { CONFIG_MAPS, seats } from "#test/support/seats.ts";

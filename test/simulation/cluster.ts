@@ -1,6 +1,6 @@
 import { isSuccess, MERGE_PATCH, pathOf } from "#clusters/api.ts";
 import { describeObject } from "#kube/object.ts";
-import { formatTime } from "#kube/time.ts";
+import { formatTime } from "#util/time.ts";
 import { ApiServer, FOREGROUND, ORPHAN } from "./stand-ins/api-server.ts";
 import { typeOf } from "./stand-ins/kinds.ts";
 import { Webhooks } from "./stand-ins/webhooks.ts";

@@ -2,7 +2,7 @@ import { ingest } from "#functions/ingest.ts";
 import { reconcile } from "#functions/reconcile.ts";
 import { resync } from "#functions/resync.ts";
 import { webhook } from "#functions/webhook.ts";
-import { RESYNC_EVERY_MS } from "#runtime/resync.ts";
+import { RESYNC_EVERY_MS } from "#runtime/reconcile/resync.ts";
 import { storedSecret } from "./checks/secrecy.ts";
 import { faultyApi, faultyTable, INJECTED } from "./network.ts";
 import { Process } from "./process.ts";

@@ -1,10 +1,10 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { sightOf } from "#api/reading/sight.ts";
+import { statusViewOf } from "#api/reading/status-view.ts";
 import { work } from "#engines/work/index.ts";
 import { CRD_SETS } from "#infra/local/sandbox/crds/index.ts";
-import { formatTime } from "#kube/time.ts";
+import { formatTime } from "#util/time.ts";
 import { allScopes } from "#runtime/scopes.ts";
 import { testHost } from "#test/support/host.ts";
 import { kube, testSandbox, tokenFor } from "#test/support/sandbox.ts";
@@ -37,9 +37,9 @@ function shop({ object }) {
 async function member() {
   let token;
   const rig = await workRig(sandbox, { handle: (_request, send) => send({ token }) });
-  const sight = async () => {
+  const view = async () => {
     const scope = (await allScopes(rig.ports)).find(({ id }) => id === rig.scope);
-    return sightOf(scope, await rig.snapshot(), rig.clock.now());
+    return statusViewOf(scope, await rig.snapshot(), rig.clock.now());
   };
   const switchTo = (mode) => {
     token = mode === "active" ? undefined : readOnly;
@@ -47,10 +47,10 @@ async function member() {
     rig.setMode(mode);
     return rig.converge();
   };
-  const row = async () => work.insight.rows(await sight())[0];
+  const row = async () => work.reporting.rows(await view())[0];
   const wishes = async () =>
-    [...(await sight()).notes.values()].flat().map(({ subject, reason }) => `${reason} ${subject.split("/")[0]}`);
-  const explain = async (subject, maySee = () => true) => work.insight.explain(await sight(), subject, maySee);
+    [...(await view()).notes.values()].flat().map(({ subject, reason }) => `${reason} ${subject.split("/")[0]}`);
+  const explain = async (subject, maySee = () => true) => work.reporting.explain(await view(), subject, maySee);
   return { ...rig, switchTo, row, wishes, explain };
 }
 

@@ -9,7 +9,7 @@ import { work } from "#engines/work/index.ts";
 import { INSTALLATIONS, playAgents } from "#infra/local/sandbox/fleet/agents.ts";
 import { isTrue } from "#kube/conditions.ts";
 import { describeObject } from "#kube/object.ts";
-import { readOnly } from "#test/api/plan/memory-api.ts";
+import { readOnly } from "#test/planner/memory-api.ts";
 import * as fleet from "#test/engines/addons/builders.ts";
 import * as build from "#test/engines/quota/builders.ts";
 import { asYaml, planRig, workOf } from "#test/support/planning.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { digest } from "#kube/json.ts";
+import { digest } from "#util/json.ts";
 import { syncSandbox } from "#test/support/sync/sandbox.ts";
 import { configMap, workload } from "#test/support/sync/namespaces.ts";
 

@@ -5,7 +5,7 @@ import { promisify } from "node:util";
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { threeWayPatch } from "#kube/three-way.ts";
-import { requestFor } from "#runtime/requests.ts";
+import { requestFor } from "#runtime/writes/requests.ts";
 import { kube, testSandbox } from "#test/support/sandbox.ts";
 
 const CASES = 50;

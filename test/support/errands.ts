@@ -1,4 +1,4 @@
-import { writeResult } from "#runtime/errands/ask.ts";
+import { writeResult } from "#admin/ask.ts";
 
 /** Stands in for `reconcile` behind a `testApi`: each errand gets the result that `answer` gives, and is kept. */
 export function answerErrands({ ports }, answer = (_errand) => ({ findings: [] })) {

@@ -1,9 +1,9 @@
-import { parseSubject } from "#insight";
+import { parseSubject } from "#contract/reporting.ts";
 import { factAfter } from "#journal/fold-watch.ts";
-import { isRecord, parseJson, stringifyJson } from "#kube/json.ts";
+import { isRecord, parseJson, stringifyJson } from "#util/json.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
-import { formatTime, parseTime } from "#kube/time.ts";
-import { changeOf } from "#runtime/facts.ts";
+import { formatTime, parseTime } from "#util/time.ts";
+import { changeOf } from "#runtime/watches/facts.ts";
 
 export const START = "2026-01-01T00:00:00Z";
 export const MAX_PASSES = 50;
@@ -105,13 +105,13 @@ export class MemoryCluster {
     };
   }
 
-  /** As the API shows it to the engine's insight. */
-  sight(mode = "active") {
+  /** As the API shows it to the engine's reporting. */
+  statusView(mode = "active") {
     return { ...this.view((facts) => facts), mode, isObserving: mode !== "active", notes: new Map() };
   }
 
   rows(mode?) {
-    return this.#engine.insight.rows(this.sight(mode));
+    return this.#engine.reporting.rows(this.statusView(mode));
   }
 
   row(name, mode?) {
@@ -121,7 +121,7 @@ export class MemoryCluster {
   /** `sees` confines the caller to these namespaces. */
   explain(name, { mode, sees } = {}) {
     const maySee = (namespace) => sees?.includes(namespace) ?? true;
-    return this.#engine.insight.explain(this.sight(mode), parseSubject(this.subjectOf(name)), maySee);
+    return this.#engine.reporting.explain(this.statusView(mode), parseSubject(this.subjectOf(name)), maySee);
   }
 
   /** Opens the claims among the writes, and sends nothing. */

@@ -4,7 +4,7 @@ import { reconcile } from "#functions/reconcile.ts";
 import { lambdaContext } from "#infra/local/lambda-context.ts";
 import { kube } from "#infra/local/sandbox/kube.ts";
 import { describeObject } from "#kube/object.ts";
-import { requestRelist } from "#runtime/resync.ts";
+import { requestRelist } from "#runtime/reconcile/resync.ts";
 import { allScopes } from "#runtime/scopes.ts";
 import { MemoryTable, tablePort } from "#test/simulation/stand-ins/table.ts";
 import { testApi } from "./api.ts";

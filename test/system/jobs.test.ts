@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
 import { isTrue } from "#kube/conditions.ts";
-import { formatTime } from "#kube/time.ts";
+import { formatTime } from "#util/time.ts";
 import * as build from "#test/engines/quota/builders.ts";
 import { realQueue } from "#test/support/queues.ts";
 import { intercept, testRig } from "#test/support/rig.ts";

@@ -3,7 +3,7 @@ import { isSuccess } from "#clusters/api.ts";
 import { Connection } from "#clusters/connection.ts";
 import { parseKubeconfig } from "#clusters/kubeconfig.ts";
 import { LOOPBACK } from "#infra/local/loopback.ts";
-import { SetupError } from "#kube/errors.ts";
+import { SetupError } from "#util/errors.ts";
 import { type Credentials, kubeconfigFor, writeCredentials } from "./credentials.ts";
 import { apiServerFlags, controllerManagerFlags, etcdFlags, type PortNumbers } from "./flags.ts";
 import { poll } from "./poll.ts";

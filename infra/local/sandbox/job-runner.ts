@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { Metadata } from "#kube/object.ts";
-import { formatTime } from "#kube/time.ts";
+import { formatTime } from "#util/time.ts";
 import { type Kube, KubeError, type KubeObject } from "./kube.ts";
 import { repeat } from "./poll.ts";
 

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { APPLY_PATCH, type ApiRequest, type ClusterApi, isSuccess, MERGE_PATCH, pathOf } from "#clusters/api.ts";
 import { Discovery } from "#clusters/discovery.ts";
 import { groupOf, type ObjectName } from "#kube/object.ts";
-import { formatTime } from "#kube/time.ts";
+import { formatTime } from "#util/time.ts";
 
 const CONFLICT_ATTEMPTS = 20;
 const JSON_PATCH = "application/json-patch+json";

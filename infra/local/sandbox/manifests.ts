@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { readTextFile } from "#clusters/text-file.ts";
-import { describeIssue, messageOf, SetupError } from "#kube/errors.ts";
+import { describeIssue, messageOf, SetupError } from "#util/errors.ts";
 import { parseDocuments } from "#kube/yaml.ts";
 import { KubeObject } from "./kube.ts";
 

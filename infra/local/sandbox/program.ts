@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { messageOf } from "#kube/errors.ts";
+import { messageOf } from "#util/errors.ts";
 
 const TAIL_LINES = 3;
 const TAIL_CHARACTERS = 600;

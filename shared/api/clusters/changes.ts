@@ -3,7 +3,7 @@ import { HttpError } from "#http/errors.ts";
 import { appendAtEnd } from "#journal/entries.ts";
 import { underLease } from "#journal/lease.ts";
 import type { ModeName } from "#journal/records.ts";
-import { ask } from "#runtime/errands/ask.ts";
+import { ask } from "#admin/ask.ts";
 import { type Scope, scopesOf } from "#runtime/scopes.ts";
 import type { Context } from "../route.ts";
 

@@ -1,12 +1,12 @@
-import { WANTED } from "#engine";
+import { WANTED } from "#contract/engine.ts";
 import { isHealthy } from "#journal/heartbeat.ts";
-import { groupBy } from "#kube/group-by.ts";
-import { compareText } from "#kube/json.ts";
-import { formatAge } from "#kube/time.ts";
-import type { Finding } from "#runtime/errands/protocol.ts";
-import { isNeeded, LIST_FAILED, SCOPE_SUBJECT } from "#runtime/refresh.ts";
+import { groupBy } from "#util/group-by.ts";
+import { compareText } from "#util/json.ts";
+import { formatAge } from "#util/time.ts";
+import type { Finding } from "#admin/protocol.ts";
+import { isNeeded, LIST_FAILED, SCOPE_SUBJECT } from "#runtime/watches/refresh.ts";
 import { clusterOf, type Scope } from "#runtime/scopes.ts";
-import { watchId } from "#runtime/watches.ts";
+import { watchId } from "#runtime/watches/watches.ts";
 import type { Confinement } from "../confinement.ts";
 import type { Reading } from "../reading/reader.ts";
 import type { Context } from "../route.ts";
@@ -24,14 +24,14 @@ export async function liveFindings(context: Context, scope: Scope): Promise<Find
 }
 
 /** Why the scope has nothing to decide on, where its cluster lacks the engine's kinds. */
-export function whyNotServed({ sight }: Reading): string | undefined {
-  return sight.notes.get(SCOPE_SUBJECT)?.find(({ reason }) => reason !== LIST_FAILED)?.message;
+export function whyNotServed({ statusView }: Reading): string | undefined {
+  return statusView.notes.get(SCOPE_SUBJECT)?.find(({ reason }) => reason !== LIST_FAILED)?.message;
 }
 
 /** The checks that the journal can answer. */
 export function journalFindings(reading: Reading, confinement: Confinement): Finding[] {
-  const { scope, sight, asOf } = reading;
-  const failed = sight.notes.get(SCOPE_SUBJECT)?.find(({ reason }) => reason === LIST_FAILED);
+  const { scope, statusView, asOf } = reading;
+  const failed = statusView.notes.get(SCOPE_SUBJECT)?.find(({ reason }) => reason === LIST_FAILED);
   if (!failed && asOf !== undefined) {
     return [bridge(reading), ...features(reading, confinement), ...divergence(reading, confinement)];
   }
@@ -40,20 +40,20 @@ export function journalFindings(reading: Reading, confinement: Confinement): Fin
   return [{ check: "reachability", status: "failed", message, remedy }, bridge(reading)];
 }
 
-function bridge({ scope, snapshot, sight, heartbeat }: Reading): Finding {
+function bridge({ scope, snapshot, statusView, heartbeat }: Reading): Finding {
   const check = "bridge";
   const apply = `apply the output of: tender cluster manifests ${scope.cluster}`;
   if (!heartbeat) {
     const message = "No bridge has reported, so changes are noticed only every five minutes.";
     return { check, status: "failed", message, remedy: `Create the bridge's Secret, and ${apply}` };
   }
-  const age = formatAge(sight.now - heartbeat.at);
-  if (!isHealthy(heartbeat, sight.now)) {
+  const age = formatAge(statusView.now - heartbeat.at);
+  if (!isHealthy(heartbeat, statusView.now)) {
     const remedy = "Read its log: kubectl -n tender-system logs deployment/tender-bridge";
     return { check, status: "failed", message: `The bridge has been silent for ${age}.`, remedy };
   }
   const unwatched = scope.engine
-    .watches(sight)
+    .watches(statusView)
     .filter((watch) => isNeeded(watch) && clusterOf(scope, watch.resource) === scope.cluster)
     .filter((watch) => snapshot.watches.get(watchId(watch))?.list?.served && !heartbeat.watching.has(watchId(watch)));
   if (unwatched.length === 0) return { check, status: "passed", message: `The bridge reported ${age} ago.` };
@@ -61,12 +61,12 @@ function bridge({ scope, snapshot, sight, heartbeat }: Reading): Finding {
   return { check, status: "warning", message, remedy: `If that lasts, it lacks RBAC, so ${apply}` };
 }
 
-function features({ scope, sight }: Reading, confinement: Confinement): Finding[] {
-  const unsupported = scope.engine.footprint?.unsupported?.(sight);
+function features({ scope, statusView }: Reading, confinement: Confinement): Finding[] {
+  const unsupported = scope.engine.requirements?.unsupported?.(statusView);
   if (!unsupported) return [];
   const check = "features";
   if (unsupported.length === 0) return [{ check, status: "passed", message: "Nothing needs what Tender lacks." }];
-  const incumbent = scope.engine.footprint?.incumbent?.name ?? "its present controller";
+  const incumbent = scope.engine.requirements?.incumbent?.name ?? "its present controller";
   const byFeature = [...groupBy(unsupported, ({ feature }) => feature)].sort(([a], [b]) => compareText(a, b));
   return byFeature.map(([feature, users]) => {
     return {
@@ -79,13 +79,13 @@ function features({ scope, sight }: Reading, confinement: Confinement): Finding[
   });
 }
 
-function divergence({ sight }: Reading, confinement: Confinement): Finding[] {
-  if (sight.mode !== "observe") return [];
+function divergence({ statusView }: Reading, confinement: Confinement): Finding[] {
+  if (statusView.mode !== "observe") return [];
   const check = "divergence";
-  const stale = [...sight.notes.values()]
+  const stale = [...statusView.notes.values()]
     .flat()
-    .flatMap(({ reason, subject, message, since = sight.now }) => {
-      const age = sight.now - since;
+    .flatMap(({ reason, subject, message, since = statusView.now }) => {
+      const age = statusView.now - since;
       if (reason !== WANTED || age <= DIVERGED_AFTER_MS) return [];
       return { subject, age, detail: ` (for ${formatAge(age)}: ${message})` };
     })

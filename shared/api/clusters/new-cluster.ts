@@ -2,10 +2,10 @@ import * as z from "zod";
 import { newBridgeKey } from "#clusters/bridge-protocol.ts";
 import { ClusterName, type ClusterRecord } from "#clusters/registry.ts";
 import { parseStoredKubeconfig } from "#clusters/stored-kubeconfig.ts";
-import type { Engine } from "#engine";
+import type { Engine } from "#contract/engine.ts";
 import { HttpError } from "#http/errors.ts";
-import { describeIssue, messageOf } from "#kube/errors.ts";
-import { didYouMean } from "#kube/nearest.ts";
+import { describeIssue, messageOf } from "#util/errors.ts";
+import { didYouMean } from "#util/nearest.ts";
 import { scopesOf } from "#runtime/scopes.ts";
 import type { Context } from "../route.ts";
 

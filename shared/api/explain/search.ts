@@ -1,8 +1,8 @@
 import { HttpError } from "#http/errors.ts";
-import type { Subject } from "#insight";
-import { didYouMean } from "#kube/nearest.ts";
-import { formatTime } from "#kube/time.ts";
-import { listOf } from "#kube/words.ts";
+import type { Subject } from "#contract/reporting.ts";
+import { didYouMean } from "#util/nearest.ts";
+import { formatTime } from "#util/time.ts";
+import { listOf } from "#util/words.ts";
 import type { Scope } from "#runtime/scopes.ts";
 import { requireNamespace } from "../caller.ts";
 import { freshnessOf } from "../reading/freshness.ts";
@@ -54,7 +54,7 @@ export async function findExplanations(query: ExplainQuery, context: Context) {
 
 /** A scope that cannot be read matters only if no other has the object. */
 async function read(query: ExplainQuery, meant: MeantKind, context: Context) {
-  const scopes = (await context.reader.scopes(query)).filter(({ engine }) => engine.insight);
+  const scopes = (await context.reader.scopes(query)).filter(({ engine }) => engine.reporting);
   // Nothing is told from a partial view, just as nothing is decided from one.
   const isWhole = ({ scope, snapshot }: Seen) => freshnessOf(scope, snapshot, []).asOf !== undefined;
   const search: Search = (seen) => ({ ...seen, subjects: isWhole(seen) ? subjectsIn(seen, meant) : [] });
@@ -84,14 +84,14 @@ function replay(scopes: readonly Scope[], at: number, search: Search, { reader, 
   });
 }
 
-function explainIn({ scope, sight }: Seen, subject: Subject, { caller, confinement }: Context): Explained[] {
+function explainIn({ scope, statusView }: Seen, subject: Subject, { caller, confinement }: Context): Explained[] {
   const { cluster, engine } = scope;
-  const kind = engine.insight?.kinds.find((own) => own.kind === subject.kind);
+  const kind = engine.reporting?.kinds.find((own) => own.kind === subject.kind);
   if (kind && kind.namespaced !== (subject.namespace !== undefined)) return [];
-  const explanation = engine.insight?.explain(sight, subject, caller.maySee);
+  const explanation = engine.reporting?.explain(statusView, subject, caller.maySee);
   if (!explanation || !confinement.shows(explanation)) return [];
   const { state, health, since, message, lines, remedies, related } = explanation;
-  const where = { cluster, engine: engine.name, mode: sight.mode };
+  const where = { cluster, engine: engine.name, mode: statusView.mode };
   return [{ ...subject, ...where, state, health, since, message, lines, remedies, related }];
 }
 

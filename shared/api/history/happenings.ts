@@ -1,10 +1,10 @@
-import { MAYBE_WANTED, WANTED } from "#engine";
-import { subjectOfTask } from "#insight";
+import { MAYBE_WANTED, WANTED } from "#contract/engine.ts";
+import { subjectOfTask } from "#contract/reporting.ts";
 import { openEntry, readEntries } from "#journal/entries.ts";
 import type { JournalRecord, Outcome } from "#journal/records.ts";
 import { sortable, type Table } from "#journal/store.ts";
-import { formatTime } from "#kube/time.ts";
-import { SCOPE_SUBJECT } from "#runtime/refresh.ts";
+import { formatTime } from "#util/time.ts";
+import { SCOPE_SUBJECT } from "#runtime/watches/refresh.ts";
 import type { Happening } from "../routes/history.ts";
 
 /** A later page starts this many entries early, to learn which of its claims have an outcome. */

@@ -1,11 +1,11 @@
 import * as z from "zod";
 import { type Heartbeat, isHealthy } from "#journal/heartbeat.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
-import { formatTime } from "#kube/time.ts";
-import { isNeeded } from "#runtime/refresh.ts";
+import { formatTime } from "#util/time.ts";
+import { isNeeded } from "#runtime/watches/refresh.ts";
 import { clusterOf, clustersOf, type Scope } from "#runtime/scopes.ts";
-import { factsOf } from "#runtime/view.ts";
-import { watchId } from "#runtime/watches.ts";
+import { factsOf } from "#runtime/reconcile/view.ts";
+import { watchId } from "#runtime/watches/watches.ts";
 import type { Age } from "../route.ts";
 
 export interface Freshness {

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { ShelvedRegistry } from "#clusters/shelved-registry.ts";
 import { HttpError } from "#http/errors.ts";
-import { sentence } from "#kube/words.ts";
+import { sentence } from "#util/words.ts";
 
 const MAX_SENTENCES = 20;
 

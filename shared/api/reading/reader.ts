@@ -1,19 +1,19 @@
 import pLimit from "p-limit";
 import { HttpError } from "#http/errors.ts";
-import type { Sight } from "#insight";
+import type { StatusView } from "#contract/reporting.ts";
 import { type Heartbeat, readHeartbeat } from "#journal/heartbeat.ts";
 import { snapshotAt } from "#journal/past.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
-import { messageOf } from "#kube/errors.ts";
-import { didYouMean } from "#kube/nearest.ts";
-import { sentence } from "#kube/words.ts";
+import { messageOf } from "#util/errors.ts";
+import { didYouMean } from "#util/nearest.ts";
+import { sentence } from "#util/words.ts";
 import { allScopes, clustersOf, type Scope } from "#runtime/scopes.ts";
 import type { Caller } from "../caller.ts";
 import type { Confinement } from "../confinement.ts";
 import type { Age, ApiPorts } from "../route.ts";
 import { ageOf, type Freshness, freshnessOf } from "./freshness.ts";
 import { requireReadable } from "./left-out.ts";
-import { sightOf } from "./sight.ts";
+import { statusViewOf } from "./status-view.ts";
 import type { WarmJournals } from "./warm-journals.ts";
 
 const CONCURRENCY = 16;
@@ -22,11 +22,11 @@ const CONCURRENCY = 16;
 export interface Reading extends Freshness {
   scope: Scope;
   snapshot: Snapshot;
-  sight: Sight;
+  statusView: StatusView;
 }
 
 /** A scope, now or at a past moment. */
-export type Seen = Pick<Reading, "scope" | "snapshot" | "sight">;
+export type Seen = Pick<Reading, "scope" | "snapshot" | "statusView">;
 
 /** A scope that could not be read or shown. */
 export class Fault {
@@ -106,7 +106,7 @@ export class Reader {
     const now = this.#ports.clock.now();
     const freshness = freshnessOf(scope, snapshot, heartbeats);
     this.#asOf = Math.min(this.#asOf, freshness.asOf ?? -Infinity);
-    return { scope, snapshot, sight: sightOf(scope, snapshot, now), ...freshness };
+    return { scope, snapshot, statusView: statusViewOf(scope, snapshot, now), ...freshness };
   }
 
   /** The scope as it stood then, or else the earliest moment that its journal still holds. */
@@ -115,7 +115,7 @@ export class Reader {
     if ("earliest" in past) return past;
     this.#confinement.learnFrom(past.snapshot);
     this.#asOf = Math.min(this.#asOf, at);
-    return { scope, snapshot: past.snapshot, sight: sightOf(scope, past.snapshot, at) };
+    return { scope, snapshot: past.snapshot, statusView: statusViewOf(scope, past.snapshot, at) };
   }
 
   #heartbeatOf(cluster: string): Promise<Heartbeat | undefined> {

@@ -3,7 +3,7 @@ import * as z from "zod";
 import { HttpError } from "#http/errors.ts";
 import { beginPush, retireBundles, writeBundle } from "#journal/bundles.ts";
 import { appendAtEnd } from "#journal/entries.ts";
-import type { Json } from "#kube/json.ts";
+import type { Json } from "#util/json.ts";
 import type { Scope } from "#runtime/scopes.ts";
 import { Name } from "../paging.ts";
 import { type ApiPorts, route } from "../route.ts";
@@ -52,8 +52,8 @@ export const withdrawBundle = route({
   reply: z.object({ clusters: z.array(z.string()) }),
 
   async handle({ engine, name }, { ports, reader }) {
-    const { seen, faults } = await reader.readEach(await reader.scopes({ engine }), ({ scope, sight }) =>
-      sight.bundles.has(name) ? [scope] : [],
+    const { seen, faults } = await reader.readEach(await reader.scopes({ engine }), ({ scope, statusView }) =>
+      statusView.bundles.has(name) ? [scope] : [],
     );
     // That scope may hold the bundle, and would need its pages.
     if (faults[0]) throw new HttpError(503, faults[0].message);

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Explanation } from "#insight";
+import { Explanation } from "#contract/reporting.ts";
 import { ModeName } from "#journal/records.ts";
 import { findExplanations } from "../explain/search.ts";
 import { Name } from "../paging.ts";

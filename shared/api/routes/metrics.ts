@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { HttpError } from "#http/errors.ts";
-import type { Family, Row, Sample } from "#insight";
+import type { Family, Row, Sample } from "#contract/reporting.ts";
 import { countersOf, FAILED_WRITES_TOTAL, WRITES_TOTAL } from "#runtime/counters.ts";
 import type { Scope } from "#runtime/scopes.ts";
 import { exposition } from "../prometheus.ts";
@@ -40,7 +40,7 @@ export const metrics = route({
 
   async handle(input, { ports, confinement, reader }) {
     const { seen, faults } = await reader.readEach(await reader.scopes(input), samplesOf);
-    const families = [...OWN_FAMILIES, ...ports.engines.flatMap(({ insight }) => insight?.metrics?.families ?? [])];
+    const families = [...OWN_FAMILIES, ...ports.engines.flatMap(({ reporting }) => reporting?.metrics?.families ?? [])];
     const samples = [...seen, ...faults.map(({ scope }) => labelled(scope, [{ name: SHOWN, labels: {}, value: 0 }]))]
       .flat()
       .filter((sample) => confinement.showsSample(sample));
@@ -54,18 +54,18 @@ export const metrics = route({
 });
 
 function samplesOf(reading: Reading): Sample[] {
-  const { scope, snapshot, sight, asOf } = reading;
+  const { scope, snapshot, statusView, asOf } = reading;
   const rows = rowsOf(reading);
   const drifted = rows.flatMap(({ parts = [] }) => parts).filter(({ drift }) => drift?.length);
   return labelled(scope, [
     { name: SHOWN, labels: {}, value: 1 },
-    ...(asOf === undefined ? [] : [{ name: LAG, labels: {}, value: Math.max(0, sight.now - asOf) / 1000 }]),
-    { name: MODE, labels: { mode: sight.mode }, value: 1 },
+    ...(asOf === undefined ? [] : [{ name: LAG, labels: {}, value: Math.max(0, statusView.now - asOf) / 1000 }]),
+    { name: MODE, labels: { mode: statusView.mode }, value: 1 },
     { name: OPEN_CLAIMS, labels: {}, value: snapshot.claims.size },
     { name: DRIFTED, labels: {}, value: drifted.length },
     ...countByState(rows),
     ...countersOf(snapshot),
-    ...(asOf === undefined ? [] : (scope.engine.insight?.metrics?.gauges(sight, rows) ?? [])),
+    ...(asOf === undefined ? [] : (scope.engine.reporting?.metrics?.gauges(statusView, rows) ?? [])),
   ]);
 }
 

@@ -1,5 +1,5 @@
-import { foresee } from "../plan/foresee.ts";
-import { PlanInput, PlanReply } from "../plan/schema.ts";
+import { foresee } from "#planner/foresee.ts";
+import { PlanInput, PlanReply } from "#planner/schema.ts";
 import { route } from "../route.ts";
 
 export const plan = route({

@@ -1,12 +1,12 @@
 import * as z from "zod";
-import { homeOf, Row } from "#insight";
+import { homeOf, Row } from "#contract/reporting.ts";
 import { ModeName } from "#journal/records.ts";
 import { sortable } from "#journal/store.ts";
-import { compareText } from "#kube/json.ts";
-import { didYouMean } from "#kube/nearest.ts";
+import { compareText } from "#util/json.ts";
+import { didYouMean } from "#util/nearest.ts";
 import { objectKey } from "#kube/object.ts";
-import { ERROR_REASONS } from "#runtime/notes.ts";
-import { SCOPE_SUBJECT } from "#runtime/refresh.ts";
+import { ERROR_REASONS } from "#runtime/reconcile/notes.ts";
+import { SCOPE_SUBJECT } from "#runtime/watches/refresh.ts";
 import { requireNamespace } from "../caller.ts";
 import type { Confinement } from "../confinement.ts";
 import { ageOf, BridgeState, bridgeStateOf } from "../reading/freshness.ts";
@@ -75,7 +75,7 @@ export const status = route({
     const kind = input.kind === undefined ? undefined : findKind(ports.engines, input.kind);
     if (input.kind !== undefined && !kind) throw unknownKind(ports.engines, input.kind);
     const scopes = (await reader.scopes(input)).filter(
-      ({ engine }) => !kind || engine.insight?.kinds.some((own) => own.kind === kind.kind),
+      ({ engine }) => !kind || engine.reporting?.kinds.some((own) => own.kind === kind.kind),
     );
     const { seen: readings, faults } = await reader.readEach(scopes, (one) => ({ ...one, rows: rowsOf(one) }));
 
@@ -100,7 +100,7 @@ export const status = route({
 
     function sortKey({ engine, kind, cluster, ...name }: StatusRow): string {
       const index = ports.engines.findIndex((candidate) => candidate.name === engine);
-      const rank = ports.engines[index]?.insight?.kinds.findIndex((candidate) => candidate.kind === kind) ?? 0;
+      const rank = ports.engines[index]?.reporting?.kinds.findIndex((candidate) => candidate.kind === kind) ?? 0;
       return [sortable(index), sortable(rank + 1), kind, cluster, objectKey(name)].join(" ");
     }
   },
@@ -108,8 +108,8 @@ export const status = route({
 
 const isAny = (wanted: string | undefined, value: string | undefined) => !wanted || !value || wanted === value;
 
-export function rowsOf({ scope: { cluster, engine }, sight, asOf }: Reading): StatusRow[] {
-  const rows = asOf === undefined ? [] : (engine.insight?.rows(sight) ?? []);
+export function rowsOf({ scope: { cluster, engine }, statusView, asOf }: Reading): StatusRow[] {
+  const rows = asOf === undefined ? [] : (engine.reporting?.rows(statusView) ?? []);
   return rows.map((row) => ({ cluster, engine: engine.name, ...row }));
 }
 
@@ -128,20 +128,20 @@ function faultStatus(fault: Fault): ScopeStatus {
 }
 
 function scopeStatus(reading: Reading, confinement: Confinement): ScopeStatus {
-  const { scope, snapshot, sight, asOf, heartbeat } = reading;
-  const [waiting] = sight.notes.get(SCOPE_SUBJECT) ?? [];
-  const idleness = asOf === undefined ? undefined : scope.engine.insight?.whyIdle?.(sight);
+  const { scope, snapshot, statusView, asOf, heartbeat } = reading;
+  const [waiting] = statusView.notes.get(SCOPE_SUBJECT) ?? [];
+  const idleness = asOf === undefined ? undefined : scope.engine.reporting?.whyIdle?.(statusView);
   const errors = [...snapshot.notes.values()].filter(({ reason }) => ERROR_REASONS.has(reason));
   return {
     scope: scope.id,
     engine: scope.engine.name,
     cluster: scope.cluster,
-    mode: sight.mode,
+    mode: statusView.mode,
     state: waiting ? "waiting" : asOf === undefined ? "listing" : "running",
     reason: waiting?.reason,
     message: waiting?.message ?? idleness ?? "",
-    ...ageOf(asOf, sight.now),
-    bridge: bridgeStateOf(heartbeat, sight.now),
+    ...ageOf(asOf, statusView.now),
+    bridge: bridgeStateOf(heartbeat, statusView.now),
     openClaims: snapshot.claims.size,
     errorCount: errors.length,
     errors: errors

@@ -1,10 +1,10 @@
 import * as z from "zod";
 import { hashToken, newToken, Role, TokenRecord } from "#clusters/tokens.ts";
 import { HttpError } from "#http/errors.ts";
-import { compareText } from "#kube/json.ts";
+import { compareText } from "#util/json.ts";
 import { DnsLabel } from "#kube/names.ts";
-import { didYouMean } from "#kube/nearest.ts";
-import { formatTime } from "#kube/time.ts";
+import { didYouMean } from "#util/nearest.ts";
+import { formatTime } from "#util/time.ts";
 import { changing } from "../clusters/changes.ts";
 import { Name } from "../paging.ts";
 import { requireReadable } from "../reading/left-out.ts";

@@ -1,4 +1,4 @@
-import type { Note, Plan, Task, Update, View, Write } from "#engine";
+import type { Note, Decision, Task, Update, View, Write } from "#contract/engine.ts";
 import { sameContent } from "#kube/content.ts";
 import { objectKey } from "#kube/object.ts";
 import { earliest } from "#toolkit/timing.ts";
@@ -25,7 +25,7 @@ interface AddOnPlan {
   wakeAt: number | undefined;
 }
 
-export function decide(view: View<Settings>): Plan {
+export function decide(view: View<Settings>): Decision {
   const model = readModel(view);
   const plans = model.addOns.map((addOn) => planAddOn(addOn, model));
   const tasks = plans.flatMap((plan) => plan.tasks);

@@ -1,8 +1,8 @@
-import type { Engine } from "#engine";
+import type { Engine } from "#contract/engine.ts";
 import { decide } from "./decide.ts";
-import { footprint } from "./footprint.ts";
-import { foresight } from "./foresight.ts";
-import { insight } from "./insight/index.ts";
+import { requirements } from "./requirements.ts";
+import { preview } from "./preview.ts";
+import { reporting } from "./reporting/index.ts";
 import { Settings } from "./settings.ts";
 import { schemas, watches } from "./watches.ts";
 
@@ -14,7 +14,7 @@ export const addons: Engine<Settings> = {
   schemas,
   watches,
   decide,
-  foresight,
-  insight,
-  footprint,
+  preview,
+  reporting,
+  requirements,
 };

@@ -1,6 +1,6 @@
-import type { Fact, Facts, View, Watch } from "#engine";
-import { groupBy } from "#kube/group-by.ts";
-import { compareText } from "#kube/json.ts";
+import type { Fact, Facts, View, Watch } from "#contract/engine.ts";
+import { groupBy } from "#util/group-by.ts";
+import { compareText } from "#util/json.ts";
 import { type ObjectName, objectKey } from "#kube/object.ts";
 import { type AddOn, isTemplate } from "./facts/add-on.ts";
 import type { Config, ConfigObject } from "./facts/configs.ts";

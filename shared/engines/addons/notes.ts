@@ -1,7 +1,7 @@
-import type { Note } from "#engine";
-import { groupBy } from "#kube/group-by.ts";
+import type { Note } from "#contract/engine.ts";
+import { groupBy } from "#util/group-by.ts";
 import { describeObject } from "#kube/object.ts";
-import { listOf } from "#kube/words.ts";
+import { listOf } from "#util/words.ts";
 import { describeConfig, withoutRepeats } from "./configs.ts";
 import { type AddOn, type AddOnStatus, isTemplate } from "./facts/add-on.ts";
 import { type Departures, faultsOf } from "./installations/departures.ts";

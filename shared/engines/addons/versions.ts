@@ -1,4 +1,4 @@
-import type { JsonObject } from "#kube/json.ts";
+import type { JsonObject } from "#util/json.ts";
 import type { Resource } from "#kube/object.ts";
 import type { AddOnStatus } from "./facts/add-on.ts";
 import type { InstallationStatus } from "./facts/installation.ts";

@@ -1,8 +1,8 @@
 import type * as z from "zod";
-import type { Fact, Facts, Watch } from "#engine";
+import type { Fact, Facts, Watch } from "#contract/engine.ts";
 import { AddOn, AddOnV1alpha1 } from "./facts/add-on.ts";
 import { ConfigObject } from "./facts/configs.ts";
-import { Decision, ManagedCluster, Placement, Work } from "./facts/fleet.ts";
+import { PlacementDecision, ManagedCluster, Placement, Work } from "./facts/fleet.ts";
 import { Installation } from "./facts/installation.ts";
 import { ADD_ON_LABEL, CLUSTER_GROUP, GROUP } from "./names.ts";
 
@@ -29,7 +29,7 @@ const legacy = addOnKinds(V1ALPHA1, AddOnV1alpha1);
 const fleet = {
   clusters: { ...watch(`${CLUSTER_GROUP}/v1`, "ManagedCluster", ManagedCluster), metadataOnly: true },
   placements: watch(`${CLUSTER_GROUP}/v1beta1`, "Placement", Placement),
-  decisions: watch(`${CLUSTER_GROUP}/v1beta1`, "PlacementDecision", Decision),
+  decisions: watch(`${CLUSTER_GROUP}/v1beta1`, "PlacementDecision", PlacementDecision),
   works: { ...watch("work.open-cluster-management.io/v1", "ManifestWork", Work, false), selector: ADD_ON_LABEL },
 };
 

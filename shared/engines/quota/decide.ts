@@ -1,5 +1,5 @@
-import { isClaim, type Plan, type View, type Write } from "#engine";
-import { groupBy } from "#kube/group-by.ts";
+import { isClaim, type Decision, type View, type Write } from "#contract/engine.ts";
+import { groupBy } from "#util/group-by.ts";
 import { describeObject } from "#kube/object.ts";
 import { earliest } from "#toolkit/timing.ts";
 import { isQueueDecision, workloadDecision } from "./decisions.ts";
@@ -17,7 +17,7 @@ import { workloadWrite } from "./workloads/write.ts";
 /** A scope's settings keep their identity for as long as it is warm. */
 const dockets = new WeakMap<Settings, Docket>();
 
-export function decide(view: View<Settings>): Plan {
+export function decide(view: View<Settings>): Decision {
   const { model, forest, jobs, claimed, edited, outcomes } = deliberateAgain(view);
   const tallies = Tallies.sum(outcomes.map((outcome) => outcome.tallies));
   const queues = [guardQueues(model, forest), reportQueues(model, forest, tallies), guardListed(model)];

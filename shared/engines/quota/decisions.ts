@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Write } from "#engine";
+import type { Write } from "#contract/engine.ts";
 import { Condition, findCondition, isTrue } from "#kube/conditions.ts";
 import { objectKey } from "#kube/object.ts";
 import type { Model } from "./model.ts";

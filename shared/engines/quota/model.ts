@@ -1,5 +1,5 @@
-import type { Fact, Facts, View, Watch } from "#engine";
-import { compareText } from "#kube/json.ts";
+import type { Fact, Facts, View, Watch } from "#contract/engine.ts";
+import { compareText } from "#util/json.ts";
 import { objectKey, type Resource } from "#kube/object.ts";
 import type { LimitRange } from "./facts/built-in.ts";
 import type { Settings } from "./settings.ts";

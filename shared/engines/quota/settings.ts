@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Duration } from "#kube/duration.ts";
+import { Duration } from "#util/duration.ts";
 import { DnsLabel } from "#kube/names.ts";
 import { ResourceList } from "#kube/quantity.ts";
 import { StrictLabelSelector } from "#kube/selectors.ts";

@@ -1,4 +1,4 @@
-import type { Facts, Watch } from "#engine";
+import type { Facts, Watch } from "#contract/engine.ts";
 import { adapters } from "./jobs/adapters.ts";
 import { definitionsToWatch } from "./queues/uninstall.ts";
 import { type Dialect, dialectOf, dialects, watchesIn } from "./versions/dialect.ts";

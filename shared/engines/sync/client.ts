@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { ClusterIo, Create, Served, Write } from "#engine";
+import type { ClusterIo, Create, Served, Write } from "#contract/engine.ts";
 import { describeObject, type ObjectName, type Resource } from "#kube/object.ts";
 import { isNotFound, parseAnswer, parseFound, valueOf } from "#toolkit/answers.ts";
 import { findKeptContent } from "#toolkit/kept-contents.ts";

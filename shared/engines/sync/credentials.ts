@@ -1,4 +1,4 @@
-import type { Io } from "#engine";
+import type { Io } from "#contract/engine.ts";
 import { Failure } from "#toolkit/answers.ts";
 import type { Cluster } from "./bundle.ts";
 

@@ -1,4 +1,4 @@
-import type { Io, Note, Plan, TaskResult, View } from "#engine";
+import type { Io, Note, Decision, TaskResult, View } from "#contract/engine.ts";
 import { versionsIn } from "#toolkit/following.ts";
 import { forgetOthers } from "#toolkit/tasks.ts";
 import { earliest, REPAIR_PAUSE_MS } from "#toolkit/timing.ts";
@@ -11,11 +11,11 @@ import { runVisit } from "./task.ts";
 import { watches } from "./watches.ts";
 
 /** One task for each site that is due. Tasks make every write, since each depends on what is live. */
-export function decide(view: View): Plan {
+export function decide(view: View): Decision {
   const { cluster, now, bundles, isObserving } = view;
   const known = versionsIn(view, watches(view));
   const keys: string[] = [];
-  const plan: Plan = { writes: [], tasks: [], notes: [] };
+  const decision: Decision = { writes: [], tasks: [], notes: [] };
 
   for (const [caller, digest] of bundles) {
     const contents = contentsOf(view, caller);
@@ -23,7 +23,7 @@ export function decide(view: View): Plan {
     keys.push(contentsKey(caller));
     if (!isOpen) {
       const reason = `Open bundle ${digest.slice(0, 12)}`;
-      plan.tasks.push({ key: contentsKey(caller), reason, run: (io) => listSites(io, cluster, caller) });
+      decision.tasks.push({ key: contentsKey(caller), reason, run: (io) => listSites(io, cluster, caller) });
     }
     const verdict = clusterVerdict(view, caller, digest);
     const lastAt = (site: string) => visitedAt(view, siteKey(cluster, caller, site));
@@ -34,13 +34,13 @@ export function decide(view: View): Plan {
       const last = visitedAt(view, key);
       const { reason, dueAt, isContested } = nextVisit(view, known, { key, digest, last, verdict });
       const order = { cluster, caller, site, last, lastAt, known, isObserving };
-      if (dueAt <= now) plan.tasks.push({ key, reason, run: (io) => runVisit(io, order) });
-      else plan.wakeAt = earliest([plan.wakeAt, dueAt]);
-      if (isContested) plan.notes.push(contestedNote(siteKey(cluster, "", site)));
+      if (dueAt <= now) decision.tasks.push({ key, reason, run: (io) => runVisit(io, order) });
+      else decision.wakeAt = earliest([decision.wakeAt, dueAt]);
+      if (isContested) decision.notes.push(contestedNote(siteKey(cluster, "", site)));
     }
   }
   const forgetting = forgetOthers(view, keys, "No bundle names it any more, so it is left as it is");
-  return { ...plan, tasks: [...plan.tasks, ...forgetting] };
+  return { ...decision, tasks: [...decision.tasks, ...forgetting] };
 }
 
 async function listSites(io: Io, name: string, caller: string): Promise<TaskResult> {

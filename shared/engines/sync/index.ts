@@ -1,9 +1,9 @@
 import * as z from "zod";
-import type { Engine } from "#engine";
+import type { Engine } from "#contract/engine.ts";
 import { decide } from "./decide.ts";
-import { footprint } from "./footprint.ts";
-import { foresight } from "./foresight.ts";
-import { insight } from "./insight/index.ts";
+import { requirements } from "./requirements.ts";
+import { preview } from "./preview.ts";
+import { reporting } from "./reporting/index.ts";
 import { foreignReads, reviewBundle } from "./pushed.ts";
 import { schemas, watches } from "./watches.ts";
 
@@ -14,9 +14,9 @@ export const sync: Engine = {
   schemas,
   watches,
   decide,
-  foresight,
+  preview,
   reviewBundle,
   foreignReads,
-  insight,
-  footprint,
+  reporting,
+  requirements,
 };

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import type { Facts } from "#engine";
+import type { Facts } from "#contract/engine.ts";
 import { type ObjectName, objectKey, type Resource, tagOf } from "#kube/object.ts";
-import { Cache } from "#toolkit/cache.ts";
+import { Cache } from "#util/cache.ts";
 import { memoReader } from "#toolkit/tasks.ts";
 import { ClusterVerdict, Tally } from "./planning/holds.ts";
 import { Chore } from "./writing/chores.ts";

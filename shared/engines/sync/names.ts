@@ -1,4 +1,4 @@
-import type { Served } from "#engine";
+import type { Served } from "#contract/engine.ts";
 
 const namespaced = (apiVersion: string, kind: string, plural: string): Served => ({
   apiVersion,

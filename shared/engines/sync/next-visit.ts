@@ -1,4 +1,4 @@
-import type { View } from "#engine";
+import type { View } from "#contract/engine.ts";
 import { kindId, type Versions } from "#toolkit/following.ts";
 import { nextRepairAt } from "#toolkit/timing.ts";
 import { followedBy, type Visited } from "./memo.ts";

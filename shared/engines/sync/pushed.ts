@@ -1,7 +1,7 @@
 import * as z from "zod";
-import type { BundleReview, ForeignRead } from "#engine";
-import { describeIssue } from "#kube/errors.ts";
-import { Cache } from "#toolkit/cache.ts";
+import type { BundleReview, ForeignRead } from "#contract/engine.ts";
+import { describeIssue } from "#util/errors.ts";
+import { Cache } from "#util/cache.ts";
 import { Bundle, type Cluster, describeProblem } from "./bundle.ts";
 import { isEnabled, TOKENS } from "./integrations.ts";
 import { SECRETS } from "./names.ts";

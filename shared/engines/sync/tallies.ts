@@ -1,4 +1,4 @@
-import type { Facts } from "#engine";
+import type { Facts } from "#contract/engine.ts";
 import { contentsOf, siteKey, type Visited, visitedAt } from "./memo.ts";
 import { type ClusterVerdict, judgeCluster, NOTHING, type Tally } from "./planning/holds.ts";
 

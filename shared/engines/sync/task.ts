@@ -1,5 +1,5 @@
-import type { ClusterIo, Io, TaskResult } from "#engine";
-import { parseTime } from "#kube/time.ts";
+import type { ClusterIo, Io, TaskResult } from "#contract/engine.ts";
+import { parseTime } from "#util/time.ts";
 import { Failure } from "#toolkit/answers.ts";
 import type { Cluster } from "./bundle.ts";
 import { credentialsOf } from "./credentials.ts";

@@ -1,4 +1,4 @@
-import type { Facts, Watch } from "#engine";
+import type { Facts, Watch } from "#contract/engine.ts";
 import { follow, Identity } from "#toolkit/following.ts";
 import { allVisited, followedBy } from "./memo.ts";
 

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import type { Io, Note, Plan, View } from "#engine";
+import type { Io, Note, Decision, View } from "#contract/engine.ts";
 import { describeObject, type ObjectName } from "#kube/object.ts";
-import { parseTime } from "#kube/time.ts";
+import { parseTime } from "#util/time.ts";
 import { Client } from "./client.ts";
 import { APPLIED_WORKS, namespaceOf, WORKS } from "./names.ts";
 import { AppliedWork, Live } from "./objects.ts";
@@ -15,7 +15,7 @@ const Placed = AppliedWork.extend({ spec: z.object({ workNamespace: z.string().o
 const Looked = z.object({ basis: z.string(), at: z.number(), hasObjects: z.boolean() });
 
 /** For an AppliedWork that has no Work. It sets no timer, since resync wakes the scope often enough. */
-export function planAbandoned(view: View, { metadata }: Dated): Pick<Plan, "tasks" | "notes"> {
+export function planAbandoned(view: View, { metadata }: Dated): Pick<Decision, "tasks" | "notes"> {
   const { name, uid, resourceVersion, creationTimestamp } = metadata;
   if (creationTimestamp && view.now < parseTime(creationTimestamp) + GRACE_MS) return { tasks: [], notes: [] };
   const key = describeObject(APPLIED_WORKS, { name });

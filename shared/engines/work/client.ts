@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { type Io, MAYBE_WANTED, type Note, type Served, WANTED, type Write } from "#engine";
+import { type Io, MAYBE_WANTED, type Note, type Served, WANTED, type Write } from "#contract/engine.ts";
 import { describeObject, Metadata, type ObjectName, type Resource } from "#kube/object.ts";
 import { isNotFound, parseAnswer, parseFound, valueOf } from "#toolkit/answers.ts";
 import { findKeptContent } from "#toolkit/kept-contents.ts";

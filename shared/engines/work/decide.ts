@@ -1,4 +1,4 @@
-import type { Note, Plan, View } from "#engine";
+import type { Note, Decision, View } from "#contract/engine.ts";
 import { describeObject } from "#kube/object.ts";
 import { forgetOthers } from "#toolkit/tasks.ts";
 import { earliest, REPAIR_PAUSE_MS } from "#toolkit/timing.ts";
@@ -11,11 +11,11 @@ import { runVisit } from "./task.ts";
 import { readWatches } from "./watches.ts";
 
 /** One task for each Work that is due for a visit. Tasks make every write, since each depends on a cluster's answer. */
-export function decide(view: View): Plan {
+export function decide(view: View): Decision {
   const watches = readWatches(view);
   const knownOf = knownIn(view, watches);
   const keys: string[] = [];
-  const plan: Plan = { writes: [], tasks: [], notes: [] };
+  const decision: Decision = { writes: [], tasks: [], notes: [] };
 
   for (const { metadata } of view.all(watches.works)) {
     const key = describeObject(WORKS, metadata);
@@ -24,9 +24,9 @@ export function decide(view: View): Plan {
     const memo = readMemo(left);
     const known = knownOf(metadata);
     const next = nextVisit({ memo, known, wakeAt }, view.now);
-    if (next.due) plan.tasks.push({ key, ...next.due, run: (io) => runVisit(io, metadata, memo, known) });
-    if (next.contested.length > 0) plan.notes.push(contestedNote(key, next.contested));
-    plan.wakeAt = earliest([plan.wakeAt, next.wakeAt]);
+    if (next.due) decision.tasks.push({ key, ...next.due, run: (io) => runVisit(io, metadata, memo, known) });
+    if (next.contested.length > 0) decision.notes.push(contestedNote(key, next.contested));
+    decision.wakeAt = earliest([decision.wakeAt, next.wakeAt]);
   }
 
   const names = new Set(view.all(watches.works).map(({ metadata }) => metadata.name));
@@ -34,10 +34,10 @@ export function decide(view: View): Plan {
     if (names.has(appliedWork.metadata.name)) continue;
     keys.push(describeObject(APPLIED_WORKS, appliedWork.metadata));
     const { tasks, notes } = planAbandoned(view, appliedWork);
-    plan.tasks.push(...tasks);
-    plan.notes.push(...notes);
+    decision.tasks.push(...tasks);
+    decision.notes.push(...notes);
   }
-  return { ...plan, tasks: [...plan.tasks, ...forgetOthers(view, keys, "Forget a Work that is gone")] };
+  return { ...decision, tasks: [...decision.tasks, ...forgetOthers(view, keys, "Forget a Work that is gone")] };
 }
 
 function contestedNote(subject: string, kinds: string[]): Note {

@@ -1,9 +1,9 @@
 import * as z from "zod";
-import type { Engine } from "#engine";
+import type { Engine } from "#contract/engine.ts";
 import { decide } from "./decide.ts";
-import { footprint } from "./footprint.ts";
-import { foresight } from "./foresight.ts";
-import { insight } from "./insight/index.ts";
+import { requirements } from "./requirements.ts";
+import { preview } from "./preview.ts";
+import { reporting } from "./reporting/index.ts";
 import { schemas, watches } from "./watches.ts";
 
 /** Applies the Works on a hub to one of its members, and reports back. */
@@ -14,7 +14,7 @@ export const work: Engine = {
   schemas,
   watches,
   decide,
-  foresight,
-  insight,
-  footprint,
+  preview,
+  reporting,
+  requirements,
 };

@@ -1,4 +1,4 @@
-import type { View, Watch } from "#engine";
+import type { View, Watch } from "#contract/engine.ts";
 import { describeObject, type Metadata, type ObjectName, objectKey, type Resource, tagOf } from "#kube/object.ts";
 import { kindId, type Versions, versionsIn } from "#toolkit/following.ts";
 import { readMemo } from "./memo.ts";

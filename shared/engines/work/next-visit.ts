@@ -1,4 +1,4 @@
-import type { Task } from "#engine";
+import type { Task } from "#contract/engine.ts";
 import { earliest, nextRepairAt } from "#toolkit/timing.ts";
 import { hasTurnedUp } from "./dropped.ts";
 import type { Known } from "./known.ts";

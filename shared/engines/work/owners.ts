@@ -1,4 +1,4 @@
-import type { Update } from "#engine";
+import type { Update } from "#contract/engine.ts";
 import type { Resource } from "#kube/object.ts";
 import { APPLIED_WORKS } from "./names.ts";
 import type { AppliedWork, Live, Owner } from "./objects.ts";

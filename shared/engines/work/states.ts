@@ -1,4 +1,4 @@
-import type { Health } from "#insight";
+import type { Health } from "#contract/reporting.ts";
 
 /** What each state of a manifest means. Any other is a failure, and comes with its cause. */
 const MEANINGS = new Map<string, [Health, string]>([

@@ -1,4 +1,4 @@
-import type { Io, TaskResult } from "#engine";
+import type { Io, TaskResult } from "#contract/engine.ts";
 import type { ObjectName } from "#kube/object.ts";
 import { Client } from "./client.ts";
 import type { Known } from "./known.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Facts, Watch } from "#engine";
+import type { Facts, Watch } from "#contract/engine.ts";
 import { BY_IDENTITY, follow, Identity } from "#toolkit/following.ts";
 import { readMemo } from "./memo.ts";
 import { APPLIED_WORKS, namespaceOf, WORKS } from "./names.ts";

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { APPLY_PATCH, type ApiReply, type ApiRequest, type ClusterApi, isSuccess, pathOf } from "#clusters/api.ts";
 import { refusalOf, wasRefused } from "#clusters/refusal.ts";
 import { PROBE_LABEL } from "#clusters/webhook-configuration.ts";
-import { SetupError } from "#kube/errors.ts";
+import { SetupError } from "#util/errors.ts";
 import { Metadata, type Resource } from "#kube/object.ts";
 
 /** Above the time that an API server waits for a webhook, so that it is the one to say what went wrong. */

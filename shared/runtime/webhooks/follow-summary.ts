@@ -1,6 +1,6 @@
 import type { StoredSummary } from "#journal/summary.ts";
-import { digest } from "#kube/json.ts";
-import type { Run } from "#runtime/run.ts";
+import { digest } from "#util/json.ts";
+import type { Run } from "#runtime/reconcile/run.ts";
 
 /** A failed registration is tried again this often, and after that at each resync. */
 const RETRIES = 5;

@@ -7,10 +7,10 @@ import {
   probeWebhook,
   webhookOf,
 } from "#clusters/webhook-configuration.ts";
-import type { WebhookEntry } from "#engine";
+import type { WebhookEntry } from "#contract/engine.ts";
 import type { Clock } from "#journal/store.ts";
-import { SetupError } from "#kube/errors.ts";
-import { digest } from "#kube/json.ts";
+import { SetupError } from "#util/errors.ts";
+import { digest } from "#util/json.ts";
 import { Configuration, type Registered, sendProbe, whoAmI } from "./configuration.ts";
 
 const PHASES = ["mutate", "validate"] as const;

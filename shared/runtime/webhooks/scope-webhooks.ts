@@ -1,8 +1,8 @@
 import type { Endpoint } from "#clusters/webhook-configuration.ts";
 import { underLease } from "#journal/lease.ts";
 import { readSummary } from "#journal/summary.ts";
-import { SetupError } from "#kube/errors.ts";
-import { digest } from "#kube/json.ts";
+import { SetupError } from "#util/errors.ts";
+import { digest } from "#util/json.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
 import { findScope, type Scope, settingsOf } from "#runtime/scopes.ts";
 import type { Registered } from "./configuration.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { oneContext } from "#clusters/stored-kubeconfig.ts";
-import { clusterWithKey } from "#runtime/keys.ts";
+import { clusterWithKey } from "#runtime/ingest/keys.ts";
 import { testApi } from "#test/support/api.ts";
 import { answerErrands } from "#test/support/errands.ts";
 

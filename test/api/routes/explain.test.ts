@@ -84,7 +84,7 @@ test.each([
 
 test("an engine that fails to explain takes no other's answer with it", async () => {
   const seats = shownSeats();
-  const broken = { ...seats, insight: { ...seats.insight, explain: () => JSON.parse("broken") } };
+  const broken = { ...seats, reporting: { ...seats.reporting, explain: () => JSON.parse("broken") } };
   const { ask, show } = await testApi({ engines: [broken, quota] });
   await Promise.all([show(SCOPE), show("quota/hub", settled(build.queue("main", { cpu: 1 })).all("ClusterQueue"))]);
   const leftOut = [expect.stringMatching(/cannot show seats\/hub.*broken/)];
@@ -100,15 +100,17 @@ test("asks every engine, also about a kind that has no rows", async () => {
   const seats = shownSeats();
   const standing = { state: "Seated", health: "settled", message: "" };
   const subject = { kind: "NetworkPolicy", namespace: "team", name: "closed" };
-  const insight = {
-    ...seats.insight,
+  const reporting = {
+    ...seats.reporting,
     rows: () => [
       { kind: "ConfigMap", name: "all", ...standing, parts: [{ name: "closed", group: "", subject, ...standing }] },
     ],
     explain: (_sight, asked) =>
       asked.namespace === "team" ? { ...asked, ...standing, lines: [], remedies: [], related: [] } : undefined,
   };
-  const { ask, show } = await testApi({ engines: [quota, { ...seats, insight }, { ...seats, name: "twin", insight }] });
+  const { ask, show } = await testApi({
+    engines: [quota, { ...seats, reporting }, { ...seats, name: "twin", reporting }],
+  });
   for (const scope of ["quota/hub", SCOPE, "twin/hub"]) await show(scope, [guest("team/a")]);
   for (const kind of ["networkpolicies", "netpol", "NetworkPolicy.networking.k8s.io"]) {
     expect(await ask(`/v1/explain?kind=${kind}&name=closed`)).toMatchObject({

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { writeHeartbeat } from "#journal/heartbeat.ts";
-import { watchId } from "#runtime/watches.ts";
+import { watchId } from "#runtime/watches/watches.ts";
 import { testApi } from "#test/support/api.ts";
 import { guest, note, SCOPE, shownSeats } from "#test/api/builders.ts";
 
@@ -50,8 +50,11 @@ describe("the route", () => {
   });
 
   test("shows the other scopes where an engine fails on one", async () => {
-    const rows = (sight) => (sight.cluster === "hub" ? engine.insight.rows(sight) : JSON.parse("rival/big"));
-    const { ask, show, addCluster } = await testApi({ engines: [{ ...engine, insight: { ...engine.insight, rows } }] });
+    const rows = (statusView) =>
+      statusView.cluster === "hub" ? engine.reporting.rows(statusView) : JSON.parse("rival/big");
+    const { ask, show, addCluster } = await testApi({
+      engines: [{ ...engine, reporting: { ...engine.reporting, rows } }],
+    });
     await addCluster("second");
     await Promise.all([show(SCOPE, [guest("team/a")]), show("seats/second")]);
     const answer = await ask("/v1/status");

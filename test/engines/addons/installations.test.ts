@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { addons } from "#engines/addons/index.ts";
-import { parseJson } from "#kube/json.ts";
+import { parseJson } from "#util/json.ts";
 import {
   addOn,
   cluster,

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseTime } from "#kube/time.ts";
+import { parseTime } from "#util/time.ts";
 import { deploymentConfig, perGroup, progressive } from "./builders.ts";
 import { hashOf, upgrading } from "./world.ts";
 

@@ -1,5 +1,5 @@
 import { addons } from "#engines/addons/index.ts";
-import { goJsonHash } from "#kube/go-json.ts";
+import { goJsonHash } from "#util/go-json.ts";
 import { MemoryCluster } from "#test/support/memory-cluster.ts";
 import * as build from "./builders.ts";
 

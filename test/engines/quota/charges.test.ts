@@ -32,7 +32,7 @@ test.each([
   ["moves with the admission", (world) => world.add(admitted("w", { clusterQueue: "blue" })), [NONE, ONE]],
   ["goes with the Workload", (world) => world.delete("w"), [NONE, NONE]],
   ["goes with the admission", (world) => world.patch("w", { status: { admission: null } }), [NONE, NONE]],
-  ["starts with the first sight of a Workload", (world) => world.add(admitted("new")), [TWO, NONE]],
+  ["starts with the first view of a Workload", (world) => world.add(admitted("new")), [TWO, NONE]],
   ["ignores a Workload that came and went unseen", (world) => world.add(admitted("new")).delete("new"), [ONE, NONE]],
   [
     "shrinks with reclaimable pods",

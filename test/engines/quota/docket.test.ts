@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { stringifyJson } from "#kube/json.ts";
+import { stringifyJson } from "#util/json.ts";
 import { quota } from "#engines/quota/index.ts";
 import {
   admissionCheck,

@@ -16,7 +16,7 @@ const full = holder("running", { cpu: 2 });
 const PREEMPTING = { preemption: { withinClusterQueue: "LowerPriority" } };
 
 function wishes(world) {
-  const { writes, tasks } = quota.decide(world.sight("observe"));
+  const { writes, tasks } = quota.decide(world.statusView("observe"));
   return [...writes.map(({ target, reason }) => `${target.name}: ${reason}`), ...tasks.map(({ reason }) => reason)];
 }
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
-import { describeIssue } from "#kube/errors.ts";
+import { describeIssue } from "#util/errors.ts";
 
 test.each([
   [{ waitForPodReady: {} }, /"waitForPodReady"/],

@@ -3,7 +3,7 @@ import { quota } from "#engines/quota/index.ts";
 import { PODS } from "#engines/quota/names.ts";
 import { dialects, watchesIn } from "#engines/quota/versions/dialect.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
-import { formatTime, parseTime } from "#kube/time.ts";
+import { formatTime, parseTime } from "#util/time.ts";
 import { asJson, MAX_PASSES, MemoryCluster, mergePatch, typeOf } from "#test/support/memory-cluster.ts";
 import { condition, flavor, NAMESPACE, namespace, START } from "./builders.ts";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { credentialsOf } from "#engines/sync/credentials.ts";
-import { secretsIn } from "#runtime/cluster-io.ts";
+import { secretsIn } from "#runtime/tasks/cluster-io.ts";
 
 const serverUrl = "https://api.example.com";
 const cluster = { source: { file: "data/hub.yml" }, serverUrl, automationToken: { path: "hub", field: "token" } };

@@ -8,8 +8,8 @@ import { refusal, World } from "./world.ts";
 const A = "ConfigMap/shop/a";
 const SHOP = { shop: { objects: [configMap("a")] } };
 const synced = async (tree = SHOP, options = {}) => (await new World().push(tree, options)).settle();
-const explain = (world) => sync.insight.explain(world.view(), { kind: "ConfigMap", namespace: "shop", name: "a" });
-const states = (world) => sync.insight.rows(world.view()).map(({ state }) => state);
+const explain = (world) => sync.reporting.explain(world.view(), { kind: "ConfigMap", namespace: "shop", name: "a" });
+const states = (world) => sync.reporting.rows(world.view()).map(({ state }) => state);
 
 test("a scope with no bundle watches nothing and does nothing", () => {
   const view = new World().view();
@@ -60,9 +60,9 @@ test("a bundle with no caller does not prune what another bundle's caller holds"
 
 test("an emptied table prunes nothing, asks for a push, and one caller's push spares the others' objects", async () => {
   const world = await synced(SHOP, { caller: "ci" });
-  expect(sync.insight.whyIdle(world.view())).toBeUndefined();
+  expect(sync.reporting.whyIdle(world.view())).toBeUndefined();
   await world.emptyTable().settle();
-  expect(sync.insight.whyIdle(world.view())).toContain("tender sync push");
+  expect(sync.reporting.whyIdle(world.view())).toContain("tender sync push");
   await (await world.push({ shop: {} })).settle();
   expect(world.objects.has(A)).toBe(true);
 });
@@ -105,14 +105,14 @@ test("the memo of a huge namespace fits a journal entry", async () => {
   const world = await synced({ shop: { objects } });
   expect(draftEntries([{ type: "task", key: "", ...world.memos.get("Namespace/shop") }], 0)).toHaveLength(1);
   expect(world.memos.get("Namespace/shop").memo.unlisted).toBeGreaterThan(0);
-  expect(sync.insight.rows(world.view())[1].message).toBe("In sync: 401 objects.");
+  expect(sync.reporting.rows(world.view())[1].message).toBe("In sync: 401 objects.");
 });
 
 test("the inventory counts each cluster's own objects", async () => {
   const clusters = ["c1", "c2", "c1", "c3", "c2"];
   const countIn = async (cluster) => {
     const objects = clusters.flatMap((one, index) => (one === cluster ? configMap(`row-${index}`) : []));
-    return sync.insight.metrics.gauges((await synced({ shop: { objects } })).view()).map(({ value }) => value);
+    return sync.reporting.metrics.gauges((await synced({ shop: { objects } })).view()).map(({ value }) => value);
   };
   expect(await Promise.all(["c1", "c2", "c3"].map(countIn))).toEqual([
     [2, 2],

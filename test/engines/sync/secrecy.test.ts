@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { sync } from "#engines/sync/index.ts";
 import { SECRETS } from "#engines/sync/names.ts";
-import { confinedReads } from "#runtime/foreign-reads.ts";
+import { confinedReads } from "#runtime/tasks/foreign-reads.ts";
 import { bundleOf } from "#test/support/sync/namespaces.ts";
 import { refusal, served, World } from "./world.ts";
 

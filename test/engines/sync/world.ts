@@ -3,7 +3,7 @@ import { Options } from "#engines/sync/options.ts";
 import { SiteMap, sitesOf } from "#engines/sync/sites.ts";
 import { beginVisit } from "#engines/sync/visit/run.ts";
 import { Chores } from "#engines/sync/writing/chores.ts";
-import { digest } from "#kube/json.ts";
+import { digest } from "#util/json.ts";
 import { describeObject, objectKey, tagOf } from "#kube/object.ts";
 import { asJson, MAX_PASSES, mergePatch } from "#test/support/memory-cluster.ts";
 import { bundleOf } from "#test/support/sync/namespaces.ts";

@@ -1,4 +1,4 @@
-import { RESYNC_EVERY_MS } from "#runtime/resync.ts";
+import { RESYNC_EVERY_MS } from "#runtime/reconcile/resync.ts";
 import { UNREACHABLE } from "../network.ts";
 
 const HOUR_MS = 60 * 60_000;

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { APPLY_PATCH, STRATEGIC_MERGE_PATCH } from "#clusters/api.ts";
-import { formatTime } from "#kube/time.ts";
+import { formatTime } from "#util/time.ts";
 import { asJson, mergePatch } from "#test/support/memory-cluster.ts";
 import { Etcd } from "./etcd.ts";
 import { discover, route } from "./kinds.ts";

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { isRecord } from "#kube/json.ts";
+import { isRecord } from "#util/json.ts";
 
 /** The lists that merge element by element, and the field that identifies an element. */
 const MERGE_KEYS = {

@@ -1,4 +1,4 @@
-import { compareText } from "#kube/json.ts";
+import { compareText } from "#util/json.ts";
 import { objectKey } from "#kube/object.ts";
 import { atVersion } from "./etcd.ts";
 import { route } from "./kinds.ts";

@@ -1,5 +1,5 @@
 import { addons } from "#engines/addons/index.ts";
-import { goJsonHash } from "#kube/go-json.ts";
+import { goJsonHash } from "#util/go-json.ts";
 import * as build from "#test/engines/addons/builders.ts";
 import { SECRET } from "../checks/secrecy.ts";
 import { conditionOf, is, nameOf } from "../cluster.ts";

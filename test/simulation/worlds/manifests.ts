@@ -1,4 +1,4 @@
-import { isRecord } from "#kube/json.ts";
+import { isRecord } from "#util/json.ts";
 import { SECRET } from "../checks/secrecy.ts";
 import { nameOf } from "../cluster.ts";
 

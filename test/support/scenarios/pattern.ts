@@ -1,4 +1,4 @@
-import { isRecord, stringifyJson } from "#kube/json.ts";
+import { isRecord, stringifyJson } from "#util/json.ts";
 
 const SHOWN_CHARACTERS = 600;
 

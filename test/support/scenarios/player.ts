@@ -2,9 +2,9 @@ import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ClusterApi } from "#clusters/api.ts";
 import { type Kube, KubeError, kube } from "#infra/local/sandbox/kube.ts";
-import { messageOf } from "#kube/errors.ts";
-import { isRecord } from "#kube/json.ts";
-import { formatTime } from "#kube/time.ts";
+import { messageOf } from "#util/errors.ts";
+import { isRecord } from "#util/json.ts";
+import { formatTime } from "#util/time.ts";
 import { findOne, whyUnmet } from "./checks.ts";
 import type { Check, ClusterName, Scenario, Step } from "./format.ts";
 

@@ -3,7 +3,7 @@ import { afterAll, beforeAll } from "vitest";
 import { Clusters } from "#cli/sync/clusters.ts";
 import { syncOnce } from "#cli/sync/once.ts";
 import { Options } from "#engines/sync/options.ts";
-import { secretsIn } from "#runtime/cluster-io.ts";
+import { secretsIn } from "#runtime/tasks/cluster-io.ts";
 import { kube, testSandbox, tokenFor } from "#test/support/sandbox.ts";
 import { bundleOf } from "./namespaces.ts";
 

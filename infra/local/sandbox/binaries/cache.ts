@@ -1,6 +1,6 @@
 import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { codeOf } from "#kube/errors.ts";
+import { codeOf } from "#util/errors.ts";
 import type { InstallContext, Installer } from "./installer.ts";
 import { type Binaries, locateBinaries } from "./locate.ts";
 

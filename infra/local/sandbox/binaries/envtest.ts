@@ -3,7 +3,7 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { extract } from "tar";
 import * as z from "zod";
-import { messageOf } from "#kube/errors.ts";
+import { messageOf } from "#util/errors.ts";
 import { parseOneDocument } from "#kube/yaml.ts";
 import { type InstallContext, type Installer, KUBERNETES_VERSION } from "./installer.ts";
 

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import envPaths from "env-paths";
-import { messageOf, SetupError } from "#kube/errors.ts";
+import { messageOf, SetupError } from "#util/errors.ts";
 import { fillCache } from "./cache.ts";
 import { fromCondaForge } from "./conda.ts";
 import { ENVTEST_INDEX, fromEnvtest } from "./envtest.ts";

@@ -3,7 +3,7 @@ import type { ClusterApi } from "#clusters/api.ts";
 import { type Kube, type KubeObject, kube } from "#infra/local/sandbox/kube.ts";
 import { poll } from "#infra/local/sandbox/poll.ts";
 import { Condition, isTrue } from "#kube/conditions.ts";
-import { SetupError } from "#kube/errors.ts";
+import { SetupError } from "#util/errors.ts";
 
 const ESTABLISH_SECONDS = 60;
 

@@ -1,4 +1,4 @@
-import { isRecord, type Json, type JsonObject } from "#kube/json.ts";
+import { isRecord, type Json, type JsonObject } from "#util/json.ts";
 
 /** An OpenAPI schema in the structural form that a CustomResourceDefinition takes. */
 export type Schema = JsonObject;

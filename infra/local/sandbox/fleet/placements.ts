@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Decision } from "#engines/addons/facts/fleet.ts";
+import { PlacementDecision } from "#engines/addons/facts/fleet.ts";
 import { CLUSTER_GROUP, GROUP_INDEX_LABEL, GROUP_NAME_LABEL, PLACEMENT_LABEL } from "#engines/addons/names.ts";
 import type { Kube } from "#infra/local/sandbox/kube.ts";
 import { sameContent } from "#kube/content.ts";
@@ -48,7 +48,7 @@ async function publish(
   const labels = { [PLACEMENT_LABEL]: name, [GROUP_INDEX_LABEL]: `${index}`, [GROUP_NAME_LABEL]: groupName };
   const metadata = { namespace, name: `${name}-decision-${index + 1}`, labels };
   const decision = { apiVersion, kind: "PlacementDecision", metadata };
-  if (sameContent(Decision.optional().parse(await hub.get(decision))?.clusters, clusters)) return;
+  if (sameContent(PlacementDecision.optional().parse(await hub.get(decision))?.clusters, clusters)) return;
   await hub.apply(decision);
   const decisions = clusters.map((clusterName) => ({ clusterName, reason: "" }));
   await hub.patch(decision, { status: { decisions } }, "status");

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { goJsonHash } from "#kube/go-json.ts";
+import { goJsonHash } from "#util/go-json.ts";
 import { Metadata } from "#kube/object.ts";
 
 export const ConfigKind = z.object({ group: z.string().default(""), resource: z.string() });

@@ -32,7 +32,7 @@ export const Placement = z.object({
 });
 export type Placement = z.infer<typeof Placement>;
 
-export const Decision = z
+export const PlacementDecision = z
   .object({
     metadata: Metadata.extend({
       labels: z.object({ [PLACEMENT_LABEL]: text, [GROUP_INDEX_LABEL]: text, [GROUP_NAME_LABEL]: text }).default({}),
@@ -43,7 +43,7 @@ export const Decision = z
     metadata,
     clusters: (status.decisions ?? []).map(({ clusterName }) => clusterName),
   }));
-export type Decision = z.infer<typeof Decision>;
+export type PlacementDecision = z.infer<typeof PlacementDecision>;
 
 /** A ManifestWork that deploys an add-on's agent. */
 export const Work = z

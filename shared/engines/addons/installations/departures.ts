@@ -1,4 +1,4 @@
-import type { Note, Task } from "#engine";
+import type { Note, Task } from "#contract/engine.ts";
 import { describeObject } from "#kube/object.ts";
 import { forgetOthers } from "#toolkit/tasks.ts";
 import type { AddOn } from "../facts/add-on.ts";

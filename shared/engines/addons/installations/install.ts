@@ -1,4 +1,4 @@
-import type { Create, Note } from "#engine";
+import type { Create, Note } from "#contract/engine.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
 import type { AddOn } from "../facts/add-on.ts";
 import type { Model } from "../model.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Fact, Io, Task, TaskResult, Watch, Write } from "#engine";
+import type { Fact, Io, Task, TaskResult, Watch, Write } from "#contract/engine.ts";
 import { describeObject, type ObjectName, objectKey } from "#kube/object.ts";
 import { parseFound, valueOf } from "#toolkit/answers.ts";
 import { isManaged, isPlaced, type PlacementEntry } from "../facts/add-on.ts";

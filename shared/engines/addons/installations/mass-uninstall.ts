@@ -1,4 +1,4 @@
-import type { Update } from "#engine";
+import type { Update } from "#contract/engine.ts";
 import type { Resource } from "#kube/object.ts";
 import type { AddOn } from "../facts/add-on.ts";
 import { ALLOW_UNINSTALL_ANNOTATION } from "../names.ts";

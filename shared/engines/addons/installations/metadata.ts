@@ -1,4 +1,4 @@
-import type { Update } from "#engine";
+import type { Update } from "#contract/engine.ts";
 import { sameContent } from "#kube/content.ts";
 import { type AddOn, isManaged, isPlaced } from "../facts/add-on.ts";
 import { parseTextMap, type TextMap } from "../facts/annotations.ts";

@@ -1,4 +1,4 @@
-import type { Update } from "#engine";
+import type { Update } from "#contract/engine.ts";
 import { type Condition, type ConditionState, findCondition, setCondition } from "#kube/conditions.ts";
 import {
   compareKinds,

@@ -1,4 +1,4 @@
-import type { Update } from "#engine";
+import type { Update } from "#contract/engine.ts";
 import type { AddOn } from "../facts/add-on.ts";
 import type { Model } from "../model.ts";
 import type { Graph } from "../rollout/graph.ts";

@@ -1,4 +1,4 @@
-import { listOf } from "#kube/words.ts";
+import { listOf } from "#util/words.ts";
 import type { Installation } from "../facts/installation.ts";
 import type { Model } from "../model.ts";
 import type { Node } from "./graph.ts";
@@ -7,13 +7,13 @@ import { isPartial } from "./selection.ts";
 import { decisionsUnsettled, type Wait } from "./waits.ts";
 
 /** The installations whose clusters are in no decision. */
-export interface OutOfSight {
+export interface Unlisted {
   unconfirmed: Installation[];
   kept: Installation[];
 }
 
-/** A cluster that is out of sight may hold a slot, have failed, or be one that must go first, unless it has finished. */
-export function doubtAbout(node: Node, { unconfirmed, kept }: OutOfSight, model: Model): Wait | undefined {
+/** A cluster that is in no decision may hold a slot, have failed, or be one that must go first, unless it has finished. */
+export function doubtAbout(node: Node, { unconfirmed, kept }: Unlisted, model: Model): Wait | undefined {
   const { selection, progression, strategy } = node;
   // Only the Placement's count can show that none of the kept clusters is between two of its own pages.
   const isCounted = selection.placement?.status.numberOfSelectedClusters === selection.clusters.size;

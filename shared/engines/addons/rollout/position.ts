@@ -1,5 +1,5 @@
 import { findCondition } from "#kube/conditions.ts";
-import { parseTime } from "#kube/time.ts";
+import { parseTime } from "#util/time.ts";
 import { findSame, isApplied, overlay, sameConfigs, unhashed } from "../configs.ts";
 import type { Config } from "../facts/configs.ts";
 import type { Installation } from "../facts/installation.ts";

@@ -20,7 +20,7 @@ export function progressionOf(rollout: Rollout, graph: Graph, model: Model): Pro
   const message = (words: string) =>
     `${prefix}${active + succeeded}/${configured} ${words}, ${failed} failed ${timedOut} timeout.`;
   if (configured === 0 || succeeded < configured) return withCondition(true, "Progressing", message("progressing..."));
-  // A failing cluster may just be out of sight.
+  // A failing cluster may just be in no decision.
   if (rollout.doubt) return progression;
 
   const configReferences = progression.configReferences.map((reference) => ({

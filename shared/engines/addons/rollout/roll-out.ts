@@ -1,6 +1,6 @@
-import { compareText } from "#kube/json.ts";
+import { compareText } from "#util/json.ts";
 import type { Model } from "../model.ts";
-import { doubtAbout, type OutOfSight } from "./doubt.ts";
+import { doubtAbout, type Unlisted } from "./doubt.ts";
 import type { Graph, Node } from "./graph.ts";
 import { isFailure, isWaiting, type Position } from "./position.ts";
 import { type Stage, stagesOf } from "./stages.ts";
@@ -24,7 +24,7 @@ export interface Line {
 }
 
 /** The clusters that are on their way into or out of an add-on. */
-interface InTransit extends OutOfSight {
+interface InTransit extends Unlisted {
   arriving: ReadonlySet<string>;
   /** Whether the cluster's installation is unreadable. One that never had a fact may hold a slot. */
   isUnreadable: (cluster: string) => boolean;
@@ -35,7 +35,7 @@ export function rollOut(node: Node, graph: Graph, inTransit: InTransit, model: M
   const stages = stagesOf(node, graph);
   const doubt = doubtAbout(node, inTransit, model);
   const breached = stages.find(({ positions, maxFailures }) => positions.filter(isFailure).length > maxFailures);
-  // `All` has no limit or order that a cluster out of sight could upset.
+  // `All` has no limit or order that a cluster in no decision could upset.
   const stop = node.problem ?? (node.strategy.type === "All" ? undefined : doubt) ?? (breached && halted(breached));
   if (stop) return { node, doubt, stage: breached, given: [], lines: [{ wait: stop, positions: waiting }] };
 

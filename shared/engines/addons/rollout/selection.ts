@@ -1,7 +1,7 @@
-import { groupBy } from "#kube/group-by.ts";
+import { groupBy } from "#util/group-by.ts";
 import { objectKey } from "#kube/object.ts";
 import type { PlacementEntry } from "../facts/add-on.ts";
-import type { Decision, Placement } from "../facts/fleet.ts";
+import type { PlacementDecision, Placement } from "../facts/fleet.ts";
 import { type Model } from "../model.ts";
 import { GROUP_INDEX_LABEL, GROUP_NAME_LABEL } from "../names.ts";
 
@@ -19,7 +19,7 @@ export interface Selection {
   /** In index order. */
   groups: Group[];
   /** A decision that is in no group, for want of an index. */
-  ungrouped: Decision | undefined;
+  ungrouped: PlacementDecision | undefined;
 }
 
 export function selectionOf(entry: PlacementEntry, model: Model): Selection {
@@ -56,16 +56,16 @@ export function faultOf(placement: Placement | undefined): { reason: string; cau
   return fault && { reason: "PlacementMisconfigured", cause };
 }
 
-function hasIndex({ metadata }: Decision): boolean {
+function hasIndex({ metadata }: PlacementDecision): boolean {
   return /^\d+$/.test(metadata.labels[GROUP_INDEX_LABEL] ?? "");
 }
 
-function groupOf(decision: Decision | undefined): Omit<Group, "clusters"> {
+function groupOf(decision: PlacementDecision | undefined): Omit<Group, "clusters"> {
   const labels = decision?.metadata.labels ?? {};
   return { index: Number(labels[GROUP_INDEX_LABEL]), name: labels[GROUP_NAME_LABEL] ?? "" };
 }
 
-export function clustersOf(decisions: readonly Decision[]): Set<string> {
+export function clustersOf(decisions: readonly PlacementDecision[]): Set<string> {
   const selected = new Set<string>();
   for (const { clusters } of decisions) for (const cluster of clusters) selected.add(cluster);
   return selected;

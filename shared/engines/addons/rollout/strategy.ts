@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { Duration } from "#kube/duration.ts";
-import { describeIssue } from "#kube/errors.ts";
+import { Duration } from "#util/duration.ts";
+import { describeIssue } from "#util/errors.ts";
 import { objectKey } from "#kube/object.ts";
 import type { RolloutStrategy } from "../facts/add-on.ts";
 import { GROUP_INDEX_LABEL } from "../names.ts";

@@ -1,4 +1,4 @@
-import { listOf } from "#kube/words.ts";
+import { listOf } from "#util/words.ts";
 import { isFailure, isTimedOut, isWaiting, type Position } from "./position.ts";
 import type { Stage } from "./stages.ts";
 
@@ -6,7 +6,7 @@ export interface Wait {
   reason: string;
   /** Stays the same for as long as the cause does. */
   message: string;
-  /** Names the clusters at issue, and so changes as they do. `insight/redact.ts` must know its wording. */
+  /** Names the clusters at issue, and so changes as they do. `reporting/redact.ts` must know its wording. */
   detail?: string;
 }
 

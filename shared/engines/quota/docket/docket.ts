@@ -1,5 +1,5 @@
-import type { Fact, View, Watch } from "#engine";
-import { compareText } from "#kube/json.ts";
+import type { Fact, View, Watch } from "#contract/engine.ts";
+import { compareText } from "#util/json.ts";
 import { adapters } from "../jobs/adapters.ts";
 import { openStarts, type Stray } from "../jobs/open-starts.ts";
 import { podCharges } from "../jobs/pods.ts";

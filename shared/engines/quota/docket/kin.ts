@@ -1,5 +1,5 @@
-import type { Fact, Facts, Watch } from "#engine";
-import { differenceOf } from "#kube/difference.ts";
+import type { Fact, Facts, Watch } from "#contract/engine.ts";
+import { differenceOf } from "#util/difference.ts";
 import { describeObject, type Metadata } from "#kube/object.ts";
 import type { Job } from "../facts/job.ts";
 import type { Workload } from "../facts/workload.ts";

@@ -1,4 +1,4 @@
-import type { View } from "#engine";
+import type { View } from "#contract/engine.ts";
 import { strayStarts } from "../jobs/open-starts.ts";
 import { linkJobs } from "../jobs/owners.ts";
 import { JobRound } from "../jobs/round.ts";

@@ -1,4 +1,4 @@
-import type { Note } from "#engine";
+import type { Note } from "#contract/engine.ts";
 import { earliest } from "#toolkit/timing.ts";
 import type { Usage } from "../amounts.ts";
 import { foreignOwnerNote } from "../jobs/round.ts";

@@ -1,6 +1,6 @@
-import type { Fact } from "#engine";
-import { groupBy } from "#kube/group-by.ts";
-import { compareText } from "#kube/json.ts";
+import type { Fact } from "#contract/engine.ts";
+import { groupBy } from "#util/group-by.ts";
+import { compareText } from "#util/json.ts";
 import type { Forest } from "../queues/queue.ts";
 import type { Draft } from "../workloads/draft.ts";
 import { type Member, Roster } from "./roster.ts";

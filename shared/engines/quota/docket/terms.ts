@@ -1,4 +1,4 @@
-import type { Fact } from "#engine";
+import type { Fact } from "#contract/engine.ts";
 import { sameContent } from "#kube/content.ts";
 import type { Catalog, Model } from "../model.ts";
 import { type Forest, plantForest } from "../queues/queue.ts";

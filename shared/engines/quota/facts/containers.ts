@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { digest } from "#kube/json.ts";
+import { digest } from "#util/json.ts";
 import { divideUp, parseQuantity, ResourceList, UNIT } from "#kube/quantity.ts";
 
 /** Go leaves out an empty value that a hand-written manifest may spell out. */

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { digest } from "#kube/json.ts";
+import { digest } from "#util/json.ts";
 import { Metadata } from "#kube/object.ts";
 import { Labels } from "#kube/selectors.ts";
 import {

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import type { Watch } from "#engine";
-import type { Json, JsonObject } from "#kube/json.ts";
+import type { Watch } from "#contract/engine.ts";
+import type { Json, JsonObject } from "#util/json.ts";
 import { groupOf, type Resource } from "#kube/object.ts";
 import { Labels } from "#kube/selectors.ts";
 import { withSalvage } from "#toolkit/salvage.ts";

@@ -1,4 +1,4 @@
-import type { JsonObject } from "#kube/json.ts";
+import type { JsonObject } from "#util/json.ts";
 import { DnsLabel } from "#kube/names.ts";
 import type { Labels } from "#kube/selectors.ts";
 import { sameToleration, type Toleration } from "#kube/taints.ts";

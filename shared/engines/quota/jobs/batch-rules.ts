@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { parseBoolean } from "#kube/boolean.ts";
+import { parseBoolean } from "#util/boolean.ts";
 import { forbidden, invalid } from "#kube/field-errors.ts";
 import { Labels } from "#kube/selectors.ts";
 import { EQUAL_COMPLETIONS_ANNOTATION, MIN_PARALLELISM_ANNOTATION } from "../names.ts";

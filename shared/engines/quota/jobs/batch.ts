@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { parseBoolean } from "#kube/boolean.ts";
-import type { JsonObject } from "#kube/json.ts";
+import { parseBoolean } from "#util/boolean.ts";
+import type { JsonObject } from "#util/json.ts";
 import { Job } from "../facts/job.ts";
 import { EQUAL_COMPLETIONS_ANNOTATION, MIN_PARALLELISM_ANNOTATION } from "../names.ts";
 import { validator } from "../webhooks/rules.ts";

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import type { Fact, Io, Write } from "#engine";
-import { describeIssue } from "#kube/errors.ts";
-import type { Json } from "#kube/json.ts";
+import type { Fact, Io, Write } from "#contract/engine.ts";
+import { describeIssue } from "#util/errors.ts";
+import type { Json } from "#util/json.ts";
 import { describeObject, type Metadata, type ObjectName, type Resource } from "#kube/object.ts";
 import { isNotFound, valueOf } from "#toolkit/answers.ts";
 import { salvageOf } from "#toolkit/salvage.ts";

@@ -1,4 +1,4 @@
-import type { Event } from "#engine";
+import type { Event } from "#contract/engine.ts";
 import type { Draft } from "../workloads/draft.ts";
 import type { Pairing } from "./pairing.ts";
 

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import { parseBoolean } from "#kube/boolean.ts";
-import type { JsonObject } from "#kube/json.ts";
+import { parseBoolean } from "#util/boolean.ts";
+import type { JsonObject } from "#util/json.ts";
 import { filterKeys } from "#kube/selectors.ts";
 import {
   ELASTIC_ANNOTATION,

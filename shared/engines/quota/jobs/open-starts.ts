@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { View } from "#engine";
+import type { View } from "#contract/engine.ts";
 import type { Usage } from "../amounts.ts";
 import { chargeOf } from "../workloads/charge.ts";
 import type { Draft } from "../workloads/draft.ts";

@@ -1,4 +1,4 @@
-import type { Facts } from "#engine";
+import type { Facts } from "#contract/engine.ts";
 import { objectKey } from "#kube/object.ts";
 import type { Workload } from "../facts/workload.ts";
 import { JOB_UID_LABEL } from "../names.ts";

@@ -1,4 +1,4 @@
-import { compareText } from "#kube/json.ts";
+import { compareText } from "#util/json.ts";
 import { type Metadata, type OwnerReference, objectKey } from "#kube/object.ts";
 import type { Job } from "../facts/job.ts";
 import type { Model } from "../model.ts";

@@ -1,9 +1,9 @@
 import * as z from "zod";
-import type { Facts, Io, TaskResult } from "#engine";
-import { compareText } from "#kube/json.ts";
+import type { Facts, Io, TaskResult } from "#contract/engine.ts";
+import { compareText } from "#util/json.ts";
 import { LabelValue } from "#kube/names.ts";
 import type { Metadata } from "#kube/object.ts";
-import { counted } from "#kube/words.ts";
+import { counted } from "#util/words.ts";
 import { parseAnswer } from "#toolkit/answers.ts";
 import { memoReader } from "#toolkit/tasks.ts";
 import { JOB_UID_LABEL, PODS } from "../names.ts";

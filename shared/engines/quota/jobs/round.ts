@@ -1,4 +1,4 @@
-import type { Note, Task, Update, View } from "#engine";
+import type { Note, Task, Update, View } from "#contract/engine.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
 import type { Job } from "../facts/job.ts";
 import type { Model } from "../model.ts";

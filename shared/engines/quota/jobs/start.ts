@@ -1,4 +1,4 @@
-import type { Update } from "#engine";
+import type { Update } from "#contract/engine.ts";
 import type { Job } from "../facts/job.ts";
 import type { Model } from "../model.ts";
 import { MANAGER } from "../names.ts";

@@ -1,6 +1,6 @@
-import type { Update } from "#engine";
+import type { Update } from "#contract/engine.ts";
 import { mergePatch } from "#kube/content.ts";
-import type { JsonObject } from "#kube/json.ts";
+import type { JsonObject } from "#util/json.ts";
 import { filterKeys } from "#kube/selectors.ts";
 import {
   CLUSTER_QUEUE_LABEL,

@@ -1,4 +1,4 @@
-import type { Task } from "#engine";
+import type { Task } from "#contract/engine.ts";
 import { describeObject } from "#kube/object.ts";
 import { wasRefusedWith } from "#toolkit/answers.ts";
 import type { Model } from "../model.ts";

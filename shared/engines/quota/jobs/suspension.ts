@@ -1,4 +1,4 @@
-import { type Fields, isRecord } from "#kube/json.ts";
+import { type Fields, isRecord } from "#util/json.ts";
 import type { Adapter } from "./adapter.ts";
 
 /** Of a whole job, or of a merge patch to one. */

@@ -1,4 +1,4 @@
-import type { Task, View } from "#engine";
+import type { Task, View } from "#contract/engine.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
 import { forgetOthers } from "#toolkit/tasks.ts";
 import type { Model } from "../model.ts";

@@ -1,5 +1,5 @@
-import type { Facts } from "#engine";
-import { compareText } from "#kube/json.ts";
+import type { Facts } from "#contract/engine.ts";
+import { compareText } from "#util/json.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
 import { addTo, flavorResource, type Usage } from "../amounts.ts";
 import type { Job } from "../facts/job.ts";

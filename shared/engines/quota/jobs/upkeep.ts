@@ -1,5 +1,5 @@
 import { sameContent } from "#kube/content.ts";
-import type { JsonObject } from "#kube/json.ts";
+import type { JsonObject } from "#util/json.ts";
 import type { Job } from "../facts/job.ts";
 import type { Model } from "../model.ts";
 import {

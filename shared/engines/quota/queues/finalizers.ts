@@ -1,4 +1,4 @@
-import type { Fact, Note, Update } from "#engine";
+import type { Fact, Note, Update } from "#contract/engine.ts";
 import { describeObject, type Metadata } from "#kube/object.ts";
 import type { ClusterQueue } from "../facts/queues.ts";
 import type { Catalog, Model } from "../model.ts";

@@ -1,9 +1,9 @@
-import type { Fact, Note, Update } from "#engine";
+import type { Fact, Note, Update } from "#contract/engine.ts";
 import { type ConditionState, setCondition } from "#kube/conditions.ts";
 import { sameContent } from "#kube/content.ts";
-import { compareText, isRecord, type Json, type JsonObject } from "#kube/json.ts";
+import { compareText, isRecord, type Json, type JsonObject } from "#util/json.ts";
 import { describeObject, type Resource } from "#kube/object.ts";
-import { Cache } from "#toolkit/cache.ts";
+import { Cache } from "#util/cache.ts";
 import { flavorResource, formatAmount, max, type Usage } from "../amounts.ts";
 import type { ClusterQueue, Cohort, FlavorTotals, LocalQueue } from "../facts/queues.ts";
 import type { Model } from "../model.ts";

@@ -1,4 +1,4 @@
-import type { Fact, Facts, Update, Watch } from "#engine";
+import type { Fact, Facts, Update, Watch } from "#contract/engine.ts";
 import type { OwnerReference } from "#kube/object.ts";
 import { adapterFor } from "../jobs/adapters.ts";
 import { MANAGER } from "../names.ts";

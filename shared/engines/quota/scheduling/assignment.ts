@@ -1,4 +1,4 @@
-import { compareText } from "#kube/json.ts";
+import { compareText } from "#util/json.ts";
 import { type Amounts, addTo, flavorResource, formatAmounts, type Usage } from "../amounts.ts";
 import type { ResourceGroup } from "../facts/queues.ts";
 import type { Admission } from "../facts/workload.ts";

@@ -1,4 +1,4 @@
-import { compareText } from "#kube/json.ts";
+import { compareText } from "#util/json.ts";
 import type { Queue } from "../queues/queue.ts";
 import { compareUids, compareUrgency, type Draft, type Wait } from "../workloads/draft.ts";
 import { awaitTurn, keepWaiting } from "../workloads/transitions.ts";

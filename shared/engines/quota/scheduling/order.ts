@@ -1,4 +1,4 @@
-import { compareText } from "#kube/json.ts";
+import { compareText } from "#util/json.ts";
 import type { Settings } from "../settings.ts";
 import type { QuotaNode } from "../tree/node.ts";
 import { compareShares, type Share, shareOf } from "../tree/share.ts";

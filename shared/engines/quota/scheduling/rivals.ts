@@ -1,4 +1,4 @@
-import { groupBy } from "#kube/group-by.ts";
+import { groupBy } from "#util/group-by.ts";
 import type { Model } from "../model.ts";
 import { isLeaving, permits } from "../preemption/candidates.ts";
 import type { Holder } from "../queues/queue.ts";

@@ -1,4 +1,4 @@
-import { groupBy } from "#kube/group-by.ts";
+import { groupBy } from "#util/group-by.ts";
 import type { Model } from "../model.ts";
 import type { Queue } from "../queues/queue.ts";
 import { Bookings } from "./bookings.ts";

@@ -1,4 +1,4 @@
-import { Cache } from "#toolkit/cache.ts";
+import { Cache } from "#util/cache.ts";
 import { addTo, MAX_AMOUNT, resourceOf } from "../amounts.ts";
 import { exactly } from "../facts/queues.ts";
 import { ceiling } from "./account.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Fact, Facts, Watch, Write } from "#engine";
+import type { Fact, Facts, Watch, Write } from "#contract/engine.ts";
 import { Metadata, tagOf } from "#kube/object.ts";
 import { salvageOf, withSalvage } from "#toolkit/salvage.ts";
 import { GROUP, GUARDED, V1BETA1 } from "../names.ts";

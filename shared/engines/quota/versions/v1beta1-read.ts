@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Fields } from "#kube/json.ts";
+import type { Fields } from "#util/json.ts";
 import { ClusterQueue, Cohort, LocalQueue, SearchPolicy } from "../facts/queues.ts";
 import { Workload } from "../facts/workload.ts";
 import { POD_PRIORITY, priorityClassSource, WORKLOAD_PRIORITY } from "../names.ts";

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import type { Event, Write } from "#engine";
-import { type Fields, isRecord, type Json } from "#kube/json.ts";
+import type { Event, Write } from "#contract/engine.ts";
+import { type Fields, isRecord, type Json } from "#util/json.ts";
 import type { Resource } from "#kube/object.ts";
 import { PriorityClassRef } from "../facts/workload.ts";
 import { priorityClassSource, V1BETA1, V1BETA2 } from "../names.ts";

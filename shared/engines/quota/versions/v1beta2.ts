@@ -1,4 +1,4 @@
-import type { Watch } from "#engine";
+import type { Watch } from "#contract/engine.ts";
 import type { Resource } from "#kube/object.ts";
 import { withSalvage } from "#toolkit/salvage.ts";
 import { LimitRange, Namespace, PriorityClass, RuntimeClass } from "../facts/built-in.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Review } from "#engine";
+import type { Review } from "#contract/engine.ts";
 import { Labels } from "#kube/selectors.ts";
 import type { Adapter } from "../jobs/adapter.ts";
 import { asksToBeQueued, exemptNamespaces } from "../jobs/managed.ts";

@@ -1,5 +1,5 @@
-import type { WebhookEntry } from "#engine";
-import type { Json } from "#kube/json.ts";
+import type { WebhookEntry } from "#contract/engine.ts";
+import type { Json } from "#util/json.ts";
 import { groupOf, type Resource } from "#kube/object.ts";
 import type { LabelSelector } from "#kube/selectors.ts";
 import { adapters } from "../jobs/adapters.ts";

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import type { Review, Verdict, Webhooks } from "#engine";
-import type { Json } from "#kube/json.ts";
+import type { Review, Verdict, Webhooks } from "#contract/engine.ts";
+import type { Json } from "#util/json.ts";
 import { adapterOfKind, adapters } from "../jobs/adapters.ts";
 import { QUEUE_LABEL } from "../names.ts";
 import type { Settings } from "../settings.ts";

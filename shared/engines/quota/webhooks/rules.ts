@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Review } from "#engine";
+import type { Review } from "#contract/engine.ts";
 import { describeFieldError, type FieldError, invalid, violations } from "#kube/field-errors.ts";
 import type { Defaults } from "./defaults.ts";
 

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { duplicate, invalid, unsupported, violations } from "#kube/field-errors.ts";
-import { isRecord } from "#kube/json.ts";
+import { isRecord } from "#util/json.ts";
 import { LabelValue, QualifiedName } from "#kube/names.ts";
 import { parseQuantity, Quantity } from "#kube/quantity.ts";
 import type { Labels } from "#kube/selectors.ts";

@@ -1,4 +1,4 @@
-import { Cache } from "#toolkit/cache.ts";
+import { Cache } from "#util/cache.ts";
 import { addTo, flavorResource, parseAmount, type Usage } from "../amounts.ts";
 import type { Job } from "../facts/job.ts";
 import type { Admission, PodSet, Workload } from "../facts/workload.ts";

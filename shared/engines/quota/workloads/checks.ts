@@ -1,5 +1,5 @@
-import { compareText } from "#kube/json.ts";
-import { formatTime } from "#kube/time.ts";
+import { compareText } from "#util/json.ts";
+import { formatTime } from "#util/time.ts";
 import type { ClusterQueue } from "../facts/queues.ts";
 import type { Admission, CheckState } from "../facts/workload.ts";
 import { flavorsOf } from "../queues/activity.ts";

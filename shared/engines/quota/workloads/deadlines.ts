@@ -1,4 +1,4 @@
-import { formatTime } from "#kube/time.ts";
+import { formatTime } from "#util/time.ts";
 import type { Settings } from "../settings.ts";
 import type { Draft } from "./draft.ts";
 import { evict, targetForDeactivation } from "./transitions.ts";

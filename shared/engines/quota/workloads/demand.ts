@@ -1,6 +1,6 @@
-import { compareText, digest } from "#kube/json.ts";
+import { compareText, digest } from "#util/json.ts";
 import { divideUp, UNIT } from "#kube/quantity.ts";
-import { Cache } from "#toolkit/cache.ts";
+import { Cache } from "#util/cache.ts";
 import { type Amounts, addTo, formatAmounts, MAX_AMOUNT, min, toAmount } from "../amounts.ts";
 import type { LimitRange, PodSpec, RuntimeClass } from "../facts/built-in.ts";
 import type { Workload, WorkloadStatus } from "../facts/workload.ts";

@@ -1,10 +1,10 @@
 import * as z from "zod";
-import type { Event, Update } from "#engine";
+import type { Event, Update } from "#contract/engine.ts";
 import { type Condition, findCondition, isTrue, setCondition } from "#kube/conditions.ts";
 import { sameContent } from "#kube/content.ts";
-import { compareText } from "#kube/json.ts";
+import { compareText } from "#util/json.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
-import { parseTime } from "#kube/time.ts";
+import { parseTime } from "#util/time.ts";
 import type { Job } from "../facts/job.ts";
 import { Admission, type Workload, type WorkloadStatus } from "../facts/workload.ts";
 import { jobUidOf } from "../jobs/owners.ts";

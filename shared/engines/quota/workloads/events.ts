@@ -1,4 +1,4 @@
-import type { Event } from "#engine";
+import type { Event } from "#contract/engine.ts";
 import { type Condition, findCondition } from "#kube/conditions.ts";
 import type { Draft } from "./draft.ts";
 

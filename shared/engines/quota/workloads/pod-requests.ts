@@ -1,4 +1,4 @@
-import { compareText } from "#kube/json.ts";
+import { compareText } from "#util/json.ts";
 import { parseQuantity, type ResourceList } from "#kube/quantity.ts";
 import { max, min } from "../amounts.ts";
 import type { LimitRange, PodSpec, Requirements } from "../facts/built-in.ts";

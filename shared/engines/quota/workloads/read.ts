@@ -1,5 +1,5 @@
-import type { View } from "#engine";
-import { compareText, type Json } from "#kube/json.ts";
+import type { View } from "#contract/engine.ts";
+import { compareText, type Json } from "#util/json.ts";
 import type { Model } from "../model.ts";
 import { type DecisionClock, Draft, Spend } from "./draft.ts";
 import { markAdmitted, markReserved } from "./transitions.ts";

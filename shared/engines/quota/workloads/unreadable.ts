@@ -1,5 +1,5 @@
-import type { Facts, Watch } from "#engine";
-import { compareText } from "#kube/json.ts";
+import type { Facts, Watch } from "#contract/engine.ts";
+import { compareText } from "#util/json.ts";
 import { objectKey } from "#kube/object.ts";
 import { isTrue } from "#kube/conditions.ts";
 import type { LocalQueue } from "../facts/queues.ts";

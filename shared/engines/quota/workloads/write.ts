@@ -1,7 +1,7 @@
-import type { Note, Update, Write } from "#engine";
+import type { Note, Update, Write } from "#contract/engine.ts";
 import type { Condition } from "#kube/conditions.ts";
 import { mergePatch, sameContent } from "#kube/content.ts";
-import { isRecord, type JsonObject } from "#kube/json.ts";
+import { isRecord, type JsonObject } from "#util/json.ts";
 import type { WorkloadStatus } from "../facts/workload.ts";
 import { ADMISSION_MANAGER, MANAGER, WAITING_FOR_PODS } from "../names.ts";
 import { watches } from "../versions/v1beta2.ts";

@@ -1,6 +1,6 @@
 import { type LoadOptions, loadAll, type State, YAMLException } from "js-yaml";
-import { describePath } from "#kube/errors.ts";
-import { isRecord } from "#kube/json.ts";
+import { describePath } from "#util/errors.ts";
+import { isRecord } from "#util/json.ts";
 import { count, LIMITS } from "../limits.ts";
 import { type Exact, type ExactMap, INTEGER_KEYS } from "./exact.ts";
 import { Flaw } from "./flaw.ts";

@@ -1,5 +1,5 @@
 import { mapAt } from "#kube/field-paths.ts";
-import { type Fields, isRecord } from "#kube/json.ts";
+import { type Fields, isRecord } from "#util/json.ts";
 import { own, type Rule, ruleOf, typeOf } from "#kube/merge-rules.ts";
 
 /** Lists to which the cluster, a queue or a cloud's own controller adds elements. */

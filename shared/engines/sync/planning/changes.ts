@@ -1,4 +1,4 @@
-import { type Fields, isRecord, stringifyJson } from "#kube/json.ts";
+import { type Fields, isRecord, stringifyJson } from "#util/json.ts";
 import { ANNOTATIONS } from "../objects.ts";
 import { comparable, fieldsAt } from "./compare.ts";
 

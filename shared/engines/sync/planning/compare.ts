@@ -1,6 +1,6 @@
 import { type FieldPath, withLiveValues } from "#kube/field-paths.ts";
-import { goJson } from "#kube/go-json.ts";
-import { type Fields, isRecord } from "#kube/json.ts";
+import { goJson } from "#util/go-json.ts";
+import { type Fields, isRecord } from "#util/json.ts";
 import type { Integration } from "../integrations.ts";
 import { asMap, BOOKKEEPING_ANNOTATIONS, foldStringData, SERVER_METADATA, without } from "../manifests/canonical.ts";
 import { type ExactMap, plain } from "../manifests/exact.ts";

@@ -1,4 +1,4 @@
-import type { Served } from "#engine";
+import type { Served } from "#contract/engine.ts";
 import type { Resource } from "#kube/object.ts";
 import { Failure } from "#toolkit/answers.ts";
 import type { Namespace } from "../bundle.ts";

@@ -1,4 +1,4 @@
-import { describePath } from "#kube/errors.ts";
+import { describePath } from "#util/errors.ts";
 import { faultOfIgnoreFields, IGNORE_FIELDS } from "#kube/ignored-fields.ts";
 import { DnsLabel, DnsSubdomain } from "#kube/names.ts";
 import type { Finishing } from "../bundle.ts";

@@ -3,9 +3,9 @@ import { asMap } from "../manifests/canonical.ts";
 import { decodeExact, type Exact, type ExactMap, isList, isMap } from "../manifests/exact.ts";
 import { attempt, Flaw } from "../manifests/flaw.ts";
 import { pythonText } from "../manifests/python.ts";
-import { HOLE, outlinesOf } from "../templates/outline.ts";
-import { compile } from "../templates/render.ts";
-import { lookUp } from "../templates/values.ts";
+import { HOLE, outlinesOf } from "#jinja/outline.ts";
+import { compile } from "#jinja/render.ts";
+import { lookUp } from "#jinja/values.ts";
 import { renderManifests } from "./template.ts";
 
 type TemplateEntry = Extract<Entry, { form: "template" }>;

@@ -3,8 +3,8 @@ import { LIMITS } from "../limits.ts";
 import { asMap } from "../manifests/canonical.ts";
 import { decodeExact, type ExactMap } from "../manifests/exact.ts";
 import { attempt, Flaw } from "../manifests/flaw.ts";
-import { compile, type Surroundings, type Template } from "../templates/render.ts";
-import { lookUp } from "../templates/values.ts";
+import { compile, type Surroundings, type Template } from "#jinja/render.ts";
+import { lookUp } from "#jinja/values.ts";
 import { manifestsIn } from "./file.ts";
 import { type SecretReader, type SecretValues, secretNotFound } from "./secrets.ts";
 

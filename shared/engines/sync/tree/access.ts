@@ -1,6 +1,6 @@
-import { groupBy } from "#kube/group-by.ts";
-import { compareText } from "#kube/json.ts";
-import { formatTime } from "#kube/time.ts";
+import { groupBy } from "#util/group-by.ts";
+import { compareText } from "#util/json.ts";
+import { formatTime } from "#util/time.ts";
 import type { Problem } from "../bundle.ts";
 import { Documents } from "./documents.ts";
 import type { TreeFiles, TreeOptions } from "./files.ts";

@@ -1,6 +1,6 @@
 import type * as z from "zod";
-import { describePath, messageOf, SetupError } from "#kube/errors.ts";
-import { isSlipOf } from "#kube/nearest.ts";
+import { describePath, messageOf, SetupError } from "#util/errors.ts";
+import { isSlipOf } from "#util/nearest.ts";
 import type { Place, Problem, Source } from "../bundle.ts";
 import { type ExactMap, isMap } from "../manifests/exact.ts";
 import { attempt, Flaw } from "../manifests/flaw.ts";

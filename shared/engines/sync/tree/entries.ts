@@ -4,7 +4,7 @@ import { decodeExact, type ExactMap, encodeExact } from "../manifests/exact.ts";
 import { attempt, Flaw } from "../manifests/flaw.ts";
 import { faultOf, manifestsIn } from "../providers/file.ts";
 import { cannotRender, NeedsSecret, renderManifests } from "../providers/template.ts";
-import { compile, type Surroundings, type Template } from "../templates/render.ts";
+import { compile, type Surroundings, type Template } from "#jinja/render.ts";
 import { storedContext } from "./context.ts";
 import { type Documents, normalPath } from "./documents.ts";
 import type { ResourceItem } from "./schemas.ts";

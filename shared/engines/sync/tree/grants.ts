@@ -1,7 +1,7 @@
-import { parseTime } from "#kube/time.ts";
+import { parseTime } from "#util/time.ts";
 import type { Binding, Source } from "../bundle.ts";
 import { pythonText } from "../manifests/python.ts";
-import { lookUp } from "../templates/values.ts";
+import { lookUp } from "#jinja/values.ts";
 import type { Document, Documents } from "./documents.ts";
 import type { TreeOptions } from "./files.ts";
 import type { KnownCluster, KnownNamespace, Places } from "./places.ts";

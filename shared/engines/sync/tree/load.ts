@@ -1,6 +1,6 @@
-import { SetupError } from "#kube/errors.ts";
-import { groupBy } from "#kube/group-by.ts";
-import { compareText, digest } from "#kube/json.ts";
+import { SetupError } from "#util/errors.ts";
+import { groupBy } from "#util/group-by.ts";
+import { compareText, digest } from "#util/json.ts";
 import type { Binding, Bundle, Cluster, Entry, Namespace } from "../bundle.ts";
 import { count, LIMITS } from "../limits.ts";
 import { Documents } from "./documents.ts";

@@ -1,4 +1,4 @@
-import { isSlipOf } from "#kube/nearest.ts";
+import { isSlipOf } from "#util/nearest.ts";
 import type { Binding, Entry, Namespace, TokenRequest } from "../bundle.ts";
 import { asMap } from "../manifests/canonical.ts";
 import type { Document, Documents, Spot } from "./documents.ts";

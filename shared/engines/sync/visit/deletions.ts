@@ -1,4 +1,4 @@
-import type { Served } from "#engine";
+import type { Served } from "#contract/engine.ts";
 import { Failure } from "#toolkit/answers.ts";
 import { NAMESPACES } from "../names.ts";
 import type { Live } from "../objects.ts";

@@ -1,4 +1,4 @@
-import type { Served } from "#engine";
+import type { Served } from "#contract/engine.ts";
 import { Failure, wasRefusedWith } from "#toolkit/answers.ts";
 import type { Desired } from "../desired.ts";
 import { ENTRY_INTEGRATIONS, TOKEN_REQUESTS } from "../integrations.ts";

@@ -1,4 +1,4 @@
-import { type Note, type TaskResult, WANTED } from "#engine";
+import { type Note, type TaskResult, WANTED } from "#contract/engine.ts";
 import { describeObject, objectKey, tagOf } from "#kube/object.ts";
 import { kindId, type Versions } from "#toolkit/following.ts";
 import { FREE_REPAIRS, markRepair, REPAIR_PAUSE_MS, retryAt } from "#toolkit/timing.ts";

@@ -1,4 +1,4 @@
-import type { Served } from "#engine";
+import type { Served } from "#contract/engine.ts";
 import { CLUSTER_ROLE_BINDINGS, ENTRY_INTEGRATIONS, ROLE_BINDINGS, TOKEN_REQUESTS } from "../integrations.ts";
 import { annotationOf, isOwnedBy, type Live } from "../objects.ts";
 import { isEssential, isMadeByKubernetes } from "../planning/built-in.ts";

@@ -1,4 +1,4 @@
-import type { Served } from "#engine";
+import type { Served } from "#contract/engine.ts";
 import { wasRefusedWith } from "#toolkit/answers.ts";
 import type { Namespace } from "../bundle.ts";
 import { isEnabled, NAMESPACE_KEEPER } from "../integrations.ts";

@@ -1,5 +1,5 @@
-import type { Served } from "#engine";
-import { counted, listOf } from "#kube/words.ts";
+import type { Served } from "#contract/engine.ts";
+import { counted, listOf } from "#util/words.ts";
 import { Failure } from "#toolkit/answers.ts";
 import { CLUSTER_WIDE } from "../bundle.ts";
 import type { Change } from "../planning/changes.ts";

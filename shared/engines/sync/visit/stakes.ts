@@ -1,7 +1,7 @@
-import type { Served } from "#engine";
+import type { Served } from "#contract/engine.ts";
 import { keepMark } from "#kube/keep.ts";
 import type { Resource } from "#kube/object.ts";
-import { listOf } from "#kube/words.ts";
+import { listOf } from "#util/words.ts";
 import { wasRefusedWith } from "#toolkit/answers.ts";
 import { VOLUME_CLAIMS } from "../names.ts";
 import { annotationOf, type Live } from "../objects.ts";

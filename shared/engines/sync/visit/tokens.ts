@@ -1,4 +1,4 @@
-import { compareText, digest } from "#kube/json.ts";
+import { compareText, digest } from "#util/json.ts";
 import { Failure } from "#toolkit/answers.ts";
 import type { TokenRequest } from "../bundle.ts";
 import { Client } from "../client.ts";

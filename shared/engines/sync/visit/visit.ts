@@ -1,4 +1,4 @@
-import type { ClusterIo, Io } from "#engine";
+import type { ClusterIo, Io } from "#contract/engine.ts";
 import type { Cluster } from "../bundle.ts";
 import type { Client } from "../client.ts";
 import type { Live } from "../objects.ts";

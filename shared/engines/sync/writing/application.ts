@@ -1,11 +1,11 @@
-import type { Create, Served, Update } from "#engine";
+import type { Create, Served, Update } from "#contract/engine.ts";
 import { type FieldPath, withLiveValues } from "#kube/field-paths.ts";
-import { goJson } from "#kube/go-json.ts";
-import { type Fields, isRecord, parseJson } from "#kube/json.ts";
+import { goJson } from "#util/go-json.ts";
+import { type Fields, isRecord, parseJson } from "#util/json.ts";
 import { withoutLegacyFields } from "#kube/legacy-fields.ts";
 import { MAX_ANNOTATION_BYTES, type ObjectName, type Resource } from "#kube/object.ts";
 import { threeWayPatch } from "#kube/three-way.ts";
-import { formatTime } from "#kube/time.ts";
+import { formatTime } from "#util/time.ts";
 import type { Desired } from "../desired.ts";
 import { type Integration, TEMPLATE_INTEGRATIONS } from "../integrations.ts";
 import { asMap, BOOKKEEPING_ANNOTATIONS, without } from "../manifests/canonical.ts";

@@ -1,4 +1,4 @@
-import { goJson } from "#kube/go-json.ts";
+import { goJson } from "#util/go-json.ts";
 import { namesUnknownFields, Refused } from "#toolkit/answers.ts";
 import type { Live } from "../objects.ts";
 import type { Change } from "../planning/changes.ts";

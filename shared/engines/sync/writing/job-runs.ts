@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { expiryOf, isJob } from "#kube/expiring-job.ts";
 import { mapAt } from "#kube/field-paths.ts";
-import { compareText } from "#kube/json.ts";
+import { compareText } from "#util/json.ts";
 import { own } from "#kube/merge-rules.ts";
-import { formatTime } from "#kube/time.ts";
+import { formatTime } from "#util/time.ts";
 import { Failure, Refused, wasRefusedWith } from "#toolkit/answers.ts";
 import type { Desired } from "../desired.ts";
 import { hashOf } from "../manifests/hash.ts";

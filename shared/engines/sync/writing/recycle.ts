@@ -1,6 +1,6 @@
 import * as z from "zod";
-import type { Served } from "#engine";
-import { formatTime } from "#kube/time.ts";
+import type { Served } from "#contract/engine.ts";
+import { formatTime } from "#util/time.ts";
 import { PODS } from "../names.ts";
 import { ANNOTATIONS, type Live, RESTARTABLE } from "../objects.ts";
 import { fieldsAt } from "../planning/compare.ts";

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { goJson } from "#kube/go-json.ts";
-import { compareText, type Fields } from "#kube/json.ts";
+import { goJson } from "#util/go-json.ts";
+import { compareText, type Fields } from "#util/json.ts";
 import { parseQuantity, Quantity } from "#kube/quantity.ts";
 import type { Client } from "../client.ts";
 import { type ExactMap, plain } from "../manifests/exact.ts";

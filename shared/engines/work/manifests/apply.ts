@@ -1,7 +1,7 @@
-import type { Update } from "#engine";
+import type { Update } from "#contract/engine.ts";
 import { sameContent } from "#kube/content.ts";
 import { entersList, type FieldPath, valueAt, withLiveValues, withoutFields } from "#kube/field-paths.ts";
-import { goJson } from "#kube/go-json.ts";
+import { goJson } from "#util/go-json.ts";
 import { REPLICAS } from "#kube/ignored-fields.ts";
 import { threeWayPatch } from "#kube/three-way.ts";
 import { Refused, wasRefusedWith } from "#toolkit/answers.ts";

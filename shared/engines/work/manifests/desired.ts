@@ -1,7 +1,7 @@
 import { withoutStringData } from "#kube/built-in.ts";
 import { mapAt, withoutFields } from "#kube/field-paths.ts";
-import { goJson, goJsonHash } from "#kube/go-json.ts";
-import { type Fields, isRecord, parseJson } from "#kube/json.ts";
+import { goJson, goJsonHash } from "#util/go-json.ts";
+import { type Fields, isRecord, parseJson } from "#util/json.ts";
 import { withoutLegacyFields } from "#kube/legacy-fields.ts";
 import { MAX_ANNOTATION_BYTES } from "#kube/object.ts";
 import { HASH_ANNOTATION, LAST_APPLIED_ANNOTATION } from "../names.ts";

@@ -1,5 +1,5 @@
-import { compareBytes } from "#kube/go-json.ts";
-import { type Fields, isRecord } from "#kube/json.ts";
+import { compareBytes } from "#util/go-json.ts";
+import { type Fields, isRecord } from "#util/json.ts";
 import type { Content, Difference, Live } from "../objects.ts";
 import { clean, comparisonForm } from "./desired.ts";
 

@@ -1,4 +1,4 @@
-import type { Served } from "#engine";
+import type { Served } from "#contract/engine.ts";
 import type { ObjectName, Resource } from "#kube/object.ts";
 import { Refused } from "#toolkit/answers.ts";
 import type { Client } from "../client.ts";

@@ -1,7 +1,7 @@
 import { type Condition, findCondition } from "#kube/conditions.ts";
 import { expiryOf, isJob } from "#kube/expiring-job.ts";
-import { digest } from "#kube/json.ts";
-import { formatTime, parseTime } from "#kube/time.ts";
+import { digest } from "#util/json.ts";
+import { formatTime, parseTime } from "#util/time.ts";
 import { JOB_FINISHED } from "../names.ts";
 import type { Live } from "../objects.ts";
 import { clean } from "./desired.ts";

@@ -1,6 +1,6 @@
-import type { Refusal } from "#engine";
+import type { Refusal } from "#contract/engine.ts";
 import { type FieldPath, mapAt, valueAt } from "#kube/field-paths.ts";
-import type { Fields } from "#kube/json.ts";
+import type { Fields } from "#util/json.ts";
 import { MANAGER } from "../names.ts";
 import type { Live, ManagedFields } from "../objects.ts";
 

@@ -1,4 +1,4 @@
-import type { Note } from "#engine";
+import type { Note } from "#contract/engine.ts";
 import type { Condition } from "#kube/conditions.ts";
 import type { Difference, Live } from "../objects.ts";
 

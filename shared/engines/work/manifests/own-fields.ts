@@ -1,4 +1,4 @@
-import { type Fields, isRecord } from "#kube/json.ts";
+import { type Fields, isRecord } from "#util/json.ts";
 import { parseQuantity, Quantity } from "#kube/quantity.ts";
 import type { Content, Difference, Live } from "../objects.ts";
 import { asSent, clean } from "./desired.ts";

@@ -1,5 +1,5 @@
 import { faultOfIgnoreFields } from "#kube/ignored-fields.ts";
-import { sentence } from "#kube/words.ts";
+import { sentence } from "#util/words.ts";
 import { Failure, wasRefusedWith } from "#toolkit/answers.ts";
 import { fitInPath, HeldBack } from "../client.ts";
 import { HASH_ANNOTATION } from "../names.ts";

@@ -1,6 +1,6 @@
 import { findCondition } from "#kube/conditions.ts";
 import { mapAt, parsePointer } from "#kube/field-paths.ts";
-import { digest, type Fields } from "#kube/json.ts";
+import { digest, type Fields } from "#util/json.ts";
 import { HASH_ANNOTATION } from "../names.ts";
 import type { Difference, Live } from "../objects.ts";
 import { OMITTED } from "../status/trim.ts";

@@ -1,6 +1,6 @@
 import { type Condition, type ConditionState, findCondition } from "#kube/conditions.ts";
-import { goJson } from "#kube/go-json.ts";
-import { formatTime } from "#kube/time.ts";
+import { goJson } from "#util/go-json.ts";
+import { formatTime } from "#util/time.ts";
 import { keyOf, type Listed } from "../manifests/identify.ts";
 import { type Outcome, REPORTED } from "../manifests/outcome.ts";
 import { JOB_FINISHED } from "../names.ts";

@@ -1,5 +1,5 @@
 import { isTrue, setCondition } from "#kube/conditions.ts";
-import { goJson } from "#kube/go-json.ts";
+import { goJson } from "#util/go-json.ts";
 import type { Client } from "../client.ts";
 import { isValid, keyOf, type Listed } from "../manifests/identify.ts";
 import type { Outcome } from "../manifests/outcome.ts";

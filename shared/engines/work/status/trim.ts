@@ -1,5 +1,5 @@
 import type { ConditionState } from "#kube/conditions.ts";
-import { goJson } from "#kube/go-json.ts";
+import { goJson } from "#util/go-json.ts";
 import type { Difference, Entry, Work, WorkStatus } from "../objects.ts";
 
 /** Nine tenths of what etcd takes for one object. */

@@ -1,6 +1,6 @@
-import type { Note, TaskResult } from "#engine";
+import type { Note, TaskResult } from "#contract/engine.ts";
 import { describeObject } from "#kube/object.ts";
-import { parseTime } from "#kube/time.ts";
+import { parseTime } from "#util/time.ts";
 import type { Client } from "../client.ts";
 import type { Known } from "../known.ts";
 import { findListed } from "../manifests/identify.ts";

@@ -1,6 +1,6 @@
-import { MAYBE_WANTED } from "#engine";
-import { compareText } from "#kube/json.ts";
-import { formatTime, tidyTime } from "#kube/time.ts";
+import { MAYBE_WANTED } from "#contract/engine.ts";
+import { compareText } from "#util/json.ts";
+import { formatTime, tidyTime } from "#util/time.ts";
 import type { Client } from "../client.ts";
 import { isValid, type Listed } from "../manifests/identify.ts";
 import type { Outcome } from "../manifests/outcome.ts";

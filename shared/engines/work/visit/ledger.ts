@@ -1,4 +1,4 @@
-import type { TaskResult } from "#engine";
+import type { TaskResult } from "#contract/engine.ts";
 import { compareVersions, type ObjectName, objectKey, tagOf } from "#kube/object.ts";
 import { kindId } from "#toolkit/following.ts";
 import { markRepair, nextRepairAt, retryAt } from "#toolkit/timing.ts";

@@ -1,4 +1,4 @@
-import type { TaskResult } from "#engine";
+import type { TaskResult } from "#contract/engine.ts";
 import { isTrue } from "#kube/conditions.ts";
 import type { ObjectName } from "#kube/object.ts";
 import type { Client } from "../client.ts";

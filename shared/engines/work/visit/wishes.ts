@@ -1,4 +1,4 @@
-import { type Note, WANTED } from "#engine";
+import { type Note, WANTED } from "#contract/engine.ts";
 import { findCondition } from "#kube/conditions.ts";
 import { describeObject } from "#kube/object.ts";
 import { wishFor } from "../client.ts";

@@ -137,7 +137,7 @@ test("Pods are not watched, and nothing of one but its name is kept", async () =
   await rest(world.add({ ...pod("worker"), spec }).delete("Job/j"));
   const kept = JSON.stringify([[...world.memos], world.plan()]);
   expect([kept.includes("worker"), kept.includes("canary")]).toEqual([true, false]);
-  expect(quota.watches(world.sight()).map(({ resource }) => resource.kind)).not.toContain("Pod");
+  expect(quota.watches(world.statusView()).map(({ resource }) => resource.kind)).not.toContain("Pod");
 });
 
 test("without the right to list Pods, a deleted Job frees its quota", async () => {

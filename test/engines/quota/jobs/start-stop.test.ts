@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { taskHash, taskSubject } from "#runtime/tasks.ts";
+import { taskHash, taskSubject } from "#runtime/tasks/tasks.ts";
 import { admissionCheck, checkState, clusterQueue, FLAVOR, flavor, job, queue, START, workload } from "../builders.ts";
 import { unsettled } from "../world.ts";
 import { isRunning, K, rest, rested, stateOf, workloadOf } from "./rest.ts";

@@ -1,4 +1,4 @@
-import { formatTime } from "#kube/time.ts";
+import { formatTime } from "#util/time.ts";
 import { condition } from "#test/engines/quota/builders.ts";
 import { is } from "../../cluster.ts";
 import {

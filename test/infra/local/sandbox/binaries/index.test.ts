@@ -8,7 +8,7 @@ import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } fro
 import { stringify } from "yaml";
 import { archiveName } from "#infra/local/sandbox/binaries/envtest.ts";
 import { obtainBinaries } from "#infra/local/sandbox/binaries/index.ts";
-import { SetupError } from "#kube/errors.ts";
+import { SetupError } from "#util/errors.ts";
 import { fakePrograms } from "#test/support/files.ts";
 import { awkwardFolder } from "#test/support/temp.ts";
 

@@ -1,0 +1,102 @@
+import * as z from "zod";
+import type { Incumbent } from "#contract/requirements.ts";
+import { messageOf } from "#util/errors.ts";
+import { withTimeout } from "#runtime/clock.ts";
+import type { ReconcilePorts } from "#runtime/ports.ts";
+import { clustersOf, type Scope } from "#runtime/scopes.ts";
+import { connect } from "#runtime/reconcile/shift.ts";
+import { ScopeWebhooks } from "#runtime/webhooks/scope-webhooks.ts";
+import { checkAccess } from "./access.ts";
+import { findLeader } from "./incumbent.ts";
+import { findLeftovers } from "./leftovers.ts";
+import { Lookout, Refused } from "./lookout.ts";
+import type { Finding } from "./protocol.ts";
+
+const REACH_MS = 5000;
+const INSPECT_MS = 15_000;
+
+/** The checks that need the cluster, made with the credentials that Tender decides and writes with. It only reads. */
+export async function inspect(ports: ReconcilePorts, scope: Scope, stop: AbortSignal): Promise<Finding[]> {
+  const within = (milliseconds: number) => withTimeout(stop, milliseconds);
+  const reached = await Promise.all(clustersOf(scope).map((cluster) => reach(ports, cluster, within(REACH_MS))));
+  if (reached.some(({ status }) => status === "failed")) return reached;
+
+  const apiFor = await connect(ports, scope);
+  const signal = within(INSPECT_MS);
+  const { incumbent } = scope.engine.requirements ?? {};
+  const own = new Lookout(apiFor({}), signal);
+  const rest = await Promise.all([
+    checkAccess(scope, (where) => new Lookout(apiFor(where), signal)).catch(unknown(scope, "permissions")),
+    incumbent ? checkIncumbent(own, scope, incumbent, ports.clock.now()) : [],
+    checkWebhooks(ports, scope).catch(unknown(scope, "webhooks")),
+  ]);
+  return [...reached, ...rest.flat()];
+}
+
+async function reach(ports: ReconcilePorts, name: string, signal: AbortSignal): Promise<Finding> {
+  const check = "reachability";
+  const remedy = `Let Tender reach its API server, or store other credentials with: tender cluster add ${name} --kubeconfig PATH --write-kubeconfig PATH`;
+  try {
+    const cluster = new Lookout(await ports.connect(name), signal);
+    await cluster.send(z.unknown(), `reach cluster ${name}`, { method: "GET", path: "/api" });
+    const registered = (await ports.registry.clusters(name)).find((record) => record.name === name)?.uid;
+    const uid = registered && (await cluster.clusterUid().catch(() => registered));
+    if (uid !== registered) throw new Error(`The credentials of ${name} lead to another cluster than was registered.`);
+    return { check, status: "passed", message: `The API server of ${name} answers.` };
+  } catch (error) {
+    return { check, status: "failed", message: messageOf(error), remedy, barsActive: true };
+  }
+}
+
+async function checkIncumbent(cluster: Lookout, scope: Scope, incumbent: Incumbent, now: number): Promise<Finding[]> {
+  const { name, serves } = incumbent;
+  const check = "incumbent";
+  const leader = await findLeader(cluster, incumbent, now).catch(unknown(scope, check, { barsActive: true }));
+  if (Array.isArray(leader)) return leader;
+  if (leader && scope.registeredMode.mode === "active") {
+    const remedy = `Two controllers now write. Stop ${name}, or run: tender mode observe --cluster ${scope.cluster} --engine ${scope.engine.name}`;
+    return [{ check, status: "failed", message: leader, remedy, barsActive: true }];
+  }
+  if (leader) {
+    const remedy = `To hand over, stop ${name} and let its Lease run out; see docs/hand-over.md.`;
+    return [{ check, status: "warning", message: leader, remedy, barsActive: true, onlyForActive: true }];
+  }
+  const stopped: Finding = { check, status: "passed", message: `${name} holds no leader Lease.` };
+  if (!serves) return [stopped];
+  const left = await findLeftovers(cluster, name, serves).catch(unknown(scope, "leftovers"));
+  const none: Finding = { check: "leftovers", status: "passed", message: `${name} has left nothing dead behind.` };
+  return [stopped, ...(left.length > 0 ? left : [none])];
+}
+
+async function checkWebhooks(ports: ReconcilePorts, scope: Scope): Promise<Finding[]> {
+  const webhooks = await ScopeWebhooks.of(ports, scope);
+  if (!webhooks) return [];
+  const check = "webhooks";
+  const { mode } = scope.registeredMode;
+  const registered = await webhooks.registration.read();
+  const found = registered.filter((one) => one !== undefined);
+  const again = `Run: tender mode ${mode} --cluster ${scope.cluster} --engine ${scope.engine.name}`;
+  if (!found.every(webhooks.isOwn)) {
+    const message = "The cluster has the webhooks of another Tender. If that one no longer runs, they block writes.";
+    return [{ check, status: "warning", message, remedy: `Run: ${webhooks.registration.removalCommand}` }];
+  }
+  if (mode === "active" && found.length < registered.length) {
+    const message = "The webhooks are not registered, so nothing is checked or given defaults as it is written.";
+    return [{ check, status: "failed", message, remedy: again }];
+  }
+  if (mode === "observe" && found.length > 0) {
+    return [{ check, status: "failed", message: "The webhooks are still registered.", remedy: again }];
+  }
+  return found.length > 0 ? [{ check, status: "passed", message: "The webhooks are registered." }] : [];
+}
+
+/** A check that cannot be made is no pass. */
+function unknown({ cluster }: Scope, check: Finding["check"], more: Partial<Finding> = {}) {
+  return (error: unknown): Finding[] => {
+    const isForbidden = error instanceof Refused && error.status === 403;
+    const remedy = isForbidden
+      ? `Give Tender's credentials the roles from: tender cluster manifests ${cluster}`
+      : "Check again once the API server answers.";
+    return [{ check, status: "warning", message: `It cannot be checked. ${messageOf(error)}`, remedy, ...more }];
+  };
+}

@@ -1,0 +1,29 @@
+import type { StatusView } from "#contract/reporting.ts";
+import type { Snapshot } from "#journal/snapshot.ts";
+import { groupBy } from "#util/group-by.ts";
+import { describeObject } from "#kube/object.ts";
+import { isWaiting, nextAttemptAt } from "#runtime/writes/backoff.ts";
+import { modeInForce } from "#runtime/mode.ts";
+import { type Scope, settingsOf } from "#runtime/scopes.ts";
+import { viewOf } from "#runtime/reconcile/view.ts";
+
+export function statusViewOf(scope: Scope, snapshot: Snapshot, now: number): StatusView {
+  const isBackingOff: StatusView["isBackingOff"] = (resource, name) =>
+    isWaiting(nextAttemptAt(snapshot.attempts.get(describeObject(resource, name))), now);
+  const { registeredMode } = scope;
+  // Only the journal knows the mode at a moment before the last change.
+  const isPast = registeredMode.since > now && registeredMode.since > (snapshot.mode?.since ?? Infinity);
+  const { mode } = (isPast && snapshot.mode) || modeInForce(registeredMode, snapshot.mode);
+  const view = viewOf(snapshot, scope, {
+    now,
+    settings: settingsOf(scope),
+    isBackingOff,
+    isObserving: mode !== "active",
+  });
+  return { ...view, mode, notes: notesBySubject(snapshot) };
+}
+
+function notesBySubject({ notes, tasks }: Snapshot): StatusView["notes"] {
+  const all = [...notes.values(), ...[...tasks.values()].flatMap((task) => task.notes ?? [])];
+  return groupBy(all, ({ subject }) => subject);
+}

@@ -1,0 +1,196 @@
+import * as z from "zod";
+import type { Fact, Note, View, Write } from "./engine.ts";
+import type { Fields } from "#util/json.ts";
+
+/** How an engine shows itself to `status`, `explain`, the console and the metrics. Like `decide`, all of it is pure. */
+export interface Reporting<Settings = unknown> {
+  /** The kinds that it has rows for, in the order in which they are shown. */
+  kinds: readonly Kind[];
+  rows(view: StatusView<Settings>): Row[];
+  /** Why a running scope does nothing, where an operator has to give it work. */
+  whyIdle?(view: StatusView<Settings>): string | undefined;
+  /** Undefined where the scope has no such object. */
+  explain(view: StatusView<Settings>, subject: Subject, maySee: MaySee): Explanation | undefined;
+  /** Whether the other's history is part of the asked one's, as a Workload's is of its Job's. Both may be gone. */
+  concerns?(asked: Subject, other: Subject): boolean;
+  /** One of its sentences as a viewer may read it, where it holds a digest, or names a namespace by itself. */
+  redact?(sentence: string, maySee: MaySee): string;
+  metrics?: Metrics<Settings>;
+}
+
+/** What a decision sees, and what the last one left. It may be of a past moment. */
+export interface StatusView<Settings = unknown> extends View<Settings> {
+  mode: "observe" | "active" | "paused";
+  /** The notes that stand, from passes and tasks alike, by their subject. */
+  notes: ReadonlyMap<string, readonly (Note & { since?: number })[]>;
+}
+
+/** Objects in a namespace that the caller may not see are counted, and never named. */
+export type MaySee = (namespace: string) => boolean;
+
+/** With the spellings that kubectl takes. */
+export interface Kind {
+  kind: string;
+  plural: string;
+  short?: readonly string[];
+  namespaced: boolean;
+}
+
+export const Subject = z.object({ kind: z.string(), namespace: z.string().optional(), name: z.string() });
+export type Subject = z.infer<typeof Subject>;
+
+/** The reverse of `describeObject`. What follows a namespaced name, such as a uid in a task's key, is passed over. */
+export function parseSubject(text: string): Subject {
+  const [kind = "", first = "", second] = text.split("/");
+  return second === undefined ? { kind, name: first } : { kind, namespace: first, name: second };
+}
+
+/** What a task is for, as `describeObject` gives it. A key may go on after a space, to tell two tasks apart. */
+export function subjectOfTask(key: string): string {
+  return key.replace(/ .*/s, "");
+}
+
+/** The namespace that an object is in, or that it is. */
+export function homeOf({ kind, namespace, name }: Subject): string | undefined {
+  return kind === "Namespace" ? name : namespace;
+}
+
+/** `settled`: as wanted. `moving`: on its way. `waiting`: something else must happen first. `failing`: needs a person. */
+export const Health = z.enum(["settled", "moving", "waiting", "failing"]);
+export type Health = z.infer<typeof Health>;
+
+const Standing = z.object({
+  /** The engine's own word, such as `Admitted`. */
+  state: z.string(),
+  health: Health,
+  message: z.string(),
+  since: z.iso.datetime().optional(),
+});
+export type Standing = z.infer<typeof Standing>;
+
+/** A number to draw, and the quantity as Kubernetes writes it. */
+const Amount = z.object({ value: z.number(), text: z.string() });
+
+/** One resource in one flavor. `used` includes what is borrowed. */
+export const Gauge = z.object({
+  flavor: z.string(),
+  resource: z.string(),
+  nominal: Amount,
+  used: Amount,
+  borrowed: Amount,
+  lent: Amount,
+});
+export type Gauge = z.infer<typeof Gauge>;
+
+/** A cluster of a rollout, a manifest of a Work, an object of a synced namespace. */
+export const Part = Standing.extend({
+  name: z.string(),
+  /** Such as its placement or its wave. Parts come in the order of their groups. */
+  group: z.string(),
+  /** What to ask about, for this part's own explanation. */
+  subject: Subject.optional(),
+  /** The fields in which it differs from what is wanted, as paths. */
+  drift: z.array(z.string()).optional(),
+});
+export type Part = z.infer<typeof Part>;
+
+export const Row = Subject.extend(Standing.shape).extend({
+  /** A Workload's queue, a queue's cohort. */
+  parent: Subject.optional(),
+  /** Its place in its parent's waiting line, from 1. */
+  position: z.int().optional(),
+  /** It has ended, and badly. Nothing more will happen to it, so it is settled. */
+  hasFailed: z.boolean().optional(),
+  gauges: z.array(Gauge).optional(),
+  parts: z.array(Part).optional(),
+});
+export type Row = z.infer<typeof Row>;
+
+export const Explanation = Subject.extend(Standing.shape).extend({
+  /** A few plain sentences that follow the message. */
+  lines: z.array(z.string()),
+  /** What would unblock it, the smallest change first. */
+  remedies: z.array(z.string()),
+  /** Other objects that the lines name. */
+  related: z.array(Subject),
+});
+export type Explanation = z.infer<typeof Explanation>;
+
+/** `wait`: it is left waiting. `revert`: an edit is undone. `fail`: the engine tries, and cannot. */
+export const EffectType = z.enum(["admit", "evict", "create", "update", "delete", "revert", "wait", "fail"]);
+export type EffectType = z.infer<typeof EffectType>;
+
+/** What `plan` must know of an engine in order to run it ahead of time. All of it is pure. */
+export interface Preview<Settings = unknown> {
+  /** How long a plan lets the clock run on for the engine's timers. */
+  horizonMs: number;
+  /** What a write that has landed means to a person. Undefined for bookkeeping. */
+  effectOf(write: Write, occasion: WriteContext<Settings>): PreviewedEffect | undefined;
+  /**
+   * What others would do once the engine has nothing left to do, such as pods that stop. Each write's reason is shown
+   * as an assumption. `affected` holds the subjects of the effects so far.
+   */
+  answers?(view: View<Settings>, affected: ReadonlySet<string>): Write[];
+  /** The rows that only repeat what another row says. */
+  echoes?(view: View<Settings>): Subject[];
+  /** Sentences on what may yet come of it that no run can show. `edited` holds what the manifests changed. */
+  doubts?(view: View<Settings>, edited: readonly Subject[]): string[];
+  /** A manifest in the version that the engine watches. Undefined where it cannot tell what that is. */
+  convert?(manifest: Fields, apiVersion: string): Fields | undefined;
+}
+
+export interface WriteContext<Settings = unknown> {
+  view: View<Settings>;
+  /** The write's target before it, if a watch holds that. */
+  before: Fact | undefined;
+  /** Whether one of the plan's manifests changed the target. */
+  isEdited: boolean;
+}
+
+export interface PreviewedEffect {
+  type: EffectType;
+  /** The write's target by default. */
+  subject?: Subject;
+  reason: string;
+  /** Tells it from another effect of the same type on the same subject. */
+  basis?: unknown;
+  /** Orders the effects of one pass, the lowest first. */
+  rank?: number;
+}
+
+/** What follows an explanation's message. */
+export type Reasoning = Pick<Explanation, "lines" | "remedies" | "related">;
+
+/** Says what the engine has decided on, and whether it will happen. `action` is such as `admit it`. */
+export function intent({ mode }: Pick<StatusView, "mode">, action: string): string {
+  if (mode === "active") return `Tender is about to ${action}.`;
+  return `Tender would ${action}, but ${mode === "paused" ? "is paused" : "only observes"}.`;
+}
+
+/** The runtime's notes on writes and tasks that do not get through. */
+export function troubleWith({ notes }: Pick<StatusView, "notes">, subject: string): string[] {
+  return [...(notes.get(subject) ?? []), ...(notes.get(`Task/${subject}`) ?? [])]
+    .filter(({ reason }) => ["Failing", "Repeating", "Unreadable", "ClaimUnsettled"].includes(reason))
+    .map(({ message }) => message);
+}
+
+export interface Metrics<Settings = unknown> {
+  families: readonly Family[];
+  gauges(view: StatusView<Settings>, rows: readonly Row[]): Sample[];
+  /** What one change adds to a counter, or shows a histogram. The fold sums these, so they survive a cold start. */
+  counts?(change: { plural: string; before: Fact | undefined; after: Fact }): Sample[];
+}
+
+export interface Family {
+  name: string;
+  type: "gauge" | "counter" | "histogram";
+  help: string;
+  /** A histogram's upper bounds, ascending. */
+  buckets?: readonly number[];
+}
+
+export interface Sample {
+  name: string;
+  labels: Readonly<Record<string, string>>;
+  value: number;
+}

@@ -1,0 +1,56 @@
+import type { StatusView } from "./reporting.ts";
+import type { Resource } from "#kube/object.ts";
+
+/** What an engine needs in a cluster, what it leaves there and whom it replaces: for `cluster`, `mode` and `check`. */
+export interface Requirements<Settings = unknown> {
+  /** All that it watches, and may list or get. */
+  reads: readonly Kinds[];
+  /** What its tasks read besides, in every mode. The bridge gets no right to these. */
+  lookups?: readonly Grant[];
+  /** What it needs besides in `active` mode. Registering its webhooks is allowed for it. */
+  writes: readonly Grant[];
+  /** Where on its hub a member's objects are. */
+  hubNamespace?(member: string): string;
+  /** A finalizer that it puts on objects of these kinds. */
+  finalizer?: { name: string; on: readonly Kinds[] };
+  incumbent?: Incumbent;
+  /** Objects that rely on something that the incumbent does and the engine does not. */
+  unsupported?(view: StatusView<Settings>): Unsupported[];
+}
+
+/** As RBAC names them, so `*` stands for any. */
+export interface Kinds extends Pick<Resource, "on"> {
+  group: string;
+  resources: readonly string[];
+  /** Only the objects with these names. */
+  names?: readonly string[];
+}
+
+export interface Grant extends Kinds {
+  verbs: readonly string[];
+  /** Most clusters can do without it, so its lack is only a warning. That of a `*` always is. */
+  optional?: boolean;
+  /** Completes "Without it, …". */
+  without?: string;
+}
+
+/** The upstream controller that the engine stands in for. */
+export interface Incumbent {
+  name: string;
+  /** Its leader Leases on the scope's own cluster. One with no namespace is looked for in all. */
+  leases: readonly { name: string; namespace?: string }[];
+  /** Set where it serves webhooks or APIs itself, which stay registered when it stops. */
+  serves?: {
+    /** Its CRDs and APIServices are in this group, or below it. */
+    group: string;
+    /** A word in the names of its webhook configurations. */
+    mark: string;
+  };
+}
+
+export interface Unsupported {
+  /** As `describeObject` gives it. */
+  subject: string;
+  /** Completes "It needs …". */
+  feature: string;
+}

@@ -1,0 +1,109 @@
+import type { View, Write } from "#contract/engine.ts";
+import type { PreviewedEffect, Preview, WriteContext, Subject } from "#contract/reporting.ts";
+import { findCondition, setCondition } from "#kube/conditions.ts";
+import { sameContent } from "#kube/content.ts";
+import { describeObject, objectKey } from "#kube/object.ts";
+import { configKey, describeConfig, sameConfigs } from "./configs.ts";
+import type { Work } from "./facts/fleet.ts";
+import { Installation } from "./facts/installation.ts";
+import { readModel, type Model } from "./model.ts";
+import { ADD_ON_LABEL, HOST_ANNOTATION, SPEC_HASH_ANNOTATION } from "./names.ts";
+import type { Settings } from "./settings.ts";
+
+const AGENTS_SUCCEED =
+  "Each cluster's agent succeeds with the configs that it is handed here. Other clusters stay as they are.";
+const CONFIG_KINDS = new Set<unknown>(["AddOnDeploymentConfig", "AddOnTemplate"]);
+const PLACING_KINDS = new Set(["Placement", "ManagedCluster"]);
+
+const Handed = Installation.pick({ status: true });
+
+export const preview: Preview<Settings> = {
+  // A rollout waits out each cluster's soak time.
+  horizonMs: 365 * 86_400_000,
+  effectOf,
+  answers,
+  doubts: (_view, edited) => edited.filter(({ kind }) => PLACING_KINDS.has(kind)).map(placingDoubt),
+  convert: (manifest) => (CONFIG_KINDS.has(manifest.kind) ? manifest : undefined),
+};
+
+function effectOf(write: Write, { before }: WriteContext<Settings>): PreviewedEffect | undefined {
+  const { resource, target, reason } = write;
+  if (resource.kind !== "ManagedClusterAddOn") return undefined;
+  if (write.verb === "create" || write.verb === "delete") return { type: write.verb, reason };
+
+  const handed = Handed.parse(write.body).status.configReferences;
+  const isHandOut = write.spends !== undefined || handed.length > 0;
+  // The watch of the write's resource made `before`.
+  if (!isHandOut || sameConfigs(handed, (before as Installation).status.configReferences)) return undefined;
+  const versions = handed.map(
+    (one) => `${describeConfig(one)} (${one.desiredConfig.specHash.slice(0, 8) || "no hash"})`,
+  );
+  const configs = versions.join(", ") || "no configs";
+  return { type: "update", reason: `Cluster ${target.namespace} gets ${configs}`, basis: configs };
+}
+
+function answers(view: View<Settings>, affected: ReadonlySet<string>): Write[] {
+  const model = readModel(view);
+  const { resource } = model.watches.installations;
+  return [...model.installations.values()]
+    .flat()
+    .filter(({ metadata }) => affected.has(describeObject(resource, metadata)) && !metadata.deletionTimestamp)
+    .flatMap((installation) => [...deploy(installation, model), ...report(installation, model)]);
+}
+
+/** What an add-on's manager and its agent do to the ManifestWorks. */
+function deploy({ metadata, status }: Installation, model: Model): Write[] {
+  const { resource } = model.watches.works;
+  const hashes = Object.fromEntries(status.configReferences.map((one) => [configKey(one), one.desiredConfig.specHash]));
+  const annotations = { [SPEC_HASH_ANNOTATION]: JSON.stringify(hashes) };
+  const write = { resource, reason: AGENTS_SUCCEED };
+  const works = model.works.get(objectKey(metadata));
+  if (!works) {
+    const target = { namespace: metadata.namespace, name: `addon-${metadata.name}-deploy-0` };
+    return [
+      {
+        ...write,
+        verb: "create",
+        target,
+        body: { metadata: { labels: { [ADD_ON_LABEL]: metadata.name }, annotations } },
+      },
+    ];
+  }
+  return works.flatMap((work): Write[] => {
+    const update = { ...write, verb: "merge", target: work.metadata } as const;
+    if (!sameContent(work.specHashes, hashes)) return [{ ...update, body: { metadata: { annotations } } }];
+    return work.isReady
+      ? []
+      : [{ ...update, subresource: "status", body: { status: { conditions: readiness(work, model) } } }];
+  });
+}
+
+function readiness({ metadata: { generation } }: Work, { now }: Model) {
+  return ["Applied", "Available"].flatMap((type) => setCondition([], holds(type), { now, generation }));
+}
+
+function report({ metadata, status }: Installation, model: Model): Write[] {
+  const needed = ["ManifestApplied", ...(metadata.annotations[HOST_ANNOTATION] ? ["HostingManifestApplied"] : [])];
+  const missing = needed.filter((type) => !findCondition(status.conditions, type));
+  if (missing.length === 0) return [];
+  const conditions = missing.reduce((all, type) => setCondition(all, holds(type), model), status.conditions);
+  const { resource } = model.watches.installations;
+  return [
+    {
+      verb: "merge",
+      resource,
+      target: metadata,
+      subresource: "status",
+      body: { status: { conditions } },
+      reason: AGENTS_SUCCEED,
+    },
+  ];
+}
+
+function holds(type: string) {
+  return { type, status: true, reason: type, message: "" };
+}
+
+function placingDoubt(subject: Subject): string {
+  return `Which clusters are selected once ${describeObject(subject, subject)} changes is up to the placement controller, so its decisions are taken as they are now.`;
+}

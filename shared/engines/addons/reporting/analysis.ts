@@ -1,0 +1,153 @@
+import { intent, type Part, type Row, type StatusView, type Standing, type Subject } from "#contract/reporting.ts";
+import { findCondition } from "#kube/conditions.ts";
+import { sameContent } from "#kube/content.ts";
+import { compareText } from "#util/json.ts";
+import { describeObject } from "#kube/object.ts";
+import { tidyTime } from "#util/time.ts";
+import { counted, tally } from "#util/words.ts";
+import { assess } from "../decide.ts";
+import { type AddOn, isManaged, type Progression } from "../facts/add-on.ts";
+import type { Model } from "../model.ts";
+import { heldUninstalls, missingConfigs } from "../notes.ts";
+import type { Position } from "../rollout/position.ts";
+import { progressionOf } from "../rollout/progression.ts";
+import type { Rollout } from "../rollout/roll-out.ts";
+import type { Wait } from "../rollout/waits.ts";
+import { type Context, showPosition, showReported, showVacancy, UNREADABLE } from "./clusters.ts";
+
+export const ADD_ON = "ClusterManagementAddOn";
+export const INSTALLATION = "ManagedClusterAddOn";
+
+type Assessed = Context & ReturnType<typeof assess>;
+
+/** One add-on as a decision made now finds it. */
+export type Analysis = Assessed & { row: Row; parts: Part[] };
+
+export function analyze(addOn: AddOn, model: Model, view: StatusView): Analysis {
+  const assessed = { addOn, model, view, ...assess(addOn, model) };
+  const parts = [...assessed.rollouts.flatMap((rollout) => placedParts(rollout, assessed)), ...otherParts(assessed)];
+  return {
+    ...assessed,
+    parts,
+    row: { kind: ADD_ON, name: addOn.metadata.name, ...standingOf(assessed, parts), parts },
+  };
+}
+
+function installationOf({ metadata }: AddOn, cluster: string): Subject {
+  return { kind: INSTALLATION, namespace: cluster, name: metadata.name };
+}
+
+export function installationRows({ addOn, parts }: Analysis): Row[] {
+  const parent = { kind: ADD_ON, name: addOn.metadata.name };
+  return parts
+    .filter(({ state }) => state !== "NotInstalled")
+    .map(({ name, state, health, message, since }) => ({
+      ...installationOf(addOn, name),
+      state,
+      health,
+      message,
+      since,
+      parent,
+    }));
+}
+
+/** The add-ons that cannot be read, and the installations that have no readable add-on. */
+export function orphanRows(model: Model, view: StatusView): Row[] {
+  const known = new Set(model.addOns.map(({ metadata }) => metadata.name));
+  const orphans = [...model.installations].flatMap(([name, installations]) => (known.has(name) ? [] : installations));
+  return [
+    ...[...view.unreadable(model.watches.addOns)].map((name) => ({ kind: ADD_ON, name, ...UNREADABLE })),
+    ...orphans.map((orphan) => {
+      const { namespace, name } = orphan.metadata;
+      return { kind: INSTALLATION, namespace, name, ...showReported(orphan) };
+    }),
+  ];
+}
+
+function placedParts({ node, given, lines }: Rollout, assessed: Assessed): Part[] {
+  const { homes, installed } = assessed.graph;
+  const turns = new Map<Position, Wait | "given">(given.map((position) => [position, "given"]));
+  for (const { wait, positions } of lines) for (const position of positions) turns.set(position, wait);
+  const vacant = [...node.selection.clusters].filter((one) => homes.get(one) === node && !installed.has(one));
+  const part = partMaker(assessed, node.selection.key);
+  return [
+    ...node.positions.map((one) => part(one.cluster, showPosition(one, turns.get(one), assessed))),
+    ...vacant.map((cluster) => part(cluster, showVacancy(cluster, assessed))),
+  ].sort((a, b) => compareText(a.name, b.name));
+}
+
+function otherParts(assessed: Assessed): Part[] {
+  const { addOn, graph, departures, model } = assessed;
+  const part = partMaker(assessed, "no placement");
+  if (!isManaged(addOn)) {
+    return (model.installations.get(addOn.metadata.name) ?? []).map((one) =>
+      part(one.metadata.namespace, showReported(one)),
+    );
+  }
+  const notes = new Map(departures.notes.map((note) => [note.subject, note]));
+  const strays = [...graph.strays.keys()].map((cluster) => {
+    const note = notes.get(describeObject({ kind: INSTALLATION }, installationOf(addOn, cluster)));
+    if (!note) return part(cluster, UNREADABLE);
+    const isLeaving = note.reason === "Leaving";
+    return part(cluster, {
+      state: isLeaving ? "Leaving" : "Kept",
+      health: isLeaving ? "moving" : "waiting",
+      message: note.message,
+    });
+  });
+  return [...graph.unplaced.map((one) => part(one.cluster, showPosition(one, "given", assessed))), ...strays];
+}
+
+function partMaker({ addOn }: Context, group: string): (cluster: string, shown: Standing) => Part {
+  return (name, shown) => ({ name, group, subject: installationOf(addOn, name), ...shown });
+}
+
+/** Its message names no cluster, since a confined viewer reads it too. */
+function standingOf(assessed: Assessed, parts: Part[]): Standing {
+  const { addOn, references, rollouts, model, view } = assessed;
+  const counts = `${counted(parts.length, "cluster")}${parts.length > 0 ? ": " : ""}${tally(parts.map(({ state }) => state))}.`;
+  const [problem] = [
+    ...rollouts.flatMap(({ node }) => node.problem ?? []),
+    ...heldUninstalls(addOn, assessed),
+    ...missingConfigs(addOn, references, model),
+  ];
+  if (addOn.metadata.deletionTimestamp) return { state: "Deleting", health: "moving", message: counts };
+  if (problem) return { state: problem.reason, health: "failing", message: problem.message };
+
+  const shown = addOn.status.installProgressions;
+  const isHalted = rollouts.some(({ lines }) => lines.some(({ wait }) => wait.reason === "RolloutHalted"));
+  const failures = parts.filter(({ health }) => health === "failing");
+  const isMoving = parts.some(({ health }) => health === "moving");
+  const begun = timesOf(shown, "Progressing")[0];
+  if (isHalted) return { state: "Halted", health: "failing", message: counts, since: begun };
+  if (isMoving) return { state: "Progressing", health: "moving", message: counts, since: begun };
+  if (failures.length > 0) return { state: "Failed", health: "failing", message: counts, since: begun };
+  if (parts.some(({ health }) => health === "waiting") || rollouts.some(({ doubt }) => doubt)) {
+    return { state: "Waiting", health: "waiting", message: counts, since: begun };
+  }
+  if (rollouts.length > 0 && parts.length === 0) {
+    return { state: "Waiting", health: "waiting", message: "Its placements select no cluster.", since: begun };
+  }
+  if (!isReported(assessed)) {
+    return { state: "Progressing", health: "moving", message: `${counts} ${intent(view, "say so in its status")}` };
+  }
+  const state = isManaged(addOn) ? "Completed" : "SelfManaged";
+  return { state, health: "settled", message: counts, since: timesOf(shown, "Completed").at(-1) };
+}
+
+/** Whether its status has the current configs, and calls each finished rollout complete. */
+function isReported({ addOn, references, rollouts, graph, model }: Assessed): boolean {
+  const isComplete = (progression: Progression) => timesOf([progression], "Completed").length > 0;
+  return (
+    sameContent(references, addOn.status) &&
+    rollouts.every((one) => isComplete(one.node.progression) || !isComplete(progressionOf(one, graph, model)))
+  );
+}
+
+/** Since when each placement with this reason has had it, the earliest first. */
+function timesOf(progressions: readonly Progression[], reason: string): string[] {
+  return progressions
+    .map(({ conditions }) => findCondition(conditions, "Progressing"))
+    .flatMap((condition) => (condition?.reason === reason ? (tidyTime(condition.lastTransitionTime) ?? []) : []))
+    .sort(compareText);
+}

@@ -1,0 +1,149 @@
+import {
+  type Explanation,
+  type MaySee,
+  type Part,
+  type Reasoning,
+  type StatusView,
+  type Subject,
+  troubleWith,
+} from "#contract/reporting.ts";
+import { compareText } from "#util/json.ts";
+import { describeObject, objectKey } from "#kube/object.ts";
+import { formatSince } from "#util/time.ts";
+import { counted, listOf } from "#util/words.ts";
+import { describeVersion } from "../configs.ts";
+import { isManaged, isTemplate } from "../facts/add-on.ts";
+import type { Config } from "../facts/configs.ts";
+import { howToAllow, isHeld } from "../installations/mass-uninstall.ts";
+import { readModel } from "../model.ts";
+import { isFailure, isWaiting } from "../rollout/position.ts";
+import type { Rollout } from "../rollout/roll-out.ts";
+import type { Settings } from "../settings.ts";
+import { ADD_ON, INSTALLATION, orphanRows, type Analysis, analyze } from "./analysis.ts";
+
+const MAX_BLOCKERS = 5;
+
+export function explain(view: StatusView<Settings>, subject: Subject, maySee: MaySee): Explanation | undefined {
+  if (subject.kind !== ADD_ON && subject.kind !== INSTALLATION) return undefined;
+  const model = readModel(view);
+  const trouble = troubleWith(view, describeObject(subject, subject));
+  const addOn = model.addOns.find(({ metadata }) => metadata.name === subject.name);
+  if (!addOn) {
+    const row = orphanRows(model, view).find(
+      (one) => one.kind === subject.kind && objectKey(one) === objectKey(subject),
+    );
+    const orphaned =
+      subject.kind === INSTALLATION ? [`Tender knows no ${ADD_ON} ${subject.name}, so it leaves it alone.`] : [];
+    return row && { ...row, lines: [...orphaned, ...trouble], remedies: [], related: [] };
+  }
+
+  const analysis = analyze(addOn, model, view);
+  const part =
+    subject.kind === INSTALLATION ? analysis.parts.find(({ name }) => name === subject.namespace) : undefined;
+  if (subject.kind === INSTALLATION && !part) return undefined;
+  const { state, health, message, since } = part ?? analysis.row;
+  const reasoning = part ? ofCluster(part, analysis, maySee) : ofAddOn(analysis, maySee);
+  const { uninstall } = analysis.departures;
+  const isKept = isHeld(uninstall, addOn) && (!part || part.state === "Kept");
+  const remedies = isKept ? ["If it is an accident, repair the Placement.", howToAllow(uninstall, addOn)] : [];
+  const whole = joined([{ lines: [], remedies, related: [] }, reasoning]);
+  return { ...subject, state, health, message, since, ...whole, lines: [...whole.lines, ...trouble] };
+}
+
+function ofAddOn(analysis: Analysis, maySee: MaySee): Reasoning {
+  const { addOn, rollouts, parts, row } = analysis;
+  const placed = new Set(rollouts.map(({ node }) => node.selection.key));
+  const others = parts.filter(({ group, health }) => !placed.has(group) && health !== "settled");
+  const { lines, ...rest } = joined([
+    ...rollouts.map((one) => ofRollout(one, analysis, maySee)),
+    naming(others, analysis, maySee),
+  ]);
+  if (!isManaged(addOn)) lines.push("Its own manager rolls it out, so Tender only shows what each cluster reports.");
+  if (isTemplate(addOn) && row.health !== "settled" && analysis.model.works.size === 0) {
+    lines.push("Tender does not render templates into agents. Another controller has to write the ManifestWorks.");
+  }
+  return { lines, ...rest };
+}
+
+function ofCluster(part: Part, analysis: Analysis, maySee: MaySee): Reasoning {
+  const { addOn, graph, rollouts } = analysis;
+  const desired = graph.installed.get(part.name)?.desired ?? [];
+  const rollout = rollouts.find(({ node }) => node.selection.key === part.group);
+  const configs = desired.length > 0 ? [`Its configs are to be ${versionsOf(desired)}.`] : [];
+  const own = {
+    lines: [...(rollout ? [`It follows placement ${part.group}.`] : []), ...configs],
+    remedies: [],
+    related: [{ kind: ADD_ON, name: addOn.metadata.name }],
+  };
+  return rollout && part.state === "Waiting" ? joined([own, ofRollout(rollout, analysis, maySee)]) : own;
+}
+
+function ofRollout(rollout: Rollout, analysis: Analysis, maySee: MaySee): Reasoning {
+  const { node, stage, lines, doubt } = rollout;
+  const parts = analysis.parts.filter(({ group }) => group === node.selection.key);
+  const unsettled = parts.filter(({ health }) => health !== "settled");
+  const progress = `Placement ${node.selection.key} has ${parts.length - unsettled.length} of ${counted(parts.length, "cluster")} done.`;
+  const waits = lines.filter(({ wait, positions }) => positions.length > 0 || wait.reason === "RolloutHalted");
+  const causes = new Set([...waits.map(({ wait }) => wait.message), ...(doubt ? [doubt.message] : [])]);
+  causes.delete(analysis.row.message);
+
+  const isHalted = waits.some(({ wait }) => wait.reason === "RolloutHalted");
+  const failed = new Set(stage?.positions.filter(isFailure).map(({ cluster }) => cluster));
+  const blockers = unsettled.filter(({ name, state }) => (isHalted ? failed.has(name) : state !== "Waiting"));
+  const heading = {
+    lines: [[progress, ...causes].join(" ")],
+    remedies: remediesFor(rollout, isHalted, maySee),
+    related: [],
+  };
+  return joined([heading, naming(blockers, analysis, maySee)]);
+}
+
+/** Failures first, and then those that have taken longest. */
+function naming(blockers: readonly Part[], { view }: Analysis, maySee: MaySee): Reasoning {
+  const isFailing = ({ health }: Part) => Number(health === "failing");
+  const named = blockers
+    .filter(({ name }) => maySee(name))
+    .sort((a, b) => isFailing(b) - isFailing(a) || compareText(a.since ?? "~", b.since ?? "~"))
+    .slice(0, MAX_BLOCKERS);
+  const lines = named.map(
+    ({ name, state, since, message }) =>
+      `Cluster ${name}: ${state}${since ? ` ${formatSince(since, view.now)}` : ""}. ${message}`,
+  );
+  const more = blockers.length - named.length;
+  if (more > 0) lines.push(`It waits for ${counted(more, named.length > 0 ? "more cluster" : "other cluster")}.`);
+  return { lines, remedies: [], related: named.flatMap(({ subject }) => subject ?? []) };
+}
+
+function remediesFor({ node, stage, given }: Rollout, isHalted: boolean, maySee: MaySee): string[] {
+  if (!stage) return [];
+  const where = `in the rolloutStrategy of placement ${node.selection.key}`;
+  const waiting = stage.positions.filter(isWaiting).length - given.length;
+  if (!isHalted) {
+    const isLimited = waiting > 0 && stage.slots < Infinity;
+    return isLimited ? [`To update more than ${stage.slots} at a time, raise maxConcurrency ${where}.`] : [];
+  }
+  const failed = stage.positions.filter(isFailure).map(({ cluster }) => cluster);
+  const who = failed.every(maySee) ? listOf(failed) : `the ${counted(failed.length, "failed cluster")}`;
+  const good = node.progression.configReferences.flatMap(({ lastKnownGoodConfig, ...config }) =>
+    lastKnownGoodConfig && lastKnownGoodConfig.specHash !== config.desiredConfig.specHash
+      ? { ...config, desiredConfig: lastKnownGoodConfig }
+      : [],
+  );
+  return [
+    `Repair the add-on on ${who}.`,
+    ...(good.length > 0 ? [`Go back to the last good config: ${versionsOf(good)}.`] : []),
+    ...(stage.isMandatory ? [] : [`Raise maxFailures to ${failed.length} ${where}.`]),
+  ];
+}
+
+function versionsOf(configs: readonly Config[]): string {
+  return listOf(configs.map(describeVersion));
+}
+
+function joined(all: Reasoning[]): Reasoning {
+  return {
+    lines: all.flatMap(({ lines }) => lines),
+    remedies: all.flatMap(({ remedies }) => remedies),
+    related: all.flatMap(({ related }) => related),
+  };
+}

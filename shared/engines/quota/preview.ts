@@ -1,0 +1,123 @@
+import type { Update, View, Write } from "#contract/engine.ts";
+import type { PreviewedEffect, Preview, WriteContext, Subject } from "#contract/reporting.ts";
+import { describeObject } from "#kube/object.ts";
+import type { Job } from "./facts/job.ts";
+import type { Workload } from "./facts/workload.ts";
+import type { Adapter } from "./jobs/adapter.ts";
+import { adapterFor, adapterOfKind, adapters } from "./jobs/adapters.ts";
+import { saysSuspended } from "./jobs/suspension.ts";
+import { readModel } from "./model.ts";
+import { V1BETA1, V1BETA2 } from "./names.ts";
+import type { Settings } from "./settings.ts";
+import { dialectOf } from "./versions/dialect.ts";
+import { upgradeManifest } from "./versions/v1beta1-read.ts";
+import { Draft, Spend } from "./workloads/draft.ts";
+import { release } from "./workloads/transitions.ts";
+import { statusWrite } from "./workloads/write.ts";
+
+const PREEMPTOR = /a workload \(UID: ([^,]*), JobUID: [^)]*\)/;
+
+export const preview: Preview<Settings> = {
+  // Its timers end runs and retry them, which depends on the pods and not on the manifests.
+  horizonMs: 0,
+  effectOf,
+  answers: (view, affected) => [...podAnswers(view, affected), ...releases(view)],
+  echoes: (view) => workloadsIn(view).flatMap((workload) => (jobOf(workload) ? ownSubject(workload) : [])),
+  doubts,
+  convert: (manifest, to) =>
+    manifest.apiVersion === V1BETA1 && to === V1BETA2 ? upgradeManifest(manifest) : undefined,
+};
+
+function effectOf(write: Write, { view, before }: WriteContext<Settings>): PreviewedEffect | undefined {
+  if (!before || write.verb === "create" || write.verb === "delete") return undefined;
+  const adapter = adapterOfKind(write.resource.kind);
+  // The watch of the write's resource made `before`.
+  if (adapter) return stopOf(adapter, write, before as Job);
+  if (write.resource.kind !== "Workload") return undefined;
+  const workload = before as Workload;
+  const claim = Spend.safeParse(write.spends).data;
+  const subject = subjectOf(workload);
+  if (claim?.kind === "admit" && claim.admitted) {
+    const { clusterQueue, podSetAssignments } = claim.admission;
+    const flavors = new Set(podSetAssignments.flatMap(({ flavors = {} }) => Object.values(flavors)));
+    const reason = `ClusterQueue ${clusterQueue} admits it${flavors.size > 0 ? ` on ${[...flavors].join(" and ")}` : ""}`;
+    return { type: "admit", subject, reason };
+  }
+  if (claim?.kind !== "evict" || !workload.status.admission) return undefined;
+  return { type: "evict", subject, reason: withPreemptorNamed(write.reason.replace(/^.*?Evict it: /, ""), view) };
+}
+
+/** A running job is also stopped with no eviction, as when it no longer matches its Workload. */
+function stopOf(adapter: Adapter, { body, reason }: Update, job: Job): PreviewedEffect | undefined {
+  const isStop = saysSuspended(adapter, body) && (!job.isSuspended || job.hasActivePods);
+  return isStop ? { type: "evict", reason: reason.replace(/^Stop it: /, "") } : undefined;
+}
+
+/** Kueue's message names the preemptor by a uid, which an object that is only planned does not have. */
+function withPreemptorNamed(message: string, view: View): string {
+  const [, uid] = PREEMPTOR.exec(message) ?? [];
+  const preemptor = uid && workloadsIn(view).find(({ metadata }) => metadata.uid === uid);
+  if (!preemptor) return message;
+  const subject = subjectOf(preemptor);
+  return message.replace(PREEMPTOR, () => describeObject(subject, subject)).replace(/; preemptor path.*/, "");
+}
+
+function podAnswers(view: View<Settings>, affected: ReadonlySet<string>): Write[] {
+  return adapters.flatMap(({ watch, withPods }) =>
+    view.all(watch).flatMap((job): Write[] => {
+      const { resource } = watch;
+      const write = { verb: "merge", resource, target: job.metadata, subresource: "status" } as const;
+      if (!job.podSets || job.outcome) return [];
+      if (job.isSuspended && job.hasActivePods) {
+        return [{ ...write, body: withPods(0), reason: "The pods of an evicted job stop." }];
+      }
+      if (job.isSuspended || job.hasReadyPods || !affected.has(describeObject(resource, job.metadata))) return [];
+      const pods = job.podSets.reduce((sum, { count }) => sum + count, 0);
+      return [
+        { ...write, body: withPods(pods), reason: "The pods of an admitted job start, and no job ends meanwhile." },
+      ];
+    }),
+  );
+}
+
+/** Tender itself releases only the Workloads of the jobs that it has an adapter for. */
+function releases(view: View<Settings>): Write[] {
+  const model = readModel(view);
+  const drafts = workloadsIn(view).flatMap((workload) => (jobOf(workload) ? [] : new Draft(workload, model)));
+  return drafts
+    .filter((draft) => draft.is("Evicted") && draft.is("QuotaReserved") && !draft.is("Finished"))
+    .map((draft) => {
+      release(draft);
+      return {
+        ...model.dialect.encode(statusWrite(draft)),
+        reason: "The owner of an evicted Workload releases its quota.",
+      };
+    });
+}
+
+function doubts(view: View<Settings>): string[] {
+  const checks = workloadsIn(view).flatMap(({ status: { admission, admissionChecks = [] } }) =>
+    admission ? admissionChecks.filter(({ state }) => state === "Pending").map(({ name }) => name) : [],
+  );
+  return [...new Set(checks)].map(
+    (name) => `Whether AdmissionCheck ${name} lets in the Workloads that wait for it is up to its controller.`,
+  );
+}
+
+function workloadsIn(view: View): readonly Workload[] {
+  return view.all(dialectOf(view).watches.workloads);
+}
+
+/** People know a Workload by its job, and the name of a new one depends on a uid that only the server gives. */
+function subjectOf(workload: Workload): Subject {
+  return jobOf(workload) ?? ownSubject(workload);
+}
+
+function jobOf({ metadata: { namespace, ownerReferences } }: Workload): Subject | undefined {
+  const owner = ownerReferences?.find((one) => one.controller && adapterFor(one));
+  return owner && { kind: owner.kind, namespace, name: owner.name };
+}
+
+function ownSubject({ metadata: { namespace, name } }: Workload): Subject {
+  return { kind: "Workload", namespace, name };
+}

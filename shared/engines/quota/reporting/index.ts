@@ -1,0 +1,39 @@
+import type { Reporting, Subject } from "#contract/reporting.ts";
+import { adapterOfKind, adapters } from "../jobs/adapters.ts";
+import { isWorkloadNameOf } from "../jobs/manifest.ts";
+import type { Settings } from "../settings.ts";
+import { explain } from "./explain.ts";
+import { jobRows } from "./job-rows.ts";
+import { metrics } from "./metrics.ts";
+import { queueRows } from "./queue-rows.ts";
+import { Analysis } from "./analysis.ts";
+import { workloadRow } from "./workload-rows.ts";
+
+const JOB_KINDS = adapters.map(({ watch: { resource } }) => ({
+  kind: resource.kind,
+  plural: resource.plural,
+  namespaced: true,
+}));
+
+export const reporting: Reporting<Settings> = {
+  kinds: [
+    { kind: "Cohort", plural: "cohorts", namespaced: false },
+    { kind: "ClusterQueue", plural: "clusterqueues", short: ["cq"], namespaced: false },
+    { kind: "LocalQueue", plural: "localqueues", short: ["lq", "queue", "queues"], namespaced: true },
+    { kind: "Workload", plural: "workloads", short: ["wl", "kwl"], namespaced: true },
+    ...JOB_KINDS,
+  ],
+  rows(view) {
+    const analysis = new Analysis(view);
+    return [...queueRows(analysis), ...analysis.all.map((one) => workloadRow(one, analysis)), ...jobRows(analysis)];
+  },
+  explain,
+  concerns: isWorkloadOf,
+  metrics,
+};
+
+/** By name, since both may be gone. */
+function isWorkloadOf(job: Subject, workload: Subject): boolean {
+  const isPair = workload.kind === "Workload" && adapterOfKind(job.kind) !== undefined;
+  return isPair && workload.namespace === (job.namespace ?? workload.namespace) && isWorkloadNameOf(job, workload.name);
+}

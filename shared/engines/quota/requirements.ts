@@ -1,0 +1,87 @@
+import type { Requirements, Kinds, Unsupported } from "#contract/requirements.ts";
+import type { StatusView } from "#contract/reporting.ts";
+import { isTrue } from "#kube/conditions.ts";
+import { describeObject, groupOf, type Metadata, type Resource } from "#kube/object.ts";
+import type { Workload } from "./facts/workload.ts";
+import { adapterFor, adapters } from "./jobs/adapters.ts";
+import { readModel } from "./model.ts";
+import { FINALIZER, GROUP, GUARDED, PODS } from "./names.ts";
+import { unsupportedByQueue } from "./queues/activity.ts";
+import type { Settings } from "./settings.ts";
+import { featureOf, TOPOLOGY } from "./workloads/unsupported.ts";
+
+/** Kueue runs this check's controller in its own process. */
+const PROVISIONING_CONTROLLER = `${GROUP}/provisioning-request`;
+const WITH_STATUS = ["clusterqueues", "localqueues", "cohorts", "workloads"];
+
+export const requirements: Requirements<Settings> = {
+  reads: [
+    { group: GROUP, resources: [...GUARDED, "localqueues", "cohorts", "workloadpriorityclasses"] },
+    ...onJobs(""),
+    { group: "", resources: ["namespaces", "limitranges"] },
+    { group: "scheduling.k8s.io", resources: ["priorityclasses"] },
+    { group: "node.k8s.io", resources: ["runtimeclasses"] },
+    {
+      group: "apiextensions.k8s.io",
+      resources: ["customresourcedefinitions"],
+      names: ["localqueues", ...GUARDED].map((plural) => `${plural}.${GROUP}`),
+    },
+  ],
+  lookups: [
+    {
+      group: "",
+      resources: [PODS.plural],
+      verbs: ["list"],
+      optional: true,
+      without: "a deleted Job frees its quota while Pods that it left behind still run",
+    },
+  ],
+  writes: [
+    { group: GROUP, resources: [...GUARDED, ...WITH_STATUS.map((plural) => `${plural}/status`)], verbs: ["patch"] },
+    { group: GROUP, resources: ["workloads"], verbs: ["create", "delete"] },
+    ...onJobs("", "/status").map((jobs) => ({ ...jobs, verbs: ["patch"] })),
+    // Where owner references are policed, a Workload may block its job's deletion only with this.
+    ...onJobs("/finalizers").map((jobs) => ({ ...jobs, verbs: ["update"], optional: true })),
+    { group: "", resources: ["events"], verbs: ["create", "get", "patch"], optional: true },
+  ],
+  finalizer: { name: FINALIZER, on: [{ group: GROUP, resources: GUARDED }] },
+  incumbent: { name: "Kueue", leases: [{ name: `c1f6bfd2.${GROUP}` }], serves: { group: GROUP, mark: "kueue" } },
+  unsupported,
+};
+
+function onJobs(...subresources: string[]): Kinds[] {
+  return adapters.map(({ watch: { resource } }) => ({
+    group: groupOf(resource.apiVersion),
+    resources: subresources.map((subresource) => resource.plural + subresource),
+  }));
+}
+
+function unsupported(view: StatusView<Settings>): Unsupported[] {
+  const model = readModel(view);
+  const { workloads, clusterQueues, flavors, checks } = model.dialect.watches;
+  const among = <F extends { metadata: Metadata }>(
+    resource: Resource,
+    facts: readonly F[],
+    lacking: (fact: F) => string | false | undefined,
+  ) =>
+    facts.flatMap((fact) => {
+      const feature = lacking(fact);
+      return feature ? { subject: describeObject(resource, fact.metadata), feature } : [];
+    });
+  return [
+    ...among(clusterQueues.resource, view.all(clusterQueues), (queue) => unsupportedByQueue(queue, model)),
+    ...among(flavors.resource, view.all(flavors), ({ spec }) => spec.topologyName && TOPOLOGY),
+    ...among(
+      checks.resource,
+      view.all(checks),
+      ({ spec }) => spec.controllerName === PROVISIONING_CONTROLLER && "the ProvisioningRequest controller",
+    ),
+    ...among(workloads.resource, view.all(workloads), lackedByWorkload),
+  ];
+}
+
+function lackedByWorkload(workload: Workload): string | undefined {
+  if (isTrue(workload.status.conditions, "Finished")) return undefined;
+  const owner = workload.metadata.ownerReferences?.find((candidate) => !adapterFor(candidate));
+  return featureOf(workload) ?? (owner && `the ${owner.kind} integration`);
+}

@@ -1,0 +1,101 @@
+import { WANTED } from "#contract/engine.ts";
+import {
+  type Health,
+  intent,
+  type Part,
+  type Row,
+  type StatusView,
+  type Standing,
+  type Subject,
+} from "#contract/reporting.ts";
+import { compareText } from "#util/json.ts";
+import { describeObject } from "#kube/object.ts";
+import { counted, tally } from "#util/words.ts";
+import { knownIn } from "../known.ts";
+import { type Finding, type Memo, type Report, readMemo } from "../memo.ts";
+import { WORKS } from "../names.ts";
+import { nextVisit } from "../next-visit.ts";
+import { isSettled, meaningOf } from "../states.ts";
+import { TOO_LARGE } from "../visit/run.ts";
+import { readWatches } from "../watches.ts";
+
+/** A Work, with what its last visit left. */
+export interface Analysis {
+  subject: Subject;
+  key: string;
+  memo: Memo | undefined;
+  /** The Work or one of its objects has changed since that visit. */
+  isStale: boolean;
+}
+
+const WORST_FIRST: [Health, string][] = [
+  ["failing", "Failed"],
+  ["waiting", "NotApplied"],
+  ["moving", "NotAvailable"],
+];
+
+export function surveyWorks(view: StatusView): Analysis[] {
+  const watches = readWatches(view);
+  const knownOf = knownIn(view, watches);
+  return view.all(watches.works).map(({ metadata }) => {
+    const key = describeObject(WORKS, metadata);
+    const memo = readMemo(view.memos.get(key)?.memo);
+    const { due, contested } = nextVisit({ memo, known: knownOf(metadata), wakeAt: undefined }, memo?.at ?? view.now);
+    const subject = { kind: WORKS.kind, namespace: metadata.namespace, name: metadata.name };
+    return { subject, key, memo, isStale: due !== undefined || contested.length > 0 };
+  });
+}
+
+export function rowOf(work: Analysis, view: StatusView): Row {
+  const findings = work.memo?.report?.findings.toSorted((a, b) => a.wave - b.wave || a.ordinal - b.ordinal) ?? [];
+  return { ...work.subject, ...standingOf(work, view), parts: findings.map((finding) => partOf(finding, view)) };
+}
+
+export function partOf(finding: Finding, view: StatusView): Part {
+  const { ordinal, kind, namespace, name, wave, state, cause, since, drift, wish } = finding;
+  const subject = kind && name ? { kind, namespace, name } : undefined;
+  const { health, message } = meaningOf(state);
+  const action = wish && health === "waiting" ? ` ${intent(view, state === "Missing" ? "create it" : "apply it")}` : "";
+  return {
+    name: subject ? describeObject(subject, subject) : `manifest ${ordinal}`,
+    group: `wave ${wave}`,
+    subject,
+    state,
+    health,
+    message: cause ?? message + action,
+    since,
+    drift,
+  };
+}
+
+function standingOf({ key, memo, isStale }: Analysis, view: StatusView): Standing {
+  const failure = view.notes.get(`Task/${key}`)?.find(({ reason }) => reason === "Failing");
+  if (failure) return { state: "Failed", health: "failing", message: failure.message };
+  const report = memo?.report;
+  if (!report) return { state: "Pending", health: "moving", message: "Tender has not read it yet." };
+  const standing = reportedStanding(report);
+  if (isStale && standing.health === "settled") {
+    return {
+      state: "Checking",
+      health: "moving",
+      message: "It or one of its objects has changed since the last look.",
+    };
+  }
+  const isUnreported = view.notes.get(key)?.some(({ reason }) => reason === WANTED);
+  if (standing.health !== "settled" || !isUnreported) return standing;
+  return { state: "Unreported", health: "waiting", message: `${standing.message} ${intent(view, "update the Work")}` };
+}
+
+function reportedStanding({ halt, states, findings, since }: Report): Standing {
+  if (halt === "Deleting") return { state: halt, health: "moving", message: "It is being deleted." };
+  if (halt === "TooLarge") return { state: halt, health: "failing", message: TOO_LARGE };
+  const message = `${counted(states.length, "manifest")}${states.length > 0 ? ": " : ""}${tally(states)}.`;
+  const healths = new Set(states.map((state) => meaningOf(state).health));
+  const [health, state] = WORST_FIRST.find(([worst]) => healths.has(worst)) ?? [];
+  if (health && state) {
+    const times = findings.flatMap((finding) => (isSettled(finding.state) ? [] : (finding.since ?? [])));
+    return { state, health, message, since: times.sort(compareText)[0] };
+  }
+  const isCompared = states.some((one) => one !== "Available");
+  return { state: isCompared ? "DiffReported" : "Available", health: "settled", message, since };
+}

@@ -1,0 +1,90 @@
+import * as z from "zod";
+import { isSuccess, pathOf } from "#clusters/api.ts";
+import type { Answer, ClusterIo, Write } from "#contract/engine.ts";
+import { Metadata, type ObjectName, objectKey, type Resource } from "#kube/object.ts";
+import { Labels } from "#kube/selectors.ts";
+import { Structure } from "#kube/structural.ts";
+import { type Link, readsOn } from "#runtime/tasks/cluster-io.ts";
+
+/** Past this many objects of one resource, a list is the quicker way to the rest. */
+const MAX_SINGLE_READS = 100;
+
+/** An object, whole. It may hold Secret data, so it lives only as long as the request. */
+export const Whole = z.looseObject({
+  metadata: z.looseObject({ ...Metadata.shape, labels: Labels.optional(), annotations: Labels.optional() }),
+});
+export type Whole = z.infer<typeof Whole>;
+
+const OpenApi = z.object({ components: z.object({ schemas: z.record(z.string(), z.unknown()) }) });
+const OfKind = z.object({ "x-kubernetes-group-version-kind": z.array(z.object({ kind: z.string() })) });
+
+/** A real cluster, which is only ever read. It gives each answer once, so both runs of a plan see the same. */
+export class LiveCluster {
+  readonly #link: Link;
+  readonly #reads: Omit<ClusterIo, "write">;
+  readonly #answers = new Map<string, Promise<unknown>>();
+  readonly #singleReads = new Map<string, number>();
+
+  constructor(link: Link) {
+    this.#link = link;
+    this.#reads = readsOn(link);
+  }
+
+  readonly discover: ClusterIo["discover"] = (kind) => this.#once(["discover", kind], () => this.#reads.discover(kind));
+  readonly discoverAll: ClusterIo["discoverAll"] = () => this.#reads.discoverAll();
+
+  /** Undefined where there is no such object. */
+  find(resource: Resource, name: ObjectName): Promise<Answer<Whole | undefined>> {
+    return this.#once(["find", pathOf(resource, name)], async () => {
+      const listed = await this.#listIfWorthIt(resource);
+      if (listed?.ok) return { ok: true, value: listed.value.get(objectKey(name)) };
+      const answer = await this.#reads.get(resource, name);
+      if (answer.ok) return { ok: true, value: Whole.parse(answer.value) };
+      return answer.status === 404 ? { ok: true, value: undefined } : answer;
+    });
+  }
+
+  /** By object key. */
+  list(resource: Resource, where: Parameters<ClusterIo["list"]>[1]): Promise<Answer<ReadonlyMap<string, Whole>>> {
+    return this.#once(["list", pathOf(resource), where], async () => {
+      const answer = await this.#reads.list(resource, where);
+      if (!answer.ok) return answer;
+      const { apiVersion, kind } = resource;
+      const objects = answer.value.map((item): Whole => ({ ...Whole.parse(item), apiVersion, kind }));
+      return { ok: true, value: new Map(objects.map((object) => [objectKey(object.metadata), object])) };
+    });
+  }
+
+  /** The server's own words are dropped, since they may quote a Secret and an engine may put them in a status. */
+  async dryRun(write: Write): Promise<Answer> {
+    const answer = await this.#reads.dryRun(write);
+    return answer.ok ? answer : { ...answer, verbatim: undefined };
+  }
+
+  /** From the OpenAPI document, which any user may read, unlike a CRD. */
+  structureOf({ apiVersion, kind }: Resource): Promise<Structure | undefined> {
+    return this.#once(["structure", apiVersion, kind], async () => {
+      const path = `/openapi/v3${pathOf({ apiVersion, plural: "" })}`;
+      const { apiFor, signal } = this.#link;
+      const reply = await this.#once(path, () => apiFor({}).send({ method: "GET", path, signal }));
+      const schemas = isSuccess(reply) ? OpenApi.safeParse(reply.body).data?.components.schemas : undefined;
+      const isOfKind = (schema: unknown) =>
+        OfKind.safeParse(schema).data?.["x-kubernetes-group-version-kind"].some((one) => one.kind === kind);
+      return Structure.safeParse(Object.values(schemas ?? {}).find(isOfKind)).data;
+    });
+  }
+
+  /** Never for the core group, whose Secrets, ConfigMaps and Pods are many and large. */
+  #listIfWorthIt(resource: Resource) {
+    const count = (this.#singleReads.get(pathOf(resource)) ?? 0) + 1;
+    this.#singleReads.set(pathOf(resource), count);
+    return count > MAX_SINGLE_READS && resource.apiVersion !== "v1" ? this.list(resource, {}) : undefined;
+  }
+
+  #once<T>(question: unknown, ask: () => Promise<T>): Promise<T> {
+    const key = JSON.stringify(question);
+    const answer = (this.#answers.get(key) as Promise<T> | undefined) ?? ask();
+    this.#answers.set(key, answer);
+    return answer;
+  }
+}

@@ -1,0 +1,102 @@
+import * as z from "zod";
+import { HttpError } from "#http/errors.ts";
+import { describeIssue, messageOf } from "#util/errors.ts";
+import { digest, type Fields, isRecord } from "#util/json.ts";
+import { DnsLabel } from "#kube/names.ts";
+import { Labels } from "#kube/selectors.ts";
+import { parseAsKubectl } from "#kube/yaml.ts";
+import { MAX_BYTES, MAX_MANIFESTS, TOO_LARGE } from "./schema.ts";
+
+const MAX_DEPTH = 100;
+/** Leaves room for aliases, each of which counts as what it stands for. */
+const MAX_EXPANDED_CHARACTERS = 4 * MAX_BYTES;
+
+const PathSegment = z
+  .string()
+  .regex(/^(?!\.\.?$)[^/%\s]{1,253}$/, "Expected up to 253 characters, with no space, / or %");
+
+const Document = z.looseObject({
+  apiVersion: z.string().regex(/^([a-z0-9][a-z0-9.-]{0,252}\/)?\w{1,63}$/, "Expected one such as batch/v1"),
+  kind: z.string().regex(/^[A-Za-z][\w-]{0,62}$/, "Expected one such as Job"),
+  metadata: z
+    .looseObject({
+      name: PathSegment.nullish(),
+      generateName: PathSegment.nullish(),
+      namespace: DnsLabel.or(z.literal("")).nullish(),
+      labels: Labels.nullish(),
+      annotations: Labels.nullish(),
+      finalizers: z.array(z.string()).nullish(),
+    })
+    .refine(({ name, generateName }) => name ?? generateName, { path: ["name"], error: "Expected a name" }),
+});
+
+export interface Manifest {
+  file: string;
+  apiVersion: string;
+  kind: string;
+  namespace: string | undefined;
+  name: string;
+  content: Fields & { metadata: Fields };
+}
+
+/** In the order in which they are written. One document that is no manifest refuses them all, as with kubectl. */
+export function readManifests(files: readonly { name: string; text: string }[]): Manifest[] {
+  if (files.reduce((sum, { text }) => sum + Buffer.byteLength(text), 0) > MAX_BYTES)
+    throw new HttpError(413, TOO_LARGE);
+  const room = { characters: MAX_EXPANDED_CHARACTERS };
+  const found = files.flatMap(({ name, text }) => documentsOf(name, text, room));
+  if (found.length > MAX_MANIFESTS) {
+    throw new HttpError(
+      413,
+      `There are ${found.length} manifests, and a plan takes ${MAX_MANIFESTS}. Plan fewer at once.`,
+    );
+  }
+  if (found.length === 0)
+    throw new HttpError(400, "The input holds no manifest. Give what you would give kubectl apply.");
+  return found.map(({ file, place, document }, index) => {
+    const { data, error } = Document.safeParse(document);
+    if (error) throw unreadable(file, `${place} is not a manifest (${describeIssue(error)})`);
+    const { apiVersion, kind, metadata } = data;
+    const name = metadata.name ?? `${metadata.generateName}${digest(index).slice(0, 5)}`;
+    return { file, apiVersion, kind, namespace: metadata.namespace || undefined, name, content: data };
+  });
+}
+
+function documentsOf(file: string, text: string, room: { characters: number }) {
+  try {
+    const documents = parseAsKubectl(text);
+    measure(documents, room, 0);
+    return documents
+      .flatMap((document, index) => unlist(document, `document ${index + 1}`))
+      .map((one) => ({ file, ...one }));
+  } catch (error) {
+    throw unreadable(file, messageOf(error));
+  }
+}
+
+/** The items of a list of one kind, such as a JobList, need not repeat that kind. */
+function unlist(document: unknown, place: string): { place: string; document: unknown }[] {
+  if (!isRecord(document) || typeof document.kind !== "string" || !document.kind.endsWith("List"))
+    return [{ place, document }];
+  if (!("items" in document)) return [{ place, document }];
+  const { apiVersion, kind, items } = document;
+  const implied = kind === "List" ? {} : { apiVersion, kind: kind.slice(0, -"List".length) };
+  return [items ?? []]
+    .flat()
+    .flatMap((item: unknown, index) =>
+      unlist(isRecord(item) ? { ...implied, ...item } : item, `item ${index + 1} of ${place}`),
+    );
+}
+
+function measure(value: unknown, room: { characters: number }, depth: number): void {
+  room.characters -= typeof value === "string" ? value.length + 1 : 2;
+  if (depth > MAX_DEPTH) throw new Error(`it is nested more than ${MAX_DEPTH} levels deep`);
+  if (room.characters < 0) throw new Error(`its aliases expand to over ${MAX_EXPANDED_CHARACTERS} characters`);
+  if (typeof value !== "object" || value === null) return;
+  for (const inner of isRecord(value) ? Object.entries(value).flat() : Object.values(value))
+    measure(inner, room, depth + 1);
+}
+
+function unreadable(file: string, problem: string): HttpError {
+  return new HttpError(400, `Cannot read ${file}: ${problem}. Give YAML or JSON that works with kubectl apply.`);
+}

@@ -1,0 +1,79 @@
+import { type Batch, BatchReply } from "#clusters/bridge-protocol.ts";
+import type { ClusterRecord } from "#clusters/registry.ts";
+import type { Relayed } from "#clusters/relay-protocol.ts";
+import { appendAtEnd } from "#journal/entries.ts";
+import { writeHeartbeat } from "#journal/heartbeat.ts";
+import type { JournalRecord } from "#journal/records.ts";
+import { type PublishedWatch, readSummary } from "#journal/summary.ts";
+import { objectKey } from "#kube/object.ts";
+import { changeOf, deletionOf } from "#runtime/watches/facts.ts";
+import type { Ports } from "#runtime/ports.ts";
+import { type News, newsFor } from "./relayed.ts";
+import { allScopes, clusterOf, clustersOf, type Scope } from "#runtime/scopes.ts";
+import { isFollowed, schemaHash } from "#runtime/watches/watches.ts";
+
+/** A busy bridge sends many batches a second, and its heartbeat need not cost a write for each. */
+const HEARTBEAT_EVERY_MS = 10_000;
+
+export class Ingester {
+  readonly #ports: Ports;
+  readonly #heartbeats = new Map<string, { at: number; watching: string }>();
+
+  constructor(ports: Ports) {
+    this.#ports = ports;
+  }
+
+  /** Resolves once the batch is durable in every scope that watches any of it. */
+  async accept(cluster: ClusterRecord, batch: Batch): Promise<BatchReply> {
+    await this.#recordHeartbeat(cluster.name, batch.watching);
+    const wanted = await this.#spread(cluster.name, () => batch);
+    const byId = new Map(wanted.map((watch) => [watch.id, watch]));
+    return BatchReply.parse({ watches: [...byId.values()] });
+  }
+
+  /** Counts as no heartbeat: such a sender reports no losses, so resync must go on relisting. */
+  async acceptRelayed(cluster: ClusterRecord, relayed: Relayed): Promise<void> {
+    await this.#spread(cluster.name, (watch) => newsFor(watch, relayed));
+  }
+
+  async #spread(cluster: string, news: (watch: PublishedWatch) => News): Promise<PublishedWatch[]> {
+    const scopes = (await allScopes(this.#ports)).filter((scope) => clustersOf(scope).includes(cluster));
+    return (await Promise.all(scopes.map((scope) => this.#journal(scope, cluster, news)))).flat();
+  }
+
+  async #journal(scope: Scope, cluster: string, news: (watch: PublishedWatch) => News): Promise<PublishedWatch[]> {
+    const summary = await readSummary(this.#ports.table, scope.id);
+    const watches = summary?.watches.filter((watch) => clusterOf(scope, watch) === cluster) ?? [];
+    const records = watches.flatMap((watch) => recordsFor(scope, watch, news(watch)));
+    await appendAtEnd(this.#ports, scope.id, records);
+    // A scope with no summary is new, or its table was emptied. Only a pass can say what to watch.
+    if (!summary) await this.#ports.queue.send({ scope: scope.id });
+    else if (records.length > 0) await this.#ports.queue.send({ scope: scope.id, isNews: true });
+    return watches;
+  }
+
+  async #recordHeartbeat(cluster: string, ids: string[]): Promise<void> {
+    const beat = { at: this.#ports.clock.now(), watching: ids.join() };
+    const last = this.#heartbeats.get(cluster);
+    if (last?.watching === beat.watching && beat.at - last.at < HEARTBEAT_EVERY_MS) return;
+    await writeHeartbeat(this.#ports, cluster, ids);
+    this.#heartbeats.set(cluster, beat);
+  }
+}
+
+function recordsFor({ engine }: Scope, { id, schema: hash, follows }: PublishedWatch, batch: News): JournalRecord[] {
+  const followed = follows && new Set(follows);
+  const events = batch.events.filter(
+    ({ watch, object }) => watch === id && isFollowed(followed, objectKey(object.metadata)),
+  );
+  const gaps = batch.gaps.filter(({ watch }) => watch === id).map((gap) => ({ type: "gap" as const, ...gap }));
+  if (events.length === 0) return gaps;
+
+  const schema = engine.schemas.find((candidate) => schemaHash(candidate) === hash);
+  // During a deployment, reconcile can know a schema that ingest does not. A list then brings what these events held.
+  if (!schema) return [{ type: "gap", watch: id }];
+  const changes = events.map(({ type, object }) =>
+    type === "DELETED" ? deletionOf(id, object.metadata) : changeOf(id, schema, object),
+  );
+  return [...changes, ...gaps];
+}

@@ -1,0 +1,37 @@
+import type { ApiFor } from "#clusters/api.ts";
+import type { Discovery } from "#clusters/discovery.ts";
+import type { BundleReader } from "#journal/bundles.ts";
+import type { Journal } from "#journal/journal.ts";
+import type { Mode } from "#journal/records.ts";
+import type { StoredSummary } from "#journal/summary.ts";
+import type { Bridges } from "#runtime/watches/bridges.ts";
+import type { Link } from "#runtime/tasks/cluster-io.ts";
+import type { Executor } from "#runtime/writes/executor.ts";
+import type { InFlight } from "#runtime/writes/in-flight.ts";
+import type { LagRation } from "#runtime/writes/lagging.ts";
+import type { ReconcilePorts } from "#runtime/ports.ts";
+import type { Scope } from "#runtime/scopes.ts";
+
+/** What the passes of one invocation share, while it holds a scope's lease. */
+export interface Run {
+  ports: ReconcilePorts;
+  scope: Scope;
+  /** As the last pass read it, which may be later than the scope's. */
+  registeredMode: Mode;
+  settings: unknown;
+  journal: Journal;
+  apiFor: ApiFor;
+  discovery: Discovery;
+  executor: Executor;
+  /** To other clusters, or with other credentials, as tasks have asked for them. */
+  links: Map<string, Link>;
+  bundles: BundleReader;
+  inFlight: InFlight;
+  ration: LagRation;
+  /** False once the invocation is winding down, or has lost the lease. */
+  mayStart: () => boolean;
+  /** Aborts when the invocation is out of time. */
+  signal: AbortSignal;
+  summary: StoredSummary | undefined;
+  bridges: Bridges;
+}

@@ -1,0 +1,88 @@
+import type { Fact, Facts, View, Watch } from "#contract/engine.ts";
+import { type ObjectState, type Snapshot, sourceOf } from "#journal/snapshot.ts";
+import { objectKey, tagOf } from "#kube/object.ts";
+import { nextAttemptAt } from "#runtime/writes/backoff.ts";
+import type { Scope } from "#runtime/scopes.ts";
+import { watchId } from "#runtime/watches/watches.ts";
+
+/** So that a warm pass hashes only the keys of what has changed. */
+const tags = new WeakMap<ObjectState, string>();
+
+/** What the attempts to list a watch that follows objects are counted under. */
+export function listSubject(watch: Watch): string {
+  return `List/${watchId(watch)}`;
+}
+
+export function listFailure(snapshot: Snapshot, watch: Watch): string | undefined {
+  return snapshot.attempts.get(listSubject(watch))?.failure;
+}
+
+export function objectsOf(snapshot: Snapshot, watch: Watch): ReadonlyMap<string, ObjectState> {
+  return snapshot.watches.get(watchId(watch))?.objects ?? new Map<string, ObjectState>();
+}
+
+/** For one decision: each watch is read once, when it is first asked for. */
+export function factsOf(snapshot: Snapshot, { cluster }: Scope): Facts {
+  const contents = new Map<string, ReturnType<typeof contentsOf>>();
+  const read = (watch: Watch) => {
+    const known = contents.get(watchId(watch)) ?? contentsOf(snapshot, watch);
+    contents.set(watchId(watch), known);
+    return known;
+  };
+  return {
+    cluster,
+    memos: snapshot.tasks,
+    // The watch's id holds the hash of the schema that made each of these facts.
+    all: <F extends Fact>(watch: Watch<F>) => read(watch).facts as F[],
+    unreadable: (watch) => read(watch).unreadable,
+    isServed: (watch) => snapshot.watches.get(watchId(watch))?.list?.served,
+  };
+}
+
+function contentsOf(snapshot: Snapshot, watch: Watch) {
+  const facts: Fact[] = [];
+  const unreadable = new Set<string>();
+  objectsOf(snapshot, watch).forEach(({ fact, problem }, key) => {
+    if (fact) facts.push(fact);
+    if (problem !== undefined) unreadable.add(key);
+  });
+  return { facts, unreadable };
+}
+
+export function viewOf(
+  snapshot: Snapshot,
+  scope: Scope,
+  rest: Pick<View, "now" | "settings" | "isBackingOff" | "isObserving">,
+): View {
+  return {
+    ...factsOf(snapshot, scope),
+    ...rest,
+    bundles: new Map([...(snapshot.bundles ?? [])].flatMap(([name, { digest }]) => (digest ? [[name, digest]] : []))),
+    versions: (watch) => versionsOf(snapshot, watch),
+    retried: () => retriedIn(snapshot),
+    isBlind: (watch) => listFailure(snapshot, watch) !== undefined,
+    claims(watch) {
+      const source = sourceOf(watchId(watch));
+      const claims = [...snapshot.claims.values()].filter((claim) => sourceOf(claim.watch) === source);
+      return new Map(claims.map(({ target, spends }) => [objectKey(target), spends]));
+    },
+  };
+}
+
+function retriedIn({ attempts }: Snapshot): string[] {
+  const subjects: string[] = [];
+  attempts.forEach((last, subject) => nextAttemptAt(last) > 0 && subjects.push(subject));
+  return subjects;
+}
+
+/** A list drops tombstones, so its version stands for every object that the snapshot lacks. */
+function versionsOf(snapshot: Snapshot, watch: Watch): (tag: string) => string {
+  const versions = new Map<string, string>();
+  for (const [key, object] of objectsOf(snapshot, watch)) {
+    const tag = tags.get(object) ?? tagOf(key);
+    tags.set(object, tag);
+    versions.set(tag, object.version);
+  }
+  const floor = snapshot.watches.get(watchId(watch))?.list?.version ?? "0";
+  return (tag) => versions.get(tag) ?? floor;
+}

@@ -1,0 +1,53 @@
+import type { ApiFor, ClusterApi } from "#clusters/api.ts";
+import { Discovery } from "#clusters/discovery.ts";
+import { listAll } from "#clusters/list.ts";
+import type { SecretStore } from "#clusters/secrets.ts";
+import type { ClusterIo, Io } from "#contract/engine.ts";
+import type { Clock } from "#journal/store.ts";
+import { messageOf } from "#util/errors.ts";
+import { EventRecorder, EventAllowance } from "#runtime/writes/events.ts";
+import { Executor } from "#runtime/writes/executor.ts";
+
+/** One set of credentials on one cluster. */
+export interface Link {
+  apiFor: ApiFor;
+  discovery: Discovery;
+  executor: Executor;
+  signal: AbortSignal;
+}
+
+export function openLink(api: ClusterApi, clock: Clock, signal: AbortSignal): Link {
+  const apiFor = () => api;
+  const executor = new Executor(apiFor, clock, signal, new EventRecorder(apiFor, clock, signal, new EventAllowance()));
+  return { apiFor, discovery: new Discovery(api, signal), executor, signal };
+}
+
+export function withToken(api: ClusterApi, token: string): ClusterApi {
+  return { send: (request) => api.send({ ...request, token }), stream: (request) => api.stream({ ...request, token }) };
+}
+
+/** All that a task can do on a cluster without changing it. */
+export function readsOn({ apiFor, discovery, executor, signal }: Link): Omit<ClusterIo, "write"> {
+  return {
+    discover: (kind) => discovery.find(kind),
+    discoverAll: () => discovery.all(),
+    get: (resource, name) => executor.read(resource, name),
+    async list(resource, where) {
+      const answer = await listAll(apiFor(resource), { ...resource, ...where }, (object) => object, signal);
+      return answer.ok ? { ok: true, value: answer.value.items } : answer;
+    },
+    dryRun: (write) => executor.dryRun(write),
+  };
+}
+
+export function secretsIn(store: SecretStore | undefined): Io["secret"] {
+  return async (path, version) => {
+    if (!store) return { ok: false, status: 404, message: "there is no secret store; name one with --secrets" };
+    try {
+      const value = await store.read(path, version);
+      return value ? { ok: true, value } : { ok: false, status: 404, message: "the secret store does not have it" };
+    } catch (error) {
+      return { ok: false, status: 0, message: messageOf(error) };
+    }
+  };
+}

@@ -1,0 +1,124 @@
+import {
+  type Bundle,
+  type ClusterIo,
+  type Io,
+  type Note,
+  type Refusal,
+  type Task,
+  type TaskResult,
+  WANTED,
+  type Watch,
+  type Write,
+} from "#contract/engine.ts";
+import type { JournalRecord, ModeName, TaskState } from "#journal/records.ts";
+import type { Snapshot } from "#journal/snapshot.ts";
+import { messageOf } from "#util/errors.ts";
+import { digest } from "#util/json.ts";
+import { describeObject } from "#kube/object.ts";
+import { earliest } from "#toolkit/timing.ts";
+import { type Link, openLink, readsOn, secretsIn, withToken } from "./cluster-io.ts";
+import { confinedReads } from "./foreign-reads.ts";
+import { taskNoteChanges } from "#runtime/reconcile/notes.ts";
+import type { Run } from "#runtime/reconcile/run.ts";
+
+export function taskSubject({ key }: Task): string {
+  return `Task/${key}`;
+}
+
+/** The earliest time after `now` at which a task has asked to be run again. */
+export function nextTaskAt({ tasks }: Snapshot, now: number): number | undefined {
+  return earliest([...tasks.values()].map(({ wakeAt = 0 }) => wakeAt).filter((wakeAt) => wakeAt > now));
+}
+
+/** Equal for two runs that had the same reason and basis and left the same memo, which is to say made no progress. */
+export function taskHash({ reason, basis }: Task, memo: TaskResult["memo"]): string {
+  return digest([reason, basis, memo]);
+}
+
+export function wantedNote({ resource, target, reason }: Write): Note {
+  return { subject: describeObject(resource, target), reason: WANTED, message: reason };
+}
+
+class EndedAtWrite extends Error {
+  readonly write: Write;
+
+  constructor(write: Write) {
+    super("A task ends at its first write in observe mode.");
+    this.write = write;
+  }
+}
+
+/** A task that throws fails alone. It keeps what it left before, and backs off. */
+export async function runTask(run: Run, watches: Watch[], task: Task, mode: ModeName): Promise<JournalRecord[]> {
+  const records: JournalRecord[] = [];
+  const left = () => run.journal.snapshot.tasks.get(task.key);
+  let result: TaskState | undefined;
+  let failure: string | undefined;
+  try {
+    result = await task.run(ioFor(run, watches, task, mode, records));
+  } catch (error) {
+    if (error instanceof EndedAtWrite)
+      result = { ...left(), notes: [wantedNote(error.write)], observed: taskHash(task, left()?.memo) };
+    else [result, failure] = [left(), messageOf(error)];
+  }
+  const hash = taskHash(task, result?.memo);
+  return [
+    ...records,
+    { type: "task", key: task.key, ...result, ...taskNoteChanges(left()?.notes, result?.notes) },
+    { type: "outcome", subject: taskSubject(task), hash, reason: task.reason, failure },
+  ];
+}
+
+function ioFor(run: Run, watches: Watch[], { key }: Task, mode: ModeName, records: JournalRecord[]): Io {
+  const { journal, ports, scope, mayStart } = run;
+  const ownCluster = (link: Link): ClusterIo => ({
+    ...readsOn(link),
+    async write(write) {
+      if (mode !== "active") throw new EndedAtWrite(write);
+      const { answer, outcome, changes } = await link.executor.write(write, watches);
+      records.push(...changes, { ...outcome, task: key });
+      return answer;
+    },
+  });
+  const opened = new Map<string, Bundle>();
+  return {
+    ...ownCluster(run),
+    now: () => ports.clock.now(),
+    isTimeShort: () => !mayStart(),
+    remember: (memo) =>
+      journal.append([...records.splice(0), { type: "task", key, ...journal.snapshot.tasks.get(key), memo }]),
+    secret: secretsIn(ports.secrets),
+    async bundle(name) {
+      await journal.catchUp();
+      const digest = journal.snapshot.bundles?.get(name)?.digest;
+      if (digest === undefined) return undefined;
+      const bundle = await run.bundles.read(name, digest);
+      if (!opened.has(name)) opened.set(name, bundle);
+      return bundle;
+    },
+    async reach(cluster, token) {
+      const confine = confinedReads(scope, opened.values(), cluster);
+      if (cluster !== scope.cluster && !confine) return forbidden(`no bundle has ${scope.id} read cluster ${cluster}`);
+      const link = await linkTo(run, cluster, token).catch(messageOf);
+      if (typeof link === "string") return forbidden(link);
+      return { ok: true, value: confine ? confine(readsOn(link)) : ownCluster(link) };
+    },
+  };
+}
+
+async function linkTo(run: Run, cluster: string, token: string | undefined): Promise<Link> {
+  const { ports, scope, links, signal } = run;
+  if (cluster === scope.cluster && token === undefined) return run;
+  const record = (await ports.registry.clusters(cluster)).find(({ name }) => name === cluster);
+  const { name: engine } = scope.engine;
+  if (!record?.engines[engine]) throw new Error(`cluster ${cluster} is not registered for the ${engine} engine`);
+  const api = await ports.connect(cluster);
+  const key = digest([cluster, token]);
+  const link = links.get(key) ?? openLink(token === undefined ? api : withToken(api, token), ports.clock, signal);
+  links.set(key, link);
+  return link;
+}
+
+function forbidden(message: string): Refusal {
+  return { ok: false, status: 403, message };
+}

@@ -1,0 +1,155 @@
+import type { Facts, Note, Refusal, Watch } from "#contract/engine.ts";
+import type { JournalRecord } from "#journal/records.ts";
+import { noteKey, type WatchState } from "#journal/snapshot.ts";
+import { believed } from "#journal/store.ts";
+import { publishSummary } from "#journal/summary.ts";
+import { earliest } from "#toolkit/timing.ts";
+import { isWaiting, nextAttemptAt } from "#runtime/writes/backoff.ts";
+import { isRunning, readBridges } from "./bridges.ts";
+import { relist } from "./relist.ts";
+import type { Run } from "#runtime/reconcile/run.ts";
+import { clusterOf, type Scope } from "#runtime/scopes.ts";
+import { factsOf, listSubject } from "#runtime/reconcile/view.ts";
+import { publishedForm, watchId } from "./watches.ts";
+
+export const SCOPE_SUBJECT = "Scope";
+export const LIST_FAILED = "ListFailed";
+export const KINDS_NOT_SERVED = "KindsNotServed";
+
+const UNWATCHED_RELIST_MS = 1000;
+const MIN_RETRY_MS = 1000;
+const MAX_RETRY_MS = 60_000;
+
+/** Either the watches, each wholly listed, or why the scope cannot decide yet. */
+type Refreshed = { wakeAt?: number } & ({ watches: Watch[] } | { waiting: Note | undefined });
+
+/** Brings the snapshot's watches in line with the engine's wishes, and lists those that need it. */
+export async function refresh(run: Run): Promise<Refreshed> {
+  const now = run.ports.clock.now();
+  const watches = wantedWatches(run);
+  await declare(run, watches);
+  if (watches.some((watch) => isAwaitingBridge(run, watch) || needsList(run, watch, now))) {
+    run.bridges = await readBridges(run.ports, run.scope);
+  }
+
+  const needed = watches.filter(isNeeded);
+  const stale = needed.filter((watch) => needsList(run, watch, now));
+  const allowedAt = nextAttemptAt(run.journal.snapshot.attempts.get(SCOPE_SUBJECT));
+  if (stale.length > 0 && isWaiting(allowedAt, now)) {
+    const waiting = run.journal.snapshot.notes.get(noteKey({ subject: SCOPE_SUBJECT, reason: LIST_FAILED }));
+    return { waiting, wakeAt: allowedAt };
+  }
+  const [refused] = await relist(run, stale);
+  if (refused) return listFailed(run, ...refused);
+
+  const isWhole = wantedWatches(run)
+    .filter(isNeeded)
+    .every((watch) => stateOf(run, watch)?.list?.closed);
+  if (!isWhole) return { waiting: undefined, wakeAt: now };
+
+  const wakeAt = earliest([
+    ...needed.map((watch) => (stateOf(run, watch)?.gap ? now : pollAt(run, watch))),
+    ...watches.map((watch) => (isNeeded(watch) ? undefined : listAside(run, watch, now))),
+  ]);
+  const waiting = notServedNote(run.scope, factsOf(run.journal.snapshot, run.scope), needed);
+  return waiting ? { waiting, wakeAt } : { watches, wakeAt };
+}
+
+/** Whether the scope waits for the watch. */
+export function isNeeded(watch: Watch): boolean {
+  return watch.follows === undefined;
+}
+
+function wantedWatches({ scope, journal }: Run): Watch[] {
+  return scope.engine.watches(factsOf(journal.snapshot, scope));
+}
+
+function stateOf({ journal }: Run, watch: Watch): WatchState | undefined {
+  return journal.snapshot.watches.get(watchId(watch));
+}
+
+/** Journals the watches, then publishes them, both before any list: from then on ingest keeps their events. */
+async function declare(run: Run, watches: Watch[]): Promise<void> {
+  const { journal, ports, scope, summary } = run;
+  const ids = watches.map(watchId);
+  const records: JournalRecord[] = [];
+  if (ids.join() !== [...journal.snapshot.watches.keys()].join()) records.push({ type: "watches", watches: ids });
+  // Ingest has been dropping the events of any watch that the summary lacks.
+  const published = new Set(summary?.watches.map(({ id }) => id));
+  for (const watch of ids) if (!published.has(watch)) records.push({ type: "gap", watch });
+
+  await journal.append(records);
+  const next = { watches: watches.map(publishedForm), engine: summary?.engine };
+  run.summary = await publishSummary(ports.table, scope.id, summary, next);
+}
+
+function needsList(run: Run, watch: Watch, now: number): boolean {
+  const state = stateOf(run, watch);
+  return !state?.list?.closed || state.gap !== undefined || (pollAt(run, watch) ?? Infinity) <= now;
+}
+
+/**
+ * Lists a watch that follows objects beside the passes, so that one which fails or hangs delays nothing. Failures back
+ * off, and so does standing in for a bridge that cannot watch the kind. Answers with when its next list is due.
+ */
+function listAside(run: Run, watch: Watch, now: number): number | undefined {
+  const subject = listSubject(watch);
+  const state = stateOf(run, watch);
+  const wantedAt = state?.list?.closed && !state.gap ? pollAt(run, watch) : 0;
+  if (wantedAt === undefined || run.inFlight.isBusy(subject)) return undefined;
+
+  const hash = wantedAt > 0 ? "poll" : `gap ${state?.gap?.seq}`;
+  const dueAt = Math.max(wantedAt, nextAttemptAt(run.journal.snapshot.attempts.get(subject), hash));
+  if (isWaiting(dueAt, now)) return dueAt;
+  const outcome = { type: "outcome", subject, hash, reason: `List ${watch.resource.plural}` } as const;
+  const listed = relist(run, [watch]).then((refusals) => {
+    const refusal = refusals.get(watch);
+    return [{ ...outcome, failure: refusal?.message, retryAfterMs: refusal?.retryAfterMs }];
+  });
+  run.inFlight.start("writes", subject, listed);
+  return undefined;
+}
+
+/** A bridge hears of a new watch only with its next heartbeat. Until then, lists stand in for the events. */
+function pollAt(run: Run, watch: Watch): number | undefined {
+  const list = stateOf(run, watch)?.list;
+  return list && isAwaitingBridge(run, watch)
+    ? believed(list.at, run.ports.clock.now()) + UNWATCHED_RELIST_MS
+    : undefined;
+}
+
+function isAwaitingBridge(run: Run, watch: Watch): boolean {
+  return isRunning(run, watch) === false && stateOf(run, watch)?.list?.served !== false;
+}
+
+async function listFailed({ ports, journal, scope }: Run, { resource }: Watch, refusal: Refusal): Promise<Refreshed> {
+  const { message: failure, retryAfterMs } = refusal;
+  // Any event tries again, since it suggests that the cluster is back, unless the server has asked for a pause.
+  if (retryAfterMs)
+    await journal.append([
+      { type: "outcome", subject: SCOPE_SUBJECT, hash: "", reason: "List", failure, retryAfterMs },
+    ]);
+  const waiting = {
+    subject: SCOPE_SUBJECT,
+    reason: LIST_FAILED,
+    message:
+      `Cannot list ${resource.plural} in cluster ${clusterOf(scope, resource)} (${failure}). ` +
+      "Tender keeps trying; check that the API server is reachable and that these credentials may list them.",
+  };
+  const now = ports.clock.now();
+  const failingFor = now - (journal.snapshot.notes.get(noteKey(waiting))?.since ?? now);
+  return { waiting, wakeAt: now + Math.min(MAX_RETRY_MS, Math.max(retryAfterMs ?? MIN_RETRY_MS, failingFor / 4)) };
+}
+
+export function notServedNote(scope: Scope, facts: Facts, watches: Watch[]): Note | undefined {
+  const missing = watches.filter((watch) => !watch.optional && !facts.isServed(watch)).map(({ resource }) => resource);
+  if (!missing[0]) return undefined;
+  const cluster = clusterOf(scope, missing[0]);
+  const lacking = missing.filter((resource) => clusterOf(scope, resource) === cluster);
+  const kinds = lacking.map(({ kind, apiVersion }) => `${kind} (${apiVersion})`).join(", ");
+  return {
+    subject: SCOPE_SUBJECT,
+    reason: KINDS_NOT_SERVED,
+    message: `Cluster ${cluster} does not serve ${kinds}. Install their CRDs, and the ${scope.engine.name} engine starts by itself.`,
+  };
+}

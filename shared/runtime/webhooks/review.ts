@@ -1,0 +1,42 @@
+import { type AdmissionRequest, releasesDeletedObject } from "#clusters/admission-review.ts";
+import type { Engine, Review, Verdict } from "#contract/engine.ts";
+import { readSummary } from "#journal/summary.ts";
+import { messageOf } from "#util/errors.ts";
+import { forbidden } from "#kube/field-errors.ts";
+import type { Json } from "#util/json.ts";
+import { inTime } from "#runtime/clock.ts";
+import type { Ports } from "#runtime/ports.ts";
+import { allScopes, settingsOf } from "#runtime/scopes.ts";
+
+/** Short enough that the verdict still beats the API server's own timeout. */
+const SUMMARY_PATIENCE_MS = 3000;
+
+export interface Route {
+  engine: Engine;
+  cluster: string;
+  /** A probe is always refused, which shows its sender that the API server reached the function. */
+  phase: Review["phase"] | "probe";
+}
+
+/** A cluster that is not registered gets the verdicts of a new one with default settings, so none can be told apart. */
+export async function review(ports: Ports, route: Route, request: AdmissionRequest): Promise<Verdict> {
+  const { engine, cluster, phase } = route;
+  if (phase === "probe") return { problems: [forbidden("metadata", "this is a probe of Tender's webhooks")] };
+  const { kind, namespace, object, oldObject } = request;
+  if (!engine.webhooks || !object || releasesDeletedObject(request)) return {};
+
+  const scope = (await allScopes(ports)).find((scope) => scope.engine === engine && scope.cluster === cluster);
+  const asked = { phase, kind: kind.kind, namespace, object, oldObject: oldObject ?? undefined };
+  const summary = scope && engine.webhooks.needsSummary(asked) ? await currentSummary(ports, scope.id) : undefined;
+  return engine.webhooks.review(asked, scope ? settingsOf(scope) : engine.settings.parse({}), summary);
+}
+
+/** Never cached: whoever has seen a status that a pass wrote must meet that pass's summary. */
+async function currentSummary({ table, clock, log }: Ports, scope: string): Promise<Json | undefined> {
+  try {
+    return (await inTime(clock, SUMMARY_PATIENCE_MS, "the table", () => readSummary(table, scope)))?.engine;
+  } catch (error) {
+    log.warn("A review goes ahead without the summary, so defaults may be missed", { scope, cause: messageOf(error) });
+    return undefined;
+  }
+}

@@ -1,0 +1,59 @@
+import { randomUUID } from "node:crypto";
+import { wasRefused } from "#clusters/refusal.ts";
+import type { ClaimWrite, Update, Watch } from "#contract/engine.ts";
+import type { Claim, JournalRecord } from "#journal/records.ts";
+import { claimKey, sourceOf } from "#journal/snapshot.ts";
+import { describeObject, objectKey } from "#kube/object.ts";
+import type { Run } from "#runtime/reconcile/run.ts";
+import { covers, watchId } from "#runtime/watches/watches.ts";
+
+const FENCE_ANNOTATION = "tender.dev/fence";
+
+/** Journals the claims, and sends each that got in, once. `turn` is that of the snapshot they were decided on. */
+export async function sendClaims(run: Run, watches: Watch[], writes: ClaimWrite[], turn: string): Promise<void> {
+  const { journal, inFlight } = run;
+  const drafts = writes.map((write) => ({ write, claim: claimFor(write, watches) }));
+  await journal.appendClaims(
+    drafts.map(({ claim }) => claim),
+    turn,
+  );
+  for (const { write, claim } of drafts) {
+    const isOpen = journal.snapshot.claims.get(claimKey(claim.watch, objectKey(claim.target)))?.id === claim.id;
+    if (isOpen) inFlight.start("claims", claim.subject, attempt(run, watches, write, claim), claim.target.namespace);
+  }
+}
+
+function claimFor({ resource, target, reason, spends }: ClaimWrite, watches: Watch[]): Claim {
+  const subject = describeObject(resource, target);
+  const watch = watches.find((candidate) => covers(candidate, resource, target));
+  if (!watch) throw new Error(`${subject} is claimed, but no watch without a selector could show the claim settled.`);
+  const { namespace, name, uid, resourceVersion } = target;
+  const version = { namespace, name, uid, resourceVersion };
+  return { type: "claim", id: randomUUID(), watch: watchId(watch), target: version, subject, reason, spends };
+}
+
+async function attempt(run: Run, watches: Watch[], write: ClaimWrite, claim: Claim): Promise<JournalRecord[]> {
+  const { answer, outcome, changes } = await run.executor.write(write, watches);
+  if (answer.ok || !wasRefused(answer)) return [...changes, outcome];
+  return [
+    ...changes,
+    outcome,
+    { type: "claim-refused", id: claim.id, watch: claim.watch, key: objectKey(claim.target) },
+  ];
+}
+
+/**
+ * A write under the claim's own precondition. Whichever of the two lands, the other no longer can, and the target's
+ * next version tells which it was.
+ */
+export function fenceFor(claim: Claim, watches: Watch[]): Update | undefined {
+  const watch = watches.find((candidate) => sourceOf(watchId(candidate)) === sourceOf(claim.watch));
+  if (!watch) return undefined;
+  return {
+    verb: "merge",
+    resource: watch.resource,
+    target: claim.target,
+    body: { metadata: { annotations: { [FENCE_ANNOTATION]: claim.id } } },
+    reason: "Fence a claim whose outcome is unknown",
+  };
+}

@@ -1,0 +1,162 @@
+import {
+  type ClaimWrite,
+  isClaim,
+  type Note,
+  type Decision,
+  type Task,
+  type View,
+  type Watch,
+  type Write,
+} from "#contract/engine.ts";
+import { parseSubject, subjectOfTask } from "#contract/reporting.ts";
+import type { Claim, ModeName } from "#journal/records.ts";
+import { isOutdated, type ObjectState } from "#journal/snapshot.ts";
+import { changesNothing } from "#kube/content.ts";
+import { describeObject, objectKey } from "#kube/object.ts";
+import { earliest } from "#toolkit/timing.ts";
+import { isWaiting, nextAttemptAt } from "./backoff.ts";
+import { fenceFor, sendClaims } from "./claims.ts";
+import { mayLag } from "./lagging.ts";
+import { modeInForce } from "#runtime/mode.ts";
+import { writeHash } from "./requests.ts";
+import type { Run } from "#runtime/reconcile/run.ts";
+import { runTask, taskHash, taskSubject, wantedNote } from "#runtime/tasks/tasks.ts";
+import { objectsOf } from "#runtime/reconcile/view.ts";
+import { covers } from "#runtime/watches/watches.ts";
+
+/** Starts as much of one plan as may go now, and gathers why the rest may not and when to look again. */
+export class Dispatch {
+  readonly notes: Note[] = [];
+  wakeAt: number | undefined;
+  readonly #run: Run;
+  readonly #watches: Watch[];
+  readonly #mode: ModeName;
+
+  constructor(run: Run, watches: Watch[], mode: ModeName) {
+    this.#run = run;
+    this.#watches = watches;
+    this.#mode = mode;
+  }
+
+  readonly isBackingOff: View["isBackingOff"] = (resource, name) =>
+    this.#mustWait(describeObject(resource, name), () => undefined);
+
+  async start({ writes, tasks }: Decision, turn: string): Promise<void> {
+    const wanted = writes.filter((write) => this.#isWorthSending(write));
+    for (const claim of this.#run.journal.snapshot.claims.values()) this.#fence(claim);
+    if (this.#mode === "active") {
+      await sendClaims(this.#run, this.#watches, this.#dueClaims(wanted), turn);
+      // Appending the claims can bring news of another mode.
+      if (modeInForce(this.#run.registeredMode, this.#run.journal.snapshot.mode).mode !== "active") return;
+      const due = wanted.filter((write) => !isClaim(write) && this.#isWriteDue(write));
+      this.#writeAll(due.filter((write) => !mayLag(write)));
+      this.#writeRationed(due.filter(mayLag));
+    } else {
+      for (const write of wanted) this.notes.push(wantedNote(write));
+    }
+    this.#startTasks(tasks);
+  }
+
+  #writeRationed(writes: Write[]): void {
+    const { allowed, wakeAt } = this.#run.ration.allow(this.#run, writes);
+    this.wakeAt = earliest([this.wakeAt, wakeAt]);
+    this.#writeAll(allowed);
+  }
+
+  #isWorthSending(write: Write): boolean {
+    const known = this.#known(write);
+    if (known && isOutdated(known)) return false;
+    return write.verb !== "merge" || !known?.fact || !changesNothing(known.fact, write.body);
+  }
+
+  #known({ resource, target }: Write): ObjectState | undefined {
+    const watch = this.#watches.find((candidate) => covers(candidate, resource, target));
+    return watch && objectsOf(this.#run.journal.snapshot, watch).get(objectKey(target));
+  }
+
+  #dueClaims(writes: Write[]): ClaimWrite[] {
+    const { journal, inFlight } = this.#run;
+    const claimed = new Set([...journal.snapshot.claims.values()].map(({ subject }) => subject));
+    const due = writes
+      .filter(isClaim)
+      .filter((write) => !claimed.has(describeObject(write.resource, write.target)) && this.#isWriteDue(write));
+    return inFlight.choose("claims", due, ({ target }) => target.namespace);
+  }
+
+  #writeAll(writes: Write[]): void {
+    const { inFlight, executor } = this.#run;
+    // Nothing waits for a lagging write, so it gives its namespace no right of way.
+    const namespaceOf = (write: Write) => (mayLag(write) ? undefined : write.target.namespace);
+    for (const write of inFlight.choose("writes", writes, namespaceOf)) {
+      const subject = describeObject(write.resource, write.target);
+      if (inFlight.isBusy(subject)) continue;
+      const records = executor.write(write, this.#watches).then(({ changes, outcome }) => [...changes, outcome]);
+      inFlight.start("writes", subject, records, namespaceOf(write));
+    }
+  }
+
+  #fence(claim: Claim): void {
+    const { inFlight, executor } = this.#run;
+    if (inFlight.isBusy(claim.subject)) return;
+    const message = `"${claim.reason}" may or may not have landed. It stays charged until the object shows which.`;
+    this.notes.push({ subject: claim.subject, reason: "ClaimUnsettled", message });
+
+    const fence = fenceFor(claim, this.#watches);
+    if (!fence || this.#mode !== "active" || !this.#isWorthSending(fence)) return;
+    // Counted apart, or each fence that lands would reset the backoff of a claim that always fails.
+    const subject = `Fence/${claim.subject}`;
+    if (!this.#isDue(subject, () => writeHash(fence)) || !inFlight.hasRoom("writes", claim.target.namespace)) return;
+    const sent = executor.write(fence, this.#watches);
+    inFlight.start(
+      "writes",
+      subject,
+      sent.then(({ changes, outcome }) => [...changes, { ...outcome, subject }]),
+      claim.target.namespace,
+    );
+  }
+
+  #startTasks(tasks: Task[]): void {
+    const { inFlight } = this.#run;
+    const namespaceOf = ({ key }: Task) => parseSubject(subjectOfTask(key)).namespace;
+    const due = tasks.filter((task) => this.#isTaskDue(task));
+    for (const task of inFlight.choose("tasks", due, namespaceOf)) {
+      const subject = taskSubject(task);
+      if (inFlight.isBusy(subject)) continue;
+      inFlight.start("tasks", subject, runTask(this.#run, this.#watches, task, this.#mode), namespaceOf(task));
+    }
+  }
+
+  #isTaskDue(task: Task): boolean {
+    const left = this.#run.journal.snapshot.tasks.get(task.key);
+    const hash = () => taskHash(task, left?.memo);
+    if (this.#mode !== "active" && left?.observed === hash()) return false;
+    return this.#isDue(taskSubject(task), hash);
+  }
+
+  #isWriteDue(write: Write): boolean {
+    return this.#isDue(describeObject(write.resource, write.target), () => writeHash(write));
+  }
+
+  #isDue(subject: string, hash: () => string): boolean {
+    return !this.#mustWait(subject, hash) && !this.#run.inFlight.isBusy(subject);
+  }
+
+  /** A subject that backs off gets a note, and a wake for when its wait ends. */
+  #mustWait(subject: string, hash: () => string | undefined): boolean {
+    const { journal, ports } = this.#run;
+    const last = journal.snapshot.attempts.get(subject);
+    // The first test spares hashing the many writes that have no such history.
+    const dueAt = last && nextAttemptAt(last, last.hash) > 0 ? nextAttemptAt(last, hash()) : 0;
+    if (last && dueAt > 0) this.notes.push(backoffNote(subject, last.failure));
+    if (!isWaiting(dueAt, ports.clock.now())) return false;
+    this.wakeAt = earliest([this.wakeAt, dueAt]);
+    return true;
+  }
+}
+
+function backoffNote(subject: string, failure: string | undefined): Note {
+  if (failure !== undefined)
+    return { subject, reason: "Failing", message: `Tender keeps trying, ever more slowly: ${failure}` };
+  const message = "The same step is needed again and again. Check whether another controller undoes it.";
+  return { subject, reason: "Repeating", message };
+}

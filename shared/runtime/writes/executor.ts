@@ -1,0 +1,124 @@
+import { type ApiFor, type ApiReply, type ApiRequest, isSuccess, pathOf } from "#clusters/api.ts";
+import { isTooDeep, LiveObject, TOO_DEEP } from "#clusters/live-object.ts";
+import { isObjectMissing, refusalOf, verbatimOf } from "#clusters/refusal.ts";
+import { type Answer, isClaim, type Watch, type Write } from "#contract/engine.ts";
+import type { Change, Gap, Outcome } from "#journal/records.ts";
+import type { Clock } from "#journal/store.ts";
+import { compareVersions, describeObject, type ObjectName, type Resource } from "#kube/object.ts";
+import type { EventRecorder } from "./events.ts";
+import { changeOf, deletionOf } from "#runtime/watches/facts.ts";
+import { requestFor, writeHash } from "./requests.ts";
+import { type Namespace, SharedLimit } from "./shares.ts";
+import { covers, watchId } from "#runtime/watches/watches.ts";
+
+const CONCURRENCY = 16;
+const MAX_RETRY_AFTER_MS = 32_000;
+/** Not found, a conflict, and the answer to a patch with another object's uid. */
+const MAY_MEAN_CHANGED = new Set([404, 409, 422]);
+
+interface Sent {
+  answer: Answer;
+  outcome: Outcome;
+  /** The target as it now stands, for each watch that covers it, or that the watch has to be listed. */
+  changes: (Change | Gap)[];
+}
+
+/** Sends every write, once. Trying again is a later pass's decision. */
+export class Executor {
+  readonly #apiFor: ApiFor;
+  readonly #clock: Clock;
+  readonly #signal: AbortSignal;
+  readonly #recorder: EventRecorder;
+  /** Claims have their own lane, so that a backlog of status writes holds up no admission. */
+  readonly #lanes: Record<"claims" | "others" | "reads", SharedLimit>;
+  #pausedUntil = 0;
+
+  constructor(
+    apiFor: ApiFor,
+    clock: Clock,
+    signal: AbortSignal,
+    recorder: EventRecorder,
+    mustGiveWay = (_namespace: Namespace) => false,
+  ) {
+    const lane = () => new SharedLimit(CONCURRENCY, mustGiveWay);
+    this.#lanes = { claims: lane(), others: lane(), reads: lane() };
+    this.#apiFor = apiFor;
+    this.#clock = clock;
+    this.#signal = signal;
+    this.#recorder = recorder;
+  }
+
+  write(write: Write, watches: readonly Watch[]): Promise<Sent> {
+    return this.#lanes[isClaim(write) ? "claims" : "others"].run(write.target.namespace, async () => {
+      const reply = await this.#send(write.resource, requestFor(write));
+      const answer = answerOf(reply, write);
+      if (answer.ok) this.#recorder.announce(write);
+      const outcome: Outcome = {
+        type: "outcome",
+        subject: describeObject(write.resource, write.target),
+        hash: writeHash(write),
+        reason: write.reason,
+        status: reply.status,
+        failure: answer.ok ? undefined : answer.message,
+        retryAfterMs: reply.retryAfterMs,
+      };
+      const covering = watches.filter((watch) => covers(watch, write.resource, write.target));
+      return { answer, outcome, changes: covering.length > 0 ? await this.#observe(write, reply, covering) : [] };
+    });
+  }
+
+  dryRun(write: Write): Promise<Answer> {
+    const request = requestFor(write);
+    // The options in a DELETE's body replace those in its query.
+    const body = write.verb === "delete" ? { ...(request.body as object), dryRun: ["All"] } : request.body;
+    const dry = { ...request, body, query: { ...request.query, dryRun: "All" } };
+    return this.#lanes.others.run(write.target.namespace, async () =>
+      answerOf(await this.#send(write.resource, dry), write),
+    );
+  }
+
+  read(resource: Resource, name: ObjectName): Promise<Answer> {
+    const request: ApiRequest = { method: "GET", path: pathOf(resource, name) };
+    return this.#lanes.reads.run(name.namespace, async () => {
+      const reply = await this.#send(resource, request);
+      // It may have been cut short, and a task would copy it elsewhere as if it were whole.
+      return isTooDeep(reply.body) ? { ok: false, status: 422, message: TOO_DEEP } : answerOf(reply, { resource });
+    });
+  }
+
+  async #send(resource: Resource, request: ApiRequest): Promise<ApiReply> {
+    const pause = this.#pausedUntil - this.#clock.now();
+    if (pause > 0) await this.#clock.sleep(pause, this.#signal);
+    const reply = await this.#apiFor(resource).send({ ...request, signal: this.#signal });
+    if (reply.status === 429) {
+      this.#pausedUntil = this.#clock.now() + Math.min(reply.retryAfterMs ?? 1000, MAX_RETRY_AFTER_MS);
+    }
+    return reply;
+  }
+
+  /** So that the next decision sees this write, or what was in its way, without waiting for an event. */
+  async #observe(write: Write, reply: ApiReply, watches: Watch[]): Promise<Sent["changes"]> {
+    const known = write.verb === "create" ? undefined : write.target;
+    const changesFor = (object: LiveObject) => watches.map((watch) => changeOf(watchId(watch), watch.schema, object));
+
+    const written = isSuccess(reply) ? LiveObject.safeParse(reply.body).data : undefined;
+    // The write that takes away a last finalizer answers with the old version of an object that is now gone.
+    const isNews = written && write.verb !== "delete" && written.metadata.resourceVersion !== known?.resourceVersion;
+    if (isNews) return changesFor(written);
+    if (!isSuccess(reply) && !MAY_MEAN_CHANGED.has(reply.status)) return [];
+
+    const read = await this.#send(write.resource, { method: "GET", path: pathOf(write.resource, write.target) });
+    if (known && isObjectMissing(read)) return watches.map((watch) => deletionOf(watchId(watch), { ...known }));
+    const live = isSuccess(read) ? LiveObject.safeParse(read.body).data : undefined;
+    if (!live) return [];
+    // Only a restore takes a version back. The fold would keep the higher one, and every write would conflict.
+    const isRewound = compareVersions(live.metadata.resourceVersion, known?.resourceVersion ?? "0") < 0;
+    return isRewound ? watches.map((watch) => ({ type: "gap", watch: watchId(watch) })) : changesFor(live);
+  }
+}
+
+function answerOf(reply: ApiReply, { resource }: Pick<Write, "resource">): Answer {
+  return isSuccess(reply)
+    ? { ok: true, value: reply.body }
+    : { ...refusalOf(reply, resource), verbatim: verbatimOf(reply) };
+}

@@ -1,0 +1,30 @@
+import { expect, test } from "vitest";
+import { ask, readResult } from "#admin/ask.ts";
+import { runErrand } from "#admin/run.ts";
+import { allScopes } from "#runtime/scopes.ts";
+import { testRig } from "#test/support/rig.ts";
+import { seats } from "#test/support/seats.ts";
+
+test.each([
+  ["active", false, { problem: "seats/hub is not paused." }],
+  ["active", true, { departure: { claims: 0, webhooks: [] } }],
+  ["paused", false, { departure: { claims: 0, webhooks: [] } }],
+])("a scope leaves only while it is paused: %s, with dryRun %s", async (mode, dryRun, result) => {
+  const { ports, table } = await testRig(seats("ns"), { api: {}, mode });
+  const [scope] = await allScopes(ports);
+  const errand = { kind: "leave", finalizers: "strip", dryRun, since: scope.registeredMode.since, id: "a" };
+  await runErrand(ports, scope, errand, () => 60_000);
+  expect(await readResult(table, scope, errand)).toEqual(result);
+});
+
+test("a message alone does not make a paused scope leave, and a request of the API does", async () => {
+  const { ports, table, wake, context } = await testRig(seats("ns"), { api: {}, mode: "paused" });
+  const [scope] = await allScopes(ports);
+  const request = { kind: "leave", finalizers: "strip", dryRun: false };
+  const errand = { ...request, since: scope.registeredMode.since, id: "a" };
+  await wake(context(), { errand });
+  expect(await readResult(table, scope, errand)).toBeUndefined();
+
+  const queue = { send: (message) => wake(context(), message) };
+  expect(await ask({ ...ports, queue }, scope, request, 20_000)).toHaveProperty("departure");
+});

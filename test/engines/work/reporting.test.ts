@@ -1,0 +1,95 @@
+import { randomBytes } from "node:crypto";
+import { expect, test } from "vitest";
+import { work as engine } from "#engines/work/index.ts";
+import { FINALIZER, WORKS } from "#engines/work/names.ts";
+import { draftEntries } from "#journal/entries.ts";
+import { asJson, START } from "#test/support/memory-cluster.ts";
+import { object } from "./builders.ts";
+
+const SUBJECT = { kind: "Work", namespace: "fleet-member-m", name: "shop" };
+const metadata = { namespace: SUBJECT.namespace, name: "shop", uid: "u", resourceVersion: "1", generation: 1 };
+const configMap = (name) => object("v1", "ConfigMap", name, { metadata: { namespace: "shop" } });
+const condition = (type, status, reason) => ({
+  type,
+  status,
+  reason,
+  lastTransitionTime: START,
+  observedGeneration: 1,
+});
+
+/** What an incumbent reports of a Work with the one ConfigMap `app`. */
+const reported = (...conditions) => ({
+  conditions,
+  manifestConditions: [{ identifier: { ordinal: 0, kind: "ConfigMap", namespace: "shop", name: "app" }, conditions }],
+});
+
+/** Observes one Work until nothing is due. Each read of one of its objects is refused with `refusal`. */
+async function observed({ manifests = [configMap("app")], status, refusal = 404, deletionTimestamp }) {
+  const work = {
+    metadata: { ...metadata, finalizers: [FINALIZER], deletionTimestamp },
+    spec: { workload: { manifests } },
+    status,
+  };
+  const stored = { Work: work, AppliedWork: { metadata } };
+  const io = {
+    now: () => 0,
+    isTimeShort: () => false,
+    discover: async ({ kind }) => ({
+      ok: true,
+      value: { apiVersion: "v1", kind, plural: "configmaps", namespaced: true },
+    }),
+    get: async ({ kind }) =>
+      stored[kind] ? { ok: true, value: stored[kind] } : { ok: false, status: refusal, message: `${refusal}` },
+  };
+  const view = {
+    cluster: "m",
+    now: 0,
+    mode: "observe",
+    isObserving: true,
+    memos: new Map(),
+    notes: new Map(),
+    all: ({ resource }) => (resource === WORKS ? [{ metadata }] : []),
+    versions: () => () => "123456789",
+    isBlind: () => false,
+  };
+  let result;
+  for (let task; (task = engine.decide(view).tasks[0]); view.memos.set(task.key, result))
+    result = asJson(await task.run(io));
+  const wishes = (result.notes ?? []).map(({ reason, subject }) => `${reason} ${subject.split("/")[0]}`);
+  return { view, result, wishes, row: engine.reporting.rows(view)[0] };
+}
+
+test.each([
+  ["an object that nobody has created", {}, "NotApplied waiting", ["Wanted ConfigMap"]],
+  [
+    "one that the incumbent could not create either",
+    { status: reported(condition("Applied", "False", "ManifestApplyFailed")) },
+    "Failed failing",
+    ["MaybeWanted ConfigMap"],
+  ],
+  [
+    "one that it may not read",
+    { status: reported(condition("Applied", "True", "Applied")), refusal: 403 },
+    "Failed failing",
+    ["MaybeWanted Work"],
+  ],
+  ["a manifest that is no object", { manifests: ["text"] }, "Failed failing", ["Wanted Work"]],
+  ["a Work that is being deleted", { deletionTimestamp: START }, "Deleting moving", ["Wanted AppliedWork"]],
+])("an observer of %s", async (_name, setting, standing, wanted) => {
+  const { row, wishes } = await observed(setting);
+  expect([`${row.state} ${row.health}`, wishes]).toEqual([standing, wanted]);
+});
+
+test("what was only observed is due once the scope is active", async () => {
+  const { view } = await observed({});
+  expect(engine.decide({ ...view, isObserving: false }).tasks).toMatchObject([{ reason: "Do what was only observed" }]);
+});
+
+test("the report on the largest Work fits one journal entry, and each of its objects is still explained", async () => {
+  const manifests = Array.from({ length: 5000 }, () => configMap(randomBytes(126).toString("hex")));
+  const { view, result, row } = await observed({ manifests });
+  expect(draftEntries([{ type: "task", key: "Work/shop", ...result }], 0)).toHaveLength(1);
+  expect(row.message).toBe("5000 manifests: 5000 Missing.");
+  const explanation = engine.reporting.explain(view, { kind: "ConfigMap", ...manifests.at(-1).metadata }, () => true);
+  expect(explanation).toMatchObject({ state: "Missing", lines: ["It is in wave 2 of Work fleet-member-m/shop."] });
+});

@@ -1,0 +1,31 @@
+import { expect, test } from "vitest";
+import { systemClock } from "#runtime/clock.ts";
+import { openLink } from "#runtime/tasks/cluster-io.ts";
+import { ApiServer } from "#test/simulation/stand-ins/api-server.ts";
+import { testRig } from "#test/support/rig.ts";
+import { CONFIG_MAPS, configMapServer, seats } from "#test/support/seats.ts";
+
+test("a write's answer becomes a fact, without waiting for its event", async () => {
+  const server = new ApiServer(Date.now);
+  const { executor } = openLink({ send: async (request) => server.handle(request) }, systemClock, undefined);
+  const target = { namespace: "hall", name: "guest" };
+  const write = { verb: "create", resource: CONFIG_MAPS, target, body: { data: { seat: "yes" } }, reason: "Seat" };
+  const { changes } = await executor.write(write, [seats("hall").guests]);
+  expect(changes).toMatchObject([{ key: "hall/guest", fact: { data: { seat: "yes" } } }]);
+});
+
+test("a conflict with an earlier version than was known has the scope list again", async () => {
+  const api = configMapServer(["hall/guest"]);
+  const rig = await testRig(seats("hall"), { api, mode: "observe" });
+  await rig.wake();
+  const [{ id: watch }] = (await rig.send({})).watches;
+  const path = "/api/v1/namespaces/hall/configmaps/guest";
+  const live = api.get(path);
+  const beforeRestore = { ...live, metadata: { ...live.metadata, resourceVersion: "999999" } };
+  await rig.send({ events: [{ watch, type: "MODIFIED", object: beforeRestore }], watching: [watch] });
+
+  rig.setMode("active");
+  await rig.wake();
+  const { version } = (await rig.snapshot()).watches.get(watch).objects.get("hall/guest");
+  expect(version).toBe(api.get(path).metadata.resourceVersion);
+});
