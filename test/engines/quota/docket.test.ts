@@ -1,7 +1,5 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { stringifyJson } from "#util/json.ts";
-import { quota } from "#engines/quota/index.ts";
 import {
   admissionCheck,
   condition,
@@ -13,9 +11,8 @@ import {
   workload,
   workloadPriorityClass,
 } from "./builders.ts";
-import { befall, dispose, steps } from "./random-events.ts";
-import { fleets } from "./random-fleet.ts";
-import { settled, unsettled } from "./world.ts";
+import { fromCold, warmEqualsCold } from "./from-cold.ts";
+import { settled } from "./world.ts";
 
 const inNamespace = (name, object) => ({ ...object, metadata: { ...object.metadata, namespace: name } });
 const team = (name, spec) => {
@@ -23,31 +20,8 @@ const team = (name, spec) => {
   return [namespace(name), clusterQueue, inNamespace(name, localQueue("main", { clusterQueue: name }))];
 };
 
-const waits = fc.constantFrom(
-  {},
-  { waitForPodsReady: { enable: true, timeout: "2m", blockAdmission: false } },
-  { waitForPodsReady: { enable: true, timeout: "2m", blockAdmission: true } },
-);
-
-/** On copies, since whatever is cached by the identity of settings or a fact would be shared, or pushed out. */
-function fromCold(world) {
-  return quota.decide({ ...world.view((facts) => structuredClone(facts).reverse()), settings: { ...world.settings } });
-}
-
 test("whatever has happened to a fleet, a decision from its docket equals one from cold", async () => {
-  const histories = fc.array(steps, { minLength: 25, maxLength: 25 });
-  const property = fc.asyncProperty(fleets, waits, histories, async (fleet, wait, history) => {
-    const world = unsettled([fleet.objects, fleet.waves], { ...fleet.settings, ...wait });
-    for (const step of history) {
-      befall(world, step);
-      for (const fate of step.fates) {
-        const plan = world.advance(1).plan();
-        expect(stringifyJson(plan)).toBe(stringifyJson(fromCold(world)));
-        await dispose(world, plan, fate);
-      }
-    }
-  });
-  await fc.assert(property, { seed: 3, numRuns: 20 });
+  await fc.assert(warmEqualsCold, { seed: 3, numRuns: 5 });
 });
 
 const STRAY = { workload: "team/gone", clusterQueue: "main", usage: [["standard/cpu", "1000"]] };

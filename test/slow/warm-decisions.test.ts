@@ -1,0 +1,7 @@
+import fc from "fast-check";
+import { test } from "vitest";
+import { warmEqualsCold } from "../engines/quota/from-cold.ts";
+
+test("over many histories, a warm decision equals one from cold", { timeout: 600_000 }, async () => {
+  await fc.assert(warmEqualsCold, { seed: 3, numRuns: 20 });
+});
