@@ -1,3 +1,4 @@
+import { groupBy } from "#kube/group-by.ts";
 import type { Usage } from "../amounts.ts";
 import type { PreemptionPolicy } from "../facts/queues.ts";
 import type { Model } from "../model.ts";
@@ -83,13 +84,23 @@ export function preemptorOf(victim: Draft): string | undefined {
   return /\(UID: ([^,)]+)/.exec(victim.condition("Preempted")?.message ?? "")?.[1];
 }
 
+/** Those that are leaving, and then the others, each in the given order. It asks that only once of each. */
+export function sortLeavingFirst<T>(
+  items: readonly T[],
+  holderOf: (item: T) => Holder,
+  compare: (a: T, b: T) => number,
+): T[] {
+  const byLeaving = groupBy(items, (item) => isLeaving(holderOf(item)));
+  return [true, false].flatMap((leaves) => byLeaving.get(leaves)?.toSorted(compare) ?? []);
+}
+
 export function leavingFirst(a: Holder, b: Holder): number {
   return Number(isLeaving(b)) - Number(isLeaving(a));
 }
 
 /** Lower priority, then the later reservation, which has less work to lose. */
 export function cheapestFirst({ draft: a }: Holder, { draft: b }: Holder): number {
-  return a.priority - b.priority || b.since("QuotaReserved") - a.since("QuotaReserved") || compareUids(a, b);
+  return a.priority - b.priority || b.reservedAt - a.reservedAt || compareUids(a, b);
 }
 
 /**

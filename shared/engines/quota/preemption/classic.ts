@@ -7,10 +7,10 @@ import {
   type Contest,
   candidatesIn,
   cheapestFirst,
-  leavingFirst,
   queuesBelow,
   remove,
   restore,
+  sortLeavingFirst,
   spareNeedless,
   type Victim,
 } from "./candidates.ts";
@@ -27,8 +27,10 @@ export function classicVictims(contest: Contest): Victim[] {
   const own = candidatesIn(contest.queue, contest).map(
     (holder): Candidate => ({ holder, rank: Rank.own, reason: "InClusterQueue" }),
   );
-  const candidates = [...borrowers(contest), ...own].sort(
-    (a, b) => leavingFirst(a.holder, b.holder) || a.rank - b.rank || cheapestFirst(a.holder, b.holder),
+  const candidates = sortLeavingFirst(
+    [...borrowers(contest), ...own],
+    ({ holder }) => holder,
+    (a, b) => a.rank - b.rank || cheapestFirst(a.holder, b.holder),
   );
   for (const mayBorrow of passesFor(contest, candidates)) {
     const victims = runPass(contest, candidates, mayBorrow);

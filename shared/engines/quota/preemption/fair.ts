@@ -11,6 +11,7 @@ import {
   queuesBelow,
   remove,
   restore,
+  sortLeavingFirst,
   spareNeedless,
   type Victim,
 } from "./candidates.ts";
@@ -116,7 +117,7 @@ function poolFor(contest: Contest): Pool {
   return new Map(
     queues
       .filter((other) => other === queue || other.borrowsIn(contested))
-      .map((other) => [other, candidatesIn(other, contest).sort((a, b) => leavingFirst(b, a) || cheapestFirst(b, a))]),
+      .map((other) => [other, sortLeavingFirst(candidatesIn(other, contest), (one) => one, cheapestFirst).reverse()]),
   );
 }
 

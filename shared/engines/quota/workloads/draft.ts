@@ -64,6 +64,7 @@ export class Draft {
   readonly events: Event[] = [];
   readonly #clock: DecisionClock;
   #explained: WorkloadStatus;
+  #reservation: { status: WorkloadStatus; since: number } | undefined;
 
   constructor(workload: Workload, model: Model, clock: DecisionClock = model) {
     const { metadata, spec } = workload;
@@ -98,6 +99,13 @@ export class Draft {
   /** When the condition last flipped. */
   since(type: string): number {
     return timeOf(this.condition(type)?.lastTransitionTime);
+  }
+
+  /** Remembered, since each search for victims sorts by it. */
+  get reservedAt(): number {
+    const { status } = this;
+    if (this.#reservation?.status !== status) this.#reservation = { status, since: this.since("QuotaReserved") };
+    return this.#reservation.since;
   }
 
   /** The admission that it is charged for. Eviction alone frees nothing, and nor does anything else while pods may run. */
