@@ -45,6 +45,7 @@ export class JobRound {
     for (const use of this.unreserved) this.#noteUse(use);
     this.leftPods = leftPods(view, drafts);
     for (const charge of this.leftPods) this.#tendLeftPods(charge);
+    for (const draft of ofUnreadableJobs(view, drafts)) draft.isUnstoppable = true;
     const pairings = settledPairings(view, model, drafts);
     // Jobs that run go first, so that stopping one never waits behind the Workloads of a flood.
     for (const pairing of pairings) if (pairing.job?.isSuspended === false) this.#tend(pairing);
@@ -168,6 +169,13 @@ function markUnstoppable({ job, drafts }: Pick<Pairing, "job" | "drafts">, model
     if (deletionTimestamp) waitForPodsSince(draft, timeOf(deletionTimestamp));
     else if (!job.isSuspended && !isManaged(job, model)) draft.isUnstoppable = true;
   }
+}
+
+/** Tender leaves such a job alone until it is corrected or deleted. */
+function ofUnreadableJobs(view: View, drafts: readonly Draft[]): Draft[] {
+  const keys = new Set(adapters.flatMap(({ watch }) => [...view.unreadable(watch)]));
+  if (keys.size === 0) return [];
+  return drafts.filter(({ job }) => job && !job.metadata.deletionTimestamp && keys.has(objectKey(job.metadata)));
 }
 
 function waitForPodsSince(draft: Draft, since: number): void {

@@ -200,6 +200,7 @@ async function contested() {
 const urgent = (cpu = 2) => job("urgent", { cpu, labels: { [`${K}priority-class`]: "high" } });
 
 const ESCAPES = [
+  ["belong to a Job that has become unreadable", (world) => world.patch("Job/j", { spec: { parallelism: "many" } })],
   ["are orphaned", orphanAll],
   ["belong to a Job that a finalizer holds", deleteHeld],
   [
