@@ -17,6 +17,10 @@ export function fromCold(world) {
   return quota.decide({ ...world.view((facts) => structuredClone(facts).reverse()), settings: { ...world.settings } });
 }
 
+function expectAsFromCold(plan, world) {
+  expect(stringifyJson(plan)).toBe(stringifyJson(fromCold(world)));
+}
+
 const histories = fc.array(steps, { minLength: 25, maxLength: 25 });
 
 export const warmEqualsCold = fc.asyncProperty(fleets, waits, histories, async (fleet, wait, history) => {
@@ -25,7 +29,7 @@ export const warmEqualsCold = fc.asyncProperty(fleets, waits, histories, async (
     befall(world, step);
     for (const fate of step.fates) {
       const plan = world.advance(1).plan();
-      expect(stringifyJson(plan)).toBe(stringifyJson(fromCold(world)));
+      expectAsFromCold(plan, world);
       await dispose(world, plan, fate);
     }
   }
