@@ -1,4 +1,4 @@
-import { groupBy } from "#kube/group-by.ts";
+import { groupBy } from "#util/group-by.ts";
 import type { Usage } from "../amounts.ts";
 import type { PreemptionPolicy } from "../facts/queues.ts";
 import type { Model } from "../model.ts";
