@@ -30,7 +30,7 @@ function statesOf(hub) {
     const view = hub.deploy(metadata.namespace).view((facts) => facts);
     const facts = new Map(addons.watches(view).map((watch) => [watch.resource.kind, view.all(watch)]));
     hub.carryOut();
-    return { facts, now: view.now, settings: view.settings, memos: view.memos };
+    return { facts, now: view.now, settings: view.settings, savedProgress: view.savedProgress };
   });
 }
 

@@ -64,8 +64,8 @@ export interface Watch<F extends Fact = Fact> {
 export interface Facts {
   /** The name of the scope's cluster. */
   cluster: string;
-  /** What each task left behind, by task key. A memo keeps its identity until its task runs again. */
-  memos: ReadonlyMap<string, { memo?: Json; wakeAt?: number }>;
+  /** What each task saved, by task key. The progress keeps its identity until its task runs again. */
+  savedProgress: Pick<ReadonlyMap<string, Omit<TaskResult, "notes">>, "get" | "keys">;
   /** In no particular order. A fact is immutable and keeps its identity until its object changes. */
   all<F extends Fact>(watch: Watch<F>): readonly F[];
   /** Keys of the objects whose latest version failed the schema. `all` has their salvaged or last fact, if any. */
@@ -112,7 +112,7 @@ export interface Note {
   message: string;
 }
 
-/** The reasons of a wish: a write that `observe` held back. Only the first counts as divergence; the other is a guess. */
+/** The reasons of a write that `observe` withheld. Only the first counts as divergence; the other is a guess. */
 export const WANTED = "Wanted";
 export const MAYBE_WANTED = "MaybeWanted";
 
@@ -182,7 +182,7 @@ export interface Task {
   /** Starts with the object that it is for, as `describeObject` gives it, so that its writes join that history. */
   key: string;
   reason: string;
-  /** What it was decided on, where the reason does not say. Runs with the same reason, basis and memo are repeats. */
+  /** What it was decided on, where the reason does not say. Runs with the same reason, basis and saved progress are repeats. */
   basis?: Json;
   /** Runs whenever a plan lists it and it is not running. Repeats back off, and are not run while only observing. */
   run(io: Io): Promise<TaskResult>;
@@ -191,7 +191,7 @@ export interface Task {
 /** Replaces what the task left before, so an empty result clears it. */
 export interface TaskResult {
   notes?: Note[];
-  memo?: Json;
+  progress?: Json;
   wakeAt?: number;
 }
 
@@ -205,7 +205,7 @@ export interface Refusal {
   message: string;
   /** The paths of the fields that the server does not know, where that is why it refused. */
   unknownFields?: string[];
-  /** The server's own words. They may quote the object, so they are never for a note, a memo or an error. */
+  /** The server's own words. They may quote the object, so they are never for a note, saved progress or an error. */
   verbatim?: { message: string; causes: string[] };
   retryAfterMs?: number;
 }
@@ -226,18 +226,18 @@ export interface ClusterIo {
     where?: { namespace?: string; selector?: string; metadataOnly?: boolean; withSecretData?: boolean },
   ): Promise<Answer<unknown[]>>;
   dryRun(write: Write): Promise<Answer>;
-  /** In `observe` mode nothing is sent: the wish is noted, and the task ends there. */
+  /** In `observe` mode nothing is sent: the withheld write is noted, and the task ends there. */
   write(write: Write & { spends?: never }): Promise<Answer>;
 }
 
 /** All that a task can reach: the scope's cluster, and these. */
 export interface Io extends ClusterIo {
   now(): number;
-  /** True once the invocation is winding down: start nothing new, and leave a memo to go on from. */
+  /** True once the invocation is winding down: start nothing new, and save progress to go on from. */
   isTimeShort(): boolean;
-  /** Journals the memo before a destructive step. */
-  remember(memo: Json): Promise<void>;
-  /** From the secret store. The values are never for a note, a memo or an error. */
+  /** Journals the progress before a destructive step. */
+  saveProgress(progress: Json): Promise<void>;
+  /** From the secret store. The values are never for a note, saved progress or an error. */
   secret(path: string, version?: number): Promise<Answer<Readonly<Record<string, string>>>>;
   /** What the scope has under this name at this moment, which may be newer than the plan. */
   bundle(name: string): Promise<Bundle | undefined>;

@@ -12,6 +12,7 @@ import { changeOf } from "#runtime/watches/facts.ts";
 import { writeHash } from "#runtime/writes/requests.ts";
 import { clusterOf, type Scope } from "#runtime/scopes.ts";
 import { nextTaskAt, taskHash, taskSubject } from "#runtime/tasks/tasks.ts";
+import { storedResult } from "#runtime/tasks/progress.ts";
 import { factsOf, objectsOf, viewOf } from "#runtime/reconcile/view.ts";
 import { watchId } from "#runtime/watches/watches.ts";
 import { earliest } from "#toolkit/timing.ts";
@@ -175,7 +176,7 @@ export class ScopeSimulation {
     const { io, hasAskedForSecret } = ioFor(this, task);
     let failure: string | undefined;
     try {
-      const { memo, wakeAt, notes } = await task.run(io);
+      const { memo, wakeAt, notes } = storedResult(await task.run(io));
       if (hasAskedForSecret()) return this.#repeats.giveUp(taskSubject(task), this.#hashOf(task));
       if (memo === undefined && wakeAt === undefined && !notes?.length) this.snapshot.tasks.delete(task.key);
       else this.snapshot.tasks.set(task.key, { memo, wakeAt, notes });
@@ -189,7 +190,7 @@ export class ScopeSimulation {
   }
 
   #hashOf(task: Task): string {
-    return taskHash(task, this.snapshot.tasks.get(task.key)?.memo);
+    return taskHash(task, this.snapshot.tasks.get(task.key));
   }
 
   /** Answers whether it put the clock forward. */

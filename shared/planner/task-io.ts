@@ -1,6 +1,7 @@
 import type { Answer, Bundle, ClusterIo, Io, Task, Write } from "#contract/engine.ts";
 import { homeOf, parseSubject, subjectOfTask } from "#contract/reporting.ts";
 import { describeObject, type ObjectName, type Resource } from "#kube/object.ts";
+import { storedResult } from "#runtime/tasks/progress.ts";
 import { confinedReads } from "#runtime/tasks/foreign-reads.ts";
 import { clusterOf, clustersOf } from "#runtime/scopes.ts";
 import { DEFINITIONS, describeAddress, isSecret } from "./address.ts";
@@ -25,7 +26,8 @@ export function ioFor(simulation: ScopeSimulation, { key }: Task): { io: Io; has
     ...own,
     now: () => simulation.now,
     isTimeShort: () => world.isTimeShort(),
-    remember: async (memo) => void snapshot.tasks.set(key, { ...snapshot.tasks.get(key), memo }),
+    saveProgress: async (progress) =>
+      void snapshot.tasks.set(key, { ...snapshot.tasks.get(key), ...storedResult({ progress }) }),
     async secret() {
       hasAsked = true;
       simulation.hinder(`${scope.id} needs the secret store for some of its objects, and a plan never reads that.`);

@@ -5,17 +5,27 @@ import { Cache } from "#util/cache.ts";
 
 const LANES = 8;
 
-/** Parses each memo once. One that another release wrote in another shape reads as none. */
-export function memoReader<Memo>(schema: z.ZodType<Memo>): (memo: Json | undefined) => Memo | undefined {
-  const parsed = new Cache<Memo | undefined>();
-  return (memo) =>
-    typeof memo === "object" && memo !== null ? parsed.get(memo, [], () => schema.safeParse(memo).data) : undefined;
+/** Parses each saved progress once. One that another release wrote in another shape reads as none. */
+export function progressReader<Progress>(
+  schema: z.ZodType<Progress>,
+): (progress: Json | undefined) => Progress | undefined {
+  const parsed = new Cache<Progress | undefined>();
+  return (progress) =>
+    typeof progress === "object" && progress !== null
+      ? parsed.get(progress, [], () => schema.safeParse(progress).data)
+      : undefined;
 }
 
 /** What a task left stays until it runs again, so this clears it for each key that is no longer in use. */
-export function forgetOthers({ memos }: Pick<Facts, "memos">, keys: Iterable<string>, reason: string): Task[] {
+export function forgetOthers(
+  { savedProgress }: Pick<Facts, "savedProgress">,
+  keys: Iterable<string>,
+  reason: string,
+): Task[] {
   const inUse = new Set(keys);
-  return [...memos.keys()].filter((key) => !inUse.has(key)).map((key) => ({ key, reason, run: async () => ({}) }));
+  return [...savedProgress.keys()]
+    .filter((key) => !inUse.has(key))
+    .map((key) => ({ key, reason, run: async () => ({}) }));
 }
 
 /** A few items at a time. Answers false where time ran short before each had its turn. */

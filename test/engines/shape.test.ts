@@ -6,7 +6,7 @@ import { adapters } from "#engines/quota/jobs/adapters.ts";
 import { groupOf } from "#kube/object.ts";
 
 const PARTS = ["watches", "decide", "webhooks", "reporting", "preview", "requirements"];
-const NO_FACTS = { cluster: "m1", memos: new Map(), all: () => [], isServed: () => true };
+const NO_FACTS = { cluster: "m1", savedProgress: new Map(), all: () => [], isServed: () => true };
 
 test("each folder in shared/engines is registered in its index.ts, under the folder's name", () => {
   const folders = readdirSync("shared/engines").filter((name) => name !== "index.ts");

@@ -48,10 +48,10 @@ async function member() {
     return rig.converge();
   };
   const row = async () => work.reporting.rows(await view())[0];
-  const wishes = async () =>
+  const withheld = async () =>
     [...(await view()).notes.values()].flat().map(({ subject, reason }) => `${reason} ${subject.split("/")[0]}`);
   const explain = async (subject, maySee = () => true) => work.reporting.explain(await view(), subject, maySee);
-  return { ...rig, switchTo, row, wishes, explain };
+  return { ...rig, switchTo, row, withheld, explain };
 }
 
 const partsOf = ({ parts }) =>
@@ -71,7 +71,7 @@ describe("a Work", () => {
         "status",
       );
       await rig.converge();
-      expect(await rig.wishes()).toEqual([]);
+      expect(await rig.withheld()).toEqual([]);
       expect(partsOf(await rig.row())).toEqual(["wave 2 login Available", "wave 5 web NotAvailable"]);
       expect((await rig.explain(rig.work)).lines.at(-1)).toMatch("approximate");
     },
@@ -94,7 +94,7 @@ describe("a Work", () => {
       "wave 2 app Missing",
       "wave 5 web OutOfDate /spec/template/spec/containers/0/env/0/value",
     ]);
-    expect((await rig.wishes()).sort()).toEqual(["MaybeWanted Deployment", "MaybeWanted Secret", "Wanted ConfigMap"]);
+    expect((await rig.withheld()).sort()).toEqual(["MaybeWanted Deployment", "MaybeWanted Secret", "Wanted ConfigMap"]);
     expect(JSON.stringify([...(await rig.snapshot()).tasks])).not.toMatch(
       new RegExp(`${CANARY}|${btoa(CANARY).slice(0, 12)}`),
     );
@@ -124,7 +124,7 @@ describe("a Work", () => {
     expect((await rig.explain(rig.work)).lines[0]).toMatch(
       /taken, in wave 2: FailedToTakeOver .* Service\/front owns the object/,
     );
-    expect(await rig.wishes()).toEqual(["Wanted Work"]);
+    expect(await rig.withheld()).toEqual(["Wanted Work"]);
   });
 });
 

@@ -18,7 +18,7 @@ export class MemoryCluster {
   claims = new Map();
   /** The subjects whose writes are held back. */
   backingOff = new Set();
-  memos = new Map();
+  savedProgress = new Map();
   /** The API versions that it does not serve. */
   unserved = new Set();
   #engine;
@@ -101,7 +101,7 @@ export class MemoryCluster {
       claims: (watch) => new Map(claimed(watch).map(([subject, spends]) => [subject.replace(/^\w+\//, ""), spends])),
       isBackingOff: (resource, name) => this.backingOff.has(describeObject(resource, name)),
       retried: () => [...this.backingOff],
-      memos: this.memos,
+      savedProgress: this.savedProgress,
     };
   }
 
@@ -169,8 +169,8 @@ export class MemoryCluster {
   async runTasks(tasks = this.plan().tasks, overrides = {}) {
     for (const { key, run } of tasks) {
       const result = await run({ ...this.#ioFor(key), ...overrides });
-      if (Object.keys(result).length > 0) this.memos.set(key, asJson(result));
-      else this.memos.delete(key);
+      if (Object.keys(result).length > 0) this.savedProgress.set(key, asJson(result));
+      else this.savedProgress.delete(key);
     }
     return this;
   }
@@ -199,7 +199,8 @@ export class MemoryCluster {
         return { ok: true, value: this.all(kind).filter(isListed) };
       },
       write: async (write) => this.send(write),
-      remember: async (memo) => void this.memos.set(key, { ...this.memos.get(key), memo: asJson(memo) }),
+      saveProgress: async (progress) =>
+        void this.savedProgress.set(key, { ...this.savedProgress.get(key), progress: asJson(progress) }),
     };
   }
 

@@ -154,12 +154,12 @@ test("a Job's life is announced once, and its environment stays out of the table
 test("observing sends neither a write nor an Event, and leaves nothing of a Job that is gone", async () => {
   const { cluster, rig, writes, converge, submit } = await setUp({ mode: "observe" });
   const job = await submit("train");
-  const wishes = async () => [...(await rig.snapshot()).tasks.keys()].filter((key) => key.includes(job.metadata.uid));
+  const withheld = async () => [...(await rig.snapshot()).tasks.keys()].filter((key) => key.includes(job.metadata.uid));
   await converge();
-  expect(await wishes()).toHaveLength(1);
+  expect(await withheld()).toHaveLength(1);
 
   await cluster.delete(job);
   await converge();
-  expect(await wishes()).toEqual([]);
+  expect(await withheld()).toEqual([]);
   expect(writes).toEqual([]);
 });

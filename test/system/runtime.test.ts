@@ -301,10 +301,10 @@ describe("tasks", () => {
   const tasked =
     (run) =>
     ({ guests }) => ({
-      decide: ({ memos }) =>
+      decide: ({ savedProgress }) =>
         planOf({
           tasks:
-            memos.get("t")?.memo === "done"
+            savedProgress.get("t")?.progress === "done"
               ? []
               : [{ key: "t", reason: "Test", run: (io) => run(io, guests.namespace) }],
         }),
@@ -317,7 +317,7 @@ describe("tasks", () => {
       await io.dryRun(deletion),
       await io.write({ ...deletion, target: { ...old.metadata, resourceVersion: "1" } }),
     ];
-    await io.remember("deleting");
+    await io.saveProgress("deleting");
     answers.push(await io.write(deletion));
     await io.write({
       verb: "create",
@@ -328,15 +328,15 @@ describe("tasks", () => {
     });
     const names = (await io.list(CONFIG_MAPS, { namespace })).value.map(({ metadata }) => metadata.name);
     const message = `${answers.map(({ status = 200 }) => status).join()} left ${names.join()}`;
-    return { memo: "done", notes: [{ subject: "t", reason: "Replaced", message }], wakeAt: io.now() + 30_000 };
+    return { progress: "done", notes: [{ subject: "t", reason: "Replaced", message }], wakeAt: io.now() + 30_000 };
   }
 
-  test("reach the cluster through io, with refusals as values and the memo journalled first", async () => {
-    const memos = [];
-    const handle = async (_request, send) => (memos.push((await rig.snapshot()).tasks.get("t")?.memo), send());
+  test("reach the cluster through io, with refusals as values and the saved progress journalled first", async () => {
+    const savedProgress = [];
+    const handle = async (_request, send) => (savedProgress.push((await rig.snapshot()).tasks.get("t")?.memo), send());
     const rig = await party(["a"], { engine: tasked(replace), handle });
     await rig.wake();
-    expect(memos).toEqual([undefined, undefined, "deleting", "deleting"]);
+    expect(savedProgress).toEqual([undefined, undefined, "deleting", "deleting"]);
     expect((await rig.snapshot()).tasks.get("t")).toMatchObject({
       memo: "done",
       notes: [{ message: "200,409,200 left b" }],

@@ -296,7 +296,7 @@ test("each bad manifest fails alone, and says why", async () => {
 });
 
 describe("deletion, with no garbage collector", () => {
-  test("holds the Work until the AppliedWork is gone, leaves its objects, and leaves no memo", async () => {
+  test("holds the Work until the AppliedWork is gone, leaves its objects, and leaves no saved progress", async () => {
     const rig = await workRig(sandbox);
     await rig.apply([rig.configMap("app")]);
     await rig.cluster.delete(rig.work);

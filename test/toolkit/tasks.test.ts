@@ -1,20 +1,20 @@
 import { expect, test } from "vitest";
 import * as z from "zod";
-import { forgetOthers, inParallel, memoReader } from "#toolkit/tasks.ts";
+import { forgetOthers, inParallel, progressReader } from "#toolkit/tasks.ts";
 
 const ITEMS = Array.from({ length: 20 }, (_, index) => index);
 
-test("a memo is parsed once, and one of another shape reads as none", () => {
-  const read = memoReader(z.object({ at: z.number() }));
-  const memo = { at: 1 };
-  expect(read(memo)).toEqual(memo);
-  expect(read(memo)).toBe(read(memo));
+test("saved progress is parsed once, and one of another shape reads as none", () => {
+  const read = progressReader(z.object({ at: z.number() }));
+  const progress = { at: 1 };
+  expect(read(progress)).toEqual(progress);
+  expect(read(progress)).toBe(read(progress));
   expect([{ at: "then" }, "text", null, undefined].map(read)).toEqual([undefined, undefined, undefined, undefined]);
 });
 
-test("only the memos whose keys are out of use are cleared", async () => {
-  const memos = new Map(["kept", "gone"].map((key) => [key, { memo: {} }]));
-  const tasks = forgetOthers({ memos }, ["kept", "new"], "It is gone");
+test("only the saved progress whose keys are out of use are cleared", async () => {
+  const savedProgress = new Map(["kept", "gone"].map((key) => [key, { progress: {} }]));
+  const tasks = forgetOthers({ savedProgress }, ["kept", "new"], "It is gone");
   expect(tasks).toMatchObject([{ key: "gone", reason: "It is gone" }]);
   expect(await tasks[0].run()).toEqual({});
 });

@@ -4,7 +4,7 @@ import type { Store } from "#journal/store.ts";
 import { countingFor } from "#runtime/counters.ts";
 import type { Scope } from "#runtime/scopes.ts";
 
-/** In facts and task memos. A limit in scopes would have a fleet just above it read from cold on every poll. */
+/** In facts and task saved progress. A limit in scopes would have a fleet just above it read from cold on every poll. */
 const MAX_WEIGHT = 250_000;
 const WEIGHT_OF_EMPTY = 10;
 

@@ -23,7 +23,7 @@ export function readModel(view: View<Settings>) {
     now: view.now,
     settings: { wording, counting },
     watches,
-    memos: view.memos,
+    savedProgress: view.savedProgress,
     addOns: sorted(view.all(watches.addOns)).filter(({ metadata }) => !unreadableAddOns.has(metadata.name)),
     /** By add-on, in the order of their clusters' names. */
     installations: groupBy(installations, ({ metadata }) => metadata.name),

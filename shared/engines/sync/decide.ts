@@ -2,7 +2,7 @@ import type { Io, Note, Decision, TaskResult, View } from "#contract/engine.ts";
 import { versionsIn } from "#toolkit/following.ts";
 import { forgetOthers } from "#toolkit/tasks.ts";
 import { earliest, REPAIR_PAUSE_MS } from "#toolkit/timing.ts";
-import { contentsKey, contentsOf, siteKey, visitedAt } from "./memo.ts";
+import { contentsKey, contentsOf, siteKey, visitedAt } from "./progress.ts";
 import { nextVisit } from "./next-visit.ts";
 import { openBundle } from "./pushed.ts";
 import { placeOf, sitesOf } from "./sites.ts";
@@ -48,7 +48,7 @@ async function listSites(io: Io, name: string, caller: string): Promise<TaskResu
   if (!bundle) return {};
   const cluster = openBundle(bundle.content).tree.clusters.find((one) => one.name === name);
   const sites = cluster ? sitesOf(cluster).map((site) => placeOf(site).namespace) : [];
-  return { memo: { type: "contents", caller, digest: bundle.digest, sites } };
+  return { progress: { type: "contents", caller, digest: bundle.digest, sites } };
 }
 
 function contestedNote(subject: string): Note {

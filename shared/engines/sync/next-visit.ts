@@ -1,7 +1,7 @@
 import type { View } from "#contract/engine.ts";
 import { kindId, type Versions } from "#toolkit/following.ts";
 import { nextRepairAt } from "#toolkit/timing.ts";
-import { followedBy, type Visited } from "./memo.ts";
+import { followedBy, type Visited } from "./progress.ts";
 import type { ClusterVerdict } from "./planning/holds.ts";
 
 /** How often objects are read where their kind cannot be watched. */
@@ -30,7 +30,11 @@ export function nextVisit(
 
   const kinds = followedBy(last);
   const pollAt = kinds.some(({ resource }) => known.isBlindTo(kindId(resource))) ? last.at + BLIND_POLL_MS : Infinity;
-  const routine = { reason: "Look again", isRoutine: true, dueAt: Math.min(view.memos.get(key)?.wakeAt ?? 0, pollAt) };
+  const routine = {
+    reason: "Look again",
+    isRoutine: true,
+    dueAt: Math.min(view.savedProgress.get(key)?.wakeAt ?? 0, pollAt),
+  };
   const changed = kinds.filter(({ resource, versions }) =>
     [...versions].some(([tag, version]) => known.versionOf(kindId(resource), tag) !== version),
   );

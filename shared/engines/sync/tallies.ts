@@ -1,5 +1,5 @@
 import type { Facts } from "#contract/engine.ts";
-import { contentsOf, siteKey, type Visited, visitedAt } from "./memo.ts";
+import { contentsOf, siteKey, type Visited, visitedAt } from "./progress.ts";
 import { type ClusterVerdict, judgeCluster, NOTHING, type Tally } from "./planning/holds.ts";
 
 /** A site that has never been read holds up the deletions of others for this long. */

@@ -21,8 +21,8 @@ export async function runVisit(io: Io, order: Order): Promise<TaskResult> {
 
   const { digest } = bundle;
   let tally = last?.tally;
-  const remember = (open: Chore[]) => io.remember({ ...interrupted(order, open), tally });
-  const chores = new Chores(last?.chores ?? [], remember);
+  const saveProgress = (open: Chore[]) => io.saveProgress({ ...interrupted(order, open), tally });
+  const chores = new Chores(last?.chores ?? [], saveProgress);
   const allowsDeletions = options.allowDeletions && last?.allowanceSpent !== digest;
   const visit = await beginVisit(
     {
@@ -45,7 +45,7 @@ export async function runVisit(io: Io, order: Order): Promise<TaskResult> {
   const counted = tallyToKeep(visit.report, digest);
   const isFirstCount = tally?.digest !== digest;
   tally = counted ?? tally;
-  if (isFirstCount && counted?.additions && counted.deletions) await remember(chores.open);
+  if (isFirstCount && counted?.additions && counted.deletions) await saveProgress(chores.open);
 
   const others = () => sitesOf(site.cluster).filter(({ namespace }) => namespace !== site.namespace);
   const report = await visit.finish({

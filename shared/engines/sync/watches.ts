@@ -1,6 +1,6 @@
 import type { Facts, Watch } from "#contract/engine.ts";
 import { follow, Identity } from "#toolkit/following.ts";
-import { allVisited, followedBy } from "./memo.ts";
+import { allVisited, followedBy } from "./progress.ts";
 
 export const schemas = [Identity];
 

@@ -20,7 +20,7 @@ export function planAbandoned(view: View, { metadata }: Dated): Pick<Decision, "
   if (creationTimestamp && view.now < parseTime(creationTimestamp) + GRACE_MS) return { tasks: [], notes: [] };
   const key = describeObject(APPLIED_WORKS, { name });
   const basis = [uid, resourceVersion, view.isObserving].join();
-  const last = Looked.safeParse(view.memos.get(key)?.memo).data;
+  const last = Looked.safeParse(view.savedProgress.get(key)?.progress).data;
   const notes = last?.hasObjects ? [abandonedNote(name)] : [];
   if (last?.basis === basis && view.now < last.at + LOOK_AGAIN_MS) return { tasks: [], notes };
   const run = async (io: Io) => {
@@ -29,7 +29,7 @@ export function planAbandoned(view: View, { metadata }: Dated): Pick<Decision, "
       { namespace: namespaceOf(view.cluster), name },
       uid,
     );
-    return { memo: { basis, at: io.now(), hasObjects } };
+    return { progress: { basis, at: io.now(), hasObjects } };
   };
   return { tasks: [{ key, reason: "Look at an AppliedWork that has no Work", basis, run }], notes };
 }

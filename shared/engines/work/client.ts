@@ -13,19 +13,19 @@ export class HeldBack extends Error {
 
   constructor({ resource, target, reason }: Write, isApproximate: boolean) {
     super(reason);
-    this.note = wishFor(describeObject(resource, target), reason, isApproximate);
+    this.note = withheldNote(describeObject(resource, target), reason, isApproximate);
   }
 }
 
-export function wishFor(subject: string, message: string, isApproximate: boolean): Note {
+export function withheldNote(subject: string, message: string, isApproximate: boolean): Note {
   return { subject, reason: isApproximate ? MAYBE_WANTED : WANTED, message };
 }
 
 /** One visit's way to the clusters. A refusal throws, so it abandons the visit unless a manifest's turn catches it. */
 export class Client {
   readonly isObserving: boolean;
-  /** The writes that `orWish` has passed over. */
-  readonly wishes: Note[] = [];
+  /** The writes that `unlessWithheld` has passed over. */
+  readonly withheld: Note[] = [];
   readonly otherControllers: OtherControllers;
   readonly #io: Io;
   readonly #written = new Map<string, string>();
@@ -44,12 +44,12 @@ export class Client {
   }
 
   /** Undefined where the step came to a write that was held back. */
-  async orWish<T>(step: Promise<T>): Promise<T | undefined> {
+  async unlessWithheld<T>(step: Promise<T>): Promise<T | undefined> {
     try {
       return await step;
     } catch (error) {
       if (!(error instanceof HeldBack)) throw error;
-      this.wishes.push(error.note);
+      this.withheld.push(error.note);
       return undefined;
     }
   }

@@ -4,7 +4,7 @@ import { forgetOthers } from "#toolkit/tasks.ts";
 import { earliest, REPAIR_PAUSE_MS } from "#toolkit/timing.ts";
 import { planAbandoned } from "./abandoned.ts";
 import { knownIn } from "./known.ts";
-import { readMemo } from "./memo.ts";
+import { readProgress } from "./progress.ts";
 import { APPLIED_WORKS, WORKS } from "./names.ts";
 import { nextVisit } from "./next-visit.ts";
 import { runVisit } from "./task.ts";
@@ -20,11 +20,11 @@ export function decide(view: View): Decision {
   for (const { metadata } of view.all(watches.works)) {
     const key = describeObject(WORKS, metadata);
     keys.push(key);
-    const { memo: left, wakeAt } = view.memos.get(key) ?? {};
-    const memo = readMemo(left);
+    const { progress: left, wakeAt } = view.savedProgress.get(key) ?? {};
+    const progress = readProgress(left);
     const known = knownOf(metadata);
-    const next = nextVisit({ memo, known, wakeAt }, view.now);
-    if (next.due) decision.tasks.push({ key, ...next.due, run: (io) => runVisit(io, metadata, memo, known) });
+    const next = nextVisit({ progress, known, wakeAt }, view.now);
+    if (next.due) decision.tasks.push({ key, ...next.due, run: (io) => runVisit(io, metadata, progress, known) });
     if (next.contested.length > 0) decision.notes.push(contestedNote(key, next.contested));
     decision.wakeAt = earliest([decision.wakeAt, next.wakeAt]);
   }

@@ -1,6 +1,6 @@
 import { groupOf, type ObjectName, type Resource } from "#kube/object.ts";
 import type { Known } from "./known.ts";
-import type { Memo } from "./memo.ts";
+import type { Progress } from "./progress.ts";
 import type { Identifier } from "./objects.ts";
 
 // A creation can land after its manifest was dropped, and a restored hub forgets what a Work's status listed. So the
@@ -8,13 +8,13 @@ import type { Identifier } from "./objects.ts";
 
 /** Longer than any write stays under way, and long enough for an hourly list to make up for a lost event. */
 const FOLLOW_FOR_MS = 2 * 60 * 60_000;
-/** So that a memo fits one journal entry. Those that were dropped last are kept. */
+/** So that saved progress fits one journal entry. Those that were dropped last are kept. */
 const MAX_DROPPED = 1000;
 
-type Dropped = NonNullable<Memo["dropped"]>[number];
+type Dropped = NonNullable<Progress["dropped"]>[number];
 
-/** The objects that the old memo follows and `kinds` does not. */
-export function droppedSince(old: Memo | undefined, kinds: Memo["kinds"], now: number): Dropped[] {
+/** The objects that the old saved progress follows and `kinds` does not. */
+export function droppedSince(old: Progress | undefined, kinds: Progress["kinds"], now: number): Dropped[] {
   const declared = Object.entries(old?.kinds ?? {}).flatMap(([kind, { resource, objects }]) =>
     Object.keys(objects).map((tag) => ({ kind, resource, tag, at: now })),
   );

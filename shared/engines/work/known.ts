@@ -1,7 +1,7 @@
 import type { View, Watch } from "#contract/engine.ts";
 import { describeObject, type Metadata, type ObjectName, objectKey, type Resource, tagOf } from "#kube/object.ts";
 import { kindId, type Versions, versionsIn } from "#toolkit/following.ts";
-import { readMemo } from "./memo.ts";
+import { readProgress } from "./progress.ts";
 import { WORKS } from "./names.ts";
 import type { Watches } from "./watches.ts";
 
@@ -22,9 +22,9 @@ export function knownIn(view: View, { appliedWorks, followed }: Watches): (work:
   const versions = versionsIn(view, followed);
   const nameOf = namesIn(view, followed);
   const mayDeclare: Known["mayDeclare"] = (work, objects) => {
-    const memo = readMemo(view.memos.get(describeObject(WORKS, work))?.memo);
-    if (memo?.work !== work.resourceVersion) return true;
-    const kinds = Object.values(memo.kinds);
+    const progress = readProgress(view.savedProgress.get(describeObject(WORKS, work))?.progress);
+    if (progress?.work !== work.resourceVersion) return true;
+    const kinds = Object.values(progress.kinds);
     return objects.some(({ resource, live }) =>
       kinds.some((kind) => kind.resource.kind === resource.kind && tagOf(objectKey(live.metadata)) in kind.objects),
     );

@@ -2,7 +2,7 @@ import type { Task } from "#contract/engine.ts";
 import { earliest, nextRepairAt } from "#toolkit/timing.ts";
 import { hasTurnedUp } from "./dropped.ts";
 import type { Known } from "./known.ts";
-import type { Memo } from "./memo.ts";
+import type { Progress } from "./progress.ts";
 
 /** How often objects are read where their kind cannot be watched. */
 const BLIND_POLL_MS = 30_000;
@@ -10,7 +10,7 @@ const BLIND_POLL_MS = 30_000;
 const FULL_VISIT_EVERY_MS = 55 * 60_000;
 
 interface State {
-  memo: Memo | undefined;
+  progress: Progress | undefined;
   known: Known;
   /** What the last visit asked for. */
   wakeAt: number | undefined;
@@ -24,26 +24,28 @@ interface NextVisit {
 }
 
 /** A Work is due when something is not as its last visit left it, or when that visit asked to be run again. */
-export function nextVisit({ memo, known, wakeAt = Infinity }: State, now: number): NextVisit {
-  if (!memo) return { due: { reason: "Look at a new Work", basis: known.work }, contested: [] };
+export function nextVisit({ progress, known, wakeAt = Infinity }: State, now: number): NextVisit {
+  if (!progress) return { due: { reason: "Look at a new Work", basis: known.work }, contested: [] };
 
-  const changes = changedObjects(memo, known);
+  const changes = changedObjects(progress, known);
   const [ready, resting] = [changes.filter(({ dueAt }) => dueAt <= now), changes.filter(({ dueAt }) => dueAt > now)];
-  const pollAt = Object.keys(memo.kinds).some((kind) => known.isBlindTo(kind)) ? memo.at + BLIND_POLL_MS : Infinity;
+  const pollAt = Object.keys(progress.kinds).some((kind) => known.isBlindTo(kind))
+    ? progress.at + BLIND_POLL_MS
+    : Infinity;
   const reasons: [boolean, string][] = [
-    [memo.isUnfinished === true, "Go on with the Work"],
-    [memo.work !== known.work, "The Work changed"],
-    [memo.appliedWork !== known.appliedWork, "Its AppliedWork changed"],
+    [progress.isUnfinished === true, "Go on with the Work"],
+    [progress.work !== known.work, "The Work changed"],
+    [progress.appliedWork !== known.appliedWork, "Its AppliedWork changed"],
     [ready.length > 0, `Its ${pluralsOf(ready).join(" and ")} changed on the member`],
     [
-      memo.dropped?.some((one) => hasTurnedUp(one, known)) ?? false,
+      progress.dropped?.some((one) => hasTurnedUp(one, known)) ?? false,
       "An object that it no longer names is on the member",
     ],
-    [Boolean(memo.isObserved) && !known.isObserving, "Do what was only observed"],
-    [!memo.report, "Look at a Work that has no report yet"],
+    [Boolean(progress.isObserved) && !known.isObserving, "Do what was only observed"],
+    [!progress.report, "Look at a Work that has no report yet"],
     [wakeAt <= now, "Try again"],
     [pollAt <= now, "Read the objects that cannot be watched"],
-    [isFullVisitDue(memo, now), "Compare every object, as once an hour"],
+    [isFullVisitDue(progress, now), "Compare every object, as once an hour"],
   ];
   const reason = reasons.find(([holds]) => holds)?.[1];
   const basis = [known.work, known.appliedWork, ...ready.map(({ version }) => version)].join();
@@ -55,11 +57,11 @@ export function nextVisit({ memo, known, wakeAt = Infinity }: State, now: number
 }
 
 /** After an etcd restore a version can be given out twice, so versions alone may hide a change. */
-export function isFullVisitDue(memo: Memo | undefined, now: number): boolean {
-  return (memo?.fullVisitAt ?? 0) + FULL_VISIT_EVERY_MS <= now;
+export function isFullVisitDue(progress: Progress | undefined, now: number): boolean {
+  return (progress?.fullVisitAt ?? 0) + FULL_VISIT_EVERY_MS <= now;
 }
 
-function changedObjects({ kinds }: Memo, known: Known) {
+function changedObjects({ kinds }: Progress, known: Known) {
   return Object.entries(kinds).flatMap(([kind, { resource, objects }]) =>
     Object.entries(objects).flatMap(([tag, followed]) => {
       const version = known.versionOf(kind, tag);

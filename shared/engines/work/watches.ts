@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Facts, Watch } from "#contract/engine.ts";
 import { BY_IDENTITY, follow, Identity } from "#toolkit/following.ts";
-import { readMemo } from "./memo.ts";
+import { readProgress } from "./progress.ts";
 import { APPLIED_WORKS, namespaceOf, WORKS } from "./names.ts";
 
 const Dated = z.object({ metadata: Identity.shape.metadata.extend({ creationTimestamp: z.string().optional() }) });
@@ -21,10 +21,10 @@ export interface Watches {
   followed: Watch[];
 }
 
-export function readWatches({ cluster, memos }: Facts): Watches {
-  const left = [...memos.values()].flatMap(({ memo }) => readMemo(memo) ?? []);
-  const kinds = left.flatMap((memo) => Object.values(memo.kinds));
-  const dropped = left.flatMap((memo) => memo.dropped ?? []);
+export function readWatches({ cluster, savedProgress }: Facts): Watches {
+  const left = [...savedProgress.keys()].flatMap((key) => readProgress(savedProgress.get(key)?.progress) ?? []);
+  const kinds = left.flatMap((progress) => Object.values(progress.kinds));
+  const dropped = left.flatMap((progress) => progress.dropped ?? []);
   return {
     works: { ...BY_IDENTITY, resource: WORKS, namespace: namespaceOf(cluster) },
     appliedWorks: { ...BY_IDENTITY, schema: Dated, resource: APPLIED_WORKS },

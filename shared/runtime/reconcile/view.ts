@@ -3,6 +3,7 @@ import { type ObjectState, type Snapshot, sourceOf } from "#journal/snapshot.ts"
 import { objectKey, tagOf } from "#kube/object.ts";
 import { nextAttemptAt } from "#runtime/writes/backoff.ts";
 import type { Scope } from "#runtime/scopes.ts";
+import { savedProgressIn } from "#runtime/tasks/progress.ts";
 import { watchId } from "#runtime/watches/watches.ts";
 
 /** So that a warm pass hashes only the keys of what has changed. */
@@ -31,7 +32,7 @@ export function factsOf(snapshot: Snapshot, { cluster }: Scope): Facts {
   };
   return {
     cluster,
-    memos: snapshot.tasks,
+    savedProgress: savedProgressIn(snapshot),
     // The watch's id holds the hash of the schema that made each of these facts.
     all: <F extends Fact>(watch: Watch<F>) => read(watch).facts as F[],
     unreadable: (watch) => read(watch).unreadable,

@@ -5,7 +5,6 @@ import {
   type Note,
   type Refusal,
   type Task,
-  type TaskResult,
   WANTED,
   type Watch,
   type Write,
@@ -17,6 +16,7 @@ import { digest } from "#util/json.ts";
 import { describeObject } from "#kube/object.ts";
 import { earliest } from "#toolkit/timing.ts";
 import { type Link, openLink, readsOn, secretsIn, withToken } from "./cluster-io.ts";
+import { storedResult } from "./progress.ts";
 import { confinedReads } from "./foreign-reads.ts";
 import { taskNoteChanges } from "#runtime/reconcile/notes.ts";
 import type { Run } from "#runtime/reconcile/run.ts";
@@ -30,9 +30,9 @@ export function nextTaskAt({ tasks }: Snapshot, now: number): number | undefined
   return earliest([...tasks.values()].map(({ wakeAt = 0 }) => wakeAt).filter((wakeAt) => wakeAt > now));
 }
 
-/** Equal for two runs that had the same reason and basis and left the same memo, which is to say made no progress. */
-export function taskHash({ reason, basis }: Task, memo: TaskResult["memo"]): string {
-  return digest([reason, basis, memo]);
+/** Equal for two runs that had the same reason and basis and saved the same progress, which is to say made no progress. */
+export function taskHash({ reason, basis }: Task, state: TaskState | undefined): string {
+  return digest([reason, basis, state?.memo]);
 }
 
 export function wantedNote({ resource, target, reason }: Write): Note {
@@ -55,13 +55,13 @@ export async function runTask(run: Run, watches: Watch[], task: Task, mode: Mode
   let result: TaskState | undefined;
   let failure: string | undefined;
   try {
-    result = await task.run(ioFor(run, watches, task, mode, records));
+    result = storedResult(await task.run(ioFor(run, watches, task, mode, records)));
   } catch (error) {
     if (error instanceof EndedAtWrite)
-      result = { ...left(), notes: [wantedNote(error.write)], observed: taskHash(task, left()?.memo) };
+      result = { ...left(), notes: [wantedNote(error.write)], observed: taskHash(task, left()) };
     else [result, failure] = [left(), messageOf(error)];
   }
-  const hash = taskHash(task, result?.memo);
+  const hash = taskHash(task, result);
   return [
     ...records,
     { type: "task", key: task.key, ...result, ...taskNoteChanges(left()?.notes, result?.notes) },
@@ -85,8 +85,11 @@ function ioFor(run: Run, watches: Watch[], { key }: Task, mode: ModeName, record
     ...ownCluster(run),
     now: () => ports.clock.now(),
     isTimeShort: () => !mayStart(),
-    remember: (memo) =>
-      journal.append([...records.splice(0), { type: "task", key, ...journal.snapshot.tasks.get(key), memo }]),
+    saveProgress: (progress) =>
+      journal.append([
+        ...records.splice(0),
+        { type: "task", key, ...journal.snapshot.tasks.get(key), ...storedResult({ progress }) },
+      ]),
     secret: secretsIn(ports.secrets),
     async bundle(name) {
       await journal.catchUp();

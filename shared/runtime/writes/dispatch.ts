@@ -128,7 +128,7 @@ export class Dispatch {
 
   #isTaskDue(task: Task): boolean {
     const left = this.#run.journal.snapshot.tasks.get(task.key);
-    const hash = () => taskHash(task, left?.memo);
+    const hash = () => taskHash(task, left);
     if (this.#mode !== "active" && left?.observed === hash()) return false;
     return this.#isDue(taskSubject(task), hash);
   }

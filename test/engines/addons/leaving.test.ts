@@ -24,20 +24,20 @@ async function afterOneRead() {
 }
 
 describe("uninstalling", () => {
-  test("takes two live reads five seconds apart, and leaves no memo", async () => {
+  test("takes two live reads five seconds apart, and leaves no saved progress", async () => {
     const hub = await upgrading(["ab"]).select("a").runTasks();
     expect(hub.advance(4.9).plan().tasks).toEqual([]);
     expect(hub.installed()).toBe("ab");
     expect(hub.notes("b")).toEqual([expect.stringMatching(/^Leaving: /)]);
     await hub.advance(0.1).runTasks();
     expect(hub.installed()).toBe("a");
-    expect(hub.memos).toEqual(new Map());
+    expect(hub.savedProgress).toEqual(new Map());
   });
 
-  test("a cluster that turns up on another page stays, and its memo goes", async () => {
+  test("a cluster that turns up on another page stays, and its saved progress goes", async () => {
     const hub = await (await afterOneRead()).select("b", { name: "fleet-next" }).runTasks();
     expect(hub.installed()).toBe("ab");
-    expect(hub.memos).toEqual(new Map());
+    expect(hub.savedProgress).toEqual(new Map());
   });
 
   test.each([
@@ -81,7 +81,7 @@ describe("uninstalling", () => {
       .patch("Placement/hub/edge", { metadata: { finalizers: ["example.com/hold"] } });
     await hub.delete("Placement/hub/edge").delete("PlacementDecision/hub/edge-0").confirmAbsences();
     expect(hub.add(deploymentConfig("v3")).settle().handed("v3")).toBe("a");
-    expect([hub.installed(), hub.plan().tasks, hub.memos.size]).toEqual(["ab", [], 0]);
+    expect([hub.installed(), hub.plan().tasks, hub.savedProgress.size]).toEqual(["ab", [], 0]);
   });
 });
 

@@ -152,7 +152,7 @@ test("no slot is given out of turn, beyond the limit or after a breach, and a he
       expect(hub.handed(`v${version}`)).toBe(hub.installed());
       expect(hub.progress()).toMatch(/^Completed: /);
       expect(hub.plan()).toMatchObject({ writes: [], tasks: [], wakeAt: undefined });
-      expect(hub.memos).toEqual(new Map());
+      expect(hub.savedProgress).toEqual(new Map());
     },
   );
   await fc.assert(property, { seed: 4, numRuns: 60 });

@@ -15,7 +15,7 @@ const main = (spec = {}) =>
 const full = holder("running", { cpu: 2 });
 const PREEMPTING = { preemption: { withinClusterQueue: "LowerPriority" } };
 
-function wishes(world) {
+function withheld(world) {
   const { writes, tasks } = quota.decide(world.statusView("observe"));
   return [...writes.map(({ target, reason }) => `${target.name}: ${reason}`), ...tasks.map(({ reason }) => reason)];
 }
@@ -67,7 +67,7 @@ test.each([
   ["queues that have no status or finalizer yet", queue("main", { cpu: 1 })],
 ])("an observer wants nothing where Kueue leaves %s", (_name, objects) => {
   const world = unsettled(objects);
-  expect(wishes(world)).toEqual([]);
+  expect(withheld(world)).toEqual([]);
   expect(world.plan().writes).not.toEqual([]);
 });
 
@@ -75,7 +75,7 @@ test("nor where Kueue runs a Job and reports nothing of its pods", async () => {
   const world = await rested([job("j")]);
   const { metadata, status } = workloadOf(world);
   world.patch(metadata.name, { status: { conditions: status.conditions.filter(({ type }) => type !== "PodsReady") } });
-  expect(wishes(world)).toEqual([]);
+  expect(withheld(world)).toEqual([]);
   expect(world.plan().writes).not.toEqual([]);
 });
 
@@ -90,12 +90,12 @@ test.each([
   ["complete an admission", [main(), holder("w", { admitted: false })], "w: Admit it"],
   ["close a queue", main({ stopPolicy: "Hold" }), "main: Report"],
   ["stop a Job", [main(), job("j", { suspend: false })], "Stop it"],
-])("an observer wants to %s where Kueue has not", (_name, objects, wish) => {
-  expect(wishes(unsettled(objects))).toEqual([expect.stringContaining(wish)]);
+])("an observer wants to %s where Kueue has not", (_name, objects, write) => {
+  expect(withheld(unsettled(objects))).toEqual([expect.stringContaining(write)]);
 });
 
-test("a wish ends once Kueue catches up, whichever flavor and words it chooses", () => {
+test("a withheld write ends once Kueue catches up, whichever flavor and words it chooses", () => {
   const world = unsettled([main(), workload("w")]);
-  expect(wishes(world)).toHaveLength(1);
-  expect(wishes(world.advance(30).patch("w", { status: holder("w").status }))).toEqual([]);
+  expect(withheld(world)).toHaveLength(1);
+  expect(withheld(world.advance(30).patch("w", { status: holder("w").status }))).toEqual([]);
 });

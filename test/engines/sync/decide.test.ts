@@ -30,7 +30,7 @@ test("while observing, it notes and explains every change, and makes them once i
   world.edit(A, { data: { mode: "edited" } });
   await (await world.push(SHOP, { caller: "ci" })).settle();
   expect(world.writes).toEqual([]);
-  expect(world.memos.get("Namespace/shop for ci").notes.map(({ subject }) => subject)).toEqual([
+  expect(world.savedProgress.get("Namespace/shop for ci").notes.map(({ subject }) => subject)).toEqual([
     A,
     "ConfigMap/shop/old",
   ]);
@@ -39,7 +39,7 @@ test("while observing, it notes and explains every change, and makes them once i
     lines: ["It differs in data.mode.", expect.stringContaining("held by caller ci"), expect.any(String)],
     remedies: [expect.stringContaining("tender mode active")],
   });
-  expect(JSON.stringify([...world.memos])).not.toContain('edited"');
+  expect(JSON.stringify([...world.savedProgress])).not.toContain('edited"');
 
   world.isObserving = false;
   expect((await world.settle()).writes).toEqual([`strategic-merge ${A}`, "delete ConfigMap/shop/old"]);
@@ -69,7 +69,7 @@ test("an emptied table prunes nothing, asks for a push, and one caller's push sp
 
 test("a namespace that leaves the tree is forgotten, and keeps its objects", async () => {
   const world = await (await (await synced()).push({ blog: {} })).settle();
-  expect([[...world.memos.keys()], world.objects.has(A)]).toEqual([["Bundle/", "Namespace/blog"], true]);
+  expect([[...world.savedProgress.keys()], world.objects.has(A)]).toEqual([["Bundle/", "Namespace/blog"], true]);
 });
 
 test("a fight with another writer slows down, and says so", async () => {
@@ -99,12 +99,12 @@ test("a restart that is owed outlives a crash", async () => {
   expect((await world.settle()).requests).toContain("list Pod");
 });
 
-test("the memo of a huge namespace fits a journal entry", async () => {
+test("the saved progress of a huge namespace fits a journal entry", async () => {
   const noise = (seed) => createHash("sha512").update(seed).digest("hex").slice(0, 120);
   const objects = Array.from({ length: 400 }, (_, index) => configMap(`${noise(`${index}`)}.${noise(`-${index}`)}`));
   const world = await synced({ shop: { objects } });
-  expect(draftEntries([{ type: "task", key: "", ...world.memos.get("Namespace/shop") }], 0)).toHaveLength(1);
-  expect(world.memos.get("Namespace/shop").memo.unlisted).toBeGreaterThan(0);
+  expect(draftEntries([{ type: "task", key: "", ...world.savedProgress.get("Namespace/shop") }], 0)).toHaveLength(1);
+  expect(world.savedProgress.get("Namespace/shop").progress.unlisted).toBeGreaterThan(0);
   expect(sync.reporting.rows(world.view())[1].message).toBe("In sync: 401 objects.");
 });
 

@@ -31,7 +31,7 @@ export class World {
   requests = [];
   /** May answer a request, such as `merge ConfigMap/shop/a`, in the cluster's place. */
   intercept = async (_request) => undefined;
-  memos = new Map();
+  savedProgress = new Map();
   #bundles = new Map();
   #version = 0;
 
@@ -67,7 +67,7 @@ export class World {
   }
 
   emptyTable() {
-    this.memos.clear();
+    this.savedProgress.clear();
     this.#bundles.clear();
     return this;
   }
@@ -78,10 +78,20 @@ export class World {
       const byTag = new Map(objects.map(({ metadata }) => [tagOf(objectKey(metadata)), metadata.resourceVersion]));
       return (tag) => byTag.get(tag) ?? "0";
     };
-    const { now, isObserving, memos } = this;
+    const { now, isObserving, savedProgress } = this;
     const bundles = new Map([...this.#bundles].map(([name, bundle]) => [name, bundle.digest]));
     const mode = isObserving ? "observe" : "active";
-    return { cluster: "hub", now, isObserving, mode, memos, bundles, versions, isBlind: () => false, notes: new Map() };
+    return {
+      cluster: "hub",
+      now,
+      isObserving,
+      mode,
+      savedProgress,
+      bundles,
+      versions,
+      isBlind: () => false,
+      notes: new Map(),
+    };
   }
 
   /** Runs tasks until none is due. */
@@ -93,10 +103,10 @@ export class World {
         const { key } = task;
         const result = await task.run({
           ...this.io(),
-          remember: async (memo) => void this.memos.set(key, asJson({ memo })),
+          saveProgress: async (progress) => void this.savedProgress.set(key, asJson({ progress })),
         });
-        if (result.memo) this.memos.set(key, asJson(result));
-        else this.memos.delete(key);
+        if (result.progress) this.savedProgress.set(key, asJson(result));
+        else this.savedProgress.delete(key);
       }
     }
     throw new Error("It does not settle.");

@@ -46,17 +46,17 @@ async function observed({ manifests = [configMap("app")], status, refusal = 404,
     now: 0,
     mode: "observe",
     isObserving: true,
-    memos: new Map(),
+    savedProgress: new Map(),
     notes: new Map(),
     all: ({ resource }) => (resource === WORKS ? [{ metadata }] : []),
     versions: () => () => "123456789",
     isBlind: () => false,
   };
   let result;
-  for (let task; (task = engine.decide(view).tasks[0]); view.memos.set(task.key, result))
+  for (let task; (task = engine.decide(view).tasks[0]); view.savedProgress.set(task.key, result))
     result = asJson(await task.run(io));
-  const wishes = (result.notes ?? []).map(({ reason, subject }) => `${reason} ${subject.split("/")[0]}`);
-  return { view, result, wishes, row: engine.reporting.rows(view)[0] };
+  const withheld = (result.notes ?? []).map(({ reason, subject }) => `${reason} ${subject.split("/")[0]}`);
+  return { view, result, withheld, row: engine.reporting.rows(view)[0] };
 }
 
 test.each([
@@ -76,8 +76,8 @@ test.each([
   ["a manifest that is no object", { manifests: ["text"] }, "Failed failing", ["Wanted Work"]],
   ["a Work that is being deleted", { deletionTimestamp: START }, "Deleting moving", ["Wanted AppliedWork"]],
 ])("an observer of %s", async (_name, setting, standing, wanted) => {
-  const { row, wishes } = await observed(setting);
-  expect([`${row.state} ${row.health}`, wishes]).toEqual([standing, wanted]);
+  const { row, withheld } = await observed(setting);
+  expect([`${row.state} ${row.health}`, withheld]).toEqual([standing, wanted]);
 });
 
 test("what was only observed is due once the scope is active", async () => {

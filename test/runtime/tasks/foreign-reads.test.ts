@@ -13,15 +13,15 @@ test("a task reads on another cluster only what its bundle names", async () => {
     for (const namespace of ["named", "private"]) {
       statuses.push((await other.get(CONFIG_MAPS, { namespace, name: "a" })).status ?? 200);
     }
-    return { memo: true };
+    return { progress: true };
   }
   const engine = {
     ...seats("ns"),
     foreignReads: ({ namespace }) => [{ cluster: "other", resource: CONFIG_MAPS, namespace }],
-    decide: ({ memos }) => ({
+    decide: ({ savedProgress }) => ({
       writes: [],
       notes: [],
-      tasks: memos.size > 0 ? [] : [{ key: "a", reason: "Copy", run }],
+      tasks: savedProgress.get("a") ? [] : [{ key: "a", reason: "Copy", run }],
     }),
   };
   const rig = await testRig(engine, { api: configMapServer(["named/a", "private/a"]) });

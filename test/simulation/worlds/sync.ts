@@ -8,7 +8,7 @@ import { bundleOf } from "#test/support/sync/namespaces.ts";
 import { STORED_SECRET } from "../checks/secrecy.ts";
 import { nameOf } from "../cluster.ts";
 import { BYSTANDER, MANIFEST_KINDS, managedIn, manifest, someManifests, tamper, unfulfilled } from "./manifests.ts";
-import { Wishes } from "./wishes.ts";
+import { Declared } from "./declared.ts";
 
 const NAMESPACE = "blog";
 const BROKEN = "broken";
@@ -28,7 +28,7 @@ export class SyncWorld {
   #sim;
   #cluster;
   #deployment;
-  #wishes;
+  #declared;
   /** What the pipeline wants, and what it last pushed of that. */
   #tree;
   #pushed;
@@ -37,7 +37,7 @@ export class SyncWorld {
   constructor(sim, { cluster }) {
     this.#sim = sim;
     this.#cluster = cluster;
-    this.#wishes = new Wishes(sim);
+    this.#declared = new Declared(sim);
     const held = {
       integration: "openshift_resources",
       integration_version: "1.9.3",
@@ -81,7 +81,7 @@ export class SyncWorld {
   inspect(change) {
     const object = change.before ?? change.after;
     this.#sim.check("4 what is not Tender's is left alone", object.metadata.name !== BYSTANDER, () => nameOf(object));
-    this.#wishes.inspect(change);
+    this.#declared.inspect(change);
     if (change.after || !object.metadata.name.startsWith("bulk-")) return;
     const wasWhole = BULK.every(
       (one) => nameOf(one) === nameOf(object) || this.#cluster.etcd.get(one.kind, one.metadata),
@@ -96,7 +96,7 @@ export class SyncWorld {
     const wanted = manifestsOf(this.#tree).map((one) => (isSecret(one) ? fromStore(one) : one));
     const unmet = unfulfilled(this.#cluster, wanted);
     if (this.isHeld()) return notes.includes("--allow-deletions") ? unmet : ["no note says that deletions are held"];
-    return [...unmet, ...this.#wishes.leftOvers(managedIn(this.#cluster, NAMESPACE))];
+    return [...unmet, ...this.#declared.leftOvers(managedIn(this.#cluster, NAMESPACE))];
   }
 
   /** Another namespace names a secret that the store does not have. */
@@ -133,11 +133,11 @@ export class SyncWorld {
     while (this.#pushed !== this.#tree) {
       const tree = this.#tree;
       const names = manifestsOf(tree).map(nameOf);
-      this.#wishes.set(names, false);
+      this.#declared.set(names, false);
       this.#sim.trace?.("pipeline", `pushes ${JSON.stringify(tree)}`);
       if (await this.#deployment.callApi((ports) => this.#push(tree, ports))) {
         this.#pushed = tree;
-        this.#wishes.set(names);
+        this.#declared.set(names);
       } else {
         await new Promise((resolve) => this.#sim.after(RETRY_MS, resolve));
       }

@@ -1,7 +1,7 @@
 import { work } from "#engines/work/index.ts";
 import { conditionOf, is, nameOf } from "../cluster.ts";
 import { BYSTANDER, MANIFEST_KINDS, managedIn, manifest, someManifests, tamper, unfulfilled } from "./manifests.ts";
-import { Wishes } from "./wishes.ts";
+import { Declared } from "./declared.ts";
 
 const apiVersion = "placement.kubernetes-fleet.io/v1beta1";
 const NAMESPACE = "shop";
@@ -22,19 +22,19 @@ export class WorkWorld {
   #hub;
   #member;
   #namespace;
-  #wishes;
+  #declared;
 
   constructor(sim, { cluster, hub }) {
     this.#sim = sim;
     this.#hub = hub;
     this.#member = cluster;
     this.#namespace = `fleet-member-${cluster.name}`;
-    this.#wishes = new Wishes(sim);
+    this.#declared = new Declared(sim);
     for (const kind of MANIFEST_KINDS) cluster.create(manifest(kind, { namespace: NAMESPACE, name: BYSTANDER }, 0));
     cluster.controllers.push(() => this.#runDeployments());
-    hub.etcd.listeners.add(() => this.#noteWishes());
+    hub.etcd.listeners.add(() => this.#noteDeclared());
     // A restore changes the Works with no event.
-    hub.controllers.push(() => this.#noteWishes());
+    hub.controllers.push(() => this.#noteDeclared());
     this.#edit(WORKS[0]);
   }
 
@@ -54,7 +54,7 @@ export class WorkWorld {
       return check("8 a member writes only to its own Works", object.metadata.namespace === this.#namespace);
     }
     check("4 what is not Tender's is left alone", object.metadata.name !== BYSTANDER);
-    this.#wishes.inspect(change);
+    this.#declared.inspect(change);
   }
 
   unmet(notes) {
@@ -64,7 +64,7 @@ export class WorkWorld {
     return [
       ...works.filter((one) => !isReported(one)).map((one) => `${nameOf(one)} is not reported available`),
       ...unfulfilled(this.#member, works.flatMap(manifestsOf)),
-      ...this.#wishes.leftOvers(owned.filter((one) => !this.#isAbandoned(one, notes))),
+      ...this.#declared.leftOvers(owned.filter((one) => !this.#isAbandoned(one, notes))),
     ];
   }
 
@@ -97,9 +97,9 @@ export class WorkWorld {
     return this.#hub.get("Work", name, this.#namespace);
   }
 
-  #noteWishes() {
+  #noteDeclared() {
     const works = this.#works().filter(({ metadata }) => !metadata.deletionTimestamp);
-    this.#wishes.set(works.flatMap((one) => [`AppliedWork/${one.metadata.name}`, ...manifestsOf(one).map(nameOf)]));
+    this.#declared.set(works.flatMap((one) => [`AppliedWork/${one.metadata.name}`, ...manifestsOf(one).map(nameOf)]));
   }
 
   #edit(name) {

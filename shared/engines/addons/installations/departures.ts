@@ -55,7 +55,7 @@ export function departuresOf(addOn: AddOn, { nodes, strays }: Graph, model: Mode
       departures.unconfirmed.push(stray.installation);
       continue;
     }
-    const absence = absenceOf(stray, model.memos.get(subject)?.memo);
+    const absence = absenceOf(stray, model.savedProgress.get(subject)?.progress);
     departures.tasks.push(leaveTask(subject, stray, absence, { installed, watches: model.watches }));
     notes.push({ subject, reason: "Leaving", message: describeLeaving(stray) });
     if (!absence?.isConfirmed) departures.unconfirmed.push(stray.installation);
@@ -70,16 +70,16 @@ export function faultsOf(nodes: readonly Node[]) {
   });
 }
 
-/** The tasks that are due, and one to clear each memo whose cluster has come back or gone. */
-export function dueTasks(tasks: readonly Task[], { memos, now }: Model): Task[] {
-  const due = tasks.filter(({ key }) => (memos.get(key)?.wakeAt ?? now) <= now);
+/** The tasks that are due, and one to clear each saved progress whose cluster has come back or gone. */
+export function dueTasks(tasks: readonly Task[], { savedProgress, now }: Model): Task[] {
+  const due = tasks.filter(({ key }) => (savedProgress.get(key)?.wakeAt ?? now) <= now);
   const keys = tasks.map(({ key }) => key);
-  return [...due, ...forgetOthers({ memos }, keys, "It is no longer leaving")];
+  return [...due, ...forgetOthers({ savedProgress }, keys, "It is no longer leaving")];
 }
 
 /** What was seen of another object, or of another placement, is no evidence. */
-function absenceOf({ installation, leaves }: Stray, memo: unknown): Absence | undefined {
-  const absence = Absence.safeParse(memo).data;
+function absenceOf({ installation, leaves }: Stray, progress: unknown): Absence | undefined {
+  const absence = Absence.safeParse(progress).data;
   return absence?.uid === installation.metadata.uid && absence.from === leaves?.selection.key ? absence : undefined;
 }
 

@@ -34,9 +34,9 @@ export function leaveTask(key: string, stray: Stray, earlier: Absence | undefine
     const installation = await read(io, watches.installations, metadata);
     const isAbsent = installation?.metadata.uid === metadata.uid && (await hasLeft(io, installation, from, context));
     if (!isAbsent) return { wakeAt: later() };
-    if (!earlier) return { memo: { uid: metadata.uid, from, isConfirmed: false }, wakeAt: later() };
+    if (!earlier) return { progress: { uid: metadata.uid, from, isConfirmed: false }, wakeAt: later() };
 
-    await io.remember({ ...earlier, isConfirmed: true });
+    await io.saveProgress({ ...earlier, isConfirmed: true });
     valueOf(await io.write(farewell(installation, from, watches)), `cannot let go of ${key}`);
     return {};
   }

@@ -5,7 +5,7 @@ import { LabelValue } from "#kube/names.ts";
 import type { Metadata } from "#kube/object.ts";
 import { counted } from "#util/words.ts";
 import { parseAnswer } from "#toolkit/answers.ts";
-import { memoReader } from "#toolkit/tasks.ts";
+import { progressReader } from "#toolkit/tasks.ts";
 import { JOB_UID_LABEL, PODS } from "../names.ts";
 import type { Draft } from "../workloads/draft.ts";
 import { adapters } from "./adapters.ts";
@@ -28,7 +28,7 @@ const Pods = z.array(
 /** What the Pods of a job that has ended or is gone are charged. It outlasts their Workload. */
 const Charge = Spent.extend({ job: z.object({ namespace: z.string().optional(), uid: z.string() }) });
 
-/** The memo of a task that found Pods running. */
+/** The saved progress of a task that found Pods running. */
 const PodsFound = z.object({
   count: z.int(),
   names: z.array(z.string()),
@@ -36,13 +36,13 @@ const PodsFound = z.object({
   at: z.number(),
   charge: Charge.optional(),
 });
-const readMemo = memoReader(PodsFound);
+const readProgress = progressReader(PodsFound);
 
 export type PodCharge = z.infer<typeof Charge> & { taskKey: string };
 
-export function podCharges({ memos }: Pick<Facts, "memos">): PodCharge[] {
-  const charges = [...memos].flatMap(([taskKey, { memo }]) => {
-    const charge = readMemo(memo)?.charge;
+export function podCharges({ savedProgress }: Pick<Facts, "savedProgress">): PodCharge[] {
+  const charges = [...savedProgress.keys()].flatMap((taskKey) => {
+    const charge = readProgress(savedProgress.get(taskKey)?.progress)?.charge;
     return charge ? { ...charge, taskKey } : [];
   });
   return charges.sort((a, b) => compareText(a.taskKey, b.taskKey));
@@ -76,9 +76,9 @@ export class PodWait {
   readonly #found: z.infer<typeof PodsFound> | undefined;
   readonly #wakeAt: number;
 
-  constructor({ memos }: Pick<Facts, "memos">, key: string) {
-    const left = memos.get(key);
-    this.#found = readMemo(left?.memo);
+  constructor({ savedProgress }: Pick<Facts, "savedProgress">, key: string) {
+    const left = savedProgress.get(key);
+    this.#found = readProgress(left?.progress);
     this.#wakeAt = left?.wakeAt ?? 0;
   }
 
@@ -103,7 +103,13 @@ export class PodWait {
     const since = this.#found?.since ?? now;
     const delay = Math.min(LONGEST_POLL_MS, Math.max(FIRST_POLL_MS, (now - since) / 4));
     // The time keeps one look from counting as a repeat of the last.
-    const memo = { count: pods.length, names: pods.slice(0, NAMES_SHOWN), since, at: now, ...(charge && { charge }) };
-    return { memo, wakeAt: now + delay };
+    const progress = {
+      count: pods.length,
+      names: pods.slice(0, NAMES_SHOWN),
+      since,
+      at: now,
+      ...(charge && { charge }),
+    };
+    return { progress, wakeAt: now + delay };
   }
 }

@@ -87,7 +87,7 @@ export function leftPodsTask({ taskKey, usage, ...charge }: PodCharge, view: Vie
   };
 }
 
-/** Clears what a task left: the Pods that it waited for, or a wish that was only observed. */
+/** Clears what a task left: the Pods that it waited for, or a withheld write that was only observed. */
 export function forgetOtherSteps(keys: readonly string[], view: View): Task[] {
   return forgetOthers(view, keys, "Forget a step that is no longer needed");
 }

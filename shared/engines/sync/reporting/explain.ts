@@ -1,6 +1,6 @@
 import type { Explanation, Row, StatusView, Subject } from "#contract/reporting.ts";
 import { formatTime } from "#util/time.ts";
-import { allVisited, type Group, nameOf, type Tracked, type Visited } from "../memo.ts";
+import { allVisited, type Group, nameOf, type Tracked, type Visited } from "../progress.ts";
 import { bundleRows, partOf, siteRow, surveySites } from "./rows.ts";
 
 const MAX_LINES = 20;

@@ -1,6 +1,6 @@
 import type { Reporting, Sample, StatusView } from "#contract/reporting.ts";
 import { CLUSTER_WIDE } from "../bundle.ts";
-import { allVisited } from "../memo.ts";
+import { allVisited } from "../progress.ts";
 import { explain } from "./explain.ts";
 import { bundleRows, siteRow, surveySites } from "./rows.ts";
 

@@ -12,7 +12,7 @@ import {
   type Tracked,
   type Visited,
   visitedAt,
-} from "../memo.ts";
+} from "../progress.ts";
 import { nextVisit } from "../next-visit.ts";
 import { clusterVerdict } from "../tallies.ts";
 import { watches } from "../watches.ts";

@@ -2,7 +2,7 @@ import { type Note, type TaskResult, WANTED } from "#contract/engine.ts";
 import { describeObject, objectKey, tagOf } from "#kube/object.ts";
 import { kindId, type Versions } from "#toolkit/following.ts";
 import { FREE_REPAIRS, markRepair, REPAIR_PAUSE_MS, retryAt } from "#toolkit/timing.ts";
-import { type Group, nameOf, type SyncStanding, siteKey, type Tracked, type Visited } from "../memo.ts";
+import { type Group, nameOf, type SyncStanding, siteKey, type Tracked, type Visited } from "../progress.ts";
 import type { Chore } from "../writing/chores.ts";
 import type { Finding, Report } from "./report.ts";
 
@@ -11,7 +11,7 @@ const POLL_MS = 10 * 60_000;
 /** No watch shows an object that appears with our annotations on it. */
 const SWEEP_MS = 60 * 60_000;
 
-/** A memo and its notes must fit one journal entry, however little they compress. */
+/** Saved progress and its notes must fit one journal entry, however little they compress. */
 const LIMITS = { characters: 70_000, fields: 10, messages: 20, messageLength: 500, notes: 50 };
 
 /** What a task is told about its site. */
@@ -45,7 +45,7 @@ export function resultOf(order: Order, { report, digest, chores, now }: Ending):
   const troubledSince = report.isClean
     ? undefined
     : ((last?.digest === digest ? last.troubledSince : undefined) ?? now);
-  const memo: Visited = {
+  const progress: Visited = {
     ...interrupted(order, chores),
     ...track(order, report.findings),
     digest: report.isUnfinished ? undefined : digest,
@@ -61,9 +61,9 @@ export function resultOf(order: Order, { report, digest, chores, now }: Ending):
     allowanceSpent: hasDeletedAll(report) ? digest : last?.allowanceSpent,
   };
   const retry = troubledSince === undefined ? Infinity : retryAt(now, troubledSince, RETRY_MS);
-  const routine = report.needsPolling || memo.unlisted > 0 ? POLL_MS : SWEEP_MS;
+  const routine = report.needsPolling || progress.unlisted > 0 ? POLL_MS : SWEEP_MS;
   const wakeAt = Math.min(retry, now + routine, report.changesAt ?? Infinity);
-  return { memo, notes: notesOf(order, memo, report.findings), wakeAt };
+  return { progress, notes: notesOf(order, progress, report.findings), wakeAt };
 }
 
 /** A count that lacks some of the site's kinds is not one to go by later. */

@@ -10,7 +10,7 @@ import {
 import { describeObject, objectKey, tagOf } from "#kube/object.ts";
 import { formatSince } from "#util/time.ts";
 import { counted } from "#util/words.ts";
-import type { Finding } from "../memo.ts";
+import type { Finding } from "../progress.ts";
 import { WORKS } from "../names.ts";
 import { isSettled } from "../states.ts";
 import { waveOf } from "../visit/waves.ts";
@@ -41,7 +41,7 @@ export function explain(view: StatusView, subject: Subject, maySee: MaySee): Exp
 
 function ofWork(work: Analysis, view: StatusView, maySee: MaySee): Explanation {
   const { parts = [], ...row } = rowOf(work, view);
-  const { states = [], isApproximate } = work.memo?.report ?? {};
+  const { states = [], isApproximate } = work.progress?.report ?? {};
   const notable = parts.filter(({ health, drift }) => health !== "settled" || drift);
   const named = notable
     .filter(({ subject }) => isVisible(subject, maySee))
@@ -76,7 +76,7 @@ function ofObject(
     ...rivals.map((rival) => `It is also named by ${nameOf(rival)}, which cannot own it too.`),
     ...(part.drift ? [differsIn(part.drift)] : []),
     ...(work.isStale ? ["Something has changed since Tender last looked."] : []),
-    ...(work.memo?.report?.isApproximate ? [APPROXIMATE] : []),
+    ...(work.progress?.report?.isApproximate ? [APPROXIMATE] : []),
   ];
   const { state, health, message, since } = part;
   const related = seesWorks ? [work.subject, ...rivals] : [];
@@ -84,15 +84,15 @@ function ofObject(
 }
 
 /** A large Work's report leaves objects out, and then only their tags show that the Work names them. */
-function findingOf({ memo }: Analysis, subject: Subject): Finding | undefined {
-  const { findings = [], states = [] } = memo?.report ?? {};
+function findingOf({ progress }: Analysis, subject: Subject): Finding | undefined {
+  const { findings = [], states = [] } = progress?.report ?? {};
   const { kind, namespace, name } = subject;
   const listed = findings.find((one) => one.kind === kind && one.namespace === namespace && one.name === name);
   if (listed || findings.length === states.length) return listed;
 
   const tag = tagOf(objectKey(subject));
   const { resource } =
-    Object.values(memo?.kinds ?? {}).find((one) => one.resource.kind === kind && one.objects[tag]) ?? {};
+    Object.values(progress?.kinds ?? {}).find((one) => one.resource.kind === kind && one.objects[tag]) ?? {};
   if (!resource) return undefined;
   const ordinals = new Set(findings.map(({ ordinal }) => ordinal));
   const [state = "", other] = new Set(states.filter((_, ordinal) => !ordinals.has(ordinal)));

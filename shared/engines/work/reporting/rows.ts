@@ -12,7 +12,7 @@ import { compareText } from "#util/json.ts";
 import { describeObject } from "#kube/object.ts";
 import { counted, tally } from "#util/words.ts";
 import { knownIn } from "../known.ts";
-import { type Finding, type Memo, type Report, readMemo } from "../memo.ts";
+import { type Finding, type Progress, type Report, readProgress } from "../progress.ts";
 import { WORKS } from "../names.ts";
 import { nextVisit } from "../next-visit.ts";
 import { isSettled, meaningOf } from "../states.ts";
@@ -23,7 +23,7 @@ import { readWatches } from "../watches.ts";
 export interface Analysis {
   subject: Subject;
   key: string;
-  memo: Memo | undefined;
+  progress: Progress | undefined;
   /** The Work or one of its objects has changed since that visit. */
   isStale: boolean;
 }
@@ -39,15 +39,18 @@ export function surveyWorks(view: StatusView): Analysis[] {
   const knownOf = knownIn(view, watches);
   return view.all(watches.works).map(({ metadata }) => {
     const key = describeObject(WORKS, metadata);
-    const memo = readMemo(view.memos.get(key)?.memo);
-    const { due, contested } = nextVisit({ memo, known: knownOf(metadata), wakeAt: undefined }, memo?.at ?? view.now);
+    const progress = readProgress(view.savedProgress.get(key)?.progress);
+    const { due, contested } = nextVisit(
+      { progress, known: knownOf(metadata), wakeAt: undefined },
+      progress?.at ?? view.now,
+    );
     const subject = { kind: WORKS.kind, namespace: metadata.namespace, name: metadata.name };
-    return { subject, key, memo, isStale: due !== undefined || contested.length > 0 };
+    return { subject, key, progress, isStale: due !== undefined || contested.length > 0 };
   });
 }
 
 export function rowOf(work: Analysis, view: StatusView): Row {
-  const findings = work.memo?.report?.findings.toSorted((a, b) => a.wave - b.wave || a.ordinal - b.ordinal) ?? [];
+  const findings = work.progress?.report?.findings.toSorted((a, b) => a.wave - b.wave || a.ordinal - b.ordinal) ?? [];
   return { ...work.subject, ...standingOf(work, view), parts: findings.map((finding) => partOf(finding, view)) };
 }
 
@@ -68,10 +71,10 @@ export function partOf(finding: Finding, view: StatusView): Part {
   };
 }
 
-function standingOf({ key, memo, isStale }: Analysis, view: StatusView): Standing {
+function standingOf({ key, progress, isStale }: Analysis, view: StatusView): Standing {
   const failure = view.notes.get(`Task/${key}`)?.find(({ reason }) => reason === "Failing");
   if (failure) return { state: "Failed", health: "failing", message: failure.message };
-  const report = memo?.report;
+  const report = progress?.report;
   if (!report) return { state: "Pending", health: "moving", message: "Tender has not read it yet." };
   const standing = reportedStanding(report);
   if (isStale && standing.health === "settled") {

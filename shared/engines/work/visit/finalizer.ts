@@ -18,7 +18,7 @@ export async function addFinalizer(client: Client, work: Work): Promise<Work> {
 }
 
 /** Deletes the AppliedWork, which the member's garbage collector holds until it has removed the objects. */
-export async function finalize(client: Client, work: Work, known: Known): Promise<Omit<TaskResult, "memo">> {
+export async function finalize(client: Client, work: Work, known: Known): Promise<Omit<TaskResult, "progress">> {
   const { name, finalizers = [] } = work.metadata;
   if (!finalizers.includes(FINALIZER)) return {};
 

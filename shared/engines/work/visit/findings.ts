@@ -4,7 +4,7 @@ import { formatTime, tidyTime } from "#util/time.ts";
 import type { Client } from "../client.ts";
 import { isValid, type Listed } from "../manifests/identify.ts";
 import type { Outcome } from "../manifests/outcome.ts";
-import type { Finding, Report } from "../memo.ts";
+import type { Finding, Report } from "../progress.ts";
 import type { Entry, Work, WorkStatus } from "../objects.ts";
 import { isSettled, needsCause } from "../states.ts";
 import { previousEntries, verdictOf } from "../status/entries.ts";
@@ -12,7 +12,7 @@ import type { Findings } from "../status/report.ts";
 import { isRevised } from "./left-overs.ts";
 import { waveOf } from "./waves.ts";
 
-/** A memo must fit one journal entry, in which each followed object takes some room too. */
+/** Saved progress must fit one journal entry, in which each followed object takes some room too. */
 const MAX_CHARACTERS = 80_000;
 const CHARACTERS_PER_OBJECT = 13;
 const MAX_PATHS = 10;

@@ -7,7 +7,7 @@ import { dealtWith, droppedSince, hasTurnedUp, identifiersOf } from "../dropped.
 import type { Known } from "../known.ts";
 import type { Manifest } from "../manifests/identify.ts";
 import { isTransient } from "../manifests/outcome.ts";
-import type { Followed, Memo, Report } from "../memo.ts";
+import type { Followed, Progress, Report } from "../progress.ts";
 import { APPLIED_WORKS, WORKS } from "../names.ts";
 import { isFullVisitDue } from "../next-visit.ts";
 import type { AppliedWork, Identifier, Work } from "../objects.ts";
@@ -20,7 +20,7 @@ export interface Pair {
 }
 
 /** Of the valid manifests, those that a visit meant to give a turn, and those that had one. */
-interface Progress {
+interface Results {
   manifests: readonly Manifest[];
   due: ReadonlySet<Manifest>;
   done: { has(manifest: Manifest): boolean };
@@ -28,18 +28,18 @@ interface Progress {
 }
 
 /**
- * Tells a visit what the last one left to do, and writes the memo for the next. An object counts as dealt with at the
+ * Tells a visit what the last one left to do, and writes the saved progress for the next. An object counts as dealt with at the
  * version that the scope knew before the visit read it, or at that of the visit's own write. So the visit's writes wake
  * nothing, and anyone else's do.
  */
 export class Ledger {
   readonly #client: Client;
   readonly #name: ObjectName;
-  readonly #old: Memo | undefined;
+  readonly #old: Progress | undefined;
   readonly #isFullVisit: boolean;
   readonly known: Known;
 
-  constructor(client: Client, name: ObjectName, old: Memo | undefined, known: Known) {
+  constructor(client: Client, name: ObjectName, old: Progress | undefined, known: Known) {
     this.#client = client;
     this.#name = name;
     this.#old = old;
@@ -85,7 +85,7 @@ export class Ledger {
   }
 
   /** For a Work that is gone or going. */
-  followNothing(): Memo {
+  followNothing(): Progress {
     const { work, appliedWork } = this.known;
     return {
       at: this.#client.now(),
@@ -103,10 +103,10 @@ export class Ledger {
     const kinds = kindsOf(manifests, (manifest) => this.#followed(manifest) ?? {});
     const dropped = droppedSince(this.#old, kinds, this.#client.now());
     const fullVisitAt = this.#old?.fullVisitAt;
-    return { memo: { ...this.followNothing(), kinds, dropped, fullVisitAt, isUnfinished: true } };
+    return { progress: { ...this.followNothing(), kinds, dropped, fullVisitAt, isUnfinished: true } };
   }
 
-  close(before: Pair, after: Pair, { manifests, due, done, report }: Progress): TaskResult {
+  close(before: Pair, after: Pair, { manifests, due, done, report }: Results): TaskResult {
     const now = this.#client.now();
     const goesOn = this.canBuildOn(before);
     const kinds = kindsOf(manifests, (manifest) => {
@@ -116,11 +116,19 @@ export class Ledger {
     const isUnfinished = [...due].some((manifest) => !done.has(manifest));
     const dropped = dealtWith(droppedSince(this.#old, kinds, now), this.known, now);
     const fullVisitAt = goesOn && !this.#isFullVisit ? this.#old?.fullVisitAt : now;
-    const memo = { ...this.followNothing(), kinds, dropped, fullVisitAt, left: stateOf(after), isUnfinished, report };
-    if (!report.states.some(isTransient)) return { memo };
+    const progress = {
+      ...this.followNothing(),
+      kinds,
+      dropped,
+      fullVisitAt,
+      left: stateOf(after),
+      isUnfinished,
+      report,
+    };
+    if (!report.states.some(isTransient)) return { progress };
 
     const failingSince = (goesOn ? this.#old?.failingSince : undefined) ?? now;
-    return { memo: { ...memo, failingSince }, wakeAt: retryAt(now, failingSince, RETRY_MS) };
+    return { progress: { ...progress, failingSince }, wakeAt: retryAt(now, failingSince, RETRY_MS) };
   }
 
   #dealtWith(manifest: Manifest, { mayBeRepair }: { mayBeRepair: boolean }): Followed {
@@ -140,8 +148,8 @@ export class Ledger {
   }
 }
 
-function kindsOf(manifests: readonly Manifest[], followedOf: (manifest: Manifest) => Followed): Memo["kinds"] {
-  const kinds: Memo["kinds"] = {};
+function kindsOf(manifests: readonly Manifest[], followedOf: (manifest: Manifest) => Followed): Progress["kinds"] {
+  const kinds: Progress["kinds"] = {};
   for (const manifest of manifests) {
     const { apiVersion, kind, plural } = manifest.resource;
     const { objects } = (kinds[kindId(manifest.resource)] ??= { resource: { apiVersion, kind, plural }, objects: {} });

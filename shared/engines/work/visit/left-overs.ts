@@ -48,7 +48,7 @@ export async function removeLeftOvers(
   // The Work may have taken a manifest back while the objects were read.
   const { uid, generation } = (await client.get(Work, WORKS, work.metadata))?.metadata ?? {};
   if (uid !== work.metadata.uid || generation !== work.metadata.generation) return false;
-  return client.inParallel(owned, (one) => client.orWish(letGo(client, one, ours, survivors.get(one))));
+  return client.inParallel(owned, (one) => client.unlessWithheld(letGo(client, one, ours, survivors.get(one))));
 }
 
 function letGo(client: Client, found: Found, ours: Owner, survival: Survival | undefined): Promise<void> {

@@ -5,7 +5,7 @@ import type { Client } from "../client.ts";
 import { identify, isValid, type Listed, type Manifest } from "../manifests/identify.ts";
 import { isTransient, type Outcome } from "../manifests/outcome.ts";
 import { processManifest } from "../manifests/process.ts";
-import type { Report } from "../memo.ts";
+import type { Report } from "../progress.ts";
 import { APPLIED_WORKS, WORKS } from "../names.ts";
 import { AppliedWork, Live, type Owner, Work } from "../objects.ts";
 import { referenceTo } from "../owners.ts";
@@ -17,29 +17,29 @@ import { reportOf } from "./findings.ts";
 import type { Ledger } from "./ledger.ts";
 import { isRevised, removeLeftOvers, writeAhead } from "./left-overs.ts";
 import { inWaves } from "./waves.ts";
-import { wishesIn } from "./wishes.ts";
+import { withheldIn } from "./withheld.ts";
 
-/** More than a status can list within etcd's limit, and few enough for a memo to fit one journal entry. */
+/** More than a status can list within etcd's limit, and few enough for saved progress to fit one journal entry. */
 const MAX_MANIFESTS = 5000;
 export const TOO_LARGE = `It has more than ${MAX_MANIFESTS} manifests. Split it into several Works.`;
 
 export async function visitWork(client: Client, ledger: Ledger, name: ObjectName): Promise<TaskResult> {
   const halted = (halt: Report["halt"]) => ({ ...ledger.followNothing(), report: { halt, states: [], findings: [] } });
   const work = await client.get(Work, WORKS, name);
-  if (!work) return { memo: halted("Deleting") };
+  if (!work) return { progress: halted("Deleting") };
   if (work.metadata.deletionTimestamp) {
-    return { ...(await client.orWish(finalize(client, work, ledger.known))), memo: halted("Deleting") };
+    return { ...(await client.unlessWithheld(finalize(client, work, ledger.known))), progress: halted("Deleting") };
   }
   if (work.spec.workload.manifests.length > MAX_MANIFESTS) {
-    await client.orWish(refuseWork(client, work, TOO_LARGE));
-    return { memo: halted("TooLarge") };
+    await client.unlessWithheld(refuseWork(client, work, TOO_LARGE));
+    return { progress: halted("TooLarge") };
   }
 
   const manifests = await identify(client, work.spec.workload.manifests);
   const valid = manifests.filter(isValid);
   // An object is followed before it is first read, so that no change falls between the two.
   if (!valid.every((manifest) => ledger.isFollowed(manifest))) return ledger.postpone(valid);
-  return applyWork(client, ledger, (await client.orWish(addFinalizer(client, work))) ?? work, manifests);
+  return applyWork(client, ledger, (await client.unlessWithheld(addFinalizer(client, work))) ?? work, manifests);
 }
 
 async function applyWork(client: Client, ledger: Ledger, found: Work, manifests: Listed[]): Promise<TaskResult> {
@@ -59,16 +59,16 @@ async function applyWork(client: Client, ledger: Ledger, found: Work, manifests:
   const findings = { manifests, outcomes, isFinished: outcomes.size === due.length };
   const status = workStatus(work, findings, client.now());
   const report = reportOf(client, { work, status, findings, last: ledger.report, goesOn });
-  const progress = { manifests: valid, due: new Set(due), done: outcomes, report };
+  const results = { manifests: valid, due: new Set(due), done: outcomes, report };
   if (client.isObserving) {
-    client.wishes.push(...wishesIn(report, work, findings));
-    return ledger.close(before, before, progress);
+    client.withheld.push(...withheldIn(report, work, findings));
+    return ledger.close(before, before, results);
   }
   const after = {
     work: await writeWorkStatus(client, work, status, REPORTING),
     appliedWork: await reportApplied(client, appliedWork, findings),
   };
-  return ledger.close(before, after, progress);
+  return ledger.close(before, after, results);
 }
 
 /**
@@ -88,7 +88,7 @@ async function ensureAppliedWork(client: Client, { metadata }: Work): Promise<Ap
     body,
     reason,
   });
-  const created = await client.orWish(creation);
+  const created = await client.unlessWithheld(creation);
   // An observer goes on with one that owns nothing, as a new one would.
   if (!created) return { metadata: { name, uid: "", resourceVersion: "" }, status: { appliedResources: [] } };
   const latest = await client.get(Live, WORKS, metadata);

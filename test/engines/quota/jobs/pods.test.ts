@@ -120,7 +120,7 @@ test.each([
   await rest(world.add(pod("a", { status: { phase: "Failed" } })).advance(10));
   expect(isRunning(world, "next")).toBe(false);
   await rest(world.add(pod("b", { deletionTimestamp: START })).advance(10));
-  expect([isRunning(world, "next"), world.memos.size]).toEqual([true, 0]);
+  expect([isRunning(world, "next"), world.savedProgress.size]).toEqual([true, 0]);
 });
 
 test("the Pods of a Job that picks its own labels are found by the one that its start adds", async () => {
@@ -135,7 +135,7 @@ test("Pods are not watched, and nothing of one but its name is kept", async () =
   const { world } = await crowded();
   const spec = { containers: [{ name: "main", env: [{ name: "TOKEN", value: "canary" }] }] };
   await rest(world.add({ ...pod("worker"), spec }).delete("Job/j"));
-  const kept = JSON.stringify([[...world.memos], world.plan()]);
+  const kept = JSON.stringify([[...world.savedProgress], world.plan()]);
   expect([kept.includes("worker"), kept.includes("canary")]).toEqual([true, false]);
   expect(quota.watches(world.statusView()).map(({ resource }) => resource.kind)).not.toContain("Pod");
 });
@@ -181,7 +181,7 @@ test.each([
   expect(world.explain("ClusterQueue/main").lines).toContainEqual(expect.stringMatching(/by hand\. .* 1 Pod .*: a\.$/));
 
   await rest(world.delete(`Pod/${NAMESPACE}/a`).advance(10));
-  expect([isRunning(world, "next"), world.memos.size]).toEqual([true, 0]);
+  expect([isRunning(world, "next"), world.savedProgress.size]).toEqual([true, 0]);
 });
 
 /** `j` and `other` run on half the quota each, and `j` is the cheaper victim. */

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { memoReader } from "#toolkit/tasks.ts";
+import { progressReader } from "#toolkit/tasks.ts";
 
 const Kind = z.object({ apiVersion: z.string(), kind: z.string(), plural: z.string() });
 
@@ -43,7 +43,7 @@ const Report = z.object({
 export type Report = z.infer<typeof Report>;
 
 /** What a Work's last visit dealt with. Objects are followed by tag, so that thousands fit one record. */
-export const Memo = z.object({
+export const Progress = z.object({
   at: z.number(),
   /** The versions of the Work and the AppliedWork that call for no further visit. */
   work: z.string(),
@@ -66,6 +66,6 @@ export const Memo = z.object({
   isObserved: z.boolean().optional(),
   report: Report.optional(),
 });
-export type Memo = z.infer<typeof Memo>;
+export type Progress = z.infer<typeof Progress>;
 
-export const readMemo = memoReader(Memo);
+export const readProgress = progressReader(Progress);

@@ -1,10 +1,10 @@
-import { nameOf } from "../cluster.ts";
+import { nameOf } from "#test/simulation/cluster.ts";
 
 /**
  * Which objects users want, and since when. Kubernetes has no precondition across objects, so a creation or a deletion
- * can land after the wish behind it has changed.
+ * can land after the declaration behind it has changed.
  */
-export class Wishes {
+export class Declared {
   #sim;
   #since = new Map();
 

@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { Facts } from "#contract/engine.ts";
 import { type ObjectName, objectKey, type Resource, tagOf } from "#kube/object.ts";
 import { Cache } from "#util/cache.ts";
-import { memoReader } from "#toolkit/tasks.ts";
+import { progressReader } from "#toolkit/tasks.ts";
 import { ClusterVerdict, Tally } from "./planning/holds.ts";
 import { Chore } from "./writing/chores.ts";
 
@@ -81,7 +81,7 @@ const Visited = z.object({
 });
 export type Visited = z.infer<typeof Visited>;
 
-const readMemo = memoReader(z.discriminatedUnion("type", [Contents, Visited]));
+const readProgress = progressReader(z.discriminatedUnion("type", [Contents, Visited]));
 
 export function contentsKey(caller: string): string {
   return `Bundle/${caller}`;
@@ -91,18 +91,18 @@ export function siteKey(cluster: string, caller: string, site: string): string {
   return `${site ? `Namespace/${site}` : `Cluster/${cluster}`}${caller && ` for ${caller}`}`;
 }
 
-export function contentsOf({ memos }: Facts, caller: string): Contents | undefined {
-  const memo = readMemo(memos.get(contentsKey(caller))?.memo);
-  return memo?.type === "contents" ? memo : undefined;
+export function contentsOf({ savedProgress }: Facts, caller: string): Contents | undefined {
+  const progress = readProgress(savedProgress.get(contentsKey(caller))?.progress);
+  return progress?.type === "contents" ? progress : undefined;
 }
 
-export function visitedAt({ memos }: Facts, key: string): Visited | undefined {
-  const memo = readMemo(memos.get(key)?.memo);
-  return memo?.type === "visited" ? memo : undefined;
+export function visitedAt({ savedProgress }: Facts, key: string): Visited | undefined {
+  const progress = readProgress(savedProgress.get(key)?.progress);
+  return progress?.type === "visited" ? progress : undefined;
 }
 
 export function allVisited(facts: Facts): Visited[] {
-  return [...facts.memos.keys()].flatMap((key) => visitedAt(facts, key) ?? []);
+  return [...facts.savedProgress.keys()].flatMap((key) => visitedAt(facts, key) ?? []);
 }
 
 export function nameOf(site: string, { resource }: Pick<Group, "resource">, name: string): ObjectName {
@@ -117,10 +117,10 @@ interface Followed {
 
 const followed = new Cache<Followed[]>();
 
-export function followedBy(memo: Visited): Followed[] {
-  const tag = (group: Group, { name }: Tracked) => tagOf(objectKey(nameOf(memo.site, group, name)));
-  return followed.get(memo, [], () =>
-    memo.groups.flatMap((group) => {
+export function followedBy(progress: Visited): Followed[] {
+  const tag = (group: Group, { name }: Tracked) => tagOf(objectKey(nameOf(progress.site, group, name)));
+  return followed.get(progress, [], () =>
+    progress.groups.flatMap((group) => {
       const versions = new Map(group.objects.map((object) => [tag(group, object), object.version]));
       return group.resource ? { resource: group.resource, versions } : [];
     }),

@@ -1,28 +1,28 @@
 import { type Note, WANTED } from "#contract/engine.ts";
 import { findCondition } from "#kube/conditions.ts";
 import { describeObject } from "#kube/object.ts";
-import { wishFor } from "../client.ts";
+import { withheldNote } from "../client.ts";
 import { isTransient } from "../manifests/outcome.ts";
-import type { Report } from "../memo.ts";
+import type { Report } from "../progress.ts";
 import { WORKS } from "../names.ts";
 import type { Work } from "../objects.ts";
 import { previousEntries, verdictOf } from "../status/entries.ts";
 import { type Findings, REPORTING } from "../status/report.ts";
 
-/** They share a journal entry with the memo. */
-const MAX_WISHES = 50;
+/** They share a journal entry with the saved progress. */
+const MAX_WITHHELD = 50;
 
 /** The writes to a Work's objects that an observing visit has held back, or else the one to its status. */
-export function wishesIn(report: Report, work: Work, findings: Findings): Note[] {
-  const wishes = report.findings.flatMap(({ kind = "", namespace, name = "", wish }) =>
+export function withheldIn(report: Report, work: Work, findings: Findings): Note[] {
+  const withheld = report.findings.flatMap(({ kind = "", namespace, name = "", wish }) =>
     wish ? { subject: describeObject({ kind }, { namespace, name }), ...wish } : [],
   );
-  if (wishes.length > 0 || !findings.isFinished) return wishes;
+  if (withheld.length > 0 || !findings.isFinished) return withheld;
 
   const subject = describeObject(WORKS, work.metadata);
   const overall = work.spec.applyStrategy.type === "ReportDiff" ? "DiffReported" : "Applied";
   const isStale = findCondition(work.status.conditions, overall)?.observedGeneration !== work.metadata.generation;
-  if (isStale) return [wishFor(subject, REPORTING, false)];
+  if (isStale) return [withheldNote(subject, REPORTING, false)];
   // Another agent's wording and times are no reason to write.
   const shown = previousEntries(work);
   const disputed = findings.manifests.flatMap((one, ordinal) =>
@@ -30,15 +30,15 @@ export function wishesIn(report: Report, work: Work, findings: Findings): Note[]
   );
   // A failure may be the observer's alone, such as a read that its credentials do not allow.
   return disputed.length > 0
-    ? [wishFor(subject, REPORTING, report.isApproximate === true || disputed.every(isTransient))]
+    ? [withheldNote(subject, REPORTING, report.isApproximate === true || disputed.every(isTransient))]
     : [];
 }
 
 /** One for each object, the certain ones first. */
-export function firstWishes(wishes: readonly Note[]): Note[] {
+export function firstWithheld(withheld: readonly Note[]): Note[] {
   const seen = new Set<string>();
-  return wishes
+  return withheld
     .toSorted((a, b) => Number(b.reason === WANTED) - Number(a.reason === WANTED))
     .filter(({ subject }) => !seen.has(subject) && seen.add(subject))
-    .slice(0, MAX_WISHES);
+    .slice(0, MAX_WITHHELD);
 }
