@@ -27,6 +27,7 @@ export class Client {
   /** The writes that `unlessWithheld` has passed over. */
   readonly withheld: Note[] = [];
   readonly otherControllers: OtherControllers;
+  hasSentCreation = false;
   readonly #io: Io;
   readonly #written = new Map<string, string>();
   readonly #newNamespaces = new Set<string | undefined>();
@@ -87,6 +88,7 @@ export class Client {
 
   async write<T extends { metadata: Metadata }>(schema: z.ZodType<T>, write: Write & { spends?: never }): Promise<T> {
     this.#holdBackIfObserving(write);
+    this.hasSentCreation ||= write.verb === "create";
     const object = parseAnswer(schema, await this.#io.write({ ...write, manager: MANAGER }), actionOf(write));
     this.#written.set(addressOf(write.resource, write.target), object.metadata.resourceVersion);
     const { apiVersion, plural } = write.resource;

@@ -15,7 +15,12 @@ export async function runVisit(
   known: Known,
 ): Promise<TaskResult> {
   const client = new Client(io, known.isObserving);
-  const result = await visitWork(client, new Ledger(client, name, progress, known), name);
+  const ledger = new Ledger(client, name, progress, known);
+  const result = await visitWork(client, ledger, name).catch(async (error: unknown) => {
+    // A visit that was overtaken may have created an object that later ones have forgotten. Its own progress follows it.
+    if (progress && client.hasSentCreation) await io.saveProgress(progress);
+    throw error;
+  });
   const notes = [...(result.notes ?? []), ...firstWithheld(client.withheld)];
   return notes.length > 0 ? { ...result, notes } : result;
 }
