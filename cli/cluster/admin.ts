@@ -7,7 +7,7 @@ import { oneContext } from "#clusters/stored-kubeconfig.ts";
 import { messageOf, SetupError } from "#util/errors.ts";
 import { describeObject } from "#kube/object.ts";
 import { parseTime } from "#util/time.ts";
-import { Lookout, unlessMissing } from "#admin/lookout.ts";
+import { ClusterClient, unlessMissing } from "#admin/cluster-client.ts";
 import { type Manifest, NAMESPACE } from "./rbac.ts";
 
 const TIMEOUT_MS = 30_000;
@@ -36,12 +36,12 @@ export class Admin {
     return new Admin(new Connection(config), config.getCurrentCluster(), kubeconfig);
   }
 
-  get #lookout(): Lookout {
-    return new Lookout(this.api, AbortSignal.timeout(TIMEOUT_MS));
+  get #client(): ClusterClient {
+    return new ClusterClient(this.api, AbortSignal.timeout(TIMEOUT_MS));
   }
 
   uid(): Promise<string> {
-    return this.#lookout.clusterUid().catch((cause: unknown) => {
+    return this.#client.clusterUid().catch((cause: unknown) => {
       throw new SetupError(`${messageOf(cause)} Check that this works: kubectl --kubeconfig ${this.#path} get ns`, {
         cause,
       });
@@ -58,7 +58,7 @@ export class Admin {
     const query = { fieldManager: "tender", force: "true" };
     for (const body of manifests) {
       const request = { method: "PATCH", path: pathTo(body), query, body, contentType: APPLY_PATCH } as const;
-      await this.#lookout.send(z.unknown(), `apply ${describeObject(body, body.metadata)}`, request);
+      await this.#client.send(z.unknown(), `apply ${describeObject(body, body.metadata)}`, request);
     }
   }
 
@@ -69,7 +69,7 @@ export class Admin {
       const subject = describeObject(manifest, manifest.metadata);
       const body = { propagationPolicy: "Background", dryRun: dryRun ? ["All"] : undefined };
       const request = { method: "DELETE", path: pathTo(manifest), body } as const;
-      if (await this.#lookout.send(z.object({}), `delete ${subject}`, request).catch(unlessMissing))
+      if (await this.#client.send(z.object({}), `delete ${subject}`, request).catch(unlessMissing))
         deleted.push(subject);
     }
     return deleted;
@@ -83,7 +83,7 @@ export class Admin {
       "token",
     );
     const request = { method: "POST", path, body: { spec: { expirationSeconds: TOKEN_SECONDS } } } as const;
-    const { status } = await this.#lookout.send(TokenRequest, `make a token for ${account}`, request);
+    const { status } = await this.#client.send(TokenRequest, `make a token for ${account}`, request);
     if (parseTime(status.expirationTimestamp) - Date.now() < LEAST_TOKEN_MS) {
       throw new SetupError(
         `The API server lets a token for ${account} last only until ${status.expirationTimestamp}. ` +

@@ -5,7 +5,7 @@ import { engines } from "#engines/index.ts";
 import { messageOf } from "#util/errors.ts";
 import { systemClock as clock } from "#runtime/clock.ts";
 import { releaseFinalizers } from "#admin/finalizers.ts";
-import { isReleased } from "#admin/protocol.ts";
+import { isReleased } from "#admin/results.ts";
 import { Registration } from "#runtime/webhooks/registration.ts";
 import { Admin } from "./admin.ts";
 import type { RemoveFlags, Round } from "./remove.ts";

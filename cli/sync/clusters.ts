@@ -9,7 +9,7 @@ import { Client } from "#engines/sync/client.ts";
 import { credentialsOf } from "#engines/sync/credentials.ts";
 import { messageOf } from "#util/errors.ts";
 import { systemClock } from "#runtime/clock.ts";
-import { openLink, readsOn } from "#runtime/tasks/cluster-io.ts";
+import { newClientset, readsOn } from "#runtime/tasks/cluster-io.ts";
 import { Failure } from "#toolkit/answers.ts";
 
 /** The clusters of one run: by the kubeconfig that was given for each, or else as its own document says. */
@@ -56,8 +56,11 @@ export class Clusters {
 
   async #connect(cluster: Cluster, privileged: boolean): Promise<ClusterIo> {
     const api = this.#given.get(cluster.name) ?? (await this.#byDocument(cluster, privileged));
-    const link = openLink(api, systemClock, this.#closing.signal);
-    const io: ClusterIo = { ...readsOn(link), write: async (write) => (await link.executor.write(write, [])).answer };
+    const clientset = newClientset(api, systemClock, this.#closing.signal);
+    const io: ClusterIo = {
+      ...readsOn(clientset),
+      write: async (write) => (await clientset.executor.write(write, [])).answer,
+    };
     await new Client(io).served();
     return io;
   }

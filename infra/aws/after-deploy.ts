@@ -2,13 +2,13 @@ import { CloudFormationClient, DescribeStacksCommand } from "@aws-sdk/client-clo
 import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { SSMClient } from "@aws-sdk/client-ssm";
 import * as z from "zod";
-import { ShelvedRegistry } from "#clusters/shelved-registry.ts";
+import { StoredRegistry } from "#clusters/stored-registry.ts";
 import { hashToken, newToken } from "#clusters/tokens.ts";
 import { dynamoTable } from "#journal/dynamo-table.ts";
 import { systemClock as clock } from "#runtime/clock.ts";
 import { structuredLog } from "#runtime/log.ts";
-import { MirroredShelf } from "./mirrored-shelf.ts";
-import { ParameterShelf } from "./parameter-shelf.ts";
+import { MirroredStore } from "./mirrored-store.ts";
+import { ParameterStore } from "./parameter-store.ts";
 
 interface Provider {
   getStage(): string;
@@ -47,8 +47,8 @@ async function nextSteps(provider: Provider): Promise<string> {
   );
 
   const around = { table: dynamoTable(new DynamoDBClient(config), outputs.Table), clock, log: structuredLog() };
-  const parameters = new ParameterShelf(new SSMClient(config), `/tender/${provider.getStage()}`);
-  const { token, advice } = await firstToken(new ShelvedRegistry(new MirroredShelf(parameters, around), around));
+  const parameters = new ParameterStore(new SSMClient(config), `/tender/${provider.getStage()}`);
+  const { token, advice } = await firstToken(new StoredRegistry(new MirroredStore(parameters, around), around));
   return [
     "",
     advice,
@@ -64,7 +64,7 @@ async function nextSteps(provider: Provider): Promise<string> {
 }
 
 /** Makes an operator's token if there is none, unless the output is a CI job's log, which is kept and widely read. */
-async function firstToken(registry: ShelvedRegistry): Promise<{ token?: string; advice: string }> {
+async function firstToken(registry: StoredRegistry): Promise<{ token?: string; advice: string }> {
   const tokens = await registry.tokens();
   if (tokens.some(({ role }) => role === "operator")) {
     return { advice: "An operator token exists already. Set TENDER_TOKEN to it." };

@@ -2,7 +2,7 @@ import { STSClient } from "@aws-sdk/client-sts";
 import { Connection } from "#clusters/connection.ts";
 import { Kept } from "#clusters/kept.ts";
 import { parseKubeconfig } from "#clusters/kubeconfig.ts";
-import type { Shelf } from "#clusters/shelved-registry.ts";
+import type { RecordStore } from "#clusters/stored-registry.ts";
 import type { Credentials } from "#clusters/sockets.ts";
 import { parseStoredKubeconfig } from "#clusters/stored-kubeconfig.ts";
 import { CLIENT_OPTIONS } from "#journal/dynamo-table.ts";
@@ -13,7 +13,7 @@ import { EKS_TOKEN_KEPT_MS, eksToken } from "./eks.ts";
 const KUBECONFIG_KEPT_MS = 60_000;
 
 interface Source {
-  shelf: Shelf;
+  store: RecordStore;
   folder: "kubeconfigs" | "read-kubeconfigs";
   clock: Clock;
 }
@@ -31,11 +31,11 @@ export function connections(
   };
 }
 
-function connector({ shelf, folder, clock }: Source, sts: STSClient, cluster: string): () => Promise<Connection> {
+function connector({ store, folder, clock }: Source, sts: STSClient, cluster: string): () => Promise<Connection> {
   let last: { text: string; connection: Connection } | undefined;
   return async () => {
     try {
-      const text = await shelf.get(folder, cluster);
+      const text = await store.get(folder, cluster);
       if (text === undefined) throw new Error("there is none");
       if (last?.text !== text) last = { text, connection: new Connection(credentialsIn(text, sts, clock), clock) };
       return last.connection;

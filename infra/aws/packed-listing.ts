@@ -2,7 +2,7 @@ import { SSMServiceException } from "@aws-sdk/client-ssm";
 import * as z from "zod";
 import type { Clock } from "#journal/store.ts";
 import { digest } from "#util/json.ts";
-import type { ParameterShelf } from "./parameter-shelf.ts";
+import type { ParameterStore } from "./parameter-store.ts";
 
 /** Parameter Store lists ten parameters a call. Past this many clusters, that is too slow for a cold start. */
 const PACK_ABOVE = 100;
@@ -16,9 +16,9 @@ export interface Listing {
 const Packed = z.object({ at: z.number(), texts: z.record(z.string(), z.string()) });
 
 /** A large fleet's records in a few reads. It is only a copy, so one that is torn or damaged counts as none. */
-export async function readPacked(shelf: Pick<ParameterShelf, "get">): Promise<Listing | undefined> {
+export async function readPacked(store: Pick<ParameterStore, "get">): Promise<Listing | undefined> {
   try {
-    const { at, texts } = Packed.parse(JSON.parse((await shelf.get("packed", "clusters")) ?? ""));
+    const { at, texts } = Packed.parse(JSON.parse((await store.get("packed", "clusters")) ?? ""));
     return { at, texts: new Map(Object.entries(texts)) };
   } catch (error) {
     // To a store that is throttling, a whole listing would only add load.
@@ -28,17 +28,17 @@ export async function readPacked(shelf: Pick<ParameterShelf, "get">): Promise<Li
 }
 
 /** Brings the copy in line with the records. Only `resync` does, so it has one writer. */
-export async function repack(shelf: ParameterShelf, clock: Clock): Promise<void> {
+export async function repack(store: ParameterStore, clock: Clock): Promise<void> {
   const at = clock.now();
-  const [listed, old] = await Promise.all([shelf.list("clusters"), readPacked(shelf)]);
+  const [listed, old] = await Promise.all([store.list("clusters"), readPacked(store)]);
   const texts = Object.fromEntries(listed);
   if (old && digest(Object.fromEntries(old.texts)) === digest(texts)) return;
   try {
-    if (listed.size > PACK_ABOVE) await shelf.put("packed", "clusters", JSON.stringify({ at, texts }));
-    else if (old) await shelf.delete("packed", "clusters");
+    if (listed.size > PACK_ABOVE) await store.put("packed", "clusters", JSON.stringify({ at, texts }));
+    else if (old) await store.delete("packed", "clusters");
   } catch (error) {
     // No copy is better than an outdated one.
-    await shelf.delete("packed", "clusters");
+    await store.delete("packed", "clusters");
     throw error;
   }
 }

@@ -2,15 +2,15 @@ import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { SendMessageCommand, SQSClient } from "@aws-sdk/client-sqs";
 import { SSMClient } from "@aws-sdk/client-ssm";
 import * as z from "zod";
-import { ShelvedRegistry } from "#clusters/shelved-registry.ts";
+import { StoredRegistry } from "#clusters/stored-registry.ts";
 import { engines } from "#engines/index.ts";
 import { CLIENT_OPTIONS, dynamoTable } from "#journal/dynamo-table.ts";
 import { systemClock as clock } from "#runtime/clock.ts";
 import { structuredLog } from "#runtime/log.ts";
 import type { Queue } from "#runtime/ports.ts";
 import { countingErrors, embeddedMetrics } from "./meter.ts";
-import { MirroredShelf } from "./mirrored-shelf.ts";
-import { ParameterShelf } from "./parameter-shelf.ts";
+import { MirroredStore } from "./mirrored-store.ts";
+import { ParameterStore } from "./parameter-store.ts";
 
 /** Parameter Store's rates are low and shared by the account, so being throttled is ordinary. */
 const PARAMETER_ATTEMPTS = 7;
@@ -28,8 +28,8 @@ export function awsPorts() {
   const meter = embeddedMetrics(prefix);
   const log = countingErrors(structuredLog(), meter);
   const table = dynamoTable(new DynamoDBClient(CLIENT_OPTIONS), TENDER_TABLE);
-  const parameters = new ParameterShelf(new SSMClient({ ...CLIENT_OPTIONS, maxAttempts: PARAMETER_ATTEMPTS }), prefix);
-  const registry = new ShelvedRegistry(new MirroredShelf(parameters, { table, clock, log }), { clock, log });
+  const parameters = new ParameterStore(new SSMClient({ ...CLIENT_OPTIONS, maxAttempts: PARAMETER_ATTEMPTS }), prefix);
+  const registry = new StoredRegistry(new MirroredStore(parameters, { table, clock, log }), { clock, log });
   return { table, queue: sqsQueue(TENDER_QUEUE_URL), registry, clock, engines, log, meter, parameters, prefix };
 }
 

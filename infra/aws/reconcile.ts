@@ -11,6 +11,6 @@ const ports = { ...awsPorts(), urls: awsUrls() };
 export const handler = reconcile({
   ...ports,
   registry: new UnpackedRegistry(ports.parameters, ports),
-  connect: connections({ shelf: ports.parameters, folder: "kubeconfigs", clock: ports.clock }),
+  connect: connections({ store: ports.parameters, folder: "kubeconfigs", clock: ports.clock }),
   secrets: secretsManager(new SecretsManagerClient(CLIENT_OPTIONS), ports.prefix),
 });

@@ -1,6 +1,6 @@
 import type { ClusterRecord, Registry } from "#clusters/registry.ts";
-import { ShelvedRegistry } from "#clusters/shelved-registry.ts";
-import { MirroredShelf, type Source, type Surroundings } from "./mirrored-shelf.ts";
+import { StoredRegistry } from "#clusters/stored-registry.ts";
+import { MirroredStore, type Source, type Surroundings } from "./mirrored-store.ts";
 
 /**
  * The registry as `reconcile` reads it: each cluster from its own parameter, which only `api` can write. The packed copy
@@ -19,7 +19,7 @@ export class UnpackedRegistry implements Registry {
   async clusters(only?: string): Promise<readonly ClusterRecord[]> {
     const mirror =
       this.#mirrors.get(only) ??
-      new ShelvedRegistry(new MirroredShelf(narrowed(this.#source, only), this.#around), this.#around);
+      new StoredRegistry(new MirroredStore(narrowed(this.#source, only), this.#around), this.#around);
     const records = await mirror.clusters();
     // A wake can name any cluster, so only those that exist are kept.
     if (records.length > 0) this.#mirrors.set(only, mirror);

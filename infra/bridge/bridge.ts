@@ -62,11 +62,11 @@ export class Bridge {
   }
 
   /** Stops watching, and sends what it still holds. Whatever that leaves is covered by the next bridge's gaps. */
-  async finish(patienceMs: number): Promise<void> {
+  async finish(timeoutMs: number): Promise<void> {
     this.#isFinishing = true;
     this.#follow([]);
     this.#news.abort();
-    await Promise.race([this.#sending, this.#options.clock.sleep(patienceMs, this.#stop.signal)]);
+    await Promise.race([this.#sending, this.#options.clock.sleep(timeoutMs, this.#stop.signal)]);
     await this.stop();
   }
 

@@ -1,7 +1,7 @@
 import type { ClusterApi } from "#clusters/api.ts";
 import { Connection } from "#clusters/connection.ts";
 import { parseKubeconfig } from "#clusters/kubeconfig.ts";
-import type { Shelf } from "#clusters/shelved-registry.ts";
+import type { RecordStore } from "#clusters/stored-registry.ts";
 import { parseStoredKubeconfig } from "#clusters/stored-kubeconfig.ts";
 import { messageOf } from "#util/errors.ts";
 import type { GivenCluster } from "./given-cluster.ts";
@@ -9,12 +9,12 @@ import type { GivenCluster } from "./given-cluster.ts";
 /** Reaches the clusters of `--cluster` through their files, and any other through its stored kubeconfig. */
 export class Connections {
   readonly given = new Map<string, GivenCluster>();
-  readonly #shelf: Shelf;
+  readonly #store: RecordStore;
   /** By the text of the kubeconfig. */
   readonly #stored = new Map<string, Connection>();
 
-  constructor(shelf: Shelf) {
-    this.#shelf = shelf;
+  constructor(store: RecordStore) {
+    this.#store = store;
   }
 
   /** `reads` prefers the credentials that only read, as the `api` function on AWS has no others. */
@@ -22,8 +22,8 @@ export class Connections {
     const given = this.given.get(cluster);
     if (given) return given;
     const text =
-      (reads ? await this.#shelf.get("read-kubeconfigs", cluster) : undefined) ??
-      (await this.#shelf.get("kubeconfigs", cluster));
+      (reads ? await this.#store.get("read-kubeconfigs", cluster) : undefined) ??
+      (await this.#store.get("kubeconfigs", cluster));
     if (text === undefined) throw new Error(`Cluster ${cluster} has no kubeconfig.`);
     const connection = this.#stored.get(text) ?? storedConnection(cluster, text);
     this.#stored.set(text, connection);

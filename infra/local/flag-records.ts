@@ -46,7 +46,7 @@ export function recordFromFlags(flagged: Flagged, old: ClusterRecord | undefined
 
   const held = scopesOf(record, flagged.engines).filter(
     ({ engine, registeredMode }) =>
-      engine.requirements?.incumbent && registeredMode.mode === "active" && !registeredMode.by,
+      engine.requirements?.upstream && registeredMode.mode === "active" && !registeredMode.by,
   );
   for (const { engine, registeredMode, settings } of held) {
     // One that has been active waits paused, so that its webhooks stay.

@@ -1,7 +1,7 @@
 import { messageOf } from "#util/errors.ts";
 import { withTimeout } from "#runtime/clock.ts";
-import { findLeader } from "#admin/incumbent.ts";
-import { Lookout, unlessMissing } from "#admin/lookout.ts";
+import { findLeader } from "#admin/upstream.ts";
+import { ClusterClient, unlessMissing } from "#admin/cluster-client.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
 import { findScope, type Scope } from "#runtime/scopes.ts";
 import type { LocalRegistry } from "./registry.ts";
@@ -55,17 +55,17 @@ export class HandOver {
 
   async #attempt(id: string): Promise<string | undefined> {
     const scope = this.#held.get(id);
-    const incumbent = scope?.engine.requirements?.incumbent;
-    if (!scope || !incumbent) return undefined;
+    const upstream = scope?.engine.requirements?.upstream;
+    if (!scope || !upstream) return undefined;
     try {
       // A mode that an operator sets meanwhile ends the wait.
       const isWaiting = (await findScope(this.#ports, id))?.registeredMode.since === scope.registeredMode.since;
       if (isWaiting) {
-        const cluster = new Lookout(
+        const cluster = new ClusterClient(
           await this.#ports.connect(scope.cluster),
           withTimeout(this.#stopped.signal, CHECK_TIMEOUT_MS),
         );
-        const leader = await findLeader(cluster, incumbent, this.#ports.clock.now()).catch(unlessMissing);
+        const leader = await findLeader(cluster, upstream, this.#ports.clock.now()).catch(unlessMissing);
         if (leader) return this.#waits(scope, "IncumbentRunning", `${leader} Stop it, and Tender takes over.`);
         await this.#activate(scope);
       }
@@ -73,7 +73,7 @@ export class HandOver {
       return undefined;
     } catch (error) {
       const force = `tender mode active --force --cluster ${scope.cluster} --engine ${scope.engine.name}`;
-      const message = `Tender cannot tell whether ${incumbent.name} is running. ${messageOf(error)} It keeps trying. To skip the check, run: ${force}`;
+      const message = `Tender cannot tell whether ${upstream.name} is running. ${messageOf(error)} It keeps trying. To skip the check, run: ${force}`;
       return this.#waits(scope, "IncumbentUnknown", message);
     }
   }

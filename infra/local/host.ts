@@ -85,7 +85,7 @@ async function assemble(options: HostOptions, defer: Defer): Promise<Omit<Host, 
   const secrets = options.secrets === undefined ? undefined : await openSecretFolder(options.secrets);
   const log = structuredLog(options.logLevel);
   const registry = new LocalRegistry(options.data, log);
-  const connections = new Connections(registry.shelf);
+  const connections = new Connections(registry.store);
   defer(() => connections.close());
   const server = createServer(stillStarting);
   const url = await listen(server, options.port);

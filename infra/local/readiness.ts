@@ -10,7 +10,7 @@ import { factsOf } from "#runtime/reconcile/view.ts";
 import { watchId } from "#runtime/watches/watches.ts";
 
 const POLL_MS = 100;
-const MEMBER_PATIENCE_MS = 10_000;
+const MEMBER_TIMEOUT_MS = 10_000;
 
 export interface ScopeReadiness {
   scope: string;
@@ -63,6 +63,6 @@ function whyAway({ notes }: Snapshot, { cluster }: Scope, { began, now }: { bega
   const failed = [...notes.values()].find(({ reason }) => reason === LIST_FAILED);
   // An older note is from the last run, and the cluster may be back.
   if (failed && failed.since >= began) return failed.message;
-  if (now - began < MEMBER_PATIENCE_MS) return undefined;
+  if (now - began < MEMBER_TIMEOUT_MS) return undefined;
   return failed?.message ?? `Cluster ${cluster} is slow to answer. Tender keeps trying.`;
 }

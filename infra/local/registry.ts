@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import type { ClusterRecord } from "#clusters/registry.ts";
-import { ShelvedRegistry } from "#clusters/shelved-registry.ts";
+import { StoredRegistry } from "#clusters/stored-registry.ts";
 import { readTextFile } from "#clusters/text-file.ts";
 import { hashToken, newToken } from "#clusters/tokens.ts";
 import { underLease } from "#journal/lease.ts";
@@ -9,22 +9,22 @@ import { FormatError, messageOf, SetupError } from "#util/errors.ts";
 import { systemClock as clock } from "#runtime/clock.ts";
 import type { Log } from "#runtime/log.ts";
 import { unlessMissing, writePrivately } from "./data-folder.ts";
-import { fileShelf } from "./file-shelf.ts";
+import { fileStore } from "./file-store.ts";
 
-const LEASE_PATIENCE_MS = 8000;
+const LEASE_TIMEOUT_MS = 8000;
 
 /**
  * The registry under `DATA/registry`. It serves the clusters of this run's flags, and those that `cluster add` has
  * stored a kubeconfig for. Others keep their records, and are not served.
  */
-export class LocalRegistry extends ShelvedRegistry {
+export class LocalRegistry extends StoredRegistry {
   /** Awaited after each change to a cluster. */
   onChange: () => Promise<unknown> = async () => {};
   readonly #data: string;
   readonly #served = new Set<string>();
 
   constructor(data: string, log: Log) {
-    super(fileShelf(data), { clock, log });
+    super(fileStore(data), { clock, log });
     this.#data = data;
   }
 
@@ -56,7 +56,7 @@ export class LocalRegistry extends ShelvedRegistry {
   }
 
   async serveAdded(): Promise<readonly ClusterRecord[]> {
-    const names = [...(await this.shelf.list("kubeconfigs")).keys()];
+    const names = [...(await this.store.list("kubeconfigs")).keys()];
     for (const name of names) this.#served.add(name);
     // One that cannot be read is logged when the clusters are listed.
     const records = await Promise.all(names.map((name) => this.cluster(name).catch(() => undefined)));
@@ -75,7 +75,7 @@ export class LocalRegistry extends ShelvedRegistry {
 
   /** Changes a record in turn with the API's own changes. `change` answers with nothing to leave it alone. */
   async update(store: Store, name: string, change: (record: ClusterRecord) => ClusterRecord | undefined) {
-    const isSaved = await underLease(store, `registry/${name}`, AbortSignal.timeout(LEASE_PATIENCE_MS), async () => {
+    const isSaved = await underLease(store, `registry/${name}`, AbortSignal.timeout(LEASE_TIMEOUT_MS), async () => {
       const old = await this.cluster(name);
       const record = old && change(old);
       if (record) await this.saveCluster(record);

@@ -3,15 +3,15 @@ import * as z from "zod";
 import { pathOf } from "#clusters/api.ts";
 import { type Permission, permissionsOf } from "#runtime/permissions.ts";
 import { clusterOf, type Scope } from "#runtime/scopes.ts";
-import type { Lookout } from "./lookout.ts";
-import type { Finding } from "./protocol.ts";
+import type { ClusterClient } from "./cluster-client.ts";
+import type { Finding } from "./results.ts";
 
 const CONCURRENCY = 8;
 const REVIEWS = { apiVersion: "authorization.k8s.io/v1", plural: "selfsubjectaccessreviews" };
 
 const Review = z.object({ status: z.object({ allowed: z.boolean() }) });
 
-type LookoutFor = (where: Pick<Permission, "on">) => Lookout;
+type ClientFor = (where: Pick<Permission, "on">) => ClusterClient;
 
 /** One verb on one resource. */
 interface Need extends Pick<Permission, "on" | "group" | "namespace" | "without"> {
@@ -22,12 +22,12 @@ interface Need extends Pick<Permission, "on" | "group" | "namespace" | "without"
 }
 
 /** Asks the API server what the credentials may do. Anyone may ask that, and it changes nothing. */
-export async function checkAccess(scope: Scope, lookoutFor: LookoutFor): Promise<Finding[]> {
+export async function checkAccess(scope: Scope, clientFor: ClientFor): Promise<Finding[]> {
   const { read, write } = permissionsOf(scope.engine);
   const limit = pLimit(CONCURRENCY);
   const missing = async (permissions: Permission[]) => {
     const needs = permissions.flatMap((permission) => needsOf(scope, permission));
-    const allowed = await limit.map(needs, (need) => isAllowed(lookoutFor(need), need));
+    const allowed = await limit.map(needs, (need) => isAllowed(clientFor(need), need));
     return needs.filter((_, index) => !allowed[index]);
   };
   const [reads, writes] = await Promise.all([missing(read), missing(write)]);
@@ -55,7 +55,10 @@ function needsOf({ engine, cluster }: Scope, permission: Permission): Need[] {
   );
 }
 
-async function isAllowed(cluster: Lookout, { group, namespace, verb, name, resource: path }: Need): Promise<boolean> {
+async function isAllowed(
+  cluster: ClusterClient,
+  { group, namespace, verb, name, resource: path }: Need,
+): Promise<boolean> {
   const [resource, subresource] = path.split("/");
   const body = { spec: { resourceAttributes: { group, resource, subresource, namespace, name, verb } } };
   const request = { method: "POST", path: pathOf(REVIEWS), body } as const;

@@ -4,9 +4,9 @@ import { type ApiFor, type ClusterApi, isSuccess, MERGE_PATCH, pathOf } from "#c
 import { refusalOf } from "#clusters/refusal.ts";
 import type { Requirements, Kinds } from "#contract/requirements.ts";
 import { Metadata, objectKey } from "#kube/object.ts";
-import { findLeader } from "./incumbent.ts";
-import { Lookout, Refused, unlessMissing } from "./lookout.ts";
-import type { Departure } from "./protocol.ts";
+import { findLeader } from "./upstream.ts";
+import { ClusterClient, Refused, unlessMissing } from "./cluster-client.ts";
+import type { Departure } from "./results.ts";
 
 const CONCURRENCY = 16;
 /** Few enough for one request to the API. Whoever asks repeats it while any are left. */
@@ -33,14 +33,14 @@ interface Release {
 
 /** Counts the objects that hold the engine's finalizer, and strips it if asked. It deletes nothing. */
 export async function releaseFinalizers(release: Release): Promise<Departure["finalizers"]> {
-  const { apiFor, requirements: { finalizer, incumbent } = {}, signal } = release;
+  const { apiFor, requirements: { finalizer, upstream } = {}, signal } = release;
   if (!finalizer) return undefined;
   const { name } = finalizer;
   const holders = (await Promise.all(finalizer.on.map((kinds) => holdersOf(release, kinds, name)))).flat();
   const counted = { name, found: holders.length, stripped: 0 };
   if (release.finalizers === "keep" || holders.length === 0) return counted;
 
-  const leader = incumbent && (await findLeader(new Lookout(apiFor({}), signal), incumbent, release.now));
+  const leader = upstream && (await findLeader(new ClusterClient(apiFor({}), signal), upstream, release.now));
   if (leader) throw new Error(`${leader} The finalizers are its own now, so leave out --finalizers strip.`);
   if (release.dryRun) return counted;
   const done = await pLimit(CONCURRENCY).map(holders.slice(0, STRIPPED_AT_ONCE), (one) => strip(one, name, signal));
@@ -49,10 +49,10 @@ export async function releaseFinalizers(release: Release): Promise<Departure["fi
 
 async function holdersOf({ apiFor, cluster, requirements, signal }: Release, kinds: Kinds, finalizer: string) {
   const api = apiFor(kinds);
-  const lookout = new Lookout(api, signal);
+  const client = new ClusterClient(api, signal);
   const namespace = kinds.on === "hub" ? requirements?.hubNamespace?.(cluster) : undefined;
   const request = { method: "GET", path: `/apis/${kinds.group}` } as const;
-  const group = await lookout.send(Group, `discover ${kinds.group}`, request).catch(unlessMissing);
+  const group = await client.send(Group, `discover ${kinds.group}`, request).catch(unlessMissing);
 
   /** Where a conversion webhook is dead, only the stored version can be listed. */
   const list = async (plural: string): Promise<Holder[]> => {
@@ -60,7 +60,7 @@ async function holdersOf({ apiFor, cluster, requirements, signal }: Release, kin
     for (const { groupVersion: apiVersion } of group?.versions ?? []) {
       const resource = { apiVersion, plural };
       try {
-        const listed = await lookout.list(Listed, { ...resource, namespace, metadataOnly: true }).catch(unlessMissing);
+        const listed = await client.list(Listed, { ...resource, namespace, metadataOnly: true }).catch(unlessMissing);
         if (listed) return listed.map(({ metadata }) => ({ api, resource, metadata }));
       } catch (error) {
         failure ??= error;

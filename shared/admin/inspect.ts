@@ -1,16 +1,15 @@
 import * as z from "zod";
-import type { Incumbent } from "#contract/requirements.ts";
+import type { UpstreamController } from "#contract/requirements.ts";
 import { messageOf } from "#util/errors.ts";
 import { withTimeout } from "#runtime/clock.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
 import { clustersOf, type Scope } from "#runtime/scopes.ts";
-import { connect } from "#runtime/reconcile/shift.ts";
+import { connect } from "#runtime/reconcile/loop.ts";
 import { ScopeWebhooks } from "#runtime/webhooks/scope-webhooks.ts";
 import { checkAccess } from "./access.ts";
-import { findLeader } from "./incumbent.ts";
-import { findLeftovers } from "./leftovers.ts";
-import { Lookout, Refused } from "./lookout.ts";
-import type { Finding } from "./protocol.ts";
+import { findDeadEndpoints, findLeader } from "./upstream.ts";
+import { ClusterClient, Refused } from "./cluster-client.ts";
+import type { Finding } from "./results.ts";
 
 const REACH_MS = 5000;
 const INSPECT_MS = 15_000;
@@ -23,11 +22,11 @@ export async function inspect(ports: ReconcilePorts, scope: Scope, stop: AbortSi
 
   const apiFor = await connect(ports, scope);
   const signal = within(INSPECT_MS);
-  const { incumbent } = scope.engine.requirements ?? {};
-  const own = new Lookout(apiFor({}), signal);
+  const { upstream } = scope.engine.requirements ?? {};
+  const own = new ClusterClient(apiFor({}), signal);
   const rest = await Promise.all([
-    checkAccess(scope, (where) => new Lookout(apiFor(where), signal)).catch(unknown(scope, "permissions")),
-    incumbent ? checkIncumbent(own, scope, incumbent, ports.clock.now()) : [],
+    checkAccess(scope, (where) => new ClusterClient(apiFor(where), signal)).catch(unknown(scope, "permissions")),
+    upstream ? checkUpstream(own, scope, upstream, ports.clock.now()) : [],
     checkWebhooks(ports, scope).catch(unknown(scope, "webhooks")),
   ]);
   return [...reached, ...rest.flat()];
@@ -37,7 +36,7 @@ async function reach(ports: ReconcilePorts, name: string, signal: AbortSignal): 
   const check = "reachability";
   const remedy = `Let Tender reach its API server, or store other credentials with: tender cluster add ${name} --kubeconfig PATH --write-kubeconfig PATH`;
   try {
-    const cluster = new Lookout(await ports.connect(name), signal);
+    const cluster = new ClusterClient(await ports.connect(name), signal);
     await cluster.send(z.unknown(), `reach cluster ${name}`, { method: "GET", path: "/api" });
     const registered = (await ports.registry.clusters(name)).find((record) => record.name === name)?.uid;
     const uid = registered && (await cluster.clusterUid().catch(() => registered));
@@ -48,10 +47,15 @@ async function reach(ports: ReconcilePorts, name: string, signal: AbortSignal): 
   }
 }
 
-async function checkIncumbent(cluster: Lookout, scope: Scope, incumbent: Incumbent, now: number): Promise<Finding[]> {
-  const { name, serves } = incumbent;
+async function checkUpstream(
+  cluster: ClusterClient,
+  scope: Scope,
+  upstream: UpstreamController,
+  now: number,
+): Promise<Finding[]> {
+  const { name, serves } = upstream;
   const check = "incumbent";
-  const leader = await findLeader(cluster, incumbent, now).catch(unknown(scope, check, { barsActive: true }));
+  const leader = await findLeader(cluster, upstream, now).catch(unknown(scope, check, { barsActive: true }));
   if (Array.isArray(leader)) return leader;
   if (leader && scope.registeredMode.mode === "active") {
     const remedy = `Two controllers now write. Stop ${name}, or run: tender mode observe --cluster ${scope.cluster} --engine ${scope.engine.name}`;
@@ -63,7 +67,7 @@ async function checkIncumbent(cluster: Lookout, scope: Scope, incumbent: Incumbe
   }
   const stopped: Finding = { check, status: "passed", message: `${name} holds no leader Lease.` };
   if (!serves) return [stopped];
-  const left = await findLeftovers(cluster, name, serves).catch(unknown(scope, "leftovers"));
+  const left = await findDeadEndpoints(cluster, name, serves).catch(unknown(scope, "leftovers"));
   const none: Finding = { check: "leftovers", status: "passed", message: `${name} has left nothing dead behind.` };
   return [stopped, ...(left.length > 0 ? left : [none])];
 }

@@ -3,17 +3,17 @@ import { Journal } from "#journal/journal.ts";
 import { underLease } from "#journal/lease.ts";
 import { fenceFor } from "#runtime/writes/claims.ts";
 import { countingFor } from "#runtime/counters.ts";
-import { EventRecorder, EventAllowance } from "#runtime/writes/events.ts";
+import { EventRecorder, EventRateLimiter } from "#runtime/writes/events.ts";
 import { Executor } from "#runtime/writes/executor.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
 import type { Scope } from "#runtime/scopes.ts";
-import { connect } from "#runtime/reconcile/shift.ts";
+import { connect } from "#runtime/reconcile/loop.ts";
 import { factsOf } from "#runtime/reconcile/view.ts";
 import { ScopeWebhooks } from "#runtime/webhooks/scope-webhooks.ts";
 import { releaseFinalizers } from "./finalizers.ts";
-import type { Departure, Errand } from "./protocol.ts";
+import type { Departure, AdminRequest } from "./results.ts";
 
-type Leave = Extract<Errand, { kind: "leave" }>;
+type Leave = Extract<AdminRequest, { kind: "leave" }>;
 
 /** Leaves nothing of a paused scope in its cluster that could still act or block. It can be repeated. */
 export async function leave(ports: ReconcilePorts, scope: Scope, errand: Leave, signal: AbortSignal) {
@@ -47,7 +47,7 @@ async function settleClaims(
   if (dryRun || claims.length === 0) return claims.length;
 
   const watches = scope.engine.watches(factsOf(journal.snapshot, scope));
-  const recorder = new EventRecorder(apiFor, ports.clock, signal, new EventAllowance());
+  const recorder = new EventRecorder(apiFor, ports.clock, signal, new EventRateLimiter());
   const executor = new Executor(apiFor, ports.clock, signal, recorder);
   const fences = claims.flatMap((claim) => fenceFor(claim, watches) ?? []);
   const sent = await Promise.all(fences.map((fence) => executor.write(fence, watches)));

@@ -1,4 +1,4 @@
-import type { ShelvedRegistry } from "#clusters/shelved-registry.ts";
+import type { StoredRegistry } from "#clusters/stored-registry.ts";
 import { hashToken, type Role } from "#clusters/tokens.ts";
 import { HttpError, type HttpEvent } from "#http/errors.ts";
 import type { MaySee } from "#contract/reporting.ts";
@@ -12,7 +12,7 @@ export interface Caller {
   maySee: MaySee;
 }
 
-export async function callerOf(registry: ShelvedRegistry, { headers }: HttpEvent, needed: Role): Promise<Caller> {
+export async function callerOf(registry: StoredRegistry, { headers }: HttpEvent, needed: Role): Promise<Caller> {
   const [, token] = /^Bearer +(\S+)$/i.exec(headers.authorization ?? "") ?? [];
   if (!token) throw new HttpError(401, "This route needs a token. Send it as Authorization: Bearer TOKEN.");
   const hash = hashToken(token);

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { ClusterApi } from "#clusters/api.ts";
-import type { ShelvedRegistry } from "#clusters/shelved-registry.ts";
+import type { StoredRegistry } from "#clusters/stored-registry.ts";
 import type { Role } from "#clusters/tokens.ts";
 import type { Ports, Urls } from "#runtime/ports.ts";
 import type { Caller } from "./caller.ts";
@@ -8,7 +8,7 @@ import type { Confinement } from "./confinement.ts";
 import type { Reader } from "./reading/reader.ts";
 
 export interface ApiPorts extends Ports {
-  registry: ShelvedRegistry;
+  registry: StoredRegistry;
   urls: Urls;
   /** With credentials that only read. */
   connect(cluster: string): Promise<ClusterApi>;

@@ -157,7 +157,7 @@ export interface Update extends WriteBase {
   /** Whether an apply takes fields from other managers, as it does by default. */
   force?: boolean;
   /** It only reports, and no decision depends on it. So behind a backlog of other writes it is sent less often. */
-  mayLag?: boolean;
+  isLowPriority?: boolean;
   /** Makes the write a claim: journalled before it is sent, sent once, and shown in `View.claims` until settled. */
   spends?: Json;
 }

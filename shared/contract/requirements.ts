@@ -13,8 +13,8 @@ export interface Requirements<Settings = unknown> {
   hubNamespace?(member: string): string;
   /** A finalizer that it puts on objects of these kinds. */
   finalizer?: { name: string; on: readonly Kinds[] };
-  incumbent?: Incumbent;
-  /** Objects that rely on something that the incumbent does and the engine does not. */
+  upstream?: UpstreamController;
+  /** Objects that rely on something that the upstream controller does and the engine does not. */
   unsupported?(view: StatusView<Settings>): Unsupported[];
 }
 
@@ -35,7 +35,7 @@ export interface Grant extends Kinds {
 }
 
 /** The upstream controller that the engine stands in for. */
-export interface Incumbent {
+export interface UpstreamController {
   name: string;
   /** Its leader Leases on the scope's own cluster. One with no namespace is looked for in all. */
   leases: readonly { name: string; namespace?: string }[];

@@ -5,7 +5,7 @@ import { emptySnapshot, type Snapshot } from "#journal/snapshot.ts";
 import { type PublishedWatch, readSummary } from "#journal/summary.ts";
 import { messageOf } from "#util/errors.ts";
 import type { Json } from "#util/json.ts";
-import { openLink } from "#runtime/tasks/cluster-io.ts";
+import { newClientset } from "#runtime/tasks/cluster-io.ts";
 import { isNeeded, notServedNote } from "#runtime/watches/refresh.ts";
 import type { Scope } from "#runtime/scopes.ts";
 import { factsOf } from "#runtime/reconcile/view.ts";
@@ -131,7 +131,7 @@ export class Fleet {
         `Tender has no usable read-only credentials for cluster ${name}. The cause is in its log.`,
       );
     });
-    return new LiveCluster(openLink(api, ports.clock, this.#signal));
+    return new LiveCluster(newClientset(api, ports.clock, this.#signal));
   }
 }
 

@@ -4,7 +4,7 @@ import type { Answer, ClusterIo, Write } from "#contract/engine.ts";
 import { Metadata, type ObjectName, objectKey, type Resource } from "#kube/object.ts";
 import { Labels } from "#kube/selectors.ts";
 import { Structure } from "#kube/structural.ts";
-import { type Link, readsOn } from "#runtime/tasks/cluster-io.ts";
+import { type Clientset, readsOn } from "#runtime/tasks/cluster-io.ts";
 
 /** Past this many objects of one resource, a list is the quicker way to the rest. */
 const MAX_SINGLE_READS = 100;
@@ -20,14 +20,14 @@ const OfKind = z.object({ "x-kubernetes-group-version-kind": z.array(z.object({ 
 
 /** A real cluster, which is only ever read. It gives each answer once, so both runs of a plan see the same. */
 export class LiveCluster {
-  readonly #link: Link;
+  readonly #clientset: Clientset;
   readonly #reads: Omit<ClusterIo, "write">;
   readonly #answers = new Map<string, Promise<unknown>>();
   readonly #singleReads = new Map<string, number>();
 
-  constructor(link: Link) {
-    this.#link = link;
-    this.#reads = readsOn(link);
+  constructor(clientset: Clientset) {
+    this.#clientset = clientset;
+    this.#reads = readsOn(clientset);
   }
 
   readonly discover: ClusterIo["discover"] = (kind) => this.#once(["discover", kind], () => this.#reads.discover(kind));
@@ -65,7 +65,7 @@ export class LiveCluster {
   structureOf({ apiVersion, kind }: Resource): Promise<Structure | undefined> {
     return this.#once(["structure", apiVersion, kind], async () => {
       const path = `/openapi/v3${pathOf({ apiVersion, plural: "" })}`;
-      const { apiFor, signal } = this.#link;
+      const { apiFor, signal } = this.#clientset;
       const reply = await this.#once(path, () => apiFor({}).send({ method: "GET", path, signal }));
       const schemas = isSuccess(reply) ? OpenApi.safeParse(reply.body).data?.components.schemas : undefined;
       const isOfKind = (schema: unknown) =>

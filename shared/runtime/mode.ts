@@ -1,5 +1,5 @@
 import type { Mode } from "#journal/records.ts";
-import type { Run } from "./reconcile/run.ts";
+import type { ReconcileRun } from "./reconcile/run.ts";
 import { findScope } from "./scopes.ts";
 
 /** How long, and how often, a pass looks for an activation that its copy of the registry does not show yet. */
@@ -15,7 +15,7 @@ export function modeInForce(registered: Mode, journalled: Mode | undefined): Mod
 }
 
 /** Reads the scope's mode from the registry, and journals it if it is new. Answers with when to read it again. */
-export async function followRegisteredMode(run: Run): Promise<number | undefined> {
+export async function followRegisteredMode(run: ReconcileRun): Promise<number | undefined> {
   const { journal, ports, scope } = run;
   const registered = (await findScope(ports, scope.id))?.registeredMode;
   // A scope that has just been removed does no more.

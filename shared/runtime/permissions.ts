@@ -22,7 +22,7 @@ const CONFIGURATIONS = {
   resources: Object.values(CONFIGURATION_KINDS).map(({ plural }) => plural),
 };
 
-const LEFTOVERS: Permission[] = [
+const DEAD_ENDPOINT_READS: Permission[] = [
   { ...CONFIGURATIONS, verbs: ["list"] },
   { group: "apiextensions.k8s.io", resources: ["customresourcedefinitions"], verbs: ["get", "list"] },
   { group: "apiregistration.k8s.io", resources: ["apiservices"], verbs: ["list"] },
@@ -30,17 +30,17 @@ const LEFTOVERS: Permission[] = [
 ];
 
 export function permissionsOf({ name, requirements, webhooks }: Engine): Permissions {
-  const { reads = [], lookups = [], writes = [], incumbent } = requirements ?? {};
+  const { reads = [], lookups = [], writes = [], upstream } = requirements ?? {};
   const allow = (...verbs: string[]) => reads.map((kinds: Kinds) => ({ ...kinds, verbs }));
   const own = { ...CONFIGURATIONS, names: Object.values(configurationNames(name)) };
-  const leases = incumbent?.leases.map((lease) => lease.name) ?? [];
+  const leases = upstream?.leases.map((lease) => lease.name) ?? [];
   return {
     watch: allow("list", "watch"),
     read: [...allow("get", "list"), ...lookups],
     inspect: [
       { group: "", resources: ["namespaces"], names: ["kube-system"], verbs: ["get"] },
       ...when(leases.length, { group: "coordination.k8s.io", resources: ["leases"], names: leases, verbs: ["list"] }),
-      ...when(incumbent?.serves, ...LEFTOVERS),
+      ...when(upstream?.serves, ...DEAD_ENDPOINT_READS),
       ...when(webhooks, { ...own, verbs: ["get"] }),
     ],
     write: [

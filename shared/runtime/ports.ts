@@ -4,7 +4,7 @@ import type { Registry } from "#clusters/registry.ts";
 import type { SecretStore } from "#clusters/secrets.ts";
 import type { Engine } from "#contract/engine.ts";
 import type { Store } from "#journal/store.ts";
-import { Errand } from "#admin/protocol.ts";
+import { AdminRequest } from "#admin/results.ts";
 import type { Log } from "./log.ts";
 
 /** A hint that a scope may have work. It can be lost, repeated or reordered. */
@@ -13,7 +13,7 @@ export const Wake = z.object({
   /** It says no more than that the journal has grown. */
   isNews: z.boolean().optional(),
   timerAt: z.number().optional(),
-  errand: Errand.optional(),
+  errand: AdminRequest.optional(),
 });
 export type Wake = z.infer<typeof Wake>;
 

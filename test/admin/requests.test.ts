@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { ask, readResult } from "#admin/ask.ts";
-import { runErrand } from "#admin/run.ts";
+import { sendAndWait, readResult } from "#admin/requests.ts";
+import { runAdminRequest } from "#admin/handle.ts";
 import { allScopes } from "#runtime/scopes.ts";
 import { testRig } from "#test/support/rig.ts";
 import { seats } from "#test/support/seats.ts";
@@ -13,7 +13,7 @@ test.each([
   const { ports, table } = await testRig(seats("ns"), { api: {}, mode });
   const [scope] = await allScopes(ports);
   const errand = { kind: "leave", finalizers: "strip", dryRun, since: scope.registeredMode.since, id: "a" };
-  await runErrand(ports, scope, errand, () => 60_000);
+  await runAdminRequest(ports, scope, errand, () => 60_000);
   expect(await readResult(table, scope, errand)).toEqual(result);
 });
 
@@ -26,5 +26,5 @@ test("a message alone does not make a paused scope leave, and a request of the A
   expect(await readResult(table, scope, errand)).toBeUndefined();
 
   const queue = { send: (message) => wake(context(), message) };
-  expect(await ask({ ...ports, queue }, scope, request, 20_000)).toHaveProperty("departure");
+  expect(await sendAndWait({ ...ports, queue }, scope, request, 20_000)).toHaveProperty("departure");
 });

@@ -10,10 +10,10 @@ import { keepForReplay, snapshotAt } from "#journal/past.ts";
 import { emptySnapshot } from "#journal/snapshot.ts";
 import { publishSummary, readSummary } from "#journal/summary.ts";
 import { truncate } from "#journal/truncate.ts";
-import { readResult, writeResult } from "#admin/ask.ts";
+import { readResult, writeResult } from "#admin/requests.ts";
 import { clusterWithKey } from "#runtime/ingest/keys.ts";
 import { testApi } from "#test/support/api.ts";
-import { answerErrands } from "#test/support/errands.ts";
+import { answerAdminRequests } from "#test/support/admin-requests.ts";
 import { watches } from "#test/support/records.ts";
 import { seats } from "#test/support/seats.ts";
 import { bundleOf, pushOf } from "#test/support/sync/namespaces.ts";
@@ -109,14 +109,14 @@ test("a push or a withdrawal under a name with a newer record changes nothing", 
 
 test("no route changes a newer record of the registry, and a newer token lets nobody in", async () => {
   const { ask, ports, addCluster, logs } = await testApi();
-  const { shelf } = ports.registry;
+  const { store } = ports.registry;
   const records = [
     ["clusters", "hub"],
     ["tokens", "viewer"],
   ];
-  const texts = () => Promise.all(records.map((record) => shelf.get(...record)));
+  const texts = () => Promise.all(records.map((record) => store.get(...record)));
   const newer = (await texts()).map((text) => text.replace('"format":1', '"format":2'));
-  for (const [index, record] of records.entries()) await shelf.put(...record, newer[index]);
+  for (const [index, record] of records.entries()) await store.put(...record, newer[index]);
   await addCluster("other");
 
   for (const [path, body, error] of [
@@ -138,8 +138,8 @@ test("no route changes a newer record of the registry, and a newer token lets no
 
 test("a command for the whole fleet names a cluster with a newer record, and goes on with the others", async () => {
   const { run, ports, addCluster } = await testApi({ engines: [seats()] });
-  answerErrands({ ports });
-  await ports.registry.shelf.put("clusters", "hub", '{"format":2}');
+  answerAdminRequests({ ports });
+  await ports.registry.store.put("clusters", "hub", '{"format":2}');
   await addCluster("other");
   const commands = ["mode paused --cluster hub", "mode paused", "check -o json", "cluster list", "status"];
   const results = await Promise.all(commands.map((command) => run(command.split(" "))));
@@ -167,7 +167,7 @@ test("a newer journal keeps no other scope from its mode, and the command tells 
 
 test("the embedded host does not replace a newer record of its own token", async () => {
   const registry = new LocalRegistry(await dataOf("current"), console);
-  await registry.shelf.put("tokens", "serve", '{"format":2}');
+  await registry.store.put("tokens", "serve", '{"format":2}');
   await expect(registry.adoptToken("another")).rejects.toThrow(REFUSAL);
-  expect(await registry.shelf.get("tokens", "serve")).toBe('{"format":2}');
+  expect(await registry.store.get("tokens", "serve")).toBe('{"format":2}');
 });

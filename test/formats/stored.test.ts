@@ -1,9 +1,9 @@
 import { gunzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import * as z from "zod";
-import { ShelvedRegistry } from "#clusters/shelved-registry.ts";
+import { StoredRegistry } from "#clusters/stored-registry.ts";
 import { engines } from "#engines/index.ts";
-import { fileShelf } from "#infra/local/file-shelf.ts";
+import { fileStore } from "#infra/local/file-store.ts";
 import { BundleReader } from "#journal/bundles.ts";
 import { readCheckpoint, readPointer } from "#journal/checkpoints.ts";
 import { openEntry, readEntries } from "#journal/entries.ts";
@@ -52,9 +52,9 @@ describe.each(["first", "current"])("what the %s release stored", (release) => {
   });
 
   test("has a registry whose every record and field is read", async () => {
-    const shelf = fileShelf(await dataOf(release));
-    const registry = new ShelvedRegistry(shelf, { clock: Date, log: console });
-    const stored = async (folder) => [...(await shelf.list(folder)).values()].map((text) => JSON.parse(text));
+    const store = fileStore(await dataOf(release));
+    const registry = new StoredRegistry(store, { clock: Date, log: console });
+    const stored = async (folder) => [...(await store.list(folder)).values()].map((text) => JSON.parse(text));
     expect(await registry.clusters()).toEqual(await stored("clusters"));
     expect(await registry.tokens()).toEqual(await stored("tokens"));
     const scopes = await allScopes({ registry, engines });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { MirroredShelf } from "#infra/aws/mirrored-shelf.ts";
+import { MirroredStore } from "#infra/aws/mirrored-store.ts";
 import { UnpackedRegistry } from "#infra/aws/unpacked-registry.ts";
 import { writeCheckpoint } from "#journal/checkpoints.ts";
 import { appendAtEnd } from "#journal/entries.ts";
@@ -73,7 +73,7 @@ test("the packed copy of the registry makes no scope active, and the cluster's o
   await wake();
   expect(api.writes).toEqual([]);
 
-  await new MirroredShelf(parameters, ports).put("clusters", "hub", active);
+  await new MirroredStore(parameters, ports).put("clusters", "hub", active);
   clock.skip(2001);
   await wake();
   expect(api.writes).toHaveLength(1);

@@ -2,7 +2,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { Outbox } from "#infra/bridge/outbox.ts";
 import { keepWatching } from "#infra/bridge/watch.ts";
 import { systemClock as clock } from "#runtime/clock.ts";
-import { openLink } from "#runtime/tasks/cluster-io.ts";
+import { newClientset } from "#runtime/tasks/cluster-io.ts";
 import { publishedForm } from "#runtime/watches/watches.ts";
 import { connectionTo, testServer } from "#test/support/http.ts";
 import { testRig } from "#test/support/rig.ts";
@@ -58,7 +58,7 @@ test.each([
 });
 
 test("a task that reads one gets a refusal, and never a part of it", async () => {
-  const { executor } = openLink(await clusterWith([]), clock, new AbortController().signal);
+  const { executor } = newClientset(await clusterWith([]), clock, new AbortController().signal);
   const answer = await executor.read(CONFIG_MAPS, { namespace: "ns", name: "deepest" });
   expect(answer).toMatchObject({ ok: false, message: expect.stringContaining("1000 levels") });
 });

@@ -4,10 +4,10 @@ import { GetParametersByPathCommand, PutParameterCommand, SSMClient } from "@aws
 import pLimit from "p-limit";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { newBridgeKey } from "#clusters/bridge-protocol.ts";
-import { ShelvedRegistry } from "#clusters/shelved-registry.ts";
-import { MirroredShelf } from "#infra/aws/mirrored-shelf.ts";
+import { StoredRegistry } from "#clusters/stored-registry.ts";
+import { MirroredStore } from "#infra/aws/mirrored-store.ts";
 import { repack } from "#infra/aws/packed-listing.ts";
-import { ParameterShelf } from "#infra/aws/parameter-shelf.ts";
+import { ParameterStore } from "#infra/aws/parameter-store.ts";
 import { secretsManager } from "#infra/aws/secrets.ts";
 import { testMoto } from "#test/support/aws/moto.ts";
 import { testStore } from "#test/support/table.ts";
@@ -41,7 +41,7 @@ async function deployment() {
     });
     const say = (message, fields) => self.logs.push({ message, ...fields });
     const around = { table, clock, log: { warn: say, error: say } };
-    const registry = new ShelvedRegistry(new MirroredShelf(new ParameterShelf(client, prefix), around), around);
+    const registry = new StoredRegistry(new MirroredStore(new ParameterStore(client, prefix), around), around);
     const modes = async () =>
       Object.fromEntries((await registry.clusters()).map(({ name, engines }) => [name, engines.quota.mode]));
     return Object.assign(self, { registry, modes });
@@ -49,7 +49,7 @@ async function deployment() {
   return {
     clock,
     newProcess,
-    shelf: new ParameterShelf(ssm, prefix),
+    store: new ParameterStore(ssm, prefix),
     putByHand: (name, Value) =>
       ssm.send(new PutParameterCommand({ Name: `${prefix}/${name}`, Value, Type: "SecureString", Overwrite: true })),
     stored: async () => (await ssm.send(new GetParametersByPathCommand({ Path: prefix, Recursive: true }))).Parameters,
@@ -57,7 +57,7 @@ async function deployment() {
 }
 
 test("a text of any size up to the limit is stored encrypted, and leaves no part behind", async () => {
-  const { shelf, stored } = await deployment();
+  const { store, stored } = await deployment();
   const noise = (length) => randomBytes(length).toString("base64").slice(0, length);
   for (const [text, parameters] of [
     [noise(30_000), 5],
@@ -65,26 +65,26 @@ test("a text of any size up to the limit is stored encrypted, and leaves no part
     ["{{ braces }}", 2],
     [noise(8192), 1],
   ]) {
-    await shelf.put("kubeconfigs", "prod", text);
-    expect([await shelf.get("kubeconfigs", "prod"), [...(await shelf.list("kubeconfigs"))]]).toEqual([
+    await store.put("kubeconfigs", "prod", text);
+    expect([await store.get("kubeconfigs", "prod"), [...(await store.list("kubeconfigs"))]]).toEqual([
       text,
       [["prod", text]],
     ]);
     expect((await stored()).map(({ Type }) => Type)).toEqual(Array(parameters).fill("SecureString"));
   }
-  await expect(shelf.put("kubeconfigs", "prod", noise(80_000))).rejects.toThrow(/kubeconfigs\/prod is over .* 54 KiB/);
+  await expect(store.put("kubeconfigs", "prod", noise(80_000))).rejects.toThrow(/kubeconfigs\/prod is over .* 54 KiB/);
 
-  await shelf.put("kubeconfigs", "prod", noise(20_000));
-  await shelf.delete("kubeconfigs", "prod");
-  await shelf.delete("kubeconfigs", "prod");
-  expect([await stored(), await shelf.get("kubeconfigs", "prod")]).toEqual([[], undefined]);
+  await store.put("kubeconfigs", "prod", noise(20_000));
+  await store.delete("kubeconfigs", "prod");
+  await store.delete("kubeconfigs", "prod");
+  expect([await stored(), await store.get("kubeconfigs", "prod")]).toEqual([[], undefined]);
 });
 
 test("parts of two writes are never joined", async () => {
-  const { shelf, putByHand } = await deployment();
-  await shelf.put("kubeconfigs", "prod", randomBytes(9000).toString("hex"));
+  const { store, putByHand } = await deployment();
+  await store.put("kubeconfigs", "prod", randomBytes(9000).toString("hex"));
   await putByHand("kubeconfigs/prod/2", "AAAA");
-  await expect(shelf.get("kubeconfigs", "prod")).rejects.toThrow(/do not fit together/);
+  await expect(store.get("kubeconfigs", "prod")).rejects.toThrow(/do not fit together/);
 });
 
 test("another process sees a change within two seconds, and reads nothing while there is none", async () => {
@@ -130,18 +130,18 @@ test("the registry is read while the table is away, and its last clusters while 
 });
 
 test("a cold process reads a large fleet from its packed copy, with what has changed since", async () => {
-  const { newProcess, clock, shelf, putByHand } = await deployment();
+  const { newProcess, clock, store, putByHand } = await deployment();
   const names = Array.from({ length: 101 }, (_, index) => `c${index}`);
   await pLimit(4).map(names, (name) => putByHand(`clusters/${name}`, JSON.stringify(record(name))));
-  await repack(shelf, clock);
+  await repack(store, clock);
   clock.skip(60_000);
   await newProcess().registry.deleteCluster("c0");
 
   const cold = newProcess();
   expect(Object.keys(await cold.modes()).sort()).toEqual(names.slice(1).sort());
   expect(cold.calls).toBe(3);
-  await repack(shelf, clock);
-  expect(await shelf.get("packed", "clusters")).toBeUndefined();
+  await repack(store, clock);
+  expect(await store.get("packed", "clusters")).toBeUndefined();
 });
 
 test("a secret is a flat map, whose versions are staging labels", async () => {

@@ -4,7 +4,7 @@ import { CloudFormationClient, ValidateTemplateCommand } from "@aws-sdk/client-c
 import { SSMClient } from "@aws-sdk/client-ssm";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { hashToken } from "#clusters/tokens.ts";
-import { ParameterShelf } from "#infra/aws/parameter-shelf.ts";
+import { ParameterStore } from "#infra/aws/parameter-store.ts";
 import { testMoto } from "#test/support/aws/moto.ts";
 import { defaultPackage, deployerEnvironment, packageStack } from "#test/support/aws/packaging.ts";
 import { arn, FUNCTIONS, readTemplate } from "#test/support/aws/template.ts";
@@ -92,7 +92,7 @@ test.concurrent("a deploy makes the first operator token, shows it once, and end
   expect(first).toMatch(/export TENDER_URL=https:\/\/api\.example\n[^]*npx tender cluster add .*\n$/);
   const [, token] = /export TENDER_TOKEN=(\S+)/.exec(first);
   expect(await deploy()).toMatch(/^(?![^]*tender_)[^]*token exists already/);
-  const stored = await new ParameterShelf(new SSMClient(moto.options), "/tender/dev").list("tokens");
+  const stored = await new ParameterStore(new SSMClient(moto.options), "/tender/dev").list("tokens");
   expect([...stored.values()].map((text) => JSON.parse(text))).toMatchObject([
     { role: "operator", hash: hashToken(token) },
   ]);

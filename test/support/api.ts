@@ -1,10 +1,10 @@
 import { createServer } from "node:http";
 import { onTestFinished } from "vitest";
-import { ShelvedRegistry } from "#clusters/shelved-registry.ts";
+import { StoredRegistry } from "#clusters/stored-registry.ts";
 import { hashToken } from "#clusters/tokens.ts";
 import { engines as allEngines } from "#engines/index.ts";
 import { api } from "#functions/api.ts";
-import { fileShelf } from "#infra/local/file-shelf.ts";
+import { fileStore } from "#infra/local/file-store.ts";
 import { functionUrls } from "#infra/local/function-urls.ts";
 import { closeServer, listenOnLoopback } from "#infra/local/loopback.ts";
 import { appendAtEnd } from "#journal/entries.ts";
@@ -30,7 +30,7 @@ const TOKENS = {
 export async function testApi({ engines = allEngines, mode = "active", connect, store } = {}) {
   store ??= await testStore();
   const { log, logs } = recordingLog();
-  const registry = new ShelvedRegistry(fileShelf(await tempFolder()), { clock: store.clock, log });
+  const registry = new StoredRegistry(fileStore(await tempFolder()), { clock: store.clock, log });
   const addToken = (name, token) =>
     registry.saveToken({ format: 1, name, hash: hashToken(name), createdAt: 1, ...token }).then(() => name);
   for (const [name, token] of Object.entries(TOKENS)) await addToken(name, token);

@@ -3,12 +3,12 @@ import { HttpError } from "#http/errors.ts";
 import { appendAtEnd } from "#journal/entries.ts";
 import { underLease } from "#journal/lease.ts";
 import type { ModeName } from "#journal/records.ts";
-import { ask } from "#admin/ask.ts";
+import { sendAndWait } from "#admin/requests.ts";
 import { type Scope, scopesOf } from "#runtime/scopes.ts";
 import type { Context } from "../route.ts";
 
 const LEASE_PATIENCE_MS = 8000;
-const ERRAND_PATIENCE_MS = 20_000;
+const ADMIN_TIMEOUT_MS = 20_000;
 const ANSWER_MS = 2000;
 
 /** Refuses a name that is not registered. The record is never from a cache. */
@@ -49,6 +49,6 @@ export async function saveModes({ ports }: Context, record: ClusterRecord, engin
   return scopes;
 }
 
-export function errand({ ports, timeLeft }: Context, scope: Scope, request: Parameters<typeof ask>[2]) {
-  return ask(ports, scope, request, Math.min(ERRAND_PATIENCE_MS, timeLeft() - ANSWER_MS));
+export function adminRequest({ ports, timeLeft }: Context, scope: Scope, request: Parameters<typeof sendAndWait>[2]) {
+  return sendAndWait(ports, scope, request, Math.min(ADMIN_TIMEOUT_MS, timeLeft() - ANSWER_MS));
 }

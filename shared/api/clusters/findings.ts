@@ -3,22 +3,22 @@ import { isHealthy } from "#journal/heartbeat.ts";
 import { groupBy } from "#util/group-by.ts";
 import { compareText } from "#util/json.ts";
 import { formatAge } from "#util/time.ts";
-import type { Finding } from "#admin/protocol.ts";
+import type { Finding } from "#admin/results.ts";
 import { isNeeded, LIST_FAILED, SCOPE_SUBJECT } from "#runtime/watches/refresh.ts";
 import { clusterOf, type Scope } from "#runtime/scopes.ts";
 import { watchId } from "#runtime/watches/watches.ts";
 import type { Confinement } from "../confinement.ts";
 import type { Reading } from "../reading/reader.ts";
 import type { Context } from "../route.ts";
-import { errand } from "./changes.ts";
+import { adminRequest } from "./changes.ts";
 
-/** An incumbent that agrees has made the same write by then. */
+/** An upstream controller that agrees has made the same write by then. */
 const DIVERGED_AFTER_MS = 60_000;
 const MAX_EXAMPLES = 5;
 
 /** The checks that need the cluster. `reconcile` makes them, since they are about its credentials. */
 export async function liveFindings(context: Context, scope: Scope): Promise<Finding[]> {
-  const { findings, problem = "" } = await errand(context, scope, { kind: "inspect" });
+  const { findings, problem = "" } = await adminRequest(context, scope, { kind: "inspect" });
   const remedy = "Check that the queue is delivered and that reconcile can read the cluster's kubeconfig.";
   return findings ?? [{ check: "reachability", status: "failed", message: problem, remedy, barsActive: true }];
 }
@@ -66,14 +66,14 @@ function features({ scope, statusView }: Reading, confinement: Confinement): Fin
   if (!unsupported) return [];
   const check = "features";
   if (unsupported.length === 0) return [{ check, status: "passed", message: "Nothing needs what Tender lacks." }];
-  const incumbent = scope.engine.requirements?.incumbent?.name ?? "its present controller";
+  const upstream = scope.engine.requirements?.upstream?.name ?? "its present controller";
   const byFeature = [...groupBy(unsupported, ({ feature }) => feature)].sort(([a], [b]) => compareText(a, b));
   return byFeature.map(([feature, users]) => {
     return {
       check,
       status: "failed",
       message: `Tender lacks ${feature}, which is needed by ${examples(users, confinement)}.`,
-      remedy: `Change or remove what needs it, or leave this cluster to ${incumbent}.`,
+      remedy: `Change or remove what needs it, or leave this cluster to ${upstream}.`,
       onlyForActive: true,
     };
   });

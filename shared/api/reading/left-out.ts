@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { ShelvedRegistry } from "#clusters/shelved-registry.ts";
+import type { StoredRegistry } from "#clusters/stored-registry.ts";
 import { HttpError } from "#http/errors.ts";
 import { sentence } from "#util/words.ts";
 
@@ -14,13 +14,13 @@ export function leftOutScopes(faults: readonly { message: string }[]): LeftOut {
 }
 
 /** Nothing is missing from an answer about one cluster, since one that cannot be read is refused. */
-export async function leftOutClusters(registry: ShelvedRegistry, { cluster }: { cluster?: string }): Promise<LeftOut> {
+export async function leftOutClusters(registry: StoredRegistry, { cluster }: { cluster?: string }): Promise<LeftOut> {
   const unreadable = cluster === undefined ? await registry.unreadable("clusters") : [];
   return firstFew([...unreadable].map(([name, cause]) => describeRecord(`clusters/${name}`, cause)));
 }
 
 /** So that a record which this release cannot read is not said to be missing. */
-export async function requireReadable(registry: ShelvedRegistry, folder: "clusters" | "tokens", name: string) {
+export async function requireReadable(registry: StoredRegistry, folder: "clusters" | "tokens", name: string) {
   const cause = (await registry.unreadable(folder)).get(name);
   if (cause !== undefined) throw new HttpError(503, describeRecord(`${folder}/${name}`, cause));
 }

@@ -6,11 +6,11 @@ import { HttpError } from "#http/errors.ts";
 import { readHeartbeat } from "#journal/heartbeat.ts";
 import { ModeName } from "#journal/records.ts";
 import { compareText } from "#util/json.ts";
-import { Departure, Finalizers, isReleased } from "#admin/protocol.ts";
+import { Departure, Finalizers, isReleased } from "#admin/results.ts";
 import { validKeys } from "#runtime/ingest/keys.ts";
 import { requestRelist } from "#runtime/reconcile/resync.ts";
 import { scopesOf } from "#runtime/scopes.ts";
-import { changing, errand, saveModes, storedCluster, withMode } from "../clusters/changes.ts";
+import { adminRequest, changing, saveModes, storedCluster, withMode } from "../clusters/changes.ts";
 import { NewCluster, recordFor } from "../clusters/new-cluster.ts";
 import { Name, Paging, pageOf } from "../paging.ts";
 import { BridgeState, bridgeStateOf } from "../reading/freshness.ts";
@@ -91,8 +91,8 @@ export const addCluster = route({
 
       const { name, kubeconfig, readKubeconfig } = input;
       if (isNew && !kubeconfig) throw new HttpError(400, "kubeconfig: a new cluster needs one.");
-      if (kubeconfig) await ports.registry.shelf.put("kubeconfigs", name, kubeconfig);
-      if (readKubeconfig) await ports.registry.shelf.put("read-kubeconfigs", name, readKubeconfig);
+      if (kubeconfig) await ports.registry.store.put("kubeconfigs", name, kubeconfig);
+      if (readKubeconfig) await ports.registry.store.put("read-kubeconfigs", name, readKubeconfig);
       // The journal may be that of an earlier cluster of this name.
       for (const scope of scopesOf(record, ports.engines)) await requestRelist(ports, scope);
       await saveModes(context, record, added);
@@ -157,7 +157,7 @@ export const removeCluster = route({
       const paused = dryRun ? record : withMode(context, record, running, "paused");
       if (!dryRun) await saveModes(context, paused, running);
       const leaving = scopesOf(paused, engines).map(async (scope): Promise<ScopeDeparture> => {
-        const { departure, problem } = await errand(context, scope, { kind: "leave", finalizers, dryRun });
+        const { departure, problem } = await adminRequest(context, scope, { kind: "leave", finalizers, dryRun });
         return { scope: scope.id, ...departure, problem };
       });
       const scopes = await Promise.all(leaving);

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { ModeName } from "#journal/records.ts";
 import type { Scope } from "#runtime/scopes.ts";
-import { changing, errand, saveModes, storedCluster, withMode } from "../clusters/changes.ts";
+import { adminRequest, changing, saveModes, storedCluster, withMode } from "../clusters/changes.ts";
 import { liveFindings, whyNotServed } from "../clusters/findings.ts";
 import { Name } from "../paging.ts";
 import { type Context, route } from "../route.ts";
@@ -45,7 +45,8 @@ export const mode = route({
     });
     const changed = scopes.map(async (scope) => {
       const { name, webhooks } = scope.engine;
-      const report = webhooks && input.mode !== "paused" ? await errand(context, scope, { kind: "webhooks" }) : {};
+      const report =
+        webhooks && input.mode !== "paused" ? await adminRequest(context, scope, { kind: "webhooks" }) : {};
       const was = old.engines[name]?.mode ?? input.mode;
       return { scope: scope.id, was, mode: input.mode, webhookProblem: report.problem };
     });

@@ -49,7 +49,7 @@ export const createToken = route({
     const { registry, clock } = context.ports;
     if (namespaces && role !== "viewer") throw new HttpError(400, "Only a viewer can be confined to namespaces.");
     return changing(context, ALL_TOKENS, async () => {
-      if ((await registry.shelf.get("tokens", name)) !== undefined) {
+      if ((await registry.store.get("tokens", name)) !== undefined) {
         throw new HttpError(409, `There is a token named ${name} already. Choose another name, or revoke that one.`);
       }
       if ((await registry.tokens()).length >= MAX_TOKENS) {

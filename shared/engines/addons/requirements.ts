@@ -21,7 +21,7 @@ export const requirements: Requirements<Settings> = {
     // Where owner references are policed, an installation may block its add-on's deletion only with this.
     { group: GROUP, resources: ["clustermanagementaddons/finalizers"], verbs: ["update"], optional: true },
   ],
-  incumbent: {
+  upstream: {
     name: "Open Cluster Management's add-on manager",
     // Its Lease is named after its command, and that name is too common to look for everywhere.
     leases: [{ name: "manager-lock", namespace: "open-cluster-management-hub" }],

@@ -45,7 +45,7 @@ export const requirements: Requirements<Settings> = {
     { group: "", resources: ["events"], verbs: ["create", "get", "patch"], optional: true },
   ],
   finalizer: { name: FINALIZER, on: [{ group: GROUP, resources: GUARDED }] },
-  incumbent: { name: "Kueue", leases: [{ name: `c1f6bfd2.${GROUP}` }], serves: { group: GROUP, mark: "kueue" } },
+  upstream: { name: "Kueue", leases: [{ name: `c1f6bfd2.${GROUP}` }], serves: { group: GROUP, mark: "kueue" } },
   unsupported,
 };
 

@@ -17,7 +17,7 @@ export const requirements: Requirements = {
   ],
   hubNamespace: namespaceOf,
   finalizer: { name: FINALIZER, on: [works] },
-  incumbent: {
+  upstream: {
     name: "KubeFleet's member agent",
     // It keeps both on the member.
     leases: [{ name: "136224848560.hub.fleet.azure.com" }, { name: "136224848560.member.fleet.azure.com" }],

@@ -5,20 +5,20 @@ import { Dispatch } from "#runtime/writes/dispatch.ts";
 import { followRegisteredMode, modeInForce } from "#runtime/mode.ts";
 import { blindNote, ERROR_REASONS, journalNotes, unreadableNotes } from "./notes.ts";
 import { KINDS_NOT_SERVED, refresh, SCOPE_SUBJECT } from "#runtime/watches/refresh.ts";
-import type { Run } from "./run.ts";
+import type { ReconcileRun } from "./run.ts";
 import { nextTaskAt } from "#runtime/tasks/tasks.ts";
 import { factsOf, viewOf } from "./view.ts";
 import { publishedForm } from "#runtime/watches/watches.ts";
 import { followSummary } from "#runtime/webhooks/follow-summary.ts";
 
-export interface Passed {
+export interface PassResult {
   /** The snapshot revision that the pass acted on. Another one calls for another pass. */
   revision: string;
   wakeAt?: number;
 }
 
 /** Relists what has a gap, decides, and starts the fences, claims, writes and tasks that follow. */
-export async function pass(run: Run): Promise<Passed> {
+export async function pass(run: ReconcileRun): Promise<PassResult> {
   const { journal, ports, scope } = run;
   const confirmAt = await followRegisteredMode(run);
   const refreshed = await refresh(run);
@@ -67,7 +67,7 @@ export async function pass(run: Run): Promise<Passed> {
 }
 
 /** Answers with when to try again, if a write is backing off. */
-async function writeWhileUnserved(run: Run, turn: string): Promise<number | undefined> {
+async function writeWhileUnserved(run: ReconcileRun, turn: string): Promise<number | undefined> {
   const { engine } = run.scope;
   const facts = factsOf(run.journal.snapshot, run.scope);
   const writes = engine.whileUnserved?.(facts) ?? [];
@@ -77,7 +77,7 @@ async function writeWhileUnserved(run: Run, turn: string): Promise<number | unde
   return dispatch.wakeAt;
 }
 
-async function recordNotes({ journal, ports, scope }: Run, notes: Note[]): Promise<void> {
+async function recordNotes({ journal, ports, scope }: ReconcileRun, notes: Note[]): Promise<void> {
   for (const record of await journalNotes(journal, notes)) {
     if (record.type !== "note" || !(record.subject === SCOPE_SUBJECT || ERROR_REASONS.has(record.reason))) continue;
     ports.log.warn(record.message, { scope: scope.id, subject: record.subject, reason: record.reason });

@@ -1,11 +1,11 @@
 import { acquireLease, ensureTimer } from "#journal/lease.ts";
 import { messageOf } from "#util/errors.ts";
-import { isGenuine } from "#admin/ask.ts";
-import { runErrand } from "#admin/run.ts";
+import { isGenuine } from "#admin/requests.ts";
+import { runAdminRequest } from "#admin/handle.ts";
 import type { ReconcilePorts, Wake } from "#runtime/ports.ts";
 import { findScope, type Scope } from "#runtime/scopes.ts";
-import { hasTime, workShift } from "./shift.ts";
-import { type Rest, WarmScopes } from "./warm.ts";
+import { hasTime, workShift } from "./loop.ts";
+import { type Rest, WarmScopes } from "./scope-cache.ts";
 
 const RETRY_MS = 10_000;
 const COMPACT_UNTIL_MS = 8000;
@@ -27,7 +27,7 @@ export class Reconciler {
     if (!scope) return this.#ports.log.warn("Dropped a wake for a scope that is not registered", { scope: wake.scope });
     if (wake.errand) {
       if (await isGenuine(this.#ports.table, scope, wake.errand))
-        return runErrand(this.#ports, scope, wake.errand, timeLeft);
+        return runAdminRequest(this.#ports, scope, wake.errand, timeLeft);
       return this.#ports.log.warn("Dropped an errand that the API did not ask for", { scope: scope.id });
     }
 

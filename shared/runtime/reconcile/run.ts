@@ -5,15 +5,15 @@ import type { Journal } from "#journal/journal.ts";
 import type { Mode } from "#journal/records.ts";
 import type { StoredSummary } from "#journal/summary.ts";
 import type { Bridges } from "#runtime/watches/bridges.ts";
-import type { Link } from "#runtime/tasks/cluster-io.ts";
+import type { Clientset } from "#runtime/tasks/cluster-io.ts";
 import type { Executor } from "#runtime/writes/executor.ts";
 import type { InFlight } from "#runtime/writes/in-flight.ts";
-import type { LagRation } from "#runtime/writes/lagging.ts";
+import type { LowPriorityLimiter } from "#runtime/writes/low-priority.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
 import type { Scope } from "#runtime/scopes.ts";
 
 /** What the passes of one invocation share, while it holds a scope's lease. */
-export interface Run {
+export interface ReconcileRun {
   ports: ReconcilePorts;
   scope: Scope;
   /** As the last pass read it, which may be later than the scope's. */
@@ -24,10 +24,10 @@ export interface Run {
   discovery: Discovery;
   executor: Executor;
   /** To other clusters, or with other credentials, as tasks have asked for them. */
-  links: Map<string, Link>;
+  clientsets: Map<string, Clientset>;
   bundles: BundleReader;
   inFlight: InFlight;
-  ration: LagRation;
+  lowPriority: LowPriorityLimiter;
   /** False once the invocation is winding down, or has lost the lease. */
   mayStart: () => boolean;
   /** Aborts when the invocation is out of time. */

@@ -5,20 +5,25 @@ import type { SecretStore } from "#clusters/secrets.ts";
 import type { ClusterIo, Io } from "#contract/engine.ts";
 import type { Clock } from "#journal/store.ts";
 import { messageOf } from "#util/errors.ts";
-import { EventRecorder, EventAllowance } from "#runtime/writes/events.ts";
+import { EventRecorder, EventRateLimiter } from "#runtime/writes/events.ts";
 import { Executor } from "#runtime/writes/executor.ts";
 
 /** One set of credentials on one cluster. */
-export interface Link {
+export interface Clientset {
   apiFor: ApiFor;
   discovery: Discovery;
   executor: Executor;
   signal: AbortSignal;
 }
 
-export function openLink(api: ClusterApi, clock: Clock, signal: AbortSignal): Link {
+export function newClientset(api: ClusterApi, clock: Clock, signal: AbortSignal): Clientset {
   const apiFor = () => api;
-  const executor = new Executor(apiFor, clock, signal, new EventRecorder(apiFor, clock, signal, new EventAllowance()));
+  const executor = new Executor(
+    apiFor,
+    clock,
+    signal,
+    new EventRecorder(apiFor, clock, signal, new EventRateLimiter()),
+  );
   return { apiFor, discovery: new Discovery(api, signal), executor, signal };
 }
 
@@ -27,7 +32,7 @@ export function withToken(api: ClusterApi, token: string): ClusterApi {
 }
 
 /** All that a task can do on a cluster without changing it. */
-export function readsOn({ apiFor, discovery, executor, signal }: Link): Omit<ClusterIo, "write"> {
+export function readsOn({ apiFor, discovery, executor, signal }: Clientset): Omit<ClusterIo, "write"> {
   return {
     discover: (kind) => discovery.find(kind),
     discoverAll: () => discovery.all(),

@@ -15,11 +15,11 @@ import { messageOf } from "#util/errors.ts";
 import { digest } from "#util/json.ts";
 import { describeObject } from "#kube/object.ts";
 import { earliest } from "#toolkit/timing.ts";
-import { type Link, openLink, readsOn, secretsIn, withToken } from "./cluster-io.ts";
+import { type Clientset, newClientset, readsOn, secretsIn, withToken } from "./cluster-io.ts";
 import { storedResult } from "./progress.ts";
 import { confinedReads } from "./foreign-reads.ts";
 import { taskNoteChanges } from "#runtime/reconcile/notes.ts";
-import type { Run } from "#runtime/reconcile/run.ts";
+import type { ReconcileRun } from "#runtime/reconcile/run.ts";
 
 export function taskSubject({ key }: Task): string {
   return `Task/${key}`;
@@ -49,7 +49,12 @@ class EndedAtWrite extends Error {
 }
 
 /** A task that throws fails alone. It keeps what it left before, and backs off. */
-export async function runTask(run: Run, watches: Watch[], task: Task, mode: ModeName): Promise<JournalRecord[]> {
+export async function runTask(
+  run: ReconcileRun,
+  watches: Watch[],
+  task: Task,
+  mode: ModeName,
+): Promise<JournalRecord[]> {
   const records: JournalRecord[] = [];
   const left = () => run.journal.snapshot.tasks.get(task.key);
   let result: TaskState | undefined;
@@ -69,13 +74,13 @@ export async function runTask(run: Run, watches: Watch[], task: Task, mode: Mode
   ];
 }
 
-function ioFor(run: Run, watches: Watch[], { key }: Task, mode: ModeName, records: JournalRecord[]): Io {
+function ioFor(run: ReconcileRun, watches: Watch[], { key }: Task, mode: ModeName, records: JournalRecord[]): Io {
   const { journal, ports, scope, mayStart } = run;
-  const ownCluster = (link: Link): ClusterIo => ({
-    ...readsOn(link),
+  const ownCluster = (clientset: Clientset): ClusterIo => ({
+    ...readsOn(clientset),
     async write(write) {
       if (mode !== "active") throw new EndedAtWrite(write);
-      const { answer, outcome, changes } = await link.executor.write(write, watches);
+      const { answer, outcome, changes } = await clientset.executor.write(write, watches);
       records.push(...changes, { ...outcome, task: key });
       return answer;
     },
@@ -102,24 +107,25 @@ function ioFor(run: Run, watches: Watch[], { key }: Task, mode: ModeName, record
     async reach(cluster, token) {
       const confine = confinedReads(scope, opened.values(), cluster);
       if (cluster !== scope.cluster && !confine) return forbidden(`no bundle has ${scope.id} read cluster ${cluster}`);
-      const link = await linkTo(run, cluster, token).catch(messageOf);
-      if (typeof link === "string") return forbidden(link);
-      return { ok: true, value: confine ? confine(readsOn(link)) : ownCluster(link) };
+      const clientset = await clientsetFor(run, cluster, token).catch(messageOf);
+      if (typeof clientset === "string") return forbidden(clientset);
+      return { ok: true, value: confine ? confine(readsOn(clientset)) : ownCluster(clientset) };
     },
   };
 }
 
-async function linkTo(run: Run, cluster: string, token: string | undefined): Promise<Link> {
-  const { ports, scope, links, signal } = run;
+async function clientsetFor(run: ReconcileRun, cluster: string, token: string | undefined): Promise<Clientset> {
+  const { ports, scope, clientsets, signal } = run;
   if (cluster === scope.cluster && token === undefined) return run;
   const record = (await ports.registry.clusters(cluster)).find(({ name }) => name === cluster);
   const { name: engine } = scope.engine;
   if (!record?.engines[engine]) throw new Error(`cluster ${cluster} is not registered for the ${engine} engine`);
   const api = await ports.connect(cluster);
   const key = digest([cluster, token]);
-  const link = links.get(key) ?? openLink(token === undefined ? api : withToken(api, token), ports.clock, signal);
-  links.set(key, link);
-  return link;
+  const clientset =
+    clientsets.get(key) ?? newClientset(token === undefined ? api : withToken(api, token), ports.clock, signal);
+  clientsets.set(key, clientset);
+  return clientset;
 }
 
 function forbidden(message: string): Refusal {

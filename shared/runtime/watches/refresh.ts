@@ -7,7 +7,7 @@ import { earliest } from "#toolkit/timing.ts";
 import { isWaiting, nextAttemptAt } from "#runtime/writes/backoff.ts";
 import { isRunning, readBridges } from "./bridges.ts";
 import { relist } from "./relist.ts";
-import type { Run } from "#runtime/reconcile/run.ts";
+import type { ReconcileRun } from "#runtime/reconcile/run.ts";
 import { clusterOf, type Scope } from "#runtime/scopes.ts";
 import { factsOf, listSubject } from "#runtime/reconcile/view.ts";
 import { publishedForm, watchId } from "./watches.ts";
@@ -24,7 +24,7 @@ const MAX_RETRY_MS = 60_000;
 type Refreshed = { wakeAt?: number } & ({ watches: Watch[] } | { waiting: Note | undefined });
 
 /** Brings the snapshot's watches in line with the engine's wishes, and lists those that need it. */
-export async function refresh(run: Run): Promise<Refreshed> {
+export async function refresh(run: ReconcileRun): Promise<Refreshed> {
   const now = run.ports.clock.now();
   const watches = wantedWatches(run);
   await declare(run, watches);
@@ -60,16 +60,16 @@ export function isNeeded(watch: Watch): boolean {
   return watch.follows === undefined;
 }
 
-function wantedWatches({ scope, journal }: Run): Watch[] {
+function wantedWatches({ scope, journal }: ReconcileRun): Watch[] {
   return scope.engine.watches(factsOf(journal.snapshot, scope));
 }
 
-function stateOf({ journal }: Run, watch: Watch): WatchState | undefined {
+function stateOf({ journal }: ReconcileRun, watch: Watch): WatchState | undefined {
   return journal.snapshot.watches.get(watchId(watch));
 }
 
 /** Journals the watches, then publishes them, both before any list: from then on ingest keeps their events. */
-async function declare(run: Run, watches: Watch[]): Promise<void> {
+async function declare(run: ReconcileRun, watches: Watch[]): Promise<void> {
   const { journal, ports, scope, summary } = run;
   const ids = watches.map(watchId);
   const records: JournalRecord[] = [];
@@ -83,7 +83,7 @@ async function declare(run: Run, watches: Watch[]): Promise<void> {
   run.summary = await publishSummary(ports.table, scope.id, summary, next);
 }
 
-function needsList(run: Run, watch: Watch, now: number): boolean {
+function needsList(run: ReconcileRun, watch: Watch, now: number): boolean {
   const state = stateOf(run, watch);
   return !state?.list?.closed || state.gap !== undefined || (pollAt(run, watch) ?? Infinity) <= now;
 }
@@ -92,7 +92,7 @@ function needsList(run: Run, watch: Watch, now: number): boolean {
  * Lists a watch that follows objects beside the passes, so that one which fails or hangs delays nothing. Failures back
  * off, and so does standing in for a bridge that cannot watch the kind. Answers with when its next list is due.
  */
-function listAside(run: Run, watch: Watch, now: number): number | undefined {
+function listAside(run: ReconcileRun, watch: Watch, now: number): number | undefined {
   const subject = listSubject(watch);
   const state = stateOf(run, watch);
   const wantedAt = state?.list?.closed && !state.gap ? pollAt(run, watch) : 0;
@@ -111,18 +111,22 @@ function listAside(run: Run, watch: Watch, now: number): number | undefined {
 }
 
 /** A bridge hears of a new watch only with its next heartbeat. Until then, lists stand in for the events. */
-function pollAt(run: Run, watch: Watch): number | undefined {
+function pollAt(run: ReconcileRun, watch: Watch): number | undefined {
   const list = stateOf(run, watch)?.list;
   return list && isAwaitingBridge(run, watch)
     ? believed(list.at, run.ports.clock.now()) + UNWATCHED_RELIST_MS
     : undefined;
 }
 
-function isAwaitingBridge(run: Run, watch: Watch): boolean {
+function isAwaitingBridge(run: ReconcileRun, watch: Watch): boolean {
   return isRunning(run, watch) === false && stateOf(run, watch)?.list?.served !== false;
 }
 
-async function listFailed({ ports, journal, scope }: Run, { resource }: Watch, refusal: Refusal): Promise<Refreshed> {
+async function listFailed(
+  { ports, journal, scope }: ReconcileRun,
+  { resource }: Watch,
+  refusal: Refusal,
+): Promise<Refreshed> {
   const { message: failure, retryAfterMs } = refusal;
   // Any event tries again, since it suggests that the cluster is back, unless the server has asked for a pause.
   if (retryAfterMs)

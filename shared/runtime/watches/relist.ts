@@ -7,7 +7,7 @@ import type { Change, JournalRecord, ListOpened } from "#journal/records.ts";
 import type { WatchState } from "#journal/snapshot.ts";
 import { isRunning } from "./bridges.ts";
 import { changeOf } from "./facts.ts";
-import type { Run } from "#runtime/reconcile/run.ts";
+import type { ReconcileRun } from "#runtime/reconcile/run.ts";
 import { isFollowed, publishedForm, watchId } from "./watches.ts";
 
 interface Listing {
@@ -16,7 +16,7 @@ interface Listing {
 }
 
 /** Lists the watches and journals how they differ from the snapshot. Answers with those that could not be listed. */
-export async function relist(run: Run, watches: Watch[]): Promise<Map<Watch, Refusal>> {
+export async function relist(run: ReconcileRun, watches: Watch[]): Promise<Map<Watch, Refusal>> {
   const { journal } = run;
   const listings: Listing[] = [];
   const refusals = new Map<Watch, Refusal>();
@@ -35,7 +35,7 @@ export async function relist(run: Run, watches: Watch[]): Promise<Map<Watch, Ref
   return refusals;
 }
 
-async function list(run: Run, watch: Watch): Promise<Listing | Refusal> {
+async function list(run: ReconcileRun, watch: Watch): Promise<Listing | Refusal> {
   const id = watchId(watch);
   const header = { type: "list-opened" as const, watch: id, list: randomUUID(), began: run.journal.snapshot.seq };
   const reduce = (object: LiveObject) => changeOf(id, watch.schema, object);

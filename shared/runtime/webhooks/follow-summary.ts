@@ -1,12 +1,12 @@
 import type { StoredSummary } from "#journal/summary.ts";
 import { digest } from "#util/json.ts";
-import type { Run } from "#runtime/reconcile/run.ts";
+import type { ReconcileRun } from "#runtime/reconcile/run.ts";
 
 /** A failed registration is tried again this often, and after that at each resync. */
 const RETRIES = 5;
 
 /** Has the webhooks registered again if the summary that a pass has just published changes their entries. */
-export async function followSummary({ ports, scope, settings, summary }: Run, old: StoredSummary | undefined) {
+export async function followSummary({ ports, scope, settings, summary }: ReconcileRun, old: StoredSummary | undefined) {
   const {
     engine,
     registeredMode: { mode, since },

@@ -9,7 +9,7 @@ import type { Ports } from "#runtime/ports.ts";
 import { allScopes, settingsOf } from "#runtime/scopes.ts";
 
 /** Short enough that the verdict still beats the API server's own timeout. */
-const SUMMARY_PATIENCE_MS = 3000;
+const SUMMARY_TIMEOUT_MS = 3000;
 
 export interface Route {
   engine: Engine;
@@ -34,7 +34,7 @@ export async function review(ports: Ports, route: Route, request: AdmissionReque
 /** Never cached: whoever has seen a status that a pass wrote must meet that pass's summary. */
 async function currentSummary({ table, clock, log }: Ports, scope: string): Promise<Json | undefined> {
   try {
-    return (await inTime(clock, SUMMARY_PATIENCE_MS, "the table", () => readSummary(table, scope)))?.engine;
+    return (await inTime(clock, SUMMARY_TIMEOUT_MS, "the table", () => readSummary(table, scope)))?.engine;
   } catch (error) {
     log.warn("A review goes ahead without the summary, so defaults may be missed", { scope, cause: messageOf(error) });
     return undefined;

@@ -4,13 +4,18 @@ import type { ClaimWrite, Update, Watch } from "#contract/engine.ts";
 import type { Claim, JournalRecord } from "#journal/records.ts";
 import { claimKey, sourceOf } from "#journal/snapshot.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
-import type { Run } from "#runtime/reconcile/run.ts";
+import type { ReconcileRun } from "#runtime/reconcile/run.ts";
 import { covers, watchId } from "#runtime/watches/watches.ts";
 
 const FENCE_ANNOTATION = "tender.dev/fence";
 
 /** Journals the claims, and sends each that got in, once. `turn` is that of the snapshot they were decided on. */
-export async function sendClaims(run: Run, watches: Watch[], writes: ClaimWrite[], turn: string): Promise<void> {
+export async function sendClaims(
+  run: ReconcileRun,
+  watches: Watch[],
+  writes: ClaimWrite[],
+  turn: string,
+): Promise<void> {
   const { journal, inFlight } = run;
   const drafts = writes.map((write) => ({ write, claim: claimFor(write, watches) }));
   await journal.appendClaims(
@@ -32,7 +37,7 @@ function claimFor({ resource, target, reason, spends }: ClaimWrite, watches: Wat
   return { type: "claim", id: randomUUID(), watch: watchId(watch), target: version, subject, reason, spends };
 }
 
-async function attempt(run: Run, watches: Watch[], write: ClaimWrite, claim: Claim): Promise<JournalRecord[]> {
+async function attempt(run: ReconcileRun, watches: Watch[], write: ClaimWrite, claim: Claim): Promise<JournalRecord[]> {
   const { answer, outcome, changes } = await run.executor.write(write, watches);
   if (answer.ok || !wasRefused(answer)) return [...changes, outcome];
   return [

@@ -16,10 +16,10 @@ import { describeObject, objectKey } from "#kube/object.ts";
 import { earliest } from "#toolkit/timing.ts";
 import { isWaiting, nextAttemptAt } from "./backoff.ts";
 import { fenceFor, sendClaims } from "./claims.ts";
-import { mayLag } from "./lagging.ts";
+import { isLowPriority } from "./low-priority.ts";
 import { modeInForce } from "#runtime/mode.ts";
 import { writeHash } from "./requests.ts";
-import type { Run } from "#runtime/reconcile/run.ts";
+import type { ReconcileRun } from "#runtime/reconcile/run.ts";
 import { runTask, taskHash, taskSubject, wantedNote } from "#runtime/tasks/tasks.ts";
 import { objectsOf } from "#runtime/reconcile/view.ts";
 import { covers } from "#runtime/watches/watches.ts";
@@ -28,11 +28,11 @@ import { covers } from "#runtime/watches/watches.ts";
 export class Dispatch {
   readonly notes: Note[] = [];
   wakeAt: number | undefined;
-  readonly #run: Run;
+  readonly #run: ReconcileRun;
   readonly #watches: Watch[];
   readonly #mode: ModeName;
 
-  constructor(run: Run, watches: Watch[], mode: ModeName) {
+  constructor(run: ReconcileRun, watches: Watch[], mode: ModeName) {
     this.#run = run;
     this.#watches = watches;
     this.#mode = mode;
@@ -49,8 +49,8 @@ export class Dispatch {
       // Appending the claims can bring news of another mode.
       if (modeInForce(this.#run.registeredMode, this.#run.journal.snapshot.mode).mode !== "active") return;
       const due = wanted.filter((write) => !isClaim(write) && this.#isWriteDue(write));
-      this.#writeAll(due.filter((write) => !mayLag(write)));
-      this.#writeRationed(due.filter(mayLag));
+      this.#writeAll(due.filter((write) => !isLowPriority(write)));
+      this.#writeRationed(due.filter(isLowPriority));
     } else {
       for (const write of wanted) this.notes.push(wantedNote(write));
     }
@@ -58,7 +58,7 @@ export class Dispatch {
   }
 
   #writeRationed(writes: Write[]): void {
-    const { allowed, wakeAt } = this.#run.ration.allow(this.#run, writes);
+    const { allowed, wakeAt } = this.#run.lowPriority.allow(this.#run, writes);
     this.wakeAt = earliest([this.wakeAt, wakeAt]);
     this.#writeAll(allowed);
   }
@@ -86,7 +86,7 @@ export class Dispatch {
   #writeAll(writes: Write[]): void {
     const { inFlight, executor } = this.#run;
     // Nothing waits for a lagging write, so it gives its namespace no right of way.
-    const namespaceOf = (write: Write) => (mayLag(write) ? undefined : write.target.namespace);
+    const namespaceOf = (write: Write) => (isLowPriority(write) ? undefined : write.target.namespace);
     for (const write of inFlight.choose("writes", writes, namespaceOf)) {
       const subject = describeObject(write.resource, write.target);
       if (inFlight.isBusy(subject)) continue;

@@ -42,7 +42,7 @@ class TokenBucket {
  * How many Events a scope may send. One namespace gets half at most, so that a flood leaves some for the others. It
  * outlives a shift, or each wake would bring a new burst.
  */
-export class EventAllowance {
+export class EventRateLimiter {
   readonly #all = new TokenBucket(2);
   /** Only those that are not full. */
   readonly #namespaces = new Map<string | undefined, TokenBucket>();
@@ -58,32 +58,32 @@ export class EventAllowance {
   }
 }
 
-/** Sends Kubernetes Events in a lane of their own. One that is refused, late or beyond the allowance is dropped. */
+/** Sends Kubernetes Events in a limit of their own. One that is refused, late or beyond the eventLimiter is dropped. */
 export class EventRecorder {
   readonly #apiFor: ApiFor;
   readonly #clock: Clock;
   readonly #signal: AbortSignal;
-  readonly #allowance: EventAllowance;
-  readonly #lane = pLimit(CONCURRENCY);
+  readonly #eventLimiter: EventRateLimiter;
+  readonly #limit = pLimit(CONCURRENCY);
   readonly #unsent = new Set<Promise<unknown>>();
   /** By name, the last one under way. A repeat waits for it, or both would write the same count. */
   readonly #latest = new Map<string, Promise<unknown>>();
 
-  constructor(apiFor: ApiFor, clock: Clock, signal: AbortSignal, allowance: EventAllowance) {
+  constructor(apiFor: ApiFor, clock: Clock, signal: AbortSignal, eventLimiter: EventRateLimiter) {
     this.#apiFor = apiFor;
     this.#clock = clock;
     this.#signal = signal;
-    this.#allowance = allowance;
+    this.#eventLimiter = eventLimiter;
   }
 
-  announce(write: Write): void {
+  record(write: Write): void {
     const now = this.#clock.now();
     for (const event of write.events ?? []) {
-      if (this.#unsent.size >= 2 * BURST || !this.#allowance.take(write.target.namespace, now)) return;
+      if (this.#unsent.size >= 2 * BURST || !this.#eventLimiter.take(write.target.namespace, now)) return;
       const body = bodyOf(event, write, now);
       const { name } = body.metadata;
       const earlier = this.#latest.get(name);
-      const sent: Promise<unknown> = this.#lane(async () => {
+      const sent: Promise<unknown> = this.#limit(async () => {
         await earlier;
         await this.#send(this.#apiFor((event.about ?? write).resource), body);
       })

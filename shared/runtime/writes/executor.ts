@@ -29,8 +29,8 @@ export class Executor {
   readonly #clock: Clock;
   readonly #signal: AbortSignal;
   readonly #recorder: EventRecorder;
-  /** Claims have their own lane, so that a backlog of status writes holds up no admission. */
-  readonly #lanes: Record<"claims" | "others" | "reads", SharedLimit>;
+  /** Claims have their own pool, so that a backlog of status writes holds up no admission. */
+  readonly #pools: Record<"claims" | "others" | "reads", SharedLimit>;
   #pausedUntil = 0;
 
   constructor(
@@ -38,10 +38,10 @@ export class Executor {
     clock: Clock,
     signal: AbortSignal,
     recorder: EventRecorder,
-    mustGiveWay = (_namespace: Namespace) => false,
+    mustYield = (_namespace: Namespace) => false,
   ) {
-    const lane = () => new SharedLimit(CONCURRENCY, mustGiveWay);
-    this.#lanes = { claims: lane(), others: lane(), reads: lane() };
+    const pool = () => new SharedLimit(CONCURRENCY, mustYield);
+    this.#pools = { claims: pool(), others: pool(), reads: pool() };
     this.#apiFor = apiFor;
     this.#clock = clock;
     this.#signal = signal;
@@ -49,10 +49,10 @@ export class Executor {
   }
 
   write(write: Write, watches: readonly Watch[]): Promise<Sent> {
-    return this.#lanes[isClaim(write) ? "claims" : "others"].run(write.target.namespace, async () => {
+    return this.#pools[isClaim(write) ? "claims" : "others"].run(write.target.namespace, async () => {
       const reply = await this.#send(write.resource, requestFor(write));
       const answer = answerOf(reply, write);
-      if (answer.ok) this.#recorder.announce(write);
+      if (answer.ok) this.#recorder.record(write);
       const outcome: Outcome = {
         type: "outcome",
         subject: describeObject(write.resource, write.target),
@@ -72,14 +72,14 @@ export class Executor {
     // The options in a DELETE's body replace those in its query.
     const body = write.verb === "delete" ? { ...(request.body as object), dryRun: ["All"] } : request.body;
     const dry = { ...request, body, query: { ...request.query, dryRun: "All" } };
-    return this.#lanes.others.run(write.target.namespace, async () =>
+    return this.#pools.others.run(write.target.namespace, async () =>
       answerOf(await this.#send(write.resource, dry), write),
     );
   }
 
   read(resource: Resource, name: ObjectName): Promise<Answer> {
     const request: ApiRequest = { method: "GET", path: pathOf(resource, name) };
-    return this.#lanes.reads.run(name.namespace, async () => {
+    return this.#pools.reads.run(name.namespace, async () => {
       const reply = await this.#send(resource, request);
       // It may have been cut short, and a task would copy it elsewhere as if it were whole.
       return isTooDeep(reply.body) ? { ok: false, status: 422, message: TOO_DEEP } : answerOf(reply, { resource });

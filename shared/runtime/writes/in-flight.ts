@@ -2,36 +2,36 @@ import type { JournalRecord } from "#journal/records.ts";
 import type { Clock } from "#journal/store.ts";
 import { type Namespace, Shares } from "./shares.ts";
 
-type Lane = "claims" | "writes" | "tasks";
+type Pool = "claims" | "writes" | "tasks";
 
 /** With this many done, the next slice is decided while the rest of this one keeps the API server busy. */
-const WORTH_A_PASS = 400;
+const FINISHED_PER_PASS = 400;
 
 /** About what a Job's next step takes to be decided. */
-const GIVE_WAY_MS = 1000;
+const YIELD_MS = 1000;
 
 /** Writes and tasks run while later passes decide, so that one slow object delays only itself. */
 export class InFlight {
   readonly #busy = new Set<string>();
   /** A plan is taken in slices, so that what is sent was decided moments ago. */
-  readonly #lanes: Record<Lane, Shares> = { claims: new Shares(500), writes: new Shares(200), tasks: new Shares(50) };
+  readonly #pools: Record<Pool, Shares> = { claims: new Shares(500), writes: new Shares(200), tasks: new Shares(50) };
   #finished: { subject: string; result: PromiseSettledResult<JournalRecord[]> }[] = [];
   /** The namespaces in which something has ended or changed since the last pass began. */
   readonly #changed = new Set<string>();
   #onEnough = () => {};
   readonly #clock: Clock;
   /** The last start or end of work in a namespace that does not flood, beside one that does. */
-  #lastCalm: { namespace: string; at: number } | undefined;
+  #lastOtherWork: { namespace: string; at: number } | undefined;
 
   constructor(clock: Clock) {
     this.#clock = clock;
   }
 
   /** A flood keeps the API server and this process busy, so it slows down while another namespace has work. */
-  readonly mustGiveWay = (namespace: Namespace): boolean => {
-    const calm = this.#lastCalm;
-    if (!calm || calm.namespace === namespace || !this.#floods(namespace)) return false;
-    return this.#clock.now() - calm.at < GIVE_WAY_MS;
+  readonly mustYield = (namespace: Namespace): boolean => {
+    const other = this.#lastOtherWork;
+    if (!other || other.namespace === namespace || !this.#floods(namespace)) return false;
+    return this.#clock.now() - other.at < YIELD_MS;
   };
 
   /** A subject stays busy until its records are collected, so nothing is decided for it from the older state. */
@@ -48,36 +48,36 @@ export class InFlight {
   }
 
   get isFlooded(): boolean {
-    return Object.values(this.#lanes).some((lane) => lane.isFlooded);
+    return Object.values(this.#pools).some((pool) => pool.isFlooded);
   }
 
-  count(lane: Lane): number {
-    return this.#lanes[lane].total;
+  count(pool: Pool): number {
+    return this.#pools[pool].total;
   }
 
-  /** Those that have room in the lane, with namespaces taking turns. */
-  choose<T>(lane: Lane, items: readonly T[], namespaceOf: (item: T) => Namespace): T[] {
-    return this.#lanes[lane].choose(items, namespaceOf);
+  /** Those that have room in the pool, with namespaces taking turns. */
+  choose<T>(pool: Pool, items: readonly T[], namespaceOf: (item: T) => Namespace): T[] {
+    return this.#pools[pool].choose(items, namespaceOf);
   }
 
-  hasRoom(lane: Lane, namespace: Namespace): boolean {
-    return this.#lanes[lane].hasRoomFor(namespace);
+  hasRoom(pool: Pool, namespace: Namespace): boolean {
+    return this.#pools[pool].hasRoomFor(namespace);
   }
 
-  start(lane: Lane, subject: string, work: Promise<JournalRecord[]>, namespace?: string): void {
+  start(pool: Pool, subject: string, work: Promise<JournalRecord[]>, namespace?: string): void {
     this.#busy.add(subject);
-    this.#lanes[lane].add(namespace, 1);
-    this.#noteWork(namespace);
+    this.#pools[pool].add(namespace, 1);
+    this.#markWork(namespace);
     void Promise.allSettled([work]).then(([result]) => {
-      this.#lanes[lane].add(namespace, -1);
+      this.#pools[pool].add(namespace, -1);
       this.#finished.push({ subject, result });
-      this.#noteWork(namespace);
-      this.noteChange(namespace);
+      this.#markWork(namespace);
+      this.markChanged(namespace);
       if (this.#hasEnough) this.#onEnough();
     });
   }
 
-  noteChange(namespace: Namespace): void {
+  markChanged(namespace: Namespace): void {
     if (namespace !== undefined) this.#changed.add(namespace);
   }
 
@@ -104,21 +104,21 @@ export class InFlight {
   }
 
   #floods(namespace: Namespace): boolean {
-    return Object.values(this.#lanes).some((lane) => lane.floods(namespace));
+    return Object.values(this.#pools).some((pool) => pool.floods(namespace));
   }
 
-  #noteWork(namespace: Namespace): void {
+  #markWork(namespace: Namespace): void {
     if (namespace === undefined || !this.isFlooded || this.#floods(namespace)) return;
-    this.#lastCalm = { namespace, at: this.#clock.now() };
+    this.#lastOtherWork = { namespace, at: this.#clock.now() };
   }
 
   get #hasEnough(): boolean {
-    return this.#finished.length >= Math.min(this.#busy.size, WORTH_A_PASS) || this.#isAnyHeldUp;
+    return this.#finished.length >= Math.min(this.#busy.size, FINISHED_PER_PASS) || this.#isAnyHeldUp;
   }
 
   /** Whether a namespace with nothing under way waits for a pass, behind another's flood. */
   get #isAnyHeldUp(): boolean {
-    const lanes = Object.values(this.#lanes);
-    return this.isFlooded && [...this.#changed].some((namespace) => lanes.every((lane) => lane.of(namespace) === 0));
+    const pools = Object.values(this.#pools);
+    return this.isFlooded && [...this.#changed].some((namespace) => pools.every((pool) => pool.of(namespace) === 0));
   }
 }

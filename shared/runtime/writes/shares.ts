@@ -5,13 +5,13 @@ export type Namespace = string | undefined;
 
 /** A namespace with this many under way is flooding. */
 const FLOOD = 8;
-/** How many each other namespace may then have under way, however full the lane is. */
+/** How many each other namespace may then have under way, however full the pool is. */
 const RESERVED = 2;
 
 /** How many requests of each kind a flooding namespace may send at once while it gives way. */
-const WHILE_GIVING_WAY = 2;
+const WHILE_YIELDING = 2;
 
-/** Counts what each namespace has under way in one lane, and keeps a flood from taking all the room. */
+/** Counts what each namespace has under way in one pool, and keeps a flood from taking all the room. */
 export class Shares {
   readonly #capacity: number;
   readonly #counts = new Map<Namespace, number>();
@@ -75,13 +75,13 @@ export class Shares {
 /** Limits how many requests are sent at once. Those that wait go with their namespaces taking turns. */
 export class SharedLimit {
   readonly #shares: Shares;
-  readonly #mustGiveWay: (namespace: Namespace) => boolean;
+  readonly #mustYield: (namespace: Namespace) => boolean;
   /** The namespace whose turn is next comes first. */
   readonly #waiting = new Map<Namespace, (() => void)[]>();
 
-  constructor(concurrency: number, mustGiveWay: (namespace: Namespace) => boolean) {
+  constructor(concurrency: number, mustYield: (namespace: Namespace) => boolean) {
     this.#shares = new Shares(concurrency);
-    this.#mustGiveWay = mustGiveWay;
+    this.#mustYield = mustYield;
   }
 
   async run<T>(namespace: Namespace, work: () => Promise<T>): Promise<T> {
@@ -99,13 +99,13 @@ export class SharedLimit {
   }
 
   #startNext(namespace: Namespace): boolean {
-    const line = this.#waiting.get(namespace);
-    if (!line || !this.#shares.hasRoomFor(namespace)) return false;
-    if (this.#shares.of(namespace) >= WHILE_GIVING_WAY && this.#mustGiveWay(namespace)) return false;
+    const queue = this.#waiting.get(namespace);
+    if (!queue || !this.#shares.hasRoomFor(namespace)) return false;
+    if (this.#shares.of(namespace) >= WHILE_YIELDING && this.#mustYield(namespace)) return false;
     this.#shares.add(namespace, 1);
-    line.shift()?.();
+    queue.shift()?.();
     this.#waiting.delete(namespace);
-    if (line.length > 0) this.#waiting.set(namespace, line);
+    if (queue.length > 0) this.#waiting.set(namespace, queue);
     return true;
   }
 }

@@ -3,7 +3,7 @@ import { quota } from "#engines/quota/index.ts";
 import { writeHeartbeat } from "#journal/heartbeat.ts";
 import * as build from "#test/engines/quota/builders.ts";
 import { testApi } from "#test/support/api.ts";
-import { answerErrands } from "#test/support/errands.ts";
+import { answerAdminRequests } from "#test/support/admin-requests.ts";
 import { seats } from "#test/support/seats.ts";
 
 const SCOPE = "quota/hub";
@@ -15,7 +15,7 @@ async function observing(objects = []) {
     metadata: { ...object.metadata, uid: `${uid}`, resourceVersion: "1" },
   });
   await api.show(SCOPE, objects.map(stored));
-  answerErrands(api);
+  answerAdminRequests(api);
   async function found(check, { query = "", token = "viewer" } = {}) {
     const { findings } = await api.ask(`/v1/check?cluster=hub${query}`, { token });
     return findings.filter((finding) => finding.check === check).map(({ status, message }) => `${status}: ${message}`);
@@ -71,7 +71,7 @@ test("features that Tender lacks fail a hand-over, and only warn an observer", a
 test("a scope that cannot be read fails alone", async () => {
   const api = await testApi({ engines: [quota, seats()] });
   await Promise.all([api.show(SCOPE), api.spoil("seats/hub")]);
-  answerErrands(api);
+  answerAdminRequests(api);
   const { findings } = await api.ask("/v1/check?cluster=hub");
   expect(findings).toContainEqual(expect.objectContaining({ scope: SCOPE, check: "features", status: "passed" }));
   expect(findings.at(-1)).toMatchObject({
@@ -84,7 +84,7 @@ test("a scope that cannot be read fails alone", async () => {
 test("a refused activation changes nothing, and a forced one is journalled with who made it", async () => {
   const api = await observing();
   const bar = { check: "incumbent", status: "warning", message: "Kueue is running.", barsActive: true };
-  answerErrands(api, ({ kind }) => (kind === "inspect" ? { findings: [bar] } : {}));
+  answerAdminRequests(api, ({ kind }) => (kind === "inspect" ? { findings: [bar] } : {}));
   const activate = (force) => api.ask("/v1/mode", { body: { cluster: "hub", mode: "active", force } });
   const journalled = async () => (await api.journalOf(SCOPE)).journal.snapshot.mode;
   expect([await activate(false), await journalled()]).toMatchObject([{ scopes: [], refusals: [bar] }, undefined]);

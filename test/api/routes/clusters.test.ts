@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { oneContext } from "#clusters/stored-kubeconfig.ts";
 import { clusterWithKey } from "#runtime/ingest/keys.ts";
 import { testApi } from "#test/support/api.ts";
-import { answerErrands } from "#test/support/errands.ts";
+import { answerAdminRequests } from "#test/support/admin-requests.ts";
 
 const kubeconfigOf = (user) => oneContext({ server: "https://127.0.0.1:1" }, user);
 const kubeconfig = kubeconfigOf({ token: "canary" });
@@ -25,7 +25,7 @@ test("a new cluster observes, and adding it again changes only what is given", a
   expect([again.isNew, again.key, await speaks(key)]).toEqual([false, undefined, true]);
   const quota = { mode: "paused", settings: { wording: "legacy" } };
   expect(await record()).toMatchObject({ image: "bridge:2", engines: { quota, addons: { mode: "observe" } } });
-  expect(await ports.registry.shelf.get("kubeconfigs", "prod")).toBe(kubeconfig);
+  expect(await ports.registry.store.get("kubeconfigs", "prod")).toBe(kubeconfig);
   expect((await ask("/v1/clusters", { token: "viewer" })).text).not.toMatch(/canary|whsec_/);
   expect((await add({ engines: ["addons"] })).error).toContain("quota/prod is paused, so it cannot be left out");
 });
@@ -46,7 +46,7 @@ test("a cluster that could not work is refused, and nothing of it is stored", as
   ]) {
     expect((await add(body)).error).toContain(error);
   }
-  expect([...(await ports.registry.shelf.list("kubeconfigs")).keys()]).toEqual(["prod"]);
+  expect([...(await ports.registry.store.list("kubeconfigs")).keys()]).toEqual(["prod"]);
 });
 
 test("the key in use outlasts any number of rotations, until a new one is used or it is revoked", async () => {
@@ -68,7 +68,7 @@ test("the key in use outlasts any number of rotations, until a new one is used o
 test("a cluster that cannot be cleared stays paused and enrolled, unless its removal is forced", async () => {
   const api = await withProd();
   const { post, add, record, speaks, key, ports } = api;
-  answerErrands(api, () => ({ problem: "No answer." }));
+  answerAdminRequests(api, () => ({ problem: "No answer." }));
   await add({ name: "m1", uid: "2", hub: "prod", kubeconfig });
   expect((await post("remove")).error).toBe("prod is the hub of m1. Remove those first.");
   await post("remove", { name: "m1", force: true });
@@ -76,5 +76,5 @@ test("a cluster that cannot be cleared stays paused and enrolled, unless its rem
   expect(await post("remove")).toMatchObject({ isRemoved: false, scopes: [{ problem: "No answer." }, {}] });
   expect([(await record()).engines.quota.mode, await speaks(key)]).toEqual(["paused", true]);
   expect((await post("remove", { force: true })).isRemoved).toBe(true);
-  expect([await speaks(key), (await ports.registry.shelf.list("kubeconfigs")).size]).toEqual([false, 0]);
+  expect([await speaks(key), (await ports.registry.store.list("kubeconfigs")).size]).toEqual([false, 0]);
 });

@@ -12,7 +12,7 @@ test("a token works from its creation to its revocation, and only its hash is ke
 
   const listed = await ask("/v1/tokens");
   expect(listed.items[0]).toEqual({ name: "ci", role: "viewer", namespaces: ["team"], createdAt: expect.any(String) });
-  expect(listed.text + (await ports.registry.shelf.get("tokens", "ci"))).not.toContain(token);
+  expect(listed.text + (await ports.registry.store.get("tokens", "ci"))).not.toContain(token);
   await ask("/v1/tokens/revoke", { body: { name: "ci" } });
   expect(await statuses()).toEqual([401, 401]);
 });

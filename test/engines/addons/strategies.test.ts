@@ -196,14 +196,16 @@ describe("a waiting cluster's note", () => {
 
 test("telling a cluster that it waits may lag, and neither a hand-out nor a completion may", () => {
   const hub = upgrading(["abc"], progressive({ maxConcurrency: 1 }));
-  const lagging = () =>
-    hub.plan().writes.flatMap(({ target, mayLag }) => (target.namespace ? [[target.namespace, mayLag]] : []));
+  const lowPriority = () =>
+    hub
+      .plan()
+      .writes.flatMap(({ target, isLowPriority }) => (target.namespace ? [[target.namespace, isLowPriority]] : []));
   hub.deploy("a");
-  expect(lagging()).toEqual([["a", false]]);
+  expect(lowPriority()).toEqual([["a", false]]);
   hub.carryOut();
-  expect(lagging()).toEqual([["b", false]]);
+  expect(lowPriority()).toEqual([["b", false]]);
 
   hub.settle().select("abcd");
   hub.carryOut();
-  expect(lagging()).toEqual([["d", true]]);
+  expect(lowPriority()).toEqual([["d", true]]);
 });

@@ -27,7 +27,7 @@ test("only a write that does no more than say why a Workload waits may lag", () 
     workload("waiting", { queueName: "other" }),
   ]);
   const writes = world.plan().writes.filter(({ resource }) => resource.kind === "Workload");
-  expect(Object.fromEntries(writes.map(({ target, mayLag }) => [target.name, mayLag]))).toEqual({
+  expect(Object.fromEntries(writes.map(({ target, isLowPriority }) => [target.name, isLowPriority]))).toEqual({
     victim: false,
     preemptor: false,
     admitted: false,

@@ -49,8 +49,8 @@ async function connectedThroughRole(options) {
   const args = ["--region", "us-west-2", "eks", "get-token", "--cluster-name", "prod", "--role", ROLE];
   const text = JSON.stringify({ ...config, users: [{ name: "test", user: { exec: { command: "aws", args } } }] });
   const clock = testClock();
-  const shelf = { get: async (_folder, name) => (name === "prod" ? text : undefined) };
-  const connect = connections({ shelf, folder: "kubeconfigs", clock }, sts);
+  const store = { get: async (_folder, name) => (name === "prod" ? text : undefined) };
+  const connect = connections({ store, folder: "kubeconfigs", clock }, sts);
   onTestFinished(async () => (await connect("prod")).close());
   return {
     roles,

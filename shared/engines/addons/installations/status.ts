@@ -68,7 +68,7 @@ export function statusWrite(addOn: AddOn, turn: Turn, model: Model): Update | un
     body: { status: { configReferences: references, conditions } },
     reason: isGiven ? describeHandOut(configReferences) : describeReport(changed),
     spends: isGiven ? { slots: 1 } : undefined,
-    mayLag: hasSameReferences && onlyExplainsWait(turn, changed),
+    isLowPriority: hasSameReferences && onlyExplainsWait(turn, changed),
   };
 }
 

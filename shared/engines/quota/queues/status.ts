@@ -141,7 +141,7 @@ function fairSharing(node: QuotaNode | undefined, { settings, dialect }: Model) 
 function statusWrite({ resource, fact, changes }: QueueReport): Update {
   const body = { status: Object.fromEntries(changes.map(([field, value]) => [field, asWritten(value)])) };
   const reason = `Report ${changes.map(([field]) => field).join(", ")}`;
-  const mayLag = !("conditions" in body.status);
+  const isLowPriority = !("conditions" in body.status);
   return {
     verb: "merge",
     resource,
@@ -150,7 +150,7 @@ function statusWrite({ resource, fact, changes }: QueueReport): Update {
     manager: MANAGER,
     body,
     reason,
-    mayLag,
+    isLowPriority,
   };
 }
 

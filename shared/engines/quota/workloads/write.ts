@@ -62,7 +62,7 @@ export function statusWrite(draft: Draft): Update {
     body: { status: isApply ? ownPart(status) : mergePatch(workload.status, status) },
     reason: reasons.join("; "),
     spends,
-    mayLag: !spends && onlyExplainsWait(workload.status, status),
+    isLowPriority: !spends && onlyExplainsWait(workload.status, status),
     events: eventsOf(draft),
   };
 }

@@ -7,23 +7,23 @@ import { readBridges } from "#runtime/watches/bridges.ts";
 import { EventRecorder } from "#runtime/writes/events.ts";
 import { Executor } from "#runtime/writes/executor.ts";
 import { InFlight } from "#runtime/writes/in-flight.ts";
-import { type Passed, pass } from "./pass.ts";
+import { type PassResult, pass } from "./pass.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
-import type { Run } from "./run.ts";
+import type { ReconcileRun } from "./run.ts";
 import { clusterOf, type Scope } from "#runtime/scopes.ts";
-import type { Bearings, Warm } from "./warm.ts";
+import type { Bearings, Warm } from "./scope-cache.ts";
 
 /** With less than this left, an invocation starts nothing new. */
 const WIND_DOWN_MS = 20_000;
 /** With less than this left, it gives up on what is under way, and records that. */
 const ABORT_MS = 8000;
 /** How long a pass's writes may take before the next pass goes ahead without them. */
-const PATIENCE_MS = 250;
+const MIN_WAIT_MS = 250;
 /** A slow pass earns more patience, or a burst would spend its time on deciding again what is under way. */
-const PATIENCE_PER_PASS = 5;
-const MAX_PATIENCE_FOR_PASS_MS = 1500;
+const WAIT_PER_PASS = 5;
+const MAX_WAIT_FOR_PASS_MS = 1500;
 /** So does a backlog of claims, since a new one would only wait behind them. */
-const PATIENCE_PER_CLAIM_MS = 6;
+const WAIT_PER_CLAIM_MS = 6;
 const WATCHDOG_MS = 500;
 
 interface Shift extends Warm {
@@ -39,7 +39,10 @@ export function hasTime({ timeLeft }: Pick<Shift, "timeLeft">): boolean {
 }
 
 /** Runs passes under the lease until the scope is quiet or time runs short, and answers with the last. */
-export async function workShift(ports: ReconcilePorts, shift: Shift): Promise<{ last?: Passed; bearings: Bearings }> {
+export async function workShift(
+  ports: ReconcilePorts,
+  shift: Shift,
+): Promise<{ last?: PassResult; bearings: Bearings }> {
   const { scope, settings, journal } = shift;
   const stop = new AbortController();
   const { signal } = stop;
@@ -48,9 +51,9 @@ export async function workShift(ports: ReconcilePorts, shift: Shift): Promise<{ 
   const watchdog = watch(ports, shift, stop, () => (isHolder = false));
   try {
     const [apiFor, bearings] = await Promise.all([connect(ports, scope), shift.bearings ?? takeBearings(ports, shift)]);
-    const recorder = new EventRecorder(apiFor, ports.clock, signal, shift.allowance);
+    const recorder = new EventRecorder(apiFor, ports.clock, signal, shift.eventLimiter);
     const inFlight = new InFlight(ports.clock);
-    const executor = new Executor(apiFor, ports.clock, signal, recorder, inFlight.mustGiveWay);
+    const executor = new Executor(apiFor, ports.clock, signal, recorder, inFlight.mustYield);
     const run = {
       ports,
       scope,
@@ -60,15 +63,15 @@ export async function workShift(ports: ReconcilePorts, shift: Shift): Promise<{ 
       apiFor,
       discovery: new Discovery(apiFor({}), signal),
       executor,
-      links: new Map(),
+      clientsets: new Map(),
       bundles: shift.bundles,
       inFlight,
       mayStart: () => isHolder && hasTime(shift),
-      ration: shift.ration,
+      lowPriority: shift.lowPriority,
       signal,
       ...bearings,
     };
-    journal.onNews = (record) => record.type === "change" && inFlight.noteChange(namespaceIn(record.key));
+    journal.onNews = (record) => record.type === "change" && inFlight.markChanged(namespaceIn(record.key));
     const last = await passUntilQuiet(run);
     await recorder.flush();
     return { last, bearings: { summary: run.summary, bridges: run.bridges } };
@@ -95,9 +98,9 @@ export async function connect(ports: ReconcilePorts, scope: Scope): Promise<ApiF
   return (resource) => (clusterOf(scope, resource) === scope.cluster ? own : hub);
 }
 
-async function passUntilQuiet(run: Run): Promise<Passed | undefined> {
+async function passUntilQuiet(run: ReconcileRun): Promise<PassResult | undefined> {
   const { journal, inFlight, ports, mayStart } = run;
-  let last: Passed | undefined;
+  let last: PassResult | undefined;
   while (true) {
     const began = ports.clock.now();
     const isDue = last?.revision !== journal.snapshot.revision || (last.wakeAt ?? Infinity) <= began;
@@ -105,7 +108,7 @@ async function passUntilQuiet(run: Run): Promise<Passed | undefined> {
     if (isDue && mayStart()) last = await pass(run);
     else if (inFlight.isEmpty) return last;
 
-    await waitForNextPass(run, patienceAfter(ports.clock.now() - began, inFlight));
+    await waitForNextPass(run, maxWaitAfter(ports.clock.now() - began, inFlight));
     const records = inFlight.collect();
     // First, since an append from behind would lose its race.
     await journal.catchUp();
@@ -114,18 +117,18 @@ async function passUntilQuiet(run: Run): Promise<Passed | undefined> {
 }
 
 /** During a flood the journal is read meanwhile, since it may hold a change in another namespace. */
-async function waitForNextPass({ inFlight, journal }: Run, patienceMs: number): Promise<void> {
-  for (let leftMs = patienceMs; ; ) {
-    const stepMs = inFlight.isFlooded ? Math.min(leftMs, PATIENCE_MS) : leftMs;
+async function waitForNextPass({ inFlight, journal }: ReconcileRun, maxWaitMs: number): Promise<void> {
+  for (let leftMs = maxWaitMs; ; ) {
+    const stepMs = inFlight.isFlooded ? Math.min(leftMs, MIN_WAIT_MS) : leftMs;
     leftMs -= stepMs;
     if ((await inFlight.waitForEnough(stepMs)) || leftMs === 0) return;
     await journal.catchUp();
   }
 }
 
-function patienceAfter(passMs: number, inFlight: InFlight): number {
-  const forPass = Math.min(passMs * PATIENCE_PER_PASS, MAX_PATIENCE_FOR_PASS_MS);
-  return Math.max(PATIENCE_MS, forPass, inFlight.count("claims") * PATIENCE_PER_CLAIM_MS);
+function maxWaitAfter(passMs: number, inFlight: InFlight): number {
+  const forPass = Math.min(passMs * WAIT_PER_PASS, MAX_WAIT_FOR_PASS_MS);
+  return Math.max(MIN_WAIT_MS, forPass, inFlight.count("claims") * WAIT_PER_CLAIM_MS);
 }
 
 /** Keeps the lease alive, and aborts when time is up. What is under way still ends if the lease is lost. */

@@ -4,16 +4,16 @@ import type { Lease } from "#journal/lease.ts";
 import type { Store } from "#journal/store.ts";
 import { digest } from "#util/json.ts";
 import { countingFor } from "#runtime/counters.ts";
-import { EventAllowance } from "#runtime/writes/events.ts";
-import { LagRation } from "#runtime/writes/lagging.ts";
-import type { Run } from "./run.ts";
+import { EventRateLimiter } from "#runtime/writes/events.ts";
+import { LowPriorityLimiter } from "#runtime/writes/low-priority.ts";
+import type { ReconcileRun } from "./run.ts";
 import { type Scope, settingsOf } from "#runtime/scopes.ts";
 
 /** Enough for a function's share of a fleet, without holding every scope's snapshot for ever. */
 const MAX_WARM_SCOPES = 100;
 
 /** What a shift reads beside the journal. It holds for as long as no other function has had the lease. */
-export type Bearings = Pick<Run, "summary" | "bridges">;
+export type Bearings = Pick<ReconcileRun, "summary" | "bridges">;
 
 /** Where a function's last shift left a scope. */
 export interface Rest {
@@ -24,9 +24,9 @@ export interface Rest {
 }
 
 /** What a function keeps of a scope between invocations. All of it is a cache. */
-export interface Warm extends Pick<Run, "journal" | "bundles" | "settings" | "ration"> {
+export interface Warm extends Pick<ReconcileRun, "journal" | "bundles" | "settings" | "lowPriority"> {
   settingsHash: string;
-  allowance: EventAllowance;
+  eventLimiter: EventRateLimiter;
   rest?: Rest;
 }
 
@@ -54,8 +54,8 @@ export class WarmScopes {
       bundles: new BundleReader(this.#store.table),
       settingsHash,
       settings: settingsOf(scope),
-      allowance: new EventAllowance(),
-      ration: new LagRation(),
+      eventLimiter: new EventRateLimiter(),
+      lowPriority: new LowPriorityLimiter(),
     };
   }
 

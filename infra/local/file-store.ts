@@ -1,13 +1,13 @@
 import { readdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
-import type { Folder, Shelf } from "#clusters/shelved-registry.ts";
+import type { Folder, RecordStore } from "#clusters/stored-registry.ts";
 import { readTextFile } from "#clusters/text-file.ts";
 import { unlessMissing, writePrivately } from "./data-folder.ts";
 
 const SUFFIX = ".json";
 
 /** Clusters are `DATA/registry/NAME.json`, and each other folder is one beside them. */
-export function fileShelf(data: string): Shelf {
+export function fileStore(data: string): RecordStore {
   const folderOf = (folder: Folder) => join(data, "registry", folder === "clusters" ? "" : folder);
   const pathOf = (folder: Folder, name: string) => join(folderOf(folder), encodeURIComponent(name) + SUFFIX);
   return {

@@ -1,7 +1,7 @@
-import { writeResult } from "#admin/ask.ts";
+import { writeResult } from "#admin/requests.ts";
 
 /** Stands in for `reconcile` behind a `testApi`: each errand gets the result that `answer` gives, and is kept. */
-export function answerErrands({ ports }, answer = (_errand) => ({ findings: [] })) {
+export function answerAdminRequests({ ports }, answer = (_errand) => ({ findings: [] })) {
   const errands = [];
   ports.queue.send = async ({ scope, errand }) => {
     if (!errand) return;

@@ -7,7 +7,7 @@ import { TokenRecord } from "./tokens.ts";
 export type Folder = "clusters" | "tokens" | "kubeconfigs" | "read-kubeconfigs";
 
 /** Where the registry is kept: Parameter Store on AWS, files on the embedded host. */
-export interface Shelf {
+export interface RecordStore {
   /** Texts by name. */
   list(folder: Folder): Promise<ReadonlyMap<string, string>>;
   get(folder: Folder, name: string): Promise<string | undefined>;
@@ -16,7 +16,7 @@ export interface Shelf {
   delete(folder: Folder, name: string): Promise<void>;
 }
 
-/** How long a process goes without asking its shelf. A shelf whose reads are scarce keeps a copy of its own. */
+/** How long a process goes without asking its store. A store whose reads are scarce keeps a copy of its own. */
 const KEEP_MS = 2000;
 
 interface Surroundings {
@@ -30,15 +30,15 @@ interface Contents<T> {
   unreadable: ReadonlyMap<string, string>;
 }
 
-/** The registry's records on a shelf. A process sees its own changes at once, and those of others when its copy is old. */
-export class ShelvedRegistry implements Registry {
-  readonly shelf: Shelf;
+/** The registry's records in a store. A process sees its own changes at once, and those of others when its copy is old. */
+export class StoredRegistry implements Registry {
+  readonly store: RecordStore;
   readonly #around: Surroundings;
   readonly #clusters = new Kept(this.#loader("clusters", ClusterRecord));
   readonly #tokens = new Kept(this.#loader("tokens", TokenRecord));
 
-  constructor(shelf: Shelf, around: Surroundings) {
-    this.shelf = shelf;
+  constructor(store: RecordStore, around: Surroundings) {
+    this.store = store;
     this.#around = around;
   }
 
@@ -54,19 +54,19 @@ export class ShelvedRegistry implements Registry {
 
   /** Never from the cache, so that a change starts from what is stored. */
   async cluster(name: string): Promise<ClusterRecord | undefined> {
-    const text = await this.shelf.get("clusters", name);
+    const text = await this.store.get("clusters", name);
     return text === undefined ? undefined : parseRecord(ClusterRecord, text);
   }
 
   async saveCluster(record: ClusterRecord): Promise<void> {
-    await this.shelf.put("clusters", record.name, JSON.stringify(record));
+    await this.store.put("clusters", record.name, JSON.stringify(record));
     this.#clusters.forget();
   }
 
   /** The record goes last, so that a removal that fails can be repeated. */
   async deleteCluster(name: string): Promise<void> {
     for (const folder of ["kubeconfigs", "read-kubeconfigs", "clusters"] as const)
-      await this.shelf.delete(folder, name);
+      await this.store.delete(folder, name);
     this.#clusters.forget();
   }
 
@@ -76,18 +76,18 @@ export class ShelvedRegistry implements Registry {
 
   /** Replaces a damaged record, but not one of a newer format. */
   async saveToken(record: TokenRecord): Promise<void> {
-    const old = await this.shelf.get("tokens", record.name);
+    const old = await this.store.get("tokens", record.name);
     try {
       if (old !== undefined) parseRecord(TokenRecord, old);
     } catch (error) {
       if (error instanceof FormatError) throw error;
     }
-    await this.shelf.put("tokens", record.name, JSON.stringify(record));
+    await this.store.put("tokens", record.name, JSON.stringify(record));
     this.#tokens.forget();
   }
 
   async deleteToken(name: string): Promise<void> {
-    await this.shelf.delete("tokens", name);
+    await this.store.delete("tokens", name);
     this.#tokens.forget();
   }
 
@@ -104,7 +104,7 @@ export class ShelvedRegistry implements Registry {
       }
     };
     return async () => {
-      const texts = [...(await this.shelf.list(folder))];
+      const texts = [...(await this.store.list(folder))];
       parsed = new Map(texts.map(([name, text]) => [text, parsed.get(text) ?? parse(name, text)]));
       const unreadable = new Map<string, string>();
       for (const [name, text] of texts) {

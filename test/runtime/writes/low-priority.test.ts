@@ -11,31 +11,36 @@ async function hallWith({ guests, atOnce, boards, handle }) {
   function decide(view) {
     const plan = engine.decide(view);
     const seated = view.all(engine.guests).filter(({ data }) => data?.seat).length;
-    const count = { verb: "merge", resource: CONFIG_MAPS, body: { data: { filler: String(seated) } }, mayLag: true };
-    const lagging = view.all(lobby).map(({ metadata }) => ({ ...count, target: metadata, reason: "Count" }));
-    return { ...plan, writes: [...plan.writes.slice(0, atOnce), ...lagging] };
+    const count = {
+      verb: "merge",
+      resource: CONFIG_MAPS,
+      body: { data: { filler: String(seated) } },
+      isLowPriority: true,
+    };
+    const lowPriority = view.all(lobby).map(({ metadata }) => ({ ...count, target: metadata, reason: "Count" }));
+    return { ...plan, writes: [...plan.writes.slice(0, atOnce), ...lowPriority] };
   }
   const server = configMapServer([...numbered("hall/guest", guests), ...numbered("lobby/board", boards)]);
   const api = intercept(server, handle);
   const rig = await testRig({ ...engine, watches: () => [engine.guests, lobby], decide }, { api });
-  const lagging = () => api.writes.filter(({ path }) => path.includes("/board"));
-  return { ...rig, server, lagging, counts: () => lagging().map(({ body }) => body.data.filler) };
+  const lowPriority = () => api.writes.filter(({ path }) => path.includes("/board"));
+  return { ...rig, server, lowPriority, counts: () => lowPriority().map(({ body }) => body.data.filler) };
 }
 
-test("a lagging write is not repeated while claims are under way, and is right as soon as they end", async () => {
+test("a low-priority write is not repeated while claims are under way, and is right as soon as they end", async () => {
   const hall = await hallWith({ guests: 8, atOnce: 2, boards: 1 });
   await hall.wake();
   expect(hall.counts()).toEqual(["0", "8"]);
 });
 
-test("in a rush a few lagging writes go with each pass, each object in its turn, and a timer brings the rest", async () => {
+test("in a burst of claims a few low-priority writes go with each pass, each object in its turn, and a timer brings the rest", async () => {
   const hall = await hallWith({ guests: 40, atOnce: 20, boards: 30 });
   const now = hall.clock.now();
   const clock = { ...hall.clock, now: () => now };
   const wake = hall.instance({ clock });
   await wake();
   expect(hall.counts().slice(0, 7)).toEqual(["0", "0", "0", "20", "20", "20", "40"]);
-  expect(new Set(hall.lagging().map(({ path }) => path)).size).toBe(hall.lagging().length);
+  expect(new Set(hall.lowPriority().map(({ path }) => path)).size).toBe(hall.lowPriority().length);
   expect(hall.wakes).toMatchObject([{ delay: 1 }]);
 
   clock.now = () => now + 1000;
@@ -43,7 +48,7 @@ test("in a rush a few lagging writes go with each pass, each object in its turn,
   expect(hall.counts().filter((count) => count === "40")).toHaveLength(30);
 });
 
-test("a lagging write that keeps failing keeps its note while it is held back", async () => {
+test("a low-priority write that keeps failing keeps its note while it is held back", async () => {
   const handle = ({ path }, send) => (path.includes("/board") ? { status: 500, body: {} } : send());
   const hall = await hallWith({ guests: 0, atOnce: 20, boards: 1, handle });
   await hall.wake();

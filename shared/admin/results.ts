@@ -22,7 +22,7 @@ export const Finding = z.object({
 });
 export type Finding = z.infer<typeof Finding>;
 
-/** Kept ones are the incumbent's to remove, since they have its name. */
+/** Kept ones are the upstream's to remove, since they have its name. */
 export const Finalizers = z.enum(["keep", "strip"]);
 
 /** What leaving did for one engine, or would do. */
@@ -46,17 +46,17 @@ const Common = z.object({
 });
 
 /** What only `reconcile` has the credentials for, and others ask of it through the queue. */
-export const Errand = z.discriminatedUnion("kind", [
+export const AdminRequest = z.discriminatedUnion("kind", [
   Common.extend({ kind: z.literal("webhooks"), retries: z.int().max(10).optional() }),
   Common.extend({ kind: z.literal("inspect") }),
   Common.extend({ kind: z.literal("leave"), finalizers: Finalizers, dryRun: z.boolean() }),
 ]);
-export type Errand = z.infer<typeof Errand>;
+export type AdminRequest = z.infer<typeof AdminRequest>;
 
 /** An errand that fails has only a `problem`. */
-export const ErrandResult = z.object({
+export const AdminResult = z.object({
   problem: z.string().optional(),
   findings: z.array(Finding).optional(),
   departure: Departure.optional(),
 });
-export type ErrandResult = z.infer<typeof ErrandResult>;
+export type AdminResult = z.infer<typeof AdminResult>;

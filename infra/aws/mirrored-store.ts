@@ -1,25 +1,25 @@
 import pLimit from "p-limit";
-import type { Folder, Shelf } from "#clusters/shelved-registry.ts";
+import type { Folder, RecordStore } from "#clusters/stored-registry.ts";
 import { FORMAT } from "#journal/format.ts";
 import { sortable } from "#journal/store.ts";
 import { messageOf } from "#util/errors.ts";
 import { inTime } from "#runtime/clock.ts";
 import type { Ports } from "#runtime/ports.ts";
 import { type Listing, readPacked } from "./packed-listing.ts";
-import type { ParameterShelf } from "./parameter-shelf.ts";
+import type { ParameterStore } from "./parameter-store.ts";
 
 /** A change is read again until it is this old, since Parameter Store may lag and clocks differ. */
 const SETTLE_MS = 2000;
 /** For what nobody announced, such as an edit by hand. It is a minute, and longer in a large fleet. */
 const reloadAfterMs = ({ size }: ReadonlyMap<string, string>) => Math.max(60_000, size * 600);
 /** A webhook must answer even while the table or Parameter Store is away. */
-const TABLE_PATIENCE_MS = 1000;
-const STORE_PATIENCE_MS = 3000;
+const TABLE_TIMEOUT_MS = 1000;
+const STORE_TIMEOUT_MS = 3000;
 const READS_AT_ONCE = 5;
 const PAGE_SIZE = 10;
 
 type Copy = Listing & { reloadAt: number };
-export type Source = Pick<ParameterShelf, keyof Shelf>;
+export type Source = Pick<ParameterStore, keyof RecordStore>;
 export type Surroundings = Pick<Ports, "table" | "clock" | "log">;
 
 /**
@@ -27,7 +27,7 @@ export type Surroundings = Pick<Ports, "table" | "clock" | "log">;
  * announces the name that it changed in the table, and the others read that one parameter again. The announcements are
  * only hints: without them, a change is seen at the next reload.
  */
-export class MirroredShelf implements Shelf {
+export class MirroredStore implements RecordStore {
   readonly #source: Source;
   readonly #around: Surroundings;
   readonly #copies = new Map<Folder, Copy>();
@@ -45,7 +45,7 @@ export class MirroredShelf implements Shelf {
       this.#refreshing.get(folder) ?? this.#refresh(folder).finally(() => this.#refreshing.delete(folder));
     this.#refreshing.set(folder, refreshing);
     if (!copy || folder !== "clusters") return (await refreshing).texts;
-    const fresh = inTime(this.#around.clock, STORE_PATIENCE_MS, "Parameter Store", () => refreshing);
+    const fresh = inTime(this.#around.clock, STORE_TIMEOUT_MS, "Parameter Store", () => refreshing);
     return (await fresh.catch((error: unknown) => this.#fallBack(folder, copy, error))).texts;
   }
 
@@ -110,7 +110,7 @@ export class MirroredShelf implements Shelf {
 
   #changedSince(folder: Folder, since: number): Promise<string[]> {
     const { table, clock } = this.#around;
-    return inTime(clock, TABLE_PATIENCE_MS, "the table", async () => {
+    return inTime(clock, TABLE_TIMEOUT_MS, "the table", async () => {
       const names = new Set<string>();
       for await (const { name } of table.query({ pk: partition(folder), from: sortable(since) }))
         names.add(String(name));

@@ -2,18 +2,23 @@ import { setMaxListeners } from "node:events";
 import { messageOf } from "#util/errors.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
 import type { Scope } from "#runtime/scopes.ts";
-import { hasTime } from "#runtime/reconcile/shift.ts";
+import { hasTime } from "#runtime/reconcile/loop.ts";
 import { ScopeWebhooks } from "#runtime/webhooks/scope-webhooks.ts";
-import { readResult, writeResult } from "./ask.ts";
+import { readResult, writeResult } from "./requests.ts";
 import { inspect } from "./inspect.ts";
 import { leave } from "./leave.ts";
-import type { Errand, ErrandResult } from "./protocol.ts";
+import type { AdminRequest, AdminResult } from "./results.ts";
 
 const WATCHDOG_MS = 250;
 const RETRY_SECONDS = 5;
 
 /** A failure goes into the result, and is tried again only as often as the sender has asked. */
-export async function runErrand(ports: ReconcilePorts, scope: Scope, errand: Errand, timeLeft: () => number) {
+export async function runAdminRequest(
+  ports: ReconcilePorts,
+  scope: Scope,
+  errand: AdminRequest,
+  timeLeft: () => number,
+) {
   if (errand.since !== scope.registeredMode.since) return;
   if (errand.id && (await readResult(ports.table, scope, errand))) return;
 
@@ -24,7 +29,7 @@ export async function runErrand(ports: ReconcilePorts, scope: Scope, errand: Err
     stop.abort(new Error("The function ran out of time. Try again."));
   };
   const watching = watchdog();
-  const result = await carryOut(ports, scope, errand, stop.signal).catch((error: unknown): ErrandResult => {
+  const result = await carryOut(ports, scope, errand, stop.signal).catch((error: unknown): AdminResult => {
     ports.log.warn("An errand failed", { scope: scope.id, errand: errand.kind, cause: messageOf(error) });
     return { problem: messageOf(error) };
   });
@@ -39,9 +44,9 @@ export async function runErrand(ports: ReconcilePorts, scope: Scope, errand: Err
 async function carryOut(
   ports: ReconcilePorts,
   scope: Scope,
-  errand: Errand,
+  errand: AdminRequest,
   signal: AbortSignal,
-): Promise<ErrandResult> {
+): Promise<AdminResult> {
   switch (errand.kind) {
     case "inspect":
       return { findings: await inspect(ports, scope, signal) };

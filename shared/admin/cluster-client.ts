@@ -19,7 +19,7 @@ export function unlessMissing(error: unknown): undefined {
 const Identified = z.object({ metadata: z.object({ uid: z.string() }) });
 
 /** Requests to one cluster whose answers are parsed, and whose refusals are thrown. */
-export class Lookout {
+export class ClusterClient {
   readonly #api: ClusterApi;
   readonly #signal: AbortSignal;
 

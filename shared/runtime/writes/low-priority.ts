@@ -1,7 +1,7 @@
 import type { Write } from "#contract/engine.ts";
 import { believed } from "#journal/store.ts";
 import { describeObject } from "#kube/object.ts";
-import type { Run } from "#runtime/reconcile/run.ts";
+import type { ReconcileRun } from "#runtime/reconcile/run.ts";
 
 /** A backlog is this many writes under way, or any claim. A rush is this many claims, and lasts a little longer. */
 const BACKLOG = 10;
@@ -9,16 +9,16 @@ const RUSH_MS = 1000;
 const MAX_LAG_MS = 10_000;
 const PER_KIND_IN_A_RUSH = 3;
 
-export function mayLag(write: Write): boolean {
-  return "mayLag" in write && write.mayLag === true;
+export function isLowPriority(write: Write): boolean {
+  return "isLowPriority" in write && write.isLowPriority === true;
 }
 
 /** Holds back writes that only report, while they would take the API server's time from those that act. */
-export class LagRation {
+export class LowPriorityLimiter {
   #rushEndsAt = 0;
 
   /** Those that may go now, and when to ask again for the rest. */
-  allow({ journal, inFlight, ports }: Run, writes: Write[]): { allowed: Write[]; wakeAt?: number } {
+  allow({ journal, inFlight, ports }: ReconcileRun, writes: Write[]): { allowed: Write[]; wakeAt?: number } {
     const now = ports.clock.now();
     if (inFlight.count("claims") >= BACKLOG) this.#rushEndsAt = now + RUSH_MS;
     const isRush = now < this.#rushEndsAt;

@@ -1,13 +1,30 @@
 import * as z from "zod";
 import { pathOf } from "#clusters/api.ts";
 import { CONFIGURATION_KINDS } from "#clusters/webhook-configuration.ts";
-import type { Incumbent } from "#contract/requirements.ts";
-import type { Lookout } from "./lookout.ts";
-import type { Finding } from "./protocol.ts";
+import type { UpstreamController } from "#contract/requirements.ts";
+import { objectKey } from "#kube/object.ts";
+import { formatAge, parseTime } from "#util/time.ts";
+import type { ClusterClient } from "./cluster-client.ts";
+import type { Finding } from "./results.ts";
 
-type Serves = NonNullable<Incumbent["serves"]>;
+type Serves = NonNullable<UpstreamController["serves"]>;
 
 const CRDS = { apiVersion: "apiextensions.k8s.io/v1", plural: "customresourcedefinitions" };
+
+/** That of controller-runtime, for a Lease that gives none. */
+const DEFAULT_LEASE_SECONDS = 15;
+
+const Lease = z.object({
+  metadata: z.object({ name: z.string(), namespace: z.string() }),
+  spec: z
+    .object({
+      holderIdentity: z.string().nullish(),
+      acquireTime: z.string().nullish(),
+      renewTime: z.string().nullish(),
+      leaseDurationSeconds: z.number().nullish(),
+    })
+    .prefault({}),
+});
 
 const Named = z.object({ metadata: z.object({ name: z.string() }) });
 const Service = z.object({ namespace: z.string(), name: z.string() });
@@ -36,8 +53,28 @@ interface Callee {
   services: (Service | undefined)[];
 }
 
-/** What an incumbent that no longer leads has left registered, with nothing behind it. */
-export async function findLeftovers(cluster: Lookout, incumbent: string, serves: Serves): Promise<Finding[]> {
+/** A sentence on the upstream's leader, if it has one. A Lease that was given up or has run out does not count. */
+export async function findLeader(
+  cluster: ClusterClient,
+  upstream: UpstreamController,
+  now: number,
+): Promise<string | undefined> {
+  const lists = upstream.leases.map((lease) =>
+    cluster.list(Lease, { apiVersion: "coordination.k8s.io/v1", plural: "leases", ...lease }),
+  );
+  for (const { metadata, spec } of (await Promise.all(lists)).flat()) {
+    const age = now - parseTime(spec.renewTime ?? spec.acquireTime ?? "");
+    const lasts = (spec.leaseDurationSeconds ?? DEFAULT_LEASE_SECONDS) * 1000;
+    if (spec.holderIdentity && age < lasts) {
+      const renewal = `renewed its leader Lease ${objectKey(metadata)} ${formatAge(age)} ago`;
+      return `${upstream.name} is running: ${spec.holderIdentity.slice(0, 200)} ${renewal}.`;
+    }
+  }
+  return undefined;
+}
+
+/** What an upstream that no longer leads has left registered, with nothing behind it. */
+export async function findDeadEndpoints(cluster: ClusterClient, upstream: string, serves: Serves): Promise<Finding[]> {
   const isServed = servedServices(cluster);
   const dead = async (callees: Promise<Callee[]>) => {
     const names: string[] = [];
@@ -52,7 +89,7 @@ export async function findLeftovers(cluster: Lookout, incumbent: string, serves:
     dead(apiServices(cluster, serves)),
   ]);
   const finding = (names: string[], what: string, remedy: string): Finding[] => {
-    const message = `${incumbent} has stopped and left ${what}: ${names.join(", ")}.`;
+    const message = `${upstream} has stopped and left ${what}: ${names.join(", ")}.`;
     return names.length === 0 ? [] : [{ check: "leftovers", status: "failed", message, remedy }];
   };
   return [
@@ -70,7 +107,7 @@ export async function findLeftovers(cluster: Lookout, incumbent: string, serves:
   ];
 }
 
-async function admissionWebhooks(cluster: Lookout, { group, mark }: Serves): Promise<Callee[]> {
+async function admissionWebhooks(cluster: ClusterClient, { group, mark }: Serves): Promise<Callee[]> {
   const lists = Object.values(CONFIGURATION_KINDS).map(async (resource) =>
     (await cluster.list(Configuration, resource)).map(({ metadata: { name }, webhooks }) => ({
       name: `${resource.kind.toLowerCase()}/${name}`,
@@ -86,7 +123,7 @@ async function admissionWebhooks(cluster: Lookout, { group, mark }: Serves): Pro
 }
 
 /** Listed by name first, since a cluster's CRDs together are many megabytes. */
-async function conversionWebhooks(cluster: Lookout, { group }: Serves): Promise<Callee[]> {
+async function conversionWebhooks(cluster: ClusterClient, { group }: Serves): Promise<Callee[]> {
   const names = (await cluster.list(Named, { ...CRDS, metadataOnly: true })).map(({ metadata }) => metadata.name);
   const read = async (name: string) => {
     const { spec } = await cluster.send(Crd, `read the CRD ${name}`, { method: "GET", path: pathOf(CRDS, { name }) });
@@ -95,7 +132,7 @@ async function conversionWebhooks(cluster: Lookout, { group }: Serves): Promise<
   return Promise.all(names.filter((name) => name.endsWith(`.${group}`)).map(read));
 }
 
-async function apiServices(cluster: Lookout, { group }: Serves): Promise<Callee[]> {
+async function apiServices(cluster: ClusterClient, { group }: Serves): Promise<Callee[]> {
   const all = await cluster.list(ApiService, { apiVersion: "apiregistration.k8s.io/v1", plural: "apiservices" });
   return all.flatMap(({ metadata: { name }, spec }) =>
     spec.service && `.${spec.group}`.endsWith(`.${group}`) ? { name, services: [spec.service] } : [],
@@ -103,7 +140,7 @@ async function apiServices(cluster: Lookout, { group }: Serves): Promise<Callee[
 }
 
 /** A controller may run without a Lease, and then its Service still has a ready endpoint. */
-function servedServices(cluster: Lookout): (service: Service | undefined) => Promise<boolean> {
+function servedServices(cluster: ClusterClient): (service: Service | undefined) => Promise<boolean> {
   const known = new Map<string, Promise<boolean>>();
   const look = async ({ namespace, name }: Service) => {
     const where = { namespace, selector: `kubernetes.io/service-name=${name}` };

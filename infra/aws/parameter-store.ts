@@ -7,7 +7,7 @@ import {
   type SSMClient,
 } from "@aws-sdk/client-ssm";
 import { ClusterName } from "#clusters/registry.ts";
-import type { Folder, Shelf } from "#clusters/shelved-registry.ts";
+import type { Folder, RecordStore } from "#clusters/stored-registry.ts";
 import { compress, decompress } from "#journal/format.ts";
 import { SetupError } from "#util/errors.ts";
 import { digest } from "#util/json.ts";
@@ -26,7 +26,7 @@ const maxParts = (place: Place) => (place === "packed" ? 5 : 1) * NAMES_A_DELETE
  * An encrypted parameter for each text, at `PREFIX/FOLDER/NAME`. A text that no parameter can hold is compressed into
  * `NAME/1`, `NAME/2` and so on. Writing never reads, since `api` may not read what it stores under `kubeconfigs`.
  */
-export class ParameterShelf implements Shelf {
+export class ParameterStore implements RecordStore {
   readonly #client: SSMClient;
   readonly #prefix: string;
 
