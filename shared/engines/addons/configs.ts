@@ -1,6 +1,6 @@
 import { compareText } from "#util/json.ts";
 import { objectKey } from "#kube/object.ts";
-import type { Config, ConfigKind, ConfigName, Stamp } from "./facts/configs.ts";
+import type { Config, ConfigKind, ConfigName, ConfigSpecHash } from "./facts/configs.ts";
 
 /** How a work's annotation names a config. */
 export function configKey({ group, resource, desiredConfig: { namespace = "", name } }: Config): string {
@@ -25,17 +25,20 @@ export function findSame<C extends Config>(configs: readonly C[], config: Config
   return configs.find((candidate) => sameObject(candidate, config));
 }
 
-function sameStamp(a: Stamp, b: Stamp | undefined): boolean {
+function sameSpecHash(a: ConfigSpecHash, b: ConfigSpecHash | undefined): boolean {
   return a.specHash === b?.specHash && a.name === b.name && a.namespace === b.namespace;
 }
 
 /** Whether both lists desire the same versions of the same objects, in any order. */
 export function sameConfigs(a: readonly Config[], b: readonly Config[]): boolean {
-  return a.length === b.length && a.every((one) => sameStamp(one.desiredConfig, findSame(b, one)?.desiredConfig));
+  return a.length === b.length && a.every((one) => sameSpecHash(one.desiredConfig, findSame(b, one)?.desiredConfig));
 }
 
-export function isApplied({ desiredConfig, lastAppliedConfig }: Config & { lastAppliedConfig?: Stamp }): boolean {
-  return sameStamp(desiredConfig, lastAppliedConfig);
+export function isApplied({
+  desiredConfig,
+  lastAppliedConfig,
+}: Config & { lastAppliedConfig?: ConfigSpecHash }): boolean {
+  return sameSpecHash(desiredConfig, lastAppliedConfig);
 }
 
 export function unhashed({ group, resource, namespace, name }: ConfigName): Config {
@@ -57,7 +60,7 @@ export function overlay(base: readonly Config[], top: readonly Config[]): Config
   return [...kept, ...withoutRepeats(top)].sort(compareKinds);
 }
 
-/** With the start of its hash. */
+/** Names a config together with the start of its hash. */
 export function describeVersion(config: Config): string {
   return `${describeConfig(config)} (${config.desiredConfig.specHash.slice(0, 8) || "no hash"})`;
 }

@@ -3,20 +3,20 @@ import { sameContent } from "#kube/content.ts";
 import { objectKey } from "#kube/object.ts";
 import { earliest } from "#toolkit/timing.ts";
 import { type AddOn, type AddOnStatus, isManaged } from "./facts/add-on.ts";
-import { departuresOf, dueTasks } from "./installations/departures.ts";
+import { dueTasks, removalsOf } from "./installations/uninstall.ts";
 import { install } from "./installations/install.ts";
 import { removeUsedConfirmation } from "./installations/mass-uninstall.ts";
-import { updateInstallations } from "./installations/update.ts";
+import { updateInstallations } from "./installations/status.ts";
 import { type Model, readModel } from "./model.ts";
 import { notesOf } from "./notes.ts";
 import { referencesOf } from "./references.ts";
-import { buildGraph, emptyGraph } from "./rollout/graph.ts";
+import { assignClusters, emptyAssignment } from "./rollout/assignment.ts";
 import { progressionOf } from "./rollout/progression.ts";
 import { rollOut } from "./rollout/roll-out.ts";
 import type { Settings } from "./settings.ts";
 import { servedAddOnStatus } from "./versions.ts";
 
-interface AddOnPlan {
+interface AddOnDecision {
   /** The writes that a rollout waits for. */
   urgent: Write[];
   others: Write[];
@@ -27,51 +27,51 @@ interface AddOnPlan {
 
 export function decide(view: View<Settings>): Decision {
   const model = readModel(view);
-  const plans = model.addOns.map((addOn) => planAddOn(addOn, model));
-  const tasks = plans.flatMap((plan) => plan.tasks);
+  const decisions = model.addOns.map((addOn) => reconcileAddOn(addOn, model));
+  const tasks = decisions.flatMap((decision) => decision.tasks);
   return {
-    writes: [...plans.flatMap(({ urgent }) => urgent), ...plans.flatMap(({ others }) => others)],
+    writes: [...decisions.flatMap(({ urgent }) => urgent), ...decisions.flatMap(({ others }) => others)],
     tasks: dueTasks(tasks, model),
-    notes: plans.flatMap(({ notes }) => notes),
-    wakeAt: earliest(plans.map(({ wakeAt }) => wakeAt)),
+    notes: decisions.flatMap(({ notes }) => notes),
+    wakeAt: earliest(decisions.map(({ wakeAt }) => wakeAt)),
   };
 }
 
-/** Where an add-on and each of its rollouts stand. */
+/** Works out an add-on's configs, installs, removals and rollouts. Reporting uses it too. */
 export function assess(addOn: AddOn, model: Model) {
   const references = referencesOf(addOn, model);
-  const graph = isManaged(addOn) ? buildGraph(addOn, references, model) : emptyGraph();
-  const installs = install(addOn, graph, model);
-  const departures = departuresOf(addOn, graph, model);
+  const assignment = isManaged(addOn) ? assignClusters(addOn, references, model) : emptyAssignment();
+  const installs = install(addOn, assignment, model);
+  const removals = removalsOf(addOn, assignment, model);
   const isUnreadable = (namespace: string) =>
     model.unreadableKeys.has(objectKey({ namespace, name: addOn.metadata.name }));
-  const inTransit = { ...departures, arriving: installs.arriving, isUnreadable };
-  const rollouts = graph.nodes.map((node) => rollOut(node, graph, inTransit, model));
-  return { references, graph, installs, departures, rollouts };
+  const pending = { ...removals, creating: installs.creating, isUnreadable };
+  const rollouts = assignment.placements.map((placement) => rollOut(placement, assignment, pending, model));
+  return { references, assignment, installs, removals, rollouts };
 }
 
-function planAddOn(addOn: AddOn, model: Model): AddOnPlan {
-  const { references, graph, installs, departures, rollouts } = assess(addOn, model);
+function reconcileAddOn(addOn: AddOn, model: Model): AddOnDecision {
+  const { references, assignment, installs, removals, rollouts } = assess(addOn, model);
   const installProgressions = isManaged(addOn)
-    ? rollouts.map((rollout) => progressionOf(rollout, graph, model))
+    ? rollouts.map((rollout) => progressionOf(rollout, assignment, model))
     : references.installProgressions;
-  // A hash is handed out only once it is in the add-on's status. That write is conditional, so it fails if the
+  // A hash is rolled out only once it is in the add-on's status. That write is conditional, so it fails if the
   // strategy was changed before the config and that change has not been seen yet.
   const isRecorded = sameContent(references, addOn.status);
   const { urgent, others } = isRecorded
-    ? updateInstallations(addOn, graph, rollouts, model)
+    ? updateInstallations(addOn, assignment, rollouts, model)
     : { urgent: [], others: [] };
   // An object takes one write at a time.
   const own = [
     ...addOnWrite(addOn, { ...references, installProgressions }, model),
-    ...removeUsedConfirmation(departures.uninstall, addOn, model.watches.addOns.resource),
+    ...removeUsedConfirmation(removals.uninstall, addOn, model.watches.addOns.resource),
   ].slice(0, 1);
   return {
     urgent: [...own, ...urgent],
     others: [...installs.writes, ...others],
-    tasks: departures.tasks,
-    notes: [...notesOf(addOn, { references, rollouts, departures }, model), ...installs.notes, ...departures.notes],
-    wakeAt: earliest(graph.nodes.map(({ positions }) => earliest(positions.map(({ until }) => until)))),
+    tasks: removals.tasks,
+    notes: [...notesOf(addOn, { references, rollouts, removals }, model), ...installs.notes, ...removals.notes],
+    wakeAt: earliest(assignment.placements.map(({ statuses }) => earliest(statuses.map(({ until }) => until)))),
   };
 }
 

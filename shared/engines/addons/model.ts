@@ -9,7 +9,7 @@ import type { Settings } from "./settings.ts";
 import { isV1alpha1 } from "./versions.ts";
 import { readWatches } from "./watches.ts";
 
-/** The hub's facts, indexed for one decision. An unreadable object is there as it last was. */
+/** The hub's facts, indexed for one decision. An unreadable object appears in its last readable version. */
 export type Model = ReturnType<typeof readModel>;
 
 export function readModel(view: View<Settings>) {
@@ -29,7 +29,7 @@ export function readModel(view: View<Settings>) {
     installations: groupBy(installations, ({ metadata }) => metadata.name),
     claimed: among(installations, view.claims(watches.installations)),
     unreadable: among(installations, unreadableKeys),
-    /** Those of installations that never had a fact too. */
+    /** Also includes the installations that have never been readable. */
     unreadableKeys,
     isBackingOff: (installation: ObjectName) => view.isBackingOff(watches.installations.resource, installation),
     clusters: byKey(view, watches.clusters),

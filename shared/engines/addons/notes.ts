@@ -4,13 +4,13 @@ import { describeObject } from "#kube/object.ts";
 import { listOf } from "#util/words.ts";
 import { describeConfig, withoutRepeats } from "./configs.ts";
 import { type AddOn, type AddOnStatus, isTemplate } from "./facts/add-on.ts";
-import { type Departures, faultsOf } from "./installations/departures.ts";
+import { placementProblems, type Removals } from "./installations/uninstall.ts";
 import { describeHold, howToAllow, isHeld } from "./installations/mass-uninstall.ts";
 import { hashedObject, type Model } from "./model.ts";
-import type { Line, Rollout } from "./rollout/roll-out.ts";
-import type { Wait } from "./rollout/waits.ts";
+import type { WaitList, Rollout } from "./rollout/roll-out.ts";
+import type { Wait } from "./rollout/stages.ts";
 
-/** A note is journalled when it changes. If all named the slot holders, each step would rewrite the whole fleet's. */
+/** Only this many notes name the slot holders. Otherwise each step would journal a new note for every cluster. */
 const DETAILED_NOTES = 25;
 
 const AGENTS_NOT_RENDERED = {
@@ -23,31 +23,31 @@ const AGENTS_NOT_RENDERED = {
 interface Assessment {
   references: AddOnStatus;
   rollouts: Rollout[];
-  departures: Departures;
+  removals: Removals;
 }
 
-export function notesOf(addOn: AddOn, { references, rollouts, departures }: Assessment, model: Model): Note[] {
+export function notesOf(addOn: AddOn, { references, rollouts, removals }: Assessment, model: Model): Note[] {
   const subject = describeObject(model.watches.addOns.resource, addOn.metadata);
-  const lines = rollouts.flatMap((rollout) => rollout.lines).filter(({ positions }) => positions.length > 0);
+  const waitLists = rollouts.flatMap((rollout) => rollout.waitLists).filter(({ statuses }) => statuses.length > 0);
   const waits = [
     ...(isTemplate(addOn) ? [AGENTS_NOT_RENDERED] : []),
     ...missingConfigs(addOn, references, model),
-    ...rollouts.flatMap(({ node }) => node.problem ?? []),
-    ...heldUninstalls(addOn, { rollouts, departures }),
-    ...lines.map(({ wait }) => wait),
+    ...rollouts.flatMap(({ placement }) => placement.problem ?? []),
+    ...heldUninstalls(addOn, { rollouts, removals }),
+    ...waitLists.map(({ wait }) => wait),
   ];
   const own = [...groupBy([...new Set(waits)], ({ reason }) => reason)].map(([reason, same]) => ({
     subject,
     reason,
     message: same.map(inFull).join(" "),
   }));
-  return [...own, ...lines.flatMap((line) => lineNotes(line, subject, model))];
+  return [...own, ...waitLists.flatMap((list) => waitListNotes(list, subject, model))];
 }
 
-function lineNotes({ wait, positions }: Line, addOn: string, model: Model): Note[] {
+function waitListNotes({ wait, statuses }: WaitList, addOn: string, model: Model): Note[] {
   const full = inFull(wait);
   const brief = wait.detail ? `${wait.message} The note on ${addOn} names the clusters.` : full;
-  return positions.map(({ installation }, place) => ({
+  return statuses.map(({ installation }, place) => ({
     subject: describeObject(model.watches.installations.resource, installation.metadata),
     reason: wait.reason,
     message: place < DETAILED_NOTES ? full : brief,
@@ -55,12 +55,12 @@ function lineNotes({ wait, positions }: Line, addOn: string, model: Model): Note
 }
 
 /** Why clusters that no placement selects keep the add-on. A missing Placement is reported with its rollout. */
-export function heldUninstalls(addOn: AddOn, { rollouts, departures }: Omit<Assessment, "references">): Wait[] {
-  const { uninstall } = departures;
+export function heldUninstalls(addOn: AddOn, { rollouts, removals }: Omit<Assessment, "references">): Wait[] {
+  const { uninstall } = removals;
   if (isHeld(uninstall, addOn)) {
     return [{ reason: "UninstallHeld", message: describeHold(uninstall), detail: howToAllow(uninstall, addOn) }];
   }
-  return faultsOf(rollouts.map(({ node }) => node))
+  return placementProblems(rollouts.map(({ placement }) => placement))
     .filter(({ reason }) => reason === "PlacementMisconfigured")
     .map(({ reason, key, cause }) => ({
       reason,

@@ -1,12 +1,12 @@
 import type { View, Write } from "#contract/engine.ts";
-import type { PreviewedEffect, Preview, WriteContext, Subject } from "#contract/reporting.ts";
+import type { Preview, PreviewedEffect, Subject, WriteContext } from "#contract/reporting.ts";
 import { findCondition, setCondition } from "#kube/conditions.ts";
 import { sameContent } from "#kube/content.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
-import { configKey, describeConfig, sameConfigs } from "./configs.ts";
+import { configKey, describeVersion, sameConfigs } from "./configs.ts";
 import type { Work } from "./facts/fleet.ts";
 import { Installation } from "./facts/installation.ts";
-import { readModel, type Model } from "./model.ts";
+import { type Model, readModel } from "./model.ts";
 import { ADD_ON_LABEL, HOST_ANNOTATION, SPEC_HASH_ANNOTATION } from "./names.ts";
 import type { Settings } from "./settings.ts";
 
@@ -15,14 +15,14 @@ const AGENTS_SUCCEED =
 const CONFIG_KINDS = new Set<unknown>(["AddOnDeploymentConfig", "AddOnTemplate"]);
 const PLACING_KINDS = new Set(["Placement", "ManagedCluster"]);
 
-const Handed = Installation.pick({ status: true });
+const WithStatus = Installation.pick({ status: true });
 
 export const preview: Preview<Settings> = {
   // A rollout waits out each cluster's soak time.
   horizonMs: 365 * 86_400_000,
   effectOf,
   answers,
-  doubts: (_view, edited) => edited.filter(({ kind }) => PLACING_KINDS.has(kind)).map(placingDoubt),
+  doubts: (_view, edited) => edited.filter(({ kind }) => PLACING_KINDS.has(kind)).map(placementCaveat),
   convert: (manifest) => (CONFIG_KINDS.has(manifest.kind) ? manifest : undefined),
 };
 
@@ -31,14 +31,11 @@ function effectOf(write: Write, { before }: WriteContext<Settings>): PreviewedEf
   if (resource.kind !== "ManagedClusterAddOn") return undefined;
   if (write.verb === "create" || write.verb === "delete") return { type: write.verb, reason };
 
-  const handed = Handed.parse(write.body).status.configReferences;
-  const isHandOut = write.spends !== undefined || handed.length > 0;
+  const written = WithStatus.parse(write.body).status.configReferences;
+  const changesConfigs = write.spends !== undefined || written.length > 0;
   // The watch of the write's resource made `before`.
-  if (!isHandOut || sameConfigs(handed, (before as Installation).status.configReferences)) return undefined;
-  const versions = handed.map(
-    (one) => `${describeConfig(one)} (${one.desiredConfig.specHash.slice(0, 8) || "no hash"})`,
-  );
-  const configs = versions.join(", ") || "no configs";
+  if (!changesConfigs || sameConfigs(written, (before as Installation).status.configReferences)) return undefined;
+  const configs = written.map(describeVersion).join(", ") || "no configs";
   return { type: "update", reason: `Cluster ${target.namespace} gets ${configs}`, basis: configs };
 }
 
@@ -79,14 +76,14 @@ function deploy({ metadata, status }: Installation, model: Model): Write[] {
 }
 
 function readiness({ metadata: { generation } }: Work, { now }: Model) {
-  return ["Applied", "Available"].flatMap((type) => setCondition([], holds(type), { now, generation }));
+  return ["Applied", "Available"].flatMap((type) => setCondition([], trueCondition(type), { now, generation }));
 }
 
 function report({ metadata, status }: Installation, model: Model): Write[] {
   const needed = ["ManifestApplied", ...(metadata.annotations[HOST_ANNOTATION] ? ["HostingManifestApplied"] : [])];
   const missing = needed.filter((type) => !findCondition(status.conditions, type));
   if (missing.length === 0) return [];
-  const conditions = missing.reduce((all, type) => setCondition(all, holds(type), model), status.conditions);
+  const conditions = missing.reduce((all, type) => setCondition(all, trueCondition(type), model), status.conditions);
   const { resource } = model.watches.installations;
   return [
     {
@@ -100,10 +97,10 @@ function report({ metadata, status }: Installation, model: Model): Write[] {
   ];
 }
 
-function holds(type: string) {
+function trueCondition(type: string) {
   return { type, status: true, reason: type, message: "" };
 }
 
-function placingDoubt(subject: Subject): string {
+function placementCaveat(subject: Subject): string {
   return `Which clusters are selected once ${describeObject(subject, subject)} changes is up to the placement controller, so its decisions are taken as they are now.`;
 }

@@ -43,7 +43,7 @@ export function findProgression({ installProgressions }: AddOnStatus, entry: Pla
   return installProgressions.find((progression) => objectKey(progression) === objectKey(entry));
 }
 
-/** A config that replaces another of its kind inherits that one's record, so that the last good config stays known. */
+/** A config that replaces another of its kind inherits its last applied and last known good configs. */
 function carryOver(old: Progression["configReferences"], configs: Config[]): Progression["configReferences"] {
   const replaced = old.filter((reference) => !findSame(configs, reference));
   return configs.map((config) => {

@@ -5,7 +5,7 @@ import type { InstallationStatus } from "./facts/installation.ts";
 import { INSTALL_NAMESPACE_ANNOTATION } from "./names.ts";
 import { V1ALPHA1 } from "./watches.ts";
 
-// The engine thinks in v1beta1. These turn what it writes into what an older hub takes.
+// The engine works with v1beta1. These functions convert its writes for a hub that serves only v1alpha1.
 
 export function isV1alpha1({ apiVersion }: Resource): boolean {
   return apiVersion === V1ALPHA1;

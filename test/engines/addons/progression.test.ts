@@ -21,8 +21,8 @@ describe.each([
   ["legacy", () => ""],
   ["current", (selected) => `selected clusters ${selected}. configured addons `],
 ])("in %s wording", (wording, prefix) => {
-  const stamp = { name: "x", specHash: "older" };
-  const UPGRADE = { lastAppliedConfig: stamp, lastKnownGoodConfig: stamp };
+  const older = { name: "x", specHash: "older" };
+  const UPGRADE = { lastAppliedConfig: older, lastKnownGoodConfig: older };
   const override = { configs: ["A:own"], references: [applied("A:own"), applied("B:x")] };
 
   test.each([

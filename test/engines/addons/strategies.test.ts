@@ -194,7 +194,7 @@ describe("a waiting cluster's note", () => {
   });
 });
 
-test("telling a cluster that it waits may lag, and neither a hand-out nor a completion may", () => {
+test("telling a cluster that it waits has low priority, unlike new configs and a completion", () => {
   const hub = upgrading(["abc"], progressive({ maxConcurrency: 1 }));
   const lowPriority = () =>
     hub

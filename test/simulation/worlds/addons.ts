@@ -84,7 +84,7 @@ export class AddonsWorld {
 
   isHeld() {
     const isAllowed = ALLOW in (this.#hub.all("ClusterManagementAddOn")[0].metadata.annotations ?? {});
-    return this.#isMisconfigured() || (!isAllowed && this.#strays().length > 10);
+    return this.#isMisconfigured() || (!isAllowed && this.#unselected().length > 10);
   }
 
   /** The Placement is mended, and is found to select nobody rightly. */
@@ -107,7 +107,7 @@ export class AddonsWorld {
     if (!after) {
       const { namespace } = before.metadata;
       check("4 only what is Tender's is deleted", kind === INSTALLATION && this.#everLeft.has(namespace));
-      const wasHeld = this.#isMisconfigured() || this.#strays().length + 1 > 10;
+      const wasHeld = this.#isMisconfigured() || this.#unselected().length + 1 > 10;
       if (this.#dropped.has(namespace)) check("4 a deletion that looks like an accident is held", !wasHeld);
       return;
     }
@@ -126,7 +126,7 @@ export class AddonsWorld {
 
   unmet(notes) {
     if (this.isHeld()) {
-      const isShown = /UninstallHeld|PlacementMisconfigured/.test(notes) || this.#strays().every(isSpoiled);
+      const isShown = /UninstallHeld|PlacementMisconfigured/.test(notes) || this.#unselected().every(isSpoiled);
       return isShown ? [] : ["no note says that the uninstall is held"];
     }
     const selected = this.#selected();
@@ -190,7 +190,7 @@ export class AddonsWorld {
     return [...new Set([...this.#hub.all("PlacementDecision").flatMap(clustersIn), ...this.#moving])];
   }
 
-  #strays() {
+  #unselected() {
     const selected = this.#selected();
     return this.#hub.all(INSTALLATION).filter(({ metadata }) => !selected.includes(metadata.namespace));
   }

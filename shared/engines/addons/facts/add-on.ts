@@ -2,7 +2,7 @@ import * as z from "zod";
 import { Condition } from "#kube/conditions.ts";
 import { Metadata } from "#kube/object.ts";
 import { ALLOW_UNINSTALL_ANNOTATION, GROUP, LIFECYCLE_ANNOTATION, NO_DEFAULT } from "../names.ts";
-import { ConfigKind, ConfigName, Reference, Referent, references, Stamp } from "./configs.ts";
+import { ConfigKind, ConfigName, Reference, Referent, references, ConfigSpecHash } from "./configs.ts";
 import { IntOrString } from "./fleet.ts";
 
 /** As written. A bad value must stop one placement, and not make the whole add-on unreadable. */
@@ -34,7 +34,7 @@ export type PlacementEntry = z.infer<typeof PlacementEntry>;
 
 const Progression = PlacementName.extend({
   configReferences: references(
-    Reference.extend({ lastAppliedConfig: Stamp.optional(), lastKnownGoodConfig: Stamp.optional() }),
+    Reference.extend({ lastAppliedConfig: ConfigSpecHash.optional(), lastKnownGoodConfig: ConfigSpecHash.optional() }),
   ),
   conditions: z.array(Condition).default([]),
 });

@@ -18,12 +18,12 @@ export const ConfigName = ConfigKind.extend(Referent.shape);
 export type ConfigName = z.infer<typeof ConfigName>;
 
 /** One version of a config object. An unknown hash is empty. */
-export const Stamp = Referent.extend({ specHash: z.string().default("") });
-export type Stamp = z.infer<typeof Stamp>;
+export const ConfigSpecHash = Referent.extend({ specHash: z.string().default("") });
+export type ConfigSpecHash = z.infer<typeof ConfigSpecHash>;
 
 /** A config as a status lists it. */
-export const Reference = ConfigKind.extend({ desiredConfig: Stamp.optional() });
-export type Config = ConfigKind & { desiredConfig: Stamp };
+export const Reference = ConfigKind.extend({ desiredConfig: ConfigSpecHash.optional() });
+export type Config = ConfigKind & { desiredConfig: ConfigSpecHash };
 
 /** An entry that desires nothing is left out. */
 export function references<R extends z.infer<typeof Reference>>(entry: z.ZodType<R>) {

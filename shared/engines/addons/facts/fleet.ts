@@ -4,12 +4,30 @@ import { Metadata } from "#kube/object.ts";
 import {
   ADD_ON_LABEL,
   ADD_ON_NAMESPACE_LABEL,
+  GROUP,
   GROUP_INDEX_LABEL,
   GROUP_NAME_LABEL,
   PLACEMENT_LABEL,
   SPEC_HASH_ANNOTATION,
 } from "../names.ts";
-import { addOnAnnotations, parseTextMap } from "./annotations.ts";
+
+export const TextMap = z.record(z.string(), z.string());
+export type TextMap = z.infer<typeof TextMap>;
+
+/** Keeps the add-on annotations and the listed others. */
+export function addOnAnnotations(...others: string[]) {
+  const isKept = ([key]: [string, string]) => key.startsWith(GROUP) || others.includes(key);
+  return TextMap.transform((all) => Object.fromEntries(Object.entries(all).filter(isKept))).default({});
+}
+
+/** The JSON object of strings in an annotation, if that is what it holds. */
+export function parseTextMap(annotation = "{}"): TextMap | undefined {
+  try {
+    return TextMap.parse(JSON.parse(annotation));
+  } catch {
+    return undefined;
+  }
+}
 
 const text = z.string().optional();
 

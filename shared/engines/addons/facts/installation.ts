@@ -2,8 +2,8 @@ import * as z from "zod";
 import { Condition } from "#kube/conditions.ts";
 import { Metadata, OwnerReference } from "#kube/object.ts";
 import { COPIED_ANNOTATION, FOLLOWS_ANNOTATION } from "../names.ts";
-import { addOnAnnotations } from "./annotations.ts";
-import { ConfigKind, ConfigName, Reference, references, Stamp } from "./configs.ts";
+import { addOnAnnotations } from "./fleet.ts";
+import { ConfigKind, ConfigName, Reference, references, ConfigSpecHash } from "./configs.ts";
 
 /** A ManagedClusterAddOn, in either version. It has its add-on's name, in the namespace named after its cluster. */
 export const Installation = z.object({
@@ -16,7 +16,7 @@ export const Installation = z.object({
   status: z
     .object({
       configReferences: references(
-        Reference.extend({ lastAppliedConfig: Stamp.optional(), lastObservedGeneration: z.int().default(0) }),
+        Reference.extend({ lastAppliedConfig: ConfigSpecHash.optional(), lastObservedGeneration: z.int().default(0) }),
       ),
       conditions: z.array(Condition).default([]),
       supportedConfigs: z.array(ConfigKind).default([]),
@@ -25,4 +25,4 @@ export const Installation = z.object({
 });
 export type Installation = z.infer<typeof Installation>;
 export type InstallationStatus = Installation["status"];
-export type HandedConfig = InstallationStatus["configReferences"][number];
+export type ConfigReference = InstallationStatus["configReferences"][number];

@@ -9,11 +9,11 @@ import { assess } from "../decide.ts";
 import { type AddOn, isManaged, type Progression } from "../facts/add-on.ts";
 import type { Model } from "../model.ts";
 import { heldUninstalls, missingConfigs } from "../notes.ts";
-import type { Position } from "../rollout/position.ts";
+import type { ClusterRolloutStatus } from "../rollout/cluster-status.ts";
 import { progressionOf } from "../rollout/progression.ts";
 import type { Rollout } from "../rollout/roll-out.ts";
-import type { Wait } from "../rollout/waits.ts";
-import { type Context, showPosition, showReported, showVacancy, UNREADABLE } from "./clusters.ts";
+import type { Wait } from "../rollout/stages.ts";
+import { type Context, showRolloutStatus, showReported, showNotInstalled, UNREADABLE } from "./clusters.ts";
 
 export const ADD_ON = "ClusterManagementAddOn";
 export const INSTALLATION = "ManagedClusterAddOn";
@@ -29,7 +29,7 @@ export function analyze(addOn: AddOn, model: Model, view: StatusView): Analysis 
   return {
     ...assessed,
     parts,
-    row: { kind: ADD_ON, name: addOn.metadata.name, ...standingOf(assessed, parts), parts },
+    row: { kind: ADD_ON, name: addOn.metadata.name, ...addOnState(assessed, parts), parts },
   };
 }
 
@@ -64,28 +64,32 @@ export function orphanRows(model: Model, view: StatusView): Row[] {
   ];
 }
 
-function placedParts({ node, given, lines }: Rollout, assessed: Assessed): Part[] {
-  const { homes, installed } = assessed.graph;
-  const turns = new Map<Position, Wait | "given">(given.map((position) => [position, "given"]));
-  for (const { wait, positions } of lines) for (const position of positions) turns.set(position, wait);
-  const vacant = [...node.selection.clusters].filter((one) => homes.get(one) === node && !installed.has(one));
-  const part = partMaker(assessed, node.selection.key);
+function placedParts({ placement, toRollOut, waitLists }: Rollout, assessed: Assessed): Part[] {
+  const { byCluster, installed } = assessed.assignment;
+  const outcomes = new Map<ClusterRolloutStatus, Wait | "given">(
+    toRollOut.map((rolloutStatus) => [rolloutStatus, "given"]),
+  );
+  for (const { wait, statuses } of waitLists) for (const rolloutStatus of statuses) outcomes.set(rolloutStatus, wait);
+  const notInstalled = [...placement.selection.clusters].filter(
+    (one) => byCluster.get(one) === placement && !installed.has(one),
+  );
+  const part = partMaker(assessed, placement.selection.key);
   return [
-    ...node.positions.map((one) => part(one.cluster, showPosition(one, turns.get(one), assessed))),
-    ...vacant.map((cluster) => part(cluster, showVacancy(cluster, assessed))),
+    ...placement.statuses.map((one) => part(one.cluster, showRolloutStatus(one, outcomes.get(one), assessed))),
+    ...notInstalled.map((cluster) => part(cluster, showNotInstalled(cluster, assessed))),
   ].sort((a, b) => compareText(a.name, b.name));
 }
 
 function otherParts(assessed: Assessed): Part[] {
-  const { addOn, graph, departures, model } = assessed;
+  const { addOn, assignment, removals, model } = assessed;
   const part = partMaker(assessed, "no placement");
   if (!isManaged(addOn)) {
     return (model.installations.get(addOn.metadata.name) ?? []).map((one) =>
       part(one.metadata.namespace, showReported(one)),
     );
   }
-  const notes = new Map(departures.notes.map((note) => [note.subject, note]));
-  const strays = [...graph.strays.keys()].map((cluster) => {
+  const notes = new Map(removals.notes.map((note) => [note.subject, note]));
+  const unlisted = [...assignment.unlisted.keys()].map((cluster) => {
     const note = notes.get(describeObject({ kind: INSTALLATION }, installationOf(addOn, cluster)));
     if (!note) return part(cluster, UNREADABLE);
     const isLeaving = note.reason === "Leaving";
@@ -95,7 +99,10 @@ function otherParts(assessed: Assessed): Part[] {
       message: note.message,
     });
   });
-  return [...graph.unplaced.map((one) => part(one.cluster, showPosition(one, "given", assessed))), ...strays];
+  return [
+    ...assignment.unplaced.map((one) => part(one.cluster, showRolloutStatus(one, "given", assessed))),
+    ...unlisted,
+  ];
 }
 
 function partMaker({ addOn }: Context, group: string): (cluster: string, shown: Standing) => Part {
@@ -103,11 +110,11 @@ function partMaker({ addOn }: Context, group: string): (cluster: string, shown: 
 }
 
 /** Its message names no cluster, since a confined viewer reads it too. */
-function standingOf(assessed: Assessed, parts: Part[]): Standing {
+function addOnState(assessed: Assessed, parts: Part[]): Standing {
   const { addOn, references, rollouts, model, view } = assessed;
   const counts = `${counted(parts.length, "cluster")}${parts.length > 0 ? ": " : ""}${tally(parts.map(({ state }) => state))}.`;
   const [problem] = [
-    ...rollouts.flatMap(({ node }) => node.problem ?? []),
+    ...rollouts.flatMap(({ placement }) => placement.problem ?? []),
     ...heldUninstalls(addOn, assessed),
     ...missingConfigs(addOn, references, model),
   ];
@@ -115,14 +122,14 @@ function standingOf(assessed: Assessed, parts: Part[]): Standing {
   if (problem) return { state: problem.reason, health: "failing", message: problem.message };
 
   const shown = addOn.status.installProgressions;
-  const isHalted = rollouts.some(({ lines }) => lines.some(({ wait }) => wait.reason === "RolloutHalted"));
+  const isHalted = rollouts.some(({ waitLists }) => waitLists.some(({ wait }) => wait.reason === "RolloutHalted"));
   const failures = parts.filter(({ health }) => health === "failing");
   const isMoving = parts.some(({ health }) => health === "moving");
   const begun = timesOf(shown, "Progressing")[0];
   if (isHalted) return { state: "Halted", health: "failing", message: counts, since: begun };
   if (isMoving) return { state: "Progressing", health: "moving", message: counts, since: begun };
   if (failures.length > 0) return { state: "Failed", health: "failing", message: counts, since: begun };
-  if (parts.some(({ health }) => health === "waiting") || rollouts.some(({ doubt }) => doubt)) {
+  if (parts.some(({ health }) => health === "waiting") || rollouts.some(({ decisionsWait }) => decisionsWait)) {
     return { state: "Waiting", health: "waiting", message: counts, since: begun };
   }
   if (rollouts.length > 0 && parts.length === 0) {
@@ -136,11 +143,11 @@ function standingOf(assessed: Assessed, parts: Part[]): Standing {
 }
 
 /** Whether its status has the current configs, and calls each finished rollout complete. */
-function isReported({ addOn, references, rollouts, graph, model }: Assessed): boolean {
+function isReported({ addOn, references, rollouts, assignment, model }: Assessed): boolean {
   const isComplete = (progression: Progression) => timesOf([progression], "Completed").length > 0;
   return (
     sameContent(references, addOn.status) &&
-    rollouts.every((one) => isComplete(one.node.progression) || !isComplete(progressionOf(one, graph, model)))
+    rollouts.every((one) => isComplete(one.placement.progression) || !isComplete(progressionOf(one, assignment, model)))
   );
 }
 

@@ -5,10 +5,10 @@ import { sentence } from "#util/words.ts";
 import { findSame, unhashed } from "../configs.ts";
 import type { AddOn } from "../facts/add-on.ts";
 import type { Installation } from "../facts/installation.ts";
-import { progressOf } from "../installations/progress.ts";
+import { progressOf } from "../installations/status.ts";
 import { hashedObject, type Model } from "../model.ts";
-import { isTimedOut, type Position } from "../rollout/position.ts";
-import type { Wait } from "../rollout/waits.ts";
+import { type ClusterRolloutStatus, isTimedOut } from "../rollout/cluster-status.ts";
+import type { Wait } from "../rollout/stages.ts";
 
 export interface Context {
   addOn: AddOn;
@@ -22,26 +22,30 @@ export const UNREADABLE: Standing = {
   message: "Its latest version cannot be read, so it is left as it is.",
 };
 
-/** The engine's terse words for what an update still lacks, spelled out. */
-const PLAINLY: Record<string, string> = {
+/** Upstream's terse condition messages, in plain words. */
+const PLAIN_MESSAGES: Record<string, string> = {
   "progressing... no addon works": "No ManifestWork deploys its agent yet.",
   "progressing... mca and work configs mismatch": "Its ManifestWorks do not have the new configs yet.",
   "progressing... work is not ready": "Its ManifestWorks are not applied and available yet.",
   "Waiting for ManagedClusterAddOn ManifestApplied condition": "Its agent's manifests are not applied yet.",
 };
 
-/** Where one cluster stands in its rollout. `turn` is set where it wants a slot. */
-export function showPosition(position: Position, turn: Wait | "given" | undefined, context: Context): Standing {
-  const { installation, state, holdsSlot, until } = position;
+/** Describes one cluster's state in its rollout. `outcome` is set if it needs a slot. */
+export function showRolloutStatus(
+  rolloutStatus: ClusterRolloutStatus,
+  outcome: Wait | "given" | undefined,
+  context: Context,
+): Standing {
+  const { installation, state, holdsSlot, until } = rolloutStatus;
   if (context.model.unreadable.has(installation)) return UNREADABLE;
-  if (state === "ToApply") return showWaiting(installation, turn, context);
+  if (state === "ToApply") return showWaiting(installation, outcome, context);
 
   const condition = findCondition(installation.status.conditions, "Progressing");
   const since = tidyTime(condition?.lastTransitionTime);
   if (state === "Failed") {
     return { state, health: "failing", message: sentence(condition?.message || "It reports a failure"), since };
   }
-  if (state === "Progressing") return { ...showProgress(position, context), since };
+  if (state === "Progressing") return { ...showProgress(rolloutStatus, context), since };
   if (hasStaleOverride(installation, context)) {
     return { state: "Updating", health: "moving", message: intent(context.view, "hand it its changed override") };
   }
@@ -50,7 +54,7 @@ export function showPosition(position: Position, turn: Wait | "given" | undefine
   return { state: "Soaking", health: "moving", message, since };
 }
 
-/** For an installation that is in none of Tender's rollouts, by its own word. */
+/** Shows what an installation reports itself, for one that is in none of Tender's rollouts. */
 export function showReported({ status }: Installation): Standing {
   const condition = findCondition(status.conditions, "Progressing");
   if (!condition) return { state: "Installed", health: "settled", message: "It reports no progress." };
@@ -59,7 +63,7 @@ export function showReported({ status }: Installation): Standing {
   return { state: reason, health, message: sentence(message), since: tidyTime(lastTransitionTime) };
 }
 
-export function showVacancy(cluster: string, { addOn, model, view }: Context): Standing {
+export function showNotInstalled(cluster: string, { addOn, model, view }: Context): Standing {
   const state = "NotInstalled";
   if (model.unreadableKeys.has(`${cluster}/${addOn.metadata.name}`)) return UNREADABLE;
   if (addOn.metadata.deletionTimestamp) return { state, health: "moving", message: "The add-on is being deleted." };
@@ -67,30 +71,32 @@ export function showVacancy(cluster: string, { addOn, model, view }: Context): S
   return { state, health: "waiting", message: "It is selected, but there is no such ManagedCluster." };
 }
 
-function showWaiting({ status }: Installation, turn: Wait | "given" | undefined, { view }: Context): Standing {
+function showWaiting({ status }: Installation, outcome: Wait | "given" | undefined, { view }: Context): Standing {
   const configured = findCondition(status.conditions, "Configured");
   const since = configured?.status === "False" ? tidyTime(configured.lastTransitionTime) : undefined;
-  if (turn === "given") return { state: "Next", health: "moving", message: intent(view, "hand it its configs"), since };
-  const message = turn?.message ?? "It is passed over while writes to it are held back.";
+  if (outcome === "given")
+    return { state: "Next", health: "moving", message: intent(view, "hand it its configs"), since };
+  const message = outcome?.message ?? "It is passed over while writes to it are held back.";
   return { state: "Waiting", health: "waiting", message, since };
 }
 
-function showProgress(position: Position, { model, view }: Context): Standing {
-  const { installation, desired, until } = position;
+function showProgress(rolloutStatus: ClusterRolloutStatus, { model, view }: Context): Standing {
+  const { installation, desired, until } = rolloutStatus;
   const progress = progressOf(installation, desired, model);
-  const lack =
+  const cause =
     progress.reason === "Completed"
       ? intent(view, "mark it completed")
-      : (PLAINLY[progress.message] ?? sentence(progress.message));
-  if (isTimedOut(position)) return { state: "TimedOut", health: "failing", message: `It missed its deadline. ${lack}` };
+      : (PLAIN_MESSAGES[progress.message] ?? sentence(progress.message));
+  if (isTimedOut(rolloutStatus))
+    return { state: "TimedOut", health: "failing", message: `It missed its deadline. ${cause}` };
   const health = progress.reason === "ConfigurationUnsupported" ? "failing" : "moving";
-  return { state: "Updating", health, message: until ? `${lack} Its deadline is ${formatTime(until)}.` : lack };
+  return { state: "Updating", health, message: until ? `${cause} Its deadline is ${formatTime(until)}.` : cause };
 }
 
 function hasStaleOverride({ spec, status }: Installation, { addOn, model }: Context): boolean {
   return spec.configs.map(unhashed).some((override) => {
     const object = hashedObject(addOn, override, model);
-    const handed = findSame(status.configReferences, override)?.desiredConfig.specHash;
-    return typeof object === "object" && object.specHash !== handed;
+    const currentHash = findSame(status.configReferences, override)?.desiredConfig.specHash;
+    return typeof object === "object" && object.specHash !== currentHash;
   });
 }

@@ -16,7 +16,7 @@ import { isManaged, isTemplate } from "../facts/add-on.ts";
 import type { Config } from "../facts/configs.ts";
 import { howToAllow, isHeld } from "../installations/mass-uninstall.ts";
 import { readModel } from "../model.ts";
-import { isFailure, isWaiting } from "../rollout/position.ts";
+import { isFailure, isWaiting } from "../rollout/cluster-status.ts";
 import type { Rollout } from "../rollout/roll-out.ts";
 import type { Settings } from "../settings.ts";
 import { ADD_ON, INSTALLATION, orphanRows, type Analysis, analyze } from "./analysis.ts";
@@ -42,21 +42,21 @@ export function explain(view: StatusView<Settings>, subject: Subject, maySee: Ma
     subject.kind === INSTALLATION ? analysis.parts.find(({ name }) => name === subject.namespace) : undefined;
   if (subject.kind === INSTALLATION && !part) return undefined;
   const { state, health, message, since } = part ?? analysis.row;
-  const reasoning = part ? ofCluster(part, analysis, maySee) : ofAddOn(analysis, maySee);
-  const { uninstall } = analysis.departures;
+  const reasoning = part ? explainCluster(part, analysis, maySee) : explainAddOn(analysis, maySee);
+  const { uninstall } = analysis.removals;
   const isKept = isHeld(uninstall, addOn) && (!part || part.state === "Kept");
   const remedies = isKept ? ["If it is an accident, repair the Placement.", howToAllow(uninstall, addOn)] : [];
   const whole = joined([{ lines: [], remedies, related: [] }, reasoning]);
   return { ...subject, state, health, message, since, ...whole, lines: [...whole.lines, ...trouble] };
 }
 
-function ofAddOn(analysis: Analysis, maySee: MaySee): Reasoning {
+function explainAddOn(analysis: Analysis, maySee: MaySee): Reasoning {
   const { addOn, rollouts, parts, row } = analysis;
-  const placed = new Set(rollouts.map(({ node }) => node.selection.key));
+  const placed = new Set(rollouts.map(({ placement }) => placement.selection.key));
   const others = parts.filter(({ group, health }) => !placed.has(group) && health !== "settled");
   const { lines, ...rest } = joined([
-    ...rollouts.map((one) => ofRollout(one, analysis, maySee)),
-    naming(others, analysis, maySee),
+    ...rollouts.map((one) => explainRollout(one, analysis, maySee)),
+    describeBlockers(others, analysis, maySee),
   ]);
   if (!isManaged(addOn)) lines.push("Its own manager rolls it out, so Tender only shows what each cluster reports.");
   if (isTemplate(addOn) && row.health !== "settled" && analysis.model.works.size === 0) {
@@ -65,41 +65,41 @@ function ofAddOn(analysis: Analysis, maySee: MaySee): Reasoning {
   return { lines, ...rest };
 }
 
-function ofCluster(part: Part, analysis: Analysis, maySee: MaySee): Reasoning {
-  const { addOn, graph, rollouts } = analysis;
-  const desired = graph.installed.get(part.name)?.desired ?? [];
-  const rollout = rollouts.find(({ node }) => node.selection.key === part.group);
+function explainCluster(part: Part, analysis: Analysis, maySee: MaySee): Reasoning {
+  const { addOn, assignment, rollouts } = analysis;
+  const desired = assignment.installed.get(part.name)?.desired ?? [];
+  const rollout = rollouts.find(({ placement }) => placement.selection.key === part.group);
   const configs = desired.length > 0 ? [`Its configs are to be ${versionsOf(desired)}.`] : [];
   const own = {
     lines: [...(rollout ? [`It follows placement ${part.group}.`] : []), ...configs],
     remedies: [],
     related: [{ kind: ADD_ON, name: addOn.metadata.name }],
   };
-  return rollout && part.state === "Waiting" ? joined([own, ofRollout(rollout, analysis, maySee)]) : own;
+  return rollout && part.state === "Waiting" ? joined([own, explainRollout(rollout, analysis, maySee)]) : own;
 }
 
-function ofRollout(rollout: Rollout, analysis: Analysis, maySee: MaySee): Reasoning {
-  const { node, stage, lines, doubt } = rollout;
-  const parts = analysis.parts.filter(({ group }) => group === node.selection.key);
+function explainRollout(rollout: Rollout, analysis: Analysis, maySee: MaySee): Reasoning {
+  const { placement, stage, waitLists, decisionsWait } = rollout;
+  const parts = analysis.parts.filter(({ group }) => group === placement.selection.key);
   const unsettled = parts.filter(({ health }) => health !== "settled");
-  const progress = `Placement ${node.selection.key} has ${parts.length - unsettled.length} of ${counted(parts.length, "cluster")} done.`;
-  const waits = lines.filter(({ wait, positions }) => positions.length > 0 || wait.reason === "RolloutHalted");
-  const causes = new Set([...waits.map(({ wait }) => wait.message), ...(doubt ? [doubt.message] : [])]);
+  const progress = `Placement ${placement.selection.key} has ${parts.length - unsettled.length} of ${counted(parts.length, "cluster")} done.`;
+  const waits = waitLists.filter(({ wait, statuses }) => statuses.length > 0 || wait.reason === "RolloutHalted");
+  const causes = new Set([...waits.map(({ wait }) => wait.message), ...(decisionsWait ? [decisionsWait.message] : [])]);
   causes.delete(analysis.row.message);
 
   const isHalted = waits.some(({ wait }) => wait.reason === "RolloutHalted");
-  const failed = new Set(stage?.positions.filter(isFailure).map(({ cluster }) => cluster));
+  const failed = new Set(stage?.statuses.filter(isFailure).map(({ cluster }) => cluster));
   const blockers = unsettled.filter(({ name, state }) => (isHalted ? failed.has(name) : state !== "Waiting"));
   const heading = {
     lines: [[progress, ...causes].join(" ")],
     remedies: remediesFor(rollout, isHalted, maySee),
     related: [],
   };
-  return joined([heading, naming(blockers, analysis, maySee)]);
+  return joined([heading, describeBlockers(blockers, analysis, maySee)]);
 }
 
 /** Failures first, and then those that have taken longest. */
-function naming(blockers: readonly Part[], { view }: Analysis, maySee: MaySee): Reasoning {
+function describeBlockers(blockers: readonly Part[], { view }: Analysis, maySee: MaySee): Reasoning {
   const isFailing = ({ health }: Part) => Number(health === "failing");
   const named = blockers
     .filter(({ name }) => maySee(name))
@@ -114,17 +114,17 @@ function naming(blockers: readonly Part[], { view }: Analysis, maySee: MaySee): 
   return { lines, remedies: [], related: named.flatMap(({ subject }) => subject ?? []) };
 }
 
-function remediesFor({ node, stage, given }: Rollout, isHalted: boolean, maySee: MaySee): string[] {
+function remediesFor({ placement, stage, toRollOut }: Rollout, isHalted: boolean, maySee: MaySee): string[] {
   if (!stage) return [];
-  const where = `in the rolloutStrategy of placement ${node.selection.key}`;
-  const waiting = stage.positions.filter(isWaiting).length - given.length;
+  const where = `in the rolloutStrategy of placement ${placement.selection.key}`;
+  const waiting = stage.statuses.filter(isWaiting).length - toRollOut.length;
   if (!isHalted) {
     const isLimited = waiting > 0 && stage.slots < Infinity;
     return isLimited ? [`To update more than ${stage.slots} at a time, raise maxConcurrency ${where}.`] : [];
   }
-  const failed = stage.positions.filter(isFailure).map(({ cluster }) => cluster);
+  const failed = stage.statuses.filter(isFailure).map(({ cluster }) => cluster);
   const who = failed.every(maySee) ? listOf(failed) : `the ${counted(failed.length, "failed cluster")}`;
-  const good = node.progression.configReferences.flatMap(({ lastKnownGoodConfig, ...config }) =>
+  const good = placement.progression.configReferences.flatMap(({ lastKnownGoodConfig, ...config }) =>
     lastKnownGoodConfig && lastKnownGoodConfig.specHash !== config.desiredConfig.specHash
       ? { ...config, desiredConfig: lastKnownGoodConfig }
       : [],

@@ -1,10 +1,27 @@
-import type { Reporting } from "#contract/reporting.ts";
+import type { Metrics, Reporting, Row, Sample } from "#contract/reporting.ts";
+import { groupBy } from "#util/group-by.ts";
 import { readModel } from "../model.ts";
 import type { Settings } from "../settings.ts";
+import { ADD_ON, analyze, INSTALLATION, installationRows, orphanRows } from "./analysis.ts";
 import { explain } from "./explain.ts";
-import { metrics } from "./metrics.ts";
 import { redact } from "./redact.ts";
-import { ADD_ON, INSTALLATION, installationRows, orphanRows, analyze } from "./analysis.ts";
+
+const CLUSTERS = "tender_rollout_clusters";
+
+export const metrics: Metrics = {
+  families: [{ name: CLUSTERS, type: "gauge", help: "The clusters of each rollout, by placement and state." }],
+  gauges: (_view, rows) => rows.filter(({ kind }) => kind === ADD_ON).flatMap(clustersOf),
+};
+
+function clustersOf({ name: addon, parts = [] }: Row): Sample[] {
+  return [...groupBy(parts, ({ group }) => group)].flatMap(([placement, placed]) =>
+    [...groupBy(placed, ({ state }) => state)].map(([state, { length }]) => ({
+      name: CLUSTERS,
+      labels: { addon, placement, state },
+      value: length,
+    })),
+  );
+}
 
 export const reporting: Reporting<Settings> = {
   kinds: [

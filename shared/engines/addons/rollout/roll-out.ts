@@ -1,74 +1,115 @@
 import { compareText } from "#util/json.ts";
+import { listOf } from "#util/words.ts";
+import type { Removals } from "../installations/uninstall.ts";
 import type { Model } from "../model.ts";
-import { doubtAbout, type Unlisted } from "./doubt.ts";
-import type { Graph, Node } from "./graph.ts";
-import { isFailure, isWaiting, type Position } from "./position.ts";
-import { type Stage, stagesOf } from "./stages.ts";
-import { groupGoesFirst, halted, slotsTaken, type Wait } from "./waits.ts";
+import type { Assignment, InstallPlacement } from "./assignment.ts";
+import { type ClusterRolloutStatus, isFailure, isWaiting, rolloutStatusOf } from "./cluster-status.ts";
+import { isPartial } from "./selection.ts";
+import { decisionsUnsettled, groupGoesFirst, halted, slotsTaken, type Stage, stagesOf, type Wait } from "./stages.ts";
 
 export interface Rollout {
-  node: Node;
-  /** Why it is unclear which clusters the placement selects. */
-  doubt: Wait | undefined;
-  /** The stage that is halted, or else the first that is not through. */
+  placement: InstallPlacement;
+  /** Set while it is unclear which clusters the placement selects. */
+  decisionsWait: Wait | undefined;
+  /** The stage that is halted, or else the first that is not complete. */
   stage?: Stage;
   /** The installations that get a slot now. */
-  given: Position[];
-  /** The others that want one, by why they wait. */
-  lines: Line[];
+  toRollOut: ClusterRolloutStatus[];
+  /** The others that need a slot, grouped by the reason for their wait. */
+  waitLists: WaitList[];
 }
 
-export interface Line {
+export interface WaitList {
   wait: Wait;
-  positions: Position[];
+  statuses: ClusterRolloutStatus[];
 }
 
-/** The clusters that are on their way into or out of an add-on. */
-interface InTransit extends Unlisted {
-  arriving: ReadonlySet<string>;
+/** The installations that are being created or removed. */
+interface PendingChanges extends Pick<Removals, "unconfirmed" | "kept"> {
+  creating: ReadonlySet<string>;
   /** Whether the cluster's installation is unreadable. One that never had a fact may hold a slot. */
   isUnreadable: (cluster: string) => boolean;
 }
 
-export function rollOut(node: Node, graph: Graph, inTransit: InTransit, model: Model): Rollout {
-  const waiting = node.positions.filter(isWaiting);
-  const stages = stagesOf(node, graph);
-  const doubt = doubtAbout(node, inTransit, model);
-  const breached = stages.find(({ positions, maxFailures }) => positions.filter(isFailure).length > maxFailures);
-  // `All` has no limit or order that a cluster in no decision could upset.
-  const stop = node.problem ?? (node.strategy.type === "All" ? undefined : doubt) ?? (breached && halted(breached));
-  if (stop) return { node, doubt, stage: breached, given: [], lines: [{ wait: stop, positions: waiting }] };
+export function rollOut(
+  placement: InstallPlacement,
+  assignment: Assignment,
+  pending: PendingChanges,
+  model: Model,
+): Rollout {
+  const waiting = placement.statuses.filter(isWaiting);
+  const stages = stagesOf(placement, assignment);
+  const decisionsWait = waitForDecisions(placement, pending, model);
+  const overLimit = stages.find(({ statuses, maxFailures }) => statuses.filter(isFailure).length > maxFailures);
+  // `All` has no limit or order, so it need not wait for a cluster that is in no decision.
+  const stop =
+    placement.problem ??
+    (placement.strategy.type === "All" ? undefined : decisionsWait) ??
+    (overLimit && halted(overLimit));
+  if (stop)
+    return {
+      placement,
+      decisionsWait,
+      stage: overLimit,
+      toRollOut: [],
+      waitLists: [{ wait: stop, statuses: waiting }],
+    };
 
-  const stage = stages.find((candidate) => !isThrough(candidate));
-  if (!stage) return { node, doubt, given: [], lines: [] };
+  const stage = stages.find((candidate) => !isComplete(candidate));
+  if (!stage) return { placement, decisionsWait, toRollOut: [], waitLists: [] };
 
-  const { holders, given, reserved, unknown, next } = shareSlots(stage, inTransit, model);
-  const inStage = new Set(stage.positions);
-  const lines = [
-    { wait: slotsTaken(stage, [...holders, ...given], reserved, unknown), positions: next },
-    { wait: groupGoesFirst(stage), positions: waiting.filter((position) => !inStage.has(position)) },
+  const { holders, toRollOut, reserved, unknown, next } = shareSlots(stage, pending, model);
+  const inStage = new Set(stage.statuses);
+  const waitLists = [
+    { wait: slotsTaken(stage, [...holders, ...toRollOut], reserved, unknown), statuses: next },
+    { wait: groupGoesFirst(stage), statuses: waiting.filter((rolloutStatus) => !inStage.has(rolloutStatus)) },
   ];
-  return { node, doubt, stage, given, lines };
+  return { placement, decisionsWait, stage, toRollOut, waitLists };
 }
 
-/** Free slots go by name. Creations land in any order, so a cluster that is being installed keeps its place. */
-function shareSlots({ positions, vacant, slots }: Stage, { arriving, isUnreadable }: InTransit, model: Model) {
-  const holders = positions.filter(({ holdsSlot }) => holdsSlot);
-  const unknown = vacant.filter(isUnreadable);
-  const ready = positions.filter((position) => isWaiting(position) && canTakeSlot(position, model));
-  const line = [...ready.map(({ cluster }) => cluster), ...vacant.filter((cluster) => arriving.has(cluster))];
-  const first = line.sort(compareText).slice(0, Math.max(0, slots - holders.length - unknown.length));
-  const reserved = first.filter((cluster) => arriving.has(cluster));
+/** Gives out free slots by name. Creates complete in any order, so a cluster being installed keeps its place. */
+function shareSlots(
+  { statuses, notInstalled, slots }: Stage,
+  { creating, isUnreadable }: PendingChanges,
+  model: Model,
+) {
+  const holders = statuses.filter(({ holdsSlot }) => holdsSlot);
+  const unknown = notInstalled.filter(isUnreadable);
+  const ready = statuses.filter((rolloutStatus) => isWaiting(rolloutStatus) && canTakeSlot(rolloutStatus, model));
+  const candidates = [
+    ...ready.map(({ cluster }) => cluster),
+    ...notInstalled.filter((cluster) => creating.has(cluster)),
+  ];
+  const first = candidates.sort(compareText).slice(0, Math.max(0, slots - holders.length - unknown.length));
+  const reserved = first.filter((cluster) => creating.has(cluster));
   const count = first.length - reserved.length;
-  return { holders, reserved, unknown, given: ready.slice(0, count), next: ready.slice(count) };
+  return { holders, reserved, unknown, toRollOut: ready.slice(0, count), next: ready.slice(count) };
 }
 
 /** A failure that the strategy tolerates holds up no later stage. */
-function isThrough({ positions, vacant }: Stage): boolean {
-  return vacant.length === 0 && !positions.some((one) => isWaiting(one) || (one.holdsSlot && !isFailure(one)));
+function isComplete({ statuses, notInstalled }: Stage): boolean {
+  return notInstalled.length === 0 && !statuses.some((one) => isWaiting(one) || (one.holdsSlot && !isFailure(one)));
 }
 
 /** A slot given to an installation that cannot be written would lie idle. */
-function canTakeSlot({ installation }: Position, model: Model): boolean {
+function canTakeSlot({ installation }: ClusterRolloutStatus, model: Model): boolean {
   return !model.unreadable.has(installation) && !model.isBackingOff(installation.metadata);
+}
+
+/** An unfinished cluster that is in no decision may hold a slot, have failed or be mandatory, so the rollout waits. */
+function waitForDecisions(
+  placement: InstallPlacement,
+  { unconfirmed, kept }: PendingChanges,
+  model: Model,
+): Wait | undefined {
+  const { selection, progression, strategy } = placement;
+  // Only the Placement's count can show that none of the kept clusters is moving between its decisions.
+  const isCounted = selection.placement?.status.numberOfSelectedClusters === selection.clusters.size;
+  const unfinished = (isCounted ? unconfirmed : [...unconfirmed, ...kept])
+    .map((installation) => rolloutStatusOf(installation, progression.configReferences, strategy, model))
+    .filter(({ state, holdsSlot }) => holdsSlot || state !== "Succeeded")
+    .map(({ cluster }) => cluster);
+  if (unfinished.length > 0) return decisionsUnsettled(`Missing from the decisions: ${listOf(unfinished)}.`);
+  if (!isPartial(selection)) return undefined;
+  return decisionsUnsettled(`Placement ${selection.key} counts more clusters than its decisions list.`);
 }

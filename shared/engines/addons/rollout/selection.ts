@@ -18,7 +18,7 @@ export interface Selection {
   clusters: ReadonlySet<string>;
   /** In index order. */
   groups: Group[];
-  /** A decision that is in no group, for want of an index. */
+  /** A decision that has no group index. */
   ungrouped: PlacementDecision | undefined;
 }
 
@@ -44,16 +44,16 @@ export function isPartial({ placement, clusters }: Pick<Selection, "placement" |
 /** The reasons of `PlacementSatisfied` for a Placement that may use no ManagedClusterSet. */
 const UNBOUND = new Set(["NoManagedClusterSetBindings", "NoIntersection"]);
 
-/** Why the Placement's decisions, which are then empty, say nothing of what it is meant to select. */
-export function faultOf(placement: Placement | undefined): { reason: string; cause: string } | undefined {
+/** A missing or misconfigured Placement has empty decisions, which do not mean that its clusters should go. */
+export function placementProblem(placement: Placement | undefined): { reason: string; cause: string } | undefined {
   if (!placement || placement.metadata.deletionTimestamp) {
     return { reason: "PlacementNotFound", cause: "is missing or being deleted" };
   }
-  const fault = placement.status.conditions.find(({ type, status, reason = "" }) =>
+  const problem = placement.status.conditions.find(({ type, status, reason = "" }) =>
     type === "PlacementMisconfigured" ? status === "True" : type === "PlacementSatisfied" && UNBOUND.has(reason),
   );
-  const cause = `is misconfigured, as its condition ${fault?.type} says`;
-  return fault && { reason: "PlacementMisconfigured", cause };
+  const cause = `is misconfigured, as its condition ${problem?.type} says`;
+  return problem && { reason: "PlacementMisconfigured", cause };
 }
 
 function hasIndex({ metadata }: PlacementDecision): boolean {

@@ -6,8 +6,8 @@ import type { Installation } from "../facts/installation.ts";
 import type { Model } from "../model.ts";
 import type { Strategy } from "./strategy.ts";
 
-/** Where one installation stands in a rollout, by what the hub shows. What this plan frees counts only once it is seen. */
-export interface Position extends Slot {
+/** One installation's state in a rollout, as the hub shows it. A slot counts as free only once the hub shows that. */
+export interface ClusterRolloutStatus extends Slot {
   cluster: string;
   installation: Installation;
   desired: readonly Config[];
@@ -20,12 +20,12 @@ interface Slot {
   until?: number;
 }
 
-export function positionOf(
+export function rolloutStatusOf(
   installation: Installation,
   configs: readonly Config[],
   strategy: Strategy,
   model: Model,
-): Position {
+): ClusterRolloutStatus {
   const desired = withOverrides(configs, installation);
   const { state, holdsSlot, until }: Slot = model.claimed.has(installation)
     ? { state: "Progressing", holdsSlot: true }
@@ -33,16 +33,16 @@ export function positionOf(
   return { cluster: installation.metadata.namespace, installation, desired, state, holdsSlot, until };
 }
 
-export function isWaiting({ state }: Position): boolean {
+export function isWaiting({ state }: ClusterRolloutStatus): boolean {
   return state === "ToApply";
 }
 
-export function isTimedOut({ state, holdsSlot }: Position): boolean {
+export function isTimedOut({ state, holdsSlot }: ClusterRolloutStatus): boolean {
   return !holdsSlot && (state === "Progressing" || state === "Failed");
 }
 
-export function isFailure(position: Position): boolean {
-  return position.state === "Failed" || isTimedOut(position);
+export function isFailure(rolloutStatus: ClusterRolloutStatus): boolean {
+  return rolloutStatus.state === "Failed" || isTimedOut(rolloutStatus);
 }
 
 /** An override's hash is the one in the installation's own status. */

@@ -34,7 +34,7 @@ describe("uninstalling", () => {
     expect(hub.savedProgress).toEqual(new Map());
   });
 
-  test("a cluster that turns up on another page stays, and its saved progress goes", async () => {
+  test("a cluster that appears in another PlacementDecision stays, and its saved progress goes", async () => {
     const hub = await (await afterOneRead()).select("b", { name: "fleet-next" }).runTasks();
     expect(hub.installed()).toBe("ab");
     expect(hub.savedProgress).toEqual(new Map());

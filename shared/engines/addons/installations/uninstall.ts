@@ -1,0 +1,168 @@
+import * as z from "zod";
+import type { Fact, Io, Note, Task, TaskResult, Watch, Write } from "#contract/engine.ts";
+import { describeObject, objectKey, type ObjectName } from "#kube/object.ts";
+import { parseFound, valueOf } from "#toolkit/answers.ts";
+import { forgetOthers } from "#toolkit/tasks.ts";
+import { type AddOn, isManaged, isPlaced, type PlacementEntry } from "../facts/add-on.ts";
+import type { Installation } from "../facts/installation.ts";
+import type { Model } from "../model.ts";
+import { FOLLOWS_ANNOTATION, PLACEMENT_LABEL } from "../names.ts";
+import type { Assignment, InstallPlacement, UnlistedInstallation } from "../rollout/assignment.ts";
+import { clustersOf, isPartial, placementProblem } from "../rollout/selection.ts";
+import type { Watches } from "../watches.ts";
+import { isHeld, type Uninstall } from "./mass-uninstall.ts";
+
+const HELD = "No placement selects its cluster, but so many would be uninstalled that the add-on needs a confirmation.";
+
+export interface Removals {
+  /** One for each cluster that seems to be leaving, whether it is due or not. */
+  tasks: Task[];
+  notes: Note[];
+  /** Those whose clusters may still appear in another PlacementDecision. */
+  unconfirmed: Installation[];
+  /** Those that are left alone because they may belong to a Placement that is missing or misconfigured. */
+  kept: Installation[];
+  uninstall: Uninstall;
+}
+
+/** What to do about the installations whose clusters are missing from the decisions. */
+export function removalsOf(addOn: AddOn, { placements, unlisted }: Assignment, model: Model): Removals {
+  const subjectOf = ({ metadata }: Installation) => describeObject(model.watches.installations.resource, metadata);
+  const notes: Note[] = [];
+  const kept: Installation[] = [];
+  const leaving: UnlistedInstallation[] = [];
+  for (const missing of unlisted.values()) {
+    if (model.unreadable.has(missing.installation)) continue;
+    const [problem] = placementProblems(missing.formerPlacement ? [missing.formerPlacement] : placements);
+    if (problem) {
+      const message = `It is left as it is, since it may belong to Placement ${problem.key}, which ${problem.cause}.`;
+      notes.push({ subject: subjectOf(missing.installation), reason: problem.reason, message });
+      kept.push(missing.installation);
+    } else {
+      leaving.push(missing);
+    }
+  }
+
+  const installed = (model.installations.get(addOn.metadata.name) ?? [])
+    .filter(({ metadata }) => !metadata.deletionTimestamp)
+    .map(({ metadata }) => metadata.namespace);
+  // An unreadable one is left alone, but counts, as it does in the live reads that come before an uninstall.
+  const unreadable = [...unlisted.values()].filter(({ installation }) => model.unreadable.has(installation));
+  const unselected = [...leaving, ...(placementProblems(placements).length > 0 ? [] : unreadable)].filter(
+    ({ formerPlacement }) => !formerPlacement,
+  );
+  const uninstall = { leaving: unselected.length, installed: installed.length };
+  const removals: Removals = { tasks: [], notes, unconfirmed: [], kept, uninstall };
+  for (const missing of leaving) {
+    const subject = subjectOf(missing.installation);
+    if (!missing.formerPlacement && isHeld(uninstall, addOn)) {
+      notes.push({ subject, reason: "UninstallHeld", message: HELD });
+      removals.unconfirmed.push(missing.installation);
+      continue;
+    }
+    const absence = absenceOf(missing, model.savedProgress.get(subject)?.progress);
+    removals.tasks.push(removalTask(subject, missing, absence, { installed, watches: model.watches }));
+    notes.push({ subject, reason: "Leaving", message: describeLeaving(missing) });
+    if (!absence?.isConfirmed) removals.unconfirmed.push(missing.installation);
+  }
+  return removals;
+}
+
+export function placementProblems(placements: readonly InstallPlacement[]) {
+  return placements.flatMap(({ selection: { key, placement } }) => {
+    const problem = placementProblem(placement);
+    return problem ? { key, ...problem } : [];
+  });
+}
+
+/** The tasks that are due, and one to clear the saved progress of each cluster that has come back or gone. */
+export function dueTasks(tasks: readonly Task[], { savedProgress, now }: Model): Task[] {
+  const due = tasks.filter(({ key }) => (savedProgress.get(key)?.wakeAt ?? now) <= now);
+  const keys = tasks.map(({ key }) => key);
+  return [...due, ...forgetOthers({ savedProgress }, keys, "It is no longer leaving")];
+}
+
+/** An absence that was recorded for another object or another placement does not count. */
+function absenceOf({ installation, formerPlacement }: UnlistedInstallation, progress: unknown): Absence | undefined {
+  const absence = Absence.safeParse(progress).data;
+  return absence?.uid === installation.metadata.uid && absence.from === formerPlacement?.selection.key
+    ? absence
+    : undefined;
+}
+
+function describeLeaving({ formerPlacement }: UnlistedInstallation): string {
+  return formerPlacement
+    ? `Placement ${formerPlacement.selection.key} no longer selects its cluster. It follows another once two live reads agree.`
+    : "No placement selects its cluster. It is uninstalled once two live reads agree.";
+}
+
+/** PlacementDecisions are rewritten one by one, so one list can miss a cluster that is only moving. */
+const CONFIRM_AFTER_MS = 5000;
+
+/** Records that a live read did not find the cluster in the placement `from`, or in any placement if that is unset. */
+const Absence = z.object({ uid: z.string(), from: z.string().optional(), isConfirmed: z.boolean() });
+type Absence = z.infer<typeof Absence>;
+
+interface Context {
+  /** The clusters that have the add-on. */
+  installed: readonly string[];
+  watches: Watches;
+}
+
+/** Removes a cluster from the add-on or from a placement once two live reads lack it. `earlier` is the first read. */
+function removalTask(key: string, missing: UnlistedInstallation, earlier: Absence | undefined, context: Context): Task {
+  const { watches } = context;
+  const { metadata } = missing.installation;
+  const from = missing.formerPlacement?.selection.key;
+
+  async function run(io: Io): Promise<TaskResult> {
+    const later = () => io.now() + CONFIRM_AFTER_MS;
+    const installation = await read(io, watches.installations, metadata);
+    const isAbsent = installation?.metadata.uid === metadata.uid && (await hasLeft(io, installation, from, context));
+    if (!isAbsent) return { wakeAt: later() };
+    if (!earlier) return { progress: { uid: metadata.uid, from, isConfirmed: false }, wakeAt: later() };
+
+    await io.saveProgress({ ...earlier, isConfirmed: true });
+    valueOf(await io.write(removalWrite(installation, from, watches)), `cannot let go of ${key}`);
+    return {};
+  }
+  return { key, reason: "Check that its cluster has left", run };
+}
+
+async function hasLeft(io: Io, { metadata }: Installation, from: string | undefined, { installed, watches }: Context) {
+  const addOn = await read(io, watches.addOns, { name: metadata.name });
+  if (!addOn || !isManaged(addOn) || !isPlaced(addOn)) return false;
+  const entries = addOn.spec.installStrategy.placements.filter((entry) => !from || objectKey(entry) === from);
+  const selections = await Promise.all(entries.map((entry) => readSelected(io, entry, watches)));
+  const isLacking = (cluster: string) => selections.every((clusters) => clusters && !clusters.has(cluster));
+  if (!isLacking(metadata.namespace)) return false;
+  // More decisions may have been emptied than the snapshot shows.
+  return Boolean(from) || !isHeld({ leaving: installed.filter(isLacking).length, installed: installed.length }, addOn);
+}
+
+/**
+ * Undefined where the decisions cannot be trusted. The Placement is read last, so that decisions collected after its
+ * deletion are never taken for its choice.
+ */
+async function readSelected(io: Io, entry: PlacementEntry, { decisions, placements }: Watches) {
+  const where = { namespace: entry.namespace, selector: `${PLACEMENT_LABEL}=${entry.name}` };
+  const pages = valueOf(await io.list(decisions.resource, where), `cannot list the decisions of ${objectKey(entry)}`);
+  const clusters = clustersOf(pages.map((page) => decisions.schema.parse(page)));
+  const placement = await read(io, placements, entry);
+  return placementProblem(placement) || isPartial({ placement, clusters }) ? undefined : clusters;
+}
+
+function removalWrite(
+  { metadata }: Installation,
+  from: string | undefined,
+  watches: Watches,
+): Write & { spends?: never } {
+  const write = { resource: watches.installations.resource, target: metadata };
+  if (!from) return { ...write, verb: "delete", reason: "Uninstall it: no placement selects its cluster" };
+  const body = { metadata: { annotations: { [FOLLOWS_ANNOTATION]: null } } };
+  return { ...write, verb: "merge", body, reason: `Its cluster has left placement ${from}` };
+}
+
+async function read<F extends Fact>(io: Io, { resource, schema }: Watch<F>, name: ObjectName): Promise<F | undefined> {
+  return parseFound(schema, await io.get(resource, name), `cannot read ${describeObject(resource, name)}`);
+}

@@ -1,0 +1,107 @@
+import { type AddOn, type AddOnStatus, isPlaced, type Progression } from "../facts/add-on.ts";
+import type { Installation } from "../facts/installation.ts";
+import type { Model } from "../model.ts";
+import { FOLLOWS_ANNOTATION } from "../names.ts";
+import { findProgression } from "../references.ts";
+import { type ClusterRolloutStatus, rolloutStatusOf } from "./cluster-status.ts";
+import { type Selection, selectionOf } from "./selection.ts";
+import { ALL_AT_ONCE, type Problem, readStrategy, type Strategy } from "./strategy.ts";
+
+/** One placement of an add-on, with the installations that follow it. */
+export interface InstallPlacement {
+  selection: Selection;
+  progression: Progression;
+  strategy: Strategy;
+  problem?: Problem;
+  /** In the order of their clusters' names. */
+  statuses: ClusterRolloutStatus[];
+}
+
+/** An installation whose cluster is missing from the decisions. It may only be moving from one to another. */
+export interface UnlistedInstallation {
+  installation: Installation;
+  /** The placement that it followed. Set only if an earlier placement still selects the cluster. */
+  formerPlacement?: InstallPlacement;
+}
+
+/** Which placement each installation of one add-on follows, and so which configs it should have. */
+export interface Assignment {
+  placements: InstallPlacement[];
+  /** The last placement that selects each cluster. */
+  byCluster: Map<string, InstallPlacement>;
+  /** The clusters that several placements select. */
+  shared: Set<string>;
+  /** Each cluster that has an installation, with its rollout status unless it is in `unlisted`. */
+  installed: Map<string, ClusterRolloutStatus | undefined>;
+  /** Those that take the default configs: every installation under `Manual`, or else those being uninstalled. */
+  unplaced: ClusterRolloutStatus[];
+  /** By cluster. */
+  unlisted: Map<string, UnlistedInstallation>;
+}
+
+/** An add-on that has a manager of its own assigns nothing. */
+export function emptyAssignment(): Assignment {
+  return {
+    placements: [],
+    byCluster: new Map(),
+    shared: new Set(),
+    installed: new Map(),
+    unplaced: [],
+    unlisted: new Map(),
+  };
+}
+
+export function assignClusters(addOn: AddOn, references: AddOnStatus, model: Model): Assignment {
+  const placements = placementsOf(addOn, references, model);
+  const assignment = { ...emptyAssignment(), placements, ...indexByCluster(placements) };
+  for (const installation of model.installations.get(addOn.metadata.name) ?? []) {
+    const { namespace: cluster, deletionTimestamp } = installation.metadata;
+    const assigned = assignment.byCluster.get(cluster);
+    const formerPlacement = assigned && laterPlacementOf(installation, assigned, placements);
+    let rolloutStatus: ClusterRolloutStatus | undefined;
+    if (assigned && !formerPlacement) {
+      rolloutStatus = rolloutStatusOf(installation, assigned.progression.configReferences, assigned.strategy, model);
+      assigned.statuses.push(rolloutStatus);
+    } else if (!isPlaced(addOn) || (!assigned && deletionTimestamp)) {
+      rolloutStatus = rolloutStatusOf(installation, references.defaultConfigReferences, ALL_AT_ONCE, model);
+      assignment.unplaced.push(rolloutStatus);
+    } else {
+      assignment.unlisted.set(cluster, { installation, formerPlacement });
+    }
+    assignment.installed.set(cluster, rolloutStatus);
+  }
+  return assignment;
+}
+
+function placementsOf(addOn: AddOn, references: AddOnStatus, model: Model): InstallPlacement[] {
+  return addOn.spec.installStrategy.placements.flatMap((entry): InstallPlacement | [] => {
+    const progression = findProgression(references, entry);
+    if (!progression) return [];
+    const selection = selectionOf(entry, model);
+    const read = readStrategy(entry.rolloutStrategy, selection);
+    const placement = { selection, progression, statuses: [] };
+    return "reason" in read ? { ...placement, strategy: ALL_AT_ONCE, problem: read } : { ...placement, strategy: read };
+  });
+}
+
+function indexByCluster(placements: InstallPlacement[]): Pick<Assignment, "byCluster" | "shared"> {
+  const byCluster = new Map<string, InstallPlacement>();
+  const shared = new Set<string>();
+  for (const placement of placements) {
+    for (const cluster of placement.selection.clusters) {
+      if (byCluster.has(cluster)) shared.add(cluster);
+      byCluster.set(cluster, placement);
+    }
+  }
+  return { byCluster, shared };
+}
+
+function laterPlacementOf(
+  { metadata }: Installation,
+  assigned: InstallPlacement,
+  placements: InstallPlacement[],
+): InstallPlacement | undefined {
+  const followed = metadata.annotations[FOLLOWS_ANNOTATION];
+  if (followed === undefined) return undefined;
+  return placements.slice(placements.indexOf(assigned) + 1).find(({ selection }) => selection.key === followed);
+}
