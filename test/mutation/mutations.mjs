@@ -7,14 +7,14 @@ const WATCHES = "test/runtime/watches/watches.test.ts";
 const PREEMPTION_RULES = [
   {
     rule: "Preemption: an admission fits what victims still hold",
-    file: "shared/engines/quota/scheduling/bookings.ts",
+    file: "shared/engines/quota/scheduling/assumed-quota.ts",
     find: "available(this.#heldIn(account))",
     put: "available(account)",
     test: "test/engines/quota/preemption.test.ts",
   },
   {
     rule: "Preemption: released quota is kept for its preemptor",
-    file: "shared/engines/quota/scheduling/schedule.ts",
+    file: "shared/engines/quota/scheduling/scheduler.ts",
     find: "planPreemptors(tree, model)",
     put: "[]",
     test: "test/engines/quota/preemptors.test.ts",
@@ -110,9 +110,9 @@ const CLAIM_RULES = [
   },
   {
     rule: "Claim 5: freed quota counts only once seen",
-    file: "shared/engines/quota/docket/prepare.ts",
-    find: "admission && chargeOf(draft)",
-    put: `admission && !draft.is("Evicted") ? chargeOf(draft) : undefined`,
+    file: "shared/engines/quota/cache/prepare.ts",
+    find: "admission && chargeOf(desired)",
+    put: `admission && !desired.is("Evicted") ? chargeOf(desired) : undefined`,
     engine: "quota",
   },
   {
@@ -151,8 +151,8 @@ const POD_RULES = [
   {
     rule: "Pods: a job's active pods keep its quota",
     file: "shared/engines/quota/jobs/steps.ts",
-    find: "job?.hasActivePods && drafts.find",
-    put: "false && drafts.find",
+    find: "job?.hasActivePods && workloads.find",
+    put: "false && workloads.find",
     test: PODS,
   },
   {
@@ -164,7 +164,7 @@ const POD_RULES = [
   },
   {
     rule: "Pods: those that outlive their Workload stay charged",
-    file: "shared/engines/quota/docket/prepare.ts",
+    file: "shared/engines/quota/cache/prepare.ts",
     find: ", ...jobs.leftPods",
     put: "",
     test: PODS,
@@ -185,14 +185,14 @@ const POD_RULES = [
   },
   {
     rule: "Pods: deactivation alone frees nothing",
-    file: "shared/engines/quota/workloads/draft.ts",
+    file: "shared/engines/quota/workloads/desired.ts",
     find: "spec.active || hasPods",
     put: "spec.active",
     test: PODS,
   },
   {
     rule: "Pods: finishing by hand frees nothing",
-    file: "shared/engines/quota/workloads/draft.ts",
+    file: "shared/engines/quota/workloads/desired.ts",
     find: "? this.#isFinishedEarly",
     put: "? false",
     test: PODS,
@@ -207,7 +207,7 @@ const POD_RULES = [
   {
     rule: "Pods: no start on too small an admission",
     file: "shared/engines/quota/jobs/steps.ts",
-    find: " || outgrows(job, draft)",
+    find: " || outgrows(job, desired)",
     put: "",
     test: PODS,
   },
@@ -241,7 +241,7 @@ const POD_RULES = [
   },
   {
     rule: "Pods: a job with no reservation is charged its requests",
-    file: "shared/engines/quota/docket/prepare.ts",
+    file: "shared/engines/quota/cache/prepare.ts",
     find: ", ...jobs.unreserved",
     put: "",
     test: PODS,
@@ -408,7 +408,7 @@ const JOURNAL_RULES = [
   },
   {
     rule: "An unreadable admission holds its ClusterQueue",
-    file: "shared/engines/quota/workloads/unreadable.ts",
+    file: "shared/engines/quota/model.ts",
     find: "if (name && !held.has(name))",
     put: "if (false)",
     test: "test/engines/quota/unreadable.test.ts",

@@ -2,14 +2,13 @@ import { isClaim, type Decision, type View, type Write } from "#contract/engine.
 import { groupBy } from "#util/group-by.ts";
 import { describeObject } from "#kube/object.ts";
 import { earliest } from "#toolkit/timing.ts";
-import { isQueueDecision, workloadDecision } from "./decisions.ts";
-import { Docket } from "./docket/docket.ts";
+import { isQueueDecision, workloadDecision } from "./observing.ts";
+import { Docket } from "./cache/scheduler-cache.ts";
 import { forgetOtherSteps } from "./jobs/tasks.ts";
 import { readModel } from "./model.ts";
-import { guardListed, guardQueues } from "./queues/finalizers.ts";
+import { guardListed, guardQueues, releaseForDeletedDefinitions } from "./queues/finalizers.ts";
 import { reportQueues } from "./queues/status.ts";
-import { Tallies } from "./queues/tally.ts";
-import { releaseForDeletedDefinitions } from "./queues/uninstall.ts";
+import { StatsByQueue } from "./queues/stats.ts";
 import type { Settings } from "./settings.ts";
 import { defaultsOf } from "./webhooks/defaults.ts";
 import { workloadWrite } from "./workloads/write.ts";
@@ -18,15 +17,15 @@ import { workloadWrite } from "./workloads/write.ts";
 const dockets = new WeakMap<Settings, Docket>();
 
 export function decide(view: View<Settings>): Decision {
-  const { model, forest, jobs, claimed, edited, outcomes } = deliberateAgain(view);
-  const tallies = Tallies.sum(outcomes.map((outcome) => outcome.tallies));
-  const queues = [guardQueues(model, forest), reportQueues(model, forest, tallies), guardListed(model)];
+  const { model, trees, jobs, claimed, edited, outcomes } = deliberateAgain(view);
+  const statsByQueue = StatsByQueue.sum(outcomes.map((outcome) => outcome.statsByQueue));
+  const queues = [guardQueues(model, trees), reportQueues(model, trees, statsByQueue), guardListed(model)];
   const queueWrites = queues.flatMap((changes) => changes.writes);
   const writeFor = view.isObserving ? workloadDecision : workloadWrite;
   const writes = [
     ...jobs.starts(),
     // The scheduler's claims keep the order in which it made them.
-    ...[...new Set([...claimed, ...edited])].flatMap((draft) => writeFor(draft) ?? []),
+    ...[...new Set([...claimed, ...edited])].flatMap((desired) => writeFor(desired) ?? []),
     ...firstForEachObject(
       view.isObserving ? queueWrites.filter((write) => isQueueDecision(write, model)) : queueWrites,
     ),
@@ -34,7 +33,7 @@ export function decide(view: View<Settings>): Decision {
   const releases = releaseForDeletedDefinitions(view);
   return {
     writes: mostUrgentFirst(releases.length > 0 ? firstForEachObject([...releases, ...writes]) : writes).map(
-      model.dialect.encode,
+      model.api.encode,
     ),
     tasks: [...jobs.tasks, ...forgetOtherSteps(jobs.taskKeys, view)],
     notes: jobs.notes.concat(...[...outcomes, ...queues].map(({ notes }) => notes)),
@@ -43,10 +42,10 @@ export function decide(view: View<Settings>): Decision {
   };
 }
 
-/** One decision from nothing, whose drafts are the caller's to keep. */
-export function deliberate(view: View<Settings>) {
+/** One decision from nothing, whose DesiredWorkloads are the caller's to keep. */
+export function simulateDecision(view: View<Settings>) {
   const docket = new Docket();
-  return { ...docket.deliberate(view, readModel(view)), drafts: docket.drafts };
+  return { ...docket.simulateDecision(view, readModel(view)), workloads: docket.workloads };
 }
 
 function deliberateAgain(view: View<Settings>) {
@@ -55,7 +54,7 @@ function deliberateAgain(view: View<Settings>) {
   const docket = kept?.suits(model) ? kept : new Docket();
   // A decision that throws leaves no half-changed docket behind.
   dockets.delete(view.settings);
-  const deliberation = docket.deliberate(view, model);
+  const deliberation = docket.simulateDecision(view, model);
   dockets.set(view.settings, docket);
   return deliberation;
 }

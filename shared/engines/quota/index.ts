@@ -3,7 +3,7 @@ import { decide } from "./decide.ts";
 import { requirements } from "./requirements.ts";
 import { preview } from "./preview.ts";
 import { reporting } from "./reporting/index.ts";
-import { releaseWhileUnserved } from "./queues/uninstall.ts";
+import { releaseWhileUnserved } from "./queues/finalizers.ts";
 import { Settings } from "./settings.ts";
 import { schemas, watches } from "./watches.ts";
 import { webhooks } from "./webhooks/index.ts";

@@ -1,13 +1,15 @@
 import type { Fact, Facts, View, Watch } from "#contract/engine.ts";
 import { compareText } from "#util/json.ts";
+import { isTrue } from "#kube/conditions.ts";
 import { objectKey, type Resource } from "#kube/object.ts";
 import type { LimitRange } from "./facts/built-in.ts";
+import type { LocalQueue } from "./facts/queues.ts";
+import type { Workload } from "./facts/workload.ts";
 import type { Settings } from "./settings.ts";
-import { dialectOf } from "./versions/dialect.ts";
-import { heldQueuesOf } from "./workloads/unreadable.ts";
+import { kueueApiOf } from "./versions/kueue-api.ts";
 
 /** The facts of one watch, by object key. */
-export class Catalog<F extends Fact> {
+export class FactIndex<F extends Fact> {
   readonly resource: Resource;
   readonly unreadable: ReadonlySet<string>;
   /** In key order, so that no decision depends on the order in which facts arrived. */
@@ -39,28 +41,44 @@ export class Catalog<F extends Fact> {
 export type Model = ReturnType<typeof readModel>;
 
 export function readModel(view: View<Settings>) {
-  const dialect = dialectOf(view);
-  const { watches } = dialect;
-  const localQueues = new Catalog(view, watches.localQueues);
+  const api = kueueApiOf(view);
+  const { watches } = api;
+  const localQueues = new FactIndex(view, watches.localQueues);
   return {
-    dialect,
+    api,
     now: view.now,
     settings: view.settings,
-    clusterQueues: new Catalog(view, watches.clusterQueues),
+    clusterQueues: new FactIndex(view, watches.clusterQueues),
     localQueues,
     heldQueues: heldQueuesOf(view, watches.workloads, localQueues),
-    cohorts: new Catalog(view, watches.cohorts),
-    flavors: new Catalog(view, watches.flavors),
-    checks: new Catalog(view, watches.checks),
-    workloadPriorityClasses: new Catalog(view, watches.workloadPriorityClasses),
-    priorityClasses: new Catalog(view, watches.priorityClasses),
-    namespaces: new Catalog(view, watches.namespaces),
-    runtimeClasses: new Catalog(view, watches.runtimeClasses),
-    limitRanges: byNamespace(new Catalog(view, watches.limitRanges)),
+    cohorts: new FactIndex(view, watches.cohorts),
+    flavors: new FactIndex(view, watches.flavors),
+    checks: new FactIndex(view, watches.checks),
+    workloadPriorityClasses: new FactIndex(view, watches.workloadPriorityClasses),
+    priorityClasses: new FactIndex(view, watches.priorityClasses),
+    namespaces: new FactIndex(view, watches.namespaces),
+    runtimeClasses: new FactIndex(view, watches.runtimeClasses),
+    limitRanges: byNamespace(new FactIndex(view, watches.limitRanges)),
   };
 }
 
-function byNamespace(ranges: Catalog<LimitRange>): ReadonlyMap<string, { facts: LimitRange[]; unreadable?: string }> {
+/** By name, each ClusterQueue whose usage is not known, with the first Workload whose admission cannot be read. */
+function heldQueuesOf(facts: Facts, watch: Watch<Workload>, localQueues: FactIndex<LocalQueue>) {
+  const held = new Map<string, { key: string; uid: string }>();
+  if (facts.unreadable(watch).size === 0) return held;
+  const unknown = facts
+    .all(watch)
+    .filter(({ hasUnreadableAdmission, status }) => hasUnreadableAdmission && !isTrue(status.conditions, "Finished"))
+    .sort((a, b) => compareText(objectKey(a.metadata), objectKey(b.metadata)));
+  for (const { metadata, spec, status } of unknown) {
+    const local = localQueues.facts.get(objectKey({ namespace: metadata.namespace, name: spec.queueName }));
+    const name = status.admission?.clusterQueue || local?.spec.clusterQueue;
+    if (name && !held.has(name)) held.set(name, { key: objectKey(metadata), uid: metadata.uid });
+  }
+  return held;
+}
+
+function byNamespace(ranges: FactIndex<LimitRange>): ReadonlyMap<string, { facts: LimitRange[]; unreadable?: string }> {
   const groups = new Map<string, { facts: LimitRange[]; unreadable?: string }>();
   for (const key of [...ranges.facts.keys(), ...[...ranges.unreadable].sort(compareText)]) {
     const [namespace = ""] = key.split("/");

@@ -9,9 +9,9 @@ import { saysSuspended } from "./jobs/suspension.ts";
 import { readModel } from "./model.ts";
 import { V1BETA1, V1BETA2 } from "./names.ts";
 import type { Settings } from "./settings.ts";
-import { dialectOf } from "./versions/dialect.ts";
+import { kueueApiOf } from "./versions/kueue-api.ts";
 import { upgradeManifest } from "./versions/v1beta1-read.ts";
-import { Draft, Spend } from "./workloads/draft.ts";
+import { DesiredWorkload, Spend } from "./workloads/desired.ts";
 import { release } from "./workloads/transitions.ts";
 import { statusWrite } from "./workloads/write.ts";
 
@@ -83,13 +83,15 @@ function podAnswers(view: View<Settings>, affected: ReadonlySet<string>): Write[
 /** Tender itself releases only the Workloads of the jobs that it has an adapter for. */
 function releases(view: View<Settings>): Write[] {
   const model = readModel(view);
-  const drafts = workloadsIn(view).flatMap((workload) => (jobOf(workload) ? [] : new Draft(workload, model)));
-  return drafts
-    .filter((draft) => draft.is("Evicted") && draft.is("QuotaReserved") && !draft.is("Finished"))
-    .map((draft) => {
-      release(draft);
+  const workloads = workloadsIn(view).flatMap((workload) =>
+    jobOf(workload) ? [] : new DesiredWorkload(workload, model),
+  );
+  return workloads
+    .filter((desired) => desired.is("Evicted") && desired.is("QuotaReserved") && !desired.is("Finished"))
+    .map((desired) => {
+      release(desired);
       return {
-        ...model.dialect.encode(statusWrite(draft)),
+        ...model.api.encode(statusWrite(desired)),
         reason: "The owner of an evicted Workload releases its quota.",
       };
     });
@@ -105,7 +107,7 @@ function doubts(view: View<Settings>): string[] {
 }
 
 function workloadsIn(view: View): readonly Workload[] {
-  return view.all(dialectOf(view).watches.workloads);
+  return view.all(kueueApiOf(view).watches.workloads);
 }
 
 /** People know a Workload by its job, and the name of a new one depends on a uid that only the server gives. */

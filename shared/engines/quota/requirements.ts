@@ -58,7 +58,7 @@ function onJobs(...subresources: string[]): Kinds[] {
 
 function unsupported(view: StatusView<Settings>): Unsupported[] {
   const model = readModel(view);
-  const { workloads, clusterQueues, flavors, checks } = model.dialect.watches;
+  const { workloads, clusterQueues, flavors, checks } = model.api.watches;
   const among = <F extends { metadata: Metadata }>(
     resource: Resource,
     facts: readonly F[],

@@ -1,14 +1,14 @@
 import type { Facts, Watch } from "#contract/engine.ts";
 import { adapters } from "./jobs/adapters.ts";
-import { definitionsToWatch } from "./queues/uninstall.ts";
-import { type Dialect, dialectOf, dialects, watchesIn } from "./versions/dialect.ts";
+import { definitionsToWatch } from "./queues/finalizers.ts";
+import { type KueueApi, kueueApiOf, kueueApis, watchesIn } from "./versions/kueue-api.ts";
 
-export const schemas = [...new Set(dialects.flatMap(withJobs).map(({ schema }) => schema))];
+export const schemas = [...new Set(kueueApis.flatMap(withJobs).map(({ schema }) => schema))];
 
 export function watches(facts: Facts): Watch[] {
-  return [...withJobs(dialectOf(facts)), ...definitionsToWatch(facts)];
+  return [...withJobs(kueueApiOf(facts)), ...definitionsToWatch(facts)];
 }
 
-function withJobs(dialect: Dialect): Watch[] {
-  return [...watchesIn(dialect), ...adapters.map(({ watch }) => watch)];
+function withJobs(api: KueueApi): Watch[] {
+  return [...watchesIn(api), ...adapters.map(({ watch }) => watch)];
 }

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { quota } from "#engines/quota/index.ts";
 import { PODS } from "#engines/quota/names.ts";
-import { dialects, watchesIn } from "#engines/quota/versions/dialect.ts";
+import { kueueApis, watchesIn } from "#engines/quota/versions/kueue-api.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
 import { formatTime, parseTime } from "#util/time.ts";
 import { asJson, MAX_PASSES, MemoryCluster, mergePatch, typeOf } from "#test/support/memory-cluster.ts";
@@ -41,7 +41,7 @@ export class World extends MemoryCluster {
 
   constructor(settings, engine = quota) {
     super(engine, settings);
-    const watches = [...dialects.flatMap(watchesIn), ...engine.watches({ all: () => [], isServed: () => undefined })];
+    const watches = [...kueueApis.flatMap(watchesIn), ...engine.watches({ all: () => [], isServed: () => undefined })];
     // Pods are only ever listed by tasks.
     watches.push({ resource: PODS, schema: z.any() });
     this.#watches = new Map(watches.map((watch) => [typeOf(watch.resource), watch]));

@@ -6,7 +6,7 @@ import { digestEntry, type Job, type JobPodSet } from "../facts/job.ts";
 import type { PodSet, PodSetUpdate } from "../facts/workload.ts";
 import type { Model } from "../model.ts";
 import { CLUSTER_QUEUE_LABEL, JOB_UID_LABEL, LOCAL_QUEUE_LABEL, POD_SET_LABEL, WORKLOAD_ANNOTATION } from "../names.ts";
-import type { Draft } from "../workloads/draft.ts";
+import type { DesiredWorkload } from "../workloads/desired.ts";
 import type { Adapter } from "./adapter.ts";
 import { assignmentOf } from "./match.ts";
 
@@ -16,14 +16,14 @@ type Template = JobPodSet["template"];
 
 const MAPS = ["labels", "annotations", "nodeSelector"] as const;
 
-export function flavorsOf(podSet: PodSet, draft: Draft): string[] {
-  return [...new Set(Object.values(assignmentOf(draft, podSet)?.flavors ?? {}))];
+export function flavorsOf(podSet: PodSet, desired: DesiredWorkload): string[] {
+  return [...new Set(Object.values(assignmentOf(desired, podSet)?.flavors ?? {}))];
 }
 
 /** What the pod set's flavors and the admission checks ask for. */
-export function additionsTo(podSet: PodSet, draft: Draft, model: Model): Addition[] {
-  const flavors = flavorsOf(podSet, draft).flatMap((name) => model.flavors.readable(name)?.spec ?? []);
-  const updates = draft.status.admissionChecks?.flatMap(({ podSetUpdates = [] }) => podSetUpdates) ?? [];
+export function additionsTo(podSet: PodSet, desired: DesiredWorkload, model: Model): Addition[] {
+  const flavors = flavorsOf(podSet, desired).flatMap((name) => model.flavors.readable(name)?.spec ?? []);
+  const updates = desired.status.admissionChecks?.flatMap(({ podSetUpdates = [] }) => podSetUpdates) ?? [];
   return [
     ...flavors.map(({ nodeLabels, tolerations }) => ({ nodeSelector: nodeLabels, tolerations })),
     ...updates.filter(({ name }) => name === podSet.name),
@@ -31,7 +31,7 @@ export function additionsTo(podSet: PodSet, draft: Draft, model: Model): Additio
 }
 
 /** Tells a pod where it was queued. These keys are the engine's own, so no other value of theirs is a conflict. */
-export function marksOf({ name }: PodSet, { workload, status }: Draft): Addition {
+export function marksOf({ name }: PodSet, { workload, status }: DesiredWorkload): Addition {
   const clusterQueue = status.admission?.clusterQueue ?? "";
   return {
     labels: {

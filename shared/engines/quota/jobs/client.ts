@@ -6,7 +6,7 @@ import { describeObject, type Metadata, type ObjectName, type Resource } from "#
 import { isNotFound, valueOf } from "#toolkit/answers.ts";
 import { salvageOf } from "#toolkit/salvage.ts";
 import type { Model } from "../model.ts";
-import { Draft } from "../workloads/draft.ts";
+import { DesiredWorkload } from "../workloads/desired.ts";
 import { Template } from "./adapter.ts";
 import { workloadNameOf } from "./manifest.ts";
 import { prebuiltNameOf } from "./marks.ts";
@@ -36,15 +36,15 @@ export class Client {
     const found = await this.#get(adapter.watch.resource, owner, adapter.watch.schema);
     const job = found?.metadata.uid === owner.uid ? found : undefined;
     const prebuiltName = job && prebuiltNameOf(job);
-    const names = new Set([...known.drafts.map(nameOf), prebuiltName ?? workloadNameOf(known)]);
-    const read = await Promise.all([...names].map((name) => this.draft({ namespace: owner.namespace, name })));
-    const drafts = read.filter((draft) => draft !== undefined);
+    const names = new Set([...known.workloads.map(nameOf), prebuiltName ?? workloadNameOf(known)]);
+    const read = await Promise.all([...names].map((name) => this.desired({ namespace: owner.namespace, name })));
+    const workloads = read.filter((desired) => desired !== undefined);
     return {
       adapter,
       owner,
       job,
-      drafts: drafts.filter((draft) => controllerOf(draft)?.uid === owner.uid),
-      prebuilt: drafts.find((draft) => nameOf(draft) === prebuiltName),
+      workloads: workloads.filter((desired) => controllerOf(desired)?.uid === owner.uid),
+      prebuilt: workloads.find((desired) => nameOf(desired) === prebuiltName),
     };
   }
 
@@ -53,31 +53,31 @@ export class Client {
     return this.#parse(describeObject(adapter.watch.resource, owner), adapter.schema);
   }
 
-  wholeWorkload({ subject }: Draft) {
+  wholeWorkload({ subject }: DesiredWorkload) {
     return this.#parse(subject, WholeWorkload);
   }
 
   async write(write: Write & { spends?: never }): Promise<void> {
     const subject = describeObject(write.resource, write.target);
-    const answer = await this.#io.write(this.#model.dialect.encode(write));
+    const answer = await this.#io.write(this.#model.api.encode(write));
     this.#objects.set(subject, valueOf(answer, `A write to ${subject} was refused`));
   }
 
   /** As last read, if it was found. */
-  knownDraft(name: ObjectName): Draft | undefined {
-    const { resource, schema } = this.#model.dialect.watches.workloads;
+  knownWorkload(name: ObjectName): DesiredWorkload | undefined {
+    const { resource, schema } = this.#model.api.watches.workloads;
     const subject = describeObject(resource, name);
-    return this.#objects.has(subject) ? new Draft(this.#fact(subject, schema), this.#model) : undefined;
+    return this.#objects.has(subject) ? new DesiredWorkload(this.#fact(subject, schema), this.#model) : undefined;
   }
 
   runningPods(job: Pick<Metadata, "namespace" | "uid">): Promise<string[]> {
     return runningPods(this.#io, job);
   }
 
-  async draft(name: ObjectName): Promise<Draft | undefined> {
-    const { resource, schema } = this.#model.dialect.watches.workloads;
+  async desired(name: ObjectName): Promise<DesiredWorkload | undefined> {
+    const { resource, schema } = this.#model.api.watches.workloads;
     const workload = await this.#get(resource, name, schema);
-    return workload && new Draft(workload, this.#model);
+    return workload && new DesiredWorkload(workload, this.#model);
   }
 
   async #get<T extends Fact>(resource: Resource, name: ObjectName, schema: z.ZodType<T>): Promise<T | undefined> {
@@ -104,6 +104,6 @@ export class Client {
   }
 }
 
-function nameOf({ workload }: Draft): string {
+function nameOf({ workload }: DesiredWorkload): string {
   return workload.metadata.name;
 }

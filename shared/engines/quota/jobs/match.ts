@@ -6,37 +6,37 @@ import type { PodSet } from "../facts/workload.ts";
 import type { Model } from "../model.ts";
 import { TOPOLOGY_ANNOTATIONS } from "../names.ts";
 import { meaningOf } from "../webhooks/values.ts";
-import type { Draft } from "../workloads/draft.ts";
+import type { DesiredWorkload } from "../workloads/desired.ts";
 import { executionLimitOf, isStopped } from "./marks.ts";
 
 type Template = NonNullable<PodSet["template"]>;
 type JobTemplate = JobPodSet["template"];
 
 /** Whether the Workload asks for what the job would run, allowing for what a start adds. */
-export function matches(draft: Draft, job: Job, { dialect }: Model): boolean {
-  const { podSets, maximumExecutionTimeSeconds: limit } = draft.workload.spec;
+export function matches(desired: DesiredWorkload, job: Job, { api }: Model): boolean {
+  const { podSets, maximumExecutionTimeSeconds: limit } = desired.workload.spec;
   // A job that names no queue has nothing to compare, and no right to quota.
-  if (!job.podSets) return !draft.is("QuotaReserved");
-  const mayBePruned = limit === undefined && dialect.mayPrune;
+  if (!job.podSets) return !desired.is("QuotaReserved");
+  const mayBePruned = limit === undefined && api.mayPrune;
   if (limit !== executionLimitOf(job) && !mayBePruned) return false;
   if (podSets.length !== job.podSets.length) return false;
   return job.podSets.every((wanted, index) => {
     const podSet = podSets[index];
-    if (!podSet || !sameSize(draft, podSet, wanted)) return false;
+    if (!podSet || !sameSize(desired, podSet, wanted)) return false;
     // A template that cannot be read is not known to differ, and a fresh copy would be no more readable.
     if (!podSet.template) return true;
     // A start adds to the placement, which then cannot be edited until the job has stopped again.
     const isPlacedAlike = !isStopped(job) || samePlacement(podSet.template, wanted.template);
-    return isPlacedAlike && sameRequests(podSet.template, wanted.template, dialect.mayPrune);
+    return isPlacedAlike && sameRequests(podSet.template, wanted.template, api.mayPrune);
   });
 }
 
-export function assignmentOf({ status }: Draft, { name }: PodSet) {
+export function assignmentOf({ status }: DesiredWorkload, { name }: PodSet) {
   return status.admission?.podSetAssignments.find((assignment) => assignment.name === name);
 }
 
-function sameSize(draft: Draft, podSet: PodSet, { count, minCount }: JobPodSet): boolean {
-  const isShrunk = minCount !== undefined && count === assignmentOf(draft, podSet)?.count;
+function sameSize(desired: DesiredWorkload, podSet: PodSet, { count, minCount }: JobPodSet): boolean {
+  const isShrunk = minCount !== undefined && count === assignmentOf(desired, podSet)?.count;
   return (count === podSet.count || isShrunk) && minCount === podSet.minCount;
 }
 

@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { View } from "#contract/engine.ts";
 import type { Usage } from "../amounts.ts";
 import { chargeOf } from "../workloads/charge.ts";
-import type { Draft } from "../workloads/draft.ts";
+import type { DesiredWorkload } from "../workloads/desired.ts";
 import { adapters } from "./adapters.ts";
 
 /** What a claim on a job spends: the quota that its Workload held when the start was decided. */
@@ -14,16 +14,16 @@ export const Spent = z.object({
 type OpenStart = z.infer<typeof Spent>;
 
 /** Quota that is in use though no Workload holds it. */
-export interface Stray {
+export interface UnheldUsage {
   clusterQueue: string;
   usage: Usage;
 }
 
-export function spentByStart(draft: Draft): z.input<typeof Spent> {
+export function spentByStart(desired: DesiredWorkload): z.input<typeof Spent> {
   return {
-    workload: draft.key,
-    clusterQueue: draft.status.admission?.clusterQueue ?? "",
-    usage: storedUsage(chargeOf(draft)),
+    workload: desired.key,
+    clusterQueue: desired.status.admission?.clusterQueue ?? "",
+    usage: storedUsage(chargeOf(desired)),
   };
 }
 
@@ -40,9 +40,9 @@ export function openStarts(view: View): OpenStart[] {
  * The engine releases no Workload under a start that may yet land, but others can deactivate, finish or remove one.
  * Its quota then stays taken until the start is settled.
  */
-export function strayStarts(view: View, drafts: readonly Draft[]): OpenStart[] {
+export function unheldStarts(view: View, workloads: readonly DesiredWorkload[]): OpenStart[] {
   const starts = openStarts(view);
   if (starts.length === 0) return [];
-  const heldIn = new Map(drafts.map(({ key, heldAdmission }) => [key, heldAdmission?.clusterQueue]));
+  const heldIn = new Map(workloads.map(({ key, heldAdmission }) => [key, heldAdmission?.clusterQueue]));
   return starts.filter(({ workload, clusterQueue }) => heldIn.get(workload) !== clusterQueue);
 }

@@ -2,7 +2,7 @@ import type { Facts } from "#contract/engine.ts";
 import { objectKey } from "#kube/object.ts";
 import type { Workload } from "../facts/workload.ts";
 import { JOB_UID_LABEL } from "../names.ts";
-import type { Draft } from "../workloads/draft.ts";
+import type { DesiredWorkload } from "../workloads/desired.ts";
 import { adapterFor, adapters } from "./adapters.ts";
 
 /** The uid of the job whose pods run on a Workload's quota, where Tender runs that job or nothing owns the Workload. */
@@ -11,10 +11,11 @@ export function jobUidOf({ metadata: { ownerReferences = [], labels } }: Workloa
   return ownerReferences.find((owner) => owner.controller && adapterFor(owner))?.uid;
 }
 
-/** Gives each draft its job, since what a Workload is charged depends on the pods that the job still runs. */
-export function linkJobs(facts: Facts, drafts: readonly Draft[]): void {
+/** Gives each DesiredWorkload its job, since what a Workload is charged depends on the pods that the job still runs. */
+export function linkJobs(facts: Facts, workloads: readonly DesiredWorkload[]): void {
   const idOf = (namespace: string | undefined, uid = "") => objectKey({ namespace, name: uid });
   const all = adapters.flatMap(({ watch }) => facts.all(watch));
   const jobs = new Map(all.map((job) => [idOf(job.metadata.namespace, job.metadata.uid), job]));
-  for (const draft of drafts) draft.job = jobs.get(idOf(draft.workload.metadata.namespace, jobUidOf(draft.workload)));
+  for (const desired of workloads)
+    desired.job = jobs.get(idOf(desired.workload.metadata.namespace, jobUidOf(desired.workload)));
 }

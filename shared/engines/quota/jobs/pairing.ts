@@ -2,7 +2,7 @@ import { compareText } from "#util/json.ts";
 import { type Metadata, type OwnerReference, objectKey } from "#kube/object.ts";
 import type { Job } from "../facts/job.ts";
 import type { Model } from "../model.ts";
-import type { Draft } from "../workloads/draft.ts";
+import type { DesiredWorkload } from "../workloads/desired.ts";
 import type { Adapter } from "./adapter.ts";
 import { adapterFor } from "./adapters.ts";
 import { isManagedJob } from "./managed.ts";
@@ -14,12 +14,12 @@ export interface Pairing {
   owner: Pick<Metadata, "namespace" | "name" | "uid">;
   job?: Job;
   /** The Workloads that it controls. */
-  drafts: Draft[];
+  workloads: DesiredWorkload[];
   /** The Workload that it names as prebuilt, whoever controls that. */
-  prebuilt?: Draft;
+  prebuilt?: DesiredWorkload;
 }
 
-export function controllerOf({ workload }: Draft): OwnerReference | undefined {
+export function controllerOf({ workload }: DesiredWorkload): OwnerReference | undefined {
   return workload.metadata.ownerReferences?.find(({ controller }) => controller);
 }
 
@@ -30,30 +30,35 @@ export function isManaged(job: Job, { namespaces, settings }: Model): boolean {
 }
 
 /** Every job of one kind that is managed or controls a Workload, in a fixed order. */
-export function pair(adapter: Adapter, jobs: readonly Job[], drafts: ReadonlyMap<string, Draft>, model: Model) {
-  const pairings = byOwner(adapter, drafts.values());
+export function pair(
+  adapter: Adapter,
+  jobs: readonly Job[],
+  workloads: ReadonlyMap<string, DesiredWorkload>,
+  model: Model,
+) {
+  const pairings = byOwner(adapter, workloads.values());
   for (const job of jobs) {
     const { namespace, uid } = job.metadata;
     const id = objectKey({ namespace, name: uid });
-    const owned = pairings.get(id)?.drafts;
+    const owned = pairings.get(id)?.workloads;
     if (!owned && !isManaged(job, model)) continue;
     const name = prebuiltNameOf(job);
-    const prebuilt = name === undefined ? undefined : drafts.get(objectKey({ namespace, name }));
-    pairings.set(id, { adapter, owner: job.metadata, job, drafts: owned ?? [], prebuilt });
+    const prebuilt = name === undefined ? undefined : workloads.get(objectKey({ namespace, name }));
+    pairings.set(id, { adapter, owner: job.metadata, job, workloads: owned ?? [], prebuilt });
   }
   return [...pairings].sort(([a], [b]) => compareText(a, b)).map(([, pairing]) => pairing);
 }
 
-function byOwner(adapter: Adapter, drafts: Iterable<Draft>): Map<string, Pairing> {
+function byOwner(adapter: Adapter, workloads: Iterable<DesiredWorkload>): Map<string, Pairing> {
   const pairings = new Map<string, Pairing>();
-  for (const draft of drafts) {
-    const controller = controllerOf(draft);
+  for (const desired of workloads) {
+    const controller = controllerOf(desired);
     if (!controller || adapterFor(controller) !== adapter) continue;
     const { name, uid } = controller;
-    const { namespace } = draft.workload.metadata;
+    const { namespace } = desired.workload.metadata;
     const id = objectKey({ namespace, name: uid });
-    const pairing = pairings.get(id) ?? { adapter, owner: { namespace, name, uid }, drafts: [] };
-    pairing.drafts.push(draft);
+    const pairing = pairings.get(id) ?? { adapter, owner: { namespace, name, uid }, workloads: [] };
+    pairing.workloads.push(desired);
     pairings.set(id, pairing);
   }
   return pairings;

@@ -7,7 +7,7 @@ import { counted } from "#util/words.ts";
 import { parseAnswer } from "#toolkit/answers.ts";
 import { progressReader } from "#toolkit/tasks.ts";
 import { JOB_UID_LABEL, PODS } from "../names.ts";
-import type { Draft } from "../workloads/draft.ts";
+import type { DesiredWorkload } from "../workloads/desired.ts";
 import { adapters } from "./adapters.ts";
 import { Spent, spentByStart } from "./open-starts.ts";
 
@@ -48,8 +48,8 @@ export function podCharges({ savedProgress }: Pick<Facts, "savedProgress">): Pod
   return charges.sort((a, b) => compareText(a.taskKey, b.taskKey));
 }
 
-export function chargeForPods(draft: Draft, uid: string): z.input<typeof Charge> {
-  return { ...spentByStart(draft), job: { namespace: draft.workload.metadata.namespace, uid } };
+export function chargeForPods(desired: DesiredWorkload, uid: string): z.input<typeof Charge> {
+  return { ...spentByStart(desired), job: { namespace: desired.workload.metadata.namespace, uid } };
 }
 
 /**

@@ -2,7 +2,7 @@ import type { Job } from "../facts/job.ts";
 import type { Workload } from "../facts/workload.ts";
 import type { Model } from "../model.ts";
 import { POD_PRIORITY, PRIORITY_CLASS_LABEL, WORKLOAD_PRIORITY } from "../names.ts";
-import type { Wait } from "../workloads/draft.ts";
+import type { Wait } from "../workloads/desired.ts";
 
 export type Priority = Pick<Workload["spec"], "priority" | "priorityClassRef">;
 

@@ -4,7 +4,7 @@ import { forgetOthers } from "#toolkit/tasks.ts";
 import type { Model } from "../model.ts";
 import { MANAGER } from "../names.ts";
 import { withoutFinalizer } from "../queues/finalizers.ts";
-import type { Draft, Wait } from "../workloads/draft.ts";
+import type { DesiredWorkload, Wait } from "../workloads/desired.ts";
 import { finish, OWNER_NOT_FOUND } from "../workloads/transitions.ts";
 import { statusWrite } from "../workloads/write.ts";
 import { Client } from "./client.ts";
@@ -49,13 +49,13 @@ export function taskFor(known: Pairing, { kind, why }: LiveStep, view: View, mod
       if (!("why" in step) || step.kind !== kind) return {};
       const pods = await take(step, { client, pairing, model, why: step.why });
       if (!pods?.length) return {};
-      return wait.again(pods, io.now(), "outcome" in step ? chargeForPods(step.draft, known.owner.uid) : undefined);
+      return wait.again(pods, io.now(), "outcome" in step ? chargeForPods(step.desired, known.owner.uid) : undefined);
     },
   };
 }
 
 /** Ends a Workload that has lost its owner, once none of the Pods of the job in its label runs. */
-export function orphanTask(known: Draft, view: View, model: Model): Task {
+export function orphanTask(known: DesiredWorkload, view: View, model: Model): Task {
   const wait = new PodWait(view, known.subject);
   const why = "End a Workload that has lost its owner";
   return {
@@ -63,12 +63,13 @@ export function orphanTask(known: Draft, view: View, model: Model): Task {
     reason: why,
     async run(io) {
       const client = new Client(io, model);
-      const draft = await client.draft(known.workload.metadata);
-      const uid = draft?.heldAdmission && !draft.workload.metadata.ownerReferences?.length && jobUidOf(draft.workload);
+      const desired = await client.desired(known.workload.metadata);
+      const uid =
+        desired?.heldAdmission && !desired.workload.metadata.ownerReferences?.length && jobUidOf(desired.workload);
       if (!uid) return {};
-      const pods = await client.runningPods({ namespace: draft.workload.metadata.namespace, uid });
-      if (pods.length > 0) return wait.again(pods, io.now(), chargeForPods(draft, uid));
-      await end({ client, model, why }, draft, OWNER_NOT_FOUND);
+      const pods = await client.runningPods({ namespace: desired.workload.metadata.namespace, uid });
+      if (pods.length > 0) return wait.again(pods, io.now(), chargeForPods(desired, uid));
+      await end({ client, model, why }, desired, OWNER_NOT_FOUND);
       return {};
     },
   };
@@ -95,30 +96,30 @@ export function forgetOtherSteps(keys: readonly string[], view: View): Task[] {
 function take(step: LiveStep, context: Context): Promise<RunningPods> {
   switch (step.kind) {
     case "stop":
-      return stop(context, step.draft);
+      return stop(context, step.desired);
     case "create":
       return create(context, step.priority);
     case "adopt":
-      return adopt(context, step.draft);
+      return adopt(context, step.desired);
     case "rewrite":
-      return rewrite(context, step.draft);
+      return rewrite(context, step.desired);
     case "delete":
-      return remove(context, step.draft);
+      return remove(context, step.desired);
     case "giveUp":
-      return end(context, step.draft, OUT_OF_SYNC);
+      return end(context, step.desired, OUT_OF_SYNC);
     case "fail":
     case "orphan":
-      return endAfterPods(context, step.draft, step.outcome);
+      return endAfterPods(context, step.desired, step.outcome);
   }
 }
 
-async function stop({ client, pairing, why }: Context, draft: Draft | undefined): Promise<RunningPods> {
-  const originals = draft ? client.wholeWorkload(draft).spec.podSets : [];
+async function stop({ client, pairing, why }: Context, desired: DesiredWorkload | undefined): Promise<RunningPods> {
+  const originals = desired ? client.wholeWorkload(desired).spec.podSets : [];
   let job = client.wholeJob(pairing);
   for (let count = 0; count < STOP_WRITES; count++) {
     const isLast = job.isSuspended && isStopping(job) && !job.hasStarted;
     // A job's controller reports pods only after it has made them, so a status that shows none may be behind.
-    const pods = isLast && !job.hasActivePods && draft?.heldAdmission ? await client.runningPods(pairing.owner) : [];
+    const pods = isLast && !job.hasActivePods && desired?.heldAdmission ? await client.runningPods(pairing.owner) : [];
     if (pods.length > 0) return pods;
     await client.write(stopWrite(pairing, job, originals, why));
     if (isLast) return;
@@ -126,12 +127,12 @@ async function stop({ client, pairing, why }: Context, draft: Draft | undefined)
   }
 }
 
-async function endAfterPods(context: Context, draft: Draft, outcome: Wait): Promise<RunningPods> {
+async function endAfterPods(context: Context, desired: DesiredWorkload, outcome: Wait): Promise<RunningPods> {
   const { client, pairing } = context;
-  const pods = draft.heldAdmission ? await client.runningPods(pairing.owner) : [];
+  const pods = desired.heldAdmission ? await client.runningPods(pairing.owner) : [];
   if (pods.length > 0) return pods;
-  if (pairing.job?.outcome) draft.events.push(finishedEvent(pairing, draft));
-  await end(context, draft, outcome);
+  if (pairing.job?.outcome) desired.events.push(finishedEvent(pairing, desired));
+  await end(context, desired, outcome);
 }
 
 async function create(context: Context, priority: Priority): Promise<void> {
@@ -139,11 +140,11 @@ async function create(context: Context, priority: Priority): Promise<void> {
   const { adapter, owner } = pairing;
   const target = { namespace: owner.namespace, name: workloadNameOf(pairing) };
   // Its last Workload keeps the name if somebody took that one's owner away.
-  const old = client.knownDraft(target);
+  const old = client.knownWorkload(target);
   if (old && jobUidOf(old.workload) === owner.uid) return old.heldAdmission ? undefined : remove(context, old);
   return client.write({
     verb: "create",
-    resource: model.dialect.watches.workloads.resource,
+    resource: model.api.watches.workloads.resource,
     target,
     manager: MANAGER,
     body: newWorkload(pairing, client.wholeJob(pairing), priority),
@@ -152,37 +153,37 @@ async function create(context: Context, priority: Priority): Promise<void> {
   });
 }
 
-function adopt(context: Context, draft: Draft): Promise<void> {
+function adopt(context: Context, desired: DesiredWorkload): Promise<void> {
   const { client, pairing } = context;
-  const { ownerReferences } = client.wholeWorkload(draft).metadata;
-  const metadata = ownedBy(pairing, ownerReferences, draft.workload.metadata.finalizers);
-  return client.write({ ...onWorkload(context, draft), verb: "merge", body: { metadata } });
+  const { ownerReferences } = client.wholeWorkload(desired).metadata;
+  const metadata = ownedBy(pairing, ownerReferences, desired.workload.metadata.finalizers);
+  return client.write({ ...onWorkload(context, desired), verb: "merge", body: { metadata } });
 }
 
-function rewrite(context: Context, draft: Draft): Promise<void> {
+function rewrite(context: Context, desired: DesiredWorkload): Promise<void> {
   const { client, pairing } = context;
   const job = client.wholeJob(pairing);
   const spec = { podSets: podSetsOf(pairing.adapter, job), maximumExecutionTimeSeconds: executionLimitOf(job) ?? null };
-  const events = [jobEvent(pairing, "UpdatedWorkload", `Updated Workload: ${draft.key}`)];
-  return client.write({ ...onWorkload(context, draft), verb: "merge", body: { spec }, events });
+  const events = [jobEvent(pairing, "UpdatedWorkload", `Updated Workload: ${desired.key}`)];
+  return client.write({ ...onWorkload(context, desired), verb: "merge", body: { spec }, events });
 }
 
-function remove(context: Context, draft: Draft): Promise<void> {
-  const events = [jobEvent(context.pairing, "DeletedWorkload", `Deleted Workload: ${draft.key}`)];
-  return context.client.write({ ...onWorkload(context, draft), verb: "delete", events });
+function remove(context: Context, desired: DesiredWorkload): Promise<void> {
+  const events = [jobEvent(context.pairing, "DeletedWorkload", `Deleted Workload: ${desired.key}`)];
+  return context.client.write({ ...onWorkload(context, desired), verb: "delete", events });
 }
 
 /** A finished Workload loses its finalizer in the next pass. One that is being deleted need not be finished first. */
-function end(context: Omit<Context, "pairing">, draft: Draft, outcome: Wait): Promise<void> {
-  const { metadata } = draft.workload;
-  if (metadata.deletionTimestamp || draft.is("Finished")) {
-    return context.client.write({ ...onWorkload(context, draft), verb: "merge", body: withoutFinalizer(metadata) });
+function end(context: Omit<Context, "pairing">, desired: DesiredWorkload, outcome: Wait): Promise<void> {
+  const { metadata } = desired.workload;
+  if (metadata.deletionTimestamp || desired.is("Finished")) {
+    return context.client.write({ ...onWorkload(context, desired), verb: "merge", body: withoutFinalizer(metadata) });
   }
-  finish(draft, outcome);
-  return context.client.write({ ...statusWrite(draft), spends: undefined });
+  finish(desired, outcome);
+  return context.client.write({ ...statusWrite(desired), spends: undefined });
 }
 
-function onWorkload({ model, why }: Pick<Context, "model" | "why">, { workload }: Draft) {
-  const { resource } = model.dialect.watches.workloads;
+function onWorkload({ model, why }: Pick<Context, "model" | "why">, { workload }: DesiredWorkload) {
+  const { resource } = model.api.watches.workloads;
   return { resource, target: workload.metadata, manager: MANAGER, reason: why };
 }

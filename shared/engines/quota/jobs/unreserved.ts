@@ -9,14 +9,14 @@ import type { Model } from "../model.ts";
 import { QUEUE_LABEL } from "../names.ts";
 import { podsInUse } from "../workloads/charge.ts";
 import { demandOf, totalRequests } from "../workloads/demand.ts";
-import type { Draft } from "../workloads/draft.ts";
+import type { DesiredWorkload } from "../workloads/desired.ts";
 import { adapters } from "./adapters.ts";
 import { wasStarted } from "./marks.ts";
-import type { Stray } from "./open-starts.ts";
+import type { UnheldUsage } from "./open-starts.ts";
 import { isManaged } from "./pairing.ts";
 
 /** What a job uses while no Workload holds quota for it. */
-export interface UnreservedUse extends Stray {
+export interface UnreservedUse extends UnheldUsage {
   subject: string;
 }
 
@@ -25,8 +25,8 @@ export interface UnreservedUse extends Stray {
  * Until it has stopped, its own requests are charged to its queue. A job that is being deleted is left out: nothing can
  * stop it, so with outsized requests it could block a whole cohort for ever.
  */
-export function unreservedUses(facts: Facts, model: Model, drafts: readonly Draft[]): UnreservedUse[] {
-  const reserved = new Set(drafts.map(({ job, heldAdmission }) => heldAdmission && job));
+export function unreservedUses(facts: Facts, model: Model, workloads: readonly DesiredWorkload[]): UnreservedUse[] {
+  const reserved = new Set(workloads.map(({ job, heldAdmission }) => heldAdmission && job));
   const uses = adapters.flatMap(({ watch }) =>
     facts
       .all(watch)

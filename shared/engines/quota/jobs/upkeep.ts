@@ -11,7 +11,7 @@ import {
   WORKLOAD_PRIORITY,
 } from "../names.ts";
 import { gatesOf } from "../webhooks/gates.ts";
-import type { Draft, Edit } from "../workloads/draft.ts";
+import type { DesiredWorkload, Edit } from "../workloads/desired.ts";
 import { prebuiltNameOf } from "./marks.ts";
 import { priorityOf } from "./priority.ts";
 
@@ -23,36 +23,36 @@ const PODS_READY_MESSAGES = {
 };
 
 /** Keeps a Workload in step with its job's labels and pods, one write at a time. None of it holds up a stop. */
-export function keepUp(draft: Draft, job: Job, model: Model): void {
+export function keepUp(desired: DesiredWorkload, job: Job, model: Model): void {
   // First, since it also sets the condition that the Workload's deadlines go by.
-  const readiness = model.settings.waitForPodsReady.enable ? reportPodsReady(draft, job) : undefined;
-  draft.edit =
-    followQueue(draft, job) ??
-    followPriority(draft, job, model) ??
-    followGate(draft, job) ??
-    reportReclaimable(draft, job) ??
+  const readiness = model.settings.waitForPodsReady.enable ? reportPodsReady(desired, job) : undefined;
+  desired.edit =
+    followQueue(desired, job) ??
+    followPriority(desired, job, model) ??
+    followGate(desired, job) ??
+    reportReclaimable(desired, job) ??
     readiness;
 }
 
-function followQueue(draft: Draft, { metadata }: Job): Edit | undefined {
+function followQueue(desired: DesiredWorkload, { metadata }: Job): Edit | undefined {
   const queueName = metadata.labels?.[QUEUE_LABEL] ?? "";
-  if (queueName === draft.workload.spec.queueName || draft.is("QuotaReserved")) return undefined;
+  if (queueName === desired.workload.spec.queueName || desired.is("QuotaReserved")) return undefined;
   return merge({ spec: { queueName: queueName || null } }, "Move it to the queue that its job names");
 }
 
-function followPriority(draft: Draft, job: Job, model: Model): Edit | undefined {
+function followPriority(desired: DesiredWorkload, job: Job, model: Model): Edit | undefined {
   const name = job.metadata.labels?.[PRIORITY_CLASS_LABEL];
-  const current = draft.workload.spec.priorityClassRef;
+  const current = desired.workload.spec.priorityClassRef;
   const isSameKind = current?.kind === WORKLOAD_PRIORITY.kind;
   // The CRD freezes the kind of class while quota is reserved.
-  if (!name || (isSameKind ? current.name === name : draft.is("QuotaReserved"))) return undefined;
+  if (!name || (isSameKind ? current.name === name : desired.is("QuotaReserved"))) return undefined;
   const priority = priorityOf(job, model);
   return "reason" in priority ? undefined : merge({ spec: priority }, `Give it its job's priority class, ${name}`);
 }
 
 /** The webhook would refuse to add a gate. */
-function followGate(draft: Draft, job: Job): Edit | undefined {
-  const [gates, wanted] = [gatesOf(draft.workload.metadata), new Set(gatesOf(job.metadata))];
+function followGate(desired: DesiredWorkload, job: Job): Edit | undefined {
+  const [gates, wanted] = [gatesOf(desired.workload.metadata), new Set(gatesOf(job.metadata))];
   const left = gates.filter((gate) => wanted.has(gate));
   if (left.length === gates.length || prebuiltNameOf(job)) return undefined;
   return merge(
@@ -62,10 +62,10 @@ function followGate(draft: Draft, job: Job): Edit | undefined {
 }
 
 /** Quota that was given back may be in other hands, so a count never falls while the reservation lasts. */
-function reportReclaimable(draft: Draft, job: Job): Edit | undefined {
-  const { reclaimablePods: reported = [] } = draft.status;
-  const reclaimablePods = draft.workload.spec.podSets.flatMap(({ name, count: most }, index) => {
-    const least = draft.is("QuotaReserved") ? (reported.find((pods) => pods.name === name)?.count ?? 0) : 0;
+function reportReclaimable(desired: DesiredWorkload, job: Job): Edit | undefined {
+  const { reclaimablePods: reported = [] } = desired.status;
+  const reclaimablePods = desired.workload.spec.podSets.flatMap(({ name, count: most }, index) => {
+    const least = desired.is("QuotaReserved") ? (reported.find((pods) => pods.name === name)?.count ?? 0) : 0;
     const { count: size = most, reclaimable = 0 } = job.podSets?.[index] ?? {};
     // A job that was admitted in part is smaller than its Workload, whose own size the count is taken from.
     const count = Math.max(least, reclaimable > 0 ? most - (size - reclaimable) : 0);
@@ -84,14 +84,14 @@ function reportReclaimable(draft: Draft, job: Job): Edit | undefined {
   };
 }
 
-function reportPodsReady(draft: Draft, job: Job): Edit | undefined {
-  const reason = readinessOf(draft, job);
+function reportPodsReady(desired: DesiredWorkload, job: Job): Edit | undefined {
+  const reason = readinessOf(desired, job);
   const isReady = reason === "Started" || reason === "Recovered";
-  const old = draft.condition("PodsReady");
+  const old = desired.condition("PodsReady");
   if (isReady ? old?.status === "True" : old?.status === "False" && old.reason === reason) return undefined;
-  draft.set("PodsReady", isReady, reason, PODS_READY_MESSAGES[reason]);
-  draft.explainedElsewhere();
-  const body = { status: { conditions: draft.status.conditions.filter(({ type }) => type === "PodsReady") } };
+  desired.set("PodsReady", isReady, reason, PODS_READY_MESSAGES[reason]);
+  desired.explainedElsewhere();
+  const body = { status: { conditions: desired.status.conditions.filter(({ type }) => type === "PodsReady") } };
   return {
     verb: "apply",
     subresource: "status",
@@ -101,11 +101,11 @@ function reportPodsReady(draft: Draft, job: Job): Edit | undefined {
   };
 }
 
-function readinessOf(draft: Draft, { hasReadyPods }: Job): keyof typeof PODS_READY_MESSAGES {
-  if (!draft.is("Admitted")) return "WaitForStart";
-  const isRecovering = draft.condition("PodsReady")?.reason === "WaitForRecovery";
+function readinessOf(desired: DesiredWorkload, { hasReadyPods }: Job): keyof typeof PODS_READY_MESSAGES {
+  if (!desired.is("Admitted")) return "WaitForStart";
+  const isRecovering = desired.condition("PodsReady")?.reason === "WaitForRecovery";
   if (hasReadyPods) return isRecovering ? "Recovered" : "Started";
-  return isRecovering || draft.is("PodsReady") ? "WaitForRecovery" : "WaitForStart";
+  return isRecovering || desired.is("PodsReady") ? "WaitForRecovery" : "WaitForStart";
 }
 
 function merge(body: JsonObject, reason: string): Edit {

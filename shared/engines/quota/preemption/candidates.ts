@@ -3,15 +3,15 @@ import type { Usage } from "../amounts.ts";
 import type { PreemptionPolicy } from "../facts/queues.ts";
 import type { Model } from "../model.ts";
 import { type Holder, Queue } from "../queues/queue.ts";
-import type { Bookings } from "../scheduling/bookings.ts";
+import type { Bookings } from "../scheduling/assumed-quota.ts";
 import type { QuotaNode } from "../tree/node.ts";
-import { compareUids, type Draft } from "../workloads/draft.ts";
+import { compareUids, type DesiredWorkload } from "../workloads/desired.ts";
 
 const OFTEN = 3;
 
 /** A pending Workload in its queue. */
-export interface Contender {
-  draft: Draft;
+export interface Preemptor {
+  desired: DesiredWorkload;
   queue: Queue;
   model: Model;
   /** What earlier Workloads of the same decision count on. */
@@ -20,8 +20,8 @@ export interface Contender {
   spares?: (holder: Holder) => boolean;
 }
 
-/** A contender and the quota that it wants. */
-export interface Contest extends Contender {
+/** A preemptor and the quota that it wants. */
+export interface Contest extends Preemptor {
   request: Usage;
   /** The part of the request that does not fit, as `flavorResource` keys. */
   contested: readonly string[];
@@ -32,34 +32,34 @@ export interface Victim {
   reason: "InClusterQueue" | "InCohortReclamation" | "InCohortReclaimWhileBorrowing" | "InCohortFairSharing";
 }
 
-/** The Workloads of one queue that hold contested quota and that the contender's policy lets it evict. */
+/** The Workloads of one queue that hold contested quota and that the preemptor's policy lets it evict. */
 export function candidatesIn(queue: Queue, contest: Contest): Holder[] {
   const policy = policyTowards(queue, contest);
   if (policy === "Never" || !queue.admits) return [];
   return queue.holders.filter(
     (holder) =>
       !contest.spares?.(holder) &&
-      permits(policy, contest.draft, holder.draft) &&
+      permits(policy, contest.desired, holder.desired) &&
       contest.contested.some((key) => holder.usage.get(key)) &&
-      holder.draft.lock !== "unreadable" &&
+      holder.desired.lock !== "unreadable" &&
       !contest.bookings?.isGone(holder),
   );
 }
 
-/** Whether the contender's policies let it evict any Workload that holds this resource, or that did until a booking. */
-export function hasCandidates(contender: Contender, key: string): boolean {
-  const { draft, queue: own, bookings } = contender;
+/** Whether the preemptor's policies let it evict any Workload that holds this resource, or that did until a booking. */
+export function hasCandidates(preemptor: Preemptor, key: string): boolean {
+  const { desired, queue: own, bookings } = preemptor;
   return queuesBelow(own.root, () => own.preempts).some((queue) =>
     queue.holders.some(
       (holder) =>
         holder.usage.get(key) &&
-        permits(policyTowards(queue, contender), draft, holder.draft) &&
+        permits(policyTowards(queue, preemptor), desired, holder.desired) &&
         (queue === own || bookings?.isGone(holder) || queue.borrowsIn([key])),
     ),
   );
 }
 
-function policyTowards(queue: Queue, { queue: own }: Contender): PreemptionPolicy {
+function policyTowards(queue: Queue, { queue: own }: Preemptor): PreemptionPolicy {
   return queue === own ? own.spec.preemption.withinClusterQueue : own.spec.preemption.reclaimWithinCohort;
 }
 
@@ -74,13 +74,13 @@ export function branchOf(queue: Queue, other: Queue): QuotaNode[] {
 }
 
 /** Whether it is going to give up its quota anyway. */
-export function isLeaving({ draft }: Holder): boolean {
-  if (draft.isUnstoppable) return false;
-  return ["Evicted", "DeactivationTarget", "Finished"].some((type) => draft.is(type)) || !draft.heldAdmission;
+export function isLeaving({ desired }: Holder): boolean {
+  if (desired.isUnstoppable) return false;
+  return ["Evicted", "DeactivationTarget", "Finished"].some((type) => desired.is(type)) || !desired.heldAdmission;
 }
 
 /** The uid of the Workload that it was last preempted for. The message is the only record of that, as in Kueue. */
-export function preemptorOf(victim: Draft): string | undefined {
+export function preemptorOf(victim: DesiredWorkload): string | undefined {
   return /\(UID: ([^,)]+)/.exec(victim.condition("Preempted")?.message ?? "")?.[1];
 }
 
@@ -99,7 +99,7 @@ export function leavingFirst(a: Holder, b: Holder): number {
 }
 
 /** Lower priority, then the later reservation, which has less work to lose. */
-export function cheapestFirst({ draft: a }: Holder, { draft: b }: Holder): number {
+export function cheapestFirst({ desired: a }: Holder, { desired: b }: Holder): number {
   return a.priority - b.priority || b.reservedAt - a.reservedAt || compareUids(a, b);
 }
 
@@ -107,7 +107,7 @@ export function cheapestFirst({ draft: a }: Holder, { draft: b }: Holder): numbe
  * Given victims whose quota is refunded and is enough, spares each one that is not needed, from the last back.
  * The tree ends up as it was before any refund.
  */
-export function spareNeedless(victims: readonly Victim[], fits: () => boolean): Victim[] {
+export function fillBack(victims: readonly Victim[], fits: () => boolean): Victim[] {
   const needed = victims.toReversed().filter(({ holder: { queue, usage } }) => {
     queue.charge(usage);
     if (fits()) return false;
@@ -126,11 +126,11 @@ export function restore(victims: readonly Victim[]): void {
   for (const { holder } of victims) holder.queue.charge(holder.usage);
 }
 
-export function permits(policy: PreemptionPolicy, contender: Draft, candidate: Draft): boolean {
+export function permits(policy: PreemptionPolicy, preemptor: DesiredWorkload, candidate: DesiredWorkload): boolean {
   if (policy === "Never" || candidate.isUnstoppable) return false;
-  if (candidate.priority < contender.priority) return true;
-  if (goesInCircles(contender, candidate)) return false;
-  const isNewerEqual = candidate.priority === contender.priority && candidate.queueTime > contender.queueTime;
+  if (candidate.priority < preemptor.priority) return true;
+  if (goesInCircles(preemptor, candidate)) return false;
+  const isNewerEqual = candidate.priority === preemptor.priority && candidate.queueTime > preemptor.queueTime;
   return policy === "Any" || (policy === "LowerOrNewerEqualPriority" && isNewerEqual);
 }
 
@@ -138,12 +138,12 @@ export function permits(policy: PreemptionPolicy, contender: Draft, candidate: D
  * Policies can run in a circle, as when one Workload has the better claim by quota and another by share. So one that
  * was preempted often yields to another such, or again to its last preemptor, only by priority, which has no circles.
  */
-function goesInCircles(contender: Draft, candidate: Draft): boolean {
+function goesInCircles(preemptor: DesiredWorkload, candidate: DesiredWorkload): boolean {
   if (!wasPreemptedOften(candidate) || candidate.is("Evicted")) return false;
-  return wasPreemptedOften(contender) || preemptorOf(candidate) === contender.workload.metadata.uid;
+  return wasPreemptedOften(preemptor) || preemptorOf(candidate) === preemptor.workload.metadata.uid;
 }
 
-function wasPreemptedOften({ status }: Draft): boolean {
+function wasPreemptedOften({ status }: DesiredWorkload): boolean {
   const evictions = status.schedulingStats?.evictions ?? [];
   return evictions.some(({ reason, count }) => reason === "Preempted" && count >= OFTEN);
 }

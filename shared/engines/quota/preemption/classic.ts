@@ -1,6 +1,6 @@
 import { max, type Usage } from "../amounts.ts";
 import type { Holder } from "../queues/queue.ts";
-import { keptFree } from "../tree/account.ts";
+import { localAvailable } from "../tree/account.ts";
 import type { QuotaNode } from "../tree/node.ts";
 import {
   branchOf,
@@ -11,11 +11,11 @@ import {
   remove,
   restore,
   sortLeavingFirst,
-  spareNeedless,
+  fillBack,
   type Victim,
 } from "./candidates.ts";
 
-/** In the order of eviction: borrowers of quota that the contender's branch owns, other borrowers, its own queue. */
+/** In the order of eviction: borrowers of quota that the preemptor's branch owns, other borrowers, its own queue. */
 const Rank = { owed: 0, borrower: 1, own: 2 } as const;
 
 interface Candidate extends Victim {
@@ -56,18 +56,18 @@ function borrowers(contest: Contest): Candidate[] {
 }
 
 function beyondKept(node: QuotaNode, request: Usage): Usage {
-  return new Map([...request].map(([key, amount]) => [key, max(0n, amount - keptFree(node.account(key)))]));
+  return new Map([...request].map(([key, amount]) => [key, max(0n, amount - localAvailable(node.account(key)))]));
 }
 
-function classify(holder: Holder, isOwed: boolean, { draft, queue }: Contest): Candidate {
+function classify(holder: Holder, isOwed: boolean, { desired, queue }: Contest): Candidate {
   if (isOwed) return { holder, rank: Rank.owed, reason: "InCohortReclamation" };
   const { policy, maxPriorityThreshold = Infinity } = queue.spec.preemption.borrowWithinCohort;
-  const { priority } = holder.draft;
-  const yields = policy === "LowerPriority" && priority < draft.priority && priority <= maxPriorityThreshold;
+  const { priority } = holder.desired;
+  const yields = policy === "LowerPriority" && priority < desired.priority && priority <= maxPriorityThreshold;
   return { holder, rank: Rank.borrower, reason: yields ? "InCohortReclaimWhileBorrowing" : "InCohortReclamation" };
 }
 
-/** For each attempt, whether the contender may end up borrowing. */
+/** For each attempt, whether the preemptor may end up borrowing. */
 function passesFor({ queue, contested }: Contest, candidates: readonly Candidate[]): boolean[] {
   const shunsBorrowing = queue.spec.preemption.borrowWithinCohort.policy === "Never";
   const isAtNominal = contested.some((key) => queue.account(key).usage >= queue.account(key).nominal);
@@ -83,7 +83,7 @@ function runPass(contest: Contest, candidates: readonly Candidate[], mayBorrow: 
     if (!isEligible(candidate, contest, mayBorrow)) continue;
     remove([candidate]);
     victims.push(candidate);
-    if (fits()) return spareNeedless(victims, fits);
+    if (fits()) return fillBack(victims, fits);
   }
   restore(victims);
   return [];

@@ -12,7 +12,7 @@ import {
   remove,
   restore,
   sortLeavingFirst,
-  spareNeedless,
+  fillBack,
   type Victim,
 } from "./candidates.ts";
 
@@ -24,8 +24,8 @@ const MAX_SEARCHES = 4;
 /**
  * Victims from those who borrow most. None unless they would make room.
  *
- * A victim from the contender's own branch lowers its share. If that one is then spared, the others may no longer be
- * fair, and could preempt the contender in turn. So they are checked again, and the search is repeated without it.
+ * A victim from the preemptor's own branch lowers its share. If that one is then spared, the others may no longer be
+ * fair, and could preempt the preemptor in turn. So they are checked again, and the search is repeated without it.
  */
 export function fairVictims(contest: Contest, strategies: readonly Strategy[]): Victim[] {
   const { queue, request } = contest;
@@ -33,7 +33,7 @@ export function fairVictims(contest: Contest, strategies: readonly Strategy[]): 
   const spares = (holder: Holder) => spared.has(holder) || contest.spares?.(holder) === true;
   for (let left = MAX_SEARCHES; left > 0; left--) {
     const taken = takeUntilRoom({ ...contest, spares }, strategies);
-    const needed = spareNeedless(taken, () => queue.fits(request));
+    const needed = fillBack(taken, () => queue.fits(request));
     if (needed.length === taken.length) return needed;
     const justified = justify(needed, contest, strategies);
     if (justified) return justified;
@@ -88,7 +88,7 @@ function* offers(contest: Contest, [first, second]: readonly Strategy[]): Genera
 
 /**
  * Offers each candidate to the strategy once, and leaves the refused in the pool. Says whether they deserve another
- * look, because a later victim came from the contender's own branch and so lowered its share.
+ * look, because a later victim came from the preemptor's own branch and so lowered its share.
  */
 function* sweep(pool: Pool, strategy: Strategy, contest: Contest): Generator<Victim, boolean> {
   const { root, path } = contest.queue;

@@ -1,9 +1,13 @@
+import type { Usage } from "../amounts.ts";
 import { JOB_UID_LABEL } from "../names.ts";
 import type { Queue } from "../queues/queue.ts";
+import { available } from "../tree/account.ts";
 import { watches } from "../versions/v1beta2.ts";
-import type { Draft } from "../workloads/draft.ts";
+import type { DesiredWorkload } from "../workloads/desired.ts";
 import { evict } from "../workloads/transitions.ts";
-import { type Contender, isLeaving, type Victim } from "./candidates.ts";
+import { type Preemptor, isLeaving, remove, restore, type Victim } from "./candidates.ts";
+import { classicVictims } from "./classic.ts";
+import { fairVictims } from "./fair.ts";
 
 const CAUSES: Record<Victim["reason"], string> = {
   InClusterQueue: "prioritization in the ClusterQueue",
@@ -13,27 +17,48 @@ const CAUSES: Record<Victim["reason"], string> = {
 };
 
 /** Evicts the victims that are not on their way out yet, and returns them. */
-export function preempt({ draft, queue }: Pick<Contender, "draft" | "queue">, victims: readonly Victim[]): Draft[] {
+export function preempt(
+  { desired, queue }: Pick<Preemptor, "desired" | "queue">,
+  victims: readonly Victim[],
+): DesiredWorkload[] {
   const fresh = victims.filter(({ holder }) => !isLeaving(holder));
   // An admission that is only claimed may never land, and then the others would have been evicted in vain.
-  if (fresh.some(({ holder }) => holder.draft.lock ?? holder.draft.spends)) return [];
+  if (fresh.some(({ holder }) => holder.desired.lock ?? holder.desired.spends)) return [];
 
-  const { uid, labels } = draft.workload.metadata;
+  const { uid, labels } = desired.workload.metadata;
   return fresh.map(({ holder, reason }) => {
     const message =
       `Preempted to accommodate a workload (UID: ${uid}, JobUID: ${labels?.[JOB_UID_LABEL] ?? "UNKNOWN"}) ` +
       `due to ${CAUSES[reason]}; preemptor path: ${pathOf(queue)}; preemptee path: ${pathOf(holder.queue)}`;
-    holder.draft.set("Preempted", true, reason, message);
-    holder.draft.because(`Make room for ${draft.subject}`);
-    evict(holder.draft, { reason: "Preempted", message });
-    holder.draft.spends = { kind: "evict", reason: "Preempted", preemptor: uid };
-    const about = { resource: watches.workloads.resource, target: draft.workload.metadata };
-    const summary = `Preempted workload ${holder.draft.key} in ClusterQueue ${holder.queue.name} due to ${CAUSES[reason]}`;
-    holder.draft.events.push({ type: "Normal", reason: "PreemptedWorkload", message: summary, about });
-    return holder.draft;
+    holder.desired.set("Preempted", true, reason, message);
+    holder.desired.because(`Make room for ${desired.subject}`);
+    evict(holder.desired, { reason: "Preempted", message });
+    holder.desired.spends = { kind: "evict", reason: "Preempted", preemptor: uid };
+    const about = { resource: watches.workloads.resource, target: desired.workload.metadata };
+    const summary = `Preempted workload ${holder.desired.key} in ClusterQueue ${holder.queue.name} due to ${CAUSES[reason]}`;
+    holder.desired.events.push({ type: "Normal", reason: "PreemptedWorkload", message: summary, about });
+    return holder.desired;
   });
 }
 
 function pathOf({ path }: Queue): string {
   return path.reduce((below, { name }) => `/${name}${below}`, "");
+}
+
+/** Workloads whose eviction would make room for a request that does not fit, with none to spare; or none at all. */
+export function findVictims(preemptor: Preemptor, request: Usage): Victim[] {
+  const { desired, queue, model, bookings, spares } = preemptor;
+  if (!queue.preempts) return [];
+  const contested = [...request].filter(([key, amount]) => amount > available(queue.account(key))).map(([key]) => key);
+  const contest = { desired, queue, model, bookings, spares, request, contested };
+  const { fairSharing } = model.settings;
+  return fairSharing ? fairVictims(contest, fairSharing.preemptionStrategies) : classicVictims(contest);
+}
+
+/** Looks at the tree as it would be once the victims have released their quota. */
+export function withoutVictims<T>(victims: readonly Victim[], look: () => T): T {
+  remove(victims);
+  const result = look();
+  restore(victims);
+  return result;
 }

@@ -1,10 +1,12 @@
-import type { Fact, Note, Update } from "#contract/engine.ts";
-import { describeObject, type Metadata } from "#kube/object.ts";
+import type { Fact, Facts, Note, Update, Watch } from "#contract/engine.ts";
+import { describeObject, type Metadata, type OwnerReference } from "#kube/object.ts";
 import type { ClusterQueue } from "../facts/queues.ts";
-import type { Catalog, Model } from "../model.ts";
+import { adapterFor } from "../jobs/adapters.ts";
+import type { FactIndex, Model } from "../model.ts";
 import { FINALIZER, MANAGER } from "../names.ts";
+import { definitionWatches, kueueApiOf, isVersionInDoubt } from "../versions/kueue-api.ts";
 import { checksOf, flavorsOf } from "./activity.ts";
-import type { Forest } from "./queue.ts";
+import type { QuotaTrees } from "./queue.ts";
 
 export interface Changes {
   writes: Update[];
@@ -21,7 +23,7 @@ export function withoutFinalizer({ finalizers = [] }: Metadata) {
 }
 
 /** Keeps a ClusterQueue from going away while it is in use. */
-export function guardQueues({ clusterQueues }: Model, { queues }: Forest): Changes {
+export function guardQueues({ clusterQueues }: Model, { queues }: QuotaTrees): Changes {
   return guard(clusterQueues, (name) => Boolean(queues.get(name)?.holders.length), "no Workload holds its quota");
 }
 
@@ -38,13 +40,13 @@ export function guardListed({ clusterQueues, flavors, checks }: Model): Changes 
   return { writes: all.flatMap(({ writes }) => writes), notes: all.flatMap(({ notes }) => notes) };
 }
 
-function guard(catalog: Catalog<Fact>, isInUse: (name: string) => boolean, unused: string): Changes {
-  const { resource } = catalog;
+function guard(index: FactIndex<Fact>, isInUse: (name: string) => boolean, unused: string): Changes {
+  const { resource } = index;
   const { writes, notes }: Changes = { writes: [], notes: [] };
-  for (const [key, { metadata }] of catalog.facts) {
+  for (const [key, { metadata }] of index.facts) {
     const patch = { verb: "merge", resource, target: metadata, manager: MANAGER } as const;
     if (!hasFinalizer(metadata)) {
-      if (metadata.deletionTimestamp || catalog.unreadable.has(key)) continue;
+      if (metadata.deletionTimestamp || index.unreadable.has(key)) continue;
       const body = { metadata: { finalizers: [...(metadata.finalizers ?? []), FINALIZER] } };
       writes.push({ ...patch, body, reason: "Guard it against deletion while it is in use" });
     } else if (metadata.deletionTimestamp && isInUse(metadata.name)) {
@@ -55,4 +57,59 @@ function guard(catalog: Catalog<Fact>, isInUse: (name: string) => boolean, unuse
     }
   }
   return { writes, notes };
+}
+
+// Deleting a CRD deletes every object of its kind and waits for their finalizers, whatever still uses them.
+
+type Guarded = Fact & { metadata: { ownerReferences?: OwnerReference[] } };
+
+/** The CRDs to watch for now. One that is being deleted leaves no object of its kind that is not. */
+export function definitionsToWatch(facts: Facts): Watch[] {
+  const suspects = isVersionInDoubt(facts) ? guardedWatches(facts) : guardedWatches(facts).filter(isWhollyHeld);
+  return suspects.flatMap(({ resource }) => definitionWatches.get(resource.plural) ?? []);
+
+  function isWhollyHeld(watch: Watch<Guarded>): boolean {
+    const all = facts.all(watch);
+    return all.every(({ metadata }) => metadata.deletionTimestamp) && all.some(mayStay);
+  }
+}
+
+/** Removes the finalizer from each object whose CRD is being deleted. */
+export function releaseForDeletedDefinitions(facts: Facts): Update[] {
+  return guardedWatches(facts).flatMap((watch) => {
+    const definition = definitionWatches.get(watch.resource.plural);
+    const isDeleted = ({ metadata }: Fact) => metadata.name === definition?.name && metadata.deletionTimestamp;
+    return definition && facts.all(definition).some(isDeleted) ? release(facts, watch, "its CRD is being deleted") : [];
+  });
+}
+
+/** Without one of its kinds the engine decides nothing, so it would never find a deleted object unused. */
+export function releaseWhileUnserved(facts: Facts): Update[] {
+  return guardedWatches(facts).flatMap((watch) =>
+    release(facts, watch, "the cluster has lost a kind that quota needs"),
+  );
+}
+
+function guardedWatches(facts: Facts): Watch<Guarded>[] {
+  const { clusterQueues, flavors, checks, workloads } = kueueApiOf(facts).watches;
+  return [clusterQueues, flavors, checks, workloads];
+}
+
+/** The Workload of one of Tender's own jobs goes by itself, once that job has stopped. */
+function mayStay({ metadata }: Guarded): boolean {
+  return hasFinalizer(metadata) && !metadata.ownerReferences?.some((owner) => owner.controller && adapterFor(owner));
+}
+
+function release(facts: Facts, watch: Watch, cause: string): Update[] {
+  return facts
+    .all(watch)
+    .filter(({ metadata }) => metadata.deletionTimestamp && hasFinalizer(metadata))
+    .map(({ metadata }) => ({
+      verb: "merge",
+      resource: watch.resource,
+      target: metadata,
+      manager: MANAGER,
+      body: withoutFinalizer(metadata),
+      reason: `Let it go, since ${cause}`,
+    }));
 }

@@ -2,13 +2,12 @@ import type { ConditionState } from "#kube/conditions.ts";
 import type { Usage } from "../amounts.ts";
 import type { ClusterQueue } from "../facts/queues.ts";
 import { cannotRead, needsUnsupported, type Model } from "../model.ts";
-import { Cohorts } from "../tree/cohorts.ts";
-import { QuotaNode } from "../tree/node.ts";
-import type { Draft } from "../workloads/draft.ts";
+import { Cohorts, QuotaNode } from "../tree/node.ts";
+import type { DesiredWorkload } from "../workloads/desired.ts";
 import { clusterQueueActivity, flavorsOf, unsupportedByQueue } from "./activity.ts";
 
 export interface Holding {
-  draft: Draft;
+  desired: DesiredWorkload;
   usage: Usage;
 }
 
@@ -53,8 +52,8 @@ export class Queue extends QuotaNode {
     return withinClusterQueue !== "Never" || reclaimWithinCohort !== "Never";
   }
 
-  hold(draft: Draft, usage: Usage): void {
-    this.holders.push({ draft, queue: this, usage });
+  hold(desired: DesiredWorkload, usage: Usage): void {
+    this.holders.push({ desired, queue: this, usage });
     this.charge(usage);
     this.root.turnover++;
   }
@@ -62,11 +61,12 @@ export class Queue extends QuotaNode {
   /** Charges it with what these hold, and with usage that has no holder, in place of all that it was charged with. */
   seat(holding: readonly Holding[], besides: readonly Usage[]): void {
     const { holders } = this;
-    const isSame = holding.length === holders.length && holding.every(({ draft }, at) => draft === holders[at]?.draft);
+    const isSame =
+      holding.length === holders.length && holding.every(({ desired }, at) => desired === holders[at]?.desired);
     if (isSame && besides.length + this.#besides.length === 0) return;
     for (const { usage } of holders.splice(0)) this.refund(usage);
     for (const usage of this.#besides) this.refund(usage);
-    for (const { draft, usage } of holding) this.hold(draft, usage);
+    for (const { desired, usage } of holding) this.hold(desired, usage);
     for (const usage of besides) this.charge(usage);
     this.#besides = besides;
     this.root.turnover++;
@@ -74,12 +74,12 @@ export class Queue extends QuotaNode {
 }
 
 /** All quota trees of a scope. */
-export interface Forest {
+export interface QuotaTrees {
   queues: ReadonlyMap<string, Queue>;
   cohorts: Cohorts;
 }
 
-export function plantForest(model: Model): Forest {
+export function buildTrees(model: Model): QuotaTrees {
   const cohorts = new Cohorts(model.cohorts);
   const queues = new Map([...model.clusterQueues.facts].map(([name, fact]) => [name, new Queue(fact, cohorts, model)]));
   for (const node of [...cohorts.nodes.values(), ...queues.values()]) {

@@ -12,8 +12,8 @@ import type { QuotaNode } from "../tree/node.ts";
 import { weightedShareOf } from "../tree/share.ts";
 import { clusterQueueActivity, localQueueActivity } from "./activity.ts";
 import type { Changes } from "./finalizers.ts";
-import type { Forest, Queue } from "./queue.ts";
-import { type Tallies, Tally } from "./tally.ts";
+import type { QuotaTrees, Queue } from "./queue.ts";
+import { type StatsByQueue, QueueStats } from "./stats.ts";
 
 /** The most that the CRDs take in a status list. */
 const MAX_LISTED = 64;
@@ -31,20 +31,20 @@ interface QueueReport {
 const reports = new Cache<QueueReport>();
 
 /** Brings the status of every ClusterQueue, LocalQueue and Cohort up to date. */
-export function reportQueues(model: Model, forest: Forest, tallies: Tallies): Changes {
+export function reportQueues(model: Model, trees: QuotaTrees, statsByQueue: StatsByQueue): Changes {
   const { clusterQueues, localQueues, cohorts } = model;
   const all: QueueReport[] = [];
-  for (const [name, queue] of forest.queues) {
-    const [fact, tally] = [clusterQueues.readable(name), tallies.of(name)];
+  for (const [name, queue] of trees.queues) {
+    const [fact, stats] = [clusterQueues.readable(name), statsByQueue.of(name)];
     const share = fairSharing(queue, model)?.weightedShare;
-    if (fact) all.push(kept(fact, [queue, tally, share], () => reportClusterQueue(fact, queue, tally, model)));
+    if (fact) all.push(kept(fact, [queue, stats, share], () => reportClusterQueue(fact, queue, stats, model)));
   }
   for (const [key, fact] of localQueues.facts) {
     if (localQueues.unreadable.has(key) || clusterQueues.unreadable.has(fact.spec.clusterQueue)) continue;
-    const [queue, tally] = [forest.queues.get(fact.spec.clusterQueue), tallies.of(key)];
-    all.push(kept(fact, [queue, tally], () => reportLocalQueue(fact, queue, tally, model)));
+    const [queue, stats] = [trees.queues.get(fact.spec.clusterQueue), statsByQueue.of(key)];
+    all.push(kept(fact, [queue, stats], () => reportLocalQueue(fact, queue, stats, model)));
   }
-  for (const cohort of cohorts.allReadable()) all.push(reportCohort(cohort, forest, model));
+  for (const cohort of cohorts.allReadable()) all.push(reportCohort(cohort, trees, model));
   return {
     writes: all.filter(({ changes }) => changes.length > 0).map(statusWrite),
     notes: all.flatMap(troubleNote),
@@ -57,12 +57,12 @@ function kept(fact: Fact, inputs: readonly unknown[], report: () => QueueReport)
   return known.changes.some(([field]) => field === "conditions") ? report() : known;
 }
 
-function reportClusterQueue(fact: ClusterQueue, queue: Queue, tally: Tally, model: Model): QueueReport {
+function reportClusterQueue(fact: ClusterQueue, queue: Queue, stats: QueueStats, model: Model): QueueReport {
   const { activity, fault } = queue;
   const borrowed = (key: string, total: bigint) =>
     queue.spec.cohortName ? max(0n, total - queue.account(key).nominal) : 0n;
   const changes = changedIn(fact, {
-    ...figures(tally, (usage) => flavorTotals(queue.fact, usage, borrowed)),
+    ...figures(stats, (usage) => flavorTotals(queue.fact, usage, borrowed)),
     conditions: withActivity(fact, activity, model),
     fairSharing: fairSharing(queue, model),
   });
@@ -70,23 +70,23 @@ function reportClusterQueue(fact: ClusterQueue, queue: Queue, tally: Tally, mode
   return { resource: model.clusterQueues.resource, fact, changes, trouble };
 }
 
-function reportLocalQueue(fact: LocalQueue, queue: Queue | undefined, tally: Tally, model: Model): QueueReport {
+function reportLocalQueue(fact: LocalQueue, queue: Queue | undefined, stats: QueueStats, model: Model): QueueReport {
   const activity = localQueueActivity(fact, queue?.activity ?? clusterQueueActivity(undefined, model));
   const changes = changedIn(fact, {
     ...(queue
-      ? figures(tally, (usage) => flavorTotals(queue.fact, usage))
-      : { ...figures(new Tally(), () => undefined), pendingWorkloads: tally.pending }),
+      ? figures(stats, (usage) => flavorTotals(queue.fact, usage))
+      : { ...figures(new QueueStats(), () => undefined), pendingWorkloads: stats.pending }),
     conditions: withActivity(fact, activity, model),
   });
   return { resource: model.localQueues.resource, fact, changes, trouble: activity.status ? undefined : activity };
 }
 
-function reportCohort(fact: Cohort, { cohorts }: Forest, model: Model): QueueReport {
+function reportCohort(fact: Cohort, { cohorts }: QuotaTrees, model: Model): QueueReport {
   const changes = changedIn(fact, { fairSharing: fairSharing(cohorts.node(fact.metadata.name), model) });
   return { resource: model.cohorts.resource, fact, changes };
 }
 
-function figures({ pending, reserving, admitted }: Tally, list: (usage: Usage) => FlavorTotals[] | undefined) {
+function figures({ pending, reserving, admitted }: QueueStats, list: (usage: Usage) => FlavorTotals[] | undefined) {
   return {
     pendingWorkloads: pending,
     reservingWorkloads: reserving.count,
@@ -134,8 +134,8 @@ function changedIn({ status }: { status: JsonObject }, wanted: JsonObject): Chan
   return Object.entries(wanted).filter(([field, value]) => !sameContent(value, status[field]));
 }
 
-function fairSharing(node: QuotaNode | undefined, { settings, dialect }: Model) {
-  return settings.fairSharing && node && !dialect.mayPrune ? { weightedShare: weightedShareOf(node) } : undefined;
+function fairSharing(node: QuotaNode | undefined, { settings, api }: Model) {
+  return settings.fairSharing && node && !api.mayPrune ? { weightedShare: weightedShareOf(node) } : undefined;
 }
 
 function statusWrite({ resource, fact, changes }: QueueReport): Update {

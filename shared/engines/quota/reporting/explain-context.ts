@@ -1,7 +1,7 @@
 import { queuesBelow } from "../preemption/candidates.ts";
 import type { Holder, Queue } from "../queues/queue.ts";
-import type { Entry } from "../scheduling/screening.ts";
-import type { Draft } from "../workloads/draft.ts";
+import type { Entry } from "../scheduling/entry.ts";
+import type { DesiredWorkload } from "../workloads/desired.ts";
 import type { Naming } from "./naming.ts";
 import type { Need } from "./need.ts";
 import type { Analysis } from "./analysis.ts";
@@ -11,7 +11,7 @@ import type { Change, Ending, Trials } from "./trials.ts";
 export interface ExplainContext {
   analysis: Analysis;
   /** As the decision leaves it. */
-  draft: Draft;
+  desired: DesiredWorkload;
   naming: Naming;
   trials: Trials;
 }

@@ -14,10 +14,10 @@ import type { Case, Analysis } from "./analysis.ts";
 const MAX_GAUGES = 6;
 
 export function explainQueue(row: Row, analysis: Analysis, naming: Naming): Story {
-  const { model, forest } = analysis;
+  const { model, trees } = analysis;
   const local = row.kind === "LocalQueue" ? model.localQueues.facts.get(objectKey(row)) : undefined;
-  const queue = row.kind === "Cohort" ? undefined : forest.queues.get(local?.spec.clusterQueue ?? row.name);
-  const cohort = row.kind === "Cohort" ? forest.cohorts.nodes.get(row.name) : undefined;
+  const queue = row.kind === "Cohort" ? undefined : trees.queues.get(local?.spec.clusterQueue ?? row.name);
+  const cohort = row.kind === "Cohort" ? trees.cohorts.nodes.get(row.name) : undefined;
   const names = new Set((cohort ? queuesBelow(cohort, () => true) : []).map(({ name }) => name));
   const members = analysis.all.filter(({ seen }) => {
     if (local) return seen.localQueueKey === objectKey(row);
@@ -91,11 +91,11 @@ function describeFront(members: readonly Case[], queue: Queue, analysis: Analysi
     .filter(({ place }) => place)
     .sort((a, b) => (a.place?.position ?? 0) - (b.place?.position ?? 0));
   const outside = waiting.filter(({ place }) => !place).map(({ seen }) => seen);
-  const draft = inLine[0]?.decided;
-  const lines = draft ? [`Next in line is ${naming.one(draft)}.`] : [];
-  if (draft && naming.shows(draft)) {
-    const need = needOf(demandOf(draft.workload, analysis.model).podSets, queue, analysis.model);
-    lines.push(...describeShortage({ analysis, draft, naming, queue, need }).slice(0, 1));
+  const desired = inLine[0]?.decided;
+  const lines = desired ? [`Next in line is ${naming.one(desired)}.`] : [];
+  if (desired && naming.shows(desired)) {
+    const need = needOf(demandOf(desired.workload, analysis.model).podSets, queue, analysis.model);
+    lines.push(...describeShortage({ analysis, desired, naming, queue, need }).slice(0, 1));
   }
   return outside.length > 0 ? [...lines, `Something else keeps ${naming.many(outside)} out of the line.`] : lines;
 }

@@ -9,7 +9,7 @@ import { queuesBelow } from "../preemption/candidates.ts";
 import { chargeOf } from "../workloads/charge.ts";
 import { outstandingChecks } from "../workloads/checks.ts";
 import { demandOf } from "../workloads/demand.ts";
-import { type Draft, timeOf } from "../workloads/draft.ts";
+import { type DesiredWorkload, timeOf } from "../workloads/desired.ts";
 import type { ExplainContext, LineInquiry } from "./explain-context.ts";
 import { isPreemptedFor, type Naming } from "./naming.ts";
 import { needOf } from "./need.ts";
@@ -49,30 +49,30 @@ export function explainWorkload(one: Case, analysis: Analysis, naming: Naming): 
   const story =
     seen.heldAdmission || decided.heldAdmission
       ? ofHolder(one, analysis)
-      : ofWaiting(one, { analysis, draft: decided, naming, trials: new Trials(analysis, decided) });
+      : ofWaiting(one, { analysis, desired: decided, naming, trials: new Trials(analysis, decided) });
   return { ...story, lines: [...story.lines, ...describeEviction(one, analysis, naming), ...trouble] };
 }
 
 function ofHolder({ seen, decided }: Case, { view }: Analysis): Story {
   const remedies = decided.note?.reason === WAITING_FOR_PODS ? ["To free the quota sooner, delete those Pods."] : [];
-  const draft = seen.heldAdmission ? seen : decided;
-  const amounts = [...chargeOf(draft)].map(
+  const desired = seen.heldAdmission ? seen : decided;
+  const amounts = [...chargeOf(desired)].map(
     ([key, amount]) => `${formatAmount(resourceOf(key), amount)} ${resourceOf(key)} in flavor ${flavorOf(key)}`,
   );
-  const verb = draft === seen ? "holds" : "fits with";
+  const verb = desired === seen ? "holds" : "fits with";
   const lines = [
-    `It ${verb} ${listOf(amounts) || "no resources"} in ClusterQueue ${draft.heldAdmission?.clusterQueue}.`,
+    `It ${verb} ${listOf(amounts) || "no resources"} in ClusterQueue ${desired.heldAdmission?.clusterQueue}.`,
   ];
-  if (!draft.is("Admitted")) lines.push(...describeChecks(draft, view.now));
+  if (!desired.is("Admitted")) lines.push(...describeChecks(desired, view.now));
   const refusal = seen.condition("QuotaReserved");
-  if (draft !== seen && view.mode !== "active" && refusal && SHORTAGE_REASONS.has(refusal.reason)) {
+  if (desired !== seen && view.mode !== "active" && refusal && SHORTAGE_REASONS.has(refusal.reason)) {
     lines.push(sentence(`Its status still says: ${refusal.message}`));
   }
   return { lines, remedies };
 }
 
 function ofWaiting({ place }: Case, context: ExplainContext): Story {
-  const { analysis, draft, naming, trials } = context;
+  const { analysis, desired, naming, trials } = context;
   if (!place) {
     const remedies = [clearObstacles(context), useOtherQueue(context)].filter((remedy) => remedy !== undefined);
     return { lines: describeObstacle(context), remedies };
@@ -80,12 +80,12 @@ function ofWaiting({ place }: Case, context: ExplainContext): Story {
 
   const { line, position } = place;
   const { queue } = line;
-  const ahead = line.entries.slice(0, position - 1).filter((entry) => !entry.draft.heldAdmission);
-  const need = needOf(demandOf(draft.workload, analysis.model).podSets, queue, analysis.model);
+  const ahead = line.entries.slice(0, position - 1).filter((entry) => !entry.desired.heldAdmission);
+  const need = needOf(demandOf(desired.workload, analysis.model).podSets, queue, analysis.model);
   const inLine: LineInquiry = { ...context, queue, need, ahead };
   naming.mention({ kind: "ClusterQueue", name: queue.name });
   const message = `It is number ${position} of ${line.entries.length} in the line of ClusterQueue ${queue.name}.`;
-  const lines = describeWait(inLine, ahead.find((entry) => entry === line.front)?.draft);
+  const lines = describeWait(inLine, ahead.find((entry) => entry === line.front)?.desired);
 
   const outlook = outlookOf(inLine);
   if (outlook) return { message, lines: [...lines, outlook], remedies: [] };
@@ -98,18 +98,18 @@ function ofWaiting({ place }: Case, context: ExplainContext): Story {
 /** Where the evictions under way, or those that the decision begins, make room for it. */
 function outlookOf({ analysis, queue, naming, trials }: LineInquiry): string | undefined {
   const leaving = queuesBelow(queue.root, () => true)
-    .flatMap(({ holders }) => holders.map(({ draft }) => draft))
-    .filter((draft) => draft.is("Evicted"));
+    .flatMap(({ holders }) => holders.map(({ desired }) => desired))
+    .filter((desired) => desired.is("Evicted"));
   const isInFlux = leaving.length > 0 || analysis.all.some(({ decided }) => decided.spends);
   if (!isInFlux || !trials.run({})?.isAdmitted) return undefined;
-  const whom = naming.many(leaving, (draft) => ` (${draft.condition("Evicted")?.reason})`);
+  const whom = naming.many(leaving, (desired) => ` (${desired.condition("Evicted")?.reason})`);
   return `It needs no change: its turn comes ${whom ? `with the eviction of ${whom}` : "in a later decision"}.`;
 }
 
-function describeWait(context: LineInquiry, blocker: Draft | undefined): string[] {
-  const { analysis, draft, queue, naming } = context;
+function describeWait(context: LineInquiry, blocker: DesiredWorkload | undefined): string[] {
+  const { analysis, desired, queue, naming } = context;
   const lines = describeShortage(context);
-  const { reason = "", message = "" } = draft.note ?? {};
+  const { reason = "", message = "" } = desired.note ?? {};
   if (blocker) {
     const rule =
       queue.spec.queueingStrategy === "StrictFIFO" ? "The queue is StrictFIFO, so nothing" : "For now nothing";
@@ -117,19 +117,20 @@ function describeWait(context: LineInquiry, blocker: Draft | undefined): string[
   } else if (lines.length === 0 || !SHORTAGE_REASONS.has(reason)) {
     lines.unshift(sentence(message || "Its turn has not come"));
   }
-  const victims = analysis.all.filter(({ decided }) => decided.heldAdmission && isPreemptedFor(decided, draft));
-  const drafts = victims.map(({ decided }) => decided);
+  const victims = analysis.all.filter(({ decided }) => decided.heldAdmission && isPreemptedFor(decided, desired));
+  const workloads = victims.map(({ decided }) => decided);
   if (victims.some(({ seen }) => !seen.is("Evicted")))
-    lines.push(intent(analysis.view, `preempt ${naming.many(drafts)} for it`));
-  else if (victims.length > 0) lines.push(`It has preempted ${naming.many(drafts)}, and waits for the pods to stop.`);
+    lines.push(intent(analysis.view, `preempt ${naming.many(workloads)} for it`));
+  else if (victims.length > 0)
+    lines.push(`It has preempted ${naming.many(workloads)}, and waits for the pods to stop.`);
   return lines;
 }
 
 /** What the scheduler's message leaves unsaid, for a Workload that has no place in a line. */
-function describeObstacle({ analysis, draft, naming }: ExplainContext): string[] {
-  const { model, forest } = analysis;
-  const { metadata, spec } = draft.workload;
-  if (model.localQueues.isMissing(draft.localQueueKey)) {
+function describeObstacle({ analysis, desired, naming }: ExplainContext): string[] {
+  const { model, trees } = analysis;
+  const { metadata, spec } = desired.workload;
+  if (model.localQueues.isMissing(desired.localQueueKey)) {
     const names = [...model.localQueues.facts.values()].flatMap((local) =>
       local.metadata.namespace === metadata.namespace ? local.metadata.name : [],
     );
@@ -138,18 +139,18 @@ function describeObstacle({ analysis, draft, naming }: ExplainContext): string[]
       : `It names no queue. A Job does so with the label ${QUEUE_LABEL}.`;
     return [cause + didYouMean(spec.queueName, names)];
   }
-  const name = analysis.queueNameOf(draft) ?? "";
-  const queue = forest.queues.get(name);
-  if (!queue) return [`LocalQueue ${spec.queueName} points to it.${didYouMean(name, [...forest.queues.keys()])}`];
+  const name = analysis.queueNameOf(desired) ?? "";
+  const queue = trees.queues.get(name);
+  if (!queue) return [`LocalQueue ${spec.queueName} points to it.${didYouMean(name, [...trees.queues.keys()])}`];
   naming.mention({ kind: "ClusterQueue", name });
-  const retries = draft.status.admissionChecks?.some(({ state }) => state === "Retry")
-    ? describeChecks(draft, model.now)
+  const retries = desired.status.admissionChecks?.some(({ state }) => state === "Retry")
+    ? describeChecks(desired, model.now)
     : [];
   return queue.activity.status ? retries : [sentence(`ClusterQueue ${name} says: ${queue.activity.message}`)];
 }
 
-function describeChecks(draft: Draft, now: number): string[] {
-  return outstandingChecks(draft).map(({ name, state, message, lastTransitionTime }) =>
+function describeChecks(desired: DesiredWorkload, now: number): string[] {
+  return outstandingChecks(desired).map(({ name, state, message, lastTransitionTime }) =>
     sentence(
       `AdmissionCheck ${name} has been ${state} for ${formatAge(now - timeOf(lastTransitionTime))}${message && `: ${message}`}`,
     ),
@@ -158,13 +159,13 @@ function describeChecks(draft: Draft, now: number): string[] {
 
 /** A preemption's own message has the uid of a Workload that the caller may not see. */
 function describeEviction({ seen, decided }: Case, { all, view }: Analysis, naming: Naming): string[] {
-  const draft = seen.is("Evicted") ? seen : decided;
-  const { reason = "", message = "" } = draft.condition("Evicted") ?? {};
-  if (!draft.is("Evicted") || (draft === seen && decided.heldAdmission && !seen.heldAdmission)) return [];
+  const desired = seen.is("Evicted") ? seen : decided;
+  const { reason = "", message = "" } = desired.condition("Evicted") ?? {};
+  if (!desired.is("Evicted") || (desired === seen && decided.heldAdmission && !seen.heldAdmission)) return [];
   const opening =
-    draft === seen ? `It was evicted ${formatAge(view.now - draft.since("Evicted"))} ago` : "The eviction is";
+    desired === seen ? `It was evicted ${formatAge(view.now - desired.since("Evicted"))} ago` : "The eviction is";
   if (reason !== "Preempted") return [sentence(`${opening} for ${reason}${message && `: ${message}`}`)];
-  const preemptor = all.find((other) => isPreemptedFor(draft, other.seen));
+  const preemptor = all.find((other) => isPreemptedFor(desired, other.seen));
   const cause = /due to ([^;]+)/.exec(message)?.[1];
   const whom = preemptor && naming.shows(preemptor.seen) ? naming.one(preemptor.seen) : "another Workload";
   return [`${opening} to make room for ${whom}${cause ? `, due to ${cause}` : ""}.`];

@@ -42,8 +42,8 @@ export function readJob(
   isUnreadable: boolean,
 ): { row: Row; own?: Case } {
   const step = nextStep(pairing, analysis.model);
-  const draft = ("draft" in step ? step.draft : undefined) ?? pairing.drafts[0];
-  const own = draft && analysis.of(draft);
+  const desired = ("desired" in step ? step.desired : undefined) ?? pairing.workloads[0];
+  const own = desired && analysis.of(desired);
   const workload = own && workloadRow(own, analysis);
   const { namespace, name } = job.metadata;
   const standing: Standing = isUnreadable
@@ -70,7 +70,7 @@ function endOf({ metadata, outcome }: Job, workload: Row | undefined): Standing 
 }
 
 function startOf(pairing: Pairing, step: Step, { model }: Analysis): Standing | undefined {
-  const start = step.kind === "start" && pairing.job && planStart(pairing, pairing.job, step.draft, model);
+  const start = step.kind === "start" && pairing.job && planStart(pairing, pairing.job, step.desired, model);
   if (!start || "write" in start) return undefined;
   const cause = "conflict" in start ? start.conflict : `ResourceFlavor ${start.missingFlavor} does not exist`;
   return { state: "Suspended", health: "failing", message: sentence(`It is admitted, and cannot start: ${cause}`) };

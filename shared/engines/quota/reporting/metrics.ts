@@ -3,11 +3,11 @@ import { findCondition } from "#kube/conditions.ts";
 import { resourceOf } from "../amounts.ts";
 import type { Workload } from "../facts/workload.ts";
 import { readModel, type Model } from "../model.ts";
-import { plantForest, type Queue } from "../queues/queue.ts";
-import { Tallies } from "../queues/tally.ts";
+import { buildTrees, type Queue } from "../queues/queue.ts";
+import { StatsByQueue } from "../queues/stats.ts";
 import type { Settings } from "../settings.ts";
 import { watches } from "../versions/v1beta2.ts";
-import { type Draft, timeOf } from "../workloads/draft.ts";
+import { type DesiredWorkload, timeOf } from "../workloads/desired.ts";
 import { readWorkloads } from "../workloads/read.ts";
 
 const PENDING = "kueue_pending_workloads";
@@ -41,9 +41,9 @@ export const metrics: Metrics<Settings> = {
 
 function gauges(view: StatusView<Settings>): Sample[] {
   const model = readModel(view);
-  const drafts = readWorkloads(view, model);
-  const [all, untried] = [Tallies.count(drafts, model), Tallies.count(untriedOf(drafts, model), model)];
-  return [...plantForest(model).queues.values()].flatMap((queue) => {
+  const workloads = readWorkloads(view, model);
+  const [all, untried] = [StatsByQueue.count(workloads, model), StatsByQueue.count(untriedOf(workloads, model), model)];
+  return [...buildTrees(model).queues.values()].flatMap((queue) => {
     const sample = (name: string, value: number, labels = {}) => ({
       name,
       labels: { cluster_queue: queue.name, ...labels },
@@ -70,11 +70,11 @@ function gauges(view: StatusView<Settings>): Sample[] {
 }
 
 /** A StrictFIFO queue sets no Workload aside, however often its first is refused. */
-function untriedOf(drafts: readonly Draft[], { localQueues, clusterQueues }: Model): Draft[] {
-  return drafts.filter((draft) => {
-    const queue = clusterQueues.facts.get(localQueues.facts.get(draft.localQueueKey)?.spec.clusterQueue ?? "");
-    const reason = draft.condition("QuotaReserved")?.reason ?? "PendingEvaluation";
-    return queue?.spec.queueingStrategy === "StrictFIFO" || reason === "PendingEvaluation" || draft.awaitsVictims;
+function untriedOf(workloads: readonly DesiredWorkload[], { localQueues, clusterQueues }: Model): DesiredWorkload[] {
+  return workloads.filter((desired) => {
+    const queue = clusterQueues.facts.get(localQueues.facts.get(desired.localQueueKey)?.spec.clusterQueue ?? "");
+    const reason = desired.condition("QuotaReserved")?.reason ?? "PendingEvaluation";
+    return queue?.spec.queueingStrategy === "StrictFIFO" || reason === "PendingEvaluation" || desired.awaitsVictims;
   });
 }
 

@@ -4,7 +4,7 @@ import { counted } from "#util/words.ts";
 import { adapterFor } from "../jobs/adapters.ts";
 import { controllerOf } from "../jobs/pairing.ts";
 import { preemptorOf } from "../preemption/candidates.ts";
-import type { Draft } from "../workloads/draft.ts";
+import type { DesiredWorkload } from "../workloads/desired.ts";
 
 const MAX_NAMED = 5;
 
@@ -21,7 +21,7 @@ export class Naming {
     return [...this.#named.values()];
   }
 
-  shows({ workload }: Draft): boolean {
+  shows({ workload }: DesiredWorkload): boolean {
     return this.showsNamespace(workload.metadata);
   }
 
@@ -36,10 +36,10 @@ export class Naming {
   }
 
   /** By its job where it has one, since that is what people know and stop. */
-  one(draft: Draft): string {
-    if (!this.shows(draft)) return "a Workload in another namespace";
-    const { namespace, name } = draft.workload.metadata;
-    const owner = controllerOf(draft);
+  one(desired: DesiredWorkload): string {
+    if (!this.shows(desired)) return "a Workload in another namespace";
+    const { namespace, name } = desired.workload.metadata;
+    const owner = controllerOf(desired);
     return this.mention(
       owner && adapterFor(owner)
         ? { kind: owner.kind, namespace, name: owner.name }
@@ -47,12 +47,12 @@ export class Naming {
     );
   }
 
-  many(drafts: readonly Draft[], detailOf: (draft: Draft) => string = () => ""): string {
-    const shown = drafts.filter((draft) => this.shows(draft));
-    const items = shown.slice(0, MAX_NAMED).map((draft) => this.one(draft) + detailOf(draft));
+  many(workloads: readonly DesiredWorkload[], detailOf: (desired: DesiredWorkload) => string = () => ""): string {
+    const shown = workloads.filter((desired) => this.shows(desired));
+    const items = shown.slice(0, MAX_NAMED).map((desired) => this.one(desired) + detailOf(desired));
     if (shown.length > MAX_NAMED) items.push(`${shown.length - MAX_NAMED} more`);
-    if (drafts.length > shown.length)
-      items.push(`${counted(drafts.length - shown.length, "Workload")} in other namespaces`);
+    if (workloads.length > shown.length)
+      items.push(`${counted(workloads.length - shown.length, "Workload")} in other namespaces`);
     return allOf(items);
   }
 }
@@ -61,6 +61,6 @@ export function allOf(items: readonly string[]): string {
   return items.length > 1 ? `${items.slice(0, -1).join(", ")} and ${items.at(-1)}` : (items[0] ?? "");
 }
 
-export function isPreemptedFor(victim: Draft, { workload }: Draft): boolean {
+export function isPreemptedFor(victim: DesiredWorkload, { workload }: DesiredWorkload): boolean {
   return victim.is("Preempted") && preemptorOf(victim) === workload.metadata.uid;
 }

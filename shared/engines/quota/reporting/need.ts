@@ -1,9 +1,8 @@
 import { type Amounts, addTo, flavorResource, type Usage } from "../amounts.ts";
 import type { Model } from "../model.ts";
 import type { Queue } from "../queues/queue.ts";
-import { splitByGroup } from "../scheduling/assignment.ts";
-import { flavorMismatch } from "../scheduling/flavor-fit.ts";
-import { available, ceiling } from "../tree/account.ts";
+import { flavorMismatch, splitByGroup } from "../scheduling/flavor-assigner.ts";
+import { available, potentialAvailable } from "../tree/account.ts";
 import type { PodSetDemand } from "../workloads/demand.ts";
 
 /** One resource of one flavor, of which too little is free. */
@@ -65,7 +64,7 @@ function lacksIn(queue: Queue, flavor: string, requests: Amounts, taken: Usage):
   return [...requests].flatMap(([resource, amount]) => {
     const key = flavorResource(flavor, resource);
     const account = queue.account(key);
-    const [free, most] = account.listed ? [available(account), ceiling(account)] : [0n, 0n];
+    const [free, most] = account.listed ? [available(account), potentialAvailable(account)] : [0n, 0n];
     const wanted = amount + (taken.get(key) ?? 0n);
     return wanted > free ? { key, wanted, free, most } : [];
   });

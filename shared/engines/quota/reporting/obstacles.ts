@@ -4,7 +4,7 @@ import { type ClusterQueue, type LocalQueue, ResourceFlavor } from "../facts/que
 import type { Workload } from "../facts/workload.ts";
 import { GATED_BY_ANNOTATION } from "../names.ts";
 import { flavorsOf } from "../queues/activity.ts";
-import { timeOf } from "../workloads/draft.ts";
+import { timeOf } from "../workloads/desired.ts";
 import { type ExplainContext, remedyOf } from "./explain-context.ts";
 import { allOf } from "./naming.ts";
 import type { Change } from "./trials.ts";
@@ -29,12 +29,12 @@ export function clearObstacles(context: ExplainContext): string | undefined {
   };
   const ending = context.trials.run(proposal);
   if (!ending || ending.isAdmitted) return ending && remedyOf(proposal, ending);
-  const { reason = "", message = "" } = ending.draft.note ?? {};
+  const { reason = "", message = "" } = ending.desired.note ?? {};
   return `${proposal.words()}. It would then still wait${QUOTA_REASONS.has(reason) ? " for quota." : `: ${sentence(message)}`}`;
 }
 
-function inWorkload({ draft }: ExplainContext): Clearing {
-  const { workload, gate, status } = draft;
+function inWorkload({ desired }: ExplainContext): Clearing {
+  const { workload, gate, status } = desired;
   const requeueAt = status.requeueState?.requeueAt;
   const annotations = { ...workload.metadata.annotations, [GATED_BY_ANNOTATION]: undefined };
   const changed: Workload = {
@@ -43,26 +43,26 @@ function inWorkload({ draft }: ExplainContext): Clearing {
     spec: { ...workload.spec, active: true },
   };
   const steps = [
-    ...(workload.spec.active ? [] : [`set spec.active to true in ${draft.subject}`]),
+    ...(workload.spec.active ? [] : [`set spec.active to true in ${desired.subject}`]),
     ...(gate ? [`remove the annotation ${GATED_BY_ANNOTATION}`] : []),
     ...(requeueAt ? [`wait until ${requeueAt}`] : []),
   ];
   return { steps, edits: [[workload, changed]], now: requeueAt ? timeOf(requeueAt) : undefined };
 }
 
-function inLocalQueue({ analysis, draft }: ExplainContext): Clearing {
-  const local = analysis.model.localQueues.readable(draft.localQueueKey);
+function inLocalQueue({ analysis, desired }: ExplainContext): Clearing {
+  const local = analysis.model.localQueues.readable(desired.localQueueKey);
   if (!local || local.spec.stopPolicy === "None") return { steps: [] };
   const changed: LocalQueue = { ...local, spec: { ...local.spec, stopPolicy: "None" } };
   return { steps: [`set stopPolicy to None in LocalQueue ${local.metadata.name}`], edits: [[local, changed]] };
 }
 
-function inClusterQueue({ analysis, draft }: ExplainContext): Clearing {
+function inClusterQueue({ analysis, desired }: ExplainContext): Clearing {
   const { model } = analysis;
-  const queue = model.clusterQueues.readable(analysis.queueNameOf(draft) ?? "");
+  const queue = model.clusterQueues.readable(analysis.queueNameOf(desired) ?? "");
   if (!queue) return { steps: [] };
   const { name } = queue.metadata;
-  const namespace = model.namespaces.readable(draft.workload.metadata.namespace ?? "")?.metadata;
+  const namespace = model.namespaces.readable(desired.workload.metadata.namespace ?? "")?.metadata;
   const isShutOut = namespace && !matchesSelector(queue.spec.namespaceSelector, namespace.labels);
   const missing = flavorsOf(queue).filter((flavor) => model.flavors.isMissing(flavor));
   const namespaceSelector = isShutOut ? {} : queue.spec.namespaceSelector;
@@ -75,6 +75,6 @@ function inClusterQueue({ analysis, draft }: ExplainContext): Clearing {
       ...(isShutOut ? [`make the namespaceSelector of ClusterQueue ${name} match namespace ${namespace.name}`] : []),
     ],
     edits: [[queue, changed]],
-    added: missing.filter(Boolean).map((named) => [model.dialect.watches.flavors, flavor(named)]),
+    added: missing.filter(Boolean).map((named) => [model.api.watches.flavors, flavor(named)]),
   };
 }

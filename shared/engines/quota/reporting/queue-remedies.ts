@@ -2,8 +2,8 @@ import { addTo, flavorOf, flavorResource, formatAmount, parseAmount, resourceOf,
 import type { ClusterQueue, Cohort } from "../facts/queues.ts";
 import { queuesBelow } from "../preemption/candidates.ts";
 import { Queue } from "../queues/queue.ts";
-import type { Entry } from "../scheduling/screening.ts";
-import { balance, keptFree } from "../tree/account.ts";
+import type { Entry } from "../scheduling/entry.ts";
+import { balance, localAvailable } from "../tree/account.ts";
 import type { QuotaNode } from "../tree/node.ts";
 import { totalRequests } from "../workloads/demand.ts";
 import {
@@ -26,7 +26,7 @@ export function raiseQuota(context: LineInquiry): string | undefined {
   const { analysis, queue, ahead } = context;
   const elsewhere = analysis.lines
     .filter((line) => line.queue !== queue && line.queue.root === queue.root)
-    .flatMap(({ entries }) => entries.filter(({ draft }) => !draft.heldAdmission));
+    .flatMap(({ entries }) => entries.filter(({ desired }) => !desired.heldAdmission));
   const rivals = [...ahead, ...elsewhere];
   const propose = (count: number) => raise(context, queue, "nominalQuota", shortfall(context, rivals.slice(0, count)));
   return leastVerified(context, [0, ahead.length, rivals.length], propose);
@@ -38,7 +38,7 @@ export function raiseLimit(context: LineInquiry): string | undefined {
   const short = shortfall(context, []);
   const keys = [...short.keys()];
   const lenders = queuesBelow(queue.root, () => true).filter(
-    (other) => other !== queue && [...short].every(([key, amount]) => keptFree(other.account(key)) >= amount),
+    (other) => other !== queue && [...short].every(([key, amount]) => localAvailable(other.account(key)) >= amount),
   );
   const borrowers = queue.path.filter(
     (node) => node.parent && keys.every((key) => node.account(key).borrowingLimit !== undefined),
@@ -51,7 +51,7 @@ export function raiseLimit(context: LineInquiry): string | undefined {
 }
 
 export function changePolicy(context: LineInquiry): string | undefined {
-  const { queue, draft, need, ahead } = context;
+  const { queue, desired, need, ahead } = context;
   const { preemption, queueingStrategy } = queue.spec;
   const keys = lackingKeys(need);
   const holders = holdersOf(queue, keys);
@@ -73,7 +73,7 @@ export function changePolicy(context: LineInquiry): string | undefined {
   }
   if (
     preemption.withinClusterQueue === "Never" &&
-    holders.some((one) => one.queue === queue && one.draft.priority < draft.priority)
+    holders.some((one) => one.queue === queue && one.desired.priority < desired.priority)
   ) {
     const changed = { ...preemption, withinClusterQueue: "LowerPriority" } as const;
     proposals.push(setting("preemption.withinClusterQueue", "LowerPriority", { preemption: changed }));

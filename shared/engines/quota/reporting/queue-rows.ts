@@ -5,24 +5,25 @@ import { tidyTime } from "#util/time.ts";
 import { counted, sentence } from "#util/words.ts";
 import { cannotRead, type Model } from "../model.ts";
 import { clusterQueueActivity, localQueueActivity } from "../queues/activity.ts";
-import { type Forest, plantForest, Queue } from "../queues/queue.ts";
-import { Tallies, type Tally } from "../queues/tally.ts";
+import { type QuotaTrees, buildTrees, Queue } from "../queues/queue.ts";
+import { StatsByQueue, type QueueStats } from "../queues/stats.ts";
 import { chargeOf } from "../workloads/charge.ts";
 import { gaugesIn } from "./gauges.ts";
 import type { Analysis } from "./analysis.ts";
 
 /** Cohorts, ClusterQueues and LocalQueues, with what the cluster shows as held, whatever Tender would add. */
 export function queueRows({ model, all }: Analysis): Row[] {
-  const drafts = all.map(({ seen }) => seen);
-  const forest = plantForest(model);
-  for (const draft of drafts) forest.queues.get(draft.heldAdmission?.clusterQueue ?? "")?.charge(chargeOf(draft));
-  const tallies = Tallies.count(drafts, model);
-  const roots = [...forest.cohorts.nodes.values(), ...forest.queues.values()].filter(({ parent }) => !parent);
+  const workloads = all.map(({ seen }) => seen);
+  const trees = buildTrees(model);
+  for (const desired of workloads)
+    trees.queues.get(desired.heldAdmission?.clusterQueue ?? "")?.charge(chargeOf(desired));
+  const statsByQueue = StatsByQueue.count(workloads, model);
+  const roots = [...trees.cohorts.nodes.values(), ...trees.queues.values()].filter(({ parent }) => !parent);
   const gauges = new Map(roots.flatMap((root) => [...gaugesIn(root)]));
 
-  const cohorts = [...new Set([...model.cohorts.facts.keys(), ...forest.cohorts.nodes.keys()])].map((name): Row => {
-    const node = forest.cohorts.nodes.get(name);
-    const standing = cohortStanding(name, forest, model);
+  const cohorts = [...new Set([...model.cohorts.facts.keys(), ...trees.cohorts.nodes.keys()])].map((name): Row => {
+    const node = trees.cohorts.nodes.get(name);
+    const standing = cohortStanding(name, trees, model);
     return {
       kind: "Cohort",
       name,
@@ -31,15 +32,15 @@ export function queueRows({ model, all }: Analysis): Row[] {
       gauges: node && gauges.get(node),
     };
   });
-  const clusterQueues = [...forest.queues.values()].map((queue): Row => {
+  const clusterQueues = [...trees.queues.values()].map((queue): Row => {
     const { name, fault, activity, fact, parent } = queue;
-    const standing = standingOf(activity, fault, fact.status.conditions, tallies.of(name));
+    const standing = standingOf(activity, fault, fact.status.conditions, statsByQueue.of(name));
     return { kind: "ClusterQueue", name, ...standing, parent: cohortOf(parent?.name), gauges: gauges.get(queue) };
   });
-  return [...cohorts, ...clusterQueues, ...localQueueRows(model, forest, tallies)];
+  return [...cohorts, ...clusterQueues, ...localQueueRows(model, trees, statsByQueue)];
 }
 
-function localQueueRows(model: Model, { queues }: Forest, tallies: Tallies): Row[] {
+function localQueueRows(model: Model, { queues }: QuotaTrees, statsByQueue: StatsByQueue): Row[] {
   return [...model.localQueues.facts.values()].map((local) => {
     const { namespace, name } = local.metadata;
     const { clusterQueue } = local.spec;
@@ -50,17 +51,22 @@ function localQueueRows(model: Model, { queues }: Forest, tallies: Tallies): Row
     const reason = queue?.activity.reason ?? own.reason;
     const activity = own.status || own.reason === "Stopped" ? own : { ...own, reason, message };
     const fault = model.localQueues.unreadable.has(key) ? cannotRead("LocalQueue", name) : queue?.fault;
-    const standing = standingOf(activity, fault, local.status.conditions, tallies.of(key));
+    const standing = standingOf(activity, fault, local.status.conditions, statsByQueue.of(key));
     return { kind: "LocalQueue", namespace, name, ...standing, parent: { kind: "ClusterQueue", name: clusterQueue } };
   });
 }
 
-function standingOf(activity: ConditionState, fault: string | undefined, shown: Condition[], tally: Tally): Standing {
+function standingOf(
+  activity: ConditionState,
+  fault: string | undefined,
+  shown: Condition[],
+  stats: QueueStats,
+): Standing {
   if (fault) return { state: "Inactive", health: "failing", message: sentence(fault) };
   const condition = findCondition(shown, "Active");
   const since =
     (condition?.status === "True") === activity.status ? tidyTime(condition?.lastTransitionTime) : undefined;
-  const counts = `${tally.admitted.count} admitted, ${tally.pending} pending.`;
+  const counts = `${stats.admitted.count} admitted, ${stats.pending} pending.`;
   if (activity.status) return { state: "Active", health: "settled", message: counts, since };
 
   const message = `${sentence(activity.message)} ${counts}`;
@@ -69,7 +75,7 @@ function standingOf(activity: ConditionState, fault: string | undefined, shown: 
   return { state: "Inactive", health: "failing", message, since };
 }
 
-function cohortStanding(name: string, { cohorts }: Forest, model: Model): Standing {
+function cohortStanding(name: string, { cohorts }: QuotaTrees, model: Model): Standing {
   const fault = cohorts.fault(name);
   if (fault) return { state: "Inactive", health: "failing", message: sentence(fault) };
   const children = cohorts.nodes.get(name)?.children ?? [];

@@ -1,7 +1,7 @@
 import { sentence } from "#util/words.ts";
 import { flavorOf, formatAmount, resourceOf } from "../amounts.ts";
-import { available, keptFree } from "../tree/account.ts";
-import type { Draft } from "../workloads/draft.ts";
+import { available, localAvailable } from "../tree/account.ts";
+import type { DesiredWorkload } from "../workloads/desired.ts";
 import { holdersOf, type LineInquiry } from "./explain-context.ts";
 import type { Lack } from "./need.ts";
 import { inPodSet } from "./own-remedies.ts";
@@ -13,13 +13,13 @@ const MAX_HOLDER_LINES = 2;
 
 /** Which resource in which flavor is short by how much, and who holds it. */
 export function describeShortage(context: Shortage): string[] {
-  const { need, queue, draft } = context;
+  const { need, queue, desired } = context;
   const shortages = need.misfits.flatMap(({ podSet, options }) => {
     const least = podSet.minCount === undefined ? "" : "at least ";
     return options.flatMap(({ mismatch, lacks }) =>
       mismatch
-        ? sentence(`Its pods${inPodSet(draft, podSet.name)} cannot use one flavor: ${mismatch}`)
-        : lacks.map((lack) => describeLack(lack, `It needs ${least}`, inPodSet(draft, podSet.name), context)),
+        ? sentence(`Its pods${inPodSet(desired, podSet.name)} cannot use one flavor: ${mismatch}`)
+        : lacks.map((lack) => describeLack(lack, `It needs ${least}`, inPodSet(desired, podSet.name), context)),
     );
   });
   const lacks = need.misfits.flatMap(({ options }) => options.flatMap((option) => option.lacks));
@@ -41,22 +41,22 @@ function describeLack({ key, wanted, free, most }: Lack, opening: string, where:
 
   const account = queue.account(key);
   const { parent, borrowingLimit } = account;
-  const isLimited = parent && borrowingLimit !== undefined && free < keptFree(account) + available(parent);
+  const isLimited = parent && borrowingLimit !== undefined && free < localAvailable(account) + available(parent);
   const limit = isLimited ? ` Its cohort has more, but the queue may borrow only ${show(borrowingLimit)}.` : "";
   return `${needs}, with ${show(free)} free: ${show(wanted - free)} short.${limit}`;
 }
 
 function describeHolders(key: string, { analysis, queue, naming }: Shortage): string[] {
   const resource = resourceOf(key);
-  const holders = new Map(holdersOf(queue, [key]).map((holder) => [holder.draft, holder]));
-  const detailOf = (draft: Draft) => {
-    const { usage, queue: home = queue } = holders.get(draft) ?? {};
+  const holders = new Map(holdersOf(queue, [key]).map((holder) => [holder.desired, holder]));
+  const detailOf = (desired: DesiredWorkload) => {
+    const { usage, queue: home = queue } = holders.get(desired) ?? {};
     const through = home === queue ? "" : `${home.borrowsIn([key]) ? ", borrowing" : ""} in ClusterQueue ${home.name}`;
     return ` (${formatAmount(resource, usage?.get(key) ?? 0n)}${through})`;
   };
-  const holds = (draft: Draft) => analysis.of(draft).seen.heldAdmission !== undefined;
-  const drafts = [...holders.keys()];
-  const [holding, next] = [drafts.filter(holds), drafts.filter((draft) => !holds(draft))];
+  const holds = (desired: DesiredWorkload) => analysis.of(desired).seen.heldAdmission !== undefined;
+  const workloads = [...holders.keys()];
+  const [holding, next] = [workloads.filter(holds), workloads.filter((desired) => !holds(desired))];
   const what = `${resource} in flavor ${flavorOf(key)}`;
   return [
     ...(holding.length > 0 ? [`The ${what} is held by ${naming.many(holding, detailOf)}.`] : []),

@@ -1,11 +1,11 @@
 import type { Fact, View, Watch } from "#contract/engine.ts";
 import { findCondition } from "#kube/conditions.ts";
 import { groupBy } from "#util/group-by.ts";
-import { deliberate } from "../decide.ts";
+import { simulateDecision } from "../decide.ts";
 import type { Workload } from "../facts/workload.ts";
 import { adapters } from "../jobs/adapters.ts";
 import type { Settings } from "../settings.ts";
-import type { Draft } from "../workloads/draft.ts";
+import type { DesiredWorkload } from "../workloads/desired.ts";
 import { readWorkloads } from "../workloads/read.ts";
 import { release } from "../workloads/transitions.ts";
 import { isPreemptedFor } from "./naming.ts";
@@ -33,7 +33,7 @@ export interface Change {
 export interface Ending {
   /** It holds quota once everything has come to rest. */
   isAdmitted: boolean;
-  draft: Draft;
+  desired: DesiredWorkload;
   /** How many Workloads were preempted for it. */
   victims: number;
 }
@@ -43,20 +43,21 @@ export class Trials {
   /** Whether a trial was given up for its cost. */
   isCutShort = false;
   readonly #analysis: Analysis;
-  readonly #target: Draft;
+  readonly #target: DesiredWorkload;
   /** The unfinished Workloads, with open claims taken as landed. */
-  readonly #landed: readonly Draft[];
+  readonly #landed: readonly DesiredWorkload[];
   /** Each stands for others that are left out. They fail if it does, so a trial holds only while it fails. */
   readonly #proxies: ReadonlySet<string>;
   #budget = BUDGET;
   #trials = 0;
   #lastSize = 0;
 
-  constructor(analysis: Analysis, target: Draft) {
+  constructor(analysis: Analysis, target: DesiredWorkload) {
     this.#analysis = analysis;
     this.#target = target;
     const { omitted, proxies } = thinOut(analysis, target);
-    const takesPart = (draft: Draft) => !omitted.has(draft.key) && !analysis.of(draft).decided.is("Finished");
+    const takesPart = (desired: DesiredWorkload) =>
+      !omitted.has(desired.key) && !analysis.of(desired).decided.is("Finished");
     this.#landed = readWorkloads(analysis.view, analysis.model).filter(takesPart);
     this.#proxies = proxies;
   }
@@ -68,28 +69,28 @@ export class Trials {
 
   /** Undefined where the budget does not reach, or the engine does not come to rest. */
   run(change: Change): Ending | undefined {
-    let workloads = this.#workloadsUnder(change);
+    let facts = this.#workloadsUnder(change);
     let now = change.now ?? this.#analysis.view.now;
     const victims = new Set<string>();
     this.#lastSize =
-      workloads.length + this.#analysis.model.clusterQueues.facts.size + this.#analysis.model.localQueues.facts.size;
+      facts.length + this.#analysis.model.clusterQueues.facts.size + this.#analysis.model.localQueues.facts.size;
     this.#trials++;
 
     for (let round = 0; round < MAX_ROUNDS; round++) {
       this.#budget -= this.#lastSize;
       if (this.#budget < 0 || this.#trials > MAX_TRIALS) break;
-      const { drafts } = deliberate(this.#viewOf(change, workloads, now));
-      if (drafts.some((one) => this.#proxies.has(one.key) && (one.spends ?? one.awaitsVictims))) break;
-      if (!drafts.some(({ spends }) => spends)) {
-        const leaving = drafts.filter((draft) => draft.is("Evicted") && draft.is("QuotaReserved"));
-        const draft = drafts.find(({ key }) => key === this.#target.key);
+      const { workloads } = simulateDecision(this.#viewOf(change, facts, now));
+      if (workloads.some((one) => this.#proxies.has(one.key) && (one.spends ?? one.awaitsVictims))) break;
+      if (!workloads.some(({ spends }) => spends)) {
+        const leaving = workloads.filter((desired) => desired.is("Evicted") && desired.is("QuotaReserved"));
+        const desired = workloads.find(({ key }) => key === this.#target.key);
         if (leaving.length === 0)
-          return draft && { draft, isAdmitted: Boolean(draft.heldAdmission), victims: victims.size };
+          return desired && { desired, isAdmitted: Boolean(desired.heldAdmission), victims: victims.size };
         for (const one of leaving) if (isPreemptedFor(one, this.#target)) victims.add(one.key);
         for (const one of leaving) release(one);
         now += 1000;
       }
-      workloads = drafts.map(carriedOut);
+      facts = workloads.map(carriedOut);
     }
     this.isCutShort = true;
     return undefined;
@@ -99,24 +100,24 @@ export class Trials {
   #workloadsUnder({ edits = [], queue }: Change): Workload[] {
     const analysis = this.#analysis;
     const replacements = new Map(edits.map(([before, after]) => [before, after]));
-    const rootOf = (name = "") => analysis.forest.queues.get(name)?.root;
+    const rootOf = (name = "") => analysis.trees.queues.get(name)?.root;
     const root = rootOf(queue ?? analysis.queueNameOf(this.#target));
     const { enable, blockAdmission } = analysis.model.settings.waitForPodsReady;
-    const bears = (draft: Draft) =>
-      (enable && blockAdmission) || draft.key === this.#target.key || rootOf(analysis.queueNameOf(draft)) === root;
+    const bears = (desired: DesiredWorkload) =>
+      (enable && blockAdmission) || desired.key === this.#target.key || rootOf(analysis.queueNameOf(desired)) === root;
     return this.#landed
       .filter(bears)
-      .flatMap((draft) =>
-        replacements.has(draft.workload) ? replaced([draft.workload], replacements) : carriedOut(draft),
+      .flatMap((desired) =>
+        replacements.has(desired.workload) ? replaced([desired.workload], replacements) : carriedOut(desired),
       );
   }
 
   /** Jobs are left out: a changed Workload would not match its job, which the same change would alter too. */
-  #viewOf({ edits = [], added = [] }: Change, workloads: readonly Workload[], now: number): View<Settings> {
+  #viewOf({ edits = [], added = [] }: Change, facts: readonly Workload[], now: number): View<Settings> {
     const { view, model } = this.#analysis;
     const replacements = new Map(edits.map(([before, after]) => [before, after]));
     const all = (watch: Watch): readonly Fact[] => {
-      if (watch === model.dialect.watches.workloads) return workloads;
+      if (watch === model.api.watches.workloads) return facts;
       if (adapters.some((adapter) => adapter.watch === watch)) return [];
       return [...replaced(view.all(watch), replacements), ...added.flatMap(([to, fact]) => (to === watch ? fact : []))];
     };
@@ -125,15 +126,17 @@ export class Trials {
 }
 
 /** The tails of long lines, but for the part of its own that is ahead of the target. */
-function thinOut({ lines }: Analysis, target: Draft) {
+function thinOut({ lines }: Analysis, target: DesiredWorkload) {
   const [omitted, proxies] = [new Set<string>(), new Set<string>()];
   for (const { entries } of lines) {
-    const behind = entries.slice(entries.findIndex(({ draft }) => draft === target) + 1);
-    const waiting = behind.filter(({ draft, isStalled }) => !isStalled && !draft.heldAdmission && !draft.awaitsVictims);
-    for (const alike of groupBy(waiting, ({ demand }) => demand.shape).values()) {
+    const behind = entries.slice(entries.findIndex(({ desired }) => desired === target) + 1);
+    const waiting = behind.filter(
+      ({ desired, isStalled }) => !isStalled && !desired.heldAdmission && !desired.awaitsVictims,
+    );
+    for (const alike of groupBy(waiting, ({ demand }) => demand.schedulingHash).values()) {
       const [proxy, ...tail] = alike.slice(MAX_ALIKE - 1);
-      if (proxy && tail.length > 0) proxies.add(proxy.draft.key);
-      for (const { draft } of tail) omitted.add(draft.key);
+      if (proxy && tail.length > 0) proxies.add(proxy.desired.key);
+      for (const { desired } of tail) omitted.add(desired.key);
     }
   }
   return { omitted, proxies };
@@ -145,9 +148,9 @@ function replaced<F extends Fact>(facts: readonly F[], replacements: ReadonlyMap
 }
 
 /** A new reason to wait bears on no later decision, and a fact that stays keeps what is memoised on it. */
-function carriedOut(draft: Draft): Workload {
-  const { workload, status } = draft;
+function carriedOut(desired: DesiredWorkload): Workload {
+  const { workload, status } = desired;
   const awaited = findCondition(workload.status.conditions, "QuotaReserved")?.reason === "WaitingForPreemptedWorkloads";
-  const matters = status.admission ?? workload.status.admission ?? draft.spends ?? (awaited || draft.awaitsVictims);
+  const matters = status.admission ?? workload.status.admission ?? desired.spends ?? (awaited || desired.awaitsVictims);
   return matters && status !== workload.status ? { ...workload, status } : workload;
 }

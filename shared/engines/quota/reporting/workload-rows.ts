@@ -2,13 +2,13 @@ import { intent, type Row, type Standing, type Subject } from "#contract/reporti
 import { tidyTime } from "#util/time.ts";
 import { sentence } from "#util/words.ts";
 import { WAITING_FOR_PODS } from "../names.ts";
-import type { Draft } from "../workloads/draft.ts";
+import type { DesiredWorkload } from "../workloads/desired.ts";
 import type { Case, Analysis } from "./analysis.ts";
 
 /** No amount of waiting ends these. */
 const HOPELESS = new Set(["Misconfigured", "ExceedsMaxQuota", "NoMatchingFlavor"]);
 
-export function subjectOf({ workload: { metadata } }: Draft): Subject {
+export function subjectOf({ workload: { metadata } }: DesiredWorkload): Subject {
   return { kind: "Workload", namespace: metadata.namespace, name: metadata.name };
 }
 
@@ -80,6 +80,6 @@ function nextAction({ seen, decided }: Case): string | undefined {
   return seen.heldAdmission && !decided.heldAdmission ? "take its reservation back" : undefined;
 }
 
-function sinceOf(draft: Draft, type: string): string | undefined {
-  return draft.is(type) ? tidyTime(draft.condition(type)?.lastTransitionTime) : undefined;
+function sinceOf(desired: DesiredWorkload, type: string): string | undefined {
+  return desired.is(type) ? tidyTime(desired.condition(type)?.lastTransitionTime) : undefined;
 }

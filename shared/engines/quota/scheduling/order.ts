@@ -2,8 +2,8 @@ import { compareText } from "#util/json.ts";
 import type { Settings } from "../settings.ts";
 import type { QuotaNode } from "../tree/node.ts";
 import { compareShares, type Share, shareOf } from "../tree/share.ts";
-import { compareUrgency } from "../workloads/draft.ts";
-import type { Head } from "./line.ts";
+import { compareUrgency } from "../workloads/desired.ts";
+import type { Head } from "./pending-queue.ts";
 
 /** The best head below one child of a cohort, with the state of that child if the head were admitted. */
 interface Finalist {
@@ -20,9 +20,9 @@ interface Finalist {
  */
 export function* inTurn(heads: readonly Head[], { fairSharing }: Settings): Generator<Head, void> {
   const order = fairSharing ? fairOrder : classicOrder;
-  const preempts = ({ entry, ruling }: Head) => entry.awaitsVictims || ruling.victims.length > 0;
+  const preempts = ({ entry, nomination }: Head) => entry.awaitsVictims || nomination.victims.length > 0;
   const contested = new Set(heads.filter(preempts).map(({ queue }) => queue.root));
-  const yields = (head: Head) => contested.has(head.queue.root) && head.draft.is("Preempted") && !preempts(head);
+  const yields = (head: Head) => contested.has(head.queue.root) && head.desired.is("Preempted") && !preempts(head);
   yield* order(heads.filter((head) => !yields(head)));
   yield* order(heads.filter(yields));
 }
@@ -31,16 +31,16 @@ export function* inTurn(heads: readonly Head[], { fairSharing }: Settings): Gene
 export function fairSequence(heads: readonly Head[]): Head[] {
   const sequence: Head[] = [];
   for (const head of fairOrder(heads)) {
-    head.queue.charge(head.ruling.usage);
+    head.queue.charge(head.nomination.usage);
     sequence.push(head);
   }
-  for (const { queue, ruling } of sequence) queue.refund(ruling.usage);
+  for (const { queue, nomination } of sequence) queue.refund(nomination.usage);
   return sequence;
 }
 
 /** Those that borrow least go first. */
 function classicOrder(heads: readonly Head[]): Head[] {
-  return heads.toSorted((a, b) => a.ruling.borrowLevel - b.ruling.borrowLevel || compareHeads(a, b));
+  return heads.toSorted((a, b) => a.nomination.borrowLevel - b.nomination.borrowLevel || compareHeads(a, b));
 }
 
 /**
@@ -68,7 +68,7 @@ function* fairOrder(heads: readonly Head[], depth = 0): Generator<Head, void> {
 function enter(node: QuotaNode, rest: Iterator<Head, void>): Finalist | undefined {
   const head = rest.next().value;
   if (!head) return undefined;
-  const { usage } = head.ruling;
+  const { usage } = head.nomination;
   head.queue.charge(usage);
   const borrows = node.parent !== undefined && node.borrowsIn([...usage.keys()]);
   const share = shareOf(node);
@@ -81,5 +81,5 @@ function worstFirst(b: Finalist, a: Finalist): number {
 }
 
 function compareHeads(a: Head, b: Head): number {
-  return compareUrgency(a.draft, b.draft) || compareText(a.queue.name, b.queue.name);
+  return compareUrgency(a.desired, b.desired) || compareText(a.queue.name, b.queue.name);
 }

@@ -1,20 +1,19 @@
 import { groupBy } from "#util/group-by.ts";
 import type { Model } from "../model.ts";
-import { isLeaving, preemptorOf, remove, restore, spareNeedless, type Victim } from "../preemption/candidates.ts";
-import { withoutVictims } from "../preemption/victims.ts";
+import { isLeaving, permits, preemptorOf, remove, restore, fillBack, type Victim } from "../preemption/candidates.ts";
+import { withoutVictims } from "../preemption/preempt.ts";
 import type { Holder } from "../queues/queue.ts";
-import { Bookings } from "./bookings.ts";
-import type { Head, Line } from "./line.ts";
+import { Bookings } from "./assumed-quota.ts";
+import type { Entry } from "./entry.ts";
+import { nominate, type Nomination, succeeds } from "./nomination.ts";
 import { fairSequence } from "./order.ts";
-import { rivalsOf } from "./rivals.ts";
-import { judge, type Ruling, succeeds } from "./ruling.ts";
-import type { Entry } from "./screening.ts";
-import { awaitsLeftovers } from "./session.ts";
+import type { Head, PendingQueue } from "./pending-queue.ts";
+import { awaitsLeftovers } from "./scheduler.ts";
 
 const MAX_REORDERINGS = 4;
 
 /** A pending Workload in its line, before it is tested. */
-type Waiter = Omit<Head, "ruling">;
+type Waiter = Omit<Head, "nomination">;
 
 /** The victims in one tree that still hold quota, by the uid of the pending Workload that they were evicted for. */
 type Ties = ReadonlyMap<string | undefined, readonly Holder[]>;
@@ -30,7 +29,7 @@ interface Context {
  * Shares out what is free or being released among the Workloads of one tree that have preempted before, and evicts
  * nobody. Those that it leaves out take their turn like any other. The tree ends up as it was.
  */
-export function planPreemptors(lines: readonly Line[], model: Model): Head[] {
+export function planPreemptors(lines: readonly PendingQueue[], model: Model): Head[] {
   const { waiters, ties } = findPreemptors(lines);
   if (waiters.length === 0) return [];
   const untied = new Set(lines.flatMap(({ queue }) => queue.holders.filter(isLeaving)));
@@ -39,7 +38,7 @@ export function planPreemptors(lines: readonly Line[], model: Model): Head[] {
   const heads = waiters.flatMap((waiter) => makeDo(waiter, new Bookings(), context) ?? []);
 
   // Nobody was evicted for these, so they are the first to lose their place.
-  const isFollower = ({ entry, draft }: Head) => awaitsLeftovers(draft) && !ties.has(uidOf(entry));
+  const isFollower = ({ entry, desired }: Head) => awaitsLeftovers(desired) && !ties.has(uidOf(entry));
   const [followers, preemptors] = [heads.filter(isFollower), heads.filter((head) => !isFollower(head))];
   const rivals = rivalsOf(preemptors, lines, model, (look) => tryOrder(preemptors, context, look));
   const arranged = arrange(inOrder(preemptors, rivals, context), context);
@@ -56,16 +55,16 @@ export function planPreemptors(lines: readonly Line[], model: Model): Head[] {
 }
 
 /** The victims' word counts too, since an eviction is written before its preemptor is told to wait. */
-function findPreemptors(lines: readonly Line[]): { waiters: Waiter[]; ties: Ties } {
-  const victims = lines.flatMap(({ queue }) => queue.holders.filter(({ draft }) => draft.is("Preempted")));
-  const named = groupBy(victims.filter(isLeaving), ({ draft }) => preemptorOf(draft));
+function findPreemptors(lines: readonly PendingQueue[]): { waiters: Waiter[]; ties: Ties } {
+  const victims = lines.flatMap(({ queue }) => queue.holders.filter(({ desired }) => desired.is("Preempted")));
+  const named = groupBy(victims.filter(isLeaving), ({ desired }) => preemptorOf(desired));
   const waits = (entry: Entry) => !entry.isStalled && (entry.awaitsVictims || named.has(uidOf(entry)));
   const waiters = lines.flatMap((line) => {
     const { queue, entries } = line;
     const end = entries.findIndex((entry) => !waits(entry));
     const first = end < 0 ? entries : entries.slice(0, end);
     const found = queue.isStrict || named.size === 0 ? first : entries.filter(waits);
-    return found.map((entry) => ({ entry, draft: entry.draft, queue, line }));
+    return found.map((entry) => ({ entry, desired: entry.desired, queue, line }));
   });
   const uids = new Set(waiters.map(({ entry }) => uidOf(entry)));
   return { waiters, ties: new Map([...named].filter(([uid]) => uid !== undefined && uids.has(uid))) };
@@ -74,17 +73,17 @@ function findPreemptors(lines: readonly Line[]): { waiters: Waiter[]; ties: Ties
 /** A preemptor within its nominal quota keeps its claim. One that borrows has to compete for it. */
 function inOrder(preemptors: readonly Head[], rivals: readonly Head[], { model, ties }: Context): Head[] {
   // Those whose victims have stopped come first, and those that count on another's victims last.
-  const rank = ({ entry, queue, ruling }: Head) => {
+  const rank = ({ entry, queue, nomination }: Head) => {
     // Under StrictFIFO the others wait for the first anyway, so it takes whatever is free.
-    if (ruling.victims.length === 0 && queue.isStrict) return 0;
+    if (nomination.victims.length === 0 && queue.isStrict) return 0;
     if (ties.has(uidOf(entry))) return 1;
-    return ruling.victims.length === 0 ? 0 : 2;
+    return nomination.victims.length === 0 ? 0 : 2;
   };
   const sorted = preemptors.toSorted(
-    (a, b) => rank(a) - rank(b) || a.draft.since("QuotaReserved") - b.draft.since("QuotaReserved"),
+    (a, b) => rank(a) - rank(b) || a.desired.since("QuotaReserved") - b.desired.since("QuotaReserved"),
   );
-  const owners = sorted.filter(({ ruling }) => ruling.borrowLevel === 0);
-  const borrowers = sorted.filter(({ ruling }) => ruling.borrowLevel > 0);
+  const owners = sorted.filter(({ nomination }) => nomination.borrowLevel === 0);
+  const borrowers = sorted.filter(({ nomination }) => nomination.borrowLevel > 0);
   if (!model.settings.fairSharing) return [...owners, ...rivals, ...borrowers];
 
   const byShare = withoutVictims(asVictims([...ties.values()].flat()), () => fairSequence([...borrowers, ...rivals]));
@@ -116,7 +115,7 @@ function tryOrder(waiters: readonly Waiter[], context: Context, look?: (bookings
   const bookings = new Bookings();
   const served = waiters.flatMap((waiter) => {
     const head = makeDo(waiter, bookings, context);
-    if (head) bookings.book(head.draft, head.queue, head.ruling);
+    if (head) bookings.book(head.desired, head.queue, head.nomination);
     return head ?? [];
   });
   look?.(bookings);
@@ -126,37 +125,37 @@ function tryOrder(waiters: readonly Waiter[], context: Context, look?: (bookings
 
 /** Finds room with no further eviction: among its own victims if it can, and else in what other victims leave over. */
 function makeDo(waiter: Waiter, bookings: Bookings, { model, ties, untied }: Context): Head | undefined {
-  const { entry, draft, queue } = waiter;
+  const { entry, desired, queue } = waiter;
   const { podSets } = entry.demand;
   const own = ties.get(uidOf(entry)) ?? [];
   const spares = (holder: Holder) => !untied.has(holder) && !own.includes(holder);
 
   // The policies are not asked again: once one victim has gone, they may no longer allow the rest.
-  const without = (holders: readonly Holder[]): Ruling => {
+  const without = (holders: readonly Holder[]): Nomination => {
     const victims = asVictims(holders.filter((holder) => !bookings.isGone(holder)));
     remove(victims);
-    const ruling = judge({ draft, queue, model, spares: () => true }, podSets);
-    if (succeeds(ruling)) return { ...ruling, victims: spareNeedless(victims, () => queue.fits(ruling.usage)) };
+    const nomination = nominate({ desired, queue, model, spares: () => true }, podSets);
+    if (succeeds(nomination)) return { ...nomination, victims: fillBack(victims, () => queue.fits(nomination.usage)) };
     restore(victims);
-    return ruling;
+    return nomination;
   };
-  const larger = (best: Ruling, attempt: () => Ruling) => {
+  const larger = (best: Nomination, attempt: () => Nomination) => {
     if (podsIn(best) === podCount(podSets)) return best;
     const next = attempt();
     return podsIn(next) > podsIn(best) ? next : best;
   };
 
-  let ruling = larger(judge({ draft, queue, model, bookings, spares }, podSets), () => without(own));
+  let nomination = larger(nominate({ desired, queue, model, bookings, spares }, podSets), () => without(own));
   // It does not grow at another's cost, unless its own victims would have been evicted in vain.
-  if (!succeeds(ruling) || (own.length > 0 && ruling.victims.length === 0)) {
-    ruling = larger(ruling, () => without([...ties.values()].flat()));
+  if (!succeeds(nomination) || (own.length > 0 && nomination.victims.length === 0)) {
+    nomination = larger(nomination, () => without([...ties.values()].flat()));
   }
-  return succeeds(ruling) ? { ...waiter, ruling } : undefined;
+  return succeeds(nomination) ? { ...waiter, nomination } : undefined;
 }
 
-/** Below any size for a ruling that fails. */
-function podsIn(ruling: Ruling): number {
-  return succeeds(ruling) ? podCount(ruling.podSets) : -1;
+/** Below any size for a nomination that fails. */
+function podsIn(nomination: Nomination): number {
+  return succeeds(nomination) ? podCount(nomination.podSets) : -1;
 }
 
 /** They are evicted already, so the reason is never written. */
@@ -168,6 +167,79 @@ function podCount(podSets: readonly { count?: number }[]): number {
   return podSets.reduce((sum, { count = 0 }) => sum + count, 0);
 }
 
-function uidOf({ draft }: Entry): string {
-  return draft.workload.metadata.uid;
+function uidOf({ desired }: Entry): string {
+  return desired.workload.metadata.uid;
+}
+
+/** Runs a function while the preemptors' quota is booked. */
+type WhileBooked = (look: (bookings: Bookings) => void) => void;
+
+/**
+ * The Workloads that may compete for what is released to preemptors that borrow, at most one from each other queue.
+ * One competes if it could evict such a preemptor as soon as that is admitted. With fair sharing it also does if it
+ * would otherwise evict somebody else, or if it needs all that the preemptor does, so that no eviction was in vain.
+ */
+export function rivalsOf(
+  preemptors: readonly Head[],
+  lines: readonly PendingQueue[],
+  model: Model,
+  whileBooked: WhileBooked,
+) {
+  const borrowers = preemptors.filter(({ nomination }) => nomination.borrowLevel > 0);
+  if (borrowers.length === 0) return [];
+  const { fairSharing } = model.settings;
+  const taken = new Set(preemptors.map(({ line }) => line));
+  const heads = lines
+    .filter((line) => !taken.has(line) && (fairSharing ?? line.queue.preempts))
+    .flatMap((line) => firstWithRoom(line, model) ?? [])
+    // A victim that took its quota back would be evicted again, for ever.
+    .filter(({ desired }) => !desired.is("Preempted"));
+  const reclaims = ({ desired, queue }: Head) =>
+    borrowers.some((borrower) => permits(queue.spec.preemption.reclaimWithinCohort, desired, borrower.desired));
+  if (!fairSharing) return heads.filter((head) => head.nomination.borrowLevel === 0 && reclaims(head));
+
+  const evicting = new Set<Head>();
+  whileBooked((bookings) => {
+    for (const head of heads) {
+      const { victims } = nominate(
+        { desired: head.desired, queue: head.queue, model, bookings },
+        head.entry.demand.podSets,
+      );
+      if (victims.some(({ holder }) => !isLeaving(holder))) evicting.add(head);
+    }
+  });
+  const needsAsMuch = ({ nomination: { usage } }: Head) =>
+    borrowers.some(({ nomination }) =>
+      [...nomination.usage].every(([key, amount]) => (usage.get(key) ?? 0n) >= amount),
+    );
+  const firstBorrowers = [...groupBy(borrowers, ({ queue }) => queue).values()].flatMap((own) => own[0] ?? []);
+  return heads
+    .filter((head) => reclaims(head) || evicting.has(head) || needsAsMuch(head))
+    .filter((head) => !firstBorrowers.some((borrower) => wouldEvict(borrower, head, model)));
+}
+
+/** Whether the preemptor would take the quota straight back, if the other were admitted. */
+function wouldEvict({ entry, desired, queue }: Head, other: Head, model: Model): boolean {
+  const admitted = { desired: other.desired, queue: other.queue, usage: other.nomination.usage };
+  other.queue.holders.push(admitted);
+  other.queue.charge(admitted.usage);
+  const { victims } = nominate({ desired, queue, model }, entry.demand.podSets);
+  other.queue.refund(admitted.usage);
+  other.queue.holders.pop();
+  return victims.some(({ holder }) => holder === admitted);
+}
+
+/** The first in line that free quota, or that of Workloads which are leaving anyway, has room for. */
+function firstWithRoom(line: PendingQueue, model: Model): Head | undefined {
+  const { queue, entries } = line;
+  const spares = (holder: Holder) => !isLeaving(holder);
+  const tried = new Set<string>();
+  for (const entry of queue.isStrict ? entries.slice(0, 1) : entries) {
+    const { desired, demand, isStalled } = entry;
+    if (isStalled || tried.has(demand.schedulingHash)) continue;
+    tried.add(demand.schedulingHash);
+    const nomination = nominate({ desired, queue, model, spares }, demand.podSets);
+    if (succeeds(nomination)) return { entry, desired, queue, line, nomination };
+  }
+  return undefined;
 }

@@ -18,7 +18,7 @@ export interface Account {
   usage: bigint;
 }
 
-export function keptFree({ kept, usage }: Account): bigint {
+export function localAvailable({ kept, usage }: Account): bigint {
   return max(0n, kept - usage);
 }
 
@@ -42,14 +42,14 @@ export function available(account: Account): bigint {
 export function balance(account: Account): bigint {
   const { parent, subtree, kept, usage, borrowingLimit } = account;
   if (!parent) return subtree - usage;
-  if (borrowingLimit === undefined) return keptFree(account) + balance(parent);
-  return keptFree(account) + min(balance(parent), subtree - kept - usageInParent(account) + borrowingLimit);
+  if (borrowingLimit === undefined) return localAvailable(account) + balance(parent);
+  return localAvailable(account) + min(balance(parent), subtree - kept - usageInParent(account) + borrowingLimit);
 }
 
 /** What could be charged if the whole tree were idle. */
-export function ceiling({ parent, subtree, kept, borrowingLimit }: Account): bigint {
+export function potentialAvailable({ parent, subtree, kept, borrowingLimit }: Account): bigint {
   if (!parent) return subtree;
-  const reach = kept + ceiling(parent);
+  const reach = kept + potentialAvailable(parent);
   return borrowingLimit === undefined ? reach : min(reach, subtree + borrowingLimit);
 }
 
@@ -60,7 +60,7 @@ export function wouldBorrow({ usage, subtree }: Account, amount: bigint): boolea
 /** The lowest account, from this one up, that has room for the amount; the root's when none has. */
 export function lenderOf(account: Account, amount: bigint): Account {
   if (!account.parent || !wouldBorrow(account, amount)) return account;
-  return lenderOf(account.parent, amount - keptFree(account));
+  return lenderOf(account.parent, amount - localAvailable(account));
 }
 
 /** How far up the tree the amount has to be borrowed; 0 when it need not be. */

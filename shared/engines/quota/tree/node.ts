@@ -1,6 +1,7 @@
 import { parseQuantity, UNIT } from "#kube/quantity.ts";
 import { flavorResource, MAX_AMOUNT, max, parseAmount, type Usage } from "../amounts.ts";
-import type { ResourceGroup } from "../facts/queues.ts";
+import type { Cohort, ResourceGroup } from "../facts/queues.ts";
+import { type FactIndex, cannotRead } from "../model.ts";
 import { type Account, available, chargeAccount, wouldBorrow } from "./account.ts";
 
 /** Stands for a quota that reaches 64 bits. No usage comes near it, so it stays unlimited under any arithmetic. */
@@ -96,4 +97,47 @@ export class QuotaNode {
 
 function widen(quota: bigint): bigint {
   return quota >= MAX_AMOUNT ? UNLIMITED : quota;
+}
+
+const MAX_DEPTH = 64;
+
+/** The inner nodes of the quota trees. A cohort that is named exists, with or without an object. */
+export class Cohorts {
+  readonly nodes = new Map<string, QuotaNode>();
+  readonly #index: FactIndex<Cohort>;
+
+  constructor(index: FactIndex<Cohort>) {
+    this.#index = index;
+    for (const name of index.facts.keys()) this.node(name);
+  }
+
+  /** None for a cohort that leads to no root. */
+  node(name: string | undefined): QuotaNode | undefined {
+    if (!name) return undefined;
+    const known = this.nodes.get(name);
+    if (known || this.#ancestry(name).length > MAX_DEPTH) return known;
+    const spec = this.#index.facts.get(name)?.spec;
+    const node = new QuotaNode(name, spec, this.node(spec?.parentName));
+    node.lends = !this.#index.unreadable.has(name);
+    this.nodes.set(name, node);
+    return node;
+  }
+
+  /** Why nothing can be admitted below this cohort, if so. */
+  fault(name: string | undefined): string | undefined {
+    const ancestry = this.#ancestry(name);
+    if (ancestry.length > MAX_DEPTH) {
+      return `the parents of Cohort ${name} form a cycle, or a chain of more than ${MAX_DEPTH}`;
+    }
+    const unreadable = ancestry.find((ancestor) => this.#index.unreadable.has(ancestor));
+    return unreadable && cannotRead("Cohort", unreadable);
+  }
+
+  #ancestry(name: string | undefined): string[] {
+    const names = [];
+    for (let next = name; next && names.length <= MAX_DEPTH; next = this.#index.facts.get(next)?.spec.parentName) {
+      names.push(next);
+    }
+    return names;
+  }
 }

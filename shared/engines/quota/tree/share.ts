@@ -1,7 +1,7 @@
 import { Cache } from "#util/cache.ts";
 import { addTo, MAX_AMOUNT, resourceOf } from "../amounts.ts";
 import { exactly } from "../facts/queues.ts";
-import { ceiling } from "./account.ts";
+import { potentialAvailable } from "./account.ts";
 import type { QuotaNode } from "./node.ts";
 
 /** How much of what its parent can lend a node borrows, in thousandths, in the resource where that is most. */
@@ -40,7 +40,8 @@ const lendables = new Cache<Map<string, bigint>>();
 function lendableBy(cohort: QuotaNode): ReadonlyMap<string, bigint> {
   return lendables.get(cohort, [], () => {
     const lendable = new Map<string, bigint>();
-    for (const key of cohort.root.accounts.keys()) addTo(lendable, resourceOf(key), ceiling(cohort.account(key)));
+    for (const key of cohort.root.accounts.keys())
+      addTo(lendable, resourceOf(key), potentialAvailable(cohort.account(key)));
     return lendable;
   });
 }

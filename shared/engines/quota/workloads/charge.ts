@@ -2,7 +2,7 @@ import { Cache } from "#util/cache.ts";
 import { addTo, flavorResource, parseAmount, type Usage } from "../amounts.ts";
 import type { Job } from "../facts/job.ts";
 import type { Admission, PodSet, Workload } from "../facts/workload.ts";
-import type { Draft } from "./draft.ts";
+import type { DesiredWorkload } from "./desired.ts";
 
 /** The pods that a pod set still needs. */
 export function neededCount({ status }: Workload, { name, count }: PodSet): number {
@@ -13,7 +13,7 @@ export function neededCount({ status }: Workload, { name, count }: PodSet): numb
 const charges = new Cache<Usage>();
 
 /** What a Workload's admission takes, less the share of its reclaimable pods. Its templates play no part. */
-export function chargeOf({ workload, job, status: { admission } }: Draft): Usage {
+export function chargeOf({ workload, job, status: { admission } }: DesiredWorkload): Usage {
   return charges.get(workload, [admission, job], () =>
     sumAssignments(workload, admission?.podSetAssignments ?? [], job),
   );

@@ -3,13 +3,13 @@ import { formatTime } from "#util/time.ts";
 import type { ClusterQueue } from "../facts/queues.ts";
 import type { Admission, CheckState } from "../facts/workload.ts";
 import { flavorsOf } from "../queues/activity.ts";
-import { type Draft, timeOf } from "./draft.ts";
+import { type DesiredWorkload, timeOf } from "./desired.ts";
 
-export function checksIn({ status }: Draft, state: "Retry" | "Rejected"): CheckState[] {
+export function checksIn({ status }: DesiredWorkload, state: "Retry" | "Rejected"): CheckState[] {
   return status.admissionChecks?.filter((check) => check.state === state) ?? [];
 }
 
-export function outstandingChecks({ status }: Draft): CheckState[] {
+export function outstandingChecks({ status }: DesiredWorkload): CheckState[] {
   return status.admissionChecks?.filter(({ state }) => state !== "Ready") ?? [];
 }
 
@@ -20,42 +20,45 @@ export function describeChecks(checks: readonly CheckState[]): string {
 }
 
 /** Makes the Workload's entries those of the checks that apply to it. */
-export function syncChecks(draft: Draft, queue: ClusterQueue): void {
-  const names = applicableChecks(queue, draft.status.admission);
-  const entries = draft.status.admissionChecks ?? [];
+export function syncChecks(desired: DesiredWorkload, queue: ClusterQueue): void {
+  const names = applicableChecks(queue, desired.status.admission);
+  const entries = desired.status.admissionChecks ?? [];
   const entryOf = (name: string) => entries.find((entry) => entry.name === name);
   if (names.length === entries.length && names.every(entryOf)) return;
-  const synced = names.sort(compareText).map((name) => entryOf(name) ?? pending(draft, name, ""));
-  draft.put("admissionChecks", synced.length > 0 ? synced : undefined);
+  const synced = names.sort(compareText).map((name) => entryOf(name) ?? pending(desired, name, ""));
+  desired.put("admissionChecks", synced.length > 0 ? synced : undefined);
 }
 
 /** After an eviction every check has to pass again. */
-export function resetChecks(draft: Draft): void {
-  const reset = draft.status.admissionChecks?.map((check) => {
+export function resetChecks(desired: DesiredWorkload): void {
+  const reset = desired.status.admissionChecks?.map((check) => {
     if (check.state === "Pending") return check;
     const retryCount = check.state === "Retry" ? (check.retryCount ?? 0) + 1 : check.retryCount;
-    return { ...pending(draft, check.name, `Reset to Pending after eviction. Previously: ${check.state}`), retryCount };
+    return {
+      ...pending(desired, check.name, `Reset to Pending after eviction. Previously: ${check.state}`),
+      retryCount,
+    };
   });
-  draft.put("admissionChecks", reset);
+  desired.put("admissionChecks", reset);
 }
 
 /** Keeps it out of its queue for the longest delay that a check in `Retry` asks for, or an earlier backoff's. */
-export function backOffForRetries(draft: Draft): void {
-  const { requeueState } = draft.status;
-  const times = checksIn(draft, "Retry").flatMap(({ lastTransitionTime, requeueAfterSeconds }) =>
+export function backOffForRetries(desired: DesiredWorkload): void {
+  const { requeueState } = desired.status;
+  const times = checksIn(desired, "Retry").flatMap(({ lastTransitionTime, requeueAfterSeconds }) =>
     requeueAfterSeconds ? [timeOf(lastTransitionTime) + requeueAfterSeconds * 1000] : [],
   );
   if (times.length === 0) return;
   const requeueAt = formatTime(Math.max(timeOf(requeueState?.requeueAt), ...times));
-  draft.put("requeueState", { ...requeueState, requeueAt });
+  desired.put("requeueState", { ...requeueState, requeueAt });
 }
 
 /** An eviction resets the checks as it begins. A `Retry` that arrives after that would otherwise stand for ever. */
-export function takeLateRetries(draft: Draft): void {
-  if (!draft.is("Evicted") || checksIn(draft, "Retry").length === 0) return;
-  backOffForRetries(draft);
-  resetChecks(draft);
-  draft.because("Reset the checks, since one said Retry after its eviction began");
+export function takeLateRetries(desired: DesiredWorkload): void {
+  if (!desired.is("Evicted") || checksIn(desired, "Retry").length === 0) return;
+  backOffForRetries(desired);
+  resetChecks(desired);
+  desired.because("Reset the checks, since one said Retry after its eviction began");
 }
 
 function applicableChecks(queue: ClusterQueue, admission: Admission | undefined): string[] {
@@ -69,6 +72,6 @@ function applicableChecks(queue: ClusterQueue, admission: Admission | undefined)
   return [...new Set(applicable.map(({ name }) => name))];
 }
 
-function pending({ now }: Draft, name: string, message: string): CheckState {
+function pending({ now }: DesiredWorkload, name: string, message: string): CheckState {
   return { name, state: "Pending", message, lastTransitionTime: formatTime(now) };
 }

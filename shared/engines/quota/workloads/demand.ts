@@ -21,7 +21,7 @@ export interface PodSetDemand {
 export interface Demand {
   podSets: PodSetDemand[];
   /** Equal for Workloads that would be assigned alike. */
-  shape: string;
+  schedulingHash: string;
   resourceRequests: WorkloadStatus["resourceRequests"];
   /** Why no queue would take it, if so. */
   invalid?: string;
@@ -81,7 +81,7 @@ function measure(workload: Workload, limitRanges: readonly LimitRange[], model: 
   const conflicts = measured.flatMap((podSet) => podSet.conflicts);
   return {
     podSets,
-    shape: digest(podSets.map((podSet) => ({ ...podSet, perPod: [...podSet.perPod] }))),
+    schedulingHash: digest(podSets.map((podSet) => ({ ...podSet, perPod: [...podSet.perPod] }))),
     resourceRequests: podSets.map((podSet) => ({ name: podSet.name, resources: formatAmounts(totalRequests(podSet)) })),
     invalid:
       describe("resources validation failed", aboveLimits) ??

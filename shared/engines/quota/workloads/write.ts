@@ -1,13 +1,11 @@
-import type { Note, Update, Write } from "#contract/engine.ts";
-import type { Condition } from "#kube/conditions.ts";
+import type { Event, Note, Update, Write } from "#contract/engine.ts";
+import { type Condition, findCondition } from "#kube/conditions.ts";
 import { mergePatch, sameContent } from "#kube/content.ts";
 import { isRecord, type JsonObject } from "#util/json.ts";
 import type { WorkloadStatus } from "../facts/workload.ts";
 import { ADMISSION_MANAGER, MANAGER, WAITING_FOR_PODS } from "../names.ts";
 import { watches } from "../versions/v1beta2.ts";
-import { type Draft, type Edit, shorten } from "./draft.ts";
-import { eventsOf } from "./events.ts";
-import { isUnreadableAndDeleted } from "./unreadable.ts";
+import { type DesiredWorkload, type Edit, isUnreadableAndDeleted, shorten } from "./desired.ts";
 
 const { resource } = watches.workloads;
 
@@ -25,22 +23,22 @@ const OWN_CONDITIONS = new Set([
 /** Later decisions read these. Every other reason for a wait is there only for people. */
 const STEERING_REASONS = new Set(["OnHold", "WaitingForPreemptedWorkloads"]);
 
-/** The one write that takes a Workload towards its draft. What it leaves undone, the next pass finds again. */
-export function workloadWrite(draft: Draft): Write | undefined {
-  const { edit, spends, workload } = draft;
-  if (draft.lock && !(isUnreadableAndDeleted(draft) && !spends && editsFinalizers(edit))) return undefined;
+/** The one write that takes a Workload towards its DesiredWorkload. What it leaves undone, the next pass finds again. */
+export function workloadWrite(desired: DesiredWorkload): Write | undefined {
+  const { edit, spends, workload } = desired;
+  if (desired.lock && !(isUnreadableAndDeleted(desired) && !spends && editsFinalizers(edit))) return undefined;
   if (edit && !spends) return { manager: MANAGER, ...edit, resource, target: workload.metadata };
-  return sameContent(workload.status, draft.status) ? undefined : statusWrite(draft);
+  return sameContent(workload.status, desired.status) ? undefined : statusWrite(desired);
 }
 
 function editsFinalizers(edit: Edit | undefined): boolean {
   return edit?.verb === "merge" && isRecord(edit.body.metadata) && "finalizers" in edit.body.metadata;
 }
 
-export function workloadNote(draft: Draft): Note | undefined {
-  const { subject, note } = draft;
-  if (draft.is("Evicted") && draft.heldAdmission && note?.reason !== WAITING_FOR_PODS) {
-    const message = `It was evicted (${draft.condition("Evicted")?.reason}), and holds its quota until its owner releases it`;
+export function workloadNote(desired: DesiredWorkload): Note | undefined {
+  const { subject, note } = desired;
+  if (desired.is("Evicted") && desired.heldAdmission && note?.reason !== WAITING_FOR_PODS) {
+    const message = `It was evicted (${desired.condition("Evicted")?.reason}), and holds its quota until its owner releases it`;
     return { subject, reason: "WaitingForRelease", message };
   }
   return note && { subject, reason: note.reason, message: shorten(note.message) };
@@ -50,8 +48,8 @@ export function workloadNote(draft: Draft): Note | undefined {
  * An apply cannot remove what another manager wrote, so a removal is a merge patch. An admission is an apply all the
  * same, so that Kueue could remove it again; anything that it fails to remove is a removal in the next pass.
  */
-export function statusWrite(draft: Draft): Update {
-  const { workload, status, spends, reasons } = draft;
+export function statusWrite(desired: DesiredWorkload): Update {
+  const { workload, status, spends, reasons } = desired;
   const isApply = spends?.kind === "admit" || !losesAnything(workload.status, status);
   return {
     verb: isApply ? "apply" : "merge",
@@ -63,7 +61,7 @@ export function statusWrite(draft: Draft): Update {
     reason: reasons.join("; "),
     spends,
     isLowPriority: !spends && onlyExplainsWait(workload.status, status),
-    events: eventsOf(draft),
+    events: eventsOf(desired),
   };
 }
 
@@ -99,4 +97,33 @@ function losesAnything(before: unknown, after: unknown): boolean {
 
 function identify(entry: unknown, index: number): unknown {
   return (isRecord(entry) ? (entry.type ?? entry.name) : undefined) ?? index;
+}
+
+/** The Events that announce a status write. Only a condition with a new status or reason has one, so none repeats. */
+export function eventsOf({ workload, status, events }: DesiredWorkload): Event[] {
+  const changed = status.conditions.filter(({ type, status: now, reason }) => {
+    const old = findCondition(workload.status.conditions, type);
+    return old?.status !== now || old.reason !== reason;
+  });
+  return [...changed.flatMap((condition) => eventFor(condition) ?? []), ...events];
+}
+
+function eventFor({ type, status, reason, message }: Condition): Event | undefined {
+  if (status !== "True") {
+    const isRefusal = type === "QuotaReserved" && reason !== "PendingEvaluation";
+    return isRefusal ? { type: "Warning", reason, message } : undefined;
+  }
+  switch (type) {
+    case "QuotaReserved":
+    case "Admitted":
+    case "Preempted":
+      return { type: "Normal", reason: type, message };
+    case "Evicted":
+      return { type: "Normal", reason: `EvictedDueTo${reason}`, message };
+    case "DeactivationTarget":
+      if (reason !== "AdmissionCheck") return undefined;
+      return { type: "Warning", reason: "AdmissionCheckRejected", message: `Deactivated due to ${message}` };
+    default:
+      return undefined;
+  }
 }

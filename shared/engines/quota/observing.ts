@@ -4,7 +4,7 @@ import { Condition, findCondition, isTrue } from "#kube/conditions.ts";
 import { objectKey } from "#kube/object.ts";
 import type { Model } from "./model.ts";
 import { PODS_READY_MANAGER } from "./names.ts";
-import type { Draft, Edit } from "./workloads/draft.ts";
+import type { DesiredWorkload, Edit } from "./workloads/desired.ts";
 import { statusWrite, workloadWrite } from "./workloads/write.ts";
 
 // A write that is held back counts as divergence. A Kueue that agrees still words its reports differently, and leaves
@@ -14,14 +14,14 @@ const FinalizerPatch = z.object({ metadata: z.object({ finalizers: z.array(z.str
 const ConditionsPatch = z.object({ status: z.object({ conditions: z.array(Condition) }) });
 
 /** The write that a Workload needs, if that changes what may run. */
-export function workloadDecision(draft: Draft): Write | undefined {
-  if (draft.lock) return undefined;
-  if (changesState(draft)) return statusWrite(draft);
-  const { edit, spends } = draft;
-  return edit && !spends && isDecisive(edit, draft) ? workloadWrite(draft) : undefined;
+export function workloadDecision(desired: DesiredWorkload): Write | undefined {
+  if (desired.lock) return undefined;
+  if (changesState(desired)) return statusWrite(desired);
+  const { edit, spends } = desired;
+  return edit && !spends && isDecisive(edit, desired) ? workloadWrite(desired) : undefined;
 }
 
-function isDecisive(edit: Edit, { workload }: Draft): boolean {
+function isDecisive(edit: Edit, { workload }: DesiredWorkload): boolean {
   if (edit.verb === "delete" || edit.spends) return true;
   if (FinalizerPatch.safeParse(edit.body).success) return workload.metadata.deletionTimestamp !== undefined;
   return edit.manager !== PODS_READY_MANAGER;
@@ -33,8 +33,8 @@ export function isQueueDecision(write: Write, { clusterQueues, localQueues, flav
   const key = objectKey(write.target);
   const isKind = ({ resource }: Pick<Write, "resource">) => resource.kind === write.resource.kind;
   if (FinalizerPatch.safeParse(write.body).success) {
-    const catalog = [clusterQueues, flavors, checks].find(isKind);
-    return !catalog?.readable(key) || catalog.readable(key)?.metadata.deletionTimestamp !== undefined;
+    const index = [clusterQueues, flavors, checks].find(isKind);
+    return !index?.readable(key) || index.readable(key)?.metadata.deletionTimestamp !== undefined;
   }
   const wanted = findCondition(ConditionsPatch.safeParse(write.body).data?.status.conditions ?? [], "Active");
   const shown = findCondition(
@@ -45,10 +45,10 @@ export function isQueueDecision(write: Write, { clusterQueues, localQueues, flav
 }
 
 /** A missing condition is as good as a false one. An eviction takes nothing from a Workload without quota. */
-function changesState(draft: Draft): boolean {
-  const was = (type: string) => isTrue(draft.workload.status.conditions, type);
-  const flips = (type: string) => draft.is(type) !== was(type);
-  const becomes = (type: string) => draft.is(type) && !was(type);
+function changesState(desired: DesiredWorkload): boolean {
+  const was = (type: string) => isTrue(desired.workload.status.conditions, type);
+  const flips = (type: string) => desired.is(type) !== was(type);
+  const becomes = (type: string) => desired.is(type) && !was(type);
   return (
     ["QuotaReserved", "Admitted"].some(flips) ||
     ["Finished", "DeactivationTarget"].some(becomes) ||

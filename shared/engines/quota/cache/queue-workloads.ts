@@ -4,15 +4,15 @@ import type { Usage } from "../amounts.ts";
 import { foreignOwnerNote } from "../jobs/round.ts";
 import type { Model } from "../model.ts";
 import type { Holding, Queue } from "../queues/queue.ts";
-import { Tallies } from "../queues/tally.ts";
-import { compareTurns, lineUp } from "../scheduling/line.ts";
-import type { Entry } from "../scheduling/screening.ts";
-import type { Draft } from "../workloads/draft.ts";
+import { StatsByQueue } from "../queues/stats.ts";
+import { compareTurns, lineUp } from "../scheduling/pending-queue.ts";
+import type { Entry } from "../scheduling/entry.ts";
+import type { DesiredWorkload } from "../workloads/desired.ts";
 import { workloadNote } from "../workloads/write.ts";
 
 /** A Workload that is ready for the scheduler. */
 export interface Member {
-  draft: Draft;
+  desired: DesiredWorkload;
   /** The ClusterQueue that it holds quota in, or else the one that it asks. Empty where it leads to none. */
   queueName: string;
   held: Usage | undefined;
@@ -23,9 +23,9 @@ export interface Member {
 
 /** What a decision made of the Workloads of one roster. */
 interface Outcome {
-  edited: readonly Draft[];
+  edited: readonly DesiredWorkload[];
   notes: readonly Note[];
-  tallies: Tallies;
+  statsByQueue: StatsByQueue;
   wakeAt?: number;
 }
 
@@ -40,17 +40,17 @@ export class Roster {
   #outcome: Outcome | undefined;
 
   constructor(members: Member[], queue: Queue | undefined) {
-    this.members = members.sort((a, b) => compareTurns(a.draft, b.draft));
+    this.members = members.sort((a, b) => compareTurns(a.desired, b.desired));
     const entries: Entry[] = [];
-    for (const { draft, entry, held } of members) {
+    for (const { desired, entry, held } of members) {
       if (entry) entries.push(entry);
-      if (held) this.holding.push({ draft, usage: held });
+      if (held) this.holding.push({ desired, usage: held });
     }
     this.entries = queue ? lineUp(entries, queue) : [];
-    this.hasUnready = this.holding.some(({ draft }) => !draft.is("PodsReady"));
+    this.hasUnready = this.holding.some(({ desired }) => !desired.is("PodsReady"));
   }
 
-  /** To be called when the scheduler has touched any of its drafts. */
+  /** To be called when the scheduler has touched any of its DesiredWorkloads. */
   reopen(): void {
     this.#outcome = undefined;
   }
@@ -68,18 +68,18 @@ export class Roster {
   #conclude(model: Model): Outcome {
     const notes: Note[] = [];
     for (const member of this.members) {
-      const note = workloadNote(member.draft);
+      const note = workloadNote(member.desired);
       if (note?.reason !== member.note?.reason || note?.message !== member.note?.message) member.note = note;
       if (member.note) notes.push(member.note);
-      const ownerNote = foreignOwnerNote(member.draft);
+      const ownerNote = foreignOwnerNote(member.desired);
       if (ownerNote) notes.push(ownerNote);
     }
-    const drafts = this.members.map(({ draft }) => draft);
+    const workloads = this.members.map(({ desired }) => desired);
     return {
-      edited: drafts.filter((draft) => draft.isEdited),
+      edited: workloads.filter((desired) => desired.isEdited),
       notes,
-      tallies: Tallies.count(drafts, model),
-      wakeAt: earliest(drafts.map(({ wakeAt }) => wakeAt)),
+      statsByQueue: StatsByQueue.count(workloads, model),
+      wakeAt: earliest(workloads.map(({ wakeAt }) => wakeAt)),
     };
   }
 }

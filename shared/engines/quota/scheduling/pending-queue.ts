@@ -1,11 +1,12 @@
 import { compareText } from "#util/json.ts";
 import type { Queue } from "../queues/queue.ts";
-import { compareUids, compareUrgency, type Draft, type Wait } from "../workloads/draft.ts";
+import type { Account } from "../tree/account.ts";
+import { compareUids, compareUrgency, type DesiredWorkload, type Wait } from "../workloads/desired.ts";
 import { awaitTurn, keepWaiting } from "../workloads/transitions.ts";
-import { type Denial, denialOf, gistOf, outlookOf, stillHolds } from "./denial.ts";
-import { judge, type Ruling, succeeds } from "./ruling.ts";
-import type { Entry } from "./screening.ts";
-import type { Session } from "./session.ts";
+import type { Bookings } from "./assumed-quota.ts";
+import type { Entry } from "./entry.ts";
+import { nominate, type Nomination, succeeds } from "./nomination.ts";
+import type { Session } from "./scheduler.ts";
 
 /** Further back than this, a shortfall that has merely changed in size is not worth a write. */
 const FRESH_SHORTFALLS = 20;
@@ -16,13 +17,13 @@ const MAX_NEW_PREEMPTORS = 100;
 /** The first Workload of a line, as tested at the start of a cycle. */
 export interface Head {
   entry: Entry;
-  draft: Draft;
+  desired: DesiredWorkload;
   queue: Queue;
-  line: Line;
-  ruling: Ruling;
+  line: PendingQueue;
+  nomination: Nomination;
 }
 
-export function compareTurns(a: Draft, b: Draft): number {
+export function compareTurns(a: DesiredWorkload, b: DesiredWorkload): number {
   return compareUrgency(a, b) || compareUids(a, b) || compareText(a.key, b.key);
 }
 
@@ -36,7 +37,7 @@ export function lineUp(entries: readonly Entry[], queue: Queue): readonly Entry[
 }
 
 /** The pending Workloads of one ClusterQueue, as one decision works through them. */
-export class Line {
+export class PendingQueue {
   readonly queue: Queue;
   readonly entries: readonly Entry[];
   /** Whether it told any Workload something other than the last decision did. */
@@ -51,7 +52,7 @@ export class Line {
   #position = 0;
   #denied = 0;
   #isStopped = false;
-  /** Set while the head stays in place. One that keeps its ruling is not tested again. */
+  /** Set while the head stays in place. One that keeps its nomination is not tested again. */
   #held?: { wait: Wait; head?: Head };
 
   /** The entries are as `lineUp` gives them. */
@@ -82,7 +83,7 @@ export class Line {
     if (this.#held?.head) return this.#held.head;
     for (let entry; (entry = this.entries[this.#position]) && !entry.isStalled; this.#advance()) {
       if (this.#served.has(entry)) continue;
-      const denial = this.#denials.get(entry.demand.shape);
+      const denial = this.#denials.get(entry.demand.schedulingHash);
       if (!denial) return this.test(entry);
       this.#deny(entry, denial);
     }
@@ -90,7 +91,7 @@ export class Line {
   }
 
   test(entry: Entry): Head {
-    return { entry, draft: entry.draft, queue: this.queue, line: this, ruling: this.#judge(entry) };
+    return { entry, desired: entry.desired, queue: this.queue, line: this, nomination: this.#nominate(entry) };
   }
 
   /** For one that was admitted. */
@@ -118,19 +119,19 @@ export class Line {
 
   /** After an attempt that found neither room nor victims. Says whether the line moved on. */
   fail(head: Head): boolean {
-    const { entry, ruling } = head;
+    const { entry, nomination } = head;
     if (this.queue.isStrict) {
-      this.hold(head, ruling.wait);
+      this.hold(head, nomination.wait);
       return false;
     }
-    const denial = entry.miss?.ruling === ruling ? entry.miss.denial : denialOf(ruling.wait);
-    if (!entry.awaitsVictims) this.#denials.set(entry.demand.shape, denial);
+    const denial = entry.miss?.nomination === nomination ? entry.miss.denial : denialOf(nomination.wait);
+    if (!entry.awaitsVictims) this.#denials.set(entry.demand.schedulingHash, denial);
     this.#deny(entry, denial);
     this.#advance();
     return true;
   }
 
-  /** Keeps the head in place with its ruling. */
+  /** Keeps the head in place with its nomination. */
   hold(head: Head, wait: Wait): void {
     this.#held = { head, wait };
   }
@@ -147,7 +148,7 @@ export class Line {
     const explanation = `It waits behind the first Workload of ClusterQueue ${this.queue.name}`;
     for (const entry of this.entries.slice(this.#position + (this.#held ? 1 : 0))) {
       if (entry.isStalled || entry.told === BEHIND || this.#served.has(entry)) continue;
-      awaitTurn(entry.draft, explanation);
+      awaitTurn(entry.desired, explanation);
       this.#told(entry, BEHIND);
     }
   }
@@ -157,24 +158,24 @@ export class Line {
     this.#held = undefined;
   }
 
-  #judge(entry: Entry): Ruling {
+  #nominate(entry: Entry): Nomination {
     const { model, bookings } = this.#session;
     const outlook = outlookOf(this.queue, bookings);
-    if (entry.miss && stillHolds(entry.miss, outlook)) return entry.miss.ruling;
-    const ruling = judge({ draft: entry.draft, queue: this.queue, model, bookings }, entry.demand.podSets);
-    if (!succeeds(ruling)) entry.miss = { ruling, denial: denialOf(ruling.wait), outlook };
-    return ruling;
+    if (entry.miss && stillHolds(entry.miss, outlook)) return entry.miss.nomination;
+    const nomination = nominate({ desired: entry.desired, queue: this.queue, model, bookings }, entry.demand.podSets);
+    if (!succeeds(nomination)) entry.miss = { nomination, denial: denialOf(nomination.wait), outlook };
+    return nomination;
   }
 
   #deny(entry: Entry, { wait, text, gist }: Denial): void {
     const isFarBack = this.#denied++ >= FRESH_SHORTFALLS;
     if (entry.told === (isFarBack ? gist : text)) return;
-    const { draft, demand } = entry;
-    const shown = draft.condition("QuotaReserved");
+    const { desired, demand } = entry;
+    const shown = desired.condition("QuotaReserved");
     const isGoodEnough =
       isFarBack && shown?.reason === wait.reason && (shown.message === wait.message || gistOf(shown) === gist);
-    if (!this.#session.model.dialect.mayPrune) draft.put("resourceRequests", demand.resourceRequests);
-    keepWaiting(draft, isGoodEnough ? shown : wait);
+    if (!this.#session.model.api.mayPrune) desired.put("resourceRequests", demand.resourceRequests);
+    keepWaiting(desired, isGoodEnough ? shown : wait);
     this.#told(entry, isGoodEnough ? gist : text);
   }
 
@@ -182,4 +183,39 @@ export class Line {
     entry.told = what;
     this.hasNews = true;
   }
+}
+
+/** A reason to wait, with texts to compare it by: whole, and without the size of any shortfall. */
+export interface Denial {
+  wait: Wait;
+  text: string;
+  gist: string;
+}
+
+/** A test that found neither room nor victims. It need not be repeated while the queue's outlook is the same. */
+export interface Miss {
+  nomination: Nomination;
+  denial: Denial;
+  outlook: readonly unknown[];
+}
+
+export function denialOf(wait: Wait): Denial {
+  return { wait, text: `${wait.reason}: ${wait.message}`, gist: gistOf(wait) };
+}
+
+export function gistOf({ reason, message }: Wait): string {
+  return `${reason}, roughly: ${message.replace(/, \w+ more needed/g, "")}`;
+}
+
+/** All that a nomination rests on besides its Workload: the usage from the queue up to the root, and any victims or bookings. */
+export function outlookOf(queue: Queue, bookings: Bookings): unknown[] {
+  const outlook: unknown[] = [queue, (queue.preempts || bookings.hasAnyIn(queue.root)) && queue.root.turnover];
+  for (const own of queue.accounts.values()) {
+    for (let account: Account | undefined = own; account; account = account.parent) outlook.push(account.usage);
+  }
+  return outlook;
+}
+
+export function stillHolds({ outlook }: Miss, now: readonly unknown[]): boolean {
+  return outlook.length === now.length && outlook.every((input, index) => input === now[index]);
 }

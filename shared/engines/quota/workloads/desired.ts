@@ -2,8 +2,8 @@ import * as z from "zod";
 import type { Event, Update } from "#contract/engine.ts";
 import { type Condition, findCondition, isTrue, setCondition } from "#kube/conditions.ts";
 import { sameContent } from "#kube/content.ts";
-import { compareText } from "#util/json.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
+import { compareText } from "#util/json.ts";
 import { parseTime } from "#util/time.ts";
 import type { Job } from "../facts/job.ts";
 import { Admission, type Workload, type WorkloadStatus } from "../facts/workload.ts";
@@ -34,20 +34,20 @@ export interface Wait {
 /** A change to something other than the admission manager's part of the status. */
 export type Edit = Omit<Update, "resource" | "target"> | { verb: "delete"; reason: string };
 
-/** Gives the time of the decision under way, since a draft can outlast the one that made it. */
+/** Gives the time of the decision under way, since a DesiredWorkload can outlast the one that made it. */
 export interface DecisionClock {
   readonly now: number;
 }
 
-/** One Workload as a decision wants it to be. Every step edits the same draft, which yields at most one write. */
-export class Draft {
+/** One Workload as a decision wants it to be. Every step edits the same DesiredWorkload, which yields at most one write. */
+export class DesiredWorkload {
   readonly workload: Workload;
   readonly key: string;
   readonly subject: string;
   readonly localQueueKey: string;
   readonly queueTime: number;
   priority: number;
-  /** Replaced, never changed in place, so an untouched draft still has its fact's own status. */
+  /** Replaced, never changed in place, so an untouched DesiredWorkload still has its fact's own status. */
   status: WorkloadStatus;
   /** Set when the Workload must not be written: its fact is stale, or a claim on it is open. */
   lock?: "unreadable" | "claimed";
@@ -177,11 +177,11 @@ export class Draft {
 }
 
 /** Higher priority first, then earlier queue time. */
-export function compareUrgency(a: Draft, b: Draft): number {
+export function compareUrgency(a: DesiredWorkload, b: DesiredWorkload): number {
   return b.priority - a.priority || a.queueTime - b.queueTime;
 }
 
-export function compareUids(a: Draft, b: Draft): number {
+export function compareUids(a: DesiredWorkload, b: DesiredWorkload): number {
   return compareText(a.workload.metadata.uid, b.workload.metadata.uid);
 }
 
@@ -202,4 +202,14 @@ function queueTimeOf({ metadata, status }: Workload, { waitForPodsReady }: Setti
     evicted?.reason === "AdmissionCheck" ||
     (evicted?.reason === "PodsReadyTimeout" && waitForPodsReady.requeuingStrategy.timestamp === "Eviction");
   return timeOf(losesPlace && evicted.status === "True" ? evicted.lastTransitionTime : metadata.creationTimestamp);
+}
+
+/** An unreadable Workload is left alone until it is deleted. Its job is then stopped, and its finalizer removed. */
+export function isUnreadableAndDeleted({ lock, workload }: DesiredWorkload): boolean {
+  return lock === "unreadable" && workload.metadata.deletionTimestamp !== undefined;
+}
+
+/** Whether no step may be taken on its word. */
+export function isLocked(desired: DesiredWorkload): boolean {
+  return desired.lock !== undefined && !isUnreadableAndDeleted(desired);
 }

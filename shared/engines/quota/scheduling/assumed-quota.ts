@@ -3,7 +3,7 @@ import type { Victim } from "../preemption/candidates.ts";
 import type { Holder, Queue } from "../queues/queue.ts";
 import { type Account, available, chargeAccount } from "../tree/account.ts";
 import type { QuotaNode } from "../tree/node.ts";
-import type { Draft } from "../workloads/draft.ts";
+import type { DesiredWorkload } from "../workloads/desired.ts";
 
 /**
  * The quota that one decision keeps for Workloads that wait for victims. Until `cancel`, the trees look as they will
@@ -11,7 +11,7 @@ import type { Draft } from "../workloads/draft.ts";
  * has to fit both.
  */
 export class Bookings {
-  readonly #booked = new Map<Draft, { queue: Queue; usage: Usage }>();
+  readonly #booked = new Map<DesiredWorkload, { queue: Queue; usage: Usage }>();
   readonly #gone = new Set<Holder>();
   readonly #roots = new Set<QuotaNode>();
   /** A copy of each account, made before anything but an admission changes it. */
@@ -35,9 +35,9 @@ export class Bookings {
     return [...usage].every(([key, amount]) => amount <= this.availableNow(queue.account(key)));
   }
 
-  book(draft: Draft, queue: Queue, { usage, victims }: { usage: Usage; victims: readonly Victim[] }): void {
+  book(desired: DesiredWorkload, queue: Queue, { usage, victims }: { usage: Usage; victims: readonly Victim[] }): void {
     this.setAside(queue, usage);
-    this.#booked.set(draft, { queue, usage });
+    this.#booked.set(desired, { queue, usage });
     for (const { holder } of victims) {
       if (this.#gone.has(holder)) continue;
       this.#copy(holder.queue, holder.usage);
@@ -55,10 +55,10 @@ export class Bookings {
   }
 
   /** Gives a Workload its quota, in place of any booking. */
-  admit(draft: Draft, queue: Queue, usage: Usage): void {
+  admit(desired: DesiredWorkload, queue: Queue, usage: Usage): void {
     for (const [key, amount] of usage) chargeAccount(this.#heldIn(queue.account(key)), amount);
-    if (this.#booked.delete(draft)) queue.refund(usage);
-    queue.hold(draft, usage);
+    if (this.#booked.delete(desired)) queue.refund(usage);
+    queue.hold(desired, usage);
   }
 
   /** Leaves the trees charged with what is really held. */

@@ -1,12 +1,12 @@
 import type { Fact } from "#contract/engine.ts";
 import { sameContent } from "#kube/content.ts";
-import type { Catalog, Model } from "../model.ts";
-import { type Forest, plantForest } from "../queues/queue.ts";
+import type { FactIndex, Model } from "../model.ts";
+import { type QuotaTrees, buildTrees } from "../queues/queue.ts";
 
 /** All that a decision reads besides Workloads and jobs. */
 export interface Terms {
   model: Model;
-  forest: Forest;
+  trees: QuotaTrees;
 }
 
 /** By key, the objects whose change bears on a Workload. A queue's status does not. */
@@ -24,36 +24,40 @@ export function canFollow(before: Model, after: Model): boolean {
   return (
     before.now <= after.now &&
     before.settings === after.settings &&
-    before.dialect === after.dialect &&
+    before.api === after.api &&
     COMMON.every((name) => changedIn<Fact>(before[name], after[name]).length === 0)
   );
 }
 
 /** The forest is planted anew only if its shape or quotas may have changed. */
-export function amend(last: Terms | undefined, model: Model): { forest: Forest; amendments: Amendments } {
+export function amend(last: Terms | undefined, model: Model): { trees: QuotaTrees; amendments: Amendments } {
   const old = last?.model ?? model;
   const queues = [
     ...changedIn(old.clusterQueues, model.clusterQueues, sameTerms),
     ...differing(old.heldQueues, model.heldQueues, sameContent),
   ];
   const cohorts = changedIn(old.cohorts, model.cohorts, sameTerms);
-  const forest = last && queues.length + cohorts.length === 0 ? last.forest : plantForest(model);
+  const trees = last && queues.length + cohorts.length === 0 ? last.trees : buildTrees(model);
   // A queue inherits the faults of its cohorts.
-  const faulted = differing((last?.forest ?? forest).queues, forest.queues, (a, b) => a.fault === b.fault);
+  const faulted = differing((last?.trees ?? trees).queues, trees.queues, (a, b) => a.fault === b.fault);
   const limited = differing(old.limitRanges, model.limitRanges, sameContent);
   const amendments = {
     namespaces: new Set([...changedIn(old.namespaces, model.namespaces), ...limited]),
     localQueues: new Set(changedIn(old.localQueues, model.localQueues, sameTerms)),
     clusterQueues: new Set([...queues, ...faulted]),
   };
-  return { forest, amendments };
+  return { trees, amendments };
 }
 
 function sameTerms<F extends Fact & { spec: unknown }>(a: F, b: F): boolean {
   return a.metadata.deletionTimestamp === b.metadata.deletionTimestamp && sameContent(a.spec, b.spec);
 }
 
-function changedIn<F extends Fact>(before: Catalog<F>, after: Catalog<F>, same: (a: F, b: F) => boolean = sameContent) {
+function changedIn<F extends Fact>(
+  before: FactIndex<F>,
+  after: FactIndex<F>,
+  same: (a: F, b: F) => boolean = sameContent,
+) {
   const hasTurned = (key: string) => before.unreadable.has(key) !== after.unreadable.has(key);
   return [
     ...differing(before.facts, after.facts, same),

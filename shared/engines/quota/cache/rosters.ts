@@ -1,9 +1,9 @@
 import type { Fact } from "#contract/engine.ts";
 import { groupBy } from "#util/group-by.ts";
 import { compareText } from "#util/json.ts";
-import type { Forest } from "../queues/queue.ts";
-import type { Draft } from "../workloads/draft.ts";
-import { type Member, Roster } from "./roster.ts";
+import type { QuotaTrees } from "../queues/queue.ts";
+import type { DesiredWorkload } from "../workloads/desired.ts";
+import { type Member, Roster } from "./queue-workloads.ts";
 
 /** Every Workload of a scope, each on the roster of one ClusterQueue. */
 export class Rosters {
@@ -16,24 +16,24 @@ export class Rosters {
   }
 
   /** In key order. */
-  get drafts(): Draft[] {
-    return [...this.#members.values()].map(({ draft }) => draft).sort((a, b) => compareText(a.key, b.key));
+  get workloads(): DesiredWorkload[] {
+    return [...this.#members.values()].map(({ desired }) => desired).sort((a, b) => compareText(a.key, b.key));
   }
 
-  of({ workload }: Draft): Roster | undefined {
+  of({ workload }: DesiredWorkload): Roster | undefined {
     const member = this.#members.get(workload);
     return member && this.#byQueue.get(member.queueName);
   }
 
   /** A member replaces any earlier one for its fact. Answers with the names of the queues whose roster changed. */
-  update(gone: readonly Fact[], come: readonly Member[], { queues }: Forest): Set<string> {
+  update(gone: readonly Fact[], come: readonly Member[], { queues }: QuotaTrees): Set<string> {
     const leaving = new Set<Member>();
-    for (const fact of gone.concat(come.map(({ draft }) => draft.workload))) {
+    for (const fact of gone.concat(come.map(({ desired }) => desired.workload))) {
       const member = this.#members.get(fact);
       if (member) leaving.add(member);
     }
     for (const fact of gone) this.#members.delete(fact);
-    for (const member of come) this.#members.set(member.draft.workload, member);
+    for (const member of come) this.#members.set(member.desired.workload, member);
 
     const arrivals = groupBy(come, ({ queueName }) => queueName);
     const changed = new Set([...arrivals.keys(), ...[...leaving].map(({ queueName }) => queueName)]);

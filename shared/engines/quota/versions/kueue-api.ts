@@ -10,7 +10,7 @@ import { watches as current } from "./v1beta2.ts";
 type Watches = { [Name in keyof typeof current]: Watch<z.output<(typeof current)[Name]["schema"]>> };
 
 /** How to talk to a cluster in the version that it stores, so that no conversion webhook is needed. */
-export interface Dialect {
+export interface KueueApi {
   /** Whatever the version, their facts have the current shape. */
   watches: Watches;
   /** Turns a write in the current shape into one for the cluster. */
@@ -54,9 +54,9 @@ function at<F extends Fact>(apiVersion: string, watch: Watch<F>, schema = watch.
   return { ...watch, resource, schema: salvage ? withSalvage(schema, salvage) : schema };
 }
 
-const v1beta2: Dialect = { watches: current, encode: (write) => write, mayPrune: false };
+const v1beta2: KueueApi = { watches: current, encode: (write) => write, mayPrune: false };
 
-const v1beta1: Dialect = {
+const v1beta1: KueueApi = {
   watches: {
     ...current,
     workloads: at(V1BETA1, current.workloads, OldWorkload),
@@ -71,22 +71,22 @@ const v1beta1: Dialect = {
   mayPrune: true,
 };
 
-const withAlphaCohorts: Dialect = {
+const withAlphaCohorts: KueueApi = {
   ...v1beta1,
   watches: { ...v1beta1.watches, cohorts: at(`${GROUP}/v1alpha1`, current.cohorts, AlphaCohort) },
 };
 
-export function dialectOf(facts: Facts): Dialect {
+export function kueueApiOf(facts: Facts): KueueApi {
   const [definition] = [storageWatch, ...definitionWatches.values()].flatMap((watch) => facts.all(watch));
   const stored = definition?.spec.versions.find(({ storage }) => storage);
   if (stored?.name !== "v1beta1") return v1beta2;
   return facts.isServed(v1beta1.watches.cohorts) === false ? withAlphaCohorts : v1beta1;
 }
 
-/** The dialect's own, and those that show whether it is still the right one. */
-export function watchesIn(dialect: Dialect): Watch[] {
-  const betaCohorts = dialect === withAlphaCohorts ? [v1beta1.watches.cohorts] : [];
-  return [storageWatch, ...Object.values(dialect.watches), ...betaCohorts];
+/** The API version's own, and those that show whether it is still the right one. */
+export function watchesIn(api: KueueApi): Watch[] {
+  const betaCohorts = api === withAlphaCohorts ? [v1beta1.watches.cohorts] : [];
+  return [storageWatch, ...Object.values(api.watches), ...betaCohorts];
 }
 
-export const dialects = [v1beta2, v1beta1, withAlphaCohorts];
+export const kueueApis = [v1beta2, v1beta1, withAlphaCohorts];

@@ -1,0 +1,84 @@
+import { addTo, type Usage } from "../amounts.ts";
+import type { Model } from "../model.ts";
+import { chargeOf } from "../workloads/charge.ts";
+import type { DesiredWorkload } from "../workloads/desired.ts";
+
+class Total {
+  count = 0;
+  readonly usage = new Map<string, bigint>();
+
+  add(usage: Usage, count = 1): void {
+    this.count += count;
+    for (const [key, amount] of usage) addTo(this.usage, key, amount);
+  }
+}
+
+/** The figures in one queue's status. */
+export class QueueStats {
+  pending = 0;
+  readonly reserving = new Total();
+  readonly admitted = new Total();
+
+  static sum(parts: readonly QueueStats[]): QueueStats {
+    const sum = new QueueStats();
+    for (const { pending, reserving, admitted } of parts) {
+      sum.pending += pending;
+      sum.reserving.add(reserving.usage, reserving.count);
+      sum.admitted.add(admitted.usage, admitted.count);
+    }
+    return sum;
+  }
+}
+
+const NOTHING = new QueueStats();
+
+/** Tallies by the object key of a queue. Only LocalQueues have a namespace, so the two kinds cannot collide. */
+export class StatsByQueue {
+  readonly #statsByQueue = new Map<string, QueueStats>();
+
+  /** Counts each Workload as it will be once the plan is carried out. */
+  static count(workloads: readonly DesiredWorkload[], { localQueues }: Model): StatsByQueue {
+    const statsByQueue = new StatsByQueue();
+    for (const desired of workloads) {
+      const local = localQueues.facts.get(desired.localQueueKey)?.spec;
+      const admission = desired.heldAdmission;
+      if (admission) {
+        statsByQueue.#countHolder(admission.clusterQueue, desired);
+        if (local?.clusterQueue === admission.clusterQueue) statsByQueue.#countHolder(desired.localQueueKey, desired);
+      } else if (local?.stopPolicy === "None" && desired.wantsQuota) {
+        statsByQueue.#open(local.clusterQueue).pending++;
+        statsByQueue.#open(desired.localQueueKey).pending++;
+      }
+    }
+    return statsByQueue;
+  }
+
+  /** A tally that only one of the parts has keeps its identity. */
+  static sum(parts: readonly StatsByQueue[]): StatsByQueue {
+    const sum = new StatsByQueue();
+    for (const part of parts) {
+      part.#statsByQueue.forEach((stats, key) => {
+        const other = sum.#statsByQueue.get(key);
+        sum.#statsByQueue.set(key, other ? QueueStats.sum([other, stats]) : stats);
+      });
+    }
+    return sum;
+  }
+
+  of(key: string): QueueStats {
+    return this.#statsByQueue.get(key) ?? NOTHING;
+  }
+
+  #open(key: string): QueueStats {
+    const stats = this.#statsByQueue.get(key) ?? new QueueStats();
+    this.#statsByQueue.set(key, stats);
+    return stats;
+  }
+
+  #countHolder(key: string, desired: DesiredWorkload): void {
+    const { reserving, admitted } = this.#open(key);
+    const usage = chargeOf(desired);
+    reserving.add(usage);
+    if (desired.is("Admitted")) admitted.add(usage);
+  }
+}

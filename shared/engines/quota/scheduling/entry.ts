@@ -1,0 +1,122 @@
+import { matchesSelector } from "#kube/selectors.ts";
+import { cannotRead, type Model } from "../model.ts";
+import type { QuotaTrees, Queue } from "../queues/queue.ts";
+import { checksIn, describeChecks } from "../workloads/checks.ts";
+import { type Demand, demandOf } from "../workloads/demand.ts";
+import type { DesiredWorkload, Wait } from "../workloads/desired.ts";
+import { awaitTurn, keepWaiting } from "../workloads/transitions.ts";
+import { unsupportedByWorkload } from "../workloads/unsupported.ts";
+import type { Miss } from "./pending-queue.ts";
+
+/** A Workload with a place in its queue. */
+export interface Entry {
+  desired: DesiredWorkload;
+  demand: Demand;
+  /** It cannot be admitted as it stands, yet under StrictFIFO nothing may pass it. */
+  isStalled: boolean;
+  /** As it came to the line. Long lines ask this often, and the conditions are slow to reach. */
+  awaitsVictims: boolean;
+  /** Stands for what its line last told it, which need not be said again. */
+  told: string | undefined;
+  miss: Miss | undefined;
+}
+
+/** Finds a Workload without quota its place in a queue, or gives it the first reason why it has none. */
+export function screen(desired: DesiredWorkload, model: Model, trees: QuotaTrees): Entry | undefined {
+  const { metadata, spec } = desired.workload;
+  if (desired.isOnHold) return note(desired, "OnHold", "Its owner has put it on hold");
+  if (!spec.active) return deny(desired, { reason: "Deactivated", message: "The workload is deactivated" });
+
+  const queue = findQueue(desired, model, trees);
+  if (!queue) return undefined;
+  const namespace = model.namespaces.readable(metadata.namespace ?? "");
+  if (!namespace) return note(desired, "PendingEvaluation", `Namespace ${metadata.namespace} has not been seen yet`);
+  if (!matchesSelector(queue.spec.namespaceSelector, namespace.metadata.labels)) {
+    return deny(desired, misconfigured("workload namespace doesn't match ClusterQueue selector"));
+  }
+  const unknown = unreadableInput(desired, model) ?? unsupportedByWorkload(desired.workload);
+  if (unknown) return deny(desired, misconfigured(unknown));
+  return screenDemand(desired, demandOf(desired.workload, model));
+}
+
+function screenDemand(desired: DesiredWorkload, demand: Demand): Entry | undefined {
+  const delay = delayOf(desired);
+  const retries = checksIn(desired, "Retry");
+  if (demand.invalid) keepWaiting(desired, misconfigured(demand.invalid));
+  else if (desired.gate)
+    keepWaiting(desired, { reason: "AdmissionGated", message: `Admission is gated by: ${desired.gate}` });
+  else if (delay) awaitTurn(desired, delay);
+  else if (retries.length > 0) keepWaiting(desired, { reason: "PendingEvaluation", message: describeChecks(retries) });
+
+  if (desired.gate || delay) return undefined;
+  return {
+    desired,
+    demand,
+    isStalled: demand.invalid !== undefined || retries.length > 0,
+    awaitsVictims: desired.awaitsVictims,
+    told: undefined,
+    miss: undefined,
+  };
+}
+
+function findQueue(
+  desired: DesiredWorkload,
+  { localQueues, clusterQueues }: Model,
+  { queues }: QuotaTrees,
+): Queue | undefined {
+  const { queueName } = desired.workload.spec;
+  const local = localQueues.readable(desired.localQueueKey);
+  if (!local) return deny(desired, absent("LocalQueue", queueName, localQueues.isMissing(desired.localQueueKey)));
+  if (local.spec.stopPolicy !== "None") return deny(desired, suspended("LocalQueue", queueName));
+
+  const name = local.spec.clusterQueue;
+  const queue = queues.get(name);
+  if (!queue) return deny(desired, absent("ClusterQueue", name, clusterQueues.isMissing(name)));
+  if (queue.fault) return deny(desired, misconfigured(queue.fault));
+  return queue.activity.status ? queue : deny(desired, suspended("ClusterQueue", name));
+}
+
+function unreadableInput({ workload }: DesiredWorkload, { limitRanges, runtimeClasses }: Model): string | undefined {
+  if (workload.spec.podSets.length === 0) return "The workload has no pod sets";
+  for (const { name, template } of workload.spec.podSets) {
+    if (!template) return `${cannotRead("The template of pod set", name)}; check its quantities`;
+    const { runtimeClassName = "" } = template.spec;
+    if (runtimeClasses.unreadable.has(runtimeClassName)) return cannotRead("RuntimeClass", runtimeClassName);
+  }
+  const limitRange = limitRanges.get(workload.metadata.namespace ?? "")?.unreadable;
+  return limitRange && cannotRead("LimitRange", limitRange);
+}
+
+/** Why a queued Workload is passed over for now, if it is. */
+function delayOf(desired: DesiredWorkload): string | undefined {
+  const { metadata, status } = desired.workload;
+  const requeueAt = desired.status.requeueState?.requeueAt;
+  const requeued = desired.condition("Requeued");
+  if (metadata.deletionTimestamp) return "It is being deleted";
+  if (desired.is("DeactivationTarget")) return "It is being deactivated";
+  if (requeueAt) return `It backs off until ${requeueAt}`;
+  if (requeued?.status === "False") return `It has not been requeued since its eviction (${requeued.reason})`;
+  // An admission cannot be edited, and an apply would mix the new one with the old.
+  return status.admission && "The admission of its last reservation is being removed";
+}
+
+function deny(desired: DesiredWorkload, wait: Wait): undefined {
+  keepWaiting(desired, wait);
+}
+
+/** Says why it waits without writing to it. */
+function note(desired: DesiredWorkload, reason: string, message: string): undefined {
+  desired.note = { reason, message };
+}
+
+function misconfigured(message: string): Wait {
+  return { reason: "Misconfigured", message };
+}
+
+function absent(kind: string, name: string, isMissing: boolean): Wait {
+  return misconfigured(isMissing ? `${kind} ${name} doesn't exist` : cannotRead(kind, name));
+}
+
+function suspended(kind: string, name: string): Wait {
+  return { reason: "Suspended", message: `${kind} ${name} is inactive` };
+}

@@ -1,0 +1,264 @@
+import { type Labels, meetsNodeRequirement } from "#kube/selectors.ts";
+import { findUntolerated, formatTaint } from "#kube/taints.ts";
+import { compareText } from "#util/json.ts";
+import { addTo, type Amounts, flavorResource, formatAmount, formatAmounts, min, type Usage } from "../amounts.ts";
+import type { FlavorFungibility, ResourceGroup } from "../facts/queues.ts";
+import type { Admission } from "../facts/workload.ts";
+import { cannotRead, needsUnsupported, type Model } from "../model.ts";
+import { type Preemptor, hasCandidates } from "../preemption/candidates.ts";
+import { findVictims, withoutVictims } from "../preemption/preempt.ts";
+import { type Account, available, borrowLevel, potentialAvailable, lenderOf } from "../tree/account.ts";
+import { type PodSetDemand, totalRequests } from "../workloads/demand.ts";
+import type { Wait } from "../workloads/desired.ts";
+import { TOPOLOGY } from "../workloads/unsupported.ts";
+
+/** The flavor at which each search starts, by pod set and resource group; the first where none is given. */
+export type Starts = ReadonlyMap<string, number>;
+
+export interface Assignment {
+  /** `fitLater` is for one that fits once the victims of others have gone. */
+  result: "fit" | "fitLater" | "preempt" | "noFit";
+  podSets: Admission["podSetAssignments"];
+  usage: Usage;
+  borrowLevel: number;
+  /** Why it does not fit now. */
+  wait: Wait;
+  /** Empty when no search left a flavor untried. */
+  resume: Starts;
+}
+
+/** What builds up from one pod set to the next. */
+interface Progress {
+  starts: Starts;
+  usage: Map<string, bigint>;
+  resume: Map<string, number>;
+}
+
+/** Gives every pod set a flavor from each resource group that it needs. */
+export function assignFlavors(preemptor: Preemptor, demands: readonly PodSetDemand[], starts: Starts): Assignment {
+  const progress: Progress = { starts, usage: new Map(), resume: new Map() };
+  const podSets: Assignment["podSets"] = [];
+  const messages: string[] = [];
+  let worst = { grade: 0, borrowLevel: 0 };
+
+  for (const demand of demands) {
+    const { assignment, ratings } = assignPodSet(preemptor, demand, progress);
+    const texts = ratings.flatMap((rating) => rating.texts).sort(compareText);
+    if (texts.length > 0) messages.push(`couldn't assign flavors to pod set ${demand.name}: ${texts.join(", ")}`);
+    podSets.push(assignment);
+    worst = {
+      grade: ratings.reduce((grade, rating) => Math.max(grade, rating.grade), worst.grade),
+      borrowLevel: ratings.reduce((level, rating) => Math.max(level, rating.borrowLevel), worst.borrowLevel),
+    };
+    if (worst.grade >= Grade.noFit) break;
+  }
+
+  const { usage, resume } = progress;
+  const result = resultFor(worst.grade);
+  const wait = { reason: reasonFor(worst.grade), message: messages.join("; ") };
+  return { result, podSets, usage, borrowLevel: worst.borrowLevel, wait, resume };
+}
+
+function assignPodSet(preemptor: Preemptor, podSet: PodSetDemand, { starts, usage, resume }: Progress) {
+  const groups = preemptor.queue.spec.resourceGroups;
+  const { covered, uncovered } = splitByGroup(podSet, groups);
+  const choices: Choice[] = [];
+  const flavors = new Map<string, string>();
+  const amounts = new Map<string, bigint>();
+
+  for (const [group, requests] of covered) {
+    const search = `${podSet.name}/${groups.indexOf(group)}`;
+    const choice = searchFlavors(preemptor, { group, podSet, requests, taken: usage }, starts.get(search) ?? 0);
+    if (choice.resumeAt) resume.set(search, choice.resumeAt);
+    choices.push(choice);
+    for (const [resource, amount] of requests) {
+      flavors.set(resource, choice.flavor);
+      amounts.set(resource, amount);
+      addTo(usage, flavorResource(choice.flavor, resource), amount);
+    }
+  }
+
+  const { name, count } = podSet;
+  return {
+    assignment: { name, count, flavors: Object.fromEntries(flavors), resourceUsage: formatAmounts(amounts) },
+    ratings: [...choices, ...uncovered.map(unavailable)],
+  };
+}
+
+export function splitByGroup(podSet: PodSetDemand, groups: readonly ResourceGroup[]) {
+  const groupOf = (resource: string) => groups.find(({ coveredResources }) => coveredResources.includes(resource));
+  const requests = totalRequests(podSet);
+  if (groupOf("pods")) requests.set("pods", BigInt(podSet.count));
+
+  const covered = new Map<ResourceGroup, Amounts>();
+  const uncovered: string[] = [];
+  for (const [resource, amount] of requests) {
+    const group = groupOf(resource);
+    if (group) covered.set(group, new Map(covered.get(group)).set(resource, amount));
+    else if (amount > 0n) uncovered.push(resource);
+  }
+  return { covered, uncovered };
+}
+
+function unavailable(resource: string): Rating {
+  return { grade: Grade.skipped, borrowLevel: 0, texts: [`resource ${resource} unavailable in ClusterQueue`] };
+}
+
+function resultFor(grade: number): Assignment["result"] {
+  if (grade === Grade.fit) return "fit";
+  if (grade === Grade.fitLater) return "fitLater";
+  return grade < Grade.noFit ? "preempt" : "noFit";
+}
+
+function reasonFor(grade: number): string {
+  if (grade === Grade.skipped) return "NoMatchingFlavor";
+  return grade === Grade.exceeds ? "ExceedsMaxQuota" : "WaitingForQuota";
+}
+
+/** From best to worst. The last three cannot fit, whoever is evicted. */
+export const Grade = {
+  fit: 0,
+  fitLater: 1,
+  reclaim: 2,
+  preempt: 3,
+  noCandidates: 4,
+  noFit: 5,
+  exceeds: 6,
+  skipped: 7,
+} as const;
+export type Grade = (typeof Grade)[keyof typeof Grade];
+
+export interface Rating {
+  grade: Grade;
+  borrowLevel: number;
+  /** What keeps it from fitting now. */
+  texts: string[];
+}
+
+/** The resources that one pod set wants from one resource group. */
+interface GroupRequest {
+  group: ResourceGroup;
+  podSet: PodSetDemand;
+  requests: Amounts;
+  /** By earlier pod sets of the same Workload. */
+  taken: Usage;
+}
+
+export interface Choice extends Rating {
+  flavor: string;
+  /** Where the next attempt goes on, if the search stopped before the last flavor. */
+  resumeAt?: number;
+}
+
+/** Tries a group's flavors in order, and picks the first that is good enough or else the best. */
+export function searchFlavors(preemptor: Preemptor, request: GroupRequest, start: number): Choice {
+  const policy = preemptor.queue.spec.flavorFungibility;
+  const { flavors } = request.group;
+  const texts: string[] = [];
+  const none: Rating = { grade: Grade.skipped, borrowLevel: 0, texts: [] };
+  let best = { flavor: "", ratings: [none], rank: none };
+
+  for (const [index, { name: flavor }] of [...flavors.entries()].slice(start)) {
+    const ratings = rateResources(preemptor, flavor, request);
+    texts.push(...ratings.flatMap((rating) => rating.texts));
+    // A flavor is as good as its worst resource.
+    const rank = ratings.reduce((a, b) => (compareRatings(a, b, policy) < 0 ? b : a));
+    if (stopsSearch(rank, policy)) {
+      return choiceOf(flavor, ratings, texts, index + 1 < flavors.length ? index + 1 : undefined);
+    }
+    if (compareRatings(rank, best.rank, policy) < 0) best = { flavor, ratings, rank };
+  }
+  return choiceOf(best.flavor, best.ratings, texts);
+}
+
+/** Whichever resource ranked the flavor, it needs the worst grade and the highest borrow level of them all. */
+function choiceOf(flavor: string, ratings: Rating[], texts: string[], resumeAt?: number): Choice {
+  const { grade } = ratings.reduce((a, b) => (a.grade < b.grade ? b : a));
+  const borrowLevel = Math.max(...ratings.map((rating) => rating.borrowLevel));
+  return { flavor, grade, borrowLevel, texts: grade === Grade.fit ? [] : texts, resumeAt };
+}
+
+function stopsSearch({ grade, borrowLevel }: Rating, { whenCanBorrow, whenCanPreempt }: FlavorFungibility): boolean {
+  if (grade >= Grade.noCandidates || grade === Grade.fitLater) return false;
+  if (grade !== Grade.fit && whenCanPreempt === "TryNextFlavor") return false;
+  return borrowLevel === 0 || whenCanBorrow !== "TryNextFlavor";
+}
+
+function compareRatings(a: Rating, b: Rating, { preference }: FlavorFungibility): number {
+  const [byMode, byLevel] = [a.grade - b.grade, a.borrowLevel - b.borrowLevel];
+  const isHopeless = a.grade >= Grade.noCandidates || b.grade >= Grade.noCandidates;
+  return isHopeless || preference === "BorrowingOverPreemption" ? byMode || byLevel : byLevel || byMode;
+}
+
+function rateResources(preemptor: Preemptor, flavor: string, { podSet, requests, taken }: GroupRequest): Rating[] {
+  const mismatch = flavorMismatch(flavor, podSet.placement, preemptor.model);
+  if (mismatch) return [{ grade: Grade.skipped, borrowLevel: 0, texts: [mismatch] }];
+  return [...requests].map(([resource, amount]) =>
+    rateResource(preemptor, flavor, resource, taken.get(flavorResource(flavor, resource)) ?? 0n, amount),
+  );
+}
+
+function rateResource(preemptor: Preemptor, flavor: string, resource: string, taken: bigint, amount: bigint): Rating {
+  const key = flavorResource(flavor, resource);
+  const account = preemptor.queue.account(key);
+  const total = taken + amount;
+  const show = (value: bigint) => formatAmount(resource, value);
+
+  const capacity = account.listed ? potentialAvailable(account) : 0n;
+  if (total > capacity) {
+    const text =
+      `insufficient quota for ${resource} in flavor ${flavor}, previously considered podsets requests ` +
+      `(${show(taken)}) + current podset request (${show(amount)}) > maximum capacity (${show(capacity)})`;
+    return { grade: Grade.exceeds, borrowLevel: 0, texts: [text] };
+  }
+  const freeLater = available(account);
+  const shortfall = total - min(freeLater, preemptor.bookings?.availableNow(account) ?? freeLater);
+  if (shortfall <= 0n) return { grade: Grade.fit, borrowLevel: borrowLevel(account, total), texts: [] };
+
+  const texts = [`insufficient unused quota for ${resource} in flavor ${flavor}, ${show(shortfall)} more needed`];
+  if (!mayPreempt(preemptor, account, total)) return { grade: Grade.noFit, borrowLevel: 0, texts };
+  if (total <= freeLater) {
+    // Quota is kept only for one that would otherwise preempt.
+    const grade = hasCandidates(preemptor, key) ? Grade.fitLater : Grade.noCandidates;
+    return { grade, borrowLevel: borrowLevel(account, total), texts };
+  }
+  const victims = findVictims(preemptor, new Map([[key, total]]));
+  const isReclaim = victims.every(({ holder }) => holder.queue !== preemptor.queue);
+  const grade = victims.length === 0 ? Grade.noCandidates : isReclaim ? Grade.reclaim : Grade.preempt;
+  return { grade, borrowLevel: withoutVictims(victims, () => borrowLevel(account, total)), texts };
+}
+
+function mayPreempt({ queue, model }: Preemptor, account: Account, total: bigint): boolean {
+  const { borrowWithinCohort, reclaimWithinCohort } = queue.spec.preemption;
+  return (
+    total <= account.nominal ||
+    lenderOf(account, total).parent !== undefined ||
+    borrowWithinCohort.policy !== "Never" ||
+    (model.settings.fairSharing !== undefined && reclaimWithinCohort !== "Never")
+  );
+}
+
+type Placement = PodSetDemand["placement"];
+
+/** Why the pods cannot run on a flavor's nodes, if so. */
+export function flavorMismatch(name: string, placement: Placement, { flavors }: Model): string | undefined {
+  const flavor = flavors.readable(name)?.spec;
+  if (!flavor) return cannotRead("flavor", name);
+  if (flavor.topologyName) return needsUnsupported(`flavor ${name}`, TOPOLOGY);
+  const taint = findUntolerated(flavor.nodeTaints, [...(placement.tolerations ?? []), ...flavor.tolerations]);
+  if (taint) return `untolerated taint ${formatTaint(taint)} in flavor ${name}`;
+  return allowsLabels(placement, flavor.nodeLabels) ? undefined : `flavor ${name} doesn't match node affinity`;
+}
+
+/** A flavor says nothing about labels that it does not set, so demands on those pass. */
+function allowsLabels({ nodeSelector = {}, affinity }: Placement, labels: Labels): boolean {
+  const isOpen = (key: string) => !Object.hasOwn(labels, key);
+  if (!Object.entries(nodeSelector).every(([key, value]) => isOpen(key) || labels[key] === value)) return false;
+  const terms = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [];
+  return (
+    terms.length === 0 ||
+    terms.some(({ matchExpressions = [] }) =>
+      matchExpressions.every((requirement) => isOpen(requirement.key) || meetsNodeRequirement(requirement, labels)),
+    )
+  );
+}

@@ -1,0 +1,261 @@
+import { formatTime } from "#util/time.ts";
+import type { ClusterQueue, LocalQueue } from "../facts/queues.ts";
+import type { Admission, CheckState } from "../facts/workload.ts";
+import { cannotRead, type FactIndex, type Model } from "../model.ts";
+import { GROUP, JOB_UID_LABEL } from "../names.ts";
+import { hasFinalizer, withoutFinalizer } from "../queues/finalizers.ts";
+import type { QuotaTrees } from "../queues/queue.ts";
+import type { Settings } from "../settings.ts";
+import {
+  backOffForRetries,
+  checksIn,
+  describeChecks,
+  outstandingChecks,
+  syncChecks,
+  takeLateRetries,
+} from "./checks.ts";
+import { type DesiredWorkload, isUnreadableAndDeleted, timeOf, type Wait } from "./desired.ts";
+import {
+  admitIfChecked,
+  evict,
+  type Eviction,
+  finish,
+  keepWaiting,
+  noteOutstandingChecks,
+  OWNER_NOT_FOUND,
+  targetForDeactivation,
+  UNSATISFIED_CHECKS,
+} from "./transitions.ts";
+import { unsupportedByWorkload } from "./unsupported.ts";
+
+/** Everything that happens to one Workload whatever the others do. */
+export function tend(desired: DesiredWorkload, model: Model, trees: QuotaTrees): void {
+  if (isUnreadableAndDeleted(desired)) return tendOrphan(desired);
+  if (desired.is("Finished")) enforceRetention(desired, model.settings);
+  else followPriorityClass(desired, model);
+  tendOrphan(desired);
+  if (desired.is("Finished")) return;
+
+  if (!desired.workload.spec.active) return deactivate(desired);
+  if (desired.is("DeactivationTarget")) return switchOff(desired);
+  const rejected = checksIn(desired, "Rejected");
+  if (rejected.length > 0) return targetForDeactivation(desired, "AdmissionCheck", describeChecks(rejected));
+
+  takeLateRetries(desired);
+  expireBackoff(desired);
+  const admission = desired.heldAdmission;
+  if (admission) tendReservation(desired, admission, model, trees);
+  else if (!desired.is("QuotaReserved")) tendPending(desired, model);
+}
+
+/** With no owner, nobody else will finish a job's Workload or drop its finalizer. */
+function tendOrphan(desired: DesiredWorkload): void {
+  const { metadata } = desired.workload;
+  const isDeleted = metadata.deletionTimestamp !== undefined;
+  if (metadata.ownerReferences?.length || !(isDeleted || metadata.labels?.[JOB_UID_LABEL])) return;
+  // Its pods may have outlived its job, so a task looks for them first.
+  if (desired.heldAdmission && metadata.labels?.[JOB_UID_LABEL]) return;
+  if (!isDeleted && !desired.is("Finished")) {
+    finish(desired, OWNER_NOT_FOUND);
+  } else if (hasFinalizer(metadata)) {
+    desired.edit = { verb: "merge", body: withoutFinalizer(metadata), reason: "Let it go, since it has no owner" };
+  }
+}
+
+/** A class that has stood unchanged since before the Workload was made does not override the Workload's own priority. */
+function followPriorityClass(desired: DesiredWorkload, { workloadPriorityClasses }: Model): void {
+  const { metadata, spec } = desired.workload;
+  const source = spec.priorityClassRef?.group === GROUP && workloadPriorityClasses.readable(spec.priorityClassRef.name);
+  if (!source || source.value === spec.priority) return;
+  const { name, generation = 1, creationTimestamp } = source.metadata;
+  if (generation === 1 && timeOf(creationTimestamp) <= timeOf(metadata.creationTimestamp)) return;
+  desired.priority = source.value;
+  const reason = `Set its priority to ${source.value}, the value of WorkloadPriorityClass ${name}`;
+  desired.edit = { verb: "merge", body: { spec: { priority: source.value } }, reason };
+}
+
+function switchOff(desired: DesiredWorkload): void {
+  const reason = `Deactivate it due to ${desired.condition("DeactivationTarget")?.message}`;
+  desired.edit = { verb: "merge", body: { spec: { active: false } }, reason };
+}
+
+function deactivate(desired: DesiredWorkload): void {
+  const target = desired.condition("DeactivationTarget");
+  const isEvicted = desired.is("Evicted") && desired.condition("Evicted")?.reason.startsWith("Deactivated");
+  desired.put("requeueState", undefined);
+  desired.put(
+    "conditions",
+    desired.status.conditions.filter((condition) => condition !== target),
+  );
+  const message = "The workload is deactivated";
+  if (target?.status === "True") {
+    evict(desired, {
+      reason: "Deactivated",
+      message: `${message} due to ${target.message}`,
+      underlyingCause: target.reason,
+    });
+  } else if (!isEvicted) {
+    evict(desired, { reason: "Deactivated", message });
+  }
+  desired.because("Clear what no longer applies to a deactivated Workload");
+}
+
+/** Readies an active Workload without quota for its next attempt. */
+export function tendPending(desired: DesiredWorkload, model: Model): void {
+  const local = model.localQueues.readable(desired.localQueueKey);
+  const queue = local && model.clusterQueues.readable(local.spec.clusterQueue);
+  if (queue) syncChecks(desired, queue);
+  desired.because("List the admission checks that apply");
+
+  const requeued = desired.condition("Requeued");
+  const comeback = requeued?.status === "False" && comebackFrom(requeued.reason, desired, local, queue);
+  if (!comeback) return;
+  const [reason, message] = comeback;
+  desired.set("Requeued", true, reason, message);
+  desired.because(`Requeue it: ${message}`);
+}
+
+export function expireBackoff(desired: DesiredWorkload): void {
+  const { count, requeueAt } = desired.status.requeueState ?? {};
+  if (requeueAt === undefined || !desired.isDue(timeOf(requeueAt))) return;
+  desired.put("requeueState", count === undefined ? undefined : { count });
+  desired.because("End its backoff");
+}
+
+function comebackFrom(
+  eviction: string,
+  desired: DesiredWorkload,
+  local: LocalQueue | undefined,
+  queue: ClusterQueue | undefined,
+): [reason: string, message: string] | false {
+  if (eviction.startsWith("Deactivated")) return ["Reactivated", "The workload was reactivated"];
+  switch (eviction) {
+    case "LocalQueueStopped":
+      return restartOf("LocalQueue", local);
+    case "ClusterQueueStopped":
+      return restartOf("ClusterQueue", queue);
+    case "AdmissionCheck":
+    case "PodsReadyTimeout":
+      return !desired.status.requeueState?.requeueAt && ["BackoffFinished", "The workload backoff was finished"];
+    default:
+      return false;
+  }
+}
+
+function restartOf(kind: string, queue: ClusterQueue | LocalQueue | undefined): [string, string] | false {
+  return queue?.spec.stopPolicy === "None" && [`${kind}Restarted`, `The ${kind} was restarted after being stopped`];
+}
+
+/** Looks after a Workload that holds quota: completes its admission, or takes the first step to end it. */
+export function tendReservation(desired: DesiredWorkload, admission: Admission, model: Model, trees: QuotaTrees): void {
+  const queue = model.clusterQueues.readable(admission.clusterQueue);
+  desired.put("resourceRequests", undefined);
+  if (queue) syncChecks(desired, queue);
+  desired.because("Bring its status in line with its reservation");
+
+  const retries = checksIn(desired, "Retry");
+  if (retries.length > 0) return evictForRetry(desired, retries);
+  if (desired.is("Admitted")) tendAdmitted(desired, queue, model);
+  else tendReserved(desired, admission.clusterQueue, model, trees);
+}
+
+function tendAdmitted(desired: DesiredWorkload, queue: ClusterQueue | undefined, model: Model): void {
+  enforceExecutionTime(desired);
+  if (desired.is("Evicted") || desired.is("DeactivationTarget")) return;
+  const drain =
+    drainOf("LocalQueue", model.localQueues.readable(desired.localQueueKey)) ?? drainOf("ClusterQueue", queue);
+  if (drain) evict(desired, drain);
+  else enforcePodsReady(desired, model.settings);
+}
+
+/** Nothing runs on a mere reservation, so it can be taken back with no eviction. */
+function tendReserved(desired: DesiredWorkload, queueName: string, model: Model, { queues }: QuotaTrees): void {
+  const { localQueues, clusterQueues } = model;
+  const isReady = outstandingChecks(desired).length === 0 && !desired.is("Evicted");
+  // A queue that goes away takes back the reservations that wait in it. Another controller's may never have had one.
+  const needsQueues =
+    desired.is("Evicted") || (!isReady && desired.condition("Admitted")?.reason === UNSATISFIED_CHECKS);
+  const closure =
+    closureOf(localQueues, desired.localQueueKey, desired.workload.spec.queueName, needsQueues) ??
+    closureOf(clusterQueues, queueName, queueName, needsQueues);
+  if (closure) return keepWaiting(desired, closure);
+  if (desired.is("Evicted")) return;
+
+  const isQueueMissing = localQueues.isMissing(desired.localQueueKey) || clusterQueues.isMissing(queueName);
+  const unreadable = clusterQueues.unreadable.has(queueName) ? cannotRead("ClusterQueue", queueName) : undefined;
+  const fault = unsupportedByWorkload(desired.workload) ?? unreadable ?? queues.get(queueName)?.fault;
+  if (fault) desired.note = { reason: "Misconfigured", message: fault };
+  else if (isQueueMissing && !isReady) noteOutstandingChecks(desired);
+  else admitIfChecked(desired);
+  desired.because(
+    desired.is("Admitted") ? "Admit it, since no check is outstanding" : "Say that checks are outstanding",
+  );
+}
+
+function evictForRetry(desired: DesiredWorkload, retries: readonly CheckState[]): void {
+  backOffForRetries(desired);
+  evict(desired, { reason: "AdmissionCheck", message: `Evicted due to ${describeChecks(retries)}` });
+}
+
+function drainOf(kind: string, queue: ClusterQueue | LocalQueue | undefined): Eviction | undefined {
+  if (queue?.spec.stopPolicy !== "HoldAndDrain") return undefined;
+  return { reason: `${kind}Stopped`, message: `The ${kind} is stopped` };
+}
+
+function closureOf(
+  index: FactIndex<ClusterQueue | LocalQueue>,
+  key: string,
+  name: string,
+  isNeeded: boolean,
+): Wait | undefined {
+  const queue = index.readable(key);
+  const subject = `${index.resource.kind} ${name}`;
+  if ((isNeeded && index.isMissing(key)) || queue?.metadata.deletionTimestamp) {
+    return { reason: "Misconfigured", message: `${subject} is terminating or missing` };
+  }
+  const isStopped = queue && queue.spec.stopPolicy !== "None";
+  return isStopped ? { reason: "Suspended", message: `${subject} is stopped` } : undefined;
+}
+
+/** Evicts an admitted Workload whose pods are late, with a longer backoff each time, up to the limit. */
+export function enforcePodsReady(desired: DesiredWorkload, { waitForPodsReady }: Settings): void {
+  const { enable, timeout, recoveryTimeout = timeout, requeuingStrategy } = waitForPodsReady;
+  if (!enable || desired.is("PodsReady")) return;
+  const isRecovering = desired.condition("PodsReady")?.reason === "WaitForRecovery";
+  if (isRecovering && recoveryTimeout === 0) return;
+  if (!desired.isDue(isRecovering ? desired.since("PodsReady") + recoveryTimeout : desired.since("Admitted") + timeout))
+    return;
+
+  const { backoffLimitCount = Infinity, backoffBaseSeconds, backoffMaxSeconds } = requeuingStrategy;
+  const count = Math.max(0, desired.status.requeueState?.count ?? 0) + 1;
+  if (count > backoffLimitCount) {
+    return targetForDeactivation(
+      desired,
+      "RequeuingLimitExceeded",
+      "exceeding the maximum number of re-queuing retries",
+    );
+  }
+  const seconds = Math.min(backoffBaseSeconds * 2 ** Math.min(count - 1, 32), backoffMaxSeconds);
+  desired.put("requeueState", { count, requeueAt: formatTime(desired.now + seconds * 1000) });
+  evict(desired, {
+    reason: "PodsReadyTimeout",
+    message: `Exceeded the PodsReady timeout ${desired.key}`,
+    underlyingCause: isRecovering ? "WaitForRecovery" : "WaitForStart",
+  });
+}
+
+/** Switches an admitted Workload off once its past and present admissions add up to its limit. */
+export function enforceExecutionTime(desired: DesiredWorkload): void {
+  const limit = desired.workload.spec.maximumExecutionTimeSeconds;
+  if (limit === undefined) return;
+  const remaining = limit - (desired.status.accumulatedPastExecutionTimeSeconds ?? 0);
+  if (!desired.isDue(desired.since("Admitted") + remaining * 1000)) return;
+  targetForDeactivation(desired, "MaximumExecutionTimeExceeded", "exceeding the maximum execution time");
+}
+
+export function enforceRetention(desired: DesiredWorkload, { objectRetentionPolicies }: Settings): void {
+  const { afterFinished } = objectRetentionPolicies.workloads;
+  if (afterFinished === undefined || desired.workload.metadata.deletionTimestamp) return;
+  if (!desired.isDue(desired.since("Finished") + afterFinished)) return;
+  desired.edit = { verb: "delete", reason: "Delete it, since it finished longer ago than the retention policy keeps" };
+}
