@@ -11,6 +11,7 @@ import { World } from "#test/engines/quota/world.ts";
 import { testApi } from "#test/support/api.ts";
 import { MemoryCluster, START } from "#test/support/memory-cluster.ts";
 import { QUEUE } from "#test/support/reviews.ts";
+import { defaultController } from "#runtime/scopes.ts";
 
 const EXAMPLE = /^```ts\n\/\/ (\S+)\n(.*?)^```/gms;
 const REGISTRATIONS = [
@@ -96,16 +97,13 @@ describe("a job kind that is one adapter and one registration", () => {
     spec: { pytorchReplicaSpecs: { Master: role(1), Worker: role(2) } },
   };
   const subject = `PyTorchJob/${objects.NAMESPACE}/train`;
-  const settings = () => engineNamed("quota").settings.parse({});
+  const quota = () => defaultController(engineNamed("quota"));
   const review = (phase, object, oldObject?) =>
-    engineNamed("quota").webhooks.review(
-      { phase, kind: object.kind, namespace: "team", object, oldObject },
-      settings(),
-    );
+    quota().webhooks.review({ phase, kind: object.kind, namespace: "team", object, oldObject });
 
   test("is sent for review, suspended as it is created, and held to the rules of every job", () => {
     const entry = { phase: "mutate", group: "kubeflow.org", versions: ["v1"], resources: ["pytorchjobs"] };
-    expect(engineNamed("quota").webhooks.entries(settings())).toContainEqual(expect.objectContaining(entry));
+    expect(quota().webhooks.entries()).toContainEqual(expect.objectContaining(entry));
     const { defaulted: suspended } = review("mutate", job);
     expect(suspended).toEqual({ ...job, spec: { ...job.spec, runPolicy: { suspend: true } } });
 
@@ -121,7 +119,7 @@ describe("a job kind that is one adapter and one registration", () => {
   });
 
   test("gets its RBAC", () => {
-    const { watch, write } = permissionsOf(engineNamed("quota"));
+    const { watch, write } = permissionsOf("quota", quota());
     const resources = (grants) => grants.flatMap(({ group, resources }) => (group === "kubeflow.org" ? resources : []));
     expect(resources(watch)).toEqual(["pytorchjobs"]);
     expect(resources(write)).toEqual(["pytorchjobs", "pytorchjobs/status", "pytorchjobs/finalizers"]);
@@ -137,7 +135,7 @@ describe("a job kind that is one adapter and one registration", () => {
     expect(world.row(subject)).toMatchObject({ state: "Running" });
     const workerLabels = () => world.get(subject).spec.pytorchReplicaSpecs.Worker.template.metadata.labels ?? {};
     expect(workerLabels()).toMatchObject({ "kueue.x-k8s.io/podset": "worker" });
-    world.carryOut(engineNamed("quota").preview.answers(world.statusView(), new Set([subject])));
+    world.carryOut(quota().preview.answers(world.statusView(), new Set([subject])));
     expect(world.settle().having("PodsReady")).toEqual([workload]);
 
     await rest(world.patch(workload, { spec: { active: false } }));

@@ -4,6 +4,7 @@ import { medians, memory, readInput, stopwatch } from "./measure.ts";
 
 // Exported so that the facts are still held when the memory is read.
 export const states = await readInput();
+const controller = addons.open(states[0].settings);
 const samples = states.map(({ facts, ...rest }) => {
   const view = {
     ...rest,
@@ -14,7 +15,7 @@ const samples = states.map(({ facts, ...rest }) => {
     isBackingOff: () => false,
   };
   const read = stopwatch();
-  addons.decide(view);
+  controller.decide(view);
   return read();
 });
 console.log(JSON.stringify({ ...medians(samples), ...memory() }));

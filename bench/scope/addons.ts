@@ -1,6 +1,7 @@
 import { addons } from "#engines/addons/index.ts";
 import * as build from "#test/engines/addons/builders.ts";
 import { fleetAddOn, world } from "#test/engines/addons/world.ts";
+import { defaultController } from "#runtime/scopes.ts";
 import { bundle } from "../../scripts/bundle.mjs";
 import { range } from "../figures.ts";
 import { atTwoSizes, inNewProcesses } from "./measure.ts";
@@ -28,7 +29,11 @@ function statesOf(hub) {
     .filter(({ status }) => status.conditions.some(({ reason }) => reason === "Progressing"));
   return handed.slice(0, DECISIONS).map(({ metadata }) => {
     const view = hub.deploy(metadata.namespace).view((facts) => facts);
-    const facts = new Map(addons.watches(view).map((watch) => [watch.resource.kind, view.all(watch)]));
+    const facts = new Map(
+      defaultController(addons)
+        .watches(view)
+        .map((watch) => [watch.resource.kind, view.all(watch)]),
+    );
     hub.carryOut();
     return { facts, now: view.now, settings: view.settings, savedProgress: view.savedProgress };
   });

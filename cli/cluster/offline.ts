@@ -7,6 +7,7 @@ import { systemClock as clock } from "#runtime/clock.ts";
 import { releaseFinalizers } from "#admin/finalizers.ts";
 import { isReleased } from "#admin/results.ts";
 import { Registration } from "#runtime/webhooks/registration.ts";
+import { defaultController } from "#runtime/scopes.ts";
 import { Admin } from "./admin.ts";
 import type { RemoveFlags, Round } from "./remove.ts";
 
@@ -18,7 +19,9 @@ export async function clearOffline(cluster: string, admin: Admin, flags: RemoveF
   const hub = hubKubeconfig === undefined ? undefined : await Admin.open(hubKubeconfig);
   const apiFor: ApiFor = ({ on }) => (on === "hub" && hub ? hub.api : admin.api);
 
-  async function clear({ name, requirements, webhooks: hasWebhooks }: Engine): Promise<ScopeDeparture> {
+  async function clear(engine: Engine): Promise<ScopeDeparture> {
+    const { name } = engine;
+    const { requirements, webhooks: hasWebhooks } = defaultController(engine);
     const left: ScopeDeparture = { scope: `${name}/${cluster}` };
     try {
       if (hasWebhooks) left.webhooks = await new Registration(admin.api, clock, name).withdraw(() => true, { dryRun });

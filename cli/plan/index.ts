@@ -5,7 +5,7 @@ import { call } from "#cli/client.ts";
 import { EXIT } from "#cli/exit.ts";
 import { type Format, outputOption, type PlaceFlags, placeOf, splitAtCommas } from "#cli/flags.ts";
 import { printAs, remark } from "#cli/output.ts";
-import { EffectType } from "#contract/reporting.ts";
+import { EffectType } from "#contract/preview.ts";
 import { readFiles } from "./files.ts";
 import { asMarkdown, printPlan, summaryOf } from "./print.ts";
 

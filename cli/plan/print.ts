@@ -3,7 +3,8 @@ import type { Age } from "#api/route.ts";
 import { fencedSection } from "#cli/markdown.ts";
 import { line, remarkOnAge } from "#cli/output.ts";
 import { type Cell, printTable, type Style } from "#cli/terminal.ts";
-import { EffectType, type Gauge, type Row, type Subject } from "#contract/reporting.ts";
+import { EffectType } from "#contract/preview.ts";
+import type { Gauge, Row, Subject } from "#contract/reporting.ts";
 import { describeObject } from "#kube/object.ts";
 import { counted, tally } from "#util/words.ts";
 

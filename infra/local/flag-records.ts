@@ -2,7 +2,7 @@ import { newBridgeKey } from "#clusters/bridge-protocol.ts";
 import type { ClusterRecord } from "#clusters/registry.ts";
 import type { Engine } from "#contract/engine.ts";
 import type { ModeName } from "#journal/records.ts";
-import { scopesOf } from "#runtime/scopes.ts";
+import { defaultController, scopesOf } from "#runtime/scopes.ts";
 import type { Identity } from "./given-cluster.ts";
 
 /** What the flags of `tender serve` say of one cluster. */
@@ -46,7 +46,7 @@ export function recordFromFlags(flagged: Flagged, old: ClusterRecord | undefined
 
   const held = scopesOf(record, flagged.engines).filter(
     ({ engine, registeredMode }) =>
-      engine.requirements?.upstream && registeredMode.mode === "active" && !registeredMode.by,
+      defaultController(engine).requirements?.upstream && registeredMode.mode === "active" && !registeredMode.by,
   );
   for (const { engine, registeredMode, settings } of held) {
     // One that has been active waits paused, so that its webhooks stay.

@@ -3,7 +3,7 @@ import { withTimeout } from "#runtime/clock.ts";
 import { findLeader } from "#admin/upstream.ts";
 import { ClusterClient, unlessMissing } from "#admin/cluster-client.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
-import { findScope, type Scope } from "#runtime/scopes.ts";
+import { controllerOrDefault, findScope, type Scope } from "#runtime/scopes.ts";
 import type { LocalRegistry } from "./registry.ts";
 
 const CHECK_EVERY_MS = 2000;
@@ -55,7 +55,7 @@ export class HandOver {
 
   async #attempt(id: string): Promise<string | undefined> {
     const scope = this.#held.get(id);
-    const upstream = scope?.engine.requirements?.upstream;
+    const upstream = scope && controllerOrDefault(scope).requirements?.upstream;
     if (!scope || !upstream) return undefined;
     try {
       // A mode that an operator sets meanwhile ends the wait.

@@ -5,7 +5,7 @@ import type { Bridge } from "#infra/bridge/bridge.ts";
 import type { Ports } from "#runtime/ports.ts";
 import { isNeeded, LIST_FAILED, notServedNote } from "#runtime/watches/refresh.ts";
 import { isRunning } from "#runtime/watches/bridges.ts";
-import type { Scope } from "#runtime/scopes.ts";
+import { controllerOrDefault, type Scope } from "#runtime/scopes.ts";
 import { factsOf } from "#runtime/reconcile/view.ts";
 import { watchId } from "#runtime/watches/watches.ts";
 
@@ -47,7 +47,7 @@ export async function whenReady(
     );
     const { snapshot } = journal;
     const facts = factsOf(snapshot, scope);
-    const watches = scope.engine.watches(facts).filter(isNeeded);
+    const watches = controllerOrDefault(scope).watches(facts).filter(isNeeded);
     const isSettled = watches.every((watch) => {
       const state = snapshot.watches.get(watchId(watch));
       return state?.list?.closed && !state.gap && (!state.list.served || isRunning({ scope, bridges }, watch));

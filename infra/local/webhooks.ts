@@ -2,7 +2,7 @@ import type { ModeName } from "#journal/records.ts";
 import { readSummary } from "#journal/summary.ts";
 import { messageOf, SetupError } from "#util/errors.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
-import { allScopes, type Scope } from "#runtime/scopes.ts";
+import { allScopes, controllerOrDefault, type Scope } from "#runtime/scopes.ts";
 import { ScopeWebhooks } from "#runtime/webhooks/scope-webhooks.ts";
 import type { ScopeReadiness } from "./readiness.ts";
 
@@ -44,7 +44,7 @@ export class WebhookKeeper {
 
   /** Makes the cluster's webhooks follow the mode that this host has just given the scope. */
   takeUp(scope: Scope): void {
-    if (!scope.engine.webhooks) return;
+    if (!controllerOrDefault(scope).webhooks) return;
     const isObserving = scope.registeredMode.mode === "observe";
     const following = isObserving ? this.#clearLeftovers(scope) : this.#insist(scope.id, { isRoutine: false });
     this.#registered.set(scope.id, following);
@@ -169,7 +169,7 @@ export class WebhookKeeper {
   }
 
   async #scopes(): Promise<Scope[]> {
-    return (await allScopes(this.#ports)).filter(({ engine }) => engine.webhooks);
+    return (await allScopes(this.#ports)).filter((scope) => controllerOrDefault(scope).webhooks);
   }
 
   async #scope(id: string): Promise<Scope | undefined> {

@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import * as z from "zod";
 import { pathOf } from "#clusters/api.ts";
 import { type Permission, permissionsOf } from "#runtime/permissions.ts";
-import { clusterOf, type Scope } from "#runtime/scopes.ts";
+import { clusterOf, controllerOrDefault, type Scope } from "#runtime/scopes.ts";
 import type { ClusterClient } from "./cluster-client.ts";
 import type { Finding } from "./results.ts";
 
@@ -23,7 +23,7 @@ interface Need extends Pick<Permission, "on" | "group" | "namespace" | "without"
 
 /** Asks the API server what the credentials may do. Anyone may ask that, and it changes nothing. */
 export async function checkAccess(scope: Scope, clientFor: ClientFor): Promise<Finding[]> {
-  const { read, write } = permissionsOf(scope.engine);
+  const { read, write } = permissionsOf(scope.engine.name, controllerOrDefault(scope));
   const limit = pLimit(CONCURRENCY);
   const missing = async (permissions: Permission[]) => {
     const needs = permissions.flatMap((permission) => needsOf(scope, permission));
@@ -36,9 +36,10 @@ export async function checkAccess(scope: Scope, clientFor: ClientFor): Promise<F
   return [{ check: "permissions", status: "passed", message: "The credentials may do all that active mode needs." }];
 }
 
-function needsOf({ engine, cluster }: Scope, permission: Permission): Need[] {
+function needsOf(scope: Scope, permission: Permission): Need[] {
   const { on, group, resources, verbs, names = [undefined], optional = false, without } = permission;
-  const namespace = on === "hub" ? engine.requirements?.hubNamespace?.(cluster) : permission.namespace;
+  const namespace =
+    on === "hub" ? controllerOrDefault(scope).requirements?.hubNamespace?.(scope.cluster) : permission.namespace;
   return resources.flatMap((resource) =>
     verbs.flatMap((verb) =>
       names.map((name) => ({

@@ -3,7 +3,7 @@ import type { UpstreamController } from "#contract/requirements.ts";
 import { messageOf } from "#util/errors.ts";
 import { withTimeout } from "#runtime/clock.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
-import { clustersOf, type Scope } from "#runtime/scopes.ts";
+import { clustersOf, controllerOrDefault, type Scope } from "#runtime/scopes.ts";
 import { connect } from "#runtime/reconcile/loop.ts";
 import { ScopeWebhooks } from "#runtime/webhooks/scope-webhooks.ts";
 import { checkAccess } from "./access.ts";
@@ -22,7 +22,7 @@ export async function inspect(ports: ReconcilePorts, scope: Scope, stop: AbortSi
 
   const apiFor = await connect(ports, scope);
   const signal = within(INSPECT_MS);
-  const { upstream } = scope.engine.requirements ?? {};
+  const { upstream } = controllerOrDefault(scope).requirements ?? {};
   const own = new ClusterClient(apiFor({}), signal);
   const rest = await Promise.all([
     checkAccess(scope, (where) => new ClusterClient(apiFor(where), signal)).catch(unknown(scope, "permissions")),

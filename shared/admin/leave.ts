@@ -6,7 +6,7 @@ import { countingFor } from "#runtime/counters.ts";
 import { EventRecorder, EventRateLimiter } from "#runtime/writes/events.ts";
 import { Executor } from "#runtime/writes/executor.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
-import type { Scope } from "#runtime/scopes.ts";
+import { controllerOrDefault, type Scope } from "#runtime/scopes.ts";
 import { connect } from "#runtime/reconcile/loop.ts";
 import { factsOf } from "#runtime/reconcile/view.ts";
 import { ScopeWebhooks } from "#runtime/webhooks/scope-webhooks.ts";
@@ -24,8 +24,8 @@ export async function leave(ports: ReconcilePorts, scope: Scope, errand: Leave, 
     // First, since a dead webhook would refuse the writes below, and a live one may add finalizers.
     const webhooks = (await own?.registration.withdraw(own.isOwnOrDead, { dryRun })) ?? [];
     const claims = await settleClaims(ports, scope, { apiFor, dryRun, signal });
-    const { cluster, engine } = scope;
-    const release = { apiFor, cluster, requirements: engine.requirements, finalizers, dryRun, signal };
+    const { requirements } = controllerOrDefault(scope);
+    const release = { apiFor, cluster: scope.cluster, requirements, finalizers, dryRun, signal };
     return { claims, webhooks, finalizers: await releaseFinalizers({ ...release, now: ports.clock.now() }) };
   };
   // The leases wait out a pass or a registration that began before the pause.
@@ -46,7 +46,7 @@ async function settleClaims(
   const claims = [...journal.snapshot.claims.values()];
   if (dryRun || claims.length === 0) return claims.length;
 
-  const watches = scope.engine.watches(factsOf(journal.snapshot, scope));
+  const watches = controllerOrDefault(scope).watches(factsOf(journal.snapshot, scope));
   const recorder = new EventRecorder(apiFor, ports.clock, signal, new EventRateLimiter());
   const executor = new Executor(apiFor, ports.clock, signal, recorder);
   const fences = claims.flatMap((claim) => fenceFor(claim, watches) ?? []);

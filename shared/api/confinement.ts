@@ -2,6 +2,7 @@ import type { Engine } from "#contract/engine.ts";
 import { homeOf, parseSubject, type Row, type Sample, Subject } from "#contract/reporting.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
 import { isRecord } from "#util/json.ts";
+import { defaultController } from "#runtime/scopes.ts";
 import type { Caller } from "./caller.ts";
 
 /** `Job/team/train`, `Namespace/team`, or `team/train`, which may as well be a label or an API version. */
@@ -75,7 +76,8 @@ export class Confinement {
 
   /** `engine` is the one whose words these are, as the nearest enclosing `engine` or `scope` field says. */
   #confine(value: unknown, engine: Engine | undefined): unknown {
-    if (typeof value === "string") return this.text(engine?.reporting?.redact?.(value, this.#caller.maySee) ?? value);
+    if (typeof value === "string")
+      return this.text((engine && defaultController(engine).reporting?.redact?.(value, this.#caller.maySee)) ?? value);
     if (Array.isArray(value)) return value.flatMap((item) => (this.#hides(item) ? [] : [this.#confine(item, engine)]));
     if (!isRecord(value)) return value;
     const named = value.engine ?? value.scope;

@@ -2,6 +2,7 @@ import type { Engine } from "#contract/engine.ts";
 import { HttpError } from "#http/errors.ts";
 import type { Kind } from "#contract/reporting.ts";
 import { didYouMean } from "#util/nearest.ts";
+import { defaultController } from "#runtime/scopes.ts";
 
 /** kubectl's short names for the built-in kinds that are most often applied or synced. */
 const SHORT_NAMES = new Map(
@@ -51,7 +52,7 @@ export function unknownKind(engines: readonly Engine[], typed: string): HttpErro
 }
 
 function kindsOf(engines: readonly Engine[]): Kind[] {
-  return engines.flatMap(({ reporting }) => reporting?.kinds ?? []);
+  return engines.flatMap((engine) => defaultController(engine).reporting?.kinds ?? []);
 }
 
 function spellingsOf({ kind, plural, short = [] }: Kind): string[] {

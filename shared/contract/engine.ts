@@ -1,33 +1,43 @@
 import type * as z from "zod";
 import type { Requirements } from "./requirements.ts";
-import type { Preview, Reporting } from "./reporting.ts";
+import type { Preview } from "./preview.ts";
+import type { Reporting } from "./reporting.ts";
 import type { FieldError } from "#kube/field-errors.ts";
 import type { Fields, Json } from "#util/json.ts";
 import type { Metadata, ObjectName, Resource } from "#kube/object.ts";
 import type { LabelSelector } from "#kube/selectors.ts";
 
-/** An engine is pure: it says what to watch, and turns a view of one scope into a plan. */
+/** What can be known of an engine before it has settings. It does no I/O, except in its tasks. */
 export interface Engine<Settings = unknown> {
   name: string;
   /** Which clusters get a scope. Every cluster by default. */
   runsOn?: "hub" | "member";
   /** Must accept `{}`. */
   settings: z.ZodType<Settings>;
-  /** Every schema that a watch can name, so that ingest can reduce objects without a snapshot. */
+  /** Every schema that a watch can name under any settings, so that ingest can reduce objects without a snapshot. */
   schemas: readonly z.ZodType<Fact>[];
+  /** Called in every function that needs the engine, so it must be cheap. */
+  open(settings: Settings): Controller<Settings>;
+  /** Only an engine that has this takes bundles. */
+  reviewBundle?(content: unknown): Promise<BundleReview>;
+  /** What a bundle has a scope on this cluster read on others. The runtime refuses a task every other read there. */
+  foreignReads?(content: unknown, cluster: string): ForeignRead[];
+}
+
+/**
+ * An engine with the settings of one scope. A warm function keeps it until the settings change, so it may own a cache.
+ * The cache must never change a result: a new controller decides the same on the same view.
+ */
+export interface Controller<Settings = unknown> {
   /** Asked again whenever facts change, so one watch may depend on what another shows. */
   watches(facts: Facts): Watch[];
   decide(view: View<Settings>): Decision;
   /** Asked in place of `decide` while a needed kind is not served, so that an uninstall waits for no finalizer. */
   whileUnserved?(facts: Facts): Write[];
-  webhooks?: Webhooks<Settings>;
+  webhooks?: Webhooks;
+  requirements?: Requirements<Settings>;
   reporting?: Reporting<Settings>;
   preview?: Preview<Settings>;
-  requirements?: Requirements<Settings>;
-  /** Only an engine that has this takes bundles. */
-  reviewBundle?(content: unknown): Promise<BundleReview>;
-  /** What a bundle has a scope on this cluster read on others. The runtime refuses a task every other read there. */
-  foreignReads?(content: unknown, cluster: string): ForeignRead[];
 }
 
 /** The part of an object that an engine reads. It is journalled, so it is plain JSON and holds no secret. */
@@ -76,7 +86,7 @@ export interface Facts {
 
 export interface View<Settings = unknown> extends Facts {
   now: number;
-  /** Keeps its identity until a setting changes. */
+  /** What the controller was opened with. */
   settings: Settings;
   /** Whether writes are held back, so that a task which means to list them all must not try one. */
   isObserving: boolean;
@@ -271,13 +281,13 @@ export interface ForeignRead {
 }
 
 /** Admission webhooks. They see no snapshot and no cluster: only the settings and the last plan's summary. */
-export interface Webhooks<Settings = unknown> {
+export interface Webhooks {
   /** They are registered again whenever a plan's summary changes them. */
-  entries(settings: Settings, summary?: Json): WebhookEntry[];
+  entries(summary?: Json): WebhookEntry[];
   /** The summary costs a read of the table, so it is fetched only where this says so. */
   needsSummary(request: Review): boolean;
   /** `summary` is missing before the first plan, and while the table cannot be read. */
-  review(request: Review, settings: Settings, summary: Json | undefined): Verdict;
+  review(request: Review, summary: Json | undefined): Verdict;
 }
 
 /** Which writes the API server sends for review. */

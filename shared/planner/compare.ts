@@ -5,6 +5,7 @@ import { describeObject } from "#kube/object.ts";
 import { formatAge, formatTime } from "#util/time.ts";
 import { Fault, type Reader } from "#api/reading/reader.ts";
 import { statusViewOf } from "#api/reading/status-view.ts";
+import { controllerOf } from "#runtime/scopes.ts";
 import type { ScopeSimulation, TimedEffect } from "./scope-simulation.ts";
 import type { Effect, RowChange } from "./schema.ts";
 import type { World } from "./world.ts";
@@ -62,7 +63,7 @@ function rowChanges(after: ScopeSimulation, before: ScopeSimulation): RowChange[
 }
 
 function rowsOf({ scope, snapshot, now }: ScopeSimulation): Map<string, Row> {
-  const { reporting, preview } = scope.engine;
+  const { reporting, preview } = controllerOf(scope);
   const statusView = statusViewOf({ ...scope, registeredMode: { mode: "active", since: 0 } }, snapshot, now);
   const rows = new Map(reporting?.rows(statusView).map((row) => [subjectOf(row), row]));
   for (const echo of preview?.echoes?.(statusView) ?? []) rows.delete(subjectOf(echo));
@@ -126,7 +127,7 @@ function doubtsOf(after: ScopeSimulation, before: ScopeSimulation): string[] {
     namespace,
     name,
   }));
-  const doubts = scope.engine.preview?.doubts?.(after.view, edited) ?? [];
+  const doubts = controllerOf(scope).preview?.doubts?.(after.view, edited) ?? [];
   if (wakeAt === undefined || wakeAt > (before.wakeAt ?? Infinity) - NOTABLE_WAIT_MS) return doubts;
   return [
     ...doubts,

@@ -7,7 +7,7 @@ import { messageOf } from "#util/errors.ts";
 import type { Json } from "#util/json.ts";
 import { newClientset } from "#runtime/tasks/cluster-io.ts";
 import { isNeeded, notServedNote } from "#runtime/watches/refresh.ts";
-import type { Scope } from "#runtime/scopes.ts";
+import { controllerOf, controllerOrDefault, type Scope } from "#runtime/scopes.ts";
 import { factsOf } from "#runtime/reconcile/view.ts";
 import type { Caller } from "#api/caller.ts";
 import { Fault, type Reader } from "#api/reading/reader.ts";
@@ -20,7 +20,6 @@ export interface Start {
   scope: Scope;
   snapshot: Snapshot;
   watches: Watch[];
-  settings: unknown;
   /** What its webhooks go by. */
   summary: Json | undefined;
   mode: string;
@@ -60,7 +59,11 @@ export class Fleet {
     this.#signal = signal;
     this.#hubWatches = scopes
       .filter(({ hub }) => hub !== undefined)
-      .flatMap((scope) => scope.engine.watches(factsOf(emptySnapshot(), scope)).map((watch) => ({ scope, watch })))
+      .flatMap((scope) =>
+        controllerOrDefault(scope)
+          .watches(factsOf(emptySnapshot(), scope))
+          .map((watch) => ({ scope, watch })),
+      )
       .filter(({ watch }) => watch.resource.on === "hub");
   }
 
@@ -102,11 +105,11 @@ export class Fleet {
 
   async #read(scope: Scope): Promise<Start> {
     const { reader, ports } = this.#context;
-    const published = scope.engine.webhooks && (await readSummary(ports.table, scope.id));
+    const published = controllerOf(scope).webhooks && (await readSummary(ports.table, scope.id));
     const { snapshot: shared, statusView, asOf } = await reader.read(scope);
     const snapshot = copyOf(shared);
     const facts = factsOf(snapshot, scope);
-    const watches = scope.engine.watches(facts);
+    const watches = controllerOf(scope).watches(facts);
     const obstacle =
       asOf === undefined
         ? `${scope.id} has not listed its cluster yet. For the cause, run: tender status`
@@ -115,7 +118,6 @@ export class Fleet {
       scope,
       snapshot,
       watches,
-      settings: statusView.settings,
       summary: published?.engine,
       mode: statusView.mode,
       obstacle,

@@ -2,6 +2,7 @@ import type { Answer, Served } from "#contract/engine.ts";
 import { HttpError } from "#http/errors.ts";
 import type { Fields } from "#util/json.ts";
 import { describeObject, groupOf } from "#kube/object.ts";
+import { controllerOf } from "#runtime/scopes.ts";
 import { type Address, DEFINITIONS, inOtherVersion, isSecret, NAMESPACES } from "./address.ts";
 import type { Manifest } from "./manifests.ts";
 import type { Applied } from "./schema.ts";
@@ -70,7 +71,7 @@ export async function targetOf(world: World, placed: Placed): Promise<Target | O
   if (!other) return { address, convert: (content) => content };
   const { scope } = other.start;
   const { apiVersion } = other.watch.resource;
-  const convert = (content: Fields) => scope.engine.preview?.convert?.(content, apiVersion);
+  const convert = (content: Fields) => controllerOf(scope).preview?.convert?.(content, apiVersion);
   if (!convert(manifest.content)) {
     world.blindSpots.add(inOtherVersion(address, scope, other.watch));
     return { outcome: "unread" };

@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { EffectType, Row, Subject } from "#contract/reporting.ts";
+import { EffectType } from "#contract/preview.ts";
+import { Row, Subject } from "#contract/reporting.ts";
 import { DnsLabel } from "#kube/names.ts";
 import { Name } from "#api/paging.ts";
 

@@ -1,7 +1,8 @@
 import pLimit from "p-limit";
 import type { Answer, Task, View, Watch, Write } from "#contract/engine.ts";
 import { HttpError } from "#http/errors.ts";
-import { type PreviewedEffect, parseSubject, type Subject, subjectOfTask } from "#contract/reporting.ts";
+import type { PreviewedEffect } from "#contract/preview.ts";
+import { parseSubject, type Subject, subjectOfTask } from "#contract/reporting.ts";
 import { factAfter } from "#journal/fold-watch.ts";
 import { noteKey, type Snapshot } from "#journal/snapshot.ts";
 import { messageOf } from "#util/errors.ts";
@@ -10,7 +11,7 @@ import { describeObject, type ObjectName, objectKey } from "#kube/object.ts";
 import { matchesQuery } from "#kube/selectors.ts";
 import { changeOf } from "#runtime/watches/facts.ts";
 import { writeHash } from "#runtime/writes/requests.ts";
-import { clusterOf, type Scope } from "#runtime/scopes.ts";
+import { clusterOf, controllerOf, type Scope } from "#runtime/scopes.ts";
 import { nextTaskAt, taskHash, taskSubject } from "#runtime/tasks/tasks.ts";
 import { storedResult } from "#runtime/tasks/progress.ts";
 import { factsOf, objectsOf, viewOf } from "#runtime/reconcile/view.ts";
@@ -71,7 +72,7 @@ export class ScopeSimulation {
     const isBackingOff: View["isBackingOff"] = (resource, name) => this.#refused.has(describeObject(resource, name));
     const view = viewOf(this.snapshot, this.scope, {
       now: this.now,
-      settings: this.start.settings,
+      settings: controllerOf(this.scope).settings,
       isBackingOff,
       isObserving: false,
     });
@@ -97,10 +98,10 @@ export class ScopeSimulation {
 
   /** Where the engine has nothing to do, the others answer; where they have nothing either, time passes. */
   async #pass(): Promise<void> {
-    const { engine } = this.scope;
+    const controller = controllerOf(this.scope);
     this.isQuiet = true;
-    this.watches = engine.watches(factsOf(this.snapshot, this.scope));
-    const { writes, tasks, notes, wakeAt } = engine.decide(this.view);
+    this.watches = controller.watches(factsOf(this.snapshot, this.scope));
+    const { writes, tasks, notes, wakeAt } = controller.decide(this.view);
     this.snapshot.notes = new Map(notes.map((note) => [noteKey(note), { ...note, since: this.now }]));
 
     const hasWritten = await this.#sendAll(writes, (write) => this.write(write));
@@ -119,7 +120,7 @@ export class ScopeSimulation {
     if (!answer.ok || !answer.value.hasChanged) return this.noticed(answer, address);
 
     const isEdited = this.world.edited.has(describeAddress(address));
-    const foreseen = engine.preview?.effectOf(write, { view: this.view, before, isEdited });
+    const foreseen = controllerOf(this.scope).preview?.effectOf(write, { view: this.view, before, isEdited });
     if (foreseen) this.#record(foreseen, address);
     return answer;
   }
@@ -163,7 +164,7 @@ export class ScopeSimulation {
   }
 
   #letOthersAnswer(): Promise<boolean> {
-    const answers = this.scope.engine.preview?.answers?.(this.view, this.#affected) ?? [];
+    const answers = controllerOf(this.scope).preview?.answers?.(this.view, this.#affected) ?? [];
     return this.#sendAll(answers, async (write) => {
       const address = this.addressOf(write);
       this.assumptions.add(write.reason);
@@ -198,7 +199,7 @@ export class ScopeSimulation {
     const { now } = this;
     const next = earliest([planned > now ? planned : undefined, nextTaskAt(this.snapshot, now)]);
     this.wakeAt = next;
-    if (next === undefined || next - this.world.now > (this.scope.engine.preview?.horizonMs ?? 0)) return false;
+    if (next === undefined || next - this.world.now > (controllerOf(this.scope).preview?.horizonMs ?? 0)) return false;
     this.skippedMs += next - now;
     return true;
   }

@@ -2,6 +2,7 @@ import type { Answer, Review, WebhookEntry } from "#contract/engine.ts";
 import { describeFieldErrors } from "#kube/field-errors.ts";
 import { groupOf, type Resource } from "#kube/object.ts";
 import { type Labels, matchesSelector } from "#kube/selectors.ts";
+import { controllerOf } from "#runtime/scopes.ts";
 import type { Start } from "./fleet.ts";
 import { Whole } from "./live-cluster.ts";
 import { refusal } from "./api-server.ts";
@@ -18,13 +19,13 @@ interface Request {
 export function reviewed(scopes: readonly Start[], request: Request): Answer<Whole> {
   let { object } = request;
   for (const phase of ["mutate", "validate"] as const) {
-    for (const { scope, settings, summary } of scopes) {
-      const { webhooks } = scope.engine;
-      if (!webhooks?.entries(settings).some((entry) => entry.phase === phase && selects(entry, { ...request, object })))
+    for (const { scope, summary } of scopes) {
+      const { webhooks } = controllerOf(scope);
+      if (!webhooks?.entries().some((entry) => entry.phase === phase && selects(entry, { ...request, object })))
         continue;
       const { namespace = "" } = object.metadata;
       const review: Review = { phase, kind: request.resource.kind, namespace, object, oldObject: request.old };
-      const { problems = [], defaulted } = webhooks.review(review, settings, summary);
+      const { problems = [], defaulted } = webhooks.review(review, summary);
       if (problems.length > 0) return refusal(422, describeFieldErrors(problems));
       if (defaulted) object = Whole.parse(defaulted);
     }

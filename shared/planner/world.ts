@@ -1,7 +1,7 @@
 import { setImmediate as yieldToOthers } from "node:timers/promises";
 import type { Answer, Engine, Watch, Write } from "#contract/engine.ts";
 import { digest } from "#util/json.ts";
-import type { Scope } from "#runtime/scopes.ts";
+import { controllerOf, type Scope } from "#runtime/scopes.ts";
 import { type Address, addressOf, inOtherVersion, isWatching, NAMESPACES } from "./address.ts";
 import type { Fleet, Start } from "./fleet.ts";
 import type { Whole } from "./live-cluster.ts";
@@ -104,7 +104,7 @@ export class World {
     const { cluster, resource, namespace } = address;
     const scopes = (await this.fleet.near(address)).filter(
       ({ scope, obstacle }) =>
-        scope.cluster === cluster && scope.engine.webhooks && scope.engine !== author && !obstacle,
+        scope.cluster === cluster && controllerOf(scope).webhooks && scope.engine !== author && !obstacle,
     );
     if (old && scopes.length === 0) return { ok: true, value: object };
     const home = namespace ? await (await this.cluster(cluster)).find(NAMESPACES, { name: namespace }) : undefined;

@@ -3,13 +3,14 @@ import type { Family, Sample } from "#contract/reporting.ts";
 import { parseSeries, seriesOf } from "#journal/counters.ts";
 import type { Counting } from "#journal/fold.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
+import { defaultController } from "#runtime/scopes.ts";
 
 export const WRITES_TOTAL = "tender_writes_total";
 export const FAILED_WRITES_TOTAL = "tender_failed_writes_total";
 
 /** A histogram is stored as its sum and, under `le`, the count of each bucket alone. */
-export function countingFor({ reporting }: Engine): Counting {
-  const metrics = reporting?.metrics;
+export function countingFor(engine: Engine): Counting {
+  const metrics = defaultController(engine).reporting?.metrics;
   return function* (record, before) {
     if (record.type === "outcome" && record.status !== undefined) {
       yield [seriesOf(WRITES_TOTAL, {}), 1];

@@ -1,5 +1,5 @@
 import { CONFIGURATION_KINDS, configurationNames } from "#clusters/webhook-configuration.ts";
-import type { Engine } from "#contract/engine.ts";
+import type { Controller } from "#contract/engine.ts";
 import type { Grant, Kinds } from "#contract/requirements.ts";
 
 /** A grant that may hold in one namespace only. */
@@ -29,7 +29,7 @@ const DEAD_ENDPOINT_READS: Permission[] = [
   { group: "discovery.k8s.io", resources: ["endpointslices"], verbs: ["list"] },
 ];
 
-export function permissionsOf({ name, requirements, webhooks }: Engine): Permissions {
+export function permissionsOf(name: string, { requirements, webhooks }: Controller): Permissions {
   const { reads = [], lookups = [], writes = [], upstream } = requirements ?? {};
   const allow = (...verbs: string[]) => reads.map((kinds: Kinds) => ({ ...kinds, verbs }));
   const own = { ...CONFIGURATIONS, names: Object.values(configurationNames(name)) };

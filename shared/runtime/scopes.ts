@@ -1,5 +1,5 @@
 import type { ClusterRecord } from "#clusters/registry.ts";
-import type { Engine } from "#contract/engine.ts";
+import type { Controller, Engine } from "#contract/engine.ts";
 import type { Mode } from "#journal/records.ts";
 import { describeIssue } from "#util/errors.ts";
 import type { Resource } from "#kube/object.ts";
@@ -48,9 +48,34 @@ export async function findScope(ports: Pick<Ports, "registry" | "engines">, id: 
   return cluster && scopesOf(cluster, ports.engines).find((scope) => scope.id === id);
 }
 
-/** The registry keeps settings as they were written. This is what the engine's schema makes of them. */
-export function settingsOf({ id, engine, settings }: Scope): unknown {
-  const { data, error } = engine.settings.safeParse(settings);
-  if (!error) return data;
-  throw new Error(`The settings of ${id} are invalid (${describeIssue(error)}). Correct them in the registry.`);
+/** A controller, with the settings that its views must carry. */
+export type ScopeController = Controller & { settings: unknown };
+
+const controllers = new WeakMap<Scope, ScopeController>();
+
+/** The scope's engine, opened with its settings. The registry keeps those as they were written, so this may throw. */
+export function controllerOf(scope: Scope): ScopeController {
+  const known = controllers.get(scope);
+  if (known) return known;
+  const { data: settings, error } = scope.engine.settings.safeParse(scope.settings);
+  if (error)
+    throw new Error(`The settings of ${scope.id} are invalid (${describeIssue(error)}). Correct them in the registry.`);
+  const controller = { ...scope.engine.open(settings), settings };
+  controllers.set(scope, controller);
+  return controller;
+}
+
+/** For what must also work while a scope's settings are invalid, such as pausing it or removing its cluster. */
+export function controllerOrDefault(scope: Scope): Controller {
+  const isValid = controllers.has(scope) || scope.engine.settings.safeParse(scope.settings).success;
+  return isValid ? controllerOf(scope) : defaultController(scope.engine);
+}
+
+const defaultControllers = new WeakMap<Engine, Controller>();
+
+/** For what is asked of an engine apart from any scope, such as the kinds that it shows. */
+export function defaultController(engine: Engine): Controller {
+  const controller = defaultControllers.get(engine) ?? engine.open(engine.settings.parse({}));
+  defaultControllers.set(engine, controller);
+  return controller;
 }

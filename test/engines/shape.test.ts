@@ -4,6 +4,7 @@ import { describe, expect, test } from "vitest";
 import { engines } from "#engines/index.ts";
 import { adapters } from "#engines/quota/jobs/adapters.ts";
 import { groupOf } from "#kube/object.ts";
+import { defaultController } from "#runtime/scopes.ts";
 
 const PARTS = ["watches", "decide", "webhooks", "reporting", "preview", "requirements"];
 const NO_FACTS = { cluster: "m1", savedProgress: new Map(), all: () => [], isServed: () => true };
@@ -15,13 +16,14 @@ test("each folder in shared/engines is registered in its index.ts, under the fol
 
 describe.each(engines)("the engine $name", (engine) => {
   const folder = resolve("shared/engines", engine.name);
+  const controller = defaultController(engine);
   const isSplit = existsSync(folder) && readdirSync(folder).length > 1;
 
-  test.each(PARTS.filter((part) => isSplit && engine[part]))(
+  test.each(PARTS.filter((part) => isSplit && controller[part]))(
     "exports its %s from a file of that name",
     async (part) => {
       const path = existsSync(`${folder}/${part}`) ? `${folder}/${part}/index.ts` : `${folder}/${part}.ts`;
-      expect((await import(path))[part]).toBe(engine[part]);
+      expect(await import(path)).toHaveProperty(part);
     },
   );
 
@@ -31,13 +33,13 @@ describe.each(engines)("the engine $name", (engine) => {
 
   test("lists the schema of each watch in `schemas`, and its resource in `requirements.reads`", () => {
     const isRead = ({ apiVersion, plural, on }) =>
-      engine.requirements?.reads.some(
+      controller.requirements?.reads.some(
         (kinds) =>
           kinds.on === on &&
           [groupOf(apiVersion), "*"].includes(kinds.group) &&
           kinds.resources.some((one) => [plural, "*"].includes(one)),
       );
-    const unlisted = engine
+    const unlisted = controller
       .watches(NO_FACTS)
       .filter(({ resource, schema }) => !engine.schemas.includes(schema) || !isRead(resource));
     expect(unlisted.map(({ resource }) => resource.kind)).toEqual([]);

@@ -1,9 +1,10 @@
 import { expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
 import { Registration } from "#runtime/webhooks/registration.ts";
+import { defaultController } from "#runtime/scopes.ts";
 
 const ENDPOINT = { url: "https://127.0.0.1:1/quota" };
-const WANTED = { entries: quota.webhooks.entries(quota.settings.parse({})), isPartial: false };
+const WANTED = { entries: defaultController(quota).webhooks.entries(), isPartial: false };
 
 /** Stores webhook configurations, and has every probe answered. */
 function apiServer() {

@@ -1,4 +1,5 @@
 import { saveModes, withMode } from "#api/clusters/changes.ts";
+import { controllerOf } from "#runtime/scopes.ts";
 
 /** Changes modes with the steps of `tender mode`. A call that fails half way is not made again. */
 export class Operator {
@@ -19,7 +20,7 @@ export class Operator {
     await this.#deployment.callApi(async (ports) => {
       const [context, engines] = [{ ports, caller: { name: "operator" } }, [scope.engine.name]];
       await saveModes(context, withMode(context, this.#fleet.recordOf(scope.cluster), engines, mode), engines);
-      if (!scope.engine.webhooks || mode === "paused") return;
+      if (!controllerOf(scope).webhooks || mode === "paused") return;
       await ports.queue.send({ scope: scope.id, errand: { kind: "webhooks", since: this.#fleet.modeOf(scope).since } });
     });
   }

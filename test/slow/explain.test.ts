@@ -5,7 +5,7 @@ import { statusViewOf } from "#api/reading/status-view.ts";
 import { work } from "#engines/work/index.ts";
 import { CRD_SETS } from "#infra/local/sandbox/crds/index.ts";
 import { formatTime } from "#util/time.ts";
-import { allScopes } from "#runtime/scopes.ts";
+import { allScopes, defaultController } from "#runtime/scopes.ts";
 import { testHost } from "#test/support/host.ts";
 import { kube, testSandbox, tokenFor } from "#test/support/sandbox.ts";
 import { expectSoon } from "#test/support/wait.ts";
@@ -47,10 +47,11 @@ async function member() {
     rig.setMode(mode);
     return rig.converge();
   };
-  const row = async () => work.reporting.rows(await view())[0];
+  const row = async () => defaultController(work).reporting.rows(await view())[0];
   const withheld = async () =>
     [...(await view()).notes.values()].flat().map(({ subject, reason }) => `${reason} ${subject.split("/")[0]}`);
-  const explain = async (subject, maySee = () => true) => work.reporting.explain(await view(), subject, maySee);
+  const explain = async (subject, maySee = () => true) =>
+    defaultController(work).reporting.explain(await view(), subject, maySee);
   return { ...rig, switchTo, row, withheld, explain };
 }
 

@@ -11,7 +11,7 @@ import { appendAtEnd } from "#journal/entries.ts";
 import { Journal } from "#journal/journal.ts";
 import { countingFor } from "#runtime/counters.ts";
 import { changeOf } from "#runtime/watches/facts.ts";
-import { allScopes } from "#runtime/scopes.ts";
+import { allScopes, controllerOf } from "#runtime/scopes.ts";
 import { factsOf } from "#runtime/reconcile/view.ts";
 import { watchId } from "#runtime/watches/watches.ts";
 import { clusterRecord, recordingLog } from "./ports.ts";
@@ -64,7 +64,7 @@ export async function testApi({ engines = allEngines, mode = "active", connect, 
   /** Journals the objects as events, after an empty list of each watch that has none. */
   async function show(id, objects = []) {
     const { scope, journal } = await journalOf(id);
-    const watches = scope.engine.watches(factsOf(journal.snapshot, scope));
+    const watches = controllerOf(scope).watches(factsOf(journal.snapshot, scope));
     const unlisted = watches.map(watchId).filter((watch) => !journal.snapshot.watches.has(watch));
     await journal.append([
       { type: "watches", watches: watches.map(watchId) },

@@ -21,14 +21,13 @@ export class MemoryCluster {
   savedProgress = new Map();
   /** The API versions that it does not serve. */
   unserved = new Set();
-  #engine;
   #objects = new Map();
   #facts = new Map();
   #version = 0;
 
   constructor(engine, settings = {}) {
-    this.#engine = engine;
     this.settings = engine.settings.parse(settings);
+    this.controller = engine.open(this.settings);
   }
 
   /** `Kind/namespace/name`. An engine's own world may take shorter names. */
@@ -42,7 +41,7 @@ export class MemoryCluster {
   }
 
   watchFor({ kind }) {
-    return this.#engine.watches({ isServed: this.#isServed }).find(({ resource }) => resource.kind === kind);
+    return this.controller.watches({ isServed: this.#isServed }).find(({ resource }) => resource.kind === kind);
   }
 
   /** Creates the objects, or replaces those that exist. */
@@ -86,7 +85,7 @@ export class MemoryCluster {
 
   /** `arrange` may reorder each watch's facts, or hide some. */
   plan(arrange = (facts) => facts) {
-    return this.#engine.decide(this.view(arrange));
+    return this.controller.decide(this.view(arrange));
   }
 
   view(arrange) {
@@ -111,7 +110,7 @@ export class MemoryCluster {
   }
 
   rows(mode?) {
-    return this.#engine.reporting.rows(this.statusView(mode));
+    return this.controller.reporting.rows(this.statusView(mode));
   }
 
   row(name, mode?) {
@@ -121,7 +120,7 @@ export class MemoryCluster {
   /** `sees` confines the caller to these namespaces. */
   explain(name, { mode, sees } = {}) {
     const maySee = (namespace) => sees?.includes(namespace) ?? true;
-    return this.#engine.reporting.explain(this.statusView(mode), parseSubject(this.subjectOf(name)), maySee);
+    return this.controller.reporting.explain(this.statusView(mode), parseSubject(this.subjectOf(name)), maySee);
   }
 
   /** Opens the claims among the writes, and sends nothing. */

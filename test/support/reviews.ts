@@ -22,7 +22,7 @@ export function submittedJob({ namespace = NAMESPACE, labels, annotations, owner
 export function verdictOn(phase, object, { old, settings = {}, summary = {} } = {}) {
   const { kind, metadata } = object;
   const request = { phase, kind, namespace: metadata.namespace ?? "", object: asJson(object), oldObject: asJson(old) };
-  return quota.webhooks.review(request, quota.settings.parse(settings), summary);
+  return quota.open(quota.settings.parse(settings)).webhooks.review(request, summary);
 }
 
 export const problemsOf = (object, options = {}) =>

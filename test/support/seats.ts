@@ -27,7 +27,13 @@ export function seats(namespace, room = 1, schema = Guest) {
       tasks: [],
     };
   }
-  return { name: "seats", settings: z.object({}), schemas: [schema], guests, watches: () => [guests], decide };
+  const controller = { watches: () => [guests], decide };
+  return { name: "seats", settings: z.object({}), schemas: [schema], guests, open, ...controller };
+}
+
+/** A test's engine is its own controller, so that `{ ...engine, decide }` replaces a part of it. */
+function open() {
+  return this;
 }
 
 /** An API server in memory that has these ConfigMaps, each as `namespace/name`. It records the writes of others. */

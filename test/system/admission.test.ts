@@ -56,22 +56,24 @@ test("a pass that decided before another one claimed the quota decides again", a
   // The slow pass freezes once it has decided for "humble", just before its claim reaches the table.
   const [decided, thaw] = [gate(), gate()];
   let hasDecided = false;
-  const decide = (view) => ((hasDecided = true), quota.decide(view));
   const put = async (...request) => {
     if (hasDecided) await (decided.open(), thaw.opened);
     return rig.table.put(...request);
   };
-  const slow = rig.instance({ engines: [{ ...quota, decide }], table: { ...leaseless(rig.table), put } })();
+  const slow = rig.instance({
+    engines: [editingDecisions((decision) => ((hasDecided = true), decision))],
+    table: { ...leaseless(rig.table), put },
+  })();
   await decided.opened;
 
   // The quick pass claims for "urgent", and writes nothing else that could get in the slow one's way.
   await queue.submit("urgent", { priority: 9 });
   await rig.resync();
-  const claimsOnly = (view) => {
-    const plan = quota.decide(view);
-    return { ...plan, writes: plan.writes.filter(({ spends }) => spends) };
-  };
-  await rig.instance({ engines: [{ ...quota, decide: claimsOnly }], table: leaseless(rig.table) })();
+  const claimsOnly = editingDecisions((decision) => ({
+    ...decision,
+    writes: decision.writes.filter(({ spends }) => spends),
+  }));
+  await rig.instance({ engines: [claimsOnly], table: leaseless(rig.table) })();
   thaw.open();
   await slow;
   expect(await queue.running()).toEqual(["urgent"]);
@@ -148,3 +150,11 @@ test("a container's environment never reaches the table", async () => {
   expect(await queue.running()).toEqual(["secretive"]);
   expect(await rig.decoded()).not.toContain("canary");
 });
+
+function editingDecisions(edit) {
+  const open = (settings) => {
+    const controller = quota.open(settings);
+    return { ...controller, decide: (view) => edit(controller.decide(view)) };
+  };
+  return { ...quota, open };
+}

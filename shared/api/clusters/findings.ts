@@ -5,7 +5,7 @@ import { compareText } from "#util/json.ts";
 import { formatAge } from "#util/time.ts";
 import type { Finding } from "#admin/results.ts";
 import { isNeeded, LIST_FAILED, SCOPE_SUBJECT } from "#runtime/watches/refresh.ts";
-import { clusterOf, type Scope } from "#runtime/scopes.ts";
+import { clusterOf, controllerOf, type Scope } from "#runtime/scopes.ts";
 import { watchId } from "#runtime/watches/watches.ts";
 import type { Confinement } from "../confinement.ts";
 import type { Reading } from "../reading/reader.ts";
@@ -52,7 +52,7 @@ function bridge({ scope, snapshot, statusView, heartbeat }: Reading): Finding {
     const remedy = "Read its log: kubectl -n tender-system logs deployment/tender-bridge";
     return { check, status: "failed", message: `The bridge has been silent for ${age}.`, remedy };
   }
-  const unwatched = scope.engine
+  const unwatched = controllerOf(scope)
     .watches(statusView)
     .filter((watch) => isNeeded(watch) && clusterOf(scope, watch.resource) === scope.cluster)
     .filter((watch) => snapshot.watches.get(watchId(watch))?.list?.served && !heartbeat.watching.has(watchId(watch)));
@@ -62,11 +62,11 @@ function bridge({ scope, snapshot, statusView, heartbeat }: Reading): Finding {
 }
 
 function features({ scope, statusView }: Reading, confinement: Confinement): Finding[] {
-  const unsupported = scope.engine.requirements?.unsupported?.(statusView);
+  const unsupported = controllerOf(scope).requirements?.unsupported?.(statusView);
   if (!unsupported) return [];
   const check = "features";
   if (unsupported.length === 0) return [{ check, status: "passed", message: "Nothing needs what Tender lacks." }];
-  const upstream = scope.engine.requirements?.upstream?.name ?? "its present controller";
+  const upstream = controllerOf(scope).requirements?.upstream?.name ?? "its present controller";
   const byFeature = [...groupBy(unsupported, ({ feature }) => feature)].sort(([a], [b]) => compareText(a, b));
   return byFeature.map(([feature, users]) => {
     return {

@@ -3,7 +3,7 @@ import type { Subject } from "#contract/reporting.ts";
 import { didYouMean } from "#util/nearest.ts";
 import { formatTime } from "#util/time.ts";
 import { listOf } from "#util/words.ts";
-import type { Scope } from "#runtime/scopes.ts";
+import { controllerOf, defaultController, type Scope } from "#runtime/scopes.ts";
 import { requireNamespace } from "../caller.ts";
 import { freshnessOf } from "../reading/freshness.ts";
 import { type MeantKind, readKind, unknownKind } from "../kinds.ts";
@@ -54,7 +54,7 @@ export async function findExplanations(query: ExplainQuery, context: Context) {
 
 /** A scope that cannot be read matters only if no other has the object. */
 async function read(query: ExplainQuery, meant: MeantKind, context: Context) {
-  const scopes = (await context.reader.scopes(query)).filter(({ engine }) => engine.reporting);
+  const scopes = (await context.reader.scopes(query)).filter(({ engine }) => defaultController(engine).reporting);
   // Nothing is told from a partial view, just as nothing is decided from one.
   const isWhole = ({ scope, snapshot }: Seen) => freshnessOf(scope, snapshot, []).asOf !== undefined;
   const search: Search = (seen) => ({ ...seen, subjects: isWhole(seen) ? subjectsIn(seen, meant) : [] });
@@ -86,9 +86,10 @@ function replay(scopes: readonly Scope[], at: number, search: Search, { reader, 
 
 function explainIn({ scope, statusView }: Seen, subject: Subject, { caller, confinement }: Context): Explained[] {
   const { cluster, engine } = scope;
-  const kind = engine.reporting?.kinds.find((own) => own.kind === subject.kind);
+  const { reporting } = controllerOf(scope);
+  const kind = reporting?.kinds.find((own) => own.kind === subject.kind);
   if (kind && kind.namespaced !== (subject.namespace !== undefined)) return [];
-  const explanation = engine.reporting?.explain(statusView, subject, caller.maySee);
+  const explanation = reporting?.explain(statusView, subject, caller.maySee);
   if (!explanation || !confinement.shows(explanation)) return [];
   const { state, health, since, message, lines, remedies, related } = explanation;
   const where = { cluster, engine: engine.name, mode: statusView.mode };

@@ -1,5 +1,6 @@
 import { parseSubject, type Subject } from "#contract/reporting.ts";
 import { objectsOf } from "#runtime/reconcile/view.ts";
+import { controllerOf } from "#runtime/scopes.ts";
 import type { MeantKind } from "../kinds.ts";
 import type { Seen } from "../reading/reader.ts";
 
@@ -11,24 +12,27 @@ export type Searched = Seen & { subjects: Located[] };
 /** The kind that a spelling means, as far as the scopes know one. */
 export function kindAmong(readings: readonly Searched[], { named, isMeant }: MeantKind): string | undefined {
   const watched = () =>
-    readings.flatMap(({ scope, statusView }) => scope.engine.watches(statusView).map(({ resource }) => resource.kind));
+    readings.flatMap(({ scope, statusView }) =>
+      controllerOf(scope)
+        .watches(statusView)
+        .map(({ resource }) => resource.kind),
+    );
   return named ?? readings.flatMap(({ subjects }) => subjects)[0]?.kind ?? watched().find(isMeant);
 }
 
 /** The objects of a kind that the scope lists, with or without rows of their own. */
-export function subjectsIn(
-  { scope: { cluster, engine }, snapshot, statusView }: Seen,
-  { isMeant }: MeantKind,
-): Located[] {
-  const own = engine.reporting?.kinds.find(({ kind }) => isMeant(kind));
-  const watches = own ? engine.watches(statusView).filter(({ resource }) => resource.kind === own.kind) : [];
+export function subjectsIn({ scope, snapshot, statusView }: Seen, { isMeant }: MeantKind): Located[] {
+  const { cluster } = scope;
+  const controller = controllerOf(scope);
+  const own = controller.reporting?.kinds.find(({ kind }) => isMeant(kind));
+  const watches = own ? controller.watches(statusView).filter(({ resource }) => resource.kind === own.kind) : [];
   // Watches are cheaper to read than rows, and also have the objects that the engine leaves alone.
   const watched = watches.flatMap((watch) =>
     [...objectsOf(snapshot, watch)].flatMap(([key, { fact }]) =>
       fact ? parseSubject(`${watch.resource.kind}/${key}`) : [],
     ),
   );
-  const rows = watched.length > 0 ? [] : (engine.reporting?.rows(statusView) ?? []);
+  const rows = watched.length > 0 ? [] : (controller.reporting?.rows(statusView) ?? []);
   const parts = rows.flatMap(({ parts = [] }) => parts.flatMap(({ subject }) => subject ?? []));
   return [...watched, ...rows, ...parts]
     .filter(({ kind }) => isMeant(kind))

@@ -2,6 +2,7 @@ import pLimit from "p-limit";
 import type { Engine } from "#contract/engine.ts";
 import { homeOf, parseSubject, type Subject } from "#contract/reporting.ts";
 import { didYouMean } from "#util/nearest.ts";
+import { defaultController } from "#runtime/scopes.ts";
 import { Bookmark } from "./bookmark.ts";
 import { happeningsOf, type Step } from "./happenings.ts";
 import { didYouMeanKind, type MeantKind, readKind } from "../kinds.ts";
@@ -67,7 +68,9 @@ class Search {
     const { namespace, name } = this.#query;
     const kind = this.#kind?.named;
     const concerns = (other: Subject) =>
-      kind && name && this.#engines.some(({ reporting }) => reporting?.concerns?.({ kind, namespace, name }, other));
+      kind &&
+      name &&
+      this.#engines.some((engine) => defaultController(engine).reporting?.concerns?.({ kind, namespace, name }, other));
     return about
       .map(parseSubject)
       .some((one) => (this.#isNear(one) && one.name === (name ?? one.name)) || concerns(one));

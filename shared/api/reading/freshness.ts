@@ -3,7 +3,7 @@ import { type Heartbeat, isHealthy } from "#journal/heartbeat.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
 import { formatTime } from "#util/time.ts";
 import { isNeeded } from "#runtime/watches/refresh.ts";
-import { clusterOf, clustersOf, type Scope } from "#runtime/scopes.ts";
+import { clusterOf, clustersOf, controllerOf, type Scope } from "#runtime/scopes.ts";
 import { factsOf } from "#runtime/reconcile/view.ts";
 import { watchId } from "#runtime/watches/watches.ts";
 import type { Age } from "../route.ts";
@@ -19,7 +19,7 @@ export interface Freshness {
 export function freshnessOf(scope: Scope, snapshot: Snapshot, heartbeats: (Heartbeat | undefined)[]): Freshness {
   const [heartbeat] = heartbeats;
   let asOf = snapshot.seq === 0 ? -Infinity : Infinity;
-  for (const watch of scope.engine.watches(factsOf(snapshot, scope)).filter(isNeeded)) {
+  for (const watch of controllerOf(scope).watches(factsOf(snapshot, scope)).filter(isNeeded)) {
     const { list, gap } = snapshot.watches.get(watchId(watch)) ?? {};
     if (!list) return { asOf: undefined, heartbeat };
     const bridge = heartbeats[clustersOf(scope).indexOf(clusterOf(scope, watch.resource))];

@@ -4,7 +4,7 @@ import { groupBy } from "#util/group-by.ts";
 import { describeObject } from "#kube/object.ts";
 import { isWaiting, nextAttemptAt } from "#runtime/writes/backoff.ts";
 import { modeInForce } from "#runtime/mode.ts";
-import { type Scope, settingsOf } from "#runtime/scopes.ts";
+import { controllerOf, type Scope } from "#runtime/scopes.ts";
 import { viewOf } from "#runtime/reconcile/view.ts";
 
 export function statusViewOf(scope: Scope, snapshot: Snapshot, now: number): StatusView {
@@ -16,7 +16,7 @@ export function statusViewOf(scope: Scope, snapshot: Snapshot, now: number): Sta
   const { mode } = (isPast && snapshot.mode) || modeInForce(registeredMode, snapshot.mode);
   const view = viewOf(snapshot, scope, {
     now,
-    settings: settingsOf(scope),
+    settings: controllerOf(scope).settings,
     isBackingOff,
     isObserving: mode !== "active",
   });

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { HttpError } from "#http/errors.ts";
 import type { Family, Row, Sample } from "#contract/reporting.ts";
 import { countersOf, FAILED_WRITES_TOTAL, WRITES_TOTAL } from "#runtime/counters.ts";
-import type { Scope } from "#runtime/scopes.ts";
+import { controllerOf, defaultController, type Scope } from "#runtime/scopes.ts";
 import { exposition } from "../prometheus.ts";
 import { Name } from "../paging.ts";
 import type { Reading } from "../reading/reader.ts";
@@ -40,7 +40,10 @@ export const metrics = route({
 
   async handle(input, { ports, confinement, reader }) {
     const { seen, faults } = await reader.readEach(await reader.scopes(input), samplesOf);
-    const families = [...OWN_FAMILIES, ...ports.engines.flatMap(({ reporting }) => reporting?.metrics?.families ?? [])];
+    const families = [
+      ...OWN_FAMILIES,
+      ...ports.engines.flatMap((engine) => defaultController(engine).reporting?.metrics?.families ?? []),
+    ];
     const samples = [...seen, ...faults.map(({ scope }) => labelled(scope, [{ name: SHOWN, labels: {}, value: 0 }]))]
       .flat()
       .filter((sample) => confinement.showsSample(sample));
@@ -65,7 +68,7 @@ function samplesOf(reading: Reading): Sample[] {
     { name: DRIFTED, labels: {}, value: drifted.length },
     ...countByState(rows),
     ...countersOf(snapshot),
-    ...(asOf === undefined ? [] : (scope.engine.reporting?.metrics?.gauges(statusView, rows) ?? [])),
+    ...(asOf === undefined ? [] : (controllerOf(scope).reporting?.metrics?.gauges(statusView, rows) ?? [])),
   ]);
 }
 

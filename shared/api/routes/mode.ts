@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { ModeName } from "#journal/records.ts";
-import type { Scope } from "#runtime/scopes.ts";
+import { controllerOrDefault, type Scope } from "#runtime/scopes.ts";
 import { adminRequest, changing, saveModes, storedCluster, withMode } from "../clusters/changes.ts";
 import { liveFindings, whyNotServed } from "../clusters/findings.ts";
 import { Name } from "../paging.ts";
@@ -44,7 +44,8 @@ export const mode = route({
       return { old, scopes: await saveModes(context, withMode(context, old, engines, input.mode), engines) };
     });
     const changed = scopes.map(async (scope) => {
-      const { name, webhooks } = scope.engine;
+      const { name } = scope.engine;
+      const { webhooks } = controllerOrDefault(scope);
       const report =
         webhooks && input.mode !== "paused" ? await adminRequest(context, scope, { kind: "webhooks" }) : {};
       const was = old.engines[name]?.mode ?? input.mode;

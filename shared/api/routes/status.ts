@@ -7,6 +7,7 @@ import { didYouMean } from "#util/nearest.ts";
 import { objectKey } from "#kube/object.ts";
 import { ERROR_REASONS } from "#runtime/reconcile/notes.ts";
 import { SCOPE_SUBJECT } from "#runtime/watches/refresh.ts";
+import { controllerOf, defaultController } from "#runtime/scopes.ts";
 import { requireNamespace } from "../caller.ts";
 import type { Confinement } from "../confinement.ts";
 import { ageOf, BridgeState, bridgeStateOf } from "../reading/freshness.ts";
@@ -75,7 +76,7 @@ export const status = route({
     const kind = input.kind === undefined ? undefined : findKind(ports.engines, input.kind);
     if (input.kind !== undefined && !kind) throw unknownKind(ports.engines, input.kind);
     const scopes = (await reader.scopes(input)).filter(
-      ({ engine }) => !kind || engine.reporting?.kinds.some((own) => own.kind === kind.kind),
+      ({ engine }) => !kind || defaultController(engine).reporting?.kinds.some((own) => own.kind === kind.kind),
     );
     const { seen: readings, faults } = await reader.readEach(scopes, (one) => ({ ...one, rows: rowsOf(one) }));
 
@@ -100,7 +101,8 @@ export const status = route({
 
     function sortKey({ engine, kind, cluster, ...name }: StatusRow): string {
       const index = ports.engines.findIndex((candidate) => candidate.name === engine);
-      const rank = ports.engines[index]?.reporting?.kinds.findIndex((candidate) => candidate.kind === kind) ?? 0;
+      const kinds = ports.engines[index] && defaultController(ports.engines[index]).reporting?.kinds;
+      const rank = kinds?.findIndex((candidate) => candidate.kind === kind) ?? 0;
       return [sortable(index), sortable(rank + 1), kind, cluster, objectKey(name)].join(" ");
     }
   },
@@ -108,9 +110,9 @@ export const status = route({
 
 const isAny = (wanted: string | undefined, value: string | undefined) => !wanted || !value || wanted === value;
 
-export function rowsOf({ scope: { cluster, engine }, statusView, asOf }: Reading): StatusRow[] {
-  const rows = asOf === undefined ? [] : (engine.reporting?.rows(statusView) ?? []);
-  return rows.map((row) => ({ cluster, engine: engine.name, ...row }));
+export function rowsOf({ scope, statusView, asOf }: Reading): StatusRow[] {
+  const rows = asOf === undefined ? [] : (controllerOf(scope).reporting?.rows(statusView) ?? []);
+  return rows.map((row) => ({ cluster: scope.cluster, engine: scope.engine.name, ...row }));
 }
 
 function notFound(kind = "object", { namespace, name = "" }: { namespace?: string; name?: string }, rows: Row[]) {
@@ -130,7 +132,7 @@ function faultStatus(fault: Fault): ScopeStatus {
 function scopeStatus(reading: Reading, confinement: Confinement): ScopeStatus {
   const { scope, snapshot, statusView, asOf, heartbeat } = reading;
   const [waiting] = statusView.notes.get(SCOPE_SUBJECT) ?? [];
-  const idleness = asOf === undefined ? undefined : scope.engine.reporting?.whyIdle?.(statusView);
+  const idleness = asOf === undefined ? undefined : controllerOf(scope).reporting?.whyIdle?.(statusView);
   const errors = [...snapshot.notes.values()].filter(({ reason }) => ERROR_REASONS.has(reason));
   return {
     scope: scope.id,

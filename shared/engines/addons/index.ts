@@ -12,9 +12,5 @@ export const addons: Engine<Settings> = {
   runsOn: "hub",
   settings: Settings,
   schemas,
-  watches,
-  decide,
-  preview,
-  reporting,
-  requirements,
+  open: () => ({ watches, decide, requirements, reporting, preview }),
 };

@@ -1,5 +1,6 @@
 import type { View, Write } from "#contract/engine.ts";
-import type { Preview, PreviewedEffect, Subject, WriteContext } from "#contract/reporting.ts";
+import type { PreviewedEffect, Preview, WriteContext } from "#contract/preview.ts";
+import type { Subject } from "#contract/reporting.ts";
 import { findCondition, setCondition } from "#kube/conditions.ts";
 import { sameContent } from "#kube/content.ts";
 import { describeObject, objectKey } from "#kube/object.ts";

@@ -1,5 +1,6 @@
 import type { Update, View, Write } from "#contract/engine.ts";
-import type { PreviewedEffect, Preview, WriteContext, Subject } from "#contract/reporting.ts";
+import type { PreviewedEffect, Preview, WriteContext } from "#contract/preview.ts";
+import type { Subject } from "#contract/reporting.ts";
 import { describeObject } from "#kube/object.ts";
 import type { Job } from "./facts/job.ts";
 import type { Workload } from "./facts/workload.ts";

@@ -12,11 +12,7 @@ export const sync: Engine = {
   name: "sync",
   settings: z.strictObject({}),
   schemas,
-  watches,
-  decide,
-  preview,
+  open: () => ({ watches, decide, requirements, reporting, preview }),
   reviewBundle,
   foreignReads,
-  reporting,
-  requirements,
 };

@@ -1,4 +1,4 @@
-import type { Preview } from "#contract/reporting.ts";
+import type { Preview } from "#contract/preview.ts";
 
 export const preview: Preview = {
   // Its timers only look again.

@@ -12,9 +12,5 @@ export const work: Engine = {
   runsOn: "member",
   settings: z.strictObject({}),
   schemas,
-  watches,
-  decide,
-  preview,
-  reporting,
-  requirements,
+  open: () => ({ watches, decide, requirements, reporting, preview }),
 };

@@ -1,5 +1,5 @@
 import type { Write } from "#contract/engine.ts";
-import type { PreviewedEffect, Preview, WriteContext } from "#contract/reporting.ts";
+import type { PreviewedEffect, Preview, WriteContext } from "#contract/preview.ts";
 import { groupOf } from "#kube/object.ts";
 import { APPLIED_WORKS, WORKS } from "./names.ts";
 import { waveOf } from "./visit/waves.ts";

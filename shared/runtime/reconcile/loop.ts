@@ -43,7 +43,7 @@ export async function workShift(
   ports: ReconcilePorts,
   shift: Shift,
 ): Promise<{ last?: PassResult; bearings: Bearings }> {
-  const { scope, settings, journal } = shift;
+  const { scope, controller, journal } = shift;
   const stop = new AbortController();
   const { signal } = stop;
   setMaxListeners(0, signal);
@@ -58,7 +58,7 @@ export async function workShift(
       ports,
       scope,
       registeredMode: scope.registeredMode,
-      settings,
+      controller,
       journal,
       apiFor,
       discovery: new Discovery(apiFor({}), signal),

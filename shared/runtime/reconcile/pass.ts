@@ -41,11 +41,11 @@ export async function pass(run: ReconcileRun): Promise<PassResult> {
   const { isBackingOff } = dispatch;
   const view = viewOf(journal.snapshot, scope, {
     now,
-    settings: run.settings,
+    settings: run.controller.settings,
     isBackingOff,
     isObserving: mode !== "active",
   });
-  const decision = scope.engine.decide(view);
+  const decision = run.controller.decide(view);
   const unreadable = watches.flatMap((watch) => unreadableNotes(journal.snapshot, view, watch));
   const summary = { watches: watches.map(publishedForm), engine: decision.summary };
   const previous = run.summary;
@@ -68,11 +68,11 @@ export async function pass(run: ReconcileRun): Promise<PassResult> {
 
 /** Answers with when to try again, if a write is backing off. */
 async function writeWhileUnserved(run: ReconcileRun, turn: string): Promise<number | undefined> {
-  const { engine } = run.scope;
+  const { controller } = run;
   const facts = factsOf(run.journal.snapshot, run.scope);
-  const writes = engine.whileUnserved?.(facts) ?? [];
+  const writes = controller.whileUnserved?.(facts) ?? [];
   if (writes.length === 0) return undefined;
-  const dispatch = new Dispatch(run, engine.watches(facts), "active");
+  const dispatch = new Dispatch(run, controller.watches(facts), "active");
   await dispatch.start({ writes, tasks: [], notes: [] }, turn);
   return dispatch.wakeAt;
 }

@@ -4,7 +4,7 @@ import { readSummary } from "#journal/summary.ts";
 import { digest } from "#util/json.ts";
 import { readBridges } from "#runtime/watches/bridges.ts";
 import type { Ports } from "#runtime/ports.ts";
-import type { Scope } from "#runtime/scopes.ts";
+import { controllerOrDefault, type Scope } from "#runtime/scopes.ts";
 
 export const RESYNC_EVERY_MS = 5 * 60_000;
 const RESYNCS_AN_HOUR = 12;
@@ -15,7 +15,7 @@ export async function resyncScope(ports: Ports, scope: Scope, scheduledAt: numbe
   const isBridged = [...(await readBridges(ports, scope)).values()].every((running) => running !== undefined);
   if (!isBridged || isHourlyTurn(scope, scheduledAt)) await requestRelist(ports, scope);
   await ports.queue.send({ scope: scope.id });
-  if (!scope.engine.webhooks) return;
+  if (!controllerOrDefault(scope).webhooks) return;
   await ports.queue.send({ scope: scope.id, errand: { kind: "webhooks", since: scope.registeredMode.since } });
 }
 

@@ -10,7 +10,7 @@ import type { Executor } from "#runtime/writes/executor.ts";
 import type { InFlight } from "#runtime/writes/in-flight.ts";
 import type { LowPriorityLimiter } from "#runtime/writes/low-priority.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
-import type { Scope } from "#runtime/scopes.ts";
+import type { Scope, ScopeController } from "#runtime/scopes.ts";
 
 /** What the passes of one invocation share, while it holds a scope's lease. */
 export interface ReconcileRun {
@@ -18,7 +18,8 @@ export interface ReconcileRun {
   scope: Scope;
   /** As the last pass read it, which may be later than the scope's. */
   registeredMode: Mode;
-  settings: unknown;
+  /** Kept between invocations, with its cache, until the settings change. */
+  controller: ScopeController;
   journal: Journal;
   apiFor: ApiFor;
   discovery: Discovery;

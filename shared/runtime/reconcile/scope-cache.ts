@@ -7,7 +7,7 @@ import { countingFor } from "#runtime/counters.ts";
 import { EventRateLimiter } from "#runtime/writes/events.ts";
 import { LowPriorityLimiter } from "#runtime/writes/low-priority.ts";
 import type { ReconcileRun } from "./run.ts";
-import { type Scope, settingsOf } from "#runtime/scopes.ts";
+import { controllerOf, type Scope } from "#runtime/scopes.ts";
 
 /** Enough for a function's share of a fleet, without holding every scope's snapshot for ever. */
 const MAX_WARM_SCOPES = 100;
@@ -24,7 +24,7 @@ export interface Rest {
 }
 
 /** What a function keeps of a scope between invocations. All of it is a cache. */
-export interface Warm extends Pick<ReconcileRun, "journal" | "bundles" | "settings" | "lowPriority"> {
+export interface Warm extends Pick<ReconcileRun, "journal" | "bundles" | "controller" | "lowPriority"> {
   settingsHash: string;
   eventLimiter: EventRateLimiter;
   rest?: Rest;
@@ -53,7 +53,7 @@ export class WarmScopes {
       journal: warm?.journal ?? new Journal(this.#store, scope.id, countingFor(scope.engine)),
       bundles: new BundleReader(this.#store.table),
       settingsHash,
-      settings: settingsOf(scope),
+      controller: controllerOf(scope),
       eventLimiter: new EventRateLimiter(),
       lowPriority: new LowPriorityLimiter(),
     };

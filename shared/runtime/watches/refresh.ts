@@ -60,8 +60,8 @@ export function isNeeded(watch: Watch): boolean {
   return watch.follows === undefined;
 }
 
-function wantedWatches({ scope, journal }: ReconcileRun): Watch[] {
-  return scope.engine.watches(factsOf(journal.snapshot, scope));
+function wantedWatches({ scope, controller, journal }: ReconcileRun): Watch[] {
+  return controller.watches(factsOf(journal.snapshot, scope));
 }
 
 function stateOf({ journal }: ReconcileRun, watch: Watch): WatchState | undefined {

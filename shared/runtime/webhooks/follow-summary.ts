@@ -6,15 +6,13 @@ import type { ReconcileRun } from "#runtime/reconcile/run.ts";
 const RETRIES = 5;
 
 /** Has the webhooks registered again if the summary that a pass has just published changes their entries. */
-export async function followSummary({ ports, scope, settings, summary }: ReconcileRun, old: StoredSummary | undefined) {
-  const {
-    engine,
-    registeredMode: { mode, since },
-  } = scope;
-  if (!engine.webhooks || !ports.urls || mode !== "active" || summary?.hash === old?.hash) return;
-  const [before, after] = [old, summary].map(
-    (one) => one?.engine && digest(engine.webhooks?.entries(settings, one.engine)),
-  );
+export async function followSummary(
+  { ports, scope, controller, summary }: ReconcileRun,
+  old: StoredSummary | undefined,
+) {
+  const { mode, since } = scope.registeredMode;
+  if (!controller.webhooks || !ports.urls || mode !== "active" || summary?.hash === old?.hash) return;
+  const [before, after] = [old, summary].map((one) => one?.engine && digest(controller.webhooks?.entries(one.engine)));
   if (before === after) return;
   await ports.queue.send({ scope: scope.id, errand: { kind: "webhooks", since, retries: RETRIES } });
 }

@@ -6,7 +6,7 @@ import { forbidden } from "#kube/field-errors.ts";
 import type { Json } from "#util/json.ts";
 import { inTime } from "#runtime/clock.ts";
 import type { Ports } from "#runtime/ports.ts";
-import { allScopes, settingsOf } from "#runtime/scopes.ts";
+import { allScopes, controllerOf, defaultController } from "#runtime/scopes.ts";
 
 /** Short enough that the verdict still beats the API server's own timeout. */
 const SUMMARY_TIMEOUT_MS = 3000;
@@ -23,12 +23,14 @@ export async function review(ports: Ports, route: Route, request: AdmissionReque
   const { engine, cluster, phase } = route;
   if (phase === "probe") return { problems: [forbidden("metadata", "this is a probe of Tender's webhooks")] };
   const { kind, namespace, object, oldObject } = request;
-  if (!engine.webhooks || !object || releasesDeletedObject(request)) return {};
+  if (!object || releasesDeletedObject(request)) return {};
 
   const scope = (await allScopes(ports)).find((scope) => scope.engine === engine && scope.cluster === cluster);
+  const { webhooks } = scope ? controllerOf(scope) : defaultController(engine);
+  if (!webhooks) return {};
   const asked = { phase, kind: kind.kind, namespace, object, oldObject: oldObject ?? undefined };
-  const summary = scope && engine.webhooks.needsSummary(asked) ? await currentSummary(ports, scope.id) : undefined;
-  return engine.webhooks.review(asked, scope ? settingsOf(scope) : engine.settings.parse({}), summary);
+  const summary = scope && webhooks.needsSummary(asked) ? await currentSummary(ports, scope.id) : undefined;
+  return webhooks.review(asked, summary);
 }
 
 /** Never cached: whoever has seen a status that a pass wrote must meet that pass's summary. */

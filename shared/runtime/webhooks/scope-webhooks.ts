@@ -4,7 +4,7 @@ import { readSummary } from "#journal/summary.ts";
 import { SetupError } from "#util/errors.ts";
 import { digest } from "#util/json.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
-import { findScope, type Scope, settingsOf } from "#runtime/scopes.ts";
+import { controllerOf, controllerOrDefault, findScope, type Scope } from "#runtime/scopes.ts";
 import type { Registered } from "./configuration.ts";
 import { type Chooser, callsEndpoint, isOwn, Registration, type Wanted } from "./registration.ts";
 
@@ -24,7 +24,7 @@ export class ScopeWebhooks {
 
   /** Undefined where the engine has none, or the deployment does not serve them. */
   static async of(ports: ReconcilePorts, scope: Scope): Promise<ScopeWebhooks | undefined> {
-    if (!scope.engine.webhooks || !ports.urls) return undefined;
+    if (!controllerOrDefault(scope).webhooks || !ports.urls) return undefined;
     const registration = new Registration(await ports.connect(scope.cluster), ports.clock, scope.engine.name);
     const endpoint = { url: `${ports.urls.webhook}/${scope.id}`, caBundle: ports.urls.webhookCa };
     return new ScopeWebhooks(ports, scope, registration, endpoint);
@@ -58,7 +58,7 @@ export class ScopeWebhooks {
 
   async #wanted(): Promise<Wanted> {
     const summary = await readSummary(this.#ports.table, this.#scope.id);
-    const entries = this.#scope.engine.webhooks?.entries(settingsOf(this.#scope), summary?.engine) ?? [];
+    const entries = controllerOf(this.#scope).webhooks?.entries(summary?.engine) ?? [];
     return { entries, isPartial: summary?.engine === undefined };
   }
 

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { addons } from "#engines/addons/index.ts";
 import { parseJson } from "#util/json.ts";
+import { defaultController } from "#runtime/scopes.ts";
 import {
   addOn,
   cluster,
@@ -121,7 +122,7 @@ describe("hashes", () => {
   });
 
   test("only the hash of a config is kept, and it is exact for 64-bit integers", () => {
-    const { schema } = addons
+    const { schema } = defaultController(addons)
       .watches({ isServed: () => true })
       .find(({ resource }) => resource.kind === "AddOnTemplate");
     const metadata = { name: "t", uid: "t", resourceVersion: "1" };
@@ -144,7 +145,7 @@ test.each([
   ["neither", ["v1beta1", "v1alpha1"], ["v1beta1", "v1alpha1 if served"]],
 ])("on a hub that serves %s (not %j), it watches %j", (_name, unserved, expected) => {
   const versionOf = ({ resource }) => resource.apiVersion.split("/")[1];
-  const watches = addons.watches({ isServed: (watch) => !unserved.includes(versionOf(watch)) });
+  const watches = defaultController(addons).watches({ isServed: (watch) => !unserved.includes(versionOf(watch)) });
   const addOns = watches.filter(({ resource }) => resource.kind === "ClusterManagementAddOn");
   expect(addOns.map((watch) => versionOf(watch) + (watch.optional ? " if served" : ""))).toEqual(expected);
 });

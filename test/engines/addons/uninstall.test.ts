@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { addons } from "#engines/addons/index.ts";
 import { parseSubject } from "#contract/reporting.ts";
+import { defaultController } from "#runtime/scopes.ts";
 import {
   cluster,
   condition,
@@ -126,7 +127,11 @@ describe("an uninstall from many clusters", () => {
 
   test("goes ahead with the annotation that explain names, which serves only once", async () => {
     const hub = await upgrading([ALL]).select("a").confirmAbsences();
-    const { state, remedies } = addons.reporting.explain(hub.statusView(), parseSubject(ADD_ON), () => true);
+    const { state, remedies } = defaultController(addons).reporting.explain(
+      hub.statusView(),
+      parseSubject(ADD_ON),
+      () => true,
+    );
     expect([state, remedies[1]]).toEqual([
       "UninstallHeld",
       expect.stringMatching(/ app tender.dev\/allow-uninstall=21$/),

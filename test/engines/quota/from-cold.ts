@@ -14,7 +14,8 @@ const waits = fc.constantFrom(
 
 /** On copies, since whatever is cached by the identity of settings or a fact would be shared, or pushed out. */
 export function fromCold(world) {
-  return quota.decide({ ...world.view((facts) => structuredClone(facts).reverse()), settings: { ...world.settings } });
+  const settings = { ...world.settings };
+  return quota.open(settings).decide({ ...world.view((facts) => structuredClone(facts).reverse()), settings });
 }
 
 function expectAsFromCold(plan, world) {

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
+import { defaultController } from "#runtime/scopes.ts";
 import { condition, holder, job, queue, workload } from "./builders.ts";
 import { rested, workloadOf } from "./jobs/rest.ts";
 import { unsettled } from "./world.ts";
@@ -16,7 +17,7 @@ const full = holder("running", { cpu: 2 });
 const PREEMPTING = { preemption: { withinClusterQueue: "LowerPriority" } };
 
 function withheld(world) {
-  const { writes, tasks } = quota.decide(world.statusView("observe"));
+  const { writes, tasks } = defaultController(quota).decide(world.statusView("observe"));
   return [...writes.map(({ target, reason }) => `${target.name}: ${reason}`), ...tasks.map(({ reason }) => reason)];
 }
 

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
+import { defaultController } from "#runtime/scopes.ts";
 import * as build from "./builders.ts";
 import { isRunning, rest, rested, workloadOf } from "./jobs/rest.ts";
 import { settled } from "./world.ts";
@@ -93,7 +94,10 @@ test("the deletion of an unreadable Job does not wait for its Workload's finaliz
 test("a flavor in use goes only with its CRD, which is watched once every flavor is being deleted", () => {
   const name = "resourceflavors.kueue.x-k8s.io";
   const world = settled([queue("main", { cpu: 1 })]);
-  const watched = () => quota.watches(world.statusView()).map((watch) => watch.name);
+  const watched = () =>
+    defaultController(quota)
+      .watches(world.statusView())
+      .map((watch) => watch.name);
   expect(watched()).not.toContain(name);
   expect(world.delete("ResourceFlavor/standard").settle().all("ResourceFlavor")).toHaveLength(1);
   expect(watched()).toContain(name);

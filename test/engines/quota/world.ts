@@ -41,7 +41,10 @@ export class World extends MemoryCluster {
 
   constructor(settings, engine = quota) {
     super(engine, settings);
-    const watches = [...kueueApis.flatMap(watchesIn), ...engine.watches({ all: () => [], isServed: () => undefined })];
+    const watches = [
+      ...kueueApis.flatMap(watchesIn),
+      ...this.controller.watches({ all: () => [], isServed: () => undefined }),
+    ];
     // Pods are only ever listed by tasks.
     watches.push({ resource: PODS, schema: z.any() });
     this.#watches = new Map(watches.map((watch) => [typeOf(watch.resource), watch]));

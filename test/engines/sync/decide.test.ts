@@ -3,23 +3,35 @@ import { expect, test } from "vitest";
 import { sync } from "#engines/sync/index.ts";
 import { draftEntries } from "#journal/entries.ts";
 import { configMap } from "#test/support/sync/namespaces.ts";
+import { defaultController } from "#runtime/scopes.ts";
 import { refusal, World } from "./world.ts";
 
 const A = "ConfigMap/shop/a";
 const SHOP = { shop: { objects: [configMap("a")] } };
 const synced = async (tree = SHOP, options = {}) => (await new World().push(tree, options)).settle();
-const explain = (world) => sync.reporting.explain(world.view(), { kind: "ConfigMap", namespace: "shop", name: "a" });
-const states = (world) => sync.reporting.rows(world.view()).map(({ state }) => state);
+const explain = (world) =>
+  defaultController(sync).reporting.explain(world.view(), { kind: "ConfigMap", namespace: "shop", name: "a" });
+const states = (world) =>
+  defaultController(sync)
+    .reporting.rows(world.view())
+    .map(({ state }) => state);
 
 test("a scope with no bundle watches nothing and does nothing", () => {
   const view = new World().view();
-  expect([sync.watches(view), sync.decide(view)]).toEqual([[], { writes: [], tasks: [], notes: [] }]);
+  expect([defaultController(sync).watches(view), defaultController(sync).decide(view)]).toEqual([
+    [],
+    { writes: [], tasks: [], notes: [] },
+  ]);
 });
 
 test("only the namespace whose object changed is visited", async () => {
   const world = await synced({ ...SHOP, blog: SHOP.shop });
   world.edit(A, { data: { mode: "edited" } });
-  expect(sync.decide(world.view()).tasks.map(({ key }) => key)).toEqual(["Namespace/shop"]);
+  expect(
+    defaultController(sync)
+      .decide(world.view())
+      .tasks.map(({ key }) => key),
+  ).toEqual(["Namespace/shop"]);
   expect(states(world)).toEqual(["InForce", "InSync", "Syncing"]);
   expect((await world.settle()).objects.get(A).data.mode).toBe("fast");
 });
@@ -60,9 +72,9 @@ test("a bundle with no caller does not prune what another bundle's caller holds"
 
 test("an emptied table prunes nothing, asks for a push, and one caller's push spares the others' objects", async () => {
   const world = await synced(SHOP, { caller: "ci" });
-  expect(sync.reporting.whyIdle(world.view())).toBeUndefined();
+  expect(defaultController(sync).reporting.whyIdle(world.view())).toBeUndefined();
   await world.emptyTable().settle();
-  expect(sync.reporting.whyIdle(world.view())).toContain("tender sync push");
+  expect(defaultController(sync).reporting.whyIdle(world.view())).toContain("tender sync push");
   await (await world.push({ shop: {} })).settle();
   expect(world.objects.has(A)).toBe(true);
 });
@@ -76,7 +88,10 @@ test("a fight with another writer slows down, and says so", async () => {
   const world = await synced();
   for (let round = 0; round < 30; round++) await world.settle(world.edit(A, { data: { mode: "theirs" } }));
   expect(world.writes.length).toBeLessThan(12);
-  expect(sync.decide(world.view())).toMatchObject({ notes: [{ reason: "Contested" }], wakeAt: 5000 });
+  expect(defaultController(sync).decide(world.view())).toMatchObject({
+    notes: [{ reason: "Contested" }],
+    wakeAt: 5000,
+  });
 });
 
 test("a failure is shown, and tried again later", async () => {
@@ -84,7 +99,7 @@ test("a failure is shown, and tried again later", async () => {
   world.intercept = (request) => (request === `create ${A}` ? refusal(500) : undefined);
   await world.settle();
   expect([states(world), explain(world).state]).toEqual([["InForce", "Failed"], "Failed"]);
-  Object.assign(world, { intercept: () => undefined, now: sync.decide(world.view()).wakeAt });
+  Object.assign(world, { intercept: () => undefined, now: defaultController(sync).decide(world.view()).wakeAt });
   expect(states(await world.settle())).toEqual(["InForce", "InSync"]);
 });
 
@@ -105,14 +120,16 @@ test("the saved progress of a huge namespace fits a journal entry", async () => 
   const world = await synced({ shop: { objects } });
   expect(draftEntries([{ type: "task", key: "", ...world.savedProgress.get("Namespace/shop") }], 0)).toHaveLength(1);
   expect(world.savedProgress.get("Namespace/shop").progress.unlisted).toBeGreaterThan(0);
-  expect(sync.reporting.rows(world.view())[1].message).toBe("In sync: 401 objects.");
+  expect(defaultController(sync).reporting.rows(world.view())[1].message).toBe("In sync: 401 objects.");
 });
 
 test("the inventory counts each cluster's own objects", async () => {
   const clusters = ["c1", "c2", "c1", "c3", "c2"];
   const countIn = async (cluster) => {
     const objects = clusters.flatMap((one, index) => (one === cluster ? configMap(`row-${index}`) : []));
-    return sync.reporting.metrics.gauges((await synced({ shop: { objects } })).view()).map(({ value }) => value);
+    return defaultController(sync)
+      .reporting.metrics.gauges((await synced({ shop: { objects } })).view())
+      .map(({ value }) => value);
   };
   expect(await Promise.all(["c1", "c2", "c3"].map(countIn))).toEqual([
     [2, 2],

@@ -5,6 +5,7 @@ import { sync } from "#engines/sync/index.ts";
 import { Options } from "#engines/sync/options.ts";
 import { bundleOf, configMap } from "#test/support/sync/namespaces.ts";
 import { tempFolder } from "#test/support/temp.ts";
+import { defaultController } from "#runtime/scopes.ts";
 import { refusal, served, World } from "./world.ts";
 
 const CLAIM = "PersistentVolumeClaim";
@@ -179,12 +180,16 @@ test("a plan lists what is held and names the flag", async () => {
 
 test("status and explain show a hold", async () => {
   const world = await push(await push(new World(), spread(6, 6)), spread(0, 0));
-  expect(sync.reporting.rows(world.view()).map(({ state }) => state)).toEqual(["InForce", "Held", "Held"]);
+  expect(
+    defaultController(sync)
+      .reporting.rows(world.view())
+      .map(({ state }) => state),
+  ).toEqual(["InForce", "Held", "Held"]);
   for (const subject of [
     { kind: "Namespace", name: "team-0" },
     { kind: "ConfigMap", namespace: "team-1", name: "map-0" },
   ]) {
-    expect(sync.reporting.explain(world.view(), subject)).toMatchObject({
+    expect(defaultController(sync).reporting.explain(world.view(), subject)).toMatchObject({
       state: "Held",
       message: expect.stringContaining("12 of the 12 objects that it manages on this cluster"),
       remedies: expect.arrayContaining([expect.stringContaining("--allow-deletions")]),

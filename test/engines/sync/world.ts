@@ -7,6 +7,7 @@ import { digest } from "#util/json.ts";
 import { describeObject, objectKey, tagOf } from "#kube/object.ts";
 import { asJson, MAX_PASSES, mergePatch } from "#test/support/memory-cluster.ts";
 import { bundleOf } from "#test/support/sync/namespaces.ts";
+import { defaultController } from "#runtime/scopes.ts";
 
 export const served = (apiVersion, kind, namespaced = true) => ({
   apiVersion,
@@ -97,7 +98,7 @@ export class World {
   /** Runs tasks until none is due. */
   async settle() {
     for (let pass = 0; pass < MAX_PASSES; pass++) {
-      const { tasks } = sync.decide(this.view());
+      const { tasks } = defaultController(sync).decide(this.view());
       if (tasks.length === 0) return this;
       for (const task of tasks) {
         const { key } = task;

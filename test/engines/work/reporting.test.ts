@@ -4,6 +4,7 @@ import { work as engine } from "#engines/work/index.ts";
 import { FINALIZER, WORKS } from "#engines/work/names.ts";
 import { draftEntries } from "#journal/entries.ts";
 import { asJson, START } from "#test/support/memory-cluster.ts";
+import { defaultController } from "#runtime/scopes.ts";
 import { object } from "./builders.ts";
 
 const SUBJECT = { kind: "Work", namespace: "fleet-member-m", name: "shop" };
@@ -53,10 +54,10 @@ async function observed({ manifests = [configMap("app")], status, refusal = 404,
     isBlind: () => false,
   };
   let result;
-  for (let task; (task = engine.decide(view).tasks[0]); view.savedProgress.set(task.key, result))
+  for (let task; (task = defaultController(engine).decide(view).tasks[0]); view.savedProgress.set(task.key, result))
     result = asJson(await task.run(io));
   const withheld = (result.notes ?? []).map(({ reason, subject }) => `${reason} ${subject.split("/")[0]}`);
-  return { view, result, withheld, row: engine.reporting.rows(view)[0] };
+  return { view, result, withheld, row: defaultController(engine).reporting.rows(view)[0] };
 }
 
 test.each([
@@ -82,7 +83,9 @@ test.each([
 
 test("what was only observed is due once the scope is active", async () => {
   const { view } = await observed({});
-  expect(engine.decide({ ...view, isObserving: false }).tasks).toMatchObject([{ reason: "Do what was only observed" }]);
+  expect(defaultController(engine).decide({ ...view, isObserving: false }).tasks).toMatchObject([
+    { reason: "Do what was only observed" },
+  ]);
 });
 
 test("the report on the largest Work fits one journal entry, and each of its objects is still explained", async () => {
@@ -90,6 +93,10 @@ test("the report on the largest Work fits one journal entry, and each of its obj
   const { view, result, row } = await observed({ manifests });
   expect(draftEntries([{ type: "task", key: "Work/shop", ...result }], 0)).toHaveLength(1);
   expect(row.message).toBe("5000 manifests: 5000 Missing.");
-  const explanation = engine.reporting.explain(view, { kind: "ConfigMap", ...manifests.at(-1).metadata }, () => true);
+  const explanation = defaultController(engine).reporting.explain(
+    view,
+    { kind: "ConfigMap", ...manifests.at(-1).metadata },
+    () => true,
+  );
   expect(explanation).toMatchObject({ state: "Missing", lines: ["It is in wave 2 of Work fleet-member-m/shop."] });
 });

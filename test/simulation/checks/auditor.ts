@@ -1,7 +1,7 @@
 import { Journal } from "#journal/journal.ts";
 import { objectKey } from "#kube/object.ts";
 import { changeOf } from "#runtime/watches/facts.ts";
-import { clusterOf, clustersOf } from "#runtime/scopes.ts";
+import { clusterOf, clustersOf, controllerOf } from "#runtime/scopes.ts";
 import { factsOf, objectsOf } from "#runtime/reconcile/view.ts";
 import { tablePort } from "../stand-ins/table.ts";
 import { seenBy } from "./witness.ts";
@@ -25,7 +25,9 @@ export class Auditor {
   /** Where the journal is wrong about the clusters. */
   async errors() {
     const snapshot = await this.#snapshot();
-    const watches = this.scope.engine.watches(factsOf(snapshot, this.scope)).filter(({ follows }) => !follows);
+    const watches = controllerOf(this.scope)
+      .watches(factsOf(snapshot, this.scope))
+      .filter(({ follows }) => !follows);
     return watches.flatMap((watch) => {
       const { etcd } = this.#fleet.clusters.get(clusterOf(this.scope, watch.resource));
       const known = new Map([...objectsOf(snapshot, watch)].filter(([, { fact, problem }]) => fact || problem));

@@ -1,6 +1,6 @@
 import { CLUSTER_HEADER } from "#clusters/bridge-protocol.ts";
 import { objectKey } from "#kube/object.ts";
-import { clusterOf, clustersOf } from "#runtime/scopes.ts";
+import { clusterOf, clustersOf, controllerOf } from "#runtime/scopes.ts";
 import { nameOf } from "../cluster.ts";
 import { INJECTED } from "../network.ts";
 import { route } from "../stand-ins/kinds.ts";
@@ -54,15 +54,19 @@ export class Witness {
 
   /** The engine, with each view checked before it is decided on. */
   watched(engine, who) {
-    const decide = (view) => {
+    const decide = (controller, view) => {
       const scope = this.#scope(`${engine.name}/${view.cluster}`);
       this.#checkView(scope, view);
-      const plan = engine.decide(view);
+      const plan = controller.decide(view);
       this.claims.planned(scope.id, plan.writes);
       this.#sim.trace?.(who, `decides ${plan.writes.length} writes and ${plan.tasks.length} tasks`);
       return plan;
     };
-    return { ...engine, decide };
+    const open = (settings) => {
+      const controller = engine.open(settings);
+      return { ...controller, decide: (view) => decide(controller, view) };
+    };
+    return { ...engine, open };
   }
 
   connection({ scope: id }, cluster) {
@@ -127,13 +131,20 @@ export class Witness {
   }
 
   #checkView(scope, view) {
-    const lacking = scope.engine.watches(view).flatMap((watch) => {
-      if (watch.follows) return [];
-      if (view.isServed(watch) === undefined) return `a list of ${watch.resource.plural}`;
-      const keys = new Set([...view.all(watch).map(({ metadata }) => objectKey(metadata)), ...view.unreadable(watch)]);
-      const founders = [...this.#founders.get(clusterOf(scope, watch.resource)).values()];
-      return seenBy(watch, founders).flatMap((object) => (keys.has(objectKey(object.metadata)) ? [] : nameOf(object)));
-    });
+    const lacking = controllerOf(scope)
+      .watches(view)
+      .flatMap((watch) => {
+        if (watch.follows) return [];
+        if (view.isServed(watch) === undefined) return `a list of ${watch.resource.plural}`;
+        const keys = new Set([
+          ...view.all(watch).map(({ metadata }) => objectKey(metadata)),
+          ...view.unreadable(watch),
+        ]);
+        const founders = [...this.#founders.get(clusterOf(scope, watch.resource)).values()];
+        return seenBy(watch, founders).flatMap((object) =>
+          keys.has(objectKey(object.metadata)) ? [] : nameOf(object),
+        );
+      });
     this.#sim.check(
       "3 no decision on a partial view",
       lacking.length === 0,

@@ -32,11 +32,11 @@ const KINDS = new Map<string, Kind>([
   ]),
 ]);
 
-export const webhooks: Webhooks<Settings> = {
-  entries,
+export const webhooks = (settings: Settings): Webhooks => ({
+  entries: (summary) => entries(settings, summary),
   needsSummary: ({ kind, phase, oldObject }) => adapterOfKind(kind) !== undefined && !(phase === "mutate" && oldObject),
-  review,
-};
+  review: (request, summary) => review(request, settings, summary),
+});
 
 function review(request: Review, settings: Settings, summary: Json | undefined): Verdict {
   if (summary === undefined && dependsOnDefaultQueue(request, settings)) return { lacksSummary: true };

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
+import { defaultController } from "#runtime/scopes.ts";
 import { clusterQueue, condition, job, NAMESPACE, START, workloadPriorityClass } from "../builders.ts";
 import { isRunning, K, rest, rested, stateOf, workloadOf } from "./rest.ts";
 
@@ -137,7 +138,11 @@ test("Pods are not watched, and nothing of one but its name is kept", async () =
   await rest(world.add({ ...pod("worker"), spec }).delete("Job/j"));
   const kept = JSON.stringify([[...world.savedProgress], world.plan()]);
   expect([kept.includes("worker"), kept.includes("canary")]).toEqual([true, false]);
-  expect(quota.watches(world.statusView()).map(({ resource }) => resource.kind)).not.toContain("Pod");
+  expect(
+    defaultController(quota)
+      .watches(world.statusView())
+      .map(({ resource }) => resource.kind),
+  ).not.toContain("Pod");
 });
 
 test("without the right to list Pods, a deleted Job frees its quota", async () => {

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
 import { QUEUE, submittedJob, verdictOn } from "#test/support/reviews.ts";
+import { defaultController } from "#runtime/scopes.ts";
 
 const labels = { [QUEUE]: "main" };
 
@@ -42,6 +43,6 @@ test("an edit is mutated with no read of the table, even where it removes the qu
     object: stored({ labels: {} }),
     oldObject: stored({}),
   };
-  expect(quota.webhooks.needsSummary(request)).toBe(false);
-  expect(quota.webhooks.review(request, quota.settings.parse({}), undefined)).toEqual({});
+  expect(defaultController(quota).webhooks.needsSummary(request)).toBe(false);
+  expect(defaultController(quota).webhooks.review(request, undefined)).toEqual({});
 });

@@ -5,7 +5,7 @@ import { matchesSelector } from "#kube/selectors.ts";
 
 /** Whether an unlabelled Job is refused in that namespace while the webhook is away. */
 function failsClosed(namespace, namespacesWithQueue, settings = {}) {
-  const entries = quota.webhooks.entries(quota.settings.parse(settings), {
+  const entries = quota.open(quota.settings.parse(settings)).webhooks.entries({
     namespacesWithQueue,
     hasPriorityClass: false,
   });
