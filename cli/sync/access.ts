@@ -5,7 +5,7 @@ import { line, printAs, remark } from "#cli/output.ts";
 import { printTable } from "#cli/terminal.ts";
 import { describeProblem } from "#engines/sync/bundle.ts";
 import { accessOf, type Reach } from "#engines/sync/tree/access.ts";
-import type { TreeOptions } from "#engines/sync/tree/files.ts";
+import type { TreeOptions } from "#engines/sync/tree/documents.ts";
 import { openTree } from "#infra/local/tree.ts";
 import { SetupError } from "#util/errors.ts";
 import { addTreeFlags } from "./flags.ts";

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { splitAtCommas } from "#cli/flags.ts";
 import { Caller, Options } from "#engines/sync/options.ts";
-import type { TreeOptions } from "#engines/sync/tree/files.ts";
+import type { TreeOptions } from "#engines/sync/tree/documents.ts";
 import { describeIssue } from "#util/errors.ts";
 
 export interface SyncFlags extends TreeOptions, Partial<Options> {

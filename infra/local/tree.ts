@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join, sep } from "node:path";
-import type { TreeFiles } from "#engines/sync/tree/files.ts";
+import type { TreeFiles } from "#engines/sync/tree/documents.ts";
 import { codeOf, messageOf, SetupError } from "#util/errors.ts";
 
 const MAX_FILE_MEBIBYTES = 4;

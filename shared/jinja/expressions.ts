@@ -1,10 +1,10 @@
-import { type Exact, exactInteger, tuple } from "#engines/sync/manifests/exact.ts";
-import { Flaw } from "#engines/sync/manifests/flaw.ts";
-import type { Cursor } from "./cursor.ts";
+import { type Exact, exactInteger, tuple } from "./exact.ts";
 import { applyFilter } from "./filters.ts";
 import type { Frame } from "./frame.ts";
+import type { Cursor } from "./lexer.ts";
 import { attributeOf, itemOf, sliceOf } from "./members.ts";
-import { COMPARISONS, limitDigits, OPERATORS, type Operator } from "./operators.ts";
+import { COMPARISONS, limitDigits, type Operator, OPERATORS } from "./operators.ts";
+import { FileProblem } from "./problem.ts";
 import { passes } from "./tests.ts";
 import { type Arguments, data, float, isTrue, lookUp, mapOf, OMITTED, Undefined, type Value } from "./values.ts";
 
@@ -14,7 +14,7 @@ export type Expression = (frame: Frame) => Value;
 /** What follows a value and changes it: an index, a call, a filter or a test. */
 type Suffix = (value: Value, frame: Frame) => Value;
 
-const weighed = (expression: Expression, frame: Frame) => frame.run.weigh(data(expression(frame)));
+const weighed = (expression: Expression, frame: Frame) => frame.rendering.charge(data(expression(frame)));
 
 const tupleOf =
   (items: readonly Expression[]): Expression =>
@@ -91,7 +91,9 @@ function parseArithmetic(cursor: Cursor, level: number): Expression {
     const operator = takeOperator(cursor, OPERATORS, names);
     if (!operator) return followedBy(first, suffixes);
     const right = parseArithmetic(cursor, level + 1);
-    suffixes.push((left, frame) => frame.run.weigh(operator(frame.run.weigh(data(left)), weighed(right, frame))));
+    suffixes.push((left, frame) =>
+      frame.rendering.charge(operator(frame.rendering.charge(data(left)), weighed(right, frame))),
+    );
   }
 }
 
@@ -105,7 +107,7 @@ function parseSigned(cursor: Cursor): Expression {
 export function followedBy(first: Expression, suffixes: readonly Suffix[]): Expression {
   if (suffixes.length === 0) return first;
   return (frame) => {
-    frame.run.spend(suffixes.length);
+    frame.rendering.spend(suffixes.length);
     return suffixes.reduce((value, suffix) => suffix(value, frame), first(frame));
   };
 }
@@ -120,7 +122,7 @@ function parseAtom(cursor: Cursor): Expression {
     return (frame) => frame.get(name);
   }
   if (cursor.takes("["))
-    return paidFor(
+    return charged(
       cursor.listUntil("]", () => parseExpression(cursor)),
       (items) => items,
     );
@@ -132,7 +134,7 @@ function parseAtom(cursor: Cursor): Expression {
   return inner;
 }
 
-function paidFor(items: readonly Expression[], build: (items: Exact[]) => Exact): Expression {
+function charged(items: readonly Expression[], build: (items: Exact[]) => Exact): Expression {
   return (frame) => build(items.map((item) => weighed(item, frame)));
 }
 
@@ -198,7 +200,8 @@ function parseAccesses(cursor: Cursor): Suffix[] {
 
 function parseAttribute(cursor: Cursor): Suffix {
   const key = cursor.peek().type === "number" ? numberOf(cursor) : cursor.name();
-  return (value, { run }) => (typeof key === "string" ? attributeOf(run, value, key) : itemOf(run, value, key));
+  return (value, { rendering }) =>
+    typeof key === "string" ? attributeOf(rendering, value, key) : itemOf(rendering, value, key);
 }
 
 function parseSubscript(cursor: Cursor): Suffix {
@@ -208,16 +211,18 @@ function parseSubscript(cursor: Cursor): Suffix {
   cursor.expect("]");
   return (value, frame) => {
     const keys = bounds.map((bound) => weighed(bound, frame));
-    return keys.length > 1 ? sliceOf(frame.run.weigh(data(value)), keys) : itemOf(frame.run, value, keys[0] ?? null);
+    return keys.length > 1
+      ? sliceOf(frame.rendering.charge(data(value)), keys)
+      : itemOf(frame.rendering, value, keys[0] ?? null);
   };
 }
 
 function parseCall(cursor: Cursor): Suffix {
   const given = parseArguments(cursor);
   return (callee, frame) => {
-    if (callee instanceof Undefined) throw new Flaw("a function is not supported", { detail: callee.name });
-    if (typeof callee !== "function") throw new Flaw("something that is not a function is called");
-    return frame.run.weigh(callee(given(frame)));
+    if (callee instanceof Undefined) throw new FileProblem("a function is not supported", { detail: callee.name });
+    if (typeof callee !== "function") throw new FileProblem("something that is not a function is called");
+    return frame.rendering.charge(callee(given(frame)));
   };
 }
 
@@ -231,8 +236,8 @@ function parseArguments(cursor: Cursor): (frame: Frame) => Arguments {
   return (frame) => {
     const given = { positional: new Array<Value>(), named: new Map<string, Value>() };
     for (const { name, value } of all) {
-      if (name === undefined) given.positional.push(frame.run.weigh(value(frame)));
-      else given.named.set(name, frame.run.weigh(value(frame)));
+      if (name === undefined) given.positional.push(frame.rendering.charge(value(frame)));
+      else given.named.set(name, frame.rendering.charge(value(frame)));
     }
     return given;
   };
@@ -249,7 +254,7 @@ export function parseFilters(cursor: Cursor): Suffix[] {
 
 export function parseFilter(cursor: Cursor): Suffix {
   const [name, given] = [cursor.name(), parseArguments(cursor)];
-  return (value, frame) => applyFilter(frame.run, name, value, given(frame));
+  return (value, frame) => applyFilter(frame.rendering, name, value, given(frame));
 }
 
 function parseTest(cursor: Cursor): Suffix {
@@ -259,5 +264,5 @@ function parseTest(cursor: Cursor): Suffix {
     type === "symbol" ? "([{".includes(text) : type !== "close" && !/^(?:else|or|and|if|is)$/.test(text);
   if (!hasArgument || cursor.takes("(", ")")) return (value) => passes(name, value) === wanted;
   const other = parseSigned(cursor);
-  return (value, frame) => passes(name, frame.run.weigh(value), weighed(other, frame)) === wanted;
+  return (value, frame) => passes(name, frame.rendering.charge(value), weighed(other, frame)) === wanted;
 }

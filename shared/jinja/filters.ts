@@ -1,7 +1,7 @@
-import { type Exact, isMap } from "#engines/sync/manifests/exact.ts";
-import { Flaw } from "#engines/sync/manifests/flaw.ts";
-import { pythonJson } from "#engines/sync/manifests/python.ts";
-import type { Run } from "./frame.ts";
+import { type Exact, isMap } from "./exact.ts";
+import { FileProblem } from "./problem.ts";
+import { pythonJson } from "./python.ts";
+import type { Rendering } from "./frame.ts";
 import { itemOf, sliceOf } from "./members.ts";
 import { OPERATORS } from "./operators.ts";
 import { type Filter, SCALAR_FILTERS } from "./scalar-filters.ts";
@@ -24,44 +24,52 @@ import {
 } from "./values.ts";
 
 /** Reads an `attribute` argument such as `"cluster.name"` from an item. Without one, it gives the item. */
-function reach(run: Run, item: Exact, attribute: Exact): Value {
-  const steps = attribute === null ? [] : run.weigh(text(attribute)).split(".");
+function attributeReader(rendering: Rendering, item: Exact, attribute: Exact): Value {
+  const steps = attribute === null ? [] : rendering.charge(text(attribute)).split(".");
   return steps.reduce<Value>(
-    (value, step) => itemOf(run, value, /^\d+$/.test(step) ? Number(step) : step),
-    run.follow(item),
+    (value, step) => itemOf(rendering, value, /^\d+$/.test(step) ? Number(step) : step),
+    rendering.follow(item),
   );
 }
 
 /** Each item with what it is ordered by. Jinja ignores case unless it is told not to. */
-function keyed(run: Run, items: readonly Exact[], by: { attribute: Exact; case_sensitive: Exact }) {
+function keyed(rendering: Rendering, items: readonly Exact[], by: { attribute: Exact; case_sensitive: Exact }) {
   return items.map((item) => {
-    const key = data(reach(run, item, by.attribute));
+    const key = data(attributeReader(rendering, item, by.attribute));
     return { item, key: typeof key === "string" && !isTrue(by.case_sensitive) ? key.toLowerCase() : key };
   });
 }
 
-function sorted(run: Run, items: readonly Exact[], by: { attribute: Exact; case_sensitive: Exact; reverse: Exact }) {
+function sorted(
+  rendering: Rendering,
+  items: readonly Exact[],
+  by: { attribute: Exact; case_sensitive: Exact; reverse: Exact },
+) {
   const direction = isTrue(by.reverse) ? -1 : 1;
-  return keyed(run, items, by)
+  return keyed(rendering, items, by)
     .sort((a, b) => direction * compare(a.key, b.key))
     .map(({ item }) => item);
 }
 
-const endOf = (run: Run, items: readonly Exact[], index: number) =>
-  items.length > 0 ? run.follow(items.at(index) ?? null) : new Undefined("an item of an empty list");
+const endOf = (rendering: Rendering, items: readonly Exact[], index: number) =>
+  items.length > 0 ? rendering.follow(items.at(index) ?? null) : new Undefined("an item of an empty list");
 
 const extreme =
   (reverse: boolean): Filter =>
-  (value, given, run) =>
-    endOf(run, sorted(run, itemsOf(value), { ...bind(given, { case_sensitive: false, attribute: null }), reverse }), 0);
+  (value, given, rendering) =>
+    endOf(
+      rendering,
+      sorted(rendering, itemsOf(value), { ...bind(given, { case_sensitive: false, attribute: null }), reverse }),
+      0,
+    );
 
 const selecting =
   (wanted: boolean, byAttribute: boolean): Filter =>
-  (value, { positional }, run) => {
+  (value, { positional }, rendering) => {
     const [attribute = null, test, other = null] = byAttribute ? positional : [null, ...positional];
     return itemsOf(value).filter((item) => {
-      const subject = reach(run, item, data(attribute));
-      return wanted === (test === undefined ? isTrue(subject) : passes(text(test), subject, run.weigh(other)));
+      const subject = attributeReader(rendering, item, data(attribute));
+      return wanted === (test === undefined ? isTrue(subject) : passes(text(test), subject, rendering.charge(other)));
     });
   };
 
@@ -70,30 +78,32 @@ const length: Filter = (value) => itemsOf(value).length;
 const FILTERS: Record<string, Filter> = {
   ...SCALAR_FILTERS,
   count: length,
-  dictsort(value, given, run) {
+  dictsort(value, given, rendering) {
     const { by, ...order } = bind(given, { case_sensitive: false, by: "key", reverse: false });
-    return sorted(run, entriesOf(map(value)), { ...order, attribute: by === "value" ? 1 : 0 });
+    return sorted(rendering, entriesOf(map(value)), { ...order, attribute: by === "value" ? 1 : 0 });
   },
-  first: (value, _given, run) => endOf(run, itemsOf(value), 0),
+  first: (value, _given, rendering) => endOf(rendering, itemsOf(value), 0),
   items: (value) => entriesOf(map(value)),
-  join(value, given, run) {
+  join(value, given, rendering) {
     const { d, attribute } = bind(given, { d: "", attribute: null });
     return join(
-      itemsOf(value).map((item) => text(reach(run, item, attribute))),
+      itemsOf(value).map((item) => text(attributeReader(rendering, item, attribute))),
       text(d),
     );
   },
-  last: (value, _given, run) => endOf(run, itemsOf(value), -1),
+  last: (value, _given, rendering) => endOf(rendering, itemsOf(value), -1),
   length,
   list: (value) => [...itemsOf(value)],
-  map(value, given, run) {
+  map(value, given, rendering) {
     const [name, ...positional] = given.positional;
     if (name !== undefined) {
-      return itemsOf(value).map((item) => data(applyFilter(run, string(data(name)), item, { ...given, positional })));
+      return itemsOf(value).map((item) =>
+        data(applyFilter(rendering, string(data(name)), item, { ...given, positional })),
+      );
     }
     const { attribute, default: fallback } = bind(given, { attribute: null, default: null });
     return itemsOf(value).map((item) => {
-      const found = reach(run, item, attribute);
+      const found = attributeReader(rendering, item, attribute);
       return found instanceof Undefined && fallback !== null ? fallback : data(found);
     });
   },
@@ -104,29 +114,29 @@ const FILTERS: Record<string, Filter> = {
   reverse: (value) => sliceOf(isMap(value) ? itemsOf(value) : value, [null, null, -1]),
   select: selecting(true, false),
   selectattr: selecting(true, true),
-  sort: (value, given, run) =>
-    sorted(run, itemsOf(value), bind(given, { reverse: false, case_sensitive: false, attribute: null })),
-  sum(value, given, run) {
+  sort: (value, given, rendering) =>
+    sorted(rendering, itemsOf(value), bind(given, { reverse: false, case_sensitive: false, attribute: null })),
+  sum(value, given, rendering) {
     const { attribute, start } = bind(given, { attribute: null, start: 0 });
     return itemsOf(value).reduce(
-      (sum, item) => run.weigh(OPERATORS["+"](sum, data(reach(run, item, attribute)))),
+      (sum, item) => rendering.charge(OPERATORS["+"](sum, data(attributeReader(rendering, item, attribute)))),
       start,
     );
   },
-  unique(value, given, run) {
+  unique(value, given, rendering) {
     const seen = new Set<string>();
-    return keyed(run, itemsOf(value), bind(given, { case_sensitive: false, attribute: null }))
+    return keyed(rendering, itemsOf(value), bind(given, { case_sensitive: false, attribute: null }))
       .filter(({ key }) => !seen.has(pythonJson(key)) && seen.add(pythonJson(key)))
       .map(({ item }) => item);
   },
 };
 
 /** `value | name(…)` */
-export function applyFilter(run: Run, name: string, value: Value, given: Arguments): Value {
+export function applyFilter(rendering: Rendering, name: string, value: Value, given: Arguments): Value {
   if (name === "default" || name === "d") return orDefault(value, given);
   const filter = lookUp(FILTERS, name);
-  if (!filter) throw new Flaw("a filter is not supported", { detail: name });
-  return run.weigh(filter(run.weigh(data(value)), given, run));
+  if (!filter) throw new FileProblem("a filter is not supported", { detail: name });
+  return rendering.charge(filter(rendering.charge(data(value)), given, rendering));
 }
 
 /** The fallback may be undefined too, as in `a | default(b) | default(c)`. */

@@ -1,19 +1,29 @@
-import { count, LIMITS } from "#engines/sync/limits.ts";
-import { type Exact, isList, isMap } from "#engines/sync/manifests/exact.ts";
-import { Flaw } from "#engines/sync/manifests/flaw.ts";
+import { type Exact, type ExactMap, isList, isMap } from "./exact.ts";
+import { count, LIMITS } from "./limits.ts";
+import { FileProblem } from "./problem.ts";
 import { limitSize, Undefined, type Value } from "./values.ts";
 
 /** Reading this many characters costs one step. */
 const CHARACTERS_PER_STEP = 32;
 
+/** All that a template can reach. */
+export interface TemplateContext {
+  /** The template's variables. It may change them. */
+  names: ExactMap;
+  documentAt: (path: string) => Exact | undefined;
+  vault: (path: string, key: string, version?: number) => string;
+  /** For the filter `yaml_to_dict`. It throws on text that is not YAML. */
+  parseYaml: (text: string) => Exact;
+}
+
 /** One rendering: what it has cost, and where it is. */
-export class Run {
+export class Rendering {
   line = 1;
-  readonly #documentAt: (path: string) => Exact | undefined;
+  readonly context: TemplateContext;
   #steps = 0;
 
-  constructor(documentAt: (path: string) => Exact | undefined) {
-    this.#documentAt = documentAt;
+  constructor(context: TemplateContext) {
+    this.context = context;
   }
 
   get isSpent(): boolean {
@@ -22,18 +32,18 @@ export class Run {
 
   spend(steps: number): void {
     this.#steps += steps;
-    if (this.isSpent) throw new Flaw(`it is over the limit of ${count(LIMITS.templateSteps)} steps`);
+    if (this.isSpent) throw new FileProblem(`it is over the limit of ${count(LIMITS.templateSteps)} steps`);
   }
 
-  /** Pays for reading all of a value. A list may hold another many times over, so its length says too little. */
-  weigh<T extends Value>(value: T): T {
+  /** Counts the steps of reading all of a value. A list may hold another many times over, so its length says too little. */
+  charge<T extends Value>(value: T): T {
     limitSize(this.#charactersIn(value, 0));
     return value;
   }
 
   #charactersIn(value: Value, depth: number): number {
     if (depth > LIMITS.nesting)
-      throw new Flaw(`it builds a value over the limit of ${LIMITS.nesting} levels of nesting`);
+      throw new FileProblem(`it builds a value over the limit of ${LIMITS.nesting} levels of nesting`);
     if (typeof value === "string" || typeof value === "bigint") {
       const { length } = String(value);
       this.spend(1 + length / CHARACTERS_PER_STEP);
@@ -47,25 +57,25 @@ export class Run {
   /** The document that a `$ref` stands for. References form cycles, so each is followed only when it is reached. */
   follow(value: Exact): Exact {
     if (!isMap(value) || typeof value.$ref !== "string") return value;
-    const document = this.#documentAt(value.$ref);
-    if (document === undefined) throw new Flaw("a $ref names no document", { detail: value.$ref });
+    const document = this.context.documentAt(value.$ref);
+    if (document === undefined) throw new FileProblem("a $ref names no document", { detail: value.$ref });
     return document;
   }
 }
 
 export class Frame {
-  readonly run: Run;
+  readonly rendering: Rendering;
   readonly #names: Map<string, Value>;
   readonly #outer: Frame | undefined;
 
-  constructor(run: Run, names: Iterable<readonly [string, Value]>, outer?: Frame) {
-    this.run = run;
+  constructor(rendering: Rendering, names: Iterable<readonly [string, Value]>, outer?: Frame) {
+    this.rendering = rendering;
     this.#names = new Map(names);
     this.#outer = outer;
   }
 
   inner(names: Iterable<readonly [string, Value]> = []): Frame {
-    return new Frame(this.run, names, this);
+    return new Frame(this.rendering, names, this);
   }
 
   get(name: string): Value {

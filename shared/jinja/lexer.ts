@@ -1,4 +1,5 @@
-import { Flaw } from "#engines/sync/manifests/flaw.ts";
+import { LIMITS } from "./limits.ts";
+import { FileProblem } from "./problem.ts";
 
 export interface Token {
   /** `print` and `tag` open a `{{ }}` and a `{% %}`, and `close` ends either. */
@@ -33,7 +34,7 @@ const SPACE = /\s*/y;
 
 /** Splits a template as Jinja does by default: line breaks become LF, and the final one is dropped. */
 export function tokenize(template: string, extraCurly: boolean): Token[] {
-  return new Lexer(template.replace(/\r\n?/g, "\n").replace(/\n$/, ""), extraCurly ? EXTRA_CURLY : JINJA).run();
+  return new Lexer(template.replace(/\r\n?/g, "\n").replace(/\n$/, ""), extraCurly ? EXTRA_CURLY : JINJA).rendering();
 }
 
 class Lexer {
@@ -48,7 +49,7 @@ class Lexer {
     this.#syntax = syntax;
   }
 
-  run(): Token[] {
+  rendering(): Token[] {
     const { opening, commentEnd, printEnd, tagEnd, raw, rawEnd } = this.#syntax;
     for (let found = this.#find(opening); found; found = this.#find(opening)) {
       this.#textBefore(found, found[2] === "-");
@@ -71,7 +72,7 @@ class Lexer {
     // Inside brackets, `}}` closes two maps.
     let depth = 0;
     for (this.#take(SPACE); depth > 0 || !this.#take(end); this.#take(SPACE)) {
-      if (this.#position === this.#source.length) throw new Flaw("a tag is never closed", { line });
+      if (this.#position === this.#source.length) throw new FileProblem("a tag is never closed", { line });
       const { type, text } = this.#word();
       if (type === "symbol") depth += Number("([{".includes(text)) - Number(")]}".includes(text));
     }
@@ -86,7 +87,7 @@ class Lexer {
       this.#pass(found);
       return token;
     }
-    throw new Flaw(`unexpected character ${this.#source.charAt(this.#position)}`, { line: this.#line });
+    throw new FileProblem(`unexpected character ${this.#source.charAt(this.#position)}`, { line: this.#line });
   }
 
   #textBefore(found: RegExpExecArray, trim: boolean): void {
@@ -108,7 +109,7 @@ class Lexer {
 
   #require(pattern: RegExp, what: string): RegExpExecArray {
     const found = this.#find(pattern);
-    if (!found) throw new Flaw(`${what} is never closed`, { line: this.#line });
+    if (!found) throw new FileProblem(`${what} is never closed`, { line: this.#line });
     return found;
   }
 
@@ -122,5 +123,78 @@ class Lexer {
     for (const end = found.index + found[0].length; this.#position < end; this.#position++) {
       if (this.#source[this.#position] === "\n") this.#line++;
     }
+  }
+}
+
+/** A parser's place among the tokens of a template. */
+export class Cursor {
+  readonly #tokens: readonly Token[];
+  #index = 0;
+  #depth = 0;
+
+  constructor(tokens: readonly Token[]) {
+    this.#tokens = tokens;
+  }
+
+  peek(ahead = 0): Token {
+    return this.#tokens[this.#index + ahead] ?? { type: "end", text: "", line: this.#tokens.at(-1)?.line ?? 1 };
+  }
+
+  next(): Token {
+    const token = this.peek();
+    this.#index++;
+    return token;
+  }
+
+  /** Whether a keyword or a symbol comes next. */
+  sees(text: string, ahead = 0): boolean {
+    const token = this.peek(ahead);
+    return token.text === text && (token.type === "name" || token.type === "symbol");
+  }
+
+  /** Passes these keywords or symbols, if they come next. */
+  takes(...texts: string[]): boolean {
+    const seen = texts.every((text, ahead) => this.sees(text, ahead));
+    if (seen) this.#index += texts.length;
+    return seen;
+  }
+
+  expect(text: string): void {
+    if (!this.takes(text)) throw this.unexpected(`"${text}"`);
+  }
+
+  name(): string {
+    if (this.peek().type !== "name") throw this.unexpected("a name");
+    return this.next().text;
+  }
+
+  close(): void {
+    if (this.peek().type !== "close") throw this.unexpected("the end of the tag");
+    this.next();
+  }
+
+  /** The items up to a closing bracket, which a comma may precede. */
+  listUntil<T>(bracket: string, item: () => T): T[] {
+    const items: T[] = [];
+    while (!this.takes(bracket)) {
+      items.push(item());
+      if (!this.sees(bracket)) this.expect(",");
+    }
+    return items;
+  }
+
+  nested<T>(parse: () => T): T {
+    if (++this.#depth > LIMITS.nesting) {
+      throw new FileProblem(`it is over the limit of ${LIMITS.nesting} levels of nesting`, this.peek());
+    }
+    const parsed = parse();
+    this.#depth--;
+    return parsed;
+  }
+
+  unexpected(wanted: string): FileProblem {
+    const { type, text, line } = this.peek();
+    const found = { close: "the end of the tag", end: "the end of the template", string: "a string" }[type as string];
+    return new FileProblem(`expected ${wanted}, and found ${found ?? `"${text}"`}`, { line });
   }
 }

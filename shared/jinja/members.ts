@@ -1,8 +1,7 @@
-import { type Exact, type ExactMap, isList, isMap } from "#engines/sync/manifests/exact.ts";
-import { Flaw } from "#engines/sync/manifests/flaw.ts";
-import { braceFormat, zeroFill } from "./format.ts";
-import type { Run } from "./frame.ts";
-import { capitalize, join, replace, split, splitLines, strip } from "./strings.ts";
+import { type Exact, type ExactMap, isList, isMap } from "./exact.ts";
+import type { Rendering } from "./frame.ts";
+import { FileProblem } from "./problem.ts";
+import { braceFormat, capitalize, join, replace, split, splitLines, strip, zeroFill } from "./strings.ts";
 import {
   type Arguments,
   bind,
@@ -76,7 +75,7 @@ const STRING_METHODS: Methods<string> = {
 
 /** A document is shared by every template, and is frozen. */
 function checkChangeable(value: object): void {
-  if (Object.isFrozen(value)) throw new Flaw("a template cannot change a document of the tree");
+  if (Object.isFrozen(value)) throw new FileProblem("a template cannot change a document of the tree");
 }
 
 export function update(target: ExactMap, fields: ExactMap): null {
@@ -119,7 +118,7 @@ const LIST_METHODS: Methods<readonly Exact[]> = {
   extend: (self, given) => extend(self, itemsOf(only(given))),
   index(self, given) {
     const index = self.findIndex((item) => equal(item, only(given)));
-    if (index < 0) throw new Flaw("a list does not hold the value whose index is asked for");
+    if (index < 0) throw new FileProblem("a list does not hold the value whose index is asked for");
     return index;
   },
 };
@@ -127,24 +126,26 @@ const LIST_METHODS: Methods<readonly Exact[]> = {
 /** These cost the same however large their map or list is. */
 const CHEAP_METHODS = new Set(["append", "extend", "get", "update"]);
 
-function methodOf(run: Run, self: Exact, name: string): Value | undefined {
+function methodOf(rendering: Rendering, self: Exact, name: string): Value | undefined {
   function bound<Self extends Exact>(methods: Methods<Self>, self: Self): Value | undefined {
     const method = lookUp(methods, name);
-    return method && ((given) => run.follow(method(CHEAP_METHODS.has(name) ? self : run.weigh(self), given)));
+    return (
+      method && ((given) => rendering.follow(method(CHEAP_METHODS.has(name) ? self : rendering.charge(self), given)))
+    );
   }
   if (typeof self === "string") return bound(STRING_METHODS, self);
   if (isList(self)) return bound(LIST_METHODS, self);
   return isMap(self) ? bound(MAP_METHODS, self) : undefined;
 }
 
-function elementOf(run: Run, self: Exact, key: Exact): Value | undefined {
+function elementOf(rendering: Rendering, self: Exact, key: Exact): Value | undefined {
   const isIndexed = (typeof self === "string" || isList(self)) && Number.isInteger(key);
   const found = isMap(self)
     ? fieldOf(self, key)
     : isIndexed
-      ? itemsOf(isList(self) ? self : run.weigh(self)).at(Number(key))
+      ? itemsOf(isList(self) ? self : rendering.charge(self)).at(Number(key))
       : undefined;
-  return found === undefined ? undefined : run.follow(found);
+  return found === undefined ? undefined : rendering.follow(found);
 }
 
 const firstOf = (key: Exact, ...found: (Value | undefined)[]) => {
@@ -153,20 +154,20 @@ const firstOf = (key: Exact, ...found: (Value | undefined)[]) => {
 };
 
 /** `self.name`, which prefers a method. */
-export function attributeOf(run: Run, self: Value, name: string): Value {
-  return firstOf(name, methodOf(run, data(self), name), elementOf(run, data(self), name));
+export function attributeOf(rendering: Rendering, self: Value, name: string): Value {
+  return firstOf(name, methodOf(rendering, data(self), name), elementOf(rendering, data(self), name));
 }
 
 /** `self[key]`, which prefers an element. */
-export function itemOf(run: Run, self: Value, key: Exact): Value {
-  return firstOf(key, elementOf(run, data(self), key), methodOf(run, data(self), text(key)));
+export function itemOf(rendering: Rendering, self: Value, key: Exact): Value {
+  return firstOf(key, elementOf(rendering, data(self), key), methodOf(rendering, data(self), text(key)));
 }
 
 /** `self[start:stop:step]` */
 export function sliceOf(self: Exact, [start = null, stop = null, step = null]: readonly Exact[]): Exact {
   const items = isMap(self) ? wrongType("a list", self) : itemsOf(self);
   const stride = number(step ?? 1);
-  if (stride === 0) throw new Flaw("the step of a slice is zero");
+  if (stride === 0) throw new FileProblem("the step of a slice is zero");
   // Going backwards is going forwards over the reversed list, where index i is -1 - i.
   const index = (bound: Exact) => (bound === null ? undefined : stride > 0 ? number(bound) : -1 - number(bound));
   const span = (stride > 0 ? items : items.toReversed()).slice(index(start), index(stop));

@@ -1,7 +1,7 @@
-import { count, LIMITS } from "#engines/sync/limits.ts";
-import { type Exact, exactInteger, isList, isMap } from "#engines/sync/manifests/exact.ts";
-import { Flaw } from "#engines/sync/manifests/flaw.ts";
-import { percentFormat } from "./format.ts";
+import { type Exact, exactInteger, isList, isMap } from "./exact.ts";
+import { count, LIMITS } from "./limits.ts";
+import { FileProblem } from "./problem.ts";
+import { percentFormat } from "./strings.ts";
 import { compare, equal, fieldOf, float, itemsOf, like, limitSize, number, numeric, string, text } from "./values.ts";
 
 export type Operator = (a: Exact, b: Exact) => Exact;
@@ -21,13 +21,14 @@ function arithmetic(
 }
 
 export function limitDigits(digits: number): void {
-  if (digits > LIMITS.digits) throw new Flaw(`it builds a number over the limit of ${count(LIMITS.digits)} digits`);
+  if (digits > LIMITS.digits)
+    throw new FileProblem(`it builds a number over the limit of ${count(LIMITS.digits)} digits`);
 }
 
 const dividing =
   (operator: Operator): Operator =>
   (a, b) => {
-    if (number(b) === 0) throw new Flaw("division by zero");
+    if (number(b) === 0) throw new FileProblem("division by zero");
     return operator(a, b);
   };
 

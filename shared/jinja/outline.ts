@@ -1,4 +1,4 @@
-import { attempt, Flaw } from "#engines/sync/manifests/flaw.ts";
+import { attempt, FileProblem } from "./problem.ts";
 import { type Token, tokenize } from "./lexer.ts";
 
 /** Takes the place of what a template computes. */
@@ -19,7 +19,7 @@ interface Choice {
  */
 export function outlinesOf(template: string, extraCurly: boolean, constants: readonly string[]): string[] {
   const tokens = attempt(() => tokenize(template, extraCurly));
-  if (tokens instanceof Flaw) return [];
+  if (tokens instanceof FileProblem) return [];
   const bound = boundNames(tokens);
   const fixed = new Set(constants.filter((name) => !bound.has(name)));
   return [...new Set(Array.from({ length: MAX_BRANCHES }, (_, branch) => outline(tokens, branch, fixed)))];

@@ -1,13 +1,11 @@
 import { isInteger, parse } from "lossless-json";
-import { type Exact, exactInteger, isList, isMap } from "#engines/sync/manifests/exact.ts";
-import { Flaw } from "#engines/sync/manifests/flaw.ts";
-import { escapeUnit, pythonJson } from "#engines/sync/manifests/python.ts";
-import { parseYaml } from "#engines/sync/manifests/yaml.ts";
-import { fixed, percentFormat } from "./format.ts";
-import type { Run } from "./frame.ts";
+import { type Exact, exactInteger, isList, isMap } from "./exact.ts";
+import type { Rendering } from "./frame.ts";
 import { mapFrom } from "./members.ts";
 import { limitDigits, OPERATORS } from "./operators.ts";
-import { capitalize, indent, quote, replace, strip, unquote } from "./strings.ts";
+import { FileProblem } from "./problem.ts";
+import { escapeUnit, pythonJson } from "./python.ts";
+import { capitalize, fixed, indent, percentFormat, quote, replace, strip, unquote } from "./strings.ts";
 import {
   type Arguments,
   bind,
@@ -26,7 +24,7 @@ import {
   type Value,
 } from "./values.ts";
 
-export type Filter = (value: Exact, given: Arguments, run: Run) => Value;
+export type Filter = (value: Exact, given: Arguments, rendering: Rendering) => Value;
 
 const DECIMAL = /^[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?$/i;
 
@@ -60,7 +58,7 @@ function fromJson(json: string): Exact {
   try {
     return parse(json, null, (digits) => (isInteger(digits) ? toInteger(digits) : float(Number(digits)))) as Exact;
   } catch {
-    throw new Flaw("json_to_dict is given text that is not JSON");
+    throw new FileProblem("json_to_dict is given text that is not JSON");
   }
 }
 
@@ -71,11 +69,11 @@ function toInteger(value: Exact): Exact | undefined {
     : exactInteger(typeof parsed === "bigint" ? parsed : BigInt(Math.trunc(parsed)));
 }
 
-function fromYaml(yaml: string): Exact {
+function fromYaml(yaml: string, { context }: Rendering): Exact {
   try {
-    return parseYaml(yaml, "template value");
+    return context.parseYaml(yaml);
   } catch {
-    throw new Flaw("yaml_to_dict is given text that is not YAML");
+    throw new FileProblem("yaml_to_dict is given text that is not YAML");
   }
 }
 
@@ -139,5 +137,5 @@ export const SCALAR_FILTERS = {
   json_to_dict: (value) => fromJson(string(value)),
   urlescape: (value, given) => quote(string(value), string(bind(given, { safe: "/" }).safe)),
   urlunescape: (value) => unquote(string(value)),
-  yaml_to_dict: (value) => fromYaml(string(value)),
+  yaml_to_dict: (value, _given, rendering) => fromYaml(string(value), rendering),
 } satisfies Record<string, Filter>;

@@ -1,8 +1,4 @@
-import { LIMITS } from "#engines/sync/limits.ts";
-import type { Exact, ExactMap } from "#engines/sync/manifests/exact.ts";
-import { Flaw } from "#engines/sync/manifests/flaw.ts";
-import { base64 } from "#engines/sync/manifests/python.ts";
-import type { Cursor } from "./cursor.ts";
+import type { Exact, ExactMap } from "./exact.ts";
 import {
   type Expression,
   followedBy,
@@ -13,7 +9,11 @@ import {
   parseTuple,
 } from "./expressions.ts";
 import type { Frame } from "./frame.ts";
+import type { Cursor } from "./lexer.ts";
+import { LIMITS } from "./limits.ts";
 import { update } from "./members.ts";
+import { FileProblem } from "./problem.ts";
+import { base64 } from "./python.ts";
 import { dedent } from "./strings.ts";
 import {
   checkArguments,
@@ -43,8 +43,8 @@ export function parseBody(cursor: Cursor, ...closers: string[]): Statement {
   return (frame) => {
     let output = "";
     for (const { line, statement } of parts) {
-      frame.run.line = line;
-      frame.run.spend(1);
+      frame.rendering.line = line;
+      frame.rendering.spend(1);
       output += statement(frame);
       limitSize(output.length);
     }
@@ -55,7 +55,7 @@ export function parseBody(cursor: Cursor, ...closers: string[]): Statement {
 function parsePrint(cursor: Cursor): Statement {
   const value = parseTuple(cursor);
   cursor.close();
-  return (frame) => text(frame.run.weigh(value(frame)));
+  return (frame) => text(frame.rendering.charge(value(frame)));
 }
 
 function parseTag(cursor: Cursor): Statement {
@@ -64,7 +64,7 @@ function parseTag(cursor: Cursor): Statement {
   const parse = lookUp(TAGS, name);
   if (parse) return cursor.nested(() => parse(cursor));
   const isStray = /^(?:end|el)/.test(name);
-  throw new Flaw(`the tag ${name} ${isStray ? "closes nothing that is open" : "is not supported"}`, { line });
+  throw new FileProblem(`the tag ${name} ${isStray ? "closes nothing that is open" : "is not supported"}`, { line });
 }
 
 /** Closes the opening tag, and reads up to and including the closing one. */
@@ -94,8 +94,8 @@ function parseIf(cursor: Cursor): Statement {
   const otherwise = parseElse(cursor, "endif");
   return (frame) => {
     const taken = branches.find(({ line, condition }) => {
-      frame.run.line = line;
-      frame.run.spend(1);
+      frame.rendering.line = line;
+      frame.rendering.spend(1);
       return isTrue(condition(frame));
     });
     return (taken?.body ?? otherwise)(frame);
@@ -110,9 +110,9 @@ function parseTarget(cursor: Cursor): Target {
   while (cursor.takes(",")) targets.push(parseSingleTarget(cursor));
   return (frame, value) => {
     if (targets.length === 1) return targets[0]?.(frame, value);
-    const items = itemsOf(frame.run.weigh(data(value)));
-    if (items.length !== targets.length) throw new Flaw(`expected ${targets.length} values to unpack`);
-    for (const [index, item] of items.entries()) targets[index]?.(frame, frame.run.follow(item));
+    const items = itemsOf(frame.rendering.charge(data(value)));
+    if (items.length !== targets.length) throw new FileProblem(`expected ${targets.length} values to unpack`);
+    for (const [index, item] of items.entries()) targets[index]?.(frame, frame.rendering.follow(item));
   };
 }
 
@@ -154,8 +154,8 @@ function parseFor(cursor: Cursor): Statement {
   return (frame) => {
     const scopeOf = (item: Exact) => {
       const inner = frame.inner();
-      frame.run.spend(1);
-      target(inner, frame.run.follow(item));
+      frame.rendering.spend(1);
+      target(inner, frame.rendering.follow(item));
       return inner;
     };
     const items = itemsOf(data(source(frame))).filter((item) => !condition || isTrue(condition(scopeOf(item))));
@@ -213,9 +213,10 @@ function parseMacro(cursor: Cursor): Statement {
     let depth = 0;
     frame.set(macro, (given) => {
       checkArguments(given, names);
-      if (++depth > LIMITS.nesting) throw new Flaw(`${macro} calls itself over the limit of ${LIMITS.nesting} levels`);
+      if (++depth > LIMITS.nesting)
+        throw new FileProblem(`${macro} calls itself over the limit of ${LIMITS.nesting} levels`);
       const inner = frame.inner();
-      frame.run.spend(parameters.length);
+      frame.rendering.spend(parameters.length);
       for (const [index, { name, fallback }] of parameters.entries()) {
         const value = index < given.positional.length ? given.positional[index] : given.named.get(name);
         inner.set(name, value === undefined ? fallback(inner) : value);
@@ -241,12 +242,12 @@ const TAGS: Record<string, (cursor: Cursor) => Statement> = {
   },
   b64encode(cursor) {
     const body = parseBlock(cursor, "endb64encode");
-    return (frame) => base64(dedent(frame.run.weigh(body(frame.inner()))));
+    return (frame) => base64(dedent(frame.rendering.charge(body(frame.inner()))));
   },
   raise_error(cursor) {
     const message = parseClosed(cursor);
     return (frame) => {
-      throw new Flaw("it raised an error", { detail: text(frame.run.weigh(message(frame))) });
+      throw new FileProblem("it raised an error", { detail: text(frame.rendering.charge(message(frame))) });
     };
   },
 };

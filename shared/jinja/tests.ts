@@ -1,5 +1,5 @@
-import { type Exact, isList, isMap } from "#engines/sync/manifests/exact.ts";
-import { Flaw } from "#engines/sync/manifests/flaw.ts";
+import { type Exact, isList, isMap } from "./exact.ts";
+import { FileProblem } from "./problem.ts";
 import { COMPARISONS, OPERATORS } from "./operators.ts";
 import { data, equal, isFloat, lookUp, numeric, text, Undefined, type Value } from "./values.ts";
 
@@ -48,6 +48,6 @@ export function passes(name: string, value: Value, other: Value = null): boolean
   const ofType = lookUp(TYPE_TESTS, name);
   if (ofType) return !(value instanceof Undefined) && typeof value !== "function" && ofType(value);
   const test = lookUp(VALUE_TESTS, name);
-  if (!test) throw new Flaw("a test is not supported", { detail: name });
+  if (!test) throw new FileProblem("a test is not supported", { detail: name });
   return test(data(value), data(other));
 }

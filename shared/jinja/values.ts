@@ -1,17 +1,8 @@
 import { LosslessNumber } from "lossless-json";
-import { count, LIMITS } from "#engines/sync/limits.ts";
-import {
-  type Exact,
-  type ExactMap,
-  exactFloat,
-  INTEGER_KEYS,
-  isList,
-  isMap,
-  isTuple,
-  tuple,
-} from "#engines/sync/manifests/exact.ts";
-import { Flaw } from "#engines/sync/manifests/flaw.ts";
-import { compareCodePoints, pythonText } from "#engines/sync/manifests/python.ts";
+import { count, LIMITS } from "./limits.ts";
+import { type Exact, type ExactMap, exactFloat, INTEGER_KEYS, isList, isMap, isTuple, tuple } from "./exact.ts";
+import { FileProblem } from "./problem.ts";
+import { compareCodePoints, pythonText } from "./python.ts";
 
 /** What a missing name gives. Only `default` and `defined` accept it. */
 export class Undefined {
@@ -36,8 +27,8 @@ export type Value = Exact | Undefined | Callable;
 /** The value as data, which a missing name or a function is not. */
 export function data(value: Value): Exact {
   if (value === OMITTED) return "";
-  if (value instanceof Undefined) throw new Flaw("a name is undefined", { detail: value.name });
-  if (typeof value === "function") throw new Flaw("a function is used as a value. Call it, with brackets");
+  if (value instanceof Undefined) throw new FileProblem("a name is undefined", { detail: value.name });
+  if (typeof value === "function") throw new FileProblem("a function is used as a value. Call it, with brackets");
   return value;
 }
 
@@ -74,7 +65,7 @@ export function number(value: Exact): number {
 }
 
 export function float(value: number): Exact {
-  if (!Number.isFinite(value)) throw new Flaw("a number is too large");
+  if (!Number.isFinite(value)) throw new FileProblem("a number is too large");
   return exactFloat(value);
 }
 
@@ -87,7 +78,7 @@ export function map(value: Exact): ExactMap {
 }
 
 export function wrongType(wanted: string, value: Exact): never {
-  throw new Flaw(`expected ${wanted}, and found ${describeType(value)}`);
+  throw new FileProblem(`expected ${wanted}, and found ${describeType(value)}`);
 }
 
 function describeType(value: Exact): string {
@@ -112,7 +103,7 @@ export function mapOf(entries: readonly (readonly [Exact, Exact])[]): ExactMap {
   return hasIntegerKeys ? { ...fields, [INTEGER_KEYS]: true } : fields;
 }
 
-/** What a loop visits: a list's items, a map's keys or a string's characters. */
+/** What a loop iterates over: a list's items, a map's keys or a string's characters. */
 export function itemsOf(value: Exact): readonly Exact[] {
   if (isList(value)) return value;
   if (typeof value === "string") return Array.from(value);
@@ -141,14 +132,15 @@ export function compare(a: Exact, b: Exact): number {
     return at < 0 ? a.length - b.length : compare(a[at] ?? null, b[at] ?? null);
   }
   const [x, y] = [numeric(a), numeric(b)];
-  if (x === undefined || y === undefined) throw new Flaw(`cannot order ${describeType(a)} and ${describeType(b)}`);
+  if (x === undefined || y === undefined)
+    throw new FileProblem(`cannot order ${describeType(a)} and ${describeType(b)}`);
   return Number(x > y) - Number(x < y);
 }
 
 /** Checked before anything that multiplies a size, so that the refusal comes before the memory is taken. */
 export function limitSize(size: number): void {
   if (size > LIMITS.characters) {
-    throw new Flaw(`it builds a value over the limit of ${count(LIMITS.characters)} characters`);
+    throw new FileProblem(`it builds a value over the limit of ${count(LIMITS.characters)} characters`);
   }
 }
 
@@ -161,7 +153,7 @@ export function bind<const Parameters extends Record<string, Exact | undefined>>
   checkArguments({ positional, named }, names);
   const bound = names.map((name, index) => {
     const value = [positional[index], named.get(name), parameters[name]].find((given) => given !== undefined);
-    if (value === undefined) throw new Flaw(`the argument ${name} is missing`);
+    if (value === undefined) throw new FileProblem(`the argument ${name} is missing`);
     return [name, data(value)];
   });
   return Object.fromEntries(bound) as Record<keyof Parameters, Exact>;
@@ -169,14 +161,14 @@ export function bind<const Parameters extends Record<string, Exact | undefined>>
 
 export function checkArguments({ positional, named }: Arguments, names: readonly string[]): void {
   const stray = [...named.keys()].find((name) => !names.includes(name));
-  if (stray) throw new Flaw(`the argument ${stray} is not supported here`);
-  if (positional.length > names.length) throw new Flaw(`a call has over ${names.length} arguments`);
+  if (stray) throw new FileProblem(`the argument ${stray} is not supported here`);
+  if (positional.length > names.length) throw new FileProblem(`a call has over ${names.length} arguments`);
 }
 
 /** Stands for a parameter's default where it has none. */
 export const REQUIRED = undefined;
 
-/** Looks a user's word up without reaching `constructor` and its kin. */
+/** Looks a user's word up without reaching `constructor` or other inherited members. */
 export function lookUp<T>(table: Readonly<Record<string, T>>, name: string): T | undefined {
   return Object.hasOwn(table, name) ? table[name] : undefined;
 }

@@ -1,15 +1,20 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
-import { plain } from "#engines/sync/manifests/exact.ts";
-import { attempt, Flaw } from "#engines/sync/manifests/flaw.ts";
+import { plain } from "#jinja/exact.ts";
+import { attempt, FileProblem } from "#jinja/problem.ts";
 import { parseYaml } from "#engines/sync/manifests/yaml.ts";
 import { compile } from "#jinja/render.ts";
 import { check, soupOf } from "./cases.ts";
 
 const read = (text) => attempt(() => parseYaml(text, "manifest"));
 const render = (source, names = {}) =>
-  attempt(() => compile(source, false)({ names, documentAt() {}, vault: () => "" }));
+  attempt(() =>
+    compile(
+      source,
+      false,
+    )({ names, documentAt() {}, parseYaml: (text) => parseYaml(text, "template value"), vault: () => "" }),
+  );
 const linesOf = (text) => text.split(/\r\n|\r|\n/).length;
 
 test("an integer reads the same in each base, with any underscores", () => {
@@ -39,7 +44,7 @@ test("what another library writes as YAML 1.1 reads back as the same value", () 
   });
 });
 
-test("any YAML gives a value or a flaw with a line, whatever its line ends", () => {
+test("any YAML gives a value or a problem with a line, whatever its line ends", () => {
   const pieces = [
     ..."[]{},'\"#|>?\t".split(""),
     "a",
@@ -67,11 +72,11 @@ test("any YAML gives a value or a flaw with a line, whatever its line ends", () 
   check(soupOf(pieces), (soup) => {
     const [result, withCrlf] = [read(soup), read(`\ufeff${soup.replaceAll("\n", "\r\n")}`)];
     expect(withCrlf).toEqual(result);
-    expect((result instanceof Flaw && result.line) || 1).toBeLessThanOrEqual(linesOf(soup) + 1);
+    expect((result instanceof FileProblem && result.line) || 1).toBeLessThanOrEqual(linesOf(soup) + 1);
   });
 });
 
-test("any template gives text or a flaw with a line", () => {
+test("any template gives text or a problem with a line", () => {
   const tags = [
     "if a",
     "elif a",

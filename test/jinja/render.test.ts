@@ -1,17 +1,18 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { decodeExact, encodeExact } from "#engines/sync/manifests/exact.ts";
-import { attempt, Flaw } from "#engines/sync/manifests/flaw.ts";
+import { decodeExact, encodeExact } from "#jinja/exact.ts";
+import { attempt, FileProblem } from "#jinja/problem.ts";
 import { parseYaml } from "#engines/sync/manifests/yaml.ts";
 import { compile } from "#jinja/render.ts";
 import recorded from "./recorded-renderings.json" with { type: "json" };
 
-const surroundings = () => ({
+const context = () => ({
   names: decodeExact(encodeExact(parseYaml(recorded.variables, "document"))),
   documentAt: () => undefined,
+  parseYaml: (text) => parseYaml(text, "template value"),
   vault: (path, key, version) => `${path}#${key}@${version}`,
 });
-const render = (source: string, extraCurly = false) => attempt(() => compile(source, extraCurly)(surroundings()));
+const render = (source: string, extraCurly = false) => attempt(() => compile(source, extraCurly)(context()));
 
 test.each(recorded.renderings)("$template renders as in Jinja2", ({ template, output }) => {
   expect(render(template)).toBe(output);
@@ -101,11 +102,11 @@ test.each([
 test("a template that ran away is not run again", () => {
   const template = compile("{{ vault('a', 'b') }}{{ range(999999) }}", false);
   let runs = 0;
-  const flaws = [1, 2].map(() => attempt(() => template({ ...surroundings(), vault: () => String(++runs) })).message);
-  expect([runs, flaws]).toEqual([1, Array(2).fill("it is over the limit of 1,000,000 steps")]);
+  const problems = [1, 2].map(() => attempt(() => template({ ...context(), vault: () => String(++runs) })).message);
+  expect([runs, problems]).toEqual([1, Array(2).fill("it is over the limit of 1,000,000 steps")]);
 });
 
-test("any expression gives text or a flaw", () => {
+test("any expression gives text or a problem", () => {
   const value = fc.constantFrom(..."d s n f big nil l e ports ps nope range -1 0.5 '' '%d' {1:2}".split(" "));
   const filters = "tojson int round indent join sort map sum format truncate dictsort select urlencode replace";
   const methods = "get update split format append zfill index";
@@ -119,7 +120,7 @@ test("any expression gives text or a flaw", () => {
   );
   const isHandled = (first: string, steps: string[]) => {
     const result = render(`{{ ${first} ${steps.join(" ")} }}{{ ports | tojson }}`);
-    return typeof result === "string" || result instanceof Flaw;
+    return typeof result === "string" || result instanceof FileProblem;
   };
   fc.assert(fc.property(value, fc.array(step, { maxLength: 2 }), isHandled), { seed: 1, numRuns: 400 });
 });

@@ -135,6 +135,11 @@ export function describeProblem({ source, message, only }: Problem): string {
   return `${prefix}${message} (${describeSource(source)})`;
 }
 
+/** Where a problem is, given the path of its file below `resources`. */
+export function sourceIn(path: string, { line }: { line: number | undefined }): Source {
+  return { file: `resources${path}`, ...(line !== undefined && { line }) };
+}
+
 export function describeSource({ file, line }: Source): string {
   return line === undefined ? file : `${file}:${line}`;
 }

@@ -1,10 +1,10 @@
+import { decodeExact, type ExactMap } from "#jinja/exact.ts";
+import { FileProblem } from "#jinja/problem.ts";
+import { pythonText } from "#jinja/python.ts";
 import { earliest } from "#toolkit/timing.ts";
-import type { Binding, Entry, Source } from "./bundle.ts";
-import { asMap } from "./manifests/canonical.ts";
-import { decodeExact, type ExactMap } from "./manifests/exact.ts";
-import { Flaw } from "./manifests/flaw.ts";
-import { pythonText } from "./manifests/python.ts";
-import { type SecretReader, secretNotFound, withRouteTls, withSecretData } from "./providers/secrets.ts";
+import { type Binding, type Entry, type Source, sourceIn } from "./bundle.ts";
+import { asMap } from "./manifests/hash.ts";
+import { secretNotFound, type SecretReader, withRouteTls, withSecretData } from "./providers/secrets.ts";
 
 export interface Desired {
   /** Empty where the manifest has none. */
@@ -32,8 +32,8 @@ export async function resolveEntry(entry: Entry, readSecret: SecretReader): Prom
     }
     return { ok: true, desired: manifests.map((one) => ({ ...desiredOf(one, entry.form !== "manifest"), file })) };
   } catch (error) {
-    if (!(error instanceof Flaw)) throw error;
-    const source = entry.form === "template" ? error.sourceIn(entry.finishing.path) : entry.source;
+    if (!(error instanceof FileProblem)) throw error;
+    const source = entry.form === "template" ? sourceIn(entry.finishing.path, error) : entry.source;
     return { ok: false, message: error.message, source };
   }
 }

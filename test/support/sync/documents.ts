@@ -1,7 +1,7 @@
 import { stringify } from "yaml";
 import { describeProblem } from "#engines/sync/bundle.ts";
 import { resolveEntry } from "#engines/sync/desired.ts";
-import type { TreeFiles, TreeOptions } from "#engines/sync/tree/files.ts";
+import type { TreeFiles, TreeOptions } from "#engines/sync/tree/documents.ts";
 import { loadTree } from "#engines/sync/tree/load.ts";
 
 /** By path from the tree's root: a file's text, or a value to write as YAML. */

@@ -1,10 +1,90 @@
-import { type LoadOptions, loadAll, type State, YAMLException } from "js-yaml";
+import { FAILSAFE_SCHEMA, loadAll, type LoadOptions, type State, Type, YAMLException } from "js-yaml";
+import { type Exact, exactFloat, exactInteger, type ExactMap, INTEGER_KEYS } from "#jinja/exact.ts";
+import { count } from "#jinja/limits.ts";
+import { FileProblem } from "#jinja/problem.ts";
+import { pythonJson } from "#jinja/python.ts";
 import { describePath } from "#util/errors.ts";
 import { isRecord } from "#util/json.ts";
-import { count, LIMITS } from "../limits.ts";
-import { type Exact, type ExactMap, INTEGER_KEYS } from "./exact.ts";
-import { Flaw } from "./flaw.ts";
-import { PYYAML_SCHEMA, TYPED_KEY, Typed } from "./scalars.ts";
+import { LIMITS } from "../limits.ts";
+
+/** Starts the text of a key that was not a string, and is followed by its type's initial. */
+export const TYPED_KEY = "\udc00";
+
+/** A scalar that is not a string. js-yaml turns every key into text, so this one's text says what it was. */
+export class Typed {
+  readonly type: string;
+  readonly text: string;
+  /** Undefined where JSON has no such value. */
+  readonly value: Exact | undefined;
+
+  constructor(type: string, text: string, value: Exact | undefined) {
+    this.type = type;
+    this.text = text;
+    this.value = value;
+  }
+
+  /** Without a tag of its own, js-yaml would not ask for its text. */
+  get [Symbol.toStringTag]() {
+    return "Typed";
+  }
+
+  toString(): string {
+    return `${TYPED_KEY}${this.type[0]}${this.value === undefined ? this.text : pythonJson(this.value)}`;
+  }
+}
+
+const anyOf = (...forms: RegExp[]) => new RegExp(`^(?:${forms.map(({ source }) => source).join("|")})$`);
+
+const NULL = anyOf(/~|null|Null|NULL|/);
+const TRUE = /yes|Yes|YES|true|True|TRUE|on|On|ON/;
+const BOOLEAN = anyOf(TRUE, /no|No|NO|false|False|FALSE|off|Off|OFF/);
+const INTEGER = anyOf(/[-+]?(?:0b_*[01][01_]*|0x_*[\da-fA-F][\da-fA-F_]*|0[0-7_]*|[1-9][\d_]*(?::[0-5]?\d)*)/);
+const FLOAT = anyOf(
+  /(?:[-+]?\d[\d_]*\.[\d_]*|\.\d[\d_]*)(?:[eE][-+]\d+)?/,
+  /[-+]?\d[\d_]*(?::[0-5]?\d)+\.[\d_]*/,
+  /[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)/,
+);
+const TIMESTAMP = anyOf(
+  /\d{4}-\d\d-\d\d/,
+  /\d{4}-\d\d?-\d\d?(?:[Tt]|[ \t]+)\d\d?:\d\d:\d\d(?:\.\d*)?(?:[ \t]*(?:Z|[-+]\d\d?(?::\d\d)?))?/,
+);
+
+/** The parts of a number in base 60, as in `1:30`. Any other number has one. */
+const placesOf = (text: string) => text.replace(/^[-+]|_/g, "").split(":");
+
+function integerOf(text: string): Exact | undefined {
+  if (text.length > LIMITS.digits) return undefined;
+  const [first = "", ...rest] = placesOf(text);
+  const size = rest.reduce((sum, place) => sum * 60n + BigInt(place), BigInt(first.replace(/^0(?=\d)/, "0o")));
+  return exactInteger(text.startsWith("-") ? -size : size);
+}
+
+function floatOf(text: string): Exact | undefined {
+  const size = placesOf(text).reduce((sum, place) => sum * 60 + Number(place), 0);
+  return Number.isFinite(size) ? exactFloat(text.startsWith("-") ? -size : size) : undefined;
+}
+
+function scalar(type: string, form: RegExp, read: (text: string) => Exact | undefined): Type {
+  return new Type(`tag:yaml.org,2002:${type}`, {
+    kind: "scalar",
+    resolve: (text: string | null) => form.test(text ?? ""),
+    construct: (text: string | null) => new Typed(type, text ?? "", read(text ?? "")),
+  });
+}
+
+const IS_TRUE = anyOf(TRUE);
+
+/** YAML 1.1 as PyYAML reads it, which is neither the standard's 1.1 nor any library's default. */
+export const PYYAML_SCHEMA = FAILSAFE_SCHEMA.extend({
+  implicit: [
+    scalar("null", NULL, () => null),
+    scalar("bool", BOOLEAN, (text) => IS_TRUE.test(text)),
+    scalar("int", INTEGER, integerOf),
+    scalar("float", FLOAT, floatOf),
+    scalar("timestamp", TIMESTAMP, () => undefined),
+    new Type("tag:yaml.org,2002:merge", { kind: "scalar", resolve: (text) => text === "<<" }),
+  ],
+});
 
 export type Path = readonly PropertyKey[];
 
@@ -14,14 +94,14 @@ export type Path = readonly PropertyKey[];
  */
 type Role = "manifest" | "document" | "template value";
 
-/** The one value in a file, frozen, or null if there is none. Throws a `Flaw`. */
+/** The one value in a file, frozen, or null if there is none. Throws a `FileProblem`. */
 export function parseYaml(text: string, role: Role): Exact {
   const documents = load(text, keepFinalLineOpen(text), { uniqueKeys: role !== "template value" });
-  if (documents.length > 1) throw new Flaw(`it holds ${documents.length} YAML documents, and must hold one`);
+  if (documents.length > 1) throw new FileProblem(`it holds ${documents.length} YAML documents, and must hold one`);
   return new Conversion(text, role).valueOf(documents[0] ?? null);
 }
 
-/** The documents of a resource file that are not empty, frozen. The limits hold for all together. Throws a `Flaw`. */
+/** The documents of a resource file that are not empty, frozen. The limits hold for all together. Throws a `FileProblem`. */
 export function parseManifests(text: string): Exact[] {
   const conversion = new Conversion(text, "manifest");
   return load(text, keepFinalLineOpen(text), { uniqueKeys: true }).map((node, index) =>
@@ -74,10 +154,11 @@ function load(text: string, listener: LoadOptions["listener"], { uniqueKeys = fa
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     const line = error.mark.line + 1;
-    if (error.reason === "duplicated mapping key") throw new Flaw("a key is given twice. Merge the two", { line });
+    if (error.reason === "duplicated mapping key")
+      throw new FileProblem("a key is given twice. Merge the two", { line });
     // A reason may go on to quote an alias or a tag, which is what an unquoted password looks like.
     const cause = error.reason.replace(/(?:: | ["!]).*/s, "");
-    throw new Flaw(`it is not valid YAML (${cause})`, { line });
+    throw new FileProblem(`it is not valid YAML (${cause})`, { line });
   }
 }
 
@@ -138,7 +219,7 @@ class Conversion {
   #textOf(text: string): string {
     this.#characters += text.length;
     if (this.#characters > LIMITS.characters) throw this.#tooLarge(`${count(LIMITS.characters)} characters`);
-    if (/\p{Cs}/u.test(text)) throw this.#flaw("half of a surrogate pair is no character. Escape both halves");
+    if (/\p{Cs}/u.test(text)) throw this.#problem("half of a surrogate pair is no character. Escape both halves");
     return text;
   }
 
@@ -146,7 +227,7 @@ class Conversion {
     this.#textOf(text);
     if (value !== undefined) return value;
     if (this.#role !== "manifest") return text;
-    throw this.#flaw(
+    throw this.#problem(
       `${type === "timestamp" ? "an unquoted date" : "a number this large"} cannot be hashed. ${REMEDY}`,
     );
   }
@@ -165,18 +246,19 @@ class Conversion {
   }
 
   #checkKeys(node: object, types: ReadonlySet<string>): void {
-    if (types.size > 1) throw this.#flaw("keys of mixed types cannot be hashed. Quote each key such as 80, on or no");
-    if (types.has("t")) throw this.#flaw(`an unquoted date cannot be a key. ${REMEDY}`);
-    if ("[object Object]" in node) throw this.#flaw("a map cannot be a key. Is this a template, with {{ }} in it?");
+    if (types.size > 1)
+      throw this.#problem("keys of mixed types cannot be hashed. Quote each key such as 80, on or no");
+    if (types.has("t")) throw this.#problem(`an unquoted date cannot be a key. ${REMEDY}`);
+    if ("[object Object]" in node) throw this.#problem("a map cannot be a key. Is this a template, with {{ }} in it?");
   }
 
-  #tooLarge(limit: string): Flaw {
-    return new Flaw(`with its aliases expanded, it is over the limit of ${limit}`, { line: this.#line() });
+  #tooLarge(limit: string): FileProblem {
+    return new FileProblem(`with its aliases expanded, it is over the limit of ${limit}`, { line: this.#line() });
   }
 
-  #flaw(message: string): Flaw {
+  #problem(message: string): FileProblem {
     const detail = this.#path.length > 0 ? describePath(this.#path) : undefined;
-    return new Flaw(message, { line: this.#line(), detail });
+    return new FileProblem(message, { line: this.#line(), detail });
   }
 
   #line(): number {

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { asMap, foldStringData } from "../manifests/canonical.ts";
-import type { ExactMap } from "../manifests/exact.ts";
-import { attempt, Flaw } from "../manifests/flaw.ts";
+import type { ExactMap } from "#jinja/exact.ts";
+import { attempt, FileProblem } from "#jinja/problem.ts";
+import { asMap, foldStringData } from "../manifests/hash.ts";
 import { parseYaml } from "../manifests/yaml.ts";
 
 const Route = z.object({
@@ -14,10 +14,10 @@ type Route = z.infer<typeof Route>;
 
 const Config = z.object({ route: Route, receivers: z.array(z.object({ name: z.string().min(1) })) });
 
-/** Throws a `Flaw` where Alertmanager could not route by the configuration. It quotes no value, as that may be secret. */
+/** Throws a `FileProblem` where Alertmanager could not route by the configuration. It quotes no value, as that may be secret. */
 export function checkAlertmanagerConfig(manifest: ExactMap, key: string): void {
   const fault = faultIn(manifest, key);
-  if (fault) throw new Flaw(`invalid alertmanager config under ${key}: ${fault}`);
+  if (fault) throw new FileProblem(`invalid alertmanager config under ${key}: ${fault}`);
 }
 
 function faultIn(manifest: ExactMap, key: string): string | undefined {
@@ -25,7 +25,7 @@ function faultIn(manifest: ExactMap, key: string): string | undefined {
   const stored = asMap((isSecret ? foldStringData(manifest) : manifest).data)[key];
   if (typeof stored !== "string") return "there is no such key. Name the right one in alertmanager_config_key";
   const parsed = attempt(() => parseYaml(isSecret ? Buffer.from(stored, "base64").toString() : stored, "document"));
-  if (parsed instanceof Flaw) return `it is not valid YAML, at line ${parsed.line}`;
+  if (parsed instanceof FileProblem) return `it is not valid YAML, at line ${parsed.line}`;
   const { data: config, error } = Config.safeParse(parsed);
   if (error) return `${error.issues[0]?.path.join(".") || "its content"} is missing or has the wrong type`;
 

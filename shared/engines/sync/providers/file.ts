@@ -1,12 +1,12 @@
-import { describePath } from "#util/errors.ts";
+import { type Exact, type ExactMap, isList, isMap } from "#jinja/exact.ts";
+import { attempt, FileProblem } from "#jinja/problem.ts";
+import { pythonText } from "#jinja/python.ts";
 import { faultOfIgnoreFields, IGNORE_FIELDS } from "#kube/ignored-fields.ts";
 import { DnsLabel, DnsSubdomain } from "#kube/names.ts";
+import { describePath } from "#util/errors.ts";
 import type { Finishing } from "../bundle.ts";
-import { asMap, isEmpty, without } from "../manifests/canonical.ts";
-import { type Exact, type ExactMap, isList, isMap } from "../manifests/exact.ts";
-import { attempt, Flaw } from "../manifests/flaw.ts";
-import { pythonText } from "../manifests/python.ts";
-import { lineFinder, type Path, parseManifests } from "../manifests/yaml.ts";
+import { asMap, isEmpty, without } from "../manifests/hash.ts";
+import { lineFinder, parseManifests, type Path } from "../manifests/yaml.ts";
 
 const FREELY_NAMED = new Set<Exact | undefined>(["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"]);
 
@@ -17,22 +17,22 @@ interface Placed {
   field: Path;
 }
 
-/** The objects that a file, or a rendered template, holds: at least one. Throws a `Flaw`. */
+/** The objects that a file, or a rendered template, holds: at least one. Throws a `FileProblem`. */
 export function manifestsIn(text: string, finishing: Finishing): ExactMap[] {
   const heading = `Could not parse data. Skipping resource: ${finishing.path}`;
   if (lacksSeparator(text))
-    throw new Flaw(`${heading}: two objects run together. Put a line of --- between them`, { line: 1 });
+    throw new FileProblem(`${heading}: two objects run together. Put a line of --- between them`, { line: 1 });
   const documents = attempt(() => parseManifests(text));
-  if (documents instanceof Flaw) throw documents.under(heading);
+  if (documents instanceof FileProblem) throw documents.under(heading);
   const objects = documents.flatMap((value, document) => unlisted({ value, document, field: [] }));
   // A file that was emptied by mistake must not read as the removal of its objects.
-  if (objects.length === 0) throw new Flaw(`${heading}: it is empty`, { line: 1 });
+  if (objects.length === 0) throw new FileProblem(`${heading}: it is empty`, { line: 1 });
 
   return objects.map(({ value, document, field }) => {
     const lineOf = (inner: Path) => lineFinder(text, document)([...field, ...inner]);
     if (isMap(value)) return finish(without(value, ["$schema"]), finishing, lineOf);
     const what = field.length > 0 ? describePath(field) : documents.length > 1 ? `document ${document + 1}` : "it";
-    throw new Flaw(`${heading}: ${what} must be a map`, { line: lineOf([]) });
+    throw new FileProblem(`${heading}: ${what} must be a map`, { line: lineOf([]) });
   });
 }
 
@@ -58,9 +58,9 @@ function unlisted(placed: Placed): Placed[] {
 function finish(manifest: ExactMap, finishing: Finishing, lineOf: (field: Path) => number): ExactMap {
   const { path, validateJson, repoUrl } = finishing;
   const fault = faultOf(manifest);
-  if (fault) throw new Flaw(`${path} is not a valid object: ${fault.message}`, { line: lineOf(fault.field) });
+  if (fault) throw new FileProblem(`${path} is not a valid object: ${fault.message}`, { line: lineOf(fault.field) });
   const [key] = (validateJson && Object.entries(asMap(manifest.data)).find(([, value]) => !isJson(value))) || [];
-  if (key !== undefined) throw new Flaw(`invalid json in ${path} under ${key}`, { line: lineOf(["data", key]) });
+  if (key !== undefined) throw new FileProblem(`invalid json in ${path} under ${key}`, { line: lineOf(["data", key]) });
   if (manifest.kind !== "PrometheusRule" || !repoUrl) return manifest;
   return withRuleLinks(manifest, `${repoUrl}/blob/master/resources${path}`);
 }

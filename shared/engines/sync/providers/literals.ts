@@ -1,11 +1,11 @@
-import { describeSource, type Entry } from "../bundle.ts";
-import { asMap } from "../manifests/canonical.ts";
-import { decodeExact, type Exact, type ExactMap, isList, isMap } from "../manifests/exact.ts";
-import { attempt, Flaw } from "../manifests/flaw.ts";
-import { pythonText } from "../manifests/python.ts";
+import { decodeExact, type Exact, type ExactMap, isList, isMap } from "#jinja/exact.ts";
 import { HOLE, outlinesOf } from "#jinja/outline.ts";
+import { attempt, FileProblem } from "#jinja/problem.ts";
+import { pythonText } from "#jinja/python.ts";
 import { compile } from "#jinja/render.ts";
 import { lookUp } from "#jinja/values.ts";
+import { describeSource, type Entry } from "../bundle.ts";
+import { asMap } from "../manifests/hash.ts";
 import { renderManifests } from "./template.ts";
 
 type TemplateEntry = Extract<Entry, { form: "template" }>;
@@ -82,15 +82,13 @@ function inRenderings(entry: TemplateEntry): Literal[] {
 /** Undefined where the template needs the real value, for instance to parse it. */
 function renderWith(entry: TemplateEntry, standIn: string): ExactMap[] | undefined {
   const { names, documents } = asMap(decodeExact(entry.context));
-  const surroundings = {
+  const inputs = {
     names: asMap(names),
     documentAt: (path: string) => lookUp(asMap(documents), path),
     vault: () => standIn,
   };
-  const rendered = attempt(() =>
-    renderManifests(compile(entry.template, entry.extraCurly), surroundings, entry.finishing),
-  );
-  return rendered instanceof Flaw ? undefined : rendered;
+  const rendered = attempt(() => renderManifests(compile(entry.template, entry.extraCurly), inputs, entry.finishing));
+  return rendered instanceof FileProblem ? undefined : rendered;
 }
 
 interface SecretValue {

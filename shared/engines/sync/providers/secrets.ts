@@ -1,8 +1,8 @@
 import { X509Certificate } from "node:crypto";
-import { asMap, UPDATED_AT } from "../manifests/canonical.ts";
-import type { ExactMap } from "../manifests/exact.ts";
-import { Flaw } from "../manifests/flaw.ts";
-import { base64 } from "../manifests/python.ts";
+import type { ExactMap } from "#jinja/exact.ts";
+import { FileProblem } from "#jinja/problem.ts";
+import { base64 } from "#jinja/python.ts";
+import { asMap, UPDATED_AT } from "../manifests/hash.ts";
 
 export type SecretValues = Readonly<Record<string, string>>;
 
@@ -19,8 +19,8 @@ const TLS_KEYS = [
   "destinationCACertificate",
 ];
 
-export function secretNotFound(path: string, version: number | undefined): Flaw {
-  return new Flaw(`secret not found: ${path}${version === undefined ? "" : ` (version ${version})`}`);
+export function secretNotFound(path: string, version: number | undefined): FileProblem {
+  return new FileProblem(`secret not found: ${path}${version === undefined ? "" : ` (version ${version})`}`);
 }
 
 export function withSecretData(secret: ExactMap, path: string, values: SecretValues): ExactMap {
@@ -28,7 +28,7 @@ export function withSecretData(secret: ExactMap, path: string, values: SecretVal
   const data = entries.map(([written, value]) => {
     const key = written.replace(ALREADY_ENCODED, "");
     if (!/^[-._a-zA-Z0-9]+$/.test(key)) {
-      throw new Flaw(`the key '${written}' of secret ${path} may hold only letters, digits, '-', '_' and '.'`);
+      throw new FileProblem(`the key '${written}' of secret ${path} may hold only letters, digits, '-', '_' and '.'`);
     }
     return [key, key === written ? base64(value) : value.replaceAll("\n", "")] as const;
   });
@@ -48,7 +48,8 @@ function checkHost(pem: string, host: string, path: string): void {
   try {
     match = new X509Certificate(pem).checkHost(host, { subject: "always" });
   } catch {
-    throw new Flaw(`the certificate in secret ${path} cannot be read. It must be in PEM form`);
+    throw new FileProblem(`the certificate in secret ${path} cannot be read. It must be in PEM form`);
   }
-  if (match === undefined) throw new Flaw(`Route host does not match the certificate in secret ${path}: ${host}`);
+  if (match === undefined)
+    throw new FileProblem(`Route host does not match the certificate in secret ${path}: ${host}`);
 }

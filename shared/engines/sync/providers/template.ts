@@ -1,12 +1,14 @@
+import { decodeExact, type ExactMap } from "#jinja/exact.ts";
+import type { TemplateContext } from "#jinja/frame.ts";
+import { attempt, FileProblem } from "#jinja/problem.ts";
+import { compile, type Template } from "#jinja/render.ts";
+import { lookUp } from "#jinja/values.ts";
 import type { Entry, Finishing } from "../bundle.ts";
 import { LIMITS } from "../limits.ts";
-import { asMap } from "../manifests/canonical.ts";
-import { decodeExact, type ExactMap } from "../manifests/exact.ts";
-import { attempt, Flaw } from "../manifests/flaw.ts";
-import { compile, type Surroundings, type Template } from "#jinja/render.ts";
-import { lookUp } from "#jinja/values.ts";
+import { asMap } from "../manifests/hash.ts";
+import { parseYaml } from "../manifests/yaml.ts";
 import { manifestsIn } from "./file.ts";
-import { type SecretReader, type SecretValues, secretNotFound } from "./secrets.ts";
+import { secretNotFound, type SecretReader, type SecretValues } from "./secrets.ts";
 
 /** Rendering does not wait: it stops at a secret that it lacks, and starts again once that is read. */
 export class NeedsSecret extends Error {
@@ -20,15 +22,18 @@ export class NeedsSecret extends Error {
   }
 }
 
-export const cannotRender = (flaw: Flaw, path: string) => flaw.under(`could not render template at path ${path}`);
+export type TemplateInputs = Omit<TemplateContext, "parseYaml">;
 
-/** Throws a `Flaw`, or what the surroundings throw. */
-export function renderManifests(template: Template, surroundings: Surroundings, finishing: Finishing): ExactMap[] {
-  const text = attempt(() => template(surroundings));
-  if (text instanceof Flaw) throw cannotRender(text, finishing.path);
+export const cannotRender = (problem: FileProblem, path: string) =>
+  problem.under(`could not render template at path ${path}`);
+
+/** Throws a `FileProblem`, or what the inputs throw. */
+export function renderManifests(template: Template, inputs: TemplateInputs, finishing: Finishing): ExactMap[] {
+  const text = attempt(() => template({ ...inputs, parseYaml: (yaml) => parseYaml(yaml, "template value") }));
+  if (text instanceof FileProblem) throw cannotRender(text, finishing.path);
   const manifests = attempt(() => manifestsIn(text, finishing));
-  if (!(manifests instanceof Flaw)) return manifests;
-  throw new Flaw(`${manifests.message}, at line ${manifests.line} of what the template renders`, {
+  if (!(manifests instanceof FileProblem)) return manifests;
+  throw new FileProblem(`${manifests.message}, at line ${manifests.line} of what the template renders`, {
     detail: manifests.detail,
   });
 }
@@ -46,14 +51,14 @@ export async function renderWithSecrets(
     const isPublic = (name: string) => secrets.size <= 1 || entry.template.includes(name);
     if (!secrets.has(idOf(path, version))) {
       if (secrets.size < LIMITS.secretsPerTemplate) throw new NeedsSecret(path, version);
-      throw new Flaw(`it reads more than the limit of ${LIMITS.secretsPerTemplate} secrets`);
+      throw new FileProblem(`it reads more than the limit of ${LIMITS.secretsPerTemplate} secrets`);
     }
     const values = secrets.get(idOf(path, version));
     const shownPath = isPublic(path) ? path : "the one on this line";
     if (!values) throw secretNotFound(shownPath, version);
     const value = lookUp(values, key);
     if (value === undefined)
-      throw new Flaw(`secret ${shownPath} has no ${entry.template.includes(key) ? `key ${key}` : "such key"}`);
+      throw new FileProblem(`secret ${shownPath} has no ${entry.template.includes(key) ? `key ${key}` : "such key"}`);
     return value;
   }
 
@@ -63,7 +68,7 @@ export async function renderWithSecrets(
     try {
       return renderManifests(template, { names: asMap(names), documentAt, vault }, entry.finishing);
     } catch (error) {
-      if (error instanceof Flaw) throw withPublicDetail(error, entry.template);
+      if (error instanceof FileProblem) throw withPublicDetail(error, entry.template);
       if (!(error instanceof NeedsSecret)) throw error;
       secrets.set(idOf(error.path, error.version), await readSecret(error.path, error.version));
     }
@@ -71,6 +76,8 @@ export async function renderWithSecrets(
 }
 
 /** A detail that stands in the template's own text, such as an undefined name, is no secret. */
-function withPublicDetail(flaw: Flaw, template: string): Flaw {
-  return new Flaw(template.includes(flaw.detail ?? "") ? flaw.withDetail : flaw.message, { line: flaw.line });
+function withPublicDetail(problem: FileProblem, template: string): FileProblem {
+  return new FileProblem(template.includes(problem.detail ?? "") ? problem.withDetail : problem.message, {
+    line: problem.line,
+  });
 }

@@ -2,8 +2,7 @@ import { groupBy } from "#util/group-by.ts";
 import { compareText } from "#util/json.ts";
 import { formatTime } from "#util/time.ts";
 import type { Problem } from "../bundle.ts";
-import { Documents } from "./documents.ts";
-import type { TreeFiles, TreeOptions } from "./files.ts";
+import { Documents, type TreeFiles, type TreeOptions } from "./documents.ts";
 import { type Grant, readGrants, userKeysOf, userNamesOf } from "./grants.ts";
 import { Places } from "./places.ts";
 

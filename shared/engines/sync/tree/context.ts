@@ -1,5 +1,5 @@
-import { asMap, without } from "../manifests/canonical.ts";
-import { type Exact, type ExactMap, encodeExact, isList, isMap } from "../manifests/exact.ts";
+import { encodeExact, type Exact, type ExactMap, isList, isMap } from "#jinja/exact.ts";
+import { asMap, without } from "../manifests/hash.ts";
 import type { Documents } from "./documents.ts";
 
 /** Any use of `resource` but to read one of its other fields. */

@@ -1,12 +1,28 @@
 import type * as z from "zod";
+import { type ExactMap, isMap } from "#jinja/exact.ts";
+import { attempt, FileProblem } from "#jinja/problem.ts";
 import { describePath, messageOf, SetupError } from "#util/errors.ts";
 import { isSlipOf } from "#util/nearest.ts";
 import type { Place, Problem, Source } from "../bundle.ts";
-import { type ExactMap, isMap } from "../manifests/exact.ts";
-import { attempt, Flaw } from "../manifests/flaw.ts";
-import { lineFinder, type Path, parseYaml } from "../manifests/yaml.ts";
-import type { TreeFiles } from "./files.ts";
+import { lineFinder, parseYaml, type Path } from "../manifests/yaml.ts";
 import { type Kind, SCHEMAS } from "./schemas.ts";
+
+/** The files of a tree, by their path from its root with `/` between folders. */
+export interface TreeFiles {
+  /** Every YAML and JSON file below `data`, and every folder there that could not be listed. */
+  documents: readonly string[];
+  /** Throws an error whose message is the cause, such as "it does not exist". */
+  read(path: string): string;
+}
+
+export interface TreeOptions {
+  /** The fields of a user that name them on every cluster, whatever its `auth` says. */
+  userKeys?: readonly string[];
+  /** An access entry's `role` names a Role, and not a ClusterRole. */
+  supportRoleRef?: boolean;
+  /** Where the tree is published, for the `html_url` of Prometheus rules. */
+  repoUrl?: string;
+}
 
 export interface Document {
   /** As a `$ref` spells it. */
@@ -46,9 +62,9 @@ export class Documents {
     this.#files = files;
     for (const file of files.documents) {
       const text = this.textOf(file);
-      if (text instanceof Flaw) this.report({ file }, `Cannot read ${file}: ${text.message}`);
+      if (text instanceof FileProblem) this.report({ file }, `Cannot read ${file}: ${text.message}`);
       else if (isCommentedOut(text)) continue;
-      this.#byPath.set(file.slice("data".length), text instanceof Flaw ? undefined : this.#parse(file, text));
+      this.#byPath.set(file.slice("data".length), text instanceof FileProblem ? undefined : this.#parse(file, text));
     }
   }
 
@@ -62,12 +78,12 @@ export class Documents {
     this.#problems.set(JSON.stringify(problem), problem);
   }
 
-  textOf(file: string): string | Flaw {
+  textOf(file: string): string | FileProblem {
     try {
       return this.#files.read(file);
     } catch (error) {
       if (error instanceof SetupError) throw error;
-      return new Flaw(messageOf(error));
+      return new FileProblem(messageOf(error));
     }
   }
 
@@ -108,7 +124,7 @@ export class Documents {
 
   #parse(file: string, text: string): Document | undefined {
     const fields = attempt(() => parseYaml(text, "document"));
-    if (fields instanceof Flaw) {
+    if (fields instanceof FileProblem) {
       this.report({ file, line: fields.line ?? 1 }, `Cannot use ${file}: ${fields.withDetail}`);
       return undefined;
     }

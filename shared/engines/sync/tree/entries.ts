@@ -1,10 +1,10 @@
-import type { Entry, EntryIntegration, Finishing, Source } from "../bundle.ts";
-import { asMap, isEmpty } from "../manifests/canonical.ts";
-import { decodeExact, type ExactMap, encodeExact } from "../manifests/exact.ts";
-import { attempt, Flaw } from "../manifests/flaw.ts";
+import { decodeExact, encodeExact, type ExactMap } from "#jinja/exact.ts";
+import { attempt, FileProblem } from "#jinja/problem.ts";
+import { compile, type Template } from "#jinja/render.ts";
+import { type Entry, type EntryIntegration, type Finishing, type Source, sourceIn } from "../bundle.ts";
+import { asMap, isEmpty } from "../manifests/hash.ts";
 import { faultOf, manifestsIn } from "../providers/file.ts";
-import { cannotRender, NeedsSecret, renderManifests } from "../providers/template.ts";
-import { compile, type Surroundings, type Template } from "#jinja/render.ts";
+import { cannotRender, NeedsSecret, renderManifests, type TemplateInputs } from "../providers/template.ts";
 import { storedContext } from "./context.ts";
 import { type Documents, normalPath } from "./documents.ts";
 import type { ResourceItem } from "./schemas.ts";
@@ -35,9 +35,9 @@ function cached<T>(cache: Map<string, T>, key: string, make: () => T): T {
 export class EntryLoader {
   readonly #documents: Documents;
   readonly #repoUrl: string | undefined;
-  readonly #texts = new Map<string, string | Flaw>();
-  readonly #manifests = new Map<string, Form[] | Flaw>();
-  readonly #templates = new Map<string, Template | Flaw>();
+  readonly #texts = new Map<string, string | FileProblem>();
+  readonly #manifests = new Map<string, Form[] | FileProblem>();
+  readonly #templates = new Map<string, Template | FileProblem>();
 
   constructor(documents: Documents, repoUrl: string | undefined) {
     this.#documents = documents;
@@ -51,7 +51,7 @@ export class EntryLoader {
     const base = { integration: INTEGRATION_OF[item.provider], source, ...(isChecked && { alertmanagerKey }) };
     if (item.provider === "vault-secret") {
       const secret = secretOf(item);
-      return secret instanceof Flaw ? { source, message: secret.message } : [{ ...base, ...secret }];
+      return secret instanceof FileProblem ? { source, message: secret.message } : [{ ...base, ...secret }];
     }
     const file = this.#fileAt(item.path, source);
     if (!file) return undefined;
@@ -63,7 +63,7 @@ export class EntryLoader {
       : cached(this.#manifests, `${item.validate_json}${path}`, () =>
           attempt(() => manifestsIn(text, finishing).map(complete)),
         );
-    if (forms instanceof Flaw) return { source: forms.sourceIn(path), message: forms.withDetail };
+    if (forms instanceof FileProblem) return { source: sourceIn(path, forms), message: forms.withDetail };
     return forms.map((form) => ({ ...base, file: `resources${path}`, ...withTlsSecret(form, item) }));
   }
 
@@ -71,17 +71,17 @@ export class EntryLoader {
     const path = normalPath(written);
     const text = path && cached(this.#texts, path, () => this.#documents.textOf(`resources${path}`));
     if (path && typeof text === "string") return { path, text };
-    const cause = text instanceof Flaw ? text.message : "it leads out of the resources folder";
+    const cause = text instanceof FileProblem ? text.message : "it leads out of the resources folder";
     this.#documents.report(source, `Cannot read the resource ${written}: ${cause}`);
     return undefined;
   }
 
-  #render(text: string, extraCurly: boolean, names: ExactMap, finishing: Finishing): Form[] | Flaw {
+  #render(text: string, extraCurly: boolean, names: ExactMap, finishing: Finishing): Form[] | FileProblem {
     const template = cached(this.#templates, `${extraCurly}${finishing.path}`, () =>
       attempt(() => compile(text, extraCurly)),
     );
-    if (template instanceof Flaw) return cannotRender(template, finishing.path);
-    const surroundings: Surroundings = {
+    if (template instanceof FileProblem) return cannotRender(template, finishing.path);
+    const inputs: TemplateInputs = {
       names: asMap(decodeExact(encodeExact(names))),
       documentAt: (path) => this.#documents.at(path)?.fields,
       vault(path, _key, version) {
@@ -89,7 +89,7 @@ export class EntryLoader {
       },
     };
     try {
-      return attempt(() => renderManifests(template, surroundings, finishing).map(complete));
+      return attempt(() => renderManifests(template, inputs, finishing).map(complete));
     } catch (error) {
       if (!(error instanceof NeedsSecret)) throw error;
       const context = storedContext(text, names, this.#documents);
@@ -114,7 +114,7 @@ function complete(manifest: ExactMap): Form {
   return { form: "manifest", manifest: encodeExact(manifest) };
 }
 
-function secretOf(item: Extract<ResourceItem, { provider: "vault-secret" }>): Form | Flaw {
+function secretOf(item: Extract<ResourceItem, { provider: "vault-secret" }>): Form | FileProblem {
   const {
     path,
     version,
@@ -126,6 +126,7 @@ function secretOf(item: Extract<ResourceItem, { provider: "vault-secret" }>): Fo
   const metadata = { name, annotations, ...(!isEmpty(labels) && { labels }) };
   const manifest = { apiVersion: "v1", kind: "Secret", type, metadata };
   const fault = faultOf(manifest);
-  if (fault) return new Flaw(`the Secret ${name} is not a valid object: ${fault.message}. Give the entry another name`);
+  if (fault)
+    return new FileProblem(`the Secret ${name} is not a valid object: ${fault.message}. Give the entry another name`);
   return { form: "secret", manifest: encodeExact(manifest), secret: { path, version } };
 }

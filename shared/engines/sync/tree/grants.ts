@@ -1,9 +1,8 @@
+import { pythonText } from "#jinja/python.ts";
+import { lookUp } from "#jinja/values.ts";
 import { parseTime } from "#util/time.ts";
 import type { Binding, Source } from "../bundle.ts";
-import { pythonText } from "../manifests/python.ts";
-import { lookUp } from "#jinja/values.ts";
-import type { Document, Documents } from "./documents.ts";
-import type { TreeOptions } from "./files.ts";
+import type { Document, Documents, TreeOptions } from "./documents.ts";
 import type { KnownCluster, KnownNamespace, Places } from "./places.ts";
 import { BotDocument, MemberDocument, RoleDocument } from "./schemas.ts";
 

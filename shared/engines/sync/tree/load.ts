@@ -1,11 +1,11 @@
+import { count } from "#jinja/limits.ts";
 import { SetupError } from "#util/errors.ts";
 import { groupBy } from "#util/group-by.ts";
 import { compareText, digest } from "#util/json.ts";
 import type { Binding, Bundle, Cluster, Entry, Namespace } from "../bundle.ts";
-import { count, LIMITS } from "../limits.ts";
-import { Documents } from "./documents.ts";
+import { LIMITS } from "../limits.ts";
+import { Documents, type TreeFiles, type TreeOptions } from "./documents.ts";
 import { EntryLoader } from "./entries.ts";
-import type { TreeFiles, TreeOptions } from "./files.ts";
 import { bindingsOf, readGrants } from "./grants.ts";
 import { disabledOn, loadNamespace } from "./namespaces.ts";
 import { type KnownCluster, type KnownNamespace, Places } from "./places.ts";

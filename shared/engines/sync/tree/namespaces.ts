@@ -1,6 +1,6 @@
 import { isSlipOf } from "#util/nearest.ts";
 import type { Binding, Entry, Namespace, TokenRequest } from "../bundle.ts";
-import { asMap } from "../manifests/canonical.ts";
+import { asMap } from "../manifests/hash.ts";
 import type { Document, Documents, Spot } from "./documents.ts";
 import { type EntryLoader, INTEGRATION_OF } from "./entries.ts";
 import type { KnownCluster, KnownNamespace, Places } from "./places.ts";

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { DnsLabel } from "#kube/names.ts";
-import { type ExactMap, isMap } from "../manifests/exact.ts";
+import { type ExactMap, isMap } from "#jinja/exact.ts";
 
 export const SCHEMAS = {
   cluster: "/openshift/cluster-1.yml",

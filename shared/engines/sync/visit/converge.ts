@@ -1,8 +1,8 @@
+import { plain } from "#jinja/exact.ts";
+import { pythonText } from "#jinja/python.ts";
 import type { ObjectName } from "#kube/object.ts";
 import { Failure, Refused } from "#toolkit/answers.ts";
-import { asMap } from "../manifests/canonical.ts";
-import { plain } from "../manifests/exact.ts";
-import { pythonText } from "../manifests/python.ts";
+import { asMap } from "../manifests/hash.ts";
 import { annotationOf, type Live } from "../objects.ts";
 import { compare } from "../planning/compare.ts";
 import { whenPresent } from "../planning/decisions.ts";

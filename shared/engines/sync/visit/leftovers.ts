@@ -1,8 +1,7 @@
 import type { Served } from "#contract/engine.ts";
 import { CLUSTER_ROLE_BINDINGS, ENTRY_INTEGRATIONS, ROLE_BINDINGS, TOKEN_REQUESTS } from "../integrations.ts";
 import { annotationOf, isOwnedBy, type Live } from "../objects.ts";
-import { isEssential, isMadeByKubernetes } from "../planning/built-in.ts";
-import { whenUndesired } from "../planning/decisions.ts";
+import { isEssential, isMadeByKubernetes, whenUndesired } from "../planning/decisions.ts";
 import { qualified } from "../planning/kinds.ts";
 import type { Bucket } from "./inventory.ts";
 import type { Finding } from "./report.ts";

@@ -1,21 +1,19 @@
 import type { Create, Served, Update } from "#contract/engine.ts";
+import type { ExactMap } from "#jinja/exact.ts";
 import { type FieldPath, withLiveValues } from "#kube/field-paths.ts";
-import { goJson } from "#util/go-json.ts";
-import { type Fields, isRecord, parseJson } from "#util/json.ts";
 import { withoutLegacyFields } from "#kube/legacy-fields.ts";
 import { MAX_ANNOTATION_BYTES, type ObjectName, type Resource } from "#kube/object.ts";
 import { threeWayPatch } from "#kube/three-way.ts";
+import { goJson } from "#util/go-json.ts";
+import { type Fields, isRecord, parseJson } from "#util/json.ts";
 import { formatTime } from "#util/time.ts";
 import type { Desired } from "../desired.ts";
 import { type Integration, TEMPLATE_INTEGRATIONS } from "../integrations.ts";
-import { asMap, BOOKKEEPING_ANNOTATIONS, without } from "../manifests/canonical.ts";
-import type { ExactMap } from "../manifests/exact.ts";
-import { hashOf } from "../manifests/hash.ts";
-import { ANNOTATIONS, annotationOf, type Live } from "../objects.ts";
+import { asMap, BOOKKEEPING_ANNOTATIONS, hashOf, without } from "../manifests/hash.ts";
+import { annotationOf, ANNOTATIONS, type Live } from "../objects.ts";
 import type { Options } from "../options.ts";
-import { withDeniedTraffic } from "../planning/additions.ts";
 import { type Change, changesBetween, isQuotable } from "../planning/changes.ts";
-import { asStored, fieldsAt, withRestartStamps } from "../planning/compare.ts";
+import { asStored, fieldsAt, withDeniedTraffic, withRestartStamps } from "../planning/compare.ts";
 import type { Recycle } from "./chores.ts";
 
 type Patch = Omit<Update, "spends">;

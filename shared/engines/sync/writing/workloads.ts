@@ -3,7 +3,7 @@ import { goJson } from "#util/go-json.ts";
 import { compareText, type Fields } from "#util/json.ts";
 import { parseQuantity, Quantity } from "#kube/quantity.ts";
 import type { Client } from "../client.ts";
-import { type ExactMap, plain } from "../manifests/exact.ts";
+import { type ExactMap, plain } from "#jinja/exact.ts";
 import { DEPLOYMENTS, REPLICA_SETS, VOLUME_CLAIMS } from "../names.ts";
 import type { Live } from "../objects.ts";
 import { fieldsAt } from "../planning/compare.ts";

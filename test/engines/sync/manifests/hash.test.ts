@@ -1,9 +1,8 @@
 import { expect, test } from "vitest";
-import { asMap, canonical } from "#engines/sync/manifests/canonical.ts";
-import { decodeExact, encodeExact } from "#engines/sync/manifests/exact.ts";
-import { hashOf } from "#engines/sync/manifests/hash.ts";
-import { pythonJson } from "#engines/sync/manifests/python.ts";
+import { asMap, canonical, hashOf } from "#engines/sync/manifests/hash.ts";
 import { parseYaml } from "#engines/sync/manifests/yaml.ts";
+import { decodeExact, encodeExact } from "#jinja/exact.ts";
+import { pythonJson } from "#jinja/python.ts";
 import recorded from "./recorded-hashes.json" with { type: "json" };
 
 const stored = (text: string) => asMap(decodeExact(encodeExact(parseYaml(text, "manifest"))));

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { decodeExact, encodeExact, exactFloat, exactInteger } from "#engines/sync/manifests/exact.ts";
-import { attempt } from "#engines/sync/manifests/flaw.ts";
-import { pythonJson } from "#engines/sync/manifests/python.ts";
+import { decodeExact, encodeExact, exactFloat, exactInteger } from "#jinja/exact.ts";
+import { attempt } from "#jinja/problem.ts";
+import { pythonJson } from "#jinja/python.ts";
 import { lineFinder, parseYaml } from "#engines/sync/manifests/yaml.ts";
 
 test.each([

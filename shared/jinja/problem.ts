@@ -1,7 +1,5 @@
-import type { Source } from "../bundle.ts";
-
 /** Something wrong with a file. Its message quotes no value, since a template may have taken one from a secret. */
-export class Flaw extends Error {
+export class FileProblem extends Error {
   line: number | undefined;
   /** The value at issue, for where no secret was read. */
   readonly detail: string | undefined;
@@ -12,14 +10,9 @@ export class Flaw extends Error {
     this.detail = detail;
   }
 
-  /** The same flaw, under a heading that says what it prevents. */
-  under(heading: string): Flaw {
-    return new Flaw(`${heading}: ${this.message}`, this);
-  }
-
-  /** Its place, given the path of its file below `resources`. */
-  sourceIn(path: string): Source {
-    return { file: `resources${path}`, ...(this.line !== undefined && { line: this.line }) };
+  /** The same problem, under a heading that says what it prevents. */
+  under(heading: string): FileProblem {
+    return new FileProblem(`${heading}: ${this.message}`, this);
   }
 
   get withDetail(): string {
@@ -27,12 +20,12 @@ export class Flaw extends Error {
   }
 }
 
-/** Gives a flaw as a value. Any other error is not the file's fault, and passes through. */
-export function attempt<T>(work: () => T): T | Flaw {
+/** Gives a problem as a value. Any other error is not the file's fault, and passes through. */
+export function attempt<T>(work: () => T): T | FileProblem {
   try {
     return work();
   } catch (error) {
-    if (error instanceof Flaw) return error;
+    if (error instanceof FileProblem) return error;
     throw error;
   }
 }
