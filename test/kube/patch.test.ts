@@ -20,6 +20,9 @@ const deployment = fc.record({
   }),
 });
 
+/** Finalizers are a set. */
+const sorted = (object) => ({ ...object, metadata: { finalizers: object.metadata.finalizers.toSorted() } });
+
 test.each(["apps/v1", "example.com/v1"])(
   "in %s, a three-way patch leads from the last manifest to the next",
   (apiVersion) => {
@@ -28,7 +31,7 @@ test.each(["apps/v1", "example.com/v1"])(
       fc.property(deployment, deployment, (last, want) => {
         const live = { ...last, status: { replicas: 1 } };
         const patch = threeWayPatch(resource, { last, want, live }) ?? { verb: "merge", body: {} };
-        expect(patched(resource, live, patch)).toEqual({ ...want, status: live.status });
+        expect(sorted(patched(resource, live, patch))).toEqual(sorted({ ...want, status: live.status }));
       }),
       { seed: 1 },
     );
