@@ -2,7 +2,7 @@ import { basename, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Kube } from "#infra/local/sandbox/kube.ts";
 import { readManifests } from "#infra/local/sandbox/manifests.ts";
-import { type Patience, poll } from "#infra/local/sandbox/poll.ts";
+import { type PollOptions, poll } from "#infra/local/sandbox/poll.ts";
 import { describeObject } from "#kube/object.ts";
 import { CheckFailed } from "./check-failed.ts";
 import { print, printRows } from "./print.ts";
@@ -12,9 +12,9 @@ import { type JobReading, type QueueReading, readJob, readQueue } from "./quota-
 export class Narrator {
   readonly #cluster: Kube;
   readonly #examples: string;
-  readonly #patience: Patience;
+  readonly #patience: PollOptions;
 
-  constructor(cluster: Kube, examples: string, patience: Patience) {
+  constructor(cluster: Kube, examples: string, patience: PollOptions) {
     this.#cluster = cluster;
     this.#examples = examples;
     this.#patience = patience;

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { shellCommand } from "#cli/terminal.ts";
 import { hashToken, newToken } from "#clusters/tokens.ts";
 import type { Host } from "#infra/local/host.ts";
-import { locateProgram } from "#infra/local/sandbox/binaries/locate.ts";
+import { locateProgram } from "#infra/local/sandbox/binaries/cache.ts";
 import type { Sandbox } from "#infra/local/sandbox/index.ts";
 import { heading, print } from "./print.ts";
 import { EXECUTABLE } from "./tour.ts";

@@ -4,7 +4,7 @@ import { ConfigObject } from "#engines/addons/facts/configs.ts";
 import { Installation } from "#engines/addons/facts/installation.ts";
 import { INSTALLATIONS } from "#infra/local/sandbox/fleet/agents.ts";
 import type { Kube } from "#infra/local/sandbox/kube.ts";
-import type { Patience } from "#infra/local/sandbox/poll.ts";
+import type { PollOptions } from "#infra/local/sandbox/poll.ts";
 import { findCondition, isTrue } from "#kube/conditions.ts";
 import { Narrator } from "./narrator.ts";
 import { heading, print, printRows } from "./print.ts";
@@ -19,7 +19,7 @@ const CLUSTERS = ["staging", "prod-asia", "prod-europe", "prod-us"];
 type Row = [string, string];
 const upToDate = (version: string): Row => [version, "up to date"];
 
-export async function tellRolloutStory(hub: Kube, examples: string, patience: Patience): Promise<void> {
+export async function tellRolloutStory(hub: Kube, examples: string, patience: PollOptions): Promise<void> {
   const narrator = new Narrator(hub, examples, patience);
   const fleet = new FleetTable(hub, narrator);
 

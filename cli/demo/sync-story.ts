@@ -7,7 +7,7 @@ import { Options } from "#engines/sync/options.ts";
 import { loadTree } from "#engines/sync/tree/load.ts";
 import type { Sandbox } from "#infra/local/sandbox/index.ts";
 import { kube } from "#infra/local/sandbox/kube.ts";
-import type { Patience } from "#infra/local/sandbox/poll.ts";
+import type { PollOptions } from "#infra/local/sandbox/poll.ts";
 import { openSecretFolder } from "#infra/local/secrets.ts";
 import { openTree } from "#infra/local/tree.ts";
 import { describeObject } from "#kube/object.ts";
@@ -23,7 +23,7 @@ interface Folders {
   state: string;
 }
 
-export async function tellSyncStory(sandbox: Sandbox, folders: Folders, patience: Patience): Promise<void> {
+export async function tellSyncStory(sandbox: Sandbox, folders: Folders, patience: PollOptions): Promise<void> {
   const cluster = kube(sandbox.api);
   const narrator = new Narrator(cluster, folders.tree, patience);
   async function sync(command: "plan" | "apply"): Promise<void> {

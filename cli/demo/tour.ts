@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import type { Host } from "#infra/local/host.ts";
 import type { Kube } from "#infra/local/sandbox/kube.ts";
-import type { Patience } from "#infra/local/sandbox/poll.ts";
+import type { PollOptions } from "#infra/local/sandbox/poll.ts";
 import { Narrator } from "./narrator.ts";
 import { heading, print } from "./print.ts";
 import { MEMBER } from "./work-story.ts";
@@ -21,7 +21,7 @@ interface Fleet {
 }
 
 /** Leaves something in every engine, for the console and the commands to show. */
-export async function setUpTour({ hub, member, host }: Fleet, examples: string, patience: Patience): Promise<void> {
+export async function setUpTour({ hub, member, host }: Fleet, examples: string, patience: PollOptions): Promise<void> {
   const narrator = new Narrator(hub, examples, patience);
 
   heading("For you to look into: a waiting line, an upgrade that halts, drift that is only reported, a synced tree");

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { Kube } from "#infra/local/sandbox/kube.ts";
-import type { Patience } from "#infra/local/sandbox/poll.ts";
+import type { PollOptions } from "#infra/local/sandbox/poll.ts";
 import { Condition, findCondition } from "#kube/conditions.ts";
 import { compareVersions, describeObject, Metadata } from "#kube/object.ts";
 import { Narrator } from "./narrator.ts";
@@ -23,7 +23,7 @@ const Work = z.object({
 });
 const Stored = z.object({ metadata: Metadata, data: z.object({ checkout: z.string() }).optional() });
 
-export async function tellWorkStory(hub: Kube, member: Kube, examples: string, patience: Patience): Promise<void> {
+export async function tellWorkStory(hub: Kube, member: Kube, examples: string, patience: PollOptions): Promise<void> {
   const narrator = new Narrator(hub, examples, patience);
 
   heading(`8. A Work on the hub is applied to the member ${MEMBER}, in waves`);

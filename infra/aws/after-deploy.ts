@@ -46,9 +46,9 @@ async function nextSteps(provider: Provider): Promise<string> {
     Object.fromEntries(listed.map(({ OutputKey = "", OutputValue }) => [OutputKey, OutputValue])),
   );
 
-  const around = { table: dynamoTable(new DynamoDBClient(config), outputs.Table), clock, log: structuredLog() };
+  const ports = { table: dynamoTable(new DynamoDBClient(config), outputs.Table), clock, log: structuredLog() };
   const parameters = new ParameterStore(new SSMClient(config), `/tender/${provider.getStage()}`);
-  const { token, advice } = await firstToken(new StoredRegistry(new MirroredStore(parameters, around), around));
+  const { token, advice } = await firstToken(new StoredRegistry(new MirroredStore(parameters, ports), ports));
   return [
     "",
     advice,

@@ -1,51 +1,63 @@
+import { SSMServiceException } from "@aws-sdk/client-ssm";
 import pLimit from "p-limit";
+import * as z from "zod";
 import type { Folder, RecordStore } from "#clusters/stored-registry.ts";
 import { FORMAT } from "#journal/format.ts";
-import { sortable } from "#journal/store.ts";
-import { messageOf } from "#util/errors.ts";
+import { type Clock, sortable } from "#journal/store.ts";
 import { inTime } from "#runtime/clock.ts";
 import type { Ports } from "#runtime/ports.ts";
-import { type Listing, readPacked } from "./packed-listing.ts";
+import { messageOf } from "#util/errors.ts";
+import { digest } from "#util/json.ts";
 import type { ParameterStore } from "./parameter-store.ts";
 
 /** A change is read again until it is this old, since Parameter Store may lag and clocks differ. */
 const SETTLE_MS = 2000;
-/** For what nobody announced, such as an edit by hand. It is a minute, and longer in a large fleet. */
+/** A full reload finds unrecorded changes, such as an edit by hand. It comes each minute, or later in a large fleet. */
 const reloadAfterMs = ({ size }: ReadonlyMap<string, string>) => Math.max(60_000, size * 600);
 /** A webhook must answer even while the table or Parameter Store is away. */
 const TABLE_TIMEOUT_MS = 1000;
 const STORE_TIMEOUT_MS = 3000;
 const READS_AT_ONCE = 5;
 const PAGE_SIZE = 10;
+/** Parameter Store lists ten parameters a call. Past this many clusters, that is too slow for a cold start. */
+const PACK_ABOVE = 100;
+
+/** A folder's texts, as a listing that began at this time found them. */
+interface Listing {
+  at: number;
+  texts: ReadonlyMap<string, string>;
+}
+
+const Packed = z.object({ at: z.number(), texts: z.record(z.string(), z.string()) });
 
 type Copy = Listing & { reloadAt: number };
 export type Source = Pick<ParameterStore, keyof RecordStore>;
-export type Surroundings = Pick<Ports, "table" | "clock" | "log">;
+export type MirrorPorts = Pick<Ports, "table" | "clock" | "log">;
 
 /**
  * Parameter Store allows a whole account 40 reads a second, so each process keeps a copy of what it lists. A writer
- * announces the name that it changed in the table, and the others read that one parameter again. The announcements are
- * only hints: without them, a change is seen at the next reload.
+ * records the name that it changed in the table, and the others read that one parameter again. Those items are only
+ * hints: without them, a change is seen at the next reload.
  */
 export class MirroredStore implements RecordStore {
   readonly #source: Source;
-  readonly #around: Surroundings;
+  readonly #ports: MirrorPorts;
   readonly #copies = new Map<Folder, Copy>();
   readonly #refreshing = new Map<Folder, Promise<Copy>>();
 
-  constructor(source: Source, around: Surroundings) {
+  constructor(source: Source, ports: MirrorPorts) {
     this.#source = source;
-    this.#around = around;
+    this.#ports = ports;
   }
 
-  /** Once there is a copy of the clusters, a slow or failing store holds up no event. Old tokens are not kept so. */
+  /** Once there is a copy of the clusters, a slow or failing store holds up no event. Tokens get no such fallback. */
   async list(folder: Folder): Promise<ReadonlyMap<string, string>> {
     const copy = this.#copies.get(folder);
     const refreshing =
       this.#refreshing.get(folder) ?? this.#refresh(folder).finally(() => this.#refreshing.delete(folder));
     this.#refreshing.set(folder, refreshing);
     if (!copy || folder !== "clusters") return (await refreshing).texts;
-    const fresh = inTime(this.#around.clock, STORE_TIMEOUT_MS, "Parameter Store", () => refreshing);
+    const fresh = inTime(this.#ports.clock, STORE_TIMEOUT_MS, "Parameter Store", () => refreshing);
     return (await fresh.catch((error: unknown) => this.#fallBack(folder, copy, error))).texts;
   }
 
@@ -55,17 +67,17 @@ export class MirroredStore implements RecordStore {
 
   async put(folder: Folder, name: string, text: string): Promise<void> {
     await this.#source.put(folder, name, text);
-    await this.#announce(folder, name);
+    await this.#recordChange(folder, name);
   }
 
   async delete(folder: Folder, name: string): Promise<void> {
     await this.#source.delete(folder, name);
-    await this.#announce(folder, name);
+    await this.#recordChange(folder, name);
   }
 
   async #refresh(folder: Folder): Promise<Copy> {
     const old = this.#copies.get(folder);
-    const base = old && old.reloadAt > this.#around.clock.now() ? old : await this.#reloaded(folder);
+    const base = old && old.reloadAt > this.#ports.clock.now() ? old : await this.#reloaded(folder);
     // A packed listing can be older than the copy that it replaces.
     const newest = old && old.at > base.at ? old : base;
     const { at, texts } = await this.#caughtUp(folder, base).catch((error: unknown) =>
@@ -77,7 +89,7 @@ export class MirroredStore implements RecordStore {
   }
 
   #fallBack(folder: Folder, copy: Copy, error: unknown): Copy {
-    this.#around.log.warn("The registry's last copy is used, and may lack a change", {
+    this.#ports.log.warn("The registry's last copy is used, and may lack a change", {
       folder,
       cause: messageOf(error),
     });
@@ -86,15 +98,15 @@ export class MirroredStore implements RecordStore {
 
   async #reloaded(folder: Folder): Promise<Copy> {
     const loaded = (folder === "clusters" && (await readPacked(this.#source))) || (await this.#listed(folder));
-    return { ...loaded, reloadAt: this.#around.clock.now() + reloadAfterMs(loaded.texts) };
+    return { ...loaded, reloadAt: this.#ports.clock.now() + reloadAfterMs(loaded.texts) };
   }
 
   async #listed(folder: Folder): Promise<Listing> {
-    return { at: this.#around.clock.now(), texts: await this.#source.list(folder) };
+    return { at: this.#ports.clock.now(), texts: await this.#source.list(folder) };
   }
 
   async #caughtUp(folder: Folder, copy: Listing): Promise<Listing> {
-    const at = this.#around.clock.now();
+    const at = this.#ports.clock.now();
     const names = await this.#changedSince(folder, copy.at - SETTLE_MS);
     if (names.length === 0) return { at, texts: copy.texts };
     if (names.length > 1 + copy.texts.size / PAGE_SIZE) return this.#listed(folder);
@@ -109,7 +121,7 @@ export class MirroredStore implements RecordStore {
   }
 
   #changedSince(folder: Folder, since: number): Promise<string[]> {
-    const { table, clock } = this.#around;
+    const { table, clock } = this.#ports;
     return inTime(clock, TABLE_TIMEOUT_MS, "the table", async () => {
       const names = new Set<string>();
       for await (const { name } of table.query({ pk: partition(folder), from: sortable(since) }))
@@ -118,8 +130,8 @@ export class MirroredStore implements RecordStore {
     });
   }
 
-  async #announce(folder: Folder, name: string): Promise<void> {
-    const { table, clock, log } = this.#around;
+  async #recordChange(folder: Folder, name: string): Promise<void> {
+    const { table, clock, log } = this.#ports;
     const key = { pk: partition(folder), sk: `${sortable(clock.now())}#${name}` };
     await table.put(key, { format: FORMAT, name }).catch((error: unknown) => {
       log.warn("A change is stored, but others will see it late", { folder, name, cause: messageOf(error) });
@@ -128,3 +140,31 @@ export class MirroredStore implements RecordStore {
 }
 
 const partition = (folder: Folder) => `registry#${folder}`;
+
+/** A large fleet's records in a few reads. It is only a copy, so one that is torn or damaged counts as none. */
+async function readPacked(store: Pick<ParameterStore, "get">): Promise<Listing | undefined> {
+  try {
+    const { at, texts } = Packed.parse(JSON.parse((await store.get("packed", "clusters")) ?? ""));
+    return { at, texts: new Map(Object.entries(texts)) };
+  } catch (error) {
+    // To a store that is throttling, a whole listing would only add load.
+    if (error instanceof SSMServiceException) throw error;
+    return undefined;
+  }
+}
+
+/** Brings the copy in line with the records. Only `resync` does, so it has one writer. */
+export async function repack(store: ParameterStore, clock: Clock): Promise<void> {
+  const at = clock.now();
+  const [listed, old] = await Promise.all([store.list("clusters"), readPacked(store)]);
+  const texts = Object.fromEntries(listed);
+  if (old && digest(Object.fromEntries(old.texts)) === digest(texts)) return;
+  try {
+    if (listed.size > PACK_ABOVE) await store.put("packed", "clusters", JSON.stringify({ at, texts }));
+    else if (old) await store.delete("packed", "clusters");
+  } catch (error) {
+    // No copy is better than an outdated one.
+    await store.delete("packed", "clusters");
+    throw error;
+  }
+}

@@ -14,13 +14,13 @@ import { digest } from "#util/json.ts";
 
 /** What an advanced parameter holds. Intelligent tiering makes one of any value over 4 KB. */
 const MAX_VALUE_BYTES = 8192;
-const NAMES_A_DELETE = 10;
+const NAMES_PER_DELETE = 10;
 const IN_PARTS = /^in (\d+) parts, with digest (\w+)$/;
 
-type Place = Folder | "packed";
+type StoreFolder = Folder | "packed";
 
 /** One delete covers a record and all of its parts. */
-const maxParts = (place: Place) => (place === "packed" ? 5 : 1) * NAMES_A_DELETE - 1;
+const maxParts = (folder: StoreFolder) => (folder === "packed" ? 5 : 1) * NAMES_PER_DELETE - 1;
 
 /**
  * An encrypted parameter for each text, at `PREFIX/FOLDER/NAME`. A text that no parameter can hold is compressed into
@@ -41,45 +41,45 @@ export class ParameterStore implements RecordStore {
     for await (const page of paginateGetParametersByPath({ client: this.#client }, { Path, WithDecryption: true })) {
       for (const { Name = "", Value = "" } of page.Parameters ?? []) {
         // Parts that do not fit together leave a record that cannot be parsed, which takes out only itself.
-        texts.set(Name.slice(Path.length + 1), (await this.#whole(Name, Value)) ?? Value);
+        texts.set(Name.slice(Path.length + 1), (await this.#assemble(Name, Value)) ?? Value);
       }
     }
     return texts;
   }
 
-  async get(place: Place, name: string): Promise<string | undefined> {
+  async get(folder: StoreFolder, name: string): Promise<string | undefined> {
     if (!ClusterName.safeParse(name).success) return undefined;
-    const path = this.#pathOf(place, name);
+    const path = this.#pathOf(folder, name);
     const value = await this.#read(path);
-    return value && ((await this.#whole(path, value)) ?? tornAt(path));
+    return value && ((await this.#assemble(path, value)) ?? throwMismatch(path));
   }
 
-  async put(place: Place, name: string, text: string): Promise<void> {
-    const path = this.#pathOf(place, name);
+  async put(folder: StoreFolder, name: string, text: string): Promise<void> {
+    const path = this.#pathOf(folder, name);
     const parts = partsOf(text);
-    if (parts.length > maxParts(place)) {
-      const limit = `${(maxParts(place) * MAX_VALUE_BYTES * 0.75) / 1024} KiB when compressed`;
+    if (parts.length > maxParts(folder)) {
+      const limit = `${(maxParts(folder) * MAX_VALUE_BYTES * 0.75) / 1024} KiB when compressed`;
       throw new SetupError(
-        `${place}/${name} is over the registry's limit of ${limit}. Leave out what it does not need.`,
+        `${folder}/${name} is over the registry's limit of ${limit}. Leave out what it does not need.`,
       );
     }
     for (const [index, part] of parts.entries()) await this.#write(`${path}/${index + 1}`, part);
     const head = parts.length > 0 ? `in ${parts.length} parts, with digest ${digest(parts.join(""))}` : text;
     const isNew = (await this.#write(path, head)) === 1;
-    if (!isNew) await this.#remove(partNames(path, maxParts(place)).slice(parts.length));
+    if (!isNew) await this.#remove(partNames(path, maxParts(folder)).slice(parts.length));
   }
 
-  async delete(place: Place, name: string): Promise<void> {
-    const path = this.#pathOf(place, name);
-    await this.#remove([path, ...partNames(path, maxParts(place))]);
+  async delete(folder: StoreFolder, name: string): Promise<void> {
+    const path = this.#pathOf(folder, name);
+    await this.#remove([path, ...partNames(path, maxParts(folder))]);
   }
 
-  #pathOf(place: Place, name: string): string {
-    return `${this.#prefix}/${place}/${ClusterName.parse(name)}`;
+  #pathOf(folder: StoreFolder, name: string): string {
+    return `${this.#prefix}/${folder}/${ClusterName.parse(name)}`;
   }
 
   /** Undefined where the parts belong to another write than the head does. */
-  async #whole(path: string, head: string): Promise<string | undefined> {
+  async #assemble(path: string, head: string): Promise<string | undefined> {
     const [, count, expected] = IN_PARTS.exec(head) ?? [];
     if (!count) return head;
     const joined = (await Promise.all(partNames(path, Number(count)).map((name) => this.#read(name)))).join("");
@@ -95,15 +95,15 @@ export class ParameterStore implements RecordStore {
     }
   }
 
-  /** Answers with the parameter's version. */
+  /** Returns the parameter's version. */
   async #write(Name: string, Value: string): Promise<number | undefined> {
     const input = { Name, Value, Type: "SecureString", Tier: "Intelligent-Tiering", Overwrite: true } as const;
     return (await this.#client.send(new PutParameterCommand(input))).Version;
   }
 
   async #remove(names: string[]): Promise<void> {
-    for (let from = 0; from < names.length; from += NAMES_A_DELETE) {
-      await this.#client.send(new DeleteParametersCommand({ Names: names.slice(from, from + NAMES_A_DELETE) }));
+    for (let from = 0; from < names.length; from += NAMES_PER_DELETE) {
+      await this.#client.send(new DeleteParametersCommand({ Names: names.slice(from, from + NAMES_PER_DELETE) }));
     }
   }
 }
@@ -120,6 +120,6 @@ function partNames(path: string, count: number): string[] {
   return Array.from({ length: count }, (_, index) => `${path}/${index + 1}`);
 }
 
-function tornAt(path: string): never {
+function throwMismatch(path: string): never {
   throw new Error(`The parts of ${path} do not fit together. It is being written, or must be stored again.`);
 }

@@ -6,9 +6,8 @@ import { StoredRegistry } from "#clusters/stored-registry.ts";
 import { engines } from "#engines/index.ts";
 import { CLIENT_OPTIONS, dynamoTable } from "#journal/dynamo-table.ts";
 import { systemClock as clock } from "#runtime/clock.ts";
-import { structuredLog } from "#runtime/log.ts";
+import { type Log, structuredLog } from "#runtime/log.ts";
 import type { Queue } from "#runtime/ports.ts";
-import { countingErrors, embeddedMetrics } from "./meter.ts";
 import { MirroredStore } from "./mirrored-store.ts";
 import { ParameterStore } from "./parameter-store.ts";
 
@@ -44,6 +43,31 @@ function sqsQueue(QueueUrl: string): Queue {
   return {
     async send(wake, DelaySeconds) {
       await sqs.send(new SendMessageCommand({ QueueUrl, MessageBody: JSON.stringify(wake), DelaySeconds }));
+    },
+  };
+}
+
+type Meter = (name: string, count: number) => void;
+
+/** A line in CloudWatch's embedded metric format, which needs no call and no right beyond the log's. */
+function embeddedMetrics(Deployment: string): Meter {
+  return (Name, count) => {
+    const metric = { Namespace: "Tender", Dimensions: [["Deployment"]], Metrics: [{ Name, Unit: "Count" }] };
+    const line = { _aws: { Timestamp: Date.now(), CloudWatchMetrics: [metric] }, Deployment, [Name]: count };
+    // Lambda puts a prefix before what goes through `console`, and CloudWatch then sees no metric.
+    process.stdout.write(`${JSON.stringify(line)}\n`);
+  };
+}
+
+/** Lambda counts neither a 503 nor a failed record of a batch as an error. */
+function countingErrors(log: Log, meter: Meter): Log {
+  return {
+    debug: log.debug.bind(log),
+    info: log.info.bind(log),
+    warn: log.warn.bind(log),
+    error(message, fields) {
+      log.error(message, fields);
+      meter("LoggedErrors", 1);
     },
   };
 }

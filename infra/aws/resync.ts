@@ -1,6 +1,6 @@
 import type { Context } from "aws-lambda";
 import { resync } from "#functions/resync.ts";
-import { repack } from "./packed-listing.ts";
+import { repack } from "./mirrored-store.ts";
 import { awsPorts } from "./ports.ts";
 
 const ports = awsPorts();

@@ -1,6 +1,6 @@
 import type { ClusterRecord, Registry } from "#clusters/registry.ts";
 import { StoredRegistry } from "#clusters/stored-registry.ts";
-import { MirroredStore, type Source, type Surroundings } from "./mirrored-store.ts";
+import { MirroredStore, type Source, type MirrorPorts } from "./mirrored-store.ts";
 
 /**
  * The registry as `reconcile` reads it: each cluster from its own parameter, which only `api` can write. The packed copy
@@ -8,18 +8,18 @@ import { MirroredStore, type Source, type Surroundings } from "./mirrored-store.
  */
 export class UnpackedRegistry implements Registry {
   readonly #source: Source;
-  readonly #around: Surroundings;
+  readonly #ports: MirrorPorts;
   readonly #mirrors = new Map<string | undefined, Registry>();
 
-  constructor(source: Source, around: Surroundings) {
+  constructor(source: Source, ports: MirrorPorts) {
     this.#source = source;
-    this.#around = around;
+    this.#ports = ports;
   }
 
   async clusters(only?: string): Promise<readonly ClusterRecord[]> {
     const mirror =
       this.#mirrors.get(only) ??
-      new StoredRegistry(new MirroredStore(narrowed(this.#source, only), this.#around), this.#around);
+      new StoredRegistry(new MirroredStore(narrowed(this.#source, only), this.#ports), this.#ports);
     const records = await mirror.clusters();
     // A wake can name any cluster, so only those that exist are kept.
     if (records.length > 0) this.#mirrors.set(only, mirror);

@@ -40,7 +40,7 @@ export class Bridge {
   readonly #watchers = new Map<string, Watcher>();
   readonly #stop = new AbortController();
   /** Ends the wait for the next heartbeat. */
-  #news = new AbortController();
+  #wake = new AbortController();
   #acknowledged: ReadonlySet<string> = new Set();
   #problem: string | undefined = "ingest has not answered yet";
   #isFinishing = false;
@@ -65,14 +65,14 @@ export class Bridge {
   async finish(timeoutMs: number): Promise<void> {
     this.#isFinishing = true;
     this.#follow([]);
-    this.#news.abort();
+    this.#wake.abort();
     await Promise.race([this.#sending, this.#options.clock.sleep(timeoutMs, this.#stop.signal)]);
     await this.stop();
   }
 
   async stop(): Promise<void> {
     this.#stop.abort();
-    this.#news.abort();
+    this.#wake.abort();
     await this.#sending;
     this.#follow([]);
   }
@@ -80,7 +80,7 @@ export class Bridge {
   /** Sends at once when idle. What arrives while a request is in flight makes the next batch. */
   async #keepSending(): Promise<void> {
     while (!this.#stop.signal.aborted && !(this.#isFinishing && this.#outbox.isEmpty)) {
-      if (!this.#isFinishing) this.#news = new AbortController();
+      if (!this.#isFinishing) this.#wake = new AbortController();
       const running = [...this.#watchers].filter(([, { isRunning }]) => isRunning).map(([id]) => id);
       const { body, count, watches } = this.#outbox.take(running);
       const isComplete = this.#outbox.isEmpty;
@@ -94,7 +94,7 @@ export class Bridge {
       }
       const pause = this.#watchers.size > 0 ? HEARTBEAT_MS : HEARTBEAT_WITHOUT_WATCHES_MS;
       if (!reply) await this.#options.clock.sleep(MAX_RETRY_MS, this.#stop.signal);
-      else if (this.#outbox.isEmpty) await this.#options.clock.sleep(pause, this.#news.signal);
+      else if (this.#outbox.isEmpty) await this.#options.clock.sleep(pause, this.#wake.signal);
     }
   }
 
@@ -149,7 +149,7 @@ export class Bridge {
     const reportGap = (from?: string) => {
       watcher.isRunning = from !== undefined;
       this.#outbox.addGap({ watch, from });
-      this.#news.abort();
+      this.#wake.abort();
     };
     let lastCause: string | undefined;
     return {
@@ -157,7 +157,7 @@ export class Bridge {
       event: (event) => {
         this.#outbox.addEvent(event);
         // Without a reason, each call would build an exception and its stack.
-        this.#news.abort("news");
+        this.#wake.abort("event");
       },
       stopped: (cause) => {
         if (cause !== lastCause)

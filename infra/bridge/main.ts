@@ -1,15 +1,25 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, type RequestListener } from "node:http";
 import { Connection } from "#clusters/connection.ts";
-import { messageOf } from "#util/errors.ts";
 import { systemClock as clock } from "#runtime/clock.ts";
 import { structuredLog } from "#runtime/log.ts";
+import { messageOf } from "#util/errors.ts";
 import { Bridge } from "./bridge.ts";
-import { health } from "./health.ts";
 import { readKey, serviceAccount } from "./mounts.ts";
-import { bridgeSettings, FINISH_SECONDS } from "./settings.ts";
+import { bridgeSettings, FINISH_SECONDS, LIVE_PATH, READY_PATH } from "./settings.ts";
 
 const log = structuredLog();
+
+function health(bridge: Bridge): RequestListener {
+  return ({ url }, response) => {
+    const answer = (status: number, text: string) =>
+      response.writeHead(status, { "content-type": "text/plain; charset=utf-8" }).end(`${text}\n`);
+    if (url === LIVE_PATH) answer(200, "ok");
+    else if (url !== READY_PATH) answer(404, `No such path. The paths are ${LIVE_PATH} and ${READY_PATH}.`);
+    else if (bridge.problem !== undefined) answer(503, `not ready: ${bridge.problem}`);
+    else answer(200, `ok: ${bridge.acknowledgedWatches.size} watches run`);
+  };
+}
 
 async function run(): Promise<void> {
   const settings = bridgeSettings(process.env);
@@ -24,10 +34,10 @@ async function run(): Promise<void> {
   const api = new Connection(credentials);
   const bridge = new Bridge({ cluster, key, ingestUrl, api, clock, log });
   server.on("request", health(bridge));
-  const told = new Promise((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
+  const signalled = new Promise((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
   log.info("The bridge has started", { cluster, ingestUrl, health: server.address() });
 
-  await told;
+  await signalled;
   await bridge.finish(FINISH_SECONDS * 1000);
   api.close();
   server.close().closeAllConnections();

@@ -9,19 +9,19 @@ const MAX_EVENT_BYTES = (MAX_BATCH_BYTES / 4) * 3;
 
 type Gap = Batch["gaps"][number];
 
-interface Waiting {
+interface QueuedEvent {
   watch: string;
   namespace: string | undefined;
   json: string;
   bytes: number;
   /** How many were added before it. */
-  place: number;
+  index: number;
 }
 
 /** Events that wait to be sent. Whatever does not fit becomes a gap, which a list then fills. */
 export class Outbox {
   readonly #maxBytes: number;
-  #events: Waiting[] = [];
+  #events: QueuedEvent[] = [];
   #bytes = 0;
   readonly #gaps = new Map<string, { gap: Gap; after: number }>();
   #added = 0;
@@ -43,7 +43,7 @@ export class Outbox {
       namespace: event.object.metadata.namespace,
       json,
       bytes,
-      place: this.#added++,
+      index: this.#added++,
     });
     this.#bytes += bytes;
     if (this.#bytes <= this.#maxBytes) return;
@@ -55,14 +55,14 @@ export class Outbox {
     this.#gaps.set(gap.watch, { gap, after: this.#added });
   }
 
-  /** Takes out the next batch as a request body, with the watches that it speaks of. */
+  /** Takes out the next batch as a request body, with the watches that its events and gaps belong to. */
   take(watching: string[]): { body: string; count: number; watches: Set<string> } {
     const events = this.#nextEvents();
     const taken = new Set(events);
     this.#events = this.#events.filter((event) => !taken.has(event));
     for (const { bytes } of events) this.#bytes -= bytes;
     // A gap waits for the events before it: after an etcd restore they are false, and its list must replace them.
-    const sent = this.#events[0]?.place ?? this.#added;
+    const sent = this.#events[0]?.index ?? this.#added;
     const gaps = [...this.#gaps.values()].flatMap(({ gap, after }) => (after <= sent ? [gap] : []));
     for (const { watch } of gaps) this.#gaps.delete(watch);
 
@@ -75,17 +75,17 @@ export class Outbox {
   }
 
   /** Where a batch cannot hold them all, namespaces take turns. The chosen ones keep their order. */
-  #nextEvents(): Waiting[] {
+  #nextEvents(): QueuedEvent[] {
     const ranked = [...groupBy(this.#events, ({ namespace }) => namespace).values()]
-      .flatMap((own) => own.map((event, turn) => ({ event, turn })))
-      .sort((a, b) => a.turn - b.turn);
-    const events: Waiting[] = [];
+      .flatMap((own) => own.map((event, rank) => ({ event, rank })))
+      .sort((a, b) => a.rank - b.rank);
+    const events: QueuedEvent[] = [];
     let bytes = 0;
     for (const { event } of ranked) {
       if (bytes > FULL_BATCH_BYTES || events.length === MAX_BATCH_EVENTS) break;
       bytes += event.bytes;
       events.push(event);
     }
-    return events.sort((a, b) => a.place - b.place);
+    return events.sort((a, b) => a.index - b.index);
   }
 }

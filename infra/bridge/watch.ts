@@ -38,7 +38,7 @@ interface WatchOptions {
   watchSeconds?: number;
 }
 
-class Refused extends Error {
+class WatchRefused extends Error {
   readonly retryAfterMs: number;
 
   constructor({ message, retryAfterMs = 0 }: Refusal) {
@@ -55,7 +55,7 @@ export async function keepWatching(order: WatchOrder, listener: WatchListener, o
     const began = clock.now();
     const askedMs = await watchFromNow(order, listener, options).catch((error: unknown) => {
       if (!signal.aborted) listener.stopped(messageOf(error));
-      return error instanceof Refused ? error.retryAfterMs : 0;
+      return error instanceof WatchRefused ? error.retryAfterMs : 0;
     });
     delay = clock.now() - began > MAX_RETRY_MS ? FIRST_RETRY_MS : Math.min(delay * 2, MAX_RETRY_MS);
     await clock.sleep(Math.max(askedMs, delay * (0.5 + Math.random() / 2)), signal);
@@ -65,7 +65,7 @@ export async function keepWatching(order: WatchOrder, listener: WatchListener, o
 async function watchFromNow(order: WatchOrder, listener: WatchListener, options: WatchOptions): Promise<never> {
   const { api, clock, signal, watchSeconds = WATCH_SECONDS } = options;
   const current = await currentVersion(api, order, signal);
-  if (!current.ok) throw new Refused(current);
+  if (!current.ok) throw new WatchRefused(current);
 
   let resourceVersion = current.value;
   for (let isFirst = true; ; isFirst = false) {
@@ -73,7 +73,7 @@ async function watchFromNow(order: WatchOrder, listener: WatchListener, options:
     const query = { watch: "true", resourceVersion, allowWatchBookmarks: "true", timeoutSeconds: String(watchSeconds) };
     await withDeadline(watchSeconds * 1500, options, async (signal) => {
       const reply = await api.stream({ ...collectionRequest(order, query), signal });
-      if (!reply.lines) throw new Refused(refusalOf(reply, { quotable: true }));
+      if (!reply.lines) throw new WatchRefused(refusalOf(reply, { quotable: true }));
       if (isFirst) listener.started(resourceVersion);
       for await (const line of reply.lines) resourceVersion = deliver(line, order, listener);
     });
@@ -82,7 +82,7 @@ async function watchFromNow(order: WatchOrder, listener: WatchListener, options:
   }
 }
 
-/** Answers with the version to go on from. */
+/** Returns the version to go on from. */
 function deliver(line: string, { id }: WatchOrder, listener: WatchListener): string {
   const event = WatchEvent.safeParse(parseCarrier(line)).data;
   if (!event) throw new Error("the API server sent something that is not a watch event");

@@ -6,7 +6,7 @@ import { codeOf, messageOf, SetupError } from "#util/errors.ts";
 /** What the host keeps in its data folder. */
 const ENTRIES = ["table", "registry", "token", "webhook.json"];
 /** In the words of Node and of LevelDB. */
-const NO_ROOM = /ENOSPC|EDQUOT|EFBIG|No space left|quota exceeded|File too large/i;
+const DISK_FULL = /ENOSPC|EDQUOT|EFBIG|No space left|quota exceeded|File too large/i;
 
 /**
  * Makes the folder if need be, and keeps what is in it from other users and from Git. A folder that also holds other
@@ -23,7 +23,9 @@ export async function prepareDataFolder(data: string): Promise<void> {
     for (const name of ["table", "registry"]) await mkdir(join(data, name), { recursive: true, mode: 0o700 });
     await makePrivate(data, (name) => ENTRIES.includes(name));
   } catch (cause) {
-    throw noRoom(data, cause) ?? new SetupError(`Cannot use the folder ${data}: ${messageOf(cause)}. Check --data.`);
+    throw (
+      diskFullError(data, cause) ?? new SetupError(`Cannot use the folder ${data}: ${messageOf(cause)}. Check --data.`)
+    );
   }
 }
 
@@ -47,20 +49,20 @@ async function makePrivate(folder: string, chooses = (_name: string) => true): P
 
 /** The file is replaced whole or not at all, even on a full disk. */
 export async function writePrivately(path: string, text: string): Promise<void> {
-  const draft = `${path}.${crypto.randomUUID()}`;
+  const temporary = `${path}.${crypto.randomUUID()}`;
   try {
     await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-    await writeFile(draft, text, { mode: 0o600, flush: true });
-    await rename(draft, path);
+    await writeFile(temporary, text, { mode: 0o600, flush: true });
+    await rename(temporary, path);
   } catch (error) {
-    await rm(draft, { force: true });
-    throw noRoom(path, error) ?? error;
+    await rm(temporary, { force: true });
+    throw diskFullError(path, error) ?? error;
   }
 }
 
 /** Undefined unless the failure is that of a full disk. */
-export function noRoom(path: string, cause: unknown): SetupError | undefined {
-  if (!NO_ROOM.test(messageOf(cause))) return undefined;
+export function diskFullError(path: string, cause: unknown): SetupError | undefined {
+  if (!DISK_FULL.test(messageOf(cause))) return undefined;
   const remedy = "Free some space on that disk, and start again. Nothing that was acknowledged is lost.";
   return new SetupError(`Cannot write to ${path}: the disk is full (${messageOf(cause)}). ${remedy}`, { cause });
 }

@@ -77,19 +77,19 @@ export class GivenCluster implements ClusterApi {
     return ["--kubeconfig", resolve(this.#path), "--context", this.#context];
   }
 
-  /** Answers with what is now known of the cluster, and throws if it is another than the recorded one. */
+  /** Returns what is now known of the cluster, and throws if it is another than the recorded one. */
   async identify(recorded: Identity): Promise<Identity> {
     this.#known = recorded;
-    await this.#admit(this.#connection, PROBE_TIMEOUT_MS);
+    await this.#verify(this.#connection, PROBE_TIMEOUT_MS);
     return this.#known;
   }
 
   async send(request: ApiRequest): Promise<ApiReply> {
-    return (await this.#obstacle()) ?? this.#connection.send(request);
+    return (await this.#identityFailure()) ?? this.#connection.send(request);
   }
 
   async stream(request: ApiRequest): ReturnType<ClusterApi["stream"]> {
-    return (await this.#obstacle()) ?? this.#connection.stream(request);
+    return (await this.#identityFailure()) ?? this.#connection.stream(request);
   }
 
   close(): void {
@@ -97,8 +97,8 @@ export class GivenCluster implements ClusterApi {
     this.#previous?.close();
   }
 
-  /** The reply that stands in for any other while the cluster is not identified. */
-  #obstacle(): Promise<ApiReply | undefined> {
+  /** Until the cluster is identified, every request gets this reply and is not sent. */
+  #identityFailure(): Promise<ApiReply | undefined> {
     return this.#checked.get(performance.now(), REREAD_EVERY_MS);
   }
 
@@ -111,7 +111,7 @@ export class GivenCluster implements ClusterApi {
     });
     if (this.#isIdentified) return undefined;
     try {
-      const failure = await this.#admit(this.#connection, IDENTIFY_TIMEOUT_MS);
+      const failure = await this.#verify(this.#connection, IDENTIFY_TIMEOUT_MS);
       if (!failure) this.onLateAnswer(this.#known);
       return failure;
     } catch (error) {
@@ -125,7 +125,7 @@ export class GivenCluster implements ClusterApi {
     if (version === undefined || version === this.#version) return;
     const connection = new Connection(await loadKubeconfig(this.#path, this.#context));
     try {
-      const failure = this.#isIdentified && (await this.#admit(connection, IDENTIFY_TIMEOUT_MS));
+      const failure = this.#isIdentified && (await this.#verify(connection, IDENTIFY_TIMEOUT_MS));
       if (failure) throw new Error(refusalOf(failure, { quotable: true }).message);
     } catch (error) {
       connection.close();
@@ -135,8 +135,8 @@ export class GivenCluster implements ClusterApi {
     [this.#previous, this.#connection, this.#version] = [this.#connection, connection, version];
   }
 
-  /** Answers with the server's reply if that does not say who it is. */
-  async #admit(connection: Connection, timeoutMs: number): Promise<ApiReply | undefined> {
+  /** Checks that the server is the recorded cluster. Returns its reply if that does not say which cluster it is. */
+  async #verify(connection: Connection, timeoutMs: number): Promise<ApiReply | undefined> {
     const path = pathOf({ apiVersion: "v1", plural: "namespaces" }, { name: "kube-system" });
     const reply = await connection.send({ method: "GET", path, signal: AbortSignal.timeout(timeoutMs) });
     if (![200, 403, 404].includes(reply.status)) return reply;

@@ -20,7 +20,7 @@ import { prepareDataFolder } from "./data-folder.ts";
 import { functionUrls, stillStarting } from "./function-urls.ts";
 import { GivenCluster } from "./given-cluster.ts";
 import { HandOver } from "./hand-over.ts";
-import { type LambdaHandler, lambdaContext, reported } from "./lambda-context.ts";
+import { type LambdaHandler, lambdaContext, withInvocationLog } from "./lambda-context.ts";
 import { closeServer, listenOnLoopback } from "./loopback.ts";
 import { LocalQueue } from "./queue.ts";
 import { type ScopeReadiness, whenReady } from "./readiness.ts";
@@ -115,11 +115,11 @@ async function assemble(options: HostOptions, defer: Defer): Promise<Omit<Host, 
   await handOver.start();
   await resume(ports);
   const reading = { ...ports, connect: (cluster: string) => connections.connect(cluster, { reads: true }) };
-  const ingesting = drained(reported(log, "ingest", ingest(ports)), defer);
+  const ingesting = drained(withInvocationLog(log, "ingest", ingest(ports)), defer);
   server
     .off("request", stillStarting)
-    .on("request", functionUrls(new Map([["ingest", ingesting]]), reported(log, "api", api(reading))));
-  queue.deliverTo(reported(log, "reconcile", reconcile(ports)));
+    .on("request", functionUrls(new Map([["ingest", ingesting]]), withInvocationLog(log, "api", api(reading))));
+  queue.deliverTo(withInvocationLog(log, "reconcile", reconcile(ports)));
   defer(() => queue.stop());
   scheduleResync(ports, defer);
   const bridges = new Bridges(ports, urls.ingest);
@@ -183,7 +183,7 @@ function drained<Event, Result>(handler: LambdaHandler<Event, Result>, defer: De
 }
 
 function scheduleResync(ports: Ports, defer: Defer): void {
-  const handler = reported(ports.log, "resync", resync(ports));
+  const handler = withInvocationLog(ports.log, "resync", resync(ports));
   const schedule = setInterval(() => {
     const timeoutAt = clock.now() + RESYNC_EVERY_MS;
     const context = lambdaContext("resync", () => timeoutAt);

@@ -15,7 +15,7 @@ export function lambdaContext(functionName: string, deadline: () => number): Con
 }
 
 /** Logs each invocation and how long it took, as Lambda does. */
-export function reported<Event, Result>(
+export function withInvocationLog<Event, Result>(
   log: Log,
   name: string,
   handler: LambdaHandler<Event, Result>,

@@ -10,7 +10,7 @@ import type { LocalRegistry } from "./registry.ts";
 type Flags = Pick<Flagged, "mode" | "settings"> & { engines?: string[] };
 
 /**
- * The first cluster is the hub, and the others are its members. Answers with the scopes that wait for a hand-over, and
+ * The first cluster is the hub, and the others are its members. Returns the scopes that wait for a hand-over, and
  * with those of the last run that this one leaves out.
  */
 export async function registerClusters(registry: LocalRegistry, { given }: Connections, options: Flags) {

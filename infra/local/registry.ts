@@ -73,7 +73,7 @@ export class LocalRegistry extends StoredRegistry {
     });
   }
 
-  /** Changes a record in turn with the API's own changes. `change` answers with nothing to leave it alone. */
+  /** Changes a record under the same lease as the API does. `change` returns undefined to leave it alone. */
   async update(store: Store, name: string, change: (record: ClusterRecord) => ClusterRecord | undefined) {
     const isSaved = await underLease(store, `registry/${name}`, AbortSignal.timeout(LEASE_TIMEOUT_MS), async () => {
       const old = await this.cluster(name);

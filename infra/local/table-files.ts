@@ -4,7 +4,7 @@ import { Level } from "level";
 import * as z from "zod";
 import { readTextFile } from "#clusters/text-file.ts";
 import { codeOf, messageOf, SetupError } from "#util/errors.ts";
-import { noRoom, unlessMissing, writePrivately } from "./data-folder.ts";
+import { diskFullError, unlessMissing, writePrivately } from "./data-folder.ts";
 
 const SIZES_FILE = "sizes.json";
 /** LevelDB only appends to these, and never uses a name twice. */
@@ -62,7 +62,7 @@ export function storageFailure(folder: string, error: unknown): SetupError | und
   if (code !== "LEVEL_IO_ERROR") return undefined;
   // The first is a read past the end of a file.
   if (/Invalid argument|No such file/.test(message)) return damaged(folder, message);
-  return noRoom(folder, error) ?? new SetupError(`Cannot use the table at ${folder}: ${message}. Check --data.`);
+  return diskFullError(folder, error) ?? new SetupError(`Cannot use the table at ${folder}: ${message}. Check --data.`);
 }
 
 function damaged(folder: string, cause: string): SetupError {

@@ -5,11 +5,10 @@ import * as z from "zod";
 import { readTextFile } from "#clusters/text-file.ts";
 import { webhook } from "#functions/webhook.ts";
 import type { Ports, Urls } from "#runtime/ports.ts";
-import { loopbackCertificate } from "./certificate.ts";
+import { closeServer, listenOnLoopback, loopbackCertificate } from "./loopback.ts";
 import { writePrivately } from "./data-folder.ts";
 import { functionUrls } from "./function-urls.ts";
-import { reported } from "./lambda-context.ts";
-import { closeServer, listenOnLoopback } from "./loopback.ts";
+import { withInvocationLog } from "./lambda-context.ts";
 
 const RENEW_WITHIN_MS = 365 * 86_400_000;
 
@@ -28,7 +27,7 @@ export async function serveWebhook(ports: Ports, data: string): Promise<WebhookS
   const path = join(data, "webhook.json");
   const saved = await readSaved(path).catch(() => undefined);
   const { cert, key } = saved ?? (await loopbackCertificate("tender-webhook"));
-  const handler = reported(ports.log, "webhook", webhook(ports));
+  const handler = withInvocationLog(ports.log, "webhook", webhook(ports));
   const server = createServer({ cert, key }, functionUrls(new Map([["webhook", handler]])));
   // An API server keeps idle connections for 90 s. Closing one first could lose a review that is on its way.
   server.keepAliveTimeout = 120_000;

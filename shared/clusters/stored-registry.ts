@@ -19,7 +19,7 @@ export interface RecordStore {
 /** How long a process goes without asking its store. A store whose reads are scarce keeps a copy of its own. */
 const KEEP_MS = 2000;
 
-interface Surroundings {
+interface RegistryPorts {
   clock: { now(): number };
   log: { error(message: string, fields: Record<string, unknown>): void };
 }
@@ -33,23 +33,23 @@ interface Contents<T> {
 /** The registry's records in a store. A process sees its own changes at once, and those of others when its copy is old. */
 export class StoredRegistry implements Registry {
   readonly store: RecordStore;
-  readonly #around: Surroundings;
+  readonly #ports: RegistryPorts;
   readonly #clusters = new Kept(this.#loader("clusters", ClusterRecord));
   readonly #tokens = new Kept(this.#loader("tokens", TokenRecord));
 
-  constructor(store: RecordStore, around: Surroundings) {
+  constructor(store: RecordStore, ports: RegistryPorts) {
     this.store = store;
-    this.#around = around;
+    this.#ports = ports;
   }
 
   async clusters(): Promise<readonly ClusterRecord[]> {
-    return (await this.#clusters.get(this.#around.clock.now(), KEEP_MS)).records;
+    return (await this.#clusters.get(this.#ports.clock.now(), KEEP_MS)).records;
   }
 
   /** By name, why a record is left out of `clusters` or `tokens`. */
   async unreadable(folder: "clusters" | "tokens"): Promise<ReadonlyMap<string, string>> {
     const kept = folder === "clusters" ? this.#clusters : this.#tokens;
-    return (await kept.get(this.#around.clock.now(), KEEP_MS)).unreadable;
+    return (await kept.get(this.#ports.clock.now(), KEEP_MS)).unreadable;
   }
 
   /** Never from the cache, so that a change starts from what is stored. */
@@ -71,7 +71,7 @@ export class StoredRegistry implements Registry {
   }
 
   async tokens(): Promise<readonly TokenRecord[]> {
-    return (await this.#tokens.get(this.#around.clock.now(), KEEP_MS)).records;
+    return (await this.#tokens.get(this.#ports.clock.now(), KEEP_MS)).records;
   }
 
   /** Replaces a damaged record, but not one of a newer format. */
@@ -99,7 +99,7 @@ export class StoredRegistry implements Registry {
         return { record: parseRecord(schema, text) };
       } catch (error) {
         const fields = { record: `${folder}/${name}`, cause: messageOf(error) };
-        this.#around.log.error("A record of the registry is left out until it is corrected", fields);
+        this.#ports.log.error("A record of the registry is left out until it is corrected", fields);
         return { cause: fields.cause };
       }
     };

@@ -6,7 +6,7 @@ export const systemClock: Clock = {
   sleep: (milliseconds, signal) => setTimeout(milliseconds, undefined, { signal }).catch(() => {}),
 };
 
-/** Gives up waiting for `work`, which goes on unheard. */
+/** Rejects if `work` takes longer than this. The work itself is not cancelled. */
 export async function inTime<T>(clock: Clock, milliseconds: number, who: string, work: () => Promise<T>): Promise<T> {
   const done = new AbortController();
   const giveUp = async () => {

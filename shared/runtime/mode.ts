@@ -14,7 +14,7 @@ export function modeInForce(registered: Mode, journalled: Mode | undefined): Mod
   return journalled && journalled.since > registered.since && journalled.mode !== "active" ? journalled : registered;
 }
 
-/** Reads the scope's mode from the registry, and journals it if it is new. Answers with when to read it again. */
+/** Reads the scope's mode from the registry, and journals it if it is new. Returns when to read it again. */
 export async function followRegisteredMode(run: ReconcileRun): Promise<number | undefined> {
   const { journal, ports, scope } = run;
   const registered = (await findScope(ports, scope.id))?.registeredMode;

@@ -6,8 +6,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { Connection } from "#clusters/connection.ts";
 import { parseKubeconfig } from "#clusters/kubeconfig.ts";
 import { oneContext } from "#clusters/stored-kubeconfig.ts";
-import { loopbackCertificate } from "#infra/local/certificate.ts";
-import { closeServer, listenOnLoopback } from "#infra/local/loopback.ts";
+import { closeServer, listenOnLoopback, loopbackCertificate } from "#infra/local/loopback.ts";
 
 /** A server that says who called it. */
 async function mirror() {

@@ -5,8 +5,7 @@ import pLimit from "p-limit";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { newBridgeKey } from "#clusters/bridge-protocol.ts";
 import { StoredRegistry } from "#clusters/stored-registry.ts";
-import { MirroredStore } from "#infra/aws/mirrored-store.ts";
-import { repack } from "#infra/aws/packed-listing.ts";
+import { MirroredStore, repack } from "#infra/aws/mirrored-store.ts";
 import { ParameterStore } from "#infra/aws/parameter-store.ts";
 import { secretsManager } from "#infra/aws/secrets.ts";
 import { testMoto } from "#test/support/aws/moto.ts";
@@ -40,8 +39,8 @@ async function deployment() {
       return self.isAway ? Promise.reject(new Error("Rate exceeded")) : next(request);
     });
     const say = (message, fields) => self.logs.push({ message, ...fields });
-    const around = { table, clock, log: { warn: say, error: say } };
-    const registry = new StoredRegistry(new MirroredStore(new ParameterStore(client, prefix), around), around);
+    const ports = { table, clock, log: { warn: say, error: say } };
+    const registry = new StoredRegistry(new MirroredStore(new ParameterStore(client, prefix), ports), ports);
     const modes = async () =>
       Object.fromEntries((await registry.clusters()).map(({ name, engines }) => [name, engines.quota.mode]));
     return Object.assign(self, { registry, modes });

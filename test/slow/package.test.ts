@@ -9,7 +9,7 @@ import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { newBridgeKey, signBatch } from "#clusters/bridge-protocol.ts";
 import { relayToken } from "#clusters/relay-protocol.ts";
 import { hashToken, newToken } from "#clusters/tokens.ts";
-import { loopbackCertificate } from "#infra/local/certificate.ts";
+import { loopbackCertificate } from "#infra/local/loopback.ts";
 import { writeHeartbeat } from "#journal/heartbeat.ts";
 import { testDeployment } from "#test/support/aws/deployment.ts";
 import { busEvent, cloudEvent, scheduledEvent, urlEvent } from "#test/support/aws/events.ts";

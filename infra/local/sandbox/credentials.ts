@@ -2,8 +2,7 @@ import { randomBytes } from "node:crypto";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { stringify } from "yaml";
-import { loopbackCertificate } from "#infra/local/certificate.ts";
-import { LOOPBACK } from "#infra/local/loopback.ts";
+import { LOOPBACK, loopbackCertificate } from "#infra/local/loopback.ts";
 
 /** Relative to the sandbox's folder. */
 export const FILES = { certificate: "tls.crt", key: "tls.key", tokens: "tokens.csv", kubeconfig: "kubeconfig" };

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 const INTERVAL_MS = 100;
 
-export interface Patience {
+export interface PollOptions {
   seconds: number;
   signal?: AbortSignal;
 }
@@ -10,7 +10,7 @@ export interface Patience {
 /** The probe's first truthy answer, or undefined once the time is up. */
 export async function poll<T>(
   probe: () => Promise<T | false | undefined>,
-  { seconds, signal }: Patience,
+  { seconds, signal }: PollOptions,
 ): Promise<T | undefined> {
   const deadline = performance.now() + seconds * 1000;
   do {

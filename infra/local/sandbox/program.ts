@@ -11,7 +11,7 @@ const TAIL_CHARACTERS = 600;
  * Runs its arguments beside a watcher that kills their process group once standard input closes. The kernel closes it
  * however this process ends, so this holds after `kill -9` too, where no exit handler would run.
  */
-const TETHER = 'exec 3<&0; (read _ <&3; kill -s KILL 0) & exec "$@" </dev/null 3<&-';
+const KILL_WITH_PARENT = 'exec 3<&0; (read _ <&3; kill -s KILL 0) & exec "$@" </dev/null 3<&-';
 
 /** A child process that cannot outlive this one. */
 export interface Program {
@@ -29,7 +29,7 @@ export function startProgram(path: string, args: readonly string[], dir: string)
   const name = basename(path);
   const logPath = join(dir, `${name}.log`);
   const log = openSync(logPath, "a");
-  const child = spawn("/bin/sh", ["-c", TETHER, "sh", path, ...args], {
+  const child = spawn("/bin/sh", ["-c", KILL_WITH_PARENT, "sh", path, ...args], {
     cwd: dir,
     stdio: ["pipe", log, log],
     detached: true,

@@ -1,19 +1,22 @@
 import { type Batch, BatchReply } from "#clusters/bridge-protocol.ts";
+import { isMetadataOnly } from "#clusters/list.ts";
 import type { ClusterRecord } from "#clusters/registry.ts";
-import type { Relayed } from "#clusters/relay-protocol.ts";
+import type { Relayed, Sighting } from "#clusters/relay-protocol.ts";
 import { appendAtEnd } from "#journal/entries.ts";
 import { writeHeartbeat } from "#journal/heartbeat.ts";
 import type { JournalRecord } from "#journal/records.ts";
 import { type PublishedWatch, readSummary } from "#journal/summary.ts";
-import { objectKey } from "#kube/object.ts";
-import { changeOf, deletionOf } from "#runtime/watches/facts.ts";
+import { groupOf, objectKey } from "#kube/object.ts";
 import type { Ports } from "#runtime/ports.ts";
-import { type News, newsFor } from "./relayed.ts";
 import { allScopes, clusterOf, clustersOf, type Scope } from "#runtime/scopes.ts";
+import { changeOf, deletionOf } from "#runtime/watches/facts.ts";
 import { isFollowed, schemaHash } from "#runtime/watches/watches.ts";
 
 /** A busy bridge sends many batches a second, and its heartbeat need not cost a write for each. */
 const HEARTBEAT_EVERY_MS = 10_000;
+
+type WatchEvents = Pick<Batch, "events" | "gaps">;
+type EventsFor = (watch: PublishedWatch) => WatchEvents;
 
 export class Ingester {
   readonly #ports: Ports;
@@ -26,25 +29,25 @@ export class Ingester {
   /** Resolves once the batch is durable in every scope that watches any of it. */
   async accept(cluster: ClusterRecord, batch: Batch): Promise<BatchReply> {
     await this.#recordHeartbeat(cluster.name, batch.watching);
-    const wanted = await this.#spread(cluster.name, () => batch);
+    const wanted = await this.#journalInScopes(cluster.name, () => batch);
     const byId = new Map(wanted.map((watch) => [watch.id, watch]));
     return BatchReply.parse({ watches: [...byId.values()] });
   }
 
   /** Counts as no heartbeat: such a sender reports no losses, so resync must go on relisting. */
   async acceptRelayed(cluster: ClusterRecord, relayed: Relayed): Promise<void> {
-    await this.#spread(cluster.name, (watch) => newsFor(watch, relayed));
+    await this.#journalInScopes(cluster.name, (watch) => relayedEventsFor(watch, relayed));
   }
 
-  async #spread(cluster: string, news: (watch: PublishedWatch) => News): Promise<PublishedWatch[]> {
+  async #journalInScopes(cluster: string, eventsFor: EventsFor): Promise<PublishedWatch[]> {
     const scopes = (await allScopes(this.#ports)).filter((scope) => clustersOf(scope).includes(cluster));
-    return (await Promise.all(scopes.map((scope) => this.#journal(scope, cluster, news)))).flat();
+    return (await Promise.all(scopes.map((scope) => this.#journal(scope, cluster, eventsFor)))).flat();
   }
 
-  async #journal(scope: Scope, cluster: string, news: (watch: PublishedWatch) => News): Promise<PublishedWatch[]> {
+  async #journal(scope: Scope, cluster: string, eventsFor: EventsFor): Promise<PublishedWatch[]> {
     const summary = await readSummary(this.#ports.table, scope.id);
     const watches = summary?.watches.filter((watch) => clusterOf(scope, watch) === cluster) ?? [];
-    const records = watches.flatMap((watch) => recordsFor(scope, watch, news(watch)));
+    const records = watches.flatMap((watch) => recordsFor(scope, watch, eventsFor(watch)));
     await appendAtEnd(this.#ports, scope.id, records);
     // A scope with no summary is new, or its table was emptied. Only a pass can say what to watch.
     if (!summary) await this.#ports.queue.send({ scope: scope.id });
@@ -53,15 +56,19 @@ export class Ingester {
   }
 
   async #recordHeartbeat(cluster: string, ids: string[]): Promise<void> {
-    const beat = { at: this.#ports.clock.now(), watching: ids.join() };
+    const heartbeat = { at: this.#ports.clock.now(), watching: ids.join() };
     const last = this.#heartbeats.get(cluster);
-    if (last?.watching === beat.watching && beat.at - last.at < HEARTBEAT_EVERY_MS) return;
+    if (last?.watching === heartbeat.watching && heartbeat.at - last.at < HEARTBEAT_EVERY_MS) return;
     await writeHeartbeat(this.#ports, cluster, ids);
-    this.#heartbeats.set(cluster, beat);
+    this.#heartbeats.set(cluster, heartbeat);
   }
 }
 
-function recordsFor({ engine }: Scope, { id, schema: hash, follows }: PublishedWatch, batch: News): JournalRecord[] {
+function recordsFor(
+  { engine }: Scope,
+  { id, schema: hash, follows }: PublishedWatch,
+  batch: WatchEvents,
+): JournalRecord[] {
   const followed = follows && new Set(follows);
   const events = batch.events.filter(
     ({ watch, object }) => watch === id && isFollowed(followed, objectKey(object.metadata)),
@@ -76,4 +83,29 @@ function recordsFor({ engine }: Scope, { id, schema: hash, follows }: PublishedW
     type === "DELETED" ? deletionOf(id, object.metadata) : changeOf(id, schema, object),
   );
   return [...changes, ...gaps];
+}
+
+/** Converts relayed events to those of this watch. One that lacks the object becomes a gap, so the scope relists. */
+function relayedEventsFor(watch: PublishedWatch, { events, gaps, sightings }: Relayed): WatchEvents {
+  const follows = watch.follows && new Set(watch.follows);
+  const seen = sightings.filter((sighting) => concerns(watch, sighting) && isFollowed(follows, objectKey(sighting)));
+  const converted = seen.flatMap(({ apiVersion, change }) => {
+    // Only the API server can convert a version, or say what has left a selector.
+    if (!change || apiVersion !== watch.apiVersion || watch.selector !== undefined) return [];
+    const object = isMetadataOnly(watch) ? { metadata: change.object.metadata } : change.object;
+    return [{ watch: watch.id, type: change.type, object }];
+  });
+  return {
+    events: [...events, ...converted],
+    gaps: converted.length < seen.length ? [...gaps, { watch: watch.id }] : gaps,
+  };
+}
+
+function concerns(watch: PublishedWatch, { apiVersion, kind, namespace, name }: Sighting): boolean {
+  return (
+    watch.kind === kind &&
+    groupOf(watch.apiVersion) === groupOf(apiVersion) &&
+    (watch.namespace ?? namespace) === namespace &&
+    (watch.name ?? name) === name
+  );
 }

@@ -17,12 +17,12 @@ async function isNewKeyUsed(table: Table, { name, rotatedAt }: ClusterRecord): P
   return item !== undefined && parseStored(UsedKey, item).rotatedAt >= rotatedAt;
 }
 
-/** The keys that speak for the cluster now, the newest first. */
+/** The keys that are accepted for the cluster now, the newest first. */
 export async function validKeys(table: Table, cluster: ClusterRecord): Promise<ClusterRecord["bridgeKeys"]> {
   return (await isNewKeyUsed(table, cluster)) ? [cluster.bridgeKeys[0]] : cluster.bridgeKeys;
 }
 
-/** The named cluster, if one of its valid keys fits. The first use of a rotation's key ends the others. */
+/** The named cluster, if one of its valid keys matches. The first use of a rotated key revokes the others. */
 export async function clusterWithKey(
   { registry, table }: KeyPorts,
   name: string | undefined,

@@ -15,7 +15,7 @@ interface Listing {
   items: Change[];
 }
 
-/** Lists the watches and journals how they differ from the snapshot. Answers with those that could not be listed. */
+/** Lists the watches and journals how they differ from the snapshot. Returns those that could not be listed. */
 export async function relist(run: ReconcileRun, watches: Watch[]): Promise<Map<Watch, Refusal>> {
   const { journal } = run;
   const listings: Listing[] = [];

@@ -8,7 +8,7 @@ import { Metadata, type Resource } from "#kube/object.ts";
 /** Above the time that an API server waits for a webhook, so that it is the one to say what went wrong. */
 const PROBE_TIMEOUT_MS = 15_000;
 const REQUEST_TIMEOUT_MS = 5000;
-const PASSING_REFUSALS = new Set([401, 409, 429]);
+const TRANSIENT_STATUSES = new Set([401, 409, 429]);
 
 const Webhook = z.looseObject({ name: z.string(), clientConfig: z.object({ url: z.string().optional() }) });
 const Stored = z.object({ metadata: Metadata, webhooks: z.array(Webhook).default([]) });
@@ -23,7 +23,7 @@ export interface Registered {
   webhooks: z.infer<typeof Webhook>[];
 }
 
-/** One webhook configuration in a cluster. A refusal that waiting will not mend throws a `SetupError`. */
+/** One webhook configuration in a cluster. A refusal that a retry cannot fix throws a `SetupError`. */
 export class Configuration {
   readonly #api: ClusterApi;
   readonly #resource: Resource;
@@ -105,6 +105,6 @@ export async function whoAmI(api: ClusterApi): Promise<string> {
 function bodyOf(reply: ApiReply, action: string): unknown {
   if (isSuccess(reply)) return reply.body;
   const problem = `Cannot ${action} (${refusalOf(reply, { quotable: true }).message}).`;
-  if (!wasRefused(reply) || PASSING_REFUSALS.has(reply.status)) throw new Error(problem);
+  if (!wasRefused(reply) || TRANSIENT_STATUSES.has(reply.status)) throw new Error(problem);
   throw new SetupError(`${problem} Use credentials that may, on Kubernetes 1.28 or later, and run: tender mode active`);
 }

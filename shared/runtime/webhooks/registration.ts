@@ -119,7 +119,7 @@ export class Registration {
     return !probe || (await sendProbe(this.#api, probe)).outcome === "unanswered";
   }
 
-  /** Removes the chosen configurations, and answers with them once the API server has stopped calling them. */
+  /** Removes the chosen configurations, and returns them once the API server has stopped calling them. */
   async withdraw(chooses: Chooser, { dryRun = false } = {}): Promise<string[]> {
     const all = [this.#trial, ...this.#phases.map(({ configuration }) => configuration)];
     const removed = await Promise.all(all.map((configuration) => this.#remove(configuration, chooses, dryRun)));

@@ -14,7 +14,7 @@ export function nextAttemptAt(last: Attempt | undefined, hash?: string): number 
   return wait > 0 ? last.at + wait : 0;
 }
 
-/** Whether a wait that ends at `dueAt` still lasts. None is believed that ends later than the longest would. */
+/** Whether `dueAt` is still ahead. A time beyond the longest backoff came from a fast clock, and is ignored. */
 export function isWaiting(dueAt: number, now: number): boolean {
   return believed(dueAt, now, MAX_DELAY_MS) > now;
 }

@@ -9,7 +9,7 @@ import { covers, watchId } from "#runtime/watches/watches.ts";
 
 const FENCE_ANNOTATION = "tender.dev/fence";
 
-/** Journals the claims, and sends each that got in, once. `turn` is that of the snapshot they were decided on. */
+/** Journals the claims, then sends each one that the journal accepted, once. `turn` is that of the snapshot they were decided on. */
 export async function sendClaims(
   run: ReconcileRun,
   watches: Watch[],
@@ -17,12 +17,12 @@ export async function sendClaims(
   turn: string,
 ): Promise<void> {
   const { journal, inFlight } = run;
-  const drafts = writes.map((write) => ({ write, claim: claimFor(write, watches) }));
+  const pending = writes.map((write) => ({ write, claim: claimFor(write, watches) }));
   await journal.appendClaims(
-    drafts.map(({ claim }) => claim),
+    pending.map(({ claim }) => claim),
     turn,
   );
-  for (const { write, claim } of drafts) {
+  for (const { write, claim } of pending) {
     const isOpen = journal.snapshot.claims.get(claimKey(claim.watch, objectKey(claim.target)))?.id === claim.id;
     if (isOpen) inFlight.start("claims", claim.subject, attempt(run, watches, write, claim), claim.target.namespace);
   }
@@ -48,8 +48,8 @@ async function attempt(run: ReconcileRun, watches: Watch[], write: ClaimWrite, c
 }
 
 /**
- * A write under the claim's own precondition. Whichever of the two lands, the other no longer can, and the target's
- * next version tells which it was.
+ * A fence is a write with the same precondition as the claim, so only one of the two can land. The target's next
+ * version shows which did.
  */
 export function fenceFor(claim: Claim, watches: Watch[]): Update | undefined {
   const watch = watches.find((candidate) => sourceOf(watchId(candidate)) === sourceOf(claim.watch));

@@ -24,7 +24,7 @@ import { runTask, taskHash, taskSubject, wantedNote } from "#runtime/tasks/tasks
 import { objectsOf } from "#runtime/reconcile/view.ts";
 import { covers } from "#runtime/watches/watches.ts";
 
-/** Starts as much of one plan as may go now, and gathers why the rest may not and when to look again. */
+/** Starts the writes and tasks of a decision that may go now. For the rest it collects notes and a time to retry. */
 export class Dispatch {
   readonly notes: Note[] = [];
   wakeAt: number | undefined;
@@ -46,19 +46,20 @@ export class Dispatch {
     for (const claim of this.#run.journal.snapshot.claims.values()) this.#fence(claim);
     if (this.#mode === "active") {
       await sendClaims(this.#run, this.#watches, this.#dueClaims(wanted), turn);
-      // Appending the claims can bring news of another mode.
+      // Appending the claims reads the journal, which may hold a change of mode.
       if (modeInForce(this.#run.registeredMode, this.#run.journal.snapshot.mode).mode !== "active") return;
       const due = wanted.filter((write) => !isClaim(write) && this.#isWriteDue(write));
       this.#writeAll(due.filter((write) => !isLowPriority(write)));
-      this.#writeRationed(due.filter(isLowPriority));
+      this.#writeLowPriority(due.filter(isLowPriority));
     } else {
       for (const write of wanted) this.notes.push(wantedNote(write));
     }
     this.#startTasks(tasks);
   }
 
-  #writeRationed(writes: Write[]): void {
-    const { allowed, wakeAt } = this.#run.lowPriority.allow(this.#run, writes);
+  #writeLowPriority(writes: Write[]): void {
+    const { lowPriority, journal, inFlight, ports } = this.#run;
+    const { allowed, wakeAt } = lowPriority.allow(writes, journal.snapshot, inFlight, ports.clock.now());
     this.wakeAt = earliest([this.wakeAt, wakeAt]);
     this.#writeAll(allowed);
   }
@@ -85,7 +86,7 @@ export class Dispatch {
 
   #writeAll(writes: Write[]): void {
     const { inFlight, executor } = this.#run;
-    // Nothing waits for a lagging write, so it gives its namespace no right of way.
+    // Nothing waits for a low-priority write, so it gets none of the places reserved for its namespace.
     const namespaceOf = (write: Write) => (isLowPriority(write) ? undefined : write.target.namespace);
     for (const write of inFlight.choose("writes", writes, namespaceOf)) {
       const subject = describeObject(write.resource, write.target);
@@ -145,7 +146,7 @@ export class Dispatch {
   #mustWait(subject: string, hash: () => string | undefined): boolean {
     const { journal, ports } = this.#run;
     const last = journal.snapshot.attempts.get(subject);
-    // The first test spares hashing the many writes that have no such history.
+    // Most writes have no backoff, and the first test saves hashing them.
     const dueAt = last && nextAttemptAt(last, last.hash) > 0 ? nextAttemptAt(last, hash()) : 0;
     if (last && dueAt > 0) this.notes.push(backoffNote(subject, last.failure));
     if (!isWaiting(dueAt, ports.clock.now())) return false;

@@ -40,7 +40,7 @@ class TokenBucket {
 
 /**
  * How many Events a scope may send. One namespace gets half at most, so that a flood leaves some for the others. It
- * outlives a shift, or each wake would bring a new burst.
+ * is kept between runs, or each wake would allow a new burst.
  */
 export class EventRateLimiter {
   readonly #all = new TokenBucket(2);
@@ -58,7 +58,7 @@ export class EventRateLimiter {
   }
 }
 
-/** Sends Kubernetes Events in a limit of their own. One that is refused, late or beyond the eventLimiter is dropped. */
+/** Sends Kubernetes Events beside the writes. One that is refused, late or over the rate limit is dropped. */
 export class EventRecorder {
   readonly #apiFor: ApiFor;
   readonly #clock: Clock;
@@ -97,7 +97,7 @@ export class EventRecorder {
     }
   }
 
-  /** Gives the last Events of a shift a moment to leave, since a frozen function sends nothing. */
+  /** Gives the last Events of a run a moment to be sent, since a frozen function sends nothing. */
   async flush(): Promise<void> {
     if (this.#unsent.size === 0) return;
     const done = new AbortController();
@@ -121,7 +121,7 @@ export class EventRecorder {
   }
 }
 
-/** Its name follows from what it says, so that any function instance finds an earlier one with nothing remembered. */
+/** An Event's name is a hash of its content, so any function instance can find an earlier one and raise its count. */
 function bodyOf({ type, reason, message, about }: Event, write: Write, now: number) {
   const { resource, target } = about ?? write;
   const { namespace, name } = target;

@@ -96,15 +96,16 @@ export class Executor {
     return reply;
   }
 
-  /** So that the next decision sees this write, or what was in its way, without waiting for an event. */
+  /** Reads the result, so the next decision sees this write, or the conflict, without waiting for an event. */
   async #observe(write: Write, reply: ApiReply, watches: Watch[]): Promise<Sent["changes"]> {
     const known = write.verb === "create" ? undefined : write.target;
     const changesFor = (object: LiveObject) => watches.map((watch) => changeOf(watchId(watch), watch.schema, object));
 
     const written = isSuccess(reply) ? LiveObject.safeParse(reply.body).data : undefined;
     // The write that takes away a last finalizer answers with the old version of an object that is now gone.
-    const isNews = written && write.verb !== "delete" && written.metadata.resourceVersion !== known?.resourceVersion;
-    if (isNews) return changesFor(written);
+    const isNewVersion =
+      written && write.verb !== "delete" && written.metadata.resourceVersion !== known?.resourceVersion;
+    if (isNewVersion) return changesFor(written);
     if (!isSuccess(reply) && !MAY_MEAN_CHANGED.has(reply.status)) return [];
 
     const read = await this.#send(write.resource, { method: "GET", path: pathOf(write.resource, write.target) });

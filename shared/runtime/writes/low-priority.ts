@@ -1,38 +1,43 @@
 import type { Write } from "#contract/engine.ts";
+import type { Snapshot } from "#journal/snapshot.ts";
 import { believed } from "#journal/store.ts";
 import { describeObject } from "#kube/object.ts";
-import type { ReconcileRun } from "#runtime/reconcile/run.ts";
+import type { InFlight } from "./in-flight.ts";
 
-/** A backlog is this many writes under way, or any claim. A rush is this many claims, and lasts a little longer. */
+/** A backlog is this many writes under way, or any claim. A burst is this many claims, and ends a second after them. */
 const BACKLOG = 10;
-const RUSH_MS = 1000;
-const MAX_LAG_MS = 10_000;
-const PER_KIND_IN_A_RUSH = 3;
+const BURST_MS = 1000;
+const MIN_INTERVAL_MS = 10_000;
+const PER_KIND_IN_A_BURST = 3;
 
 export function isLowPriority(write: Write): boolean {
   return "isLowPriority" in write && write.isLowPriority === true;
 }
 
-/** Holds back writes that only report, while they would take the API server's time from those that act. */
+/** Delays writes that only report, such as a queue's figures, while more urgent writes need the API server. */
 export class LowPriorityLimiter {
-  #rushEndsAt = 0;
+  #burstEndsAt = 0;
 
   /** Those that may go now, and when to ask again for the rest. */
-  allow({ journal, inFlight, ports }: ReconcileRun, writes: Write[]): { allowed: Write[]; wakeAt?: number } {
-    const now = ports.clock.now();
-    if (inFlight.count("claims") >= BACKLOG) this.#rushEndsAt = now + RUSH_MS;
-    const isRush = now < this.#rushEndsAt;
-    if (!isRush && inFlight.count("claims") === 0 && inFlight.size < BACKLOG) return { allowed: writes };
+  allow(
+    writes: Write[],
+    { attempts }: Snapshot,
+    inFlight: InFlight,
+    now: number,
+  ): { allowed: Write[]; wakeAt?: number } {
+    if (inFlight.count("claims") >= BACKLOG) this.#burstEndsAt = now + BURST_MS;
+    const isBurst = now < this.#burstEndsAt;
+    if (!isBurst && inFlight.count("claims") === 0 && inFlight.size < BACKLOG) return { allowed: writes };
 
     const writtenAt = ({ resource, target }: Write) =>
-      believed(journal.snapshot.attempts.get(describeObject(resource, target))?.at ?? 0, now);
+      believed(attempts.get(describeObject(resource, target))?.at ?? 0, now);
     const due = writes
       .map((write) => ({ write, at: writtenAt(write) }))
-      .filter(({ at }) => now - at >= MAX_LAG_MS)
+      .filter(({ at }) => now - at >= MIN_INTERVAL_MS)
       .sort((a, b) => a.at - b.at)
       .map(({ write }) => write);
-    const allowed = isRush ? firstOfEachKind(due) : due;
-    return { allowed, wakeAt: allowed.length < writes.length ? now + RUSH_MS : undefined };
+    const allowed = isBurst ? firstOfEachKind(due) : due;
+    return { allowed, wakeAt: allowed.length < writes.length ? now + BURST_MS : undefined };
   }
 }
 
@@ -42,6 +47,6 @@ function firstOfEachKind(writes: Write[]): Write[] {
   return writes.filter(({ resource: { kind } }) => {
     const count = (counts.get(kind) ?? 0) + 1;
     counts.set(kind, count);
-    return count <= PER_KIND_IN_A_RUSH;
+    return count <= PER_KIND_IN_A_BURST;
   });
 }

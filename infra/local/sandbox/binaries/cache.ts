@@ -1,8 +1,38 @@
 import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
+import which from "which";
 import { codeOf } from "#util/errors.ts";
-import type { InstallContext, Installer } from "./installer.ts";
-import { type Binaries, locateBinaries } from "./locate.ts";
+
+export const KUBERNETES_VERSION = "1.34";
+
+export interface InstallContext {
+  progress: (message: string) => void;
+  signal?: AbortSignal;
+}
+
+/** Fetches the binaries into an empty folder, and gives the folder below it that holds them. */
+export type Installer = (staging: string, context: InstallContext) => Promise<string>;
+
+export interface Binaries {
+  etcd: string;
+  apiServer: string;
+  controllerManager: string | undefined;
+  kubectl: string | undefined;
+}
+
+/** Looks in the folders of `path`, by default those of PATH. */
+export async function locateProgram(name: string, path?: string): Promise<string | undefined> {
+  const found = await which(name, { path, nothrow: true });
+  return found ? resolve(found) : undefined;
+}
+
+/** Undefined unless both etcd and kube-apiserver are there. */
+export async function locateBinaries(path?: string): Promise<Binaries | undefined> {
+  const [etcd, apiServer, controllerManager, kubectl] = await Promise.all(
+    ["etcd", "kube-apiserver", "kube-controller-manager", "kubectl"].map((name) => locateProgram(name, path)),
+  );
+  return etcd && apiServer ? { etcd, apiServer, controllerManager, kubectl } : undefined;
+}
 
 /** The folder appears whole, by one rename, so an interrupted or a concurrent install never leaves half of it. */
 export async function fillCache(cache: string, install: Installer, context: InstallContext): Promise<Binaries> {

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { poll } from "#infra/local/sandbox/poll.ts";
 import { describeEnd, startProgram } from "#infra/local/sandbox/program.ts";
-import { type Installer, KUBERNETES_VERSION } from "./installer.ts";
+import { type Installer, KUBERNETES_VERSION } from "./cache.ts";
 
 const PACKAGES = [`kubernetes-server=${KUBERNETES_VERSION}`, `kubernetes-client=${KUBERNETES_VERSION}`, "etcd"];
 const REPORT_SECONDS = 10;

@@ -5,7 +5,7 @@ import { extract } from "tar";
 import * as z from "zod";
 import { messageOf } from "#util/errors.ts";
 import { parseOneDocument } from "#kube/yaml.ts";
-import { type InstallContext, type Installer, KUBERNETES_VERSION } from "./installer.ts";
+import { type InstallContext, type Installer, KUBERNETES_VERSION } from "./cache.ts";
 
 export const ENVTEST_INDEX =
   "https://raw.githubusercontent.com/kubernetes-sigs/controller-tools/HEAD/envtest-releases.yaml";

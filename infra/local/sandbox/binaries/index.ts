@@ -1,11 +1,16 @@
 import { join } from "node:path";
 import envPaths from "env-paths";
 import { messageOf, SetupError } from "#util/errors.ts";
-import { fillCache } from "./cache.ts";
+import {
+  type Binaries,
+  fillCache,
+  type InstallContext,
+  KUBERNETES_VERSION,
+  locateBinaries,
+  locateProgram,
+} from "./cache.ts";
 import { fromCondaForge } from "./conda.ts";
 import { ENVTEST_INDEX, fromEnvtest } from "./envtest.ts";
-import { type InstallContext, KUBERNETES_VERSION } from "./installer.ts";
-import { type Binaries, locateBinaries, locateProgram } from "./locate.ts";
 
 interface Sources {
   cache: string;

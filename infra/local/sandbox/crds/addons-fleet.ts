@@ -1,4 +1,4 @@
-import { conditionColumn, defineCrd } from "./define.ts";
+import { conditionColumn, defineCrd } from "./schema.ts";
 import * as s from "./schema.ts";
 
 const GROUP = "cluster.open-cluster-management.io";

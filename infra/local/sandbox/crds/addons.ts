@@ -1,5 +1,5 @@
 import { FLEET_CRDS } from "./addons-fleet.ts";
-import { column, conditionColumn, defineCrd, type KindDefinition } from "./define.ts";
+import { column, conditionColumn, defineCrd, type KindDefinition } from "./schema.ts";
 import * as s from "./schema.ts";
 
 const GROUP = "addon.open-cluster-management.io";

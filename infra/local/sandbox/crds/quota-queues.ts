@@ -1,4 +1,4 @@
-import { column, conditionColumn, type KindDefinition } from "./define.ts";
+import { column, conditionColumn, type KindDefinition } from "./schema.ts";
 import * as s from "./schema.ts";
 
 const resourceQuota = s.object(

@@ -1,4 +1,4 @@
-import { column, defineCrd, type KindDefinition } from "./define.ts";
+import { column, defineCrd, type KindDefinition } from "./schema.ts";
 import { admissionCheck, resourceFlavor, workloadPriorityClass } from "./quota.ts";
 import { clusterQueue, localQueue, queueColumns } from "./quota-queues.ts";
 import { admissionCheckState, workload } from "./quota-workload.ts";

@@ -1,4 +1,4 @@
-import { column, conditionColumn, defineCrd, type KindDefinition } from "./define.ts";
+import { column, conditionColumn, defineCrd, type KindDefinition } from "./schema.ts";
 import { clusterQueue, cohort, localQueue } from "./quota-queues.ts";
 import { workload } from "./quota-workload.ts";
 import * as s from "./schema.ts";

@@ -1,4 +1,4 @@
-import { conditionColumn, defineCrd, type KindDefinition } from "./define.ts";
+import { conditionColumn, defineCrd, type KindDefinition } from "./schema.ts";
 import * as s from "./schema.ts";
 
 const anyText: s.Schema = { type: "string" };
