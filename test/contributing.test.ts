@@ -16,7 +16,7 @@ import { defaultController } from "#runtime/scopes.ts";
 const EXAMPLE = /^```ts\n\/\/ (\S+)\n(.*?)^```/gms;
 const REGISTRATIONS = [
   ["shared/engines/index.ts", "expiry", "./expiry/index.ts"],
-  ["shared/engines/quota/jobs/adapters.ts", "pyTorchJobs", "./pytorch.ts"],
+  ["shared/engines/quota/jobs/integrations.ts", "pyTorchJobs", "./pytorch.ts"],
 ];
 const ENTRY = ["#engines/index.ts", "#cli/engine-flags.ts", "#cli/settings-file.ts", "#cli/cluster/rbac.ts"];
 
@@ -88,7 +88,7 @@ describe("an engine that is one folder and one registration", () => {
   });
 });
 
-describe("a job kind that is one adapter and one registration", () => {
+describe("a job kind that is one integration and one registration", () => {
   const role = (replicas) => ({ replicas, template: { spec: { containers: [objects.container({ cpu: 1 })] } } });
   const job = {
     apiVersion: "kubeflow.org/v1",

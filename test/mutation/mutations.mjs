@@ -117,7 +117,7 @@ const CLAIM_RULES = [
   },
   {
     rule: "Claim 5: no release under an open start",
-    file: "shared/engines/quota/jobs/round.ts",
+    file: "shared/engines/quota/jobs/reconciler.ts",
     find: "!claims.has(objectKey(owner)) &&",
     put: "",
     test: "test/engines/quota/jobs/start-stop.test.ts",
@@ -165,7 +165,7 @@ const POD_RULES = [
   {
     rule: "Pods: those that outlive their Workload stay charged",
     file: "shared/engines/quota/cache/prepare.ts",
-    find: ", ...jobs.leftPods",
+    find: ", ...jobs.orphanedPods",
     put: "",
     test: PODS,
   },
@@ -207,7 +207,7 @@ const POD_RULES = [
   {
     rule: "Pods: no start on too small an admission",
     file: "shared/engines/quota/jobs/steps.ts",
-    find: " || outgrows(job, desired)",
+    find: " || exceedsAdmission(job, desired)",
     put: "",
     test: PODS,
   },
@@ -220,21 +220,21 @@ const POD_RULES = [
   },
   {
     rule: "Pods: an edit cannot resume a queued job",
-    file: "shared/engines/quota/webhooks/edits.ts",
-    find: "saysSuspended(adapter, oldObject) || ",
+    file: "shared/engines/quota/webhooks/mutate.ts",
+    find: "saysSuspended(integration, oldObject) || ",
     put: "",
     test: "test/engines/quota/webhooks/edits.test.ts",
   },
   {
     rule: "Pods: an edit cannot enlarge a running job",
-    file: "shared/engines/quota/webhooks/edits.ts",
-    find: " || grows(adapter, job, oldObject)",
+    file: "shared/engines/quota/webhooks/mutate.ts",
+    find: " || grows(integration, job, oldObject)",
     put: "",
     test: "test/engines/quota/webhooks/edits.test.ts",
   },
   {
     rule: "Pods: suspending is never a repeat",
-    file: "shared/engines/quota/jobs/suspend-task.ts",
+    file: "shared/engines/quota/jobs/tasks.ts",
     find: "basis: known.job?.metadata.resourceVersion,",
     put: "",
     test: "test/engines/quota/jobs/start-stop.test.ts",
@@ -422,7 +422,7 @@ const JOURNAL_RULES = [
   },
   {
     rule: "A Job starts only where its Workload was placed",
-    file: "shared/engines/quota/jobs/match.ts",
+    file: "shared/engines/quota/jobs/workload.ts",
     find: "return isPlacedAlike && ",
     put: "return ",
     test: "test/engines/quota/jobs/match.test.ts",
@@ -481,7 +481,7 @@ const SIMULATED_USERS = [
   },
   {
     rule: "Users: a Job with no label joins the default queue",
-    file: "shared/engines/quota/webhooks/defaults.ts",
+    file: "shared/engines/quota/webhooks/mutate.ts",
     find: "labels[QUEUE_LABEL] ||= DEFAULT",
     put: "void 0",
     engine: "quota",

@@ -4,13 +4,13 @@ import { describeObject } from "#kube/object.ts";
 import { earliest } from "#toolkit/timing.ts";
 import { isQueueDecision, workloadDecision } from "./observing.ts";
 import { Docket } from "./cache/scheduler-cache.ts";
-import { forgetOtherSteps } from "./jobs/tasks.ts";
+import { clearUnusedProgress } from "./jobs/tasks.ts";
 import { readModel } from "./model.ts";
 import { guardListed, guardQueues, releaseForDeletedDefinitions } from "./queues/finalizers.ts";
 import { reportQueues } from "./queues/status.ts";
 import { StatsByQueue } from "./queues/stats.ts";
 import type { Settings } from "./settings.ts";
-import { defaultsOf } from "./webhooks/defaults.ts";
+import { defaultsOf } from "./webhooks/mutate.ts";
 import { workloadWrite } from "./workloads/write.ts";
 
 /** A scope's settings keep their identity for as long as it is warm. */
@@ -35,7 +35,7 @@ export function decide(view: View<Settings>): Decision {
     writes: mostUrgentFirst(releases.length > 0 ? firstForEachObject([...releases, ...writes]) : writes).map(
       model.api.encode,
     ),
-    tasks: [...jobs.tasks, ...forgetOtherSteps(jobs.taskKeys, view)],
+    tasks: [...jobs.tasks, ...clearUnusedProgress(jobs.taskKeys, view)],
     notes: jobs.notes.concat(...[...outcomes, ...queues].map(({ notes }) => notes)),
     summary: defaultsOf(model),
     wakeAt: earliest(outcomes.map(({ wakeAt }) => wakeAt)),

@@ -4,9 +4,8 @@ import type { Subject } from "#contract/reporting.ts";
 import { describeObject } from "#kube/object.ts";
 import type { Job } from "./facts/job.ts";
 import type { Workload } from "./facts/workload.ts";
-import type { Adapter } from "./jobs/adapter.ts";
-import { adapterFor, adapterOfKind, adapters } from "./jobs/adapters.ts";
-import { saysSuspended } from "./jobs/suspension.ts";
+import { type Integration, saysSuspended } from "./jobs/integration.ts";
+import { integrationFor, integrationOfKind, integrations } from "./jobs/integrations.ts";
 import { readModel } from "./model.ts";
 import { V1BETA1, V1BETA2 } from "./names.ts";
 import type { Settings } from "./settings.ts";
@@ -31,9 +30,9 @@ export const preview: Preview<Settings> = {
 
 function effectOf(write: Write, { view, before }: WriteContext<Settings>): PreviewedEffect | undefined {
   if (!before || write.verb === "create" || write.verb === "delete") return undefined;
-  const adapter = adapterOfKind(write.resource.kind);
+  const integration = integrationOfKind(write.resource.kind);
   // The watch of the write's resource made `before`.
-  if (adapter) return stopOf(adapter, write, before as Job);
+  if (integration) return stopOf(integration, write, before as Job);
   if (write.resource.kind !== "Workload") return undefined;
   const workload = before as Workload;
   const claim = Spend.safeParse(write.spends).data;
@@ -49,8 +48,8 @@ function effectOf(write: Write, { view, before }: WriteContext<Settings>): Previ
 }
 
 /** A running job is also stopped with no eviction, as when it no longer matches its Workload. */
-function stopOf(adapter: Adapter, { body, reason }: Update, job: Job): PreviewedEffect | undefined {
-  const isStop = saysSuspended(adapter, body) && (!job.isSuspended || job.hasActivePods);
+function stopOf(integration: Integration, { body, reason }: Update, job: Job): PreviewedEffect | undefined {
+  const isStop = saysSuspended(integration, body) && (!job.isSuspended || job.hasActivePods);
   return isStop ? { type: "evict", reason: reason.replace(/^Stop it: /, "") } : undefined;
 }
 
@@ -64,7 +63,7 @@ function withPreemptorNamed(message: string, view: View): string {
 }
 
 function podAnswers(view: View<Settings>, affected: ReadonlySet<string>): Write[] {
-  return adapters.flatMap(({ watch, withPods }) =>
+  return integrations.flatMap(({ watch, withPods }) =>
     view.all(watch).flatMap((job): Write[] => {
       const { resource } = watch;
       const write = { verb: "merge", resource, target: job.metadata, subresource: "status" } as const;
@@ -81,7 +80,7 @@ function podAnswers(view: View<Settings>, affected: ReadonlySet<string>): Write[
   );
 }
 
-/** Tender itself releases only the Workloads of the jobs that it has an adapter for. */
+/** Tender itself releases only the Workloads of the jobs that it has an integration for. */
 function releases(view: View<Settings>): Write[] {
   const model = readModel(view);
   const workloads = workloadsIn(view).flatMap((workload) =>
@@ -117,7 +116,7 @@ function subjectOf(workload: Workload): Subject {
 }
 
 function jobOf({ metadata: { namespace, ownerReferences } }: Workload): Subject | undefined {
-  const owner = ownerReferences?.find((one) => one.controller && adapterFor(one));
+  const owner = ownerReferences?.find((one) => one.controller && integrationFor(one));
   return owner && { kind: owner.kind, namespace, name: owner.name };
 }
 

@@ -3,7 +3,7 @@ import type { StatusView } from "#contract/reporting.ts";
 import { isTrue } from "#kube/conditions.ts";
 import { describeObject, groupOf, type Metadata, type Resource } from "#kube/object.ts";
 import type { Workload } from "./facts/workload.ts";
-import { adapterFor, adapters } from "./jobs/adapters.ts";
+import { integrationFor, integrations } from "./jobs/integrations.ts";
 import { readModel } from "./model.ts";
 import { FINALIZER, GROUP, GUARDED, PODS } from "./names.ts";
 import { unsupportedByQueue } from "./queues/activity.ts";
@@ -50,7 +50,7 @@ export const requirements: Requirements<Settings> = {
 };
 
 function onJobs(...subresources: string[]): Kinds[] {
-  return adapters.map(({ watch: { resource } }) => ({
+  return integrations.map(({ watch: { resource } }) => ({
     group: groupOf(resource.apiVersion),
     resources: subresources.map((subresource) => resource.plural + subresource),
   }));
@@ -82,6 +82,6 @@ function unsupported(view: StatusView<Settings>): Unsupported[] {
 
 function lackedByWorkload(workload: Workload): string | undefined {
   if (isTrue(workload.status.conditions, "Finished")) return undefined;
-  const owner = workload.metadata.ownerReferences?.find((candidate) => !adapterFor(candidate));
+  const owner = workload.metadata.ownerReferences?.find((candidate) => !integrationFor(candidate));
   return featureOf(workload) ?? (owner && `the ${owner.kind} integration`);
 }

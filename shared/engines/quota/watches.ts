@@ -1,5 +1,5 @@
 import type { Facts, Watch } from "#contract/engine.ts";
-import { adapters } from "./jobs/adapters.ts";
+import { integrations } from "./jobs/integrations.ts";
 import { definitionsToWatch } from "./queues/finalizers.ts";
 import { type KueueApi, kueueApiOf, kueueApis, watchesIn } from "./versions/kueue-api.ts";
 
@@ -10,5 +10,5 @@ export function watches(facts: Facts): Watch[] {
 }
 
 function withJobs(api: KueueApi): Watch[] {
-  return [...watchesIn(api), ...adapters.map(({ watch }) => watch)];
+  return [...watchesIn(api), ...integrations.map(({ watch }) => watch)];
 }

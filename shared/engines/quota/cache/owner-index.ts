@@ -3,9 +3,8 @@ import { differenceOf } from "#util/difference.ts";
 import { describeObject, type Metadata } from "#kube/object.ts";
 import type { Job } from "../facts/job.ts";
 import type { Workload } from "../facts/workload.ts";
-import { adapters } from "../jobs/adapters.ts";
-import { prebuiltNameOf } from "../jobs/marks.ts";
-import { jobUidOf } from "../jobs/owners.ts";
+import { integrations, jobUidOf } from "../jobs/integrations.ts";
+import { prebuiltNameOf } from "../jobs/integration.ts";
 import { watches } from "../versions/v1beta2.ts";
 
 interface Changes {
@@ -32,7 +31,7 @@ export class Kin {
   update(facts: Facts, workloads: Watch<Workload>): Changes {
     const changes = [
       this.#update(facts, workloads, namesOfWorkload),
-      ...adapters.map(({ watch }) => this.#update(facts, watch, (job) => namesOfJob(job, watch))),
+      ...integrations.map(({ watch }) => this.#update(facts, watch, (job) => namesOfJob(job, watch))),
     ];
     return { gone: changes.flatMap(({ gone }) => gone), names: changes.flatMap(({ names }) => names) };
   }

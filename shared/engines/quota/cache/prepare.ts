@@ -1,15 +1,15 @@
 import type { View } from "#contract/engine.ts";
-import { unheldStarts } from "../jobs/open-starts.ts";
-import { linkJobs } from "../jobs/owners.ts";
-import { JobRound } from "../jobs/round.ts";
+import { linkJobs } from "../jobs/job-info.ts";
+import { reconcileJobs } from "../jobs/reconciler.ts";
+import { unheldStarts } from "../jobs/unreserved.ts";
 import { screen } from "../scheduling/entry.ts";
 import { watches } from "../versions/v1beta2.ts";
 import { chargeOf } from "../workloads/charge.ts";
 import { type DecisionClock, type DesiredWorkload, isLocked } from "../workloads/desired.ts";
-import { tend } from "../workloads/reconcile.ts";
 import { readWorkloads } from "../workloads/read.ts";
-import type { Member } from "./queue-workloads.ts";
+import { tend } from "../workloads/reconcile.ts";
 import type { Terms } from "./model-changes.ts";
+import type { Member } from "./queue-workloads.ts";
 
 /** Takes the Workloads and jobs of the view as far as each goes whatever the others do, which is up to its line. */
 export function prepare(view: View, terms: Terms, clock: DecisionClock) {
@@ -23,10 +23,10 @@ export function prepare(view: View, terms: Terms, clock: DecisionClock) {
   const strays = unheldStarts(view, workloads);
 
   // Jobs go first, so that no deadline is enforced on a Workload whose job is ready or done.
-  const jobs = new JobRound(view, model, workloads);
+  const jobs = reconcileJobs(view, model, workloads);
   for (const desired of workloads) if (!isLocked(desired) && !desired.spends) tend(desired, model, trees);
   for (const member of unreserved) if (!member.desired.is("Finished")) enter(member, view, terms);
-  return { members, jobs, strays: [...strays, ...jobs.unreserved, ...jobs.leftPods] };
+  return { members, jobs, strays: [...strays, ...jobs.unreserved, ...jobs.orphanedPods] };
 }
 
 function memberOf(desired: DesiredWorkload, { model }: Terms): Member {

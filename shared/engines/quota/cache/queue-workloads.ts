@@ -1,7 +1,7 @@
 import type { Note } from "#contract/engine.ts";
 import { earliest } from "#toolkit/timing.ts";
 import type { Usage } from "../amounts.ts";
-import { foreignOwnerNote } from "../jobs/round.ts";
+import { foreignOwnerNote } from "../jobs/reconciler.ts";
 import type { Model } from "../model.ts";
 import type { Holding, Queue } from "../queues/queue.ts";
 import { StatsByQueue } from "../queues/stats.ts";

@@ -1,7 +1,7 @@
 import type { Fact, View, Watch } from "#contract/engine.ts";
 import { compareText } from "#util/json.ts";
-import { adapters } from "../jobs/adapters.ts";
-import { openStarts, type UnheldUsage } from "../jobs/open-starts.ts";
+import { integrations } from "../jobs/integrations.ts";
+import { openStarts, type UnheldUsage } from "../jobs/unreserved.ts";
 import { podCharges } from "../jobs/pods.ts";
 import type { Model } from "../model.ts";
 import type { QuotaTrees } from "../queues/queue.ts";
@@ -103,7 +103,7 @@ function unsettledIn(view: View, { api }: Model): string[] {
   const subjects = ({ resource }: Watch, keys: Iterable<string>) => [...keys].map((key) => `${resource.kind}/${key}`);
   const inDoubt = (watch: Watch) => subjects(watch, [...view.unreadable(watch), ...view.claims(watch).keys()]);
   const charged = [...openStarts(view), ...podCharges(view)].map(({ workload }) => workload);
-  const watches = [workloads, ...adapters.map(({ watch }) => watch)];
+  const watches = [workloads, ...integrations.map(({ watch }) => watch)];
   return [...watches.flatMap(inDoubt), ...subjects(workloads, charged), ...view.retried()];
 }
 

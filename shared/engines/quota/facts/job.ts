@@ -39,7 +39,7 @@ const JobPodSet = z.object({
 });
 export type JobPodSet = z.infer<typeof JobPodSet>;
 
-/** A job of any kind, as its adapter reads it. */
+/** A job of any kind, as its integration reads it. */
 export const Job = z.object({
   metadata: Metadata.extend({
     labels: z

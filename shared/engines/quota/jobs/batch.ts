@@ -1,12 +1,19 @@
 import * as z from "zod";
+import { forbidden, invalid } from "#kube/field-errors.ts";
+import { Labels } from "#kube/selectors.ts";
 import { parseBoolean } from "#util/boolean.ts";
 import type { JsonObject } from "#util/json.ts";
 import { Job } from "../facts/job.ts";
 import { EQUAL_COMPLETIONS_ANNOTATION, MIN_PARALLELISM_ANNOTATION } from "../names.ts";
-import { validator } from "../webhooks/rules.ts";
-import { type Adapter, type PodSetPatch, Template, type WholeJob, watchJobs } from "./adapter.ts";
-import { partialAdmissionRules } from "./batch-rules.ts";
-import { positiveInteger } from "./marks.ts";
+import { integerWhere, type Problems, type Rules, validator } from "../webhooks/rules.ts";
+import {
+  type Integration,
+  type PodSetPatch,
+  positiveInteger,
+  Template,
+  watchJobs,
+  type WholeJob,
+} from "./integration.ts";
 
 const Count = z.int().default(0);
 const Indexes = z.string().default("");
@@ -86,7 +93,7 @@ function reclaimablePods({ spec, status }: BatchJob, count: number): number {
   return Math.max(0, count - Math.max(completions - done, status.active));
 }
 
-/** Of a list such as `1,3-5,7`. */
+/** Counts the indexes in a list such as `1,3-5,7`. */
 function countIndexes(list: string): number {
   const ranges = [...list.matchAll(/(\d+)(?:-(\d+))?/g)];
   return ranges.reduce((sum, [, first, last = first]) => sum + Number(last) - Number(first) + 1, 0);
@@ -98,11 +105,65 @@ function patchPodSets([main]: readonly PodSetPatch[], job: Pick<Job, "metadata">
   return { spec: { parallelism: count, completions: keepsEqual ? count : undefined, template } };
 }
 
+const ReviewedJob = z.object({
+  metadata: z.object({ annotations: Labels.default({}) }).prefault({}),
+  spec: z
+    .object({
+      suspend: z.boolean().default(false),
+      parallelism: z.int().default(1),
+      completions: z.int().optional(),
+      completionMode: z.string().optional(),
+    })
+    .prefault({}),
+});
+type ReviewedJob = z.infer<typeof ReviewedJob>;
+
+const minParallelismOf = ({ metadata }: ReviewedJob) => metadata.annotations[MIN_PARALLELISM_ANNOTATION];
+
+const partialAdmissionRules: Rules<ReviewedJob> = {
+  schema: ReviewedJob,
+  state: validEqualCompletions,
+  *change(job, old) {
+    // Checked only as it is set, since a partial admission may lower the parallelism to the minimum itself.
+    if (!old || minParallelismOf(job) !== minParallelismOf(old)) yield* validMinParallelism(job);
+    if (!old || minParallelismOf(old) === undefined) return;
+    if (!old.spec.suspend && job.spec.parallelism !== old.spec.parallelism) {
+      yield forbidden(
+        "spec.parallelism",
+        "cannot change when partial admission is enabled and the job is not suspended",
+      );
+    }
+  },
+};
+
+function* validMinParallelism(job: ReviewedJob): Problems {
+  const minimum = minParallelismOf(job);
+  if (minimum === undefined) return;
+  const count = Math.min(job.spec.parallelism, job.spec.completions ?? Infinity);
+  const field = `metadata.annotations[${MIN_PARALLELISM_ANNOTATION}]`;
+  yield* integerWhere((value) => value > 0 && value < count, `should be between 0 and ${count - 1}`, minimum, field);
+}
+
+/** The API server lets `completions` change only on an Indexed Job, and only together with an equal `parallelism`. */
+function* validEqualCompletions({ metadata, spec }: ReviewedJob): Problems {
+  const text = metadata.annotations[EQUAL_COMPLETIONS_ANNOTATION];
+  if (text === undefined) return;
+  const field = `metadata.annotations[${EQUAL_COMPLETIONS_ANNOTATION}]`;
+  const isEnabled = parseBoolean(text);
+  if (isEnabled === undefined) yield invalid(field, text, "should be a boolean, such as true or false");
+  if (!isEnabled) return;
+  if (spec.completionMode !== "Indexed") yield invalid(field, text, "should not be enabled for NonIndexed jobs");
+  if (spec.parallelism !== (spec.completions ?? 1)) {
+    const rule = `should be equal to parallelism when the annotation ${EQUAL_COMPLETIONS_ANNOTATION} is true`;
+    yield invalid("spec.completions", spec.completions, rule);
+  }
+}
+
 const schema = BatchJob.transform(read);
 const uidLabel = "batch.kubernetes.io/controller-uid";
 const uncopiedLabels = ["job-name", "controller-uid", uidLabel];
 
-export const batchJobs: Adapter = {
+export const batchJobs: Integration = {
   watch: watchJobs({ apiVersion: "batch/v1", kind: "Job", plural: "jobs" }, schema),
   schema,
   controllerLabels: [...uncopiedLabels, "batch.kubernetes.io/job-name"],
@@ -110,7 +171,7 @@ export const batchJobs: Adapter = {
   uidLabel,
   suspendField: ["spec", "suspend"],
   patchPodSets,
-  forgetStart: { status: { startTime: null } },
+  clearStartPatch: { status: { startTime: null } },
   withPods: (count) => ({ status: { active: count, ready: count } }),
   validate: validator(partialAdmissionRules),
 };

@@ -1,17 +1,16 @@
 import * as z from "zod";
 import type { Fact, Io, Write } from "#contract/engine.ts";
-import { describeIssue } from "#util/errors.ts";
-import type { Json } from "#util/json.ts";
 import { describeObject, type Metadata, type ObjectName, type Resource } from "#kube/object.ts";
 import { isNotFound, valueOf } from "#toolkit/answers.ts";
 import { salvageOf } from "#toolkit/salvage.ts";
+import { describeIssue } from "#util/errors.ts";
+import type { Json } from "#util/json.ts";
 import type { Model } from "../model.ts";
 import { DesiredWorkload } from "../workloads/desired.ts";
-import { Template } from "./adapter.ts";
-import { workloadNameOf } from "./manifest.ts";
-import { prebuiltNameOf } from "./marks.ts";
-import { controllerOf, type Pairing } from "./pairing.ts";
+import { prebuiltNameOf, Template } from "./integration.ts";
+import { controllerOf, type JobInfo } from "./job-info.ts";
 import { runningPods } from "./pods.ts";
+import { workloadNameOf } from "./workload.ts";
 
 /** What a Workload's fact leaves out and a task needs. */
 const WholeWorkload = z.object({
@@ -31,16 +30,16 @@ export class Client {
   }
 
   /** The pairing as it stands now. Its Workloads are those that the snapshot knew, and the one that it should have. */
-  async reread(known: Pairing): Promise<Pairing> {
-    const { adapter, owner } = known;
-    const found = await this.#get(adapter.watch.resource, owner, adapter.watch.schema);
+  async reread(known: JobInfo): Promise<JobInfo> {
+    const { integration, owner } = known;
+    const found = await this.#get(integration.watch.resource, owner, integration.watch.schema);
     const job = found?.metadata.uid === owner.uid ? found : undefined;
     const prebuiltName = job && prebuiltNameOf(job);
     const names = new Set([...known.workloads.map(nameOf), prebuiltName ?? workloadNameOf(known)]);
     const read = await Promise.all([...names].map((name) => this.desired({ namespace: owner.namespace, name })));
     const workloads = read.filter((desired) => desired !== undefined);
     return {
-      adapter,
+      integration,
       owner,
       job,
       workloads: workloads.filter((desired) => controllerOf(desired)?.uid === owner.uid),
@@ -49,8 +48,8 @@ export class Client {
   }
 
   /** As last read or written. */
-  wholeJob({ adapter, owner }: Pairing) {
-    return this.#parse(describeObject(adapter.watch.resource, owner), adapter.schema);
+  wholeJob({ integration, owner }: JobInfo) {
+    return this.#parse(describeObject(integration.watch.resource, owner), integration.schema);
   }
 
   wholeWorkload({ subject }: DesiredWorkload) {

@@ -1,15 +1,15 @@
 import * as z from "zod";
 import type { Facts, Io, TaskResult } from "#contract/engine.ts";
-import { compareText } from "#util/json.ts";
 import { LabelValue } from "#kube/names.ts";
 import type { Metadata } from "#kube/object.ts";
-import { counted } from "#util/words.ts";
 import { parseAnswer } from "#toolkit/answers.ts";
 import { progressReader } from "#toolkit/tasks.ts";
+import { compareText } from "#util/json.ts";
+import { counted } from "#util/words.ts";
 import { JOB_UID_LABEL, PODS } from "../names.ts";
 import type { DesiredWorkload } from "../workloads/desired.ts";
-import { adapters } from "./adapters.ts";
-import { Spent, spentByStart } from "./open-starts.ts";
+import { integrations } from "./integrations.ts";
+import { StartClaim, startClaimOf } from "./unreserved.ts";
 
 // Pods are listed for one job at a time, and only when its status cannot be relied on. They are never watched, so a
 // busy cluster's Pod events cost nothing, and only a count and a few names are journalled.
@@ -26,7 +26,7 @@ const Pods = z.array(
 );
 
 /** What the Pods of a job that has ended or is gone are charged. It outlasts their Workload. */
-const Charge = Spent.extend({ job: z.object({ namespace: z.string().optional(), uid: z.string() }) });
+const Charge = StartClaim.extend({ job: z.object({ namespace: z.string().optional(), uid: z.string() }) });
 
 /** The saved progress of a task that found Pods running. */
 const PodsFound = z.object({
@@ -49,7 +49,7 @@ export function podCharges({ savedProgress }: Pick<Facts, "savedProgress">): Pod
 }
 
 export function chargeForPods(desired: DesiredWorkload, uid: string): z.input<typeof Charge> {
-  return { ...spentByStart(desired), job: { namespace: desired.workload.metadata.namespace, uid } };
+  return { ...startClaimOf(desired), job: { namespace: desired.workload.metadata.namespace, uid } };
 }
 
 /**
@@ -59,7 +59,7 @@ export function chargeForPods(desired: DesiredWorkload, uid: string): z.input<ty
 export async function runningPods(io: Io, { namespace, uid }: Pick<Metadata, "namespace" | "uid">): Promise<string[]> {
   // An owner reference can hold any text, and no Pod has that as a label.
   if (!LabelValue.safeParse(uid).success) return [];
-  const labels = [JOB_UID_LABEL, ...adapters.flatMap(({ uidLabel }) => uidLabel ?? [])];
+  const labels = [JOB_UID_LABEL, ...integrations.flatMap(({ uidLabel }) => uidLabel ?? [])];
   const answers = await Promise.all(labels.map((label) => io.list(PODS, { namespace, selector: `${label}=${uid}` })));
   const names = answers
     .filter((answer) => answer.ok || ![403, 404].includes(answer.status))
@@ -98,11 +98,11 @@ export class PodWait {
     return this.#wakeAt <= now;
   }
 
-  /** Asks for another look. Most Pods go within moments, and one that has stayed is likely to stay longer. */
+  /** Schedules the next poll. Most Pods go within moments, and one that has stayed is likely to stay longer. */
   again(pods: readonly string[], now: number, charge?: z.input<typeof Charge>): TaskResult {
     const since = this.#found?.since ?? now;
     const delay = Math.min(LONGEST_POLL_MS, Math.max(FIRST_POLL_MS, (now - since) / 4));
-    // The time keeps one look from counting as a repeat of the last.
+    // With the time in it, the runtime does not take one poll for a repeat of the last.
     const progress = {
       count: pods.length,
       names: pods.slice(0, NAMES_SHOWN),

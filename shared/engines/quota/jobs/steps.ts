@@ -3,45 +3,44 @@ import type { Model } from "../model.ts";
 import { hasFinalizer } from "../queues/finalizers.ts";
 import type { DesiredWorkload, Wait } from "../workloads/desired.ts";
 import { OWNER_NOT_FOUND } from "../workloads/transitions.ts";
-import { isStopped, isStopping, prebuiltNameOf } from "./marks.ts";
-import { assignmentOf, matches } from "./match.ts";
-import { controllerOf, isManaged, type Pairing } from "./pairing.ts";
-import { type Priority, priorityOf } from "./priority.ts";
+import { isStopped, isStopping, prebuiltNameOf } from "./integration.ts";
+import { controllerOf, isManaged, type JobInfo } from "./job-info.ts";
+import { assignmentOf, matches, type Priority, priorityOf } from "./workload.ts";
 
-/** Taken on the snapshot's word. */
+/** A step that is decided from the snapshot alone. */
 export type DirectStep =
   | { kind: "wait"; note?: Wait; desired?: DesiredWorkload }
   | { kind: "hold"; desired: DesiredWorkload; message: string }
   | { kind: "finish"; desired: DesiredWorkload; outcome: Wait }
-  | { kind: "letGo" | "release" | "start"; desired: DesiredWorkload };
+  | { kind: "removeFinalizer" | "release" | "start"; desired: DesiredWorkload };
 
-/** Needs a whole template, or rests on something being absent or different, so a task reads it all again first. */
-export type LiveStep = { why: string } & (
+/** A step that needs a whole pod template, or relies on an absence or a mismatch. A task reads the cluster first. */
+export type TaskStep = { why: string } & (
   | { kind: "stop"; desired?: DesiredWorkload }
   | { kind: "create"; priority: Priority }
-  | { kind: "adopt" | "rewrite" | "delete" | "giveUp"; desired: DesiredWorkload }
+  | { kind: "adopt" | "rewrite" | "delete" | "finishOutOfSync"; desired: DesiredWorkload }
   | { kind: "fail" | "orphan"; desired: DesiredWorkload; outcome: Wait }
 );
 
-export type Step = DirectStep | LiveStep;
+export type Step = DirectStep | TaskStep;
 
 const NOTHING: Step = { kind: "wait" };
 
 /** The one thing that a job and its Workloads need next. No step frees quota while the job may have pods. */
-export function nextStep(pairing: Pairing, model: Model): Step {
-  const { job, workloads } = pairing;
+export function nextStep(info: JobInfo, model: Model): Step {
+  const { job, workloads } = info;
   if (!job || job.metadata.deletionTimestamp)
     return holdForPods(job, workloads, "The job is being deleted") ?? withoutJob(workloads);
   if (job.outcome) return holdForPods(job, workloads, "The job has ended") ?? afterEnd(workloads, job.outcome);
   if (!isManaged(job, model)) return unmanaged(job, workloads);
 
-  const own = ownWorkload(pairing, job, model);
-  const extra = workloads.find((desired) => desired !== own && (!isDeleted(desired) || isGuarded(desired)));
-  const isSpare = own && (own.heldAdmission || !extra?.heldAdmission);
-  if (extra && isSpare) return discard(extra, "its job has another");
+  const own = ownWorkload(info, job, model);
+  const extra = workloads.find((desired) => desired !== own && (!isDeleted(desired) || hasOwnFinalizer(desired)));
+  const canDiscard = own && (own.heldAdmission || !extra?.heldAdmission);
+  if (extra && canDiscard) return discard(extra, "its job has another");
   if (extra && isStopped(job))
     return holdForPods(job, [extra], "The job has another Workload") ?? discard(extra, "its job has another");
-  return own ? withWorkload(job, own, model) : withoutWorkload(job, pairing.prebuilt, model);
+  return own ? withWorkload(job, own, model) : withoutWorkload(job, info.prebuilt, model);
 }
 
 function holdForPods(
@@ -56,9 +55,9 @@ function holdForPods(
 }
 
 function withoutJob(workloads: readonly DesiredWorkload[]): Step {
-  const desired = workloads.find((one) => isGuarded(one) || !(isDeleted(one) || one.is("Finished")));
+  const desired = workloads.find((one) => hasOwnFinalizer(one) || !(isDeleted(one) || one.is("Finished")));
   if (!desired) return NOTHING;
-  if (desired.is("Finished") && !desired.heldAdmission) return letGo(desired);
+  if (desired.is("Finished") && !desired.heldAdmission) return removeFinalizer(desired);
   return { kind: "orphan", desired, outcome: OWNER_NOT_FOUND, why: "End the Workload of a job that is gone" };
 }
 
@@ -69,15 +68,15 @@ function afterEnd(workloads: readonly DesiredWorkload[], outcome: Wait): Step {
     return { kind: "fail", desired, outcome, why: "Finish the Workload of a job that has failed" };
   }
   if (desired) return { kind: "finish", desired, outcome };
-  const guarded = workloads.find(isGuarded);
-  return guarded ? letGo(guarded) : NOTHING;
+  const guarded = workloads.find(hasOwnFinalizer);
+  return guarded ? removeFinalizer(guarded) : NOTHING;
 }
 
 /** Tender no longer starts or stops such a job, so the quota stays with it until it has stopped by other means. */
 function unmanaged(job: Job, workloads: readonly DesiredWorkload[]): Step {
   const idle = job.isSuspended && !job.hasActivePods ? workloads : [];
-  const ended = idle.find((desired) => isGuarded(desired) && (isDeleted(desired) || desired.is("Finished")));
-  if (ended) return letGo(ended);
+  const ended = idle.find((desired) => hasOwnFinalizer(desired) && (isDeleted(desired) || desired.is("Finished")));
+  if (ended) return removeFinalizer(ended);
   const evicted = idle.find((desired) => desired.is("Evicted") && desired.heldAdmission);
   if (evicted) return { kind: "release", desired: evicted };
   const holds = workloads.some(({ heldAdmission }) => heldAdmission)
@@ -86,8 +85,8 @@ function unmanaged(job: Job, workloads: readonly DesiredWorkload[]): Step {
   return wait("NotManaged", `Tender does not manage it, though it has a Workload${holds}`);
 }
 
-/** Of several, the one that disturbs the job least. */
-function ownWorkload({ workloads, prebuilt }: Pairing, job: Job, model: Model): DesiredWorkload | undefined {
+/** Picks the job's Workload. Of several, it prefers one that matches the job and holds quota. */
+function ownWorkload({ workloads, prebuilt }: JobInfo, job: Job, model: Model): DesiredWorkload | undefined {
   if (prebuiltNameOf(job)) return workloads.find((desired) => desired === prebuilt);
   if (workloads.length <= 1) return workloads[0];
   const fitting = workloads.filter((desired) => !isDeleted(desired) && matches(desired, job, model));
@@ -110,12 +109,15 @@ function withoutWorkload(job: Job, prebuilt: DesiredWorkload | undefined, model:
 function withWorkload(job: Job, desired: DesiredWorkload, model: Model): Step {
   const stop = (why: string): Step | undefined => (isStopped(job) ? undefined : { kind: "stop", desired, why });
   const drain = (why: string) => stop(why) ?? holdForPods(job, [desired], why);
-  if (isDeleted(desired)) return drain("Its Workload is being deleted") ?? letGo(desired);
-  if (!matches(desired, job, model) || outgrows(job, desired)) {
+  if (isDeleted(desired)) return drain("Its Workload is being deleted") ?? removeFinalizer(desired);
+  if (!matches(desired, job, model) || exceedsAdmission(job, desired)) {
     return drain("Its Workload does not match it") ?? replace(job, desired);
   }
   if (desired.is("Finished")) {
-    return drain("Its Workload is finished") ?? (isGuarded(desired) ? letGo(desired) : finishedEarly(desired));
+    return (
+      drain("Its Workload is finished") ??
+      (hasOwnFinalizer(desired) ? removeFinalizer(desired) : finishedEarly(desired))
+    );
   }
 
   if (desired.is("Evicted") && desired.is("QuotaReserved")) {
@@ -129,7 +131,7 @@ function withWorkload(job: Job, desired: DesiredWorkload, model: Model): Step {
 }
 
 /** Whether it would run more pods than were admitted, as when pods were wrongly reported as reclaimable. */
-function outgrows({ podSets = [], isSuspended }: Job, desired: DesiredWorkload): boolean {
+function exceedsAdmission({ podSets = [], isSuspended }: Job, desired: DesiredWorkload): boolean {
   return desired.workload.spec.podSets.some((podSet, index) => {
     const { count = 0, reclaimable = 0 } = podSets[index] ?? {};
     // Its start will shrink it to fit.
@@ -140,8 +142,9 @@ function outgrows({ podSets = [], isSuspended }: Job, desired: DesiredWorkload):
 
 function replace(job: Job, desired: DesiredWorkload): Step {
   if (prebuiltNameOf(job)) {
-    if (!desired.is("Finished")) return { kind: "giveUp", desired, why: "End a prebuilt Workload that does not match" };
-    return isGuarded(desired) ? letGo(desired) : finishedEarly(desired);
+    if (!desired.is("Finished"))
+      return { kind: "finishOutOfSync", desired, why: "End a prebuilt Workload that does not match" };
+    return hasOwnFinalizer(desired) ? removeFinalizer(desired) : finishedEarly(desired);
   }
   if (desired.is("QuotaReserved") || desired.is("Finished")) return discard(desired, "it no longer matches its job");
   return { kind: "rewrite", desired, why: "Rewrite its Workload to match it" };
@@ -149,12 +152,12 @@ function replace(job: Job, desired: DesiredWorkload): Step {
 
 function discard(desired: DesiredWorkload, cause: string): Step {
   return isDeleted(desired)
-    ? letGo(desired)
+    ? removeFinalizer(desired)
     : { kind: "delete", desired, why: `Delete ${desired.subject}, since ${cause}` };
 }
 
-function letGo(desired: DesiredWorkload): Step {
-  return isGuarded(desired) ? { kind: "letGo", desired } : NOTHING;
+function removeFinalizer(desired: DesiredWorkload): Step {
+  return hasOwnFinalizer(desired) ? { kind: "removeFinalizer", desired } : NOTHING;
 }
 
 function finishedEarly(desired: DesiredWorkload): Step {
@@ -170,6 +173,6 @@ function isDeleted({ workload }: DesiredWorkload): boolean {
   return workload.metadata.deletionTimestamp !== undefined;
 }
 
-function isGuarded({ workload }: DesiredWorkload): boolean {
+function hasOwnFinalizer({ workload }: DesiredWorkload): boolean {
   return hasFinalizer(workload.metadata);
 }

@@ -1,5 +1,6 @@
 import type { Task, View } from "#contract/engine.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
+import { wasRefusedWith } from "#toolkit/answers.ts";
 import { forgetOthers } from "#toolkit/tasks.ts";
 import type { Model } from "../model.ts";
 import { MANAGER } from "../names.ts";
@@ -8,24 +9,21 @@ import type { DesiredWorkload, Wait } from "../workloads/desired.ts";
 import { finish, OWNER_NOT_FOUND } from "../workloads/transitions.ts";
 import { statusWrite } from "../workloads/write.ts";
 import { Client } from "./client.ts";
-import { finishedEvent, jobEvent } from "./events.ts";
-import { newWorkload, ownedBy, podSetsOf, workloadNameOf } from "./manifest.ts";
-import { executionLimitOf, isStopping } from "./marks.ts";
-import { storedUsage } from "./open-starts.ts";
-import { jobUidOf } from "./owners.ts";
-import type { Pairing } from "./pairing.ts";
+import { executionLimitOf, isStopping } from "./integration.ts";
+import { jobUidOf } from "./integrations.ts";
+import { finishedEvent, jobEvent, type JobInfo } from "./job-info.ts";
 import { chargeForPods, type PodCharge, PodWait, runningPods } from "./pods.ts";
-import type { Priority } from "./priority.ts";
-import { type LiveStep, nextStep } from "./steps.ts";
-import { stopWrite } from "./stop.ts";
-import { suspendTask } from "./suspend-task.ts";
+import { stopWrite } from "./start-stop.ts";
+import { nextStep, type TaskStep } from "./steps.ts";
+import { storedUsage } from "./unreserved.ts";
+import { newWorkload, ownedBy, podSetsOf, type Priority, workloadNameOf } from "./workload.ts";
 
 const OUT_OF_SYNC = { reason: "OutOfSync", message: "The prebuilt workload is out of sync with its user job" };
 const STOP_WRITES = 3;
 
 interface Context {
   client: Client;
-  pairing: Pairing;
+  info: JobInfo;
   model: Model;
   why: string;
 }
@@ -33,10 +31,10 @@ interface Context {
 /** The names of the Pods that keep a step from being completed, if any do. */
 type RunningPods = string[] | void;
 
-/** Events of different kinds arrive in any order, so the step is taken only if the cluster itself calls for it too. */
-export function taskFor(known: Pairing, { kind, why }: LiveStep, view: View, model: Model): Task {
+/** Events of different kinds arrive in any order, so the task takes the step only if a live read agrees with it. */
+export function taskFor(known: JobInfo, { kind, why }: TaskStep, view: View, model: Model): Task {
   if (kind === "stop" && known.job?.isSuspended === false) return suspendTask(known, why, model);
-  const key = `${describeObject(known.adapter.watch.resource, known.owner)}/${known.owner.uid}`;
+  const key = `${describeObject(known.integration.watch.resource, known.owner)}/${known.owner.uid}`;
   const wait = new PodWait(view, key);
   return {
     key,
@@ -44,10 +42,10 @@ export function taskFor(known: Pairing, { kind, why }: LiveStep, view: View, mod
     basis: kind === "stop" ? known.job?.metadata.resourceVersion : undefined,
     async run(io) {
       const client = new Client(io, model);
-      const pairing = await client.reread(known);
-      const step = nextStep(pairing, model);
+      const info = await client.reread(known);
+      const step = nextStep(info, model);
       if (!("why" in step) || step.kind !== kind) return {};
-      const pods = await take(step, { client, pairing, model, why: step.why });
+      const pods = await take(step, { client, info, model, why: step.why });
       if (!pods?.length) return {};
       return wait.again(pods, io.now(), "outcome" in step ? chargeForPods(step.desired, known.owner.uid) : undefined);
     },
@@ -76,7 +74,7 @@ export function orphanTask(known: DesiredWorkload, view: View, model: Model): Ta
 }
 
 /** Keeps the charge of Pods whose Workload was removed by force, until none of them runs. */
-export function leftPodsTask({ taskKey, usage, ...charge }: PodCharge, view: View): Task {
+export function orphanedPodsTask({ taskKey, usage, ...charge }: PodCharge, view: View): Task {
   const wait = new PodWait(view, taskKey);
   return {
     key: taskKey,
@@ -89,11 +87,11 @@ export function leftPodsTask({ taskKey, usage, ...charge }: PodCharge, view: Vie
 }
 
 /** Clears what a task left: the Pods that it waited for, or a withheld write that was only observed. */
-export function forgetOtherSteps(keys: readonly string[], view: View): Task[] {
+export function clearUnusedProgress(keys: readonly string[], view: View): Task[] {
   return forgetOthers(view, keys, "Forget a step that is no longer needed");
 }
 
-function take(step: LiveStep, context: Context): Promise<RunningPods> {
+function take(step: TaskStep, context: Context): Promise<RunningPods> {
   switch (step.kind) {
     case "stop":
       return stop(context, step.desired);
@@ -105,7 +103,7 @@ function take(step: LiveStep, context: Context): Promise<RunningPods> {
       return rewrite(context, step.desired);
     case "delete":
       return remove(context, step.desired);
-    case "giveUp":
+    case "finishOutOfSync":
       return end(context, step.desired, OUT_OF_SYNC);
     case "fail":
     case "orphan":
@@ -113,32 +111,32 @@ function take(step: LiveStep, context: Context): Promise<RunningPods> {
   }
 }
 
-async function stop({ client, pairing, why }: Context, desired: DesiredWorkload | undefined): Promise<RunningPods> {
+async function stop({ client, info, why }: Context, desired: DesiredWorkload | undefined): Promise<RunningPods> {
   const originals = desired ? client.wholeWorkload(desired).spec.podSets : [];
-  let job = client.wholeJob(pairing);
+  let job = client.wholeJob(info);
   for (let count = 0; count < STOP_WRITES; count++) {
     const isLast = job.isSuspended && isStopping(job) && !job.hasStarted;
     // A job's controller reports pods only after it has made them, so a status that shows none may be behind.
-    const pods = isLast && !job.hasActivePods && desired?.heldAdmission ? await client.runningPods(pairing.owner) : [];
+    const pods = isLast && !job.hasActivePods && desired?.heldAdmission ? await client.runningPods(info.owner) : [];
     if (pods.length > 0) return pods;
-    await client.write(stopWrite(pairing, job, originals, why));
+    await client.write(stopWrite(info, job, originals, why));
     if (isLast) return;
-    job = client.wholeJob(pairing);
+    job = client.wholeJob(info);
   }
 }
 
 async function endAfterPods(context: Context, desired: DesiredWorkload, outcome: Wait): Promise<RunningPods> {
-  const { client, pairing } = context;
-  const pods = desired.heldAdmission ? await client.runningPods(pairing.owner) : [];
+  const { client, info } = context;
+  const pods = desired.heldAdmission ? await client.runningPods(info.owner) : [];
   if (pods.length > 0) return pods;
-  if (pairing.job?.outcome) desired.events.push(finishedEvent(pairing, desired));
+  if (info.job?.outcome) desired.events.push(finishedEvent(info, desired));
   await end(context, desired, outcome);
 }
 
 async function create(context: Context, priority: Priority): Promise<void> {
-  const { client, pairing, model } = context;
-  const { adapter, owner } = pairing;
-  const target = { namespace: owner.namespace, name: workloadNameOf(pairing) };
+  const { client, info, model } = context;
+  const { integration, owner } = info;
+  const target = { namespace: owner.namespace, name: workloadNameOf(info) };
   // Its last Workload keeps the name if somebody took that one's owner away.
   const old = client.knownWorkload(target);
   if (old && jobUidOf(old.workload) === owner.uid) return old.heldAdmission ? undefined : remove(context, old);
@@ -147,34 +145,37 @@ async function create(context: Context, priority: Priority): Promise<void> {
     resource: model.api.watches.workloads.resource,
     target,
     manager: MANAGER,
-    body: newWorkload(pairing, client.wholeJob(pairing), priority),
-    reason: `Create it for ${describeObject(adapter.watch.resource, owner)}`,
-    events: [jobEvent(pairing, "CreatedWorkload", `Created Workload: ${objectKey(target)}`)],
+    body: newWorkload(info, client.wholeJob(info), priority),
+    reason: `Create it for ${describeObject(integration.watch.resource, owner)}`,
+    events: [jobEvent(info, "CreatedWorkload", `Created Workload: ${objectKey(target)}`)],
   });
 }
 
 function adopt(context: Context, desired: DesiredWorkload): Promise<void> {
-  const { client, pairing } = context;
+  const { client, info } = context;
   const { ownerReferences } = client.wholeWorkload(desired).metadata;
-  const metadata = ownedBy(pairing, ownerReferences, desired.workload.metadata.finalizers);
+  const metadata = ownedBy(info, ownerReferences, desired.workload.metadata.finalizers);
   return client.write({ ...onWorkload(context, desired), verb: "merge", body: { metadata } });
 }
 
 function rewrite(context: Context, desired: DesiredWorkload): Promise<void> {
-  const { client, pairing } = context;
-  const job = client.wholeJob(pairing);
-  const spec = { podSets: podSetsOf(pairing.adapter, job), maximumExecutionTimeSeconds: executionLimitOf(job) ?? null };
-  const events = [jobEvent(pairing, "UpdatedWorkload", `Updated Workload: ${desired.key}`)];
+  const { client, info } = context;
+  const job = client.wholeJob(info);
+  const spec = {
+    podSets: podSetsOf(info.integration, job),
+    maximumExecutionTimeSeconds: executionLimitOf(job) ?? null,
+  };
+  const events = [jobEvent(info, "UpdatedWorkload", `Updated Workload: ${desired.key}`)];
   return client.write({ ...onWorkload(context, desired), verb: "merge", body: { spec }, events });
 }
 
 function remove(context: Context, desired: DesiredWorkload): Promise<void> {
-  const events = [jobEvent(context.pairing, "DeletedWorkload", `Deleted Workload: ${desired.key}`)];
+  const events = [jobEvent(context.info, "DeletedWorkload", `Deleted Workload: ${desired.key}`)];
   return context.client.write({ ...onWorkload(context, desired), verb: "delete", events });
 }
 
 /** A finished Workload loses its finalizer in the next pass. One that is being deleted need not be finished first. */
-function end(context: Omit<Context, "pairing">, desired: DesiredWorkload, outcome: Wait): Promise<void> {
+function end(context: Omit<Context, "info">, desired: DesiredWorkload, outcome: Wait): Promise<void> {
   const { metadata } = desired.workload;
   if (metadata.deletionTimestamp || desired.is("Finished")) {
     return context.client.write({ ...onWorkload(context, desired), verb: "merge", body: withoutFinalizer(metadata) });
@@ -186,4 +187,31 @@ function end(context: Omit<Context, "pairing">, desired: DesiredWorkload, outcom
 function onWorkload({ model, why }: Pick<Context, "model" | "why">, { workload }: DesiredWorkload) {
   const { resource } = model.api.watches.workloads;
   return { resource, target: workload.metadata, manager: MANAGER, reason: why };
+}
+
+/**
+ * Suspending is what protects the quota, so nothing that a job's owner does may make it back off. It has a key of its
+ * own, so that no other step's failures count, and each new version of the job makes it a new task and not a repeat.
+ */
+function suspendTask(known: JobInfo, why: string, model: Model): Task {
+  async function suspend(client: Client, anyVersion: boolean): Promise<void> {
+    const info = await client.reread(known);
+    const step = nextStep(info, model);
+    if (step.kind !== "stop" || info.job?.isSuspended) return;
+    await client.write({ ...stopWrite(info, client.wholeJob(info), [], step.why), anyVersion });
+  }
+  return {
+    key: `${describeObject(known.integration.watch.resource, known.owner)} suspend`,
+    reason: `Stop it: ${why}`,
+    basis: known.job?.metadata.resourceVersion,
+    async run(io) {
+      const client = new Client(io, model);
+      await suspend(client, false).catch((error: unknown) => {
+        if (!wasRefusedWith(409, error)) throw error;
+        // A stream of edits could otherwise make every attempt conflict.
+        return suspend(client, true);
+      });
+      return {};
+    },
+  };
 }

@@ -1,7 +1,7 @@
 import type { Fact, Facts, Note, Update, Watch } from "#contract/engine.ts";
 import { describeObject, type Metadata, type OwnerReference } from "#kube/object.ts";
 import type { ClusterQueue } from "../facts/queues.ts";
-import { adapterFor } from "../jobs/adapters.ts";
+import { integrationFor } from "../jobs/integrations.ts";
 import type { FactIndex, Model } from "../model.ts";
 import { FINALIZER, MANAGER } from "../names.ts";
 import { definitionWatches, kueueApiOf, isVersionInDoubt } from "../versions/kueue-api.ts";
@@ -97,7 +97,9 @@ function guardedWatches(facts: Facts): Watch<Guarded>[] {
 
 /** The Workload of one of Tender's own jobs goes by itself, once that job has stopped. */
 function mayStay({ metadata }: Guarded): boolean {
-  return hasFinalizer(metadata) && !metadata.ownerReferences?.some((owner) => owner.controller && adapterFor(owner));
+  return (
+    hasFinalizer(metadata) && !metadata.ownerReferences?.some((owner) => owner.controller && integrationFor(owner))
+  );
 }
 
 function release(facts: Facts, watch: Watch, cause: string): Update[] {

@@ -1,8 +1,8 @@
 import type { Note } from "#contract/engine.ts";
 import type { StatusView } from "#contract/reporting.ts";
 import { simulateDecision } from "../decide.ts";
-import { adapters } from "../jobs/adapters.ts";
-import { type Pairing, pair } from "../jobs/pairing.ts";
+import { integrations } from "../jobs/integrations.ts";
+import { jobInfosOf, type JobInfo } from "../jobs/job-info.ts";
 import type { PodCharge } from "../jobs/pods.ts";
 import type { Model } from "../model.ts";
 import type { QuotaTrees } from "../queues/queue.ts";
@@ -26,7 +26,7 @@ export class Analysis {
   readonly trees: QuotaTrees;
   readonly lines: readonly PendingQueue[];
   readonly jobNotes: readonly Note[];
-  readonly leftPods: readonly PodCharge[];
+  readonly orphanedPods: readonly PodCharge[];
   /** In key order. */
   readonly all: readonly Case[];
   readonly #byKey: ReadonlyMap<string, Case>;
@@ -38,7 +38,7 @@ export class Analysis {
     this.trees = trees;
     this.lines = lines;
     this.jobNotes = jobs.notes;
-    this.leftPods = jobs.leftPods;
+    this.orphanedPods = jobs.orphanedPods;
     this.all = workloads.map((decided) => ({ seen: new DesiredWorkload(decided.workload, model), decided }));
     for (const { seen, decided } of this.all) seen.job = decided.job;
     this.#byKey = new Map(this.all.map((one) => [one.seen.key, one]));
@@ -56,9 +56,11 @@ export class Analysis {
   }
 
   /** Every queued job, with its Workloads as the cluster shows them. */
-  pairings(): Pairing[] {
+  jobs(): JobInfo[] {
     const workloads = new Map(this.all.map(({ seen }) => [seen.key, seen]));
-    return adapters.flatMap((adapter) => pair(adapter, this.view.all(adapter.watch), workloads, this.model));
+    return integrations.flatMap((integration) =>
+      jobInfosOf(integration, this.view.all(integration.watch), workloads, this.model),
+    );
   }
 
   /** The ClusterQueue that it holds quota in, or else the one that it asks. */

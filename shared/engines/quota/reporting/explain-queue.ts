@@ -30,7 +30,7 @@ export function explainQueue(row: Row, analysis: Analysis, naming: Naming): Stor
     ...(cohort ? [`It has ${listOf(cohort.children.map(({ name }) => name)) || "no members"}.`] : []),
     ...describeGauges(row.gauges ?? []),
     ...describeMembers(members, analysis, naming),
-    ...(queue ? describeLeftPods(queue, analysis, naming) : []),
+    ...(queue ? describeOrphanedPods(queue, analysis, naming) : []),
     ...(queue ? describeFront(members, queue, analysis, naming) : []),
   ];
   const stopped = [local, queue?.fact].flatMap((fact) => (fact && fact.spec.stopPolicy !== "None" ? fact : []));
@@ -74,8 +74,8 @@ function describeMembers(members: readonly Case[], { view }: Analysis, naming: N
   ];
 }
 
-function describeLeftPods(queue: Queue, { leftPods, view }: Analysis, naming: Naming): string[] {
-  return leftPods
+function describeOrphanedPods(queue: Queue, { orphanedPods, view }: Analysis, naming: Naming): string[] {
+  return orphanedPods
     .filter(({ clusterQueue }) => clusterQueue === queue.name)
     .map(({ workload, job, taskKey }) =>
       naming.showsNamespace(job)

@@ -3,7 +3,7 @@ import { didYouMean } from "#util/nearest.ts";
 import { formatAge } from "#util/time.ts";
 import { listOf, sentence } from "#util/words.ts";
 import { flavorOf, formatAmount, resourceOf } from "../amounts.ts";
-import { foreignOwnerNote } from "../jobs/round.ts";
+import { foreignOwnerNote } from "../jobs/reconciler.ts";
 import { QUEUE_LABEL, WAITING_FOR_PODS } from "../names.ts";
 import { queuesBelow } from "../preemption/candidates.ts";
 import { chargeOf } from "../workloads/charge.ts";

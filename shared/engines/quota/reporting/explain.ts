@@ -9,7 +9,7 @@ import {
 import { describeObject, objectKey } from "#kube/object.ts";
 import { sentence } from "#util/words.ts";
 import type { Job } from "../facts/job.ts";
-import { adapters } from "../jobs/adapters.ts";
+import { integrations } from "../jobs/integrations.ts";
 import { QUEUE_LABEL, RUNS_UNRESERVED } from "../names.ts";
 import type { Settings } from "../settings.ts";
 import { explainQueue } from "./explain-queue.ts";
@@ -57,14 +57,14 @@ function ofWorkload(view: StatusView<Settings>, subject: Subject, naming: Naming
 
 function ofJob(view: StatusView<Settings>, subject: Subject, naming: Naming): Told {
   const key = objectKey(subject);
-  const adapter = adapters.find(({ watch }) => watch.resource.kind === subject.kind);
-  const job = adapter && view.all(adapter.watch).find(({ metadata }) => objectKey(metadata) === key);
-  if (!adapter || !job) return undefined;
+  const integration = integrations.find(({ watch }) => watch.resource.kind === subject.kind);
+  const job = integration && view.all(integration.watch).find(({ metadata }) => objectKey(metadata) === key);
+  if (!integration || !job) return undefined;
   const analysis = new Analysis(view);
-  const pairing = analysis.pairings().find((one) => one.job === job);
-  if (!pairing) return ofUnqueued(job, subject, view.settings);
+  const info = analysis.jobs().find((one) => one.job === job);
+  if (!info) return ofUnqueued(job, subject, view.settings);
 
-  const { row, own } = readJob(pairing, job, analysis, view.unreadable(adapter.watch).has(key));
+  const { row, own } = readJob(info, job, analysis, view.unreadable(integration.watch).has(key));
   const unreserved = analysis.jobNotes
     .filter((note) => note.reason === RUNS_UNRESERVED && note.subject === describeObject(subject, subject))
     .map(({ message }) => sentence(message));

@@ -1,6 +1,6 @@
 import type { Reporting, Subject } from "#contract/reporting.ts";
-import { adapterOfKind, adapters } from "../jobs/adapters.ts";
-import { isWorkloadNameOf } from "../jobs/manifest.ts";
+import { integrationOfKind, integrations } from "../jobs/integrations.ts";
+import { isWorkloadNameOf } from "../jobs/workload.ts";
 import type { Settings } from "../settings.ts";
 import { explain } from "./explain.ts";
 import { jobRows } from "./job-rows.ts";
@@ -9,7 +9,7 @@ import { queueRows } from "./queue-rows.ts";
 import { Analysis } from "./analysis.ts";
 import { workloadRow } from "./workload-rows.ts";
 
-const JOB_KINDS = adapters.map(({ watch: { resource } }) => ({
+const JOB_KINDS = integrations.map(({ watch: { resource } }) => ({
   kind: resource.kind,
   plural: resource.plural,
   namespaced: true,
@@ -34,6 +34,6 @@ export const reporting: Reporting<Settings> = {
 
 /** By name, since both may be gone. */
 function isWorkloadOf(job: Subject, workload: Subject): boolean {
-  const isPair = workload.kind === "Workload" && adapterOfKind(job.kind) !== undefined;
+  const isPair = workload.kind === "Workload" && integrationOfKind(job.kind) !== undefined;
   return isPair && workload.namespace === (job.namespace ?? workload.namespace) && isWorkloadNameOf(job, workload.name);
 }

@@ -3,9 +3,9 @@ import { objectKey } from "#kube/object.ts";
 import { tidyTime } from "#util/time.ts";
 import { sentence } from "#util/words.ts";
 import type { Job } from "../facts/job.ts";
-import { adapters } from "../jobs/adapters.ts";
-import type { Pairing } from "../jobs/pairing.ts";
-import { planStart } from "../jobs/start.ts";
+import { integrations } from "../jobs/integrations.ts";
+import type { JobInfo } from "../jobs/job-info.ts";
+import { startWrite } from "../jobs/start-stop.ts";
 import { nextStep, type Step } from "../jobs/steps.ts";
 import type { Case, Analysis } from "./analysis.ts";
 import { workloadRow } from "./workload-rows.ts";
@@ -19,37 +19,34 @@ const ACTIONS: Record<Exclude<Step["kind"], "wait" | "hold">, string> = {
   release: "release its quota",
   finish: "finish its Workload",
   delete: "delete a Workload that it does not match",
-  giveUp: "end its prebuilt Workload, which does not match it",
+  finishOutOfSync: "end its prebuilt Workload, which does not match it",
   fail: "finish its Workload",
   orphan: "end its Workload",
-  letGo: "let go of its old Workload",
+  removeFinalizer: "let go of its old Workload",
 };
 
 /** Only the jobs that are queued have rows. */
 export function jobRows(analysis: Analysis): Row[] {
-  const unreadable = new Map(adapters.map((adapter) => [adapter, analysis.view.unreadable(adapter.watch)]));
-  return analysis.pairings().flatMap((pairing) => {
-    const isUnreadable = unreadable.get(pairing.adapter)?.has(objectKey(pairing.owner)) === true;
-    return pairing.job ? readJob(pairing, pairing.job, analysis, isUnreadable).row : [];
+  const unreadable = new Map(
+    integrations.map((integration) => [integration, analysis.view.unreadable(integration.watch)]),
+  );
+  return analysis.jobs().flatMap((info) => {
+    const isUnreadable = unreadable.get(info.integration)?.has(objectKey(info.owner)) === true;
+    return info.job ? readJob(info, info.job, analysis, isUnreadable).row : [];
   });
 }
 
 /** A job's row, and the Workload that speaks for it. */
-export function readJob(
-  pairing: Pairing,
-  job: Job,
-  analysis: Analysis,
-  isUnreadable: boolean,
-): { row: Row; own?: Case } {
-  const step = nextStep(pairing, analysis.model);
-  const desired = ("desired" in step ? step.desired : undefined) ?? pairing.workloads[0];
+export function readJob(info: JobInfo, job: Job, analysis: Analysis, isUnreadable: boolean): { row: Row; own?: Case } {
+  const step = nextStep(info, analysis.model);
+  const desired = ("desired" in step ? step.desired : undefined) ?? info.workloads[0];
   const own = desired && analysis.of(desired);
   const workload = own && workloadRow(own, analysis);
   const { namespace, name } = job.metadata;
   const standing: Standing = isUnreadable
     ? { state: "Unreadable", health: "failing", message: "Its latest version cannot be read, so it is left as it is." }
-    : (endOf(job, workload) ?? startOf(pairing, step, analysis) ?? standingOf(job, step, workload, analysis));
-  const { kind } = pairing.adapter.watch.resource;
+    : (endOf(job, workload) ?? startOf(info, step, analysis) ?? standingOf(job, step, workload, analysis));
+  const { kind } = info.integration.watch.resource;
   const { parent, position } = workload ?? {};
   const hasFailed = standing.state === "Failed" || undefined;
   return { row: { kind, namespace, name, ...standing, parent, position, hasFailed }, own };
@@ -69,8 +66,8 @@ function endOf({ metadata, outcome }: Job, workload: Row | undefined): Standing 
   );
 }
 
-function startOf(pairing: Pairing, step: Step, { model }: Analysis): Standing | undefined {
-  const start = step.kind === "start" && pairing.job && planStart(pairing, pairing.job, step.desired, model);
+function startOf(info: JobInfo, step: Step, { model }: Analysis): Standing | undefined {
+  const start = step.kind === "start" && info.job && startWrite(info, info.job, step.desired, model);
   if (!start || "write" in start) return undefined;
   const cause = "conflict" in start ? start.conflict : `ResourceFlavor ${start.missingFlavor} does not exist`;
   return { state: "Suspended", health: "failing", message: sentence(`It is admitted, and cannot start: ${cause}`) };

@@ -1,8 +1,8 @@
 import type { MaySee, Subject } from "#contract/reporting.ts";
 import { describeObject } from "#kube/object.ts";
 import { counted } from "#util/words.ts";
-import { adapterFor } from "../jobs/adapters.ts";
-import { controllerOf } from "../jobs/pairing.ts";
+import { integrationFor } from "../jobs/integrations.ts";
+import { controllerOf } from "../jobs/job-info.ts";
 import { preemptorOf } from "../preemption/candidates.ts";
 import type { DesiredWorkload } from "../workloads/desired.ts";
 
@@ -41,7 +41,7 @@ export class Naming {
     const { namespace, name } = desired.workload.metadata;
     const owner = controllerOf(desired);
     return this.mention(
-      owner && adapterFor(owner)
+      owner && integrationFor(owner)
         ? { kind: owner.kind, namespace, name: owner.name }
         : { kind: "Workload", namespace, name },
     );

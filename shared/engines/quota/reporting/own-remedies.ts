@@ -2,7 +2,7 @@ import { formatTime } from "#util/time.ts";
 import { counted } from "#util/words.ts";
 import { formatAmount, formatAmounts, resourceOf } from "../amounts.ts";
 import type { PodSet, Workload } from "../facts/workload.ts";
-import { controllerOf } from "../jobs/pairing.ts";
+import { controllerOf } from "../jobs/job-info.ts";
 import { WORKLOAD_PRIORITY } from "../names.ts";
 import { fillBack, type Victim } from "../preemption/candidates.ts";
 import { demandOf } from "../workloads/demand.ts";

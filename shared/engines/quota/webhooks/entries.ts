@@ -2,8 +2,8 @@ import type { WebhookEntry } from "#contract/engine.ts";
 import type { Json } from "#util/json.ts";
 import { groupOf, type Resource } from "#kube/object.ts";
 import type { LabelSelector } from "#kube/selectors.ts";
-import { adapters } from "../jobs/adapters.ts";
-import { exemptNamespaces } from "../jobs/managed.ts";
+import { integrations } from "../jobs/integrations.ts";
+import { exemptNamespaces } from "../jobs/job-info.ts";
 import {
   ADMISSION_MANAGER,
   GROUP,
@@ -13,7 +13,7 @@ import {
   RECLAIMABLE_PODS_MANAGER,
 } from "../names.ts";
 import type { Settings } from "../settings.ts";
-import { Defaults } from "./defaults.ts";
+import { Defaults } from "./mutate.ts";
 
 /** Naming both versions has each object arrive as it was written, so no conversion webhook is needed. */
 const KUEUE = { group: GROUP, versions: ["v1beta2", "v1beta1"] };
@@ -36,10 +36,10 @@ export function entries(settings: Settings, summary?: Json): WebhookEntry[] {
       resources: ["workloads/status"],
       ownManagers: [ADMISSION_MANAGER, PODS_READY_MANAGER, RECLAIMABLE_PODS_MANAGER],
     },
-    ...adapters.flatMap(({ watch }) => defaultQueueEntry(watch.resource, namespacesWithQueue, settings)),
-    ...adapters.flatMap(({ watch }) => jobEntries(watch.resource, "mutate", settings)),
-    ...adapters.map(({ watch }) => editEntry(watch.resource, settings)),
-    ...adapters.flatMap(({ watch }) => jobEntries(watch.resource, "validate", settings)),
+    ...integrations.flatMap(({ watch }) => defaultQueueEntry(watch.resource, namespacesWithQueue, settings)),
+    ...integrations.flatMap(({ watch }) => jobEntries(watch.resource, "mutate", settings)),
+    ...integrations.map(({ watch }) => editEntry(watch.resource, settings)),
+    ...integrations.flatMap(({ watch }) => jobEntries(watch.resource, "validate", settings)),
   ];
 }
 

@@ -1,11 +1,10 @@
 import * as z from "zod";
 import type { Review, Verdict, Webhooks } from "#contract/engine.ts";
 import type { Json } from "#util/json.ts";
-import { adapterOfKind, adapters } from "../jobs/adapters.ts";
+import { integrationOfKind, integrations } from "../jobs/integrations.ts";
 import { QUEUE_LABEL } from "../names.ts";
 import type { Settings } from "../settings.ts";
-import { Defaults, defaultedJob, withFinalizer } from "./defaults.ts";
-import { editedJob } from "./edits.ts";
+import { defaultedJob, Defaults, editedJob, withFinalizer } from "./mutate.ts";
 import { entries } from "./entries.ts";
 import { jobValidator } from "./job.ts";
 import { clusterQueueRules, cohortRules, flavorRules } from "./queues.ts";
@@ -22,19 +21,22 @@ const KINDS = new Map<string, Kind>([
   ["Cohort", { validate: validator(cohortRules) }],
   ["ResourceFlavor", { validate: validator(flavorRules), mutate: withFinalizer }],
   ["Workload", { validate: validator(workloadRules) }],
-  ...adapters.map((adapter): [string, Kind] => [
-    adapter.watch.resource.kind,
+  ...integrations.map((integration): [string, Kind] => [
+    integration.watch.resource.kind,
     {
-      validate: jobValidator(adapter),
+      validate: jobValidator(integration),
       mutate: (request, settings, defaults) =>
-        request.oldObject ? editedJob(adapter, request, settings) : defaultedJob(adapter, request, settings, defaults),
+        request.oldObject
+          ? editedJob(integration, request, settings)
+          : defaultedJob(integration, request, settings, defaults),
     },
   ]),
 ]);
 
 export const webhooks = (settings: Settings): Webhooks => ({
   entries: (summary) => entries(settings, summary),
-  needsSummary: ({ kind, phase, oldObject }) => adapterOfKind(kind) !== undefined && !(phase === "mutate" && oldObject),
+  needsSummary: ({ kind, phase, oldObject }) =>
+    integrationOfKind(kind) !== undefined && !(phase === "mutate" && oldObject),
   review: (request, summary) => review(request, settings, summary),
 });
 
@@ -44,13 +46,18 @@ function review(request: Review, settings: Settings, summary: Json | undefined):
   const defaults = Defaults.parse(summary);
   return request.phase === "mutate"
     ? { defaulted: kind?.mutate?.(request, settings, defaults) }
-    : { problems: kind?.validate(request, { namespace: request.namespace, defaults }) };
+    : {
+        problems: kind?.validate(request, {
+          hasDefaultQueue: defaults.namespacesWithQueue.includes(request.namespace),
+        }),
+      };
 }
 
 const HasQueue = z.object({ metadata: z.object({ labels: z.object({ [QUEUE_LABEL]: z.string().min(1) }) }) });
 
 /** A job that is created with no queue, or loses its own, would run unqueued if its namespace has a default one. */
 function dependsOnDefaultQueue({ phase, kind, object, oldObject }: Review, settings: Settings): boolean {
-  if (!adapterOfKind(kind) || settings.manageJobsWithoutQueueName || HasQueue.safeParse(object).success) return false;
+  if (!integrationOfKind(kind) || settings.manageJobsWithoutQueueName || HasQueue.safeParse(object).success)
+    return false;
   return oldObject ? phase === "validate" && HasQueue.safeParse(oldObject).success : phase === "mutate";
 }

@@ -2,8 +2,7 @@ import * as z from "zod";
 import { immutable, invalid, violations } from "#kube/field-errors.ts";
 import { DnsSubdomain } from "#kube/names.ts";
 import { Labels } from "#kube/selectors.ts";
-import type { Adapter } from "../jobs/adapter.ts";
-import { saysSuspended } from "../jobs/suspension.ts";
+import { type Integration, saysSuspended } from "../jobs/integration.ts";
 import { MAX_EXEC_TIME_LABEL, PREBUILT_LABEL, PRIORITY_CLASS_LABEL, QUEUE_LABEL } from "../names.ts";
 import { gatesOnlyGo, validGates } from "./gates.ts";
 import { type Context, integerWhere, type Problems, type Validator, validator } from "./rules.ts";
@@ -22,10 +21,10 @@ const labelPath = (key: string) => `metadata.labels[${key}]`;
 const labelOf = ({ labels }: Job, key: string) => labels[key] ?? "";
 
 /** The rules for every kind of job, and then those of its own. */
-export function jobValidator(adapter: Adapter): Validator {
-  const schema = Labelled.transform((job) => ({ ...job.metadata, isSuspended: saysSuspended(adapter, job) }));
+export function jobValidator(integration: Integration): Validator {
+  const schema = Labelled.transform((job) => ({ ...job.metadata, isSuspended: saysSuspended(integration, job) }));
   const validate = validator({ schema, state, change });
-  return (review, context) => [...validate(review, context), ...(adapter.validate?.(review, context) ?? [])];
+  return (review, context) => [...validate(review, context), ...(integration.validate?.(review, context) ?? [])];
 }
 
 function* state(job: Job): Problems {
@@ -51,11 +50,11 @@ function* change(job: Job, old: Job | undefined, context: Context): Problems {
   }
 }
 
-function* queueChange(job: Job, old: Job, { namespace, defaults }: Context): Problems {
+function* queueChange(job: Job, old: Job, { hasDefaultQueue }: Context): Problems {
   const [field, queue] = [labelPath(QUEUE_LABEL), labelOf(job, QUEUE_LABEL)];
   if (queue === labelOf(old, QUEUE_LABEL)) return;
   if (!job.isSuspended) yield immutable(field, queue);
-  if (!queue && defaults.namespacesWithQueue.includes(namespace)) {
+  if (!queue && hasDefaultQueue) {
     yield invalid(field, queue, "queue-name must not be empty in namespace with default queue");
   }
 }

@@ -1,7 +1,6 @@
 import * as z from "zod";
 import type { Review } from "#contract/engine.ts";
 import { describeFieldError, type FieldError, invalid, violations } from "#kube/field-errors.ts";
-import type { Defaults } from "./defaults.ts";
 
 export type Problems = Iterable<FieldError>;
 
@@ -15,8 +14,8 @@ export interface Rules<T> {
 }
 
 export interface Context {
-  namespace: string;
-  defaults: Defaults;
+  /** Whether the object's namespace has a LocalQueue named `default`. */
+  hasDefaultQueue: boolean;
 }
 
 export type Validator = (review: Review, context: Context) => FieldError[];

@@ -7,7 +7,7 @@ import { compareText } from "#util/json.ts";
 import { parseTime } from "#util/time.ts";
 import type { Job } from "../facts/job.ts";
 import { Admission, type Workload, type WorkloadStatus } from "../facts/workload.ts";
-import { jobUidOf } from "../jobs/owners.ts";
+import { jobUidOf } from "../jobs/integrations.ts";
 import type { Model } from "../model.ts";
 import { FINALIZER, GATED_BY_ANNOTATION, JOB_UID_LABEL } from "../names.ts";
 import type { Settings } from "../settings.ts";

@@ -6,32 +6,45 @@ import { RUNS_UNRESERVED, WAITING_FOR_PODS } from "../names.ts";
 import { withoutFinalizer } from "../queues/finalizers.ts";
 import { type DesiredWorkload, isLocked, timeOf, type Wait } from "../workloads/desired.ts";
 import { finish, release } from "../workloads/transitions.ts";
-import { adapterFor, adapters } from "./adapters.ts";
-import { finishedEvent } from "./events.ts";
-import { jobUidOf } from "./owners.ts";
-import { controllerOf, isManaged, type Pairing, pair } from "./pairing.ts";
-import { type PodCharge, PodWait, podCharges } from "./pods.ts";
-import { planStart } from "./start.ts";
+import { integrationFor, integrations, jobUidOf } from "./integrations.ts";
+import { controllerOf, finishedEvent, isManaged, type JobInfo, jobInfosOf } from "./job-info.ts";
+import { type PodCharge, podCharges, PodWait } from "./pods.ts";
+import { startWrite } from "./start-stop.ts";
 import { type DirectStep, nextStep, type Step } from "./steps.ts";
-import { leftPodsTask, orphanTask, taskFor } from "./tasks.ts";
-import { type UnreservedUse, unreservedUses } from "./unreserved.ts";
-import { keepUp } from "./upkeep.ts";
+import { orphanedPodsTask, orphanTask, taskFor } from "./tasks.ts";
+import { type UnreservedJob, unreservedJobs } from "./unreserved.ts";
+import { syncWorkload } from "./workload.ts";
 
 const KEEPS_WORKLOAD = new Set<Step["kind"]>(["wait", "start", "stop", "release", "rewrite"]);
 /** The Pods of a deleted job are normally gone well within this time, and nobody else should be evicted meanwhile. */
 const PODS_GO_WITHIN_MS = 30_000;
 
-/** One decision's step for every job. What concerns a Workload goes into its DesiredWorkload. */
-export class JobRound {
+/**
+ * Takes the next step for every job: creates its Workload, starts it, stops it or frees its quota. A change to a
+ * Workload is made on its DesiredWorkload, and the rest is returned.
+ */
+export function reconcileJobs(view: View, model: Model, workloads: readonly DesiredWorkload[]): JobReconciler {
+  const reconciler = new JobReconciler(view, model, workloads);
+  for (const desired of ofUnreadableJobs(view, workloads)) desired.isUnstoppable = true;
+  const jobs = reconcilableJobs(view, model, workloads);
+  // Running jobs go first, so that a stop never waits behind a flood of new jobs.
+  for (const info of jobs) if (info.job?.isSuspended === false) reconciler.reconcile(info);
+  for (const info of jobs) if (info.job?.isSuspended !== false) reconciler.reconcile(info);
+  for (const desired of workloads) if (isOrphan(desired)) reconciler.reconcileOrphan(desired);
+  return reconciler;
+}
+
+/** Collects the tasks, notes, starts and extra charges of one decision's jobs. */
+export class JobReconciler {
   readonly tasks: Task[] = [];
-  /** Of those tasks, and of the ones that will look for Pods again later. */
+  /** The keys of those tasks, and of the ones that will look for Pods again later. */
   readonly taskKeys: string[] = [];
   readonly notes: Note[] = [];
-  /** By uid or subject, the jobs and orphaned Workloads that have a task, a note or a start. */
+  /** The uid or subject of each job and orphaned Workload that has a task, a note or a start. */
   readonly busy: string[] = [];
-  readonly unreserved: readonly UnreservedUse[];
+  readonly unreserved: readonly UnreservedJob[];
   /** The charges of Pods that have outlived both their job and their Workload. */
-  readonly leftPods: readonly PodCharge[];
+  readonly orphanedPods: readonly PodCharge[];
   readonly #starts = new Map<DesiredWorkload, Update>();
   readonly #view: View;
   readonly #model: Model;
@@ -39,42 +52,36 @@ export class JobRound {
   constructor(view: View, model: Model, workloads: readonly DesiredWorkload[]) {
     this.#view = view;
     this.#model = model;
-    // Before any DesiredWorkload is edited: what this plan frees counts only once it is seen.
-    this.unreserved = unreservedUses(view, model, workloads);
+    // This comes before any Workload is edited, since quota counts as free only once the cluster shows that.
+    this.unreserved = unreservedJobs(view, model, workloads);
     for (const use of this.unreserved) this.#noteUse(use);
-    this.leftPods = leftPods(view, workloads);
-    for (const charge of this.leftPods) this.#tendLeftPods(charge);
-    for (const desired of ofUnreadableJobs(view, workloads)) desired.isUnstoppable = true;
-    const pairings = settledPairings(view, model, workloads);
-    // Jobs that run go first, so that stopping one never waits behind the Workloads of a flood.
-    for (const pairing of pairings) if (pairing.job?.isSuspended === false) this.#tend(pairing);
-    for (const pairing of pairings) if (pairing.job?.isSuspended !== false) this.#tend(pairing);
-    for (const desired of workloads) if (isOrphan(desired)) this.#tendOrphan(desired);
+    this.orphanedPods = orphanedPods(view, workloads);
+    for (const charge of this.orphanedPods) this.#pollOrphanedPods(charge);
   }
 
-  /** To be asked once the DesiredWorkloads are final: a Workload that this same decision evicts starts nothing. */
+  /** Call this after scheduling, since the job of a Workload that this same decision evicts must not start. */
   starts(): Update[] {
     return [...this.#starts].flatMap(([desired, write]) =>
       desired.spends || desired.is("DeactivationTarget") ? [] : write,
     );
   }
 
-  #tend(pairing: Pairing): void {
-    const step = nextStep(pairing, this.#model);
-    markUnstoppable(pairing, this.#model);
+  reconcile(info: JobInfo): void {
+    const step = nextStep(info, this.#model);
+    markUnstoppable(info, this.#model);
     if ("why" in step)
-      this.#run(taskFor(pairing, step, this.#view, this.#model), "desired" in step ? step.desired : undefined);
-    else this.#take(step, pairing);
+      this.#run(taskFor(info, step, this.#view, this.#model), "desired" in step ? step.desired : undefined);
+    else this.#take(step, info);
     if (step.kind === "orphan" && step.desired.heldAdmission && !step.desired.note) {
       hold(step.desired, "The job is deleted. The quota stays held until Tender has seen that none of its Pods runs");
     }
-    if ("why" in step || step.kind === "start" || "note" in step) this.busy.push(pairing.owner.uid);
+    if ("why" in step || step.kind === "start" || "note" in step) this.busy.push(info.owner.uid);
     const desired = "desired" in step && KEEPS_WORKLOAD.has(step.kind) ? step.desired : undefined;
-    if (pairing.job && desired && !desired.is("Finished")) keepUp(desired, pairing.job, this.#model);
+    if (info.job && desired && !desired.is("Finished")) syncWorkload(desired, info.job, this.#model);
   }
 
   /** A Workload loses its owner while the job's pods run on, as with `kubectl delete --cascade=orphan`. */
-  #tendOrphan(desired: DesiredWorkload): void {
+  reconcileOrphan(desired: DesiredWorkload): void {
     const { job } = desired;
     markUnstoppable({ job, workloads: [desired] }, this.#model);
     const mayMakePods = job && !job.isSuspended && !job.outcome && !job.metadata.deletionTimestamp;
@@ -84,15 +91,15 @@ export class JobRound {
     this.busy.push(desired.subject);
   }
 
-  #tendLeftPods(charge: PodCharge): void {
+  #pollOrphanedPods(charge: PodCharge): void {
     this.taskKeys.push(charge.taskKey);
     if (new PodWait(this.#view, charge.taskKey).isDue(this.#model.now))
-      this.tasks.push(leftPodsTask(charge, this.#view));
+      this.tasks.push(orphanedPodsTask(charge, this.#view));
   }
 
-  /** A task that found Pods running rests until it is time to look again. */
+  /** A task that found Pods running is not run until it is time to look again. */
   #run(task: Task, desired: DesiredWorkload | undefined): void {
-    if (this.leftPods.some(({ taskKey }) => taskKey === task.key)) return;
+    if (this.orphanedPods.some(({ taskKey }) => taskKey === task.key)) return;
     const wait = new PodWait(this.#view, task.key);
     this.taskKeys.push(task.key);
     if (wait.isDue(this.#model.now)) this.tasks.push(task);
@@ -100,53 +107,52 @@ export class JobRound {
     if (wait.since !== undefined && desired?.heldAdmission) waitForPodsSince(desired, wait.since);
   }
 
-  #take(step: DirectStep, pairing: Pairing): void {
+  #take(step: DirectStep, info: JobInfo): void {
     switch (step.kind) {
       case "wait":
-        return step.note && this.#note(pairing, step.note);
+        return step.note && this.#note(info, step.note);
       case "hold":
         return hold(step.desired, step.message);
       case "finish":
-        return this.#finish(pairing, step.desired, step.outcome);
-      case "letGo":
-        return letGo(step.desired);
+        return this.#finish(info, step.desired, step.outcome);
+      case "removeFinalizer":
+        return removeFinalizer(step.desired);
       case "release":
         return releaseStopped(step.desired);
       case "start":
-        return pairing.job && this.#start(pairing, pairing.job, step.desired);
+        return info.job && this.#start(info, info.job, step.desired);
     }
   }
 
-  #start(pairing: Pairing, job: Job, desired: DesiredWorkload): void {
-    const start = planStart(pairing, job, desired, this.#model);
+  #start(info: JobInfo, job: Job, desired: DesiredWorkload): void {
+    const start = startWrite(info, job, desired, this.#model);
     if ("write" in start) this.#starts.set(desired, start.write);
-    else if ("conflict" in start) this.#finish(pairing, desired, { reason: "FailedToStart", message: start.conflict });
-    else
-      this.#note(pairing, { reason: "FlavorNotFound", message: `It waits for ResourceFlavor ${start.missingFlavor}` });
+    else if ("conflict" in start) this.#finish(info, desired, { reason: "FailedToStart", message: start.conflict });
+    else this.#note(info, { reason: "FlavorNotFound", message: `It waits for ResourceFlavor ${start.missingFlavor}` });
   }
 
-  #finish(pairing: Pairing, desired: DesiredWorkload, outcome: Wait): void {
+  #finish(info: JobInfo, desired: DesiredWorkload, outcome: Wait): void {
     finish(desired, outcome);
-    desired.events.push(finishedEvent(pairing, desired));
+    desired.events.push(finishedEvent(info, desired));
   }
 
-  #noteUse({ subject, clusterQueue }: UnreservedUse): void {
+  #noteUse({ subject, clusterQueue }: UnreservedJob): void {
     const message = `It runs with no reservation, so its requests count against ClusterQueue ${clusterQueue} until its Pods are gone`;
     if (clusterQueue) this.notes.push({ subject, reason: RUNS_UNRESERVED, message });
     this.busy.push(subject);
   }
 
-  #note({ adapter, owner }: Pairing, wait: Wait): void {
-    this.notes.push({ subject: describeObject(adapter.watch.resource, owner), ...wait });
+  #note({ integration, owner }: JobInfo, wait: Wait): void {
+    this.notes.push({ subject: describeObject(integration.watch.resource, owner), ...wait });
   }
 }
 
 /** Leaves out a job while it or one of its Workloads is claimed, or unreadable and not being deleted. */
-function settledPairings(view: View, model: Model, workloads: readonly DesiredWorkload[]): Pairing[] {
+function reconcilableJobs(view: View, model: Model, workloads: readonly DesiredWorkload[]): JobInfo[] {
   const byKey = new Map(workloads.map((desired) => [desired.key, desired]));
-  return adapters.flatMap((adapter) => {
-    const [unreadable, claims] = [view.unreadable(adapter.watch), view.claims(adapter.watch)];
-    return pair(adapter, view.all(adapter.watch), byKey, model).filter(
+  return integrations.flatMap((integration) => {
+    const [unreadable, claims] = [view.unreadable(integration.watch), view.claims(integration.watch)];
+    return jobInfosOf(integration, view.all(integration.watch), byKey, model).filter(
       ({ owner, job, workloads: owned, prebuilt }) =>
         !claims.has(objectKey(owner)) &&
         (!unreadable.has(objectKey(owner)) || job?.metadata.deletionTimestamp) &&
@@ -155,7 +161,7 @@ function settledPairings(view: View, model: Model, workloads: readonly DesiredWo
   });
 }
 
-function leftPods(view: View, workloads: readonly DesiredWorkload[]): PodCharge[] {
+function orphanedPods(view: View, workloads: readonly DesiredWorkload[]): PodCharge[] {
   const charges = podCharges(view);
   if (charges.length === 0) return [];
   const holding = new Map(
@@ -165,7 +171,7 @@ function leftPods(view: View, workloads: readonly DesiredWorkload[]): PodCharge[
 }
 
 /** Tender can suspend neither a job that is being deleted nor one that it no longer manages. */
-function markUnstoppable({ job, workloads }: Pick<Pairing, "job" | "workloads">, model: Model): void {
+function markUnstoppable({ job, workloads }: Pick<JobInfo, "job" | "workloads">, model: Model): void {
   if (!job || job.outcome) return;
   const { deletionTimestamp } = job.metadata;
   for (const desired of workloads.filter(({ heldAdmission }) => heldAdmission)) {
@@ -176,7 +182,7 @@ function markUnstoppable({ job, workloads }: Pick<Pairing, "job" | "workloads">,
 
 /** Tender leaves such a job alone until it is corrected or deleted. */
 function ofUnreadableJobs(view: View, workloads: readonly DesiredWorkload[]): DesiredWorkload[] {
-  const keys = new Set(adapters.flatMap(({ watch }) => [...view.unreadable(watch)]));
+  const keys = new Set(integrations.flatMap(({ watch }) => [...view.unreadable(watch)]));
   if (keys.size === 0) return [];
   return workloads.filter(({ job }) => job && !job.metadata.deletionTimestamp && keys.has(objectKey(job.metadata)));
 }
@@ -196,15 +202,15 @@ function hold(desired: DesiredWorkload, message: string): void {
   desired.note = { reason: WAITING_FOR_PODS, message };
 }
 
-/** A job that was admitted in part is back at its full size, so what it could spare has to be counted again. */
+/** A job that was admitted in part is back at its full size, so its reclaimable pods are counted again. */
 function releaseStopped(desired: DesiredWorkload): void {
   if (desired.workload.spec.podSets.some(({ minCount }) => minCount !== undefined))
     desired.put("reclaimablePods", undefined);
   release(desired);
 }
 
-/** Where this frees quota it is a claim, as a release is, so that it cannot cross another pass's start. */
-function letGo(desired: DesiredWorkload): void {
+/** If this frees quota it is a claim, like a release, so that it cannot race with another pass's start. */
+function removeFinalizer(desired: DesiredWorkload): void {
   const body = withoutFinalizer(desired.workload.metadata);
   const spends = desired.heldAdmission && ({ kind: "release" } as const);
   desired.edit = { verb: "merge", body, spends, reason: "Let it go, since its job no longer needs it" };
@@ -212,7 +218,7 @@ function letGo(desired: DesiredWorkload): void {
 
 export function foreignOwnerNote(desired: DesiredWorkload): Note | undefined {
   const owner = controllerOf(desired) ?? desired.workload.metadata.ownerReferences?.[0];
-  if (!owner || adapterFor(owner) || desired.is("Finished")) return undefined;
+  if (!owner || integrationFor(owner) || desired.is("Finished")) return undefined;
   const message =
     `Tender has no adapter for ${owner.kind} (${owner.apiVersion}), so another controller has to start and stop ` +
     `${owner.name}, and to release and finish this Workload`;

@@ -1,0 +1,115 @@
+import type { Event, Facts } from "#contract/engine.ts";
+import { type Metadata, objectKey, type OwnerReference } from "#kube/object.ts";
+import { type Labels, matchesSelector } from "#kube/selectors.ts";
+import { compareText } from "#util/json.ts";
+import type { Job } from "../facts/job.ts";
+import type { Model } from "../model.ts";
+import { QUEUE_LABEL } from "../names.ts";
+import type { Settings } from "../settings.ts";
+import type { DesiredWorkload } from "../workloads/desired.ts";
+import { type Integration, prebuiltNameOf } from "./integration.ts";
+import { integrationFor, integrations, jobUidOf } from "./integrations.ts";
+
+/** One job and its Workloads, as far as either is known. */
+export interface JobInfo {
+  integration: Integration;
+  owner: Pick<Metadata, "namespace" | "name" | "uid">;
+  job?: Job;
+  /** The Workloads that it controls. */
+  workloads: DesiredWorkload[];
+  /** The Workload that it names as prebuilt, whoever controls that. */
+  prebuilt?: DesiredWorkload;
+}
+
+export function controllerOf({ workload }: DesiredWorkload): OwnerReference | undefined {
+  return workload.metadata.ownerReferences?.find(({ controller }) => controller);
+}
+
+export function isManaged(job: Job, { namespaces, settings }: Model): boolean {
+  const { namespace: name = "" } = job.metadata;
+  const namespace = namespaces.facts.get(name);
+  return namespace !== undefined && isManagedJob(job.metadata, namespace.metadata, settings);
+}
+
+/** Every job of one kind that is managed or controls a Workload, in a fixed order. */
+export function jobInfosOf(
+  integration: Integration,
+  jobs: readonly Job[],
+  workloads: ReadonlyMap<string, DesiredWorkload>,
+  model: Model,
+) {
+  const infos = byOwner(integration, workloads.values());
+  for (const job of jobs) {
+    const { namespace, uid } = job.metadata;
+    const id = objectKey({ namespace, name: uid });
+    const owned = infos.get(id)?.workloads;
+    if (!owned && !isManaged(job, model)) continue;
+    const name = prebuiltNameOf(job);
+    const prebuilt = name === undefined ? undefined : workloads.get(objectKey({ namespace, name }));
+    infos.set(id, { integration, owner: job.metadata, job, workloads: owned ?? [], prebuilt });
+  }
+  return [...infos].sort(([a], [b]) => compareText(a, b)).map(([, info]) => info);
+}
+
+function byOwner(integration: Integration, workloads: Iterable<DesiredWorkload>): Map<string, JobInfo> {
+  const infos = new Map<string, JobInfo>();
+  for (const desired of workloads) {
+    const controller = controllerOf(desired);
+    if (!controller || integrationFor(controller) !== integration) continue;
+    const { name, uid } = controller;
+    const { namespace } = desired.workload.metadata;
+    const id = objectKey({ namespace, name: uid });
+    const info = infos.get(id) ?? { integration, owner: { namespace, name, uid }, workloads: [] };
+    info.workloads.push(desired);
+    infos.set(id, info);
+  }
+  return infos;
+}
+
+/** Gives each DesiredWorkload its job, since what a Workload is charged depends on the pods that the job still runs. */
+export function linkJobs(facts: Facts, workloads: readonly DesiredWorkload[]): void {
+  const idOf = (namespace: string | undefined, uid = "") => objectKey({ namespace, name: uid });
+  const all = integrations.flatMap(({ watch }) => facts.all(watch));
+  const jobs = new Map(all.map((job) => [idOf(job.metadata.namespace, job.metadata.uid), job]));
+  for (const desired of workloads)
+    desired.job = jobs.get(idOf(desired.workload.metadata.namespace, jobUidOf(desired.workload)));
+}
+
+interface JobMetadata {
+  labels?: { [QUEUE_LABEL]?: string };
+}
+
+interface NamespaceMetadata {
+  name: string;
+  labels?: Labels;
+}
+
+/** Whether Tender queues the job. The webhook and the decision must agree on this. */
+function isManagedJob(job: JobMetadata, namespace: NamespaceMetadata, settings: Settings): boolean {
+  return asksToBeQueued(job, settings) && isManagedNamespace(namespace, settings);
+}
+
+/**
+ * The half of `isManagedJob` that depends on the job alone. Its owner plays no part: anyone can name an owner, and no
+ * kind that Tender queues makes jobs of its own.
+ */
+export function asksToBeQueued(job: JobMetadata, settings: Settings): boolean {
+  return Boolean(job.labels?.[QUEUE_LABEL]) || settings.manageJobsWithoutQueueName;
+}
+
+function isManagedNamespace({ name, labels }: NamespaceMetadata, settings: Settings): boolean {
+  return !exemptNamespaces(settings).includes(name) && matchesSelector(settings.managedJobsNamespaceSelector, labels);
+}
+
+/** Left alone whatever the selector says, so that Tender never holds up the cluster's own Jobs or its own. */
+export function exemptNamespaces({ namespace }: Settings): string[] {
+  return ["kube-system", namespace];
+}
+
+export function jobEvent({ integration, owner }: JobInfo, reason: string, message: string): Event {
+  return { type: "Normal", reason, message, about: { resource: integration.watch.resource, target: owner } };
+}
+
+export function finishedEvent(info: JobInfo, { key }: DesiredWorkload): Event {
+  return jobEvent(info, "FinishedWorkload", `Workload '${key}' is declared finished`);
+}

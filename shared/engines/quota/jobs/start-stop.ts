@@ -1,0 +1,201 @@
+import type { Update } from "#contract/engine.ts";
+import { mergePatch } from "#kube/content.ts";
+import { DnsLabel } from "#kube/names.ts";
+import { filterKeys, type Labels } from "#kube/selectors.ts";
+import { sameToleration, type Toleration } from "#kube/taints.ts";
+import type { JsonObject } from "#util/json.ts";
+import { digestEntry, type Job, type JobPodSet } from "../facts/job.ts";
+import type { PodSet, PodSetUpdate } from "../facts/workload.ts";
+import type { Model } from "../model.ts";
+import {
+  CLUSTER_QUEUE_LABEL,
+  JOB_UID_LABEL,
+  LOCAL_QUEUE_LABEL,
+  MANAGER,
+  POD_SET_LABEL,
+  STOPPING_ANNOTATION,
+  WORKLOAD_ANNOTATION,
+} from "../names.ts";
+import type { DesiredWorkload } from "../workloads/desired.ts";
+import {
+  type Integration,
+  isStopping,
+  type PodSetPatch,
+  type Template,
+  type WholeJob,
+  type WholePodSet,
+  withSuspend,
+} from "./integration.ts";
+import { jobEvent, type JobInfo } from "./job-info.ts";
+import { startClaimOf } from "./unreserved.ts";
+import { assignmentOf } from "./workload.ts";
+
+type Start = { write: Update } | { missingFlavor: string } | { conflict: string };
+
+/** Returns the patch that starts a stopped job on its Workload's flavors, or the reason why it cannot start. */
+export function startWrite(info: JobInfo, job: Job, desired: DesiredWorkload, model: Model): Start {
+  const podSets = desired.workload.spec.podSets.flatMap((podSet, index) => {
+    const template = job.podSets?.[index]?.template;
+    return template ? { podSet, template, additions: additionsTo(podSet, desired, model) } : [];
+  });
+  const flavors = podSets.flatMap(({ podSet }) => flavorsOf(podSet, desired));
+  const missingFlavor = flavors.find((name) => !model.flavors.readable(name));
+  if (missingFlavor) return { missingFlavor };
+  const [conflict] = podSets.flatMap(({ template, additions }) => findConflict(template, additions) ?? []);
+  if (conflict) return { conflict };
+
+  const { integration } = info;
+  const patches = podSets.map(({ podSet, template, additions }) => ({
+    name: podSet.name,
+    count: podSet.minCount === undefined ? undefined : assignmentOf(desired, podSet)?.count,
+    template: templatePatch(template, [
+      ...additions,
+      queueMetadata(podSet, desired),
+      jobUidLabel(integration, job, template),
+    ]),
+  }));
+  const spends = startClaimOf(desired);
+  const write: Update = {
+    verb: "merge",
+    resource: integration.watch.resource,
+    target: job.metadata,
+    manager: MANAGER,
+    body: withSuspend(integration, false, integration.patchPodSets(patches, job)),
+    reason: `Start it, since ClusterQueue ${spends.clusterQueue} admitted ${desired.subject}`,
+    spends,
+    events: [jobEvent(info, "Started", `Admitted by clusterQueue ${spends.clusterQueue}`)],
+  };
+  return { write };
+}
+
+/** Something that a start adds to a pod template. */
+type Addition = Omit<PodSetUpdate, "name">;
+type JobTemplate = JobPodSet["template"];
+
+const MAPS = ["labels", "annotations", "nodeSelector"] as const;
+
+function flavorsOf(podSet: PodSet, desired: DesiredWorkload): string[] {
+  return [...new Set(Object.values(assignmentOf(desired, podSet)?.flavors ?? {}))];
+}
+
+/** What the pod set's flavors and the admission checks ask for. */
+function additionsTo(podSet: PodSet, desired: DesiredWorkload, model: Model): Addition[] {
+  const flavors = flavorsOf(podSet, desired).flatMap((name) => model.flavors.readable(name)?.spec ?? []);
+  const updates = desired.status.admissionChecks?.flatMap(({ podSetUpdates = [] }) => podSetUpdates) ?? [];
+  return [
+    ...flavors.map(({ nodeLabels, tolerations }) => ({ nodeSelector: nodeLabels, tolerations })),
+    ...updates.filter(({ name }) => name === podSet.name),
+  ];
+}
+
+/** Tells a pod where it was queued. These keys are the engine's own, so no other value of theirs is a conflict. */
+function queueMetadata({ name }: PodSet, { workload, status }: DesiredWorkload): Addition {
+  const clusterQueue = status.admission?.clusterQueue ?? "";
+  return {
+    labels: {
+      [POD_SET_LABEL]: name,
+      [LOCAL_QUEUE_LABEL]: workload.spec.queueName,
+      ...(DnsLabel.safeParse(clusterQueue).success && { [CLUSTER_QUEUE_LABEL]: clusterQueue }),
+    },
+    annotations: { [WORKLOAD_ANNOTATION]: workload.metadata.name },
+  };
+}
+
+/** Lets a job's pods be found once it is gone, where its own controller does not label them, as with `manualSelector`. */
+function jobUidLabel({ uidLabel }: Integration, { metadata: { uid } }: Job, { metadata }: JobTemplate): Addition {
+  return uidLabel && metadata.labels?.[uidLabel] === uid ? {} : { labels: { [JOB_UID_LABEL]: uid } };
+}
+
+/** Says which key would need two values, if any. */
+function findConflict({ metadata, spec }: JobTemplate, additions: readonly Addition[]): string | undefined {
+  const own = { ...metadata, nodeSelector: spec.nodeSelector };
+  for (const field of MAPS) {
+    const taken = new Map(Object.entries(own[field] ?? {}));
+    for (const entry of entriesOf(additions, field)) {
+      const [key, value] = field === "annotations" ? digestEntry(entry) : entry;
+      if ((taken.get(key) ?? value) !== value) return `The key ${entry[0]} in ${field} already has another value`;
+      taken.set(key, value);
+    }
+  }
+  return undefined;
+}
+
+function templatePatch({ spec }: JobTemplate, additions: readonly Addition[]): JsonObject {
+  const [labels, annotations, nodeSelector] = MAPS.map((field): Labels | undefined => {
+    const entries = entriesOf(additions, field);
+    return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+  });
+  const tolerations = withTolerations(spec.tolerations ?? [], additions);
+  return { metadata: { labels, annotations }, spec: { nodeSelector, tolerations } };
+}
+
+function entriesOf(additions: readonly Addition[], field: (typeof MAPS)[number]): [string, string][] {
+  return additions.flatMap((addition) => Object.entries(addition[field] ?? {}));
+}
+
+/** The whole list, since a merge patch replaces it, or undefined if it gains nothing. */
+function withTolerations(own: readonly Toleration[], additions: readonly Addition[]): Toleration[] | undefined {
+  const all = [...own];
+  for (const toleration of additions.flatMap(({ tolerations = [] }) => tolerations)) {
+    if (!all.some((other) => sameToleration(other, toleration))) all.push(toleration);
+  }
+  return all.length > own.length ? all : undefined;
+}
+
+const ADDED_KEYS = [POD_SET_LABEL, LOCAL_QUEUE_LABEL, CLUSTER_QUEUE_LABEL, JOB_UID_LABEL, WORKLOAD_ANNOTATION];
+
+/** A pod set as it was before its start. */
+type Original = Pick<WholePodSet, "count" | "template">;
+
+/**
+ * A stop takes three writes, since a template may change only on a suspended job with no start time. An annotation
+ * marks the job until the last one, so that an interrupted stop resumes. Returns the write that is due next.
+ */
+export function stopWrite(
+  info: JobInfo,
+  job: WholeJob,
+  originals: readonly Original[],
+  why: string,
+): Update & { spends?: never } {
+  const { integration } = info;
+  const write = {
+    verb: "merge",
+    resource: integration.watch.resource,
+    target: job.metadata,
+    manager: MANAGER,
+  } as const;
+  const stopping = (value: string | null) => ({ metadata: { annotations: { [STOPPING_ANNOTATION]: value } } });
+  if (!job.isSuspended || !isStopping(job)) {
+    const body = { ...withSuspend(integration, true), ...stopping("true") };
+    return { ...write, body, reason: `Stop it: ${why}`, events: [jobEvent(info, "Stopped", why)] };
+  }
+  if (job.hasStarted) {
+    return { ...write, subresource: "status", body: integration.clearStartPatch, reason: "Clear its start time" };
+  }
+  const podSets = job.podSets.map((podSet, index) => restore(integration, podSet, originals[index] ?? podSet));
+  const body = { ...withSuspend(integration, true, integration.patchPodSets(podSets, job)), ...stopping(null) };
+  return { ...write, body, reason: "Take back what its start added" };
+}
+
+function restore(
+  { controllerLabels }: Integration,
+  { name, minCount, template }: WholePodSet,
+  original: Original,
+): PodSetPatch {
+  const { labels, annotations } = original.template.metadata;
+  const kept = filterKeys(template.metadata.labels, (key) => controllerLabels.includes(key));
+  const isUsers = (key: string) => !ADDED_KEYS.includes(key);
+  const metadata = {
+    labels: { ...filterKeys(labels, isUsers), ...kept },
+    annotations: filterKeys(annotations, isUsers),
+  };
+  return {
+    name,
+    count: minCount === undefined ? undefined : original.count,
+    template: mergePatch(schedulingPart(template), schedulingPart({ metadata, spec: original.template.spec })),
+  };
+}
+
+function schedulingPart({ metadata, spec: { nodeSelector, tolerations, schedulingGates } }: Template): JsonObject {
+  return { metadata, spec: { nodeSelector, tolerations, schedulingGates } };
+}

@@ -1,0 +1,286 @@
+import { createHash } from "node:crypto";
+import { sameContent } from "#kube/content.ts";
+import { filterKeys } from "#kube/selectors.ts";
+import { sameToleration, type Toleration } from "#kube/taints.ts";
+import { parseBoolean } from "#util/boolean.ts";
+import type { JsonObject } from "#util/json.ts";
+import type { PodSpec } from "../facts/built-in.ts";
+import { digestEntry, type Job, type JobPodSet } from "../facts/job.ts";
+import type { PodSet, Workload } from "../facts/workload.ts";
+import type { Model } from "../model.ts";
+import {
+  ELASTIC_ANNOTATION,
+  FINALIZER,
+  GATED_BY_ANNOTATION,
+  JOB_UID_LABEL,
+  POD_PRIORITY,
+  PODS_READY_MANAGER,
+  PRIORITY_CLASS_LABEL,
+  QUEUE_LABEL,
+  RECLAIMABLE_PODS_MANAGER,
+  TOPOLOGY_ANNOTATIONS,
+  WORKLOAD_PRIORITY,
+} from "../names.ts";
+import { gatesOf } from "../webhooks/gates.ts";
+import { meaningOf } from "../webhooks/values.ts";
+import type { DesiredWorkload, Edit, Wait } from "../workloads/desired.ts";
+import {
+  executionLimitOf,
+  type Integration,
+  isStopped,
+  prebuiltNameOf,
+  type Template,
+  type WholeJob,
+} from "./integration.ts";
+import type { JobInfo } from "./job-info.ts";
+
+const MAX_PREFIX = 247;
+
+/** The name that Kueue would give the job's Workload, so that Kueue and Tender never both create one. */
+export function workloadNameOf({ integration, owner }: JobInfo): string {
+  const { apiVersion, kind } = integration.watch.resource;
+  const [group] = apiVersion.split("/");
+  const hash = createHash("sha1").update([kind, group, owner.name, owner.uid].join("\n")).digest("hex");
+  return `${prefixOf({ kind, name: owner.name })}-${hash.slice(0, 5)}`;
+}
+
+/** Whether a job of this kind and name gives its Workload that name, with some uid. */
+export function isWorkloadNameOf(job: { kind: string; name: string }, name: string): boolean {
+  return /^(.+)-[0-9a-f]{5}$/.exec(name)?.[1] === prefixOf(job);
+}
+
+function prefixOf({ kind, name }: { kind: string; name: string }): string {
+  return `${kind.toLowerCase()}-${name}`.slice(0, MAX_PREFIX);
+}
+
+export function newWorkload(info: JobInfo, job: WholeJob, priority: Priority): JsonObject {
+  const { labels, annotations } = job.metadata;
+  const copied = [GATED_BY_ANNOTATION, ELASTIC_ANNOTATION].map((key) => [key, annotations?.[key]] as const);
+  return {
+    metadata: { ...ownedBy(info), annotations: Object.fromEntries(copied) },
+    spec: {
+      queueName: labels?.[QUEUE_LABEL] || undefined,
+      podSets: podSetsOf(info.integration, job),
+      maximumExecutionTimeSeconds: executionLimitOf(job),
+      ...priority,
+    },
+  };
+}
+
+/** The metadata that ties a Workload to its job, beside the owners and finalizers that it has. */
+export function ownedBy(
+  { integration, owner }: JobInfo,
+  owners: readonly JsonObject[] = [],
+  finalizers: string[] = [],
+) {
+  const { apiVersion, kind } = integration.watch.resource;
+  const { name, uid } = owner;
+  const reference = { apiVersion, kind, name, uid, controller: true, blockOwnerDeletion: true };
+  return {
+    labels: { [JOB_UID_LABEL]: uid },
+    ownerReferences: [...owners.filter((other) => other.uid !== uid), reference],
+    finalizers: [...new Set([...finalizers, FINALIZER])],
+  };
+}
+
+export function podSetsOf({ uncopiedLabels }: Integration, job: WholeJob): JsonObject[] {
+  return job.podSets.map(({ name, count, minCount, template }) => {
+    const labels = filterKeys(template.metadata.labels, (key) => !uncopiedLabels.includes(key));
+    const copy = { ...template, metadata: { ...template.metadata, labels } };
+    return { name, count, minCount, template: copy, topologyRequest: topologyRequestOf(template) };
+  });
+}
+
+/** Carried over so that the Workload waits, and is not admitted as if nothing had been asked. */
+function topologyRequestOf({ metadata: { annotations = {} } }: Template): JsonObject | undefined {
+  const request = {
+    required: annotations[TOPOLOGY_ANNOTATIONS.required],
+    preferred: annotations[TOPOLOGY_ANNOTATIONS.preferred],
+    podSetSliceRequiredTopology: annotations[TOPOLOGY_ANNOTATIONS.podSetSliceRequiredTopology],
+    unconstrained: parseBoolean(annotations[TOPOLOGY_ANNOTATIONS.unconstrained]) || undefined,
+  };
+  return Object.values(request).some(Boolean) ? request : undefined;
+}
+
+export type Priority = Pick<Workload["spec"], "priority" | "priorityClassRef">;
+
+/** The priority that the job's Workload should have, or which class is missing. */
+export function priorityOf(job: Job, model: Model): Priority | Wait {
+  const label = job.metadata.labels?.[PRIORITY_CLASS_LABEL];
+  const name = label || job.priorityClassName || globalDefault(model);
+  if (!name) return { priority: 0 };
+  const [source, classes] = label
+    ? [WORKLOAD_PRIORITY, model.workloadPriorityClasses]
+    : [POD_PRIORITY, model.priorityClasses];
+  const found = classes.readable(name);
+  if (found) return { priority: found.value, priorityClassRef: { ...source, name } };
+  return {
+    reason: "PriorityClassNotFound",
+    message: `${source.kind} ${name} doesn't exist. Create it, or name another`,
+  };
+}
+
+function globalDefault({ priorityClasses }: Model): string | undefined {
+  const defaults = priorityClasses.allReadable().filter((candidate) => candidate.globalDefault);
+  return defaults.sort((a, b) => a.value - b.value)[0]?.metadata.name;
+}
+
+type WorkloadTemplate = NonNullable<PodSet["template"]>;
+type JobTemplate = JobPodSet["template"];
+
+/** Whether the Workload asks for what the job would run, allowing for what a start adds. */
+export function matches(desired: DesiredWorkload, job: Job, { api }: Model): boolean {
+  const { podSets, maximumExecutionTimeSeconds: limit } = desired.workload.spec;
+  // A job that names no queue has nothing to compare, and no right to quota.
+  if (!job.podSets) return !desired.is("QuotaReserved");
+  const mayBePruned = limit === undefined && api.mayPrune;
+  if (limit !== executionLimitOf(job) && !mayBePruned) return false;
+  if (podSets.length !== job.podSets.length) return false;
+  return job.podSets.every((wanted, index) => {
+    const podSet = podSets[index];
+    if (!podSet || !sameSize(desired, podSet, wanted)) return false;
+    // A template that cannot be read is not known to differ, and a fresh copy would be no more readable.
+    if (!podSet.template) return true;
+    // A start adds to the placement, which then cannot be edited until the job has stopped again.
+    const isPlacedAlike = !isStopped(job) || samePlacement(podSet.template, wanted.template);
+    return isPlacedAlike && sameRequests(podSet.template, wanted.template, api.mayPrune);
+  });
+}
+
+export function assignmentOf({ status }: DesiredWorkload, { name }: PodSet) {
+  return status.admission?.podSetAssignments.find((assignment) => assignment.name === name);
+}
+
+function sameSize(desired: DesiredWorkload, podSet: PodSet, { count, minCount }: JobPodSet): boolean {
+  const isShrunk = minCount !== undefined && count === assignmentOf(desired, podSet)?.count;
+  return (count === podSet.count || isShrunk) && minCount === podSet.minCount;
+}
+
+/** Compares the fields that decide the charge. An old CRD drops the fields that pods have gained since. */
+function sameRequests({ spec }: WorkloadTemplate, { spec: wanted }: JobTemplate, mayPrune: boolean): boolean {
+  const newer = (["resources", "resourceClaims"] as const).filter((field) => !mayPrune || spec[field]);
+  return (
+    spec.containersDigest === wanted.containersDigest &&
+    sameFields(["runtimeClassName", "overhead", ...newer], spec, wanted)
+  );
+}
+
+/** Compares the fields that decide the flavor, besides the RuntimeClass. */
+function samePlacement({ metadata, spec }: WorkloadTemplate, wanted: JobTemplate): boolean {
+  const sameAnnotation = (name: string) => {
+    const value = metadata?.annotations?.[name];
+    const [key, digest] = digestEntry([name, value ?? ""]);
+    return wanted.metadata.annotations?.[key] === (value === undefined ? undefined : digest);
+  };
+  const hasAnnotations = metadata?.annotations ?? wanted.metadata.annotations;
+  return (
+    sameFields(["nodeSelector", "affinity"], spec, wanted.spec) &&
+    sameTolerations(spec.tolerations, wanted.spec.tolerations) &&
+    (!hasAnnotations || Object.values(TOPOLOGY_ANNOTATIONS).every(sameAnnotation))
+  );
+}
+
+function sameFields(fields: readonly (keyof PodSpec)[], a: PodSpec, b: PodSpec): boolean {
+  return fields.every((field) => sameContent(meaningOf(a[field], field), meaningOf(b[field], field)));
+}
+
+function sameTolerations(a: readonly Toleration[] = [], b: readonly Toleration[] = []): boolean {
+  return a.length === b.length && a.every((toleration, index) => sameToleration(toleration, b[index] ?? {}));
+}
+
+const PODS_READY_MESSAGES = {
+  Started: "All pods reached readiness and the workload is running",
+  Recovered: "All pods reached readiness and the workload is running",
+  WaitForRecovery: "At least one pod has failed, waiting for recovery",
+  WaitForStart: "Not all pods are ready or succeeded",
+};
+
+/** Keeps a Workload in step with its job's labels and pods, one write at a time. None of it holds up a stop. */
+export function syncWorkload(desired: DesiredWorkload, job: Job, model: Model): void {
+  // First, since it also sets the condition that the Workload's deadlines go by.
+  const readiness = model.settings.waitForPodsReady.enable ? reportPodsReady(desired, job) : undefined;
+  desired.edit =
+    syncQueue(desired, job) ??
+    syncPriority(desired, job, model) ??
+    syncGates(desired, job) ??
+    reportReclaimable(desired, job) ??
+    readiness;
+}
+
+function syncQueue(desired: DesiredWorkload, { metadata }: Job): Edit | undefined {
+  const queueName = metadata.labels?.[QUEUE_LABEL] ?? "";
+  if (queueName === desired.workload.spec.queueName || desired.is("QuotaReserved")) return undefined;
+  return mergeEdit({ spec: { queueName: queueName || null } }, "Move it to the queue that its job names");
+}
+
+function syncPriority(desired: DesiredWorkload, job: Job, model: Model): Edit | undefined {
+  const name = job.metadata.labels?.[PRIORITY_CLASS_LABEL];
+  const current = desired.workload.spec.priorityClassRef;
+  const isSameKind = current?.kind === WORKLOAD_PRIORITY.kind;
+  // The CRD freezes the kind of class while quota is reserved.
+  if (!name || (isSameKind ? current.name === name : desired.is("QuotaReserved"))) return undefined;
+  const priority = priorityOf(job, model);
+  return "reason" in priority ? undefined : mergeEdit({ spec: priority }, `Give it its job's priority class, ${name}`);
+}
+
+/** The webhook would refuse to add a gate. */
+function syncGates(desired: DesiredWorkload, job: Job): Edit | undefined {
+  const [gates, wanted] = [gatesOf(desired.workload.metadata), new Set(gatesOf(job.metadata))];
+  const left = gates.filter((gate) => wanted.has(gate));
+  if (left.length === gates.length || prebuiltNameOf(job)) return undefined;
+  return mergeEdit(
+    { metadata: { annotations: { [GATED_BY_ANNOTATION]: left.join() || null } } },
+    "Remove the admission gates that its job has lost",
+  );
+}
+
+/** Quota that was given back may be in other hands, so a count never falls while the reservation lasts. */
+function reportReclaimable(desired: DesiredWorkload, job: Job): Edit | undefined {
+  const { reclaimablePods: reported = [] } = desired.status;
+  const reclaimablePods = desired.workload.spec.podSets.flatMap(({ name, count: most }, index) => {
+    const least = desired.is("QuotaReserved") ? (reported.find((pods) => pods.name === name)?.count ?? 0) : 0;
+    const { count: size = most, reclaimable = 0 } = job.podSets?.[index] ?? {};
+    // A job that was admitted in part is smaller than its Workload, whose own size the count is taken from.
+    const count = Math.max(least, reclaimable > 0 ? most - (size - reclaimable) : 0);
+    return count > 0 ? { name, count } : [];
+  });
+  if (sameContent(reported, reclaimablePods)) return undefined;
+  // An apply could not remove an entry that another manager wrote.
+  const verb = reclaimablePods.length < reported.length ? "merge" : "apply";
+  const body = { status: { reclaimablePods } };
+  return {
+    verb,
+    subresource: "status",
+    manager: RECLAIMABLE_PODS_MANAGER,
+    body,
+    reason: "Report its reclaimable pods",
+  };
+}
+
+function reportPodsReady(desired: DesiredWorkload, job: Job): Edit | undefined {
+  const reason = readinessOf(desired, job);
+  const isReady = reason === "Started" || reason === "Recovered";
+  const old = desired.condition("PodsReady");
+  if (isReady ? old?.status === "True" : old?.status === "False" && old.reason === reason) return undefined;
+  desired.set("PodsReady", isReady, reason, PODS_READY_MESSAGES[reason]);
+  desired.explainedElsewhere();
+  const body = { status: { conditions: desired.status.conditions.filter(({ type }) => type === "PodsReady") } };
+  return {
+    verb: "apply",
+    subresource: "status",
+    manager: PODS_READY_MANAGER,
+    body,
+    reason: `Report its pods: ${reason}`,
+  };
+}
+
+function readinessOf(desired: DesiredWorkload, { hasReadyPods }: Job): keyof typeof PODS_READY_MESSAGES {
+  if (!desired.is("Admitted")) return "WaitForStart";
+  const isRecovering = desired.condition("PodsReady")?.reason === "WaitForRecovery";
+  if (hasReadyPods) return isRecovering ? "Recovered" : "Started";
+  return isRecovering || desired.is("PodsReady") ? "WaitForRecovery" : "WaitForStart";
+}
+
+function mergeEdit(body: JsonObject, reason: string): Edit {
+  return { verb: "merge", body, reason };
+}
