@@ -22,7 +22,7 @@ const LeaseItem = z.object({
 const leaseKey = (scope: string) => ({ pk: `scope#${scope}`, sk: "lease" });
 
 async function readLease(table: Table, scope: string) {
-  // In the first format, a lease names none.
+  // A lease is written without a format, which stands for format 1.
   return parseStored(LeaseItem, { format: FORMAT, ...(await table.get(leaseKey(scope))) });
 }
 

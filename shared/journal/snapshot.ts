@@ -57,10 +57,10 @@ export const Snapshot = z.object({
   attempts: mapOf(Attempt),
   notes: mapOf(Note.extend({ since: z.number() })),
   /** How many records have changed the notes, so that a pass can tell whether another has. */
-  noteRecords: z.number().default(0),
+  noteRecords: z.number(),
   tasks: mapOf(TaskState.extend({ notes: z.array(Note.extend({ since: z.number().optional() })).optional() })),
   /** By series, for the metrics. */
-  counters: mapOf(z.number()).prefault([]),
+  counters: mapOf(z.number()),
   bundles: mapOf(Pushed).optional(),
 });
 export type Snapshot = z.infer<typeof Snapshot>;

@@ -12,7 +12,7 @@ const PublishedWatch = z.object({
   on: z.literal("hub").optional(),
   apiVersion: z.string(),
   plural: z.string(),
-  kind: z.string().optional(),
+  kind: z.string(),
   namespace: z.string().optional(),
   name: z.string().optional(),
   selector: z.string().optional(),

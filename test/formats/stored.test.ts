@@ -14,20 +14,20 @@ import { Snapshot } from "#journal/snapshot.ts";
 import { readSummary } from "#journal/summary.ts";
 import { truncate } from "#journal/truncate.ts";
 import { countingFor } from "#runtime/counters.ts";
-import { allScopes, settingsOf } from "#runtime/scopes.ts";
+import { allScopes, controllerOf } from "#runtime/scopes.ts";
 import { apiOf, dataOf, readLines, storeOf } from "./fixtures.ts";
 
 const unzipped = (body) => JSON.parse(gunzipSync(body).toString());
 const engineOf = (scope) => engines.find(({ name }) => scope.startsWith(`${name}/`));
 
-describe.each(["first", "current"])("what the %s release stored", (release) => {
-  test("opens with every field, and folds to what that release saw", async () => {
-    const store = await storeOf(await readLines(`${release}/table.jsonl`));
+describe("what was stored in format 1", () => {
+  test("opens with every field, and folds to what its writer saw", async () => {
+    const store = await storeOf(await readLines("current/table.jsonl"));
     const { table } = store;
     const raw = async (pk) => {
       for await (const { body } of table.query({ pk })) if (body) return unzipped(body);
     };
-    for (const { scope, snapshot } of await readLines(`${release}/folds.jsonl`)) {
+    for (const { scope, snapshot } of await readLines("current/folds.jsonl")) {
       for await (const stored of readEntries(table, scope, {})) {
         expect(openEntry(stored).records).toEqual(unzipped(stored.body));
       }
@@ -47,18 +47,18 @@ describe.each(["first", "current"])("what the %s release stored", (release) => {
   });
 
   test("has its history told by the API", async () => {
-    const { status, text } = await (await apiOf(release)).ask("/v1/history?engine=quota&since=2026-01-01T00:00:00Z");
+    const { status, text } = await (await apiOf("current")).ask("/v1/history?engine=quota&since=2026-01-01T00:00:00Z");
     expect([status, text]).toEqual([200, expect.stringContaining("research")]);
   });
 
   test("has a registry whose every record and field is read", async () => {
-    const store = fileStore(await dataOf(release));
+    const store = fileStore(await dataOf("current"));
     const registry = new StoredRegistry(store, { clock: Date, log: console });
     const stored = async (folder) => [...(await store.list(folder)).values()].map((text) => JSON.parse(text));
     expect(await registry.clusters()).toEqual(await stored("clusters"));
     expect(await registry.tokens()).toEqual(await stored("tokens"));
     const scopes = await allScopes({ registry, engines });
-    expect(scopes.filter(settingsOf).map(({ id }) => id)).toEqual(expect.arrayContaining(["quota/hub", "work/m1"]));
+    expect(scopes.filter(controllerOf).map(({ id }) => id)).toEqual(expect.arrayContaining(["quota/hub", "work/m1"]));
   });
 });
 
