@@ -9,7 +9,7 @@ import { claimKey, exists, isOutdated, noteKey, type Snapshot, sourceOf } from "
 /** An attempt older than this no longer counts towards a streak. */
 const ATTEMPT_MEMORY_MS = 5 * 60_000;
 
-const ENDS_TURN = new Set<JournalRecord["type"]>(["claim", "mode", "watches"]);
+const ENDS_CLAIM_EPOCH = new Set<JournalRecord["type"]>(["claim", "mode", "watches"]);
 
 /** What a record that took effect adds to each counter. `before` is the fact that a change replaced. */
 export type Counting = (record: JournalRecord, before: Fact | undefined) => Iterable<[series: string, amount: number]>;
@@ -23,7 +23,7 @@ export function fold(snapshot: Snapshot, entry: Entry, counting?: Counting): voi
       snapshot.revision = entry.token;
       if (counting) amounts.push(...counting(record, before?.fact));
     }
-    if (ENDS_TURN.has(record.type)) snapshot.turn = entry.token;
+    if (ENDS_CLAIM_EPOCH.has(record.type)) snapshot.claimEpoch = entry.token;
   }
   addToCounters(snapshot.counters, amounts);
   snapshot.seq = entry.seq;

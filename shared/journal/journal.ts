@@ -20,7 +20,7 @@ export class Journal {
   readonly #scope: string;
   readonly #counting: Counting | undefined;
   /** Tasks append while a pass runs, and the fold must see each entry once. */
-  readonly #inTurn = pLimit(1);
+  readonly #oneAtATime = pLimit(1);
   #snapshot = emptySnapshot();
   /** The tokens of the entry that the last read ended on, and of each that was folded since. */
   #trail = [this.#snapshot.token];
@@ -40,21 +40,21 @@ export class Journal {
   }
 
   catchUp(): Promise<void> {
-    return this.#inTurn(() => this.#catchUp());
+    return this.#oneAtATime(() => this.#catchUp());
   }
 
   append(records: JournalRecord[]): Promise<void> {
     const { clock } = this.#store;
-    return this.#inTurn(() => paced(clock, draftEntries(records, clock.now()), (draft) => this.#put(draft)));
+    return this.#oneAtATime(() => paced(clock, draftEntries(records, clock.now()), (draft) => this.#put(draft)));
   }
 
   /**
-   * Appends as many of the claims as one entry holds, and none if the turn they were decided in has ended: two
+   * Appends as many of the claims as one entry holds, and none if the epoch they were decided in has ended: two
    * decisions that do not know of each other could each spend the same budget.
    */
-  appendClaims(claims: Claim[], turn: string): Promise<void> {
+  appendClaims(claims: Claim[], claimEpoch: string): Promise<void> {
     const [draft] = draftEntries(claims, this.#store.clock.now());
-    return this.#inTurn(() => draft && this.#put(draft, () => this.#snapshot.turn === turn));
+    return this.#oneAtATime(() => draft && this.#put(draft, () => this.#snapshot.claimEpoch === claimEpoch));
   }
 
   /**

@@ -43,13 +43,11 @@ const Attempt = Outcome.pick({ hash: true, failure: true, retryAfterMs: true }).
 });
 export type Attempt = z.infer<typeof Attempt>;
 
-/** The fold of a journal. `z.encode` gives the form that a checkpoint stores. */
-export const Snapshot = z.object({
+const StoredSnapshot = z.object({
   seq: z.number(),
   token: z.string(),
   /** The token of the last entry that changed what a decision reads. */
   revision: z.string(),
-  /** The token of the last entry that outdates a decision to spend: a claim, a mode or a new set of watches. */
   turn: z.string(),
   mode: Mode.optional(),
   watches: mapOf(WatchState),
@@ -63,14 +61,25 @@ export const Snapshot = z.object({
   counters: mapOf(z.number()),
   bundles: mapOf(Pushed).optional(),
 });
-export type Snapshot = z.infer<typeof Snapshot>;
+
+/** The fold of a journal. */
+export interface Snapshot extends Omit<z.infer<typeof StoredSnapshot>, "turn"> {
+  /** The token of the last entry that outdates a decision to spend: a claim, a mode or a new set of watches. */
+  claimEpoch: string;
+}
+
+/** `z.encode` gives the form that a checkpoint stores. */
+export const Snapshot = z.codec(StoredSnapshot, z.custom<Snapshot>(), {
+  decode: ({ turn, ...rest }) => ({ ...rest, claimEpoch: turn }),
+  encode: ({ claimEpoch, ...rest }) => ({ ...rest, turn: claimEpoch }),
+});
 
 export function emptySnapshot(): Snapshot {
   return {
     seq: 0,
     token: "",
     revision: "",
-    turn: "",
+    claimEpoch: "",
     watches: new Map(),
     claims: new Map(),
     attempts: new Map(),

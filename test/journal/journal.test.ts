@@ -82,9 +82,9 @@ describe("appending", () => {
   ])("whether a claim decided before %s is appended", async (_name, record, isAppended) => {
     const { store, journal } = await started();
     await journal.append([seen("a", 1), seen("b", 1)]);
-    const { turn } = journal.snapshot;
+    const { claimEpoch } = journal.snapshot;
     await appendAtEnd(store, SCOPE, [record]);
-    await journal.appendClaims([claim("a", 1)], turn);
+    await journal.appendClaims([claim("a", 1)], claimEpoch);
     const claimed = [...(await open(store)).snapshot.claims.values()].map(({ id }) => id);
     expect(claimed.includes("a")).toBe(isAppended);
   });

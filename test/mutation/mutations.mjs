@@ -60,7 +60,7 @@ const CLAIM_RULES = [
   {
     rule: "Claim 1: another's claim outdates the decision",
     file: "shared/journal/journal.ts",
-    find: "this.#snapshot.turn === turn",
+    find: "this.#snapshot.claimEpoch === claimEpoch",
     put: "true",
     engine: "quota",
   },

@@ -22,7 +22,7 @@ export async function pass(run: ReconcileRun): Promise<PassResult> {
   const { journal, ports, scope } = run;
   const confirmAt = await followRegisteredMode(run);
   const refreshed = await refresh(run);
-  const { revision, turn } = journal.snapshot;
+  const { revision, claimEpoch } = journal.snapshot;
   const { mode } = modeInForce(run.registeredMode, journal.snapshot.mode);
 
   if (!("watches" in refreshed) || mode === "paused") {
@@ -30,7 +30,7 @@ export async function pass(run: ReconcileRun): Promise<PassResult> {
     const kept = [...journal.snapshot.notes.values()].filter(({ subject }) => subject !== SCOPE_SUBJECT);
     const waiting = "waiting" in refreshed ? refreshed.waiting : undefined;
     const retryAt =
-      waiting?.reason === KINDS_NOT_SERVED && mode === "active" ? await writeWhileUnserved(run, turn) : undefined;
+      waiting?.reason === KINDS_NOT_SERVED && mode === "active" ? await writeWhileUnserved(run, claimEpoch) : undefined;
     await recordNotes(run, waiting ? [...kept, waiting] : kept);
     return { revision, wakeAt: earliest([refreshed.wakeAt, confirmAt, retryAt]) };
   }
@@ -52,7 +52,7 @@ export async function pass(run: ReconcileRun): Promise<PassResult> {
   run.summary = await publishSummary(ports.table, scope.id, previous, summary);
   await followSummary(run, previous);
 
-  await dispatch.start(decision, turn);
+  await dispatch.start(decision, claimEpoch);
   const blind = watches.flatMap((watch) => blindNote(journal.snapshot, watch));
   await recordNotes(run, decision.notes.concat(dispatch.notes, unreadable, blind));
   ports.log.debug("Decided", { scope: scope.id, mode, writes: decision.writes.length, tasks: decision.tasks.length });
@@ -67,13 +67,13 @@ export async function pass(run: ReconcileRun): Promise<PassResult> {
 }
 
 /** Answers with when to try again, if a write is backing off. */
-async function writeWhileUnserved(run: ReconcileRun, turn: string): Promise<number | undefined> {
+async function writeWhileUnserved(run: ReconcileRun, claimEpoch: string): Promise<number | undefined> {
   const { controller } = run;
   const facts = factsOf(run.journal.snapshot, run.scope);
   const writes = controller.whileUnserved?.(facts) ?? [];
   if (writes.length === 0) return undefined;
   const dispatch = new Dispatch(run, controller.watches(facts), "active");
-  await dispatch.start({ writes, tasks: [], notes: [] }, turn);
+  await dispatch.start({ writes, tasks: [], notes: [] }, claimEpoch);
   return dispatch.wakeAt;
 }
 

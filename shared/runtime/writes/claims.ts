@@ -9,18 +9,18 @@ import { covers, watchId } from "#runtime/watches/watches.ts";
 
 const FENCE_ANNOTATION = "tender.dev/fence";
 
-/** Journals the claims, then sends each one that the journal accepted, once. `turn` is that of the snapshot they were decided on. */
+/** Journals the claims, then sends each one that the journal accepted, once. `claimEpoch` is that of the snapshot they were decided on. */
 export async function sendClaims(
   run: ReconcileRun,
   watches: Watch[],
   writes: ClaimWrite[],
-  turn: string,
+  claimEpoch: string,
 ): Promise<void> {
   const { journal, inFlight } = run;
   const pending = writes.map((write) => ({ write, claim: claimFor(write, watches) }));
   await journal.appendClaims(
     pending.map(({ claim }) => claim),
-    turn,
+    claimEpoch,
   );
   for (const { write, claim } of pending) {
     const isOpen = journal.snapshot.claims.get(claimKey(claim.watch, objectKey(claim.target)))?.id === claim.id;

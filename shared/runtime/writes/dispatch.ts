@@ -41,11 +41,11 @@ export class Dispatch {
   readonly isBackingOff: View["isBackingOff"] = (resource, name) =>
     this.#mustWait(describeObject(resource, name), () => undefined);
 
-  async start({ writes, tasks }: Decision, turn: string): Promise<void> {
+  async start({ writes, tasks }: Decision, claimEpoch: string): Promise<void> {
     const wanted = writes.filter((write) => this.#isWorthSending(write));
     for (const claim of this.#run.journal.snapshot.claims.values()) this.#fence(claim);
     if (this.#mode === "active") {
-      await sendClaims(this.#run, this.#watches, this.#dueClaims(wanted), turn);
+      await sendClaims(this.#run, this.#watches, this.#dueClaims(wanted), claimEpoch);
       // Appending the claims reads the journal, which may hold a change of mode.
       if (modeInForce(this.#run.registeredMode, this.#run.journal.snapshot.mode).mode !== "active") return;
       const due = wanted.filter((write) => !isClaim(write) && this.#isWriteDue(write));
