@@ -5,12 +5,11 @@ import { loadKubeconfig, parseKubeconfig } from "#clusters/kubeconfig.ts";
 import { oneContext } from "#clusters/stored-kubeconfig.ts";
 import type { ClusterIo, Io } from "#contract/engine.ts";
 import type { Cluster } from "#engines/sync/bundle.ts";
-import { Client } from "#engines/sync/client.ts";
 import { credentialsOf } from "#engines/sync/credentials.ts";
-import { messageOf } from "#util/errors.ts";
 import { systemClock } from "#runtime/clock.ts";
 import { newClientset, readsOn } from "#runtime/tasks/cluster-io.ts";
-import { Failure } from "#toolkit/answers.ts";
+import { Failure, valueOf } from "#toolkit/answers.ts";
+import { messageOf } from "#util/errors.ts";
 
 /** The clusters of one run: by the kubeconfig that was given for each, or else as its own document says. */
 export class Clusters {
@@ -61,7 +60,7 @@ export class Clusters {
       ...readsOn(clientset),
       write: async (write) => (await clientset.executor.write(write, [])).answer,
     };
-    await new Client(io).served();
+    valueOf(await io.discoverAll(), "is unreachable");
     return io;
   }
 

@@ -89,7 +89,7 @@ function begin(once: Once, siteMap: SiteMap, site: Site, first: Report | undefin
   const context = {
     siteMap,
     options,
-    dryRun,
+    isObserving: dryRun,
     secret,
     chores: dryRun ? new Chores([], async () => {}) : choresIn(state, owner),
     now: () => clock.now(),

@@ -30,6 +30,9 @@ export const Live = z.looseObject({
 });
 export type Live = z.infer<typeof Live>;
 
+/** The answer to the dry run of a creation, which lacks a version since it was never stored. */
+export const Unstored = z.unknown();
+
 const SEMVER = /^(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(-[\w.-]+)?(\+[\w.-]+)?$/;
 
 export function annotationOf({ metadata }: Live, which: keyof typeof ANNOTATIONS): string | undefined {

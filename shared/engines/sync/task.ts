@@ -33,7 +33,7 @@ export async function runVisit(io: Io, order: Order): Promise<TaskResult> {
       isCurrent: async () => (await io.bundle(caller))?.digest === digest,
       siteMap,
       options,
-      dryRun: isObserving,
+      isObserving,
       chores,
       isAllowed: ({ metadata }) => allowsDeletions && !(parseTime(metadata.creationTimestamp ?? "") > allowedAt),
       firstTally: tally?.digest === digest ? tally : undefined,

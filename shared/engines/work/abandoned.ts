@@ -1,8 +1,9 @@
 import * as z from "zod";
-import type { Io, Note, Decision, View } from "#contract/engine.ts";
+import type { Decision, Io, Note, View } from "#contract/engine.ts";
 import { describeObject, type ObjectName } from "#kube/object.ts";
+import { TaskClient } from "#toolkit/client.ts";
 import { parseTime } from "#util/time.ts";
-import { Client } from "./client.ts";
+import { openClient } from "./client.ts";
 import { APPLIED_WORKS, namespaceOf, WORKS } from "./names.ts";
 import { AppliedWork, Live } from "./objects.ts";
 import type { Dated } from "./watches.ts";
@@ -25,7 +26,7 @@ export function planAbandoned(view: View, { metadata }: Dated): Pick<Decision, "
   if (last?.basis === basis && view.now < last.at + LOOK_AGAIN_MS) return { tasks: [], notes };
   const run = async (io: Io) => {
     const hasObjects = await clearAway(
-      new Client(io, view.isObserving),
+      openClient(io, view.isObserving),
       { namespace: namespaceOf(view.cluster), name },
       uid,
     );
@@ -39,7 +40,7 @@ export function planAbandoned(view: View, { metadata }: Dated): Pick<Decision, "
  * was restored or emptied also lacks its Works, and that must not take the members' objects down.
  * Answers whether it is such a one.
  */
-async function clearAway(client: Client, work: ObjectName, uid: string): Promise<boolean> {
+async function clearAway(client: TaskClient, work: ObjectName, uid: string): Promise<boolean> {
   const appliedWork = await client.get(Placed, APPLIED_WORKS, { name: work.name });
   if (appliedWork?.metadata.uid !== uid) return false;
   const { metadata: target, spec, status } = appliedWork;

@@ -31,6 +31,8 @@ export const Live = z.looseObject({
 });
 export type Live = z.infer<typeof Live>;
 
+export const WithMetadata = z.object({ metadata: Metadata });
+
 /** An object as a Work asks for it. It has no defaults, since they would change its hash. */
 export const Content = z.looseObject({
   apiVersion: z.string().min(1),
@@ -116,8 +118,7 @@ export const OtherWork = Work.extend({
 });
 export type OtherWork = z.infer<typeof OtherWork>;
 
-export const AppliedWork = z.object({
-  metadata: Metadata,
+export const AppliedWork = WithMetadata.extend({
   status: z.object({ appliedResources: listOf(Identifier.extend({ uid: z.string().optional() })) }).prefault({}),
 });
 export type AppliedWork = z.infer<typeof AppliedWork>;

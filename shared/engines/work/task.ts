@@ -1,6 +1,6 @@
 import type { Io, TaskResult } from "#contract/engine.ts";
 import type { ObjectName } from "#kube/object.ts";
-import { Client } from "./client.ts";
+import { openClient } from "./client.ts";
 import type { Known } from "./known.ts";
 import type { Progress } from "./progress.ts";
 import { Ledger } from "./visit/ledger.ts";
@@ -14,7 +14,7 @@ export async function runVisit(
   progress: Progress | undefined,
   known: Known,
 ): Promise<TaskResult> {
-  const client = new Client(io, known.isObserving);
+  const client = openClient(io, known.isObserving);
   const ledger = new Ledger(client, name, progress, known);
   const result = await visitWork(client, ledger, name).catch(async (error: unknown) => {
     // A visit that was overtaken may have created an object that later ones have forgotten. Its own progress follows it.

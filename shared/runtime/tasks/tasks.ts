@@ -1,25 +1,16 @@
-import {
-  type Bundle,
-  type ClusterIo,
-  type Io,
-  type Note,
-  type Refusal,
-  type Task,
-  WANTED,
-  type Watch,
-  type Write,
-} from "#contract/engine.ts";
+import type { Bundle, ClusterIo, Io, Note, Refusal, Task, Watch, Write } from "#contract/engine.ts";
 import type { JournalRecord, ModeName, TaskState } from "#journal/records.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
-import { messageOf } from "#util/errors.ts";
-import { digest } from "#util/json.ts";
 import { describeObject } from "#kube/object.ts";
-import { earliest } from "#toolkit/timing.ts";
-import { type Clientset, newClientset, readsOn, secretsIn, withToken } from "./cluster-io.ts";
-import { storedResult } from "./progress.ts";
-import { confinedReads } from "./foreign-reads.ts";
 import { taskNoteChanges } from "#runtime/reconcile/notes.ts";
 import type { ReconcileRun } from "#runtime/reconcile/run.ts";
+import { withheldNote, WithheldWrite } from "#toolkit/observe.ts";
+import { earliest } from "#toolkit/timing.ts";
+import { messageOf } from "#util/errors.ts";
+import { digest } from "#util/json.ts";
+import { type Clientset, newClientset, readsOn, secretsIn, withToken } from "./cluster-io.ts";
+import { confinedReads } from "./foreign-reads.ts";
+import { storedResult } from "./progress.ts";
 
 export function taskSubject({ key }: Task): string {
   return `Task/${key}`;
@@ -36,16 +27,7 @@ export function taskHash({ reason, basis }: Task, state: TaskState | undefined):
 }
 
 export function wantedNote({ resource, target, reason }: Write): Note {
-  return { subject: describeObject(resource, target), reason: WANTED, message: reason };
-}
-
-class EndedAtWrite extends Error {
-  readonly write: Write;
-
-  constructor(write: Write) {
-    super("A task ends at its first write in observe mode.");
-    this.write = write;
-  }
+  return withheldNote(describeObject(resource, target), reason);
 }
 
 /** A task that throws fails alone. It keeps what it left before, and backs off. */
@@ -62,8 +44,7 @@ export async function runTask(
   try {
     result = storedResult(await task.run(ioFor(run, watches, task, mode, records)));
   } catch (error) {
-    if (error instanceof EndedAtWrite)
-      result = { ...left(), notes: [wantedNote(error.write)], observed: taskHash(task, left()) };
+    if (error instanceof WithheldWrite) result = { ...left(), notes: [error.note], observed: taskHash(task, left()) };
     else [result, failure] = [left(), messageOf(error)];
   }
   const hash = taskHash(task, result);
@@ -79,7 +60,7 @@ function ioFor(run: ReconcileRun, watches: Watch[], { key }: Task, mode: ModeNam
   const ownCluster = (clientset: Clientset): ClusterIo => ({
     ...readsOn(clientset),
     async write(write) {
-      if (mode !== "active") throw new EndedAtWrite(write);
+      if (mode !== "active") throw new WithheldWrite(write);
       const { answer, outcome, changes } = await clientset.executor.write(write, watches);
       records.push(...changes, { ...outcome, task: key });
       return answer;

@@ -56,7 +56,7 @@ export class World {
     const [siteMap, options, chores] = [new SiteMap(tree), Options.parse(settings), new Chores([], async () => {})];
     const rest = { reach: async () => this.io(), isCurrent: async () => true, isAllowed: () => options.allowDeletions };
     this.requests = [];
-    const context = { ...this.io(), ...rest, siteMap, options, dryRun, chores };
+    const context = { ...this.io(), ...rest, siteMap, options, isObserving: dryRun, chores };
     return (await beginVisit(context, sitesOf(tree.clusters[0])[0])).finish({ tallies: () => [] });
   }
 

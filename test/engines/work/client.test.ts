@@ -1,5 +1,5 @@
 import { describe, expect, test, vi } from "vitest";
-import { Client } from "#engines/work/client.ts";
+import { openClient } from "#engines/work/client.ts";
 import { findListed } from "#engines/work/manifests/identify.ts";
 import { processManifest } from "#engines/work/manifests/process.ts";
 
@@ -9,7 +9,7 @@ const TARGET = { namespace: "shop", name: "app" };
 function emptyMember() {
   const discover = vi.fn(async () => ({ ok: true, value: SERVICES }));
   const get = vi.fn(async () => ({ ok: false, status: 404 }));
-  return { discover, get, client: new Client({ discover, get, isTimeShort: () => false }) };
+  return { discover, get, client: openClient({ discover, get, isTimeShort: () => false }) };
 }
 
 describe.each([".", "..", "app/status", "app%2Fstatus"])("%s reaches no URL", (text) => {

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import type { Fact, Io, Note, Task, TaskResult, Watch, Write } from "#contract/engine.ts";
-import { describeObject, objectKey, type ObjectName } from "#kube/object.ts";
-import { parseFound, valueOf } from "#toolkit/answers.ts";
+import type { Io, Note, Task, TaskResult, Write } from "#contract/engine.ts";
+import { describeObject, objectKey } from "#kube/object.ts";
+import { TaskClient } from "#toolkit/client.ts";
 import { forgetOthers } from "#toolkit/tasks.ts";
 import { type AddOn, isManaged, isPlaced, type PlacementEntry } from "../facts/add-on.ts";
 import type { Installation } from "../facts/installation.ts";
@@ -116,24 +116,31 @@ function removalTask(key: string, missing: UnlistedInstallation, earlier: Absenc
   const from = missing.formerPlacement?.selection.key;
 
   async function run(io: Io): Promise<TaskResult> {
+    const client = new TaskClient(io, { wording: { write: () => `cannot let go of ${key}` } });
     const later = () => io.now() + CONFIRM_AFTER_MS;
-    const installation = await read(io, watches.installations, metadata);
-    const isAbsent = installation?.metadata.uid === metadata.uid && (await hasLeft(io, installation, from, context));
+    const installation = await client.get(watches.installations.schema, watches.installations.resource, metadata);
+    const isAbsent =
+      installation?.metadata.uid === metadata.uid && (await hasLeft(client, installation, from, context));
     if (!isAbsent) return { wakeAt: later() };
     if (!earlier) return { progress: { uid: metadata.uid, from, isConfirmed: false }, wakeAt: later() };
 
     await io.saveProgress({ ...earlier, isConfirmed: true });
-    valueOf(await io.write(removalWrite(installation, from, watches)), `cannot let go of ${key}`);
+    await client.write(z.unknown(), removalWrite(installation, from, watches));
     return {};
   }
   return { key, reason: "Check that its cluster has left", run };
 }
 
-async function hasLeft(io: Io, { metadata }: Installation, from: string | undefined, { installed, watches }: Context) {
-  const addOn = await read(io, watches.addOns, { name: metadata.name });
+async function hasLeft(
+  client: TaskClient,
+  { metadata }: Installation,
+  from: string | undefined,
+  { installed, watches }: Context,
+) {
+  const addOn = await client.get(watches.addOns.schema, watches.addOns.resource, { name: metadata.name });
   if (!addOn || !isManaged(addOn) || !isPlaced(addOn)) return false;
   const entries = addOn.spec.installStrategy.placements.filter((entry) => !from || objectKey(entry) === from);
-  const selections = await Promise.all(entries.map((entry) => readSelected(io, entry, watches)));
+  const selections = await Promise.all(entries.map((entry) => readSelected(client, entry, watches)));
   const isLacking = (cluster: string) => selections.every((clusters) => clusters && !clusters.has(cluster));
   if (!isLacking(metadata.namespace)) return false;
   // More decisions may have been emptied than the snapshot shows.
@@ -144,11 +151,11 @@ async function hasLeft(io: Io, { metadata }: Installation, from: string | undefi
  * Undefined where the decisions cannot be trusted. The Placement is read last, so that decisions collected after its
  * deletion are never taken for its choice.
  */
-async function readSelected(io: Io, entry: PlacementEntry, { decisions, placements }: Watches) {
+async function readSelected(client: TaskClient, entry: PlacementEntry, { decisions, placements }: Watches) {
   const where = { namespace: entry.namespace, selector: `${PLACEMENT_LABEL}=${entry.name}` };
-  const pages = valueOf(await io.list(decisions.resource, where), `cannot list the decisions of ${objectKey(entry)}`);
+  const pages = await client.list(z.looseObject({}), decisions.resource, where, `the decisions of ${objectKey(entry)}`);
   const clusters = clustersOf(pages.map((page) => decisions.schema.parse(page)));
-  const placement = await read(io, placements, entry);
+  const placement = await client.get(placements.schema, placements.resource, entry);
   return placementProblem(placement) || isPartial({ placement, clusters }) ? undefined : clusters;
 }
 
@@ -161,8 +168,4 @@ function removalWrite(
   if (!from) return { ...write, verb: "delete", reason: "Uninstall it: no placement selects its cluster" };
   const body = { metadata: { annotations: { [FOLLOWS_ANNOTATION]: null } } };
   return { ...write, verb: "merge", body, reason: `Its cluster has left placement ${from}` };
-}
-
-async function read<F extends Fact>(io: Io, { resource, schema }: Watch<F>, name: ObjectName): Promise<F | undefined> {
-  return parseFound(schema, await io.get(resource, name), `cannot read ${describeObject(resource, name)}`);
 }

@@ -2,8 +2,9 @@ import { plain } from "#jinja/exact.ts";
 import { pythonText } from "#jinja/python.ts";
 import type { ObjectName } from "#kube/object.ts";
 import { Failure, Refused } from "#toolkit/answers.ts";
+import { discover } from "../client.ts";
 import { asMap } from "../manifests/hash.ts";
-import { annotationOf, type Live } from "../objects.ts";
+import { annotationOf, Live } from "../objects.ts";
 import { compare } from "../planning/compare.ts";
 import { whenPresent } from "../planning/decisions.ts";
 import { Application } from "../writing/application.ts";
@@ -18,7 +19,7 @@ import type { Visit } from "./visit.ts";
 
 /** Compares one desired object with the live one, and applies it where the callers' rules say so. */
 export async function converge(visit: Visit, pair: Pair, presence: Presence): Promise<void> {
-  const { client, report, dryRun } = visit;
+  const { client, report, isObserving } = visit;
   const { bucket, desired } = pair;
   const identity = { integration: bucket.want.integration.name, kind: bucket.kind, name: desired.name };
   const finding = report.add({ ...identity, resource: pair.resource, state: "new", verdict: "apply" });
@@ -26,15 +27,15 @@ export async function converge(visit: Visit, pair: Pair, presence: Presence): Pr
 
   const step = async (isRetry: boolean) => {
     // Its CRD may have arrived since the cluster was asked for its kinds.
-    const resource = pair.resource ?? (dryRun ? undefined : await client.discover(desired));
+    const resource = pair.resource ?? (isObserving ? undefined : await discover(client, desired));
     if (!resource) return lackKind(visit, pair, finding);
     finding.resource = resource;
     const target = { namespace: resource.namespaced ? visit.namespace?.name : undefined, name: desired.name };
     requireNamespace(desired, target);
-    const live = isRetry ? await client.get(resource, target) : pair.live;
+    const live = isRetry ? await client.get(Live, resource, target) : pair.live;
     const { integration } = bucket.want;
     // Recorded before anything can fail, since a TTL may remove the Job at any moment.
-    if (live && !dryRun) await recordRun(visit, live, bucket.desired);
+    if (live && !isObserving) await recordRun(visit, live, bucket.desired);
     if (await hasRun(visit, desired, live)) return leaveGone(finding);
 
     const ignored = live ? await client.otherControllers.fieldsOf(plain(desired.manifest), live) : [];
@@ -47,7 +48,7 @@ export async function converge(visit: Visit, pair: Pair, presence: Presence): Pr
 
 /** Answers with the object, if it has written it. */
 async function settle(visit: Visit, application: Application, finding: Finding): Promise<Live | undefined> {
-  const { options, dryRun, report } = visit;
+  const { options, isObserving, report } = visit;
   const { live, integration, manifest, ignored } = application;
   if (live?.metadata.deletionTimestamp) {
     report.waits.add("removal");
@@ -64,12 +65,12 @@ async function settle(visit: Visit, application: Application, finding: Finding):
   }
   finding.holder = live && annotationOf(live, "caller");
   const state = finding.state === "identical" ? "identical" : "changed";
-  finding.verdict = live ? whenPresent(state, finding.holder, options, dryRun) : "apply";
+  finding.verdict = live ? whenPresent(state, finding.holder, options, isObserving) : "apply";
 
   if (finding.verdict === "conflict") {
     finding.remark = `resource '${finding.kind}/${finding.name}' present and managed by another caller: ${finding.holder ?? "None"}`;
     report.error(finding.remark);
-  } else if (finding.verdict === "apply" && dryRun) {
+  } else if (finding.verdict === "apply" && isObserving) {
     const { changes, approximate, remark } = foreseen ?? (await preview(visit, application));
     Object.assign(finding, { outcome: "planned", changes, approximate, remark });
     if (application.recycles) visit.chores.foresee(application.recycles);
@@ -102,10 +103,14 @@ function awaitNamespace({ report }: Visit, finding: Finding): void {
   block(finding, "Its namespace does not exist (yet).");
 }
 
-function lackKind({ dryRun, report }: Visit, { desired: { apiVersion, kind, name } }: Pair, finding: Finding): void {
+function lackKind(
+  { isObserving, report }: Visit,
+  { desired: { apiVersion, kind, name } }: Pair,
+  finding: Finding,
+): void {
   const remark = `The cluster does not serve ${kind} in "${apiVersion}". Install its CRD, or correct the apiVersion.`;
   report.waits.add("kind");
-  if (!dryRun) throw new Failure(`error applying ${kind} ${name}: ${remark}`);
+  if (!isObserving) throw new Failure(`error applying ${kind} ${name}: ${remark}`);
   Object.assign(finding, { outcome: "planned", remark });
 }
 

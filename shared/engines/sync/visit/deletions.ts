@@ -1,7 +1,7 @@
 import type { Served } from "#contract/engine.ts";
 import { Failure } from "#toolkit/answers.ts";
 import { NAMESPACES } from "../names.ts";
-import type { Live } from "../objects.ts";
+import { Live } from "../objects.ts";
 import {
   formatHeld,
   HELD_ANNOTATION,
@@ -46,7 +46,7 @@ export async function weighDeletions(visit: Visit, leftovers: Leftover[], pairs:
 
 /** Says on each deletion whether it is held. It comes before any apply, since it may have to record the counts. */
 export async function holdAccidents(visit: Visit, deletions: Deletion[], others: () => (Tally | undefined)[]) {
-  const { report, dryRun } = visit;
+  const { report, isObserving } = visit;
   const doubtful = inDoubt(visit, deletions);
   if (doubtful.length === 0 || !report.tally) return;
   const here = { managed: report.tally.managed, deletions: objectsIn(doubtful) };
@@ -61,7 +61,7 @@ export async function holdAccidents(visit: Visit, deletions: Deletion[], others:
     deletion.isUndecided = cluster.verdict === "wait";
   }
 
-  if (!tooMany || dryRun || cluster.additions === 0) return;
+  if (!tooMany || isObserving || cluster.additions === 0) return;
   const counts = { namespace: here.managed, cluster: cluster.verdict === "wait" ? undefined : cluster.managed };
   const note = formatHeld({ ...counts, cluster: counts.cluster ?? report.tally.clusterWhenHeld });
   const unrecorded = doubtful.filter(({ live }) => live.metadata.annotations?.[HELD_ANNOTATION] !== note);
@@ -73,7 +73,8 @@ export async function endHolds(visit: Visit, declared: Pick<Pair, "resource" | "
   const recorded = declared.flatMap(({ resource, live }) =>
     resource && live?.metadata.annotations?.[HELD_ANNOTATION] ? { resource, live } : [],
   );
-  if (!visit.dryRun) await takeTurns(visit, recorded, ({ resource, live }) => recordHold(visit, resource, live, null));
+  if (!visit.isObserving)
+    await takeTurns(visit, recorded, ({ resource, live }) => recordHold(visit, resource, live, null));
 }
 
 /** Those that would go, and that nobody has asked for in so many words. */
@@ -92,7 +93,7 @@ function describeShare({ deletions, managed }: Pick<Tally, "deletions" | "manage
 
 async function recordHold({ client, report }: Visit, resource: Served, { metadata }: Live, note: string | null) {
   try {
-    await client.write({
+    await client.write(Live, {
       verb: "merge",
       // OpenShift takes no annotations through a Project.
       resource: resource.apiVersion === "project.openshift.io/v1" ? NAMESPACES : resource,

@@ -1,8 +1,9 @@
 import type { Served } from "#contract/engine.ts";
 import { Failure, wasRefusedWith } from "#toolkit/answers.ts";
+import { discover } from "../client.ts";
 import type { Desired } from "../desired.ts";
 import { ENTRY_INTEGRATIONS, TOKEN_REQUESTS } from "../integrations.ts";
-import type { Live } from "../objects.ts";
+import { Live } from "../objects.ts";
 import { type ManagedKind, managedKinds, qualified, resolveKind } from "../planning/kinds.ts";
 import type { Visit } from "./visit.ts";
 import type { Want } from "./wants.ts";
@@ -31,7 +32,7 @@ export interface Pair {
 
 /** Sorts what is desired into buckets and reads what is live. An integration that cannot do either is left out. */
 export async function takeInventory(visit: Visit, wants: Want[], isEmpty: boolean): Promise<Bucket[]> {
-  const served = await visit.client.served();
+  const served = await visit.client.discoverAll();
   const taken = new Set<string>();
   const opened = new Map<Want, Bucket[]>();
   for (const want of wants) {
@@ -108,8 +109,8 @@ function reader({ client, namespace: home }: Visit, desiredKinds: ReadonlySet<st
     const namespace = resource.namespaced ? home?.name : undefined;
     const isWanted = desiredKinds.has(resource.kind);
     const found = names?.length
-      ? await Promise.all(names.map((name) => client.get(resource, { namespace, name })))
-      : await client.list(resource, { namespace, metadataOnly: !isWanted, withSecretData: isWanted });
+      ? await Promise.all(names.map((name) => client.get(Live, resource, { namespace, name })))
+      : await client.list(Live, resource, { namespace, metadataOnly: !isWanted, withSecretData: isWanted });
     return new Map(found.flatMap((live) => (live ? [[live.metadata.name, live]] : [])));
   };
   return (resource, names) => {
@@ -136,7 +137,7 @@ async function fill({ client, report }: Visit, bucket: Bucket, read: Read): Prom
     );
   }
   for (const desired of bucket.desired) {
-    const own = !resource || resource.apiVersion === desired.apiVersion ? resource : await client.discover(desired);
+    const own = !resource || resource.apiVersion === desired.apiVersion ? resource : await discover(client, desired);
     const live = own && (await read(own, names)).get(desired.name);
     bucket.pairs.push({ bucket, desired, resource: own, live });
   }

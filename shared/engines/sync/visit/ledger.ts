@@ -1,8 +1,9 @@
-import { type Note, type TaskResult, WANTED } from "#contract/engine.ts";
+import type { Note, TaskResult } from "#contract/engine.ts";
 import { describeObject, objectKey, tagOf } from "#kube/object.ts";
 import { kindId, type Versions } from "#toolkit/following.ts";
+import { MAX_WITHHELD, withheldNote } from "#toolkit/observe.ts";
 import { FREE_REPAIRS, markRepair, REPAIR_PAUSE_MS, retryAt } from "#toolkit/timing.ts";
-import { type Group, nameOf, type SyncStanding, siteKey, type Tracked, type Visited } from "../progress.ts";
+import { type Group, nameOf, siteKey, type SyncStanding, type Tracked, type Visited } from "../progress.ts";
 import type { Chore } from "../writing/chores.ts";
 import type { Finding, Report } from "./report.ts";
 
@@ -12,7 +13,7 @@ const POLL_MS = 10 * 60_000;
 const SWEEP_MS = 60 * 60_000;
 
 /** Saved progress and its notes must fit one journal entry, however little they compress. */
-const LIMITS = { characters: 70_000, fields: 10, messages: 20, messageLength: 500, notes: 50 };
+const LIMITS = { characters: 70_000, fields: 10, messages: 20, messageLength: 500 };
 
 /** What a task is told about its site. */
 export interface Order {
@@ -127,12 +128,13 @@ function standingOf({ state, verdict, outcome, isHeld }: Finding): SyncStanding 
 }
 
 function notesOf({ cluster, site }: Order, { errors, hold }: Visited, findings: Finding[]): Note[] {
-  const wanted = findings.filter(({ outcome }) => outcome === "planned").slice(0, LIMITS.notes);
-  const notes = wanted.map((finding) => ({
-    subject: describeObject(finding.resource ?? finding, nameOf(site, finding, finding.name)),
-    reason: WANTED,
-    message: `${finding.verdict === "delete" ? "Prune it" : "Apply its manifest"} for ${finding.integration}`,
-  }));
+  const wanted = findings.filter(({ outcome }) => outcome === "planned").slice(0, MAX_WITHHELD);
+  const notes = wanted.map((finding) =>
+    withheldNote(
+      describeObject(finding.resource ?? finding, nameOf(site, finding, finding.name)),
+      `${finding.verdict === "delete" ? "Prune it" : "Apply its manifest"} for ${finding.integration}`,
+    ),
+  );
   const subject = siteKey(cluster, "", site);
   return [
     ...(errors[0] ? [{ subject, reason: "SyncFailed", message: errors[0] }] : []),

@@ -3,7 +3,7 @@ import { wasRefusedWith } from "#toolkit/answers.ts";
 import type { Namespace } from "../bundle.ts";
 import { isEnabled, NAMESPACE_KEEPER } from "../integrations.ts";
 import { NAMESPACES } from "../names.ts";
-import type { Live } from "../objects.ts";
+import { Live } from "../objects.ts";
 import { resolveKind } from "../planning/kinds.ts";
 import type { Leftover } from "./leftovers.ts";
 import type { Finding } from "./report.ts";
@@ -24,12 +24,12 @@ export interface KeptNamespace {
 export async function keepNamespace(visit: Visit, namespace: Namespace): Promise<KeptNamespace> {
   const { client, report, cluster } = visit;
   const { name } = namespace;
-  const project = resolveKind("Project.project.openshift.io", await client.served());
+  const project = resolveKind("Project.project.openshift.io", await client.discoverAll());
   const resource = project && !name.startsWith("openshift-") ? { ...project, quotable: true } : NAMESPACES;
   const isOurs = !namespace.managedByExternal && isEnabled(cluster, NAMESPACE_KEEPER);
   let live: Live | undefined;
   try {
-    live = await client.get(resource, { name });
+    live = await client.get(Live, resource, { name });
   } catch (error) {
     // Credentials that are confined to a namespace may not read the Namespace itself.
     if (wasRefusedWith(403, error) && !namespace.delete) return { presence: "present" };
@@ -53,13 +53,13 @@ export async function keepNamespace(visit: Visit, namespace: Namespace): Promise
   return { presence: finding.outcome === "failed" ? "missing" : "new" };
 }
 
-async function create({ client, dryRun }: Visit, resource: Served, finding: Finding): Promise<void> {
-  finding.outcome = dryRun ? "planned" : "done";
-  if (dryRun) return;
+async function create({ client, isObserving }: Visit, resource: Served, finding: Finding): Promise<void> {
+  finding.outcome = isObserving ? "planned" : "done";
+  if (isObserving) return;
   const asked = resource === NAMESPACES ? resource : { ...resource, kind: "ProjectRequest", plural: "projectrequests" };
   const reason = "Create the namespace that the tree declares";
   try {
-    const created = await client.write({
+    const created = await client.write(Live, {
       verb: "create",
       resource: asked,
       target: { name: finding.name },

@@ -1,6 +1,6 @@
 import { keepMark } from "#kube/keep.ts";
 import { NAMESPACE_KEEPER } from "../integrations.ts";
-import { annotationOf } from "../objects.ts";
+import { annotationOf, Live } from "../objects.ts";
 import type { Deletion } from "./deletions.ts";
 import { block, type Finding } from "./report.ts";
 import { againOnConflict, takeTurns } from "./turns.ts";
@@ -8,7 +8,7 @@ import type { Visit } from "./visit.ts";
 
 /** Carries out the deletions that nothing stands against. Of each other one, its finding or a warning says why not. */
 export async function prune(visit: Visit, deletions: Deletion[]): Promise<void> {
-  const { report, siteMap, options, dryRun } = visit;
+  const { report, siteMap, options, isObserving } = visit;
   // Taken once, so that a deletion which fails does not hold back the others.
   const hasErrors = report.errors.size > 0 || siteMap.isTroubled(visit);
   await takeTurns(visit, deletions, async (deletion) => {
@@ -25,7 +25,7 @@ export async function prune(visit: Visit, deletions: Deletion[]): Promise<void> 
     else if (!options.enableDeletion) block(finding, "Deletion is turned off.");
     else if (heldBecause) block(Object.assign(finding, { isHeld: true }), heldBecause);
     else if (isUndecided) block(finding, "It waits until the cluster's other namespaces have been read.");
-    else if (dryRun) finding.outcome = "planned";
+    else if (isObserving) finding.outcome = "planned";
     else await report.attempt(() => againOnConflict(() => remove(visit, deletion, finding)), finding);
   });
 }
@@ -34,7 +34,7 @@ export async function prune(visit: Visit, deletions: Deletion[]): Promise<void> 
 async function remove(visit: Visit, deletion: Deletion, finding: Finding): Promise<void> {
   const { client, report } = visit;
   const { resource, live: judged } = deletion;
-  const live = await client.get(resource, judged.metadata);
+  const live = await client.get(Live, resource, judged.metadata);
   if (live?.metadata.uid !== judged.metadata.uid || keepMark(live.metadata) || !deletion.isUnwanted(live)) {
     finding.verdict = "nothing";
   } else if (await visit.isCurrent()) {

@@ -1,5 +1,5 @@
 import { Failure } from "#toolkit/answers.ts";
-import { Client } from "../client.ts";
+import { openClient } from "../client.ts";
 import { TOKEN_REQUESTS } from "../integrations.ts";
 import type { Tally } from "../planning/holds.ts";
 import type { Site } from "../sites.ts";
@@ -12,7 +12,7 @@ import { keepNamespace, type KeptNamespace } from "./namespace.ts";
 import { prune } from "./prune.ts";
 import { Report } from "./report.ts";
 import { takeTurns } from "./turns.ts";
-import type { VisitContext, Visit } from "./visit.ts";
+import type { Visit, VisitContext } from "./visit.ts";
 import { wantsOf } from "./wants.ts";
 
 /** What other objects refer to goes first. */
@@ -51,8 +51,8 @@ export async function beginVisit(context: VisitContext, site: Site): Promise<Beg
   const report = new Report(site);
   let stock: Stock | undefined;
   try {
-    const client = new Client(await context.reach(site.cluster, report.privileged));
-    await client.served();
+    const client = openClient(await context.reach(site.cluster, report.privileged), context);
+    await client.discoverAll();
     stock = await report.attempt(() => takeStock({ ...context, ...site, client, report }));
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
@@ -72,7 +72,7 @@ async function takeStock(visit: Visit): Promise<Stock> {
     ? await keepNamespace(visit, visit.namespace)
     : { presence: "present" };
   const { presence, going } = namespace;
-  const isEmpty = presence === "missing" || (presence === "new" && visit.dryRun);
+  const isEmpty = presence === "missing" || (presence === "new" && visit.isObserving);
   const buckets = visit.namespace?.delete ? [] : await takeInventory(visit, await wantsOf(visit), isEmpty);
   visit.report.counts.push(...buckets.flatMap(countOf));
 

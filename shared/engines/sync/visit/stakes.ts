@@ -1,10 +1,10 @@
 import type { Served } from "#contract/engine.ts";
 import { keepMark } from "#kube/keep.ts";
 import type { Resource } from "#kube/object.ts";
-import { listOf } from "#util/words.ts";
 import { wasRefusedWith } from "#toolkit/answers.ts";
+import { listOf } from "#util/words.ts";
 import { VOLUME_CLAIMS } from "../names.ts";
-import { annotationOf, type Live } from "../objects.ts";
+import { annotationOf, Live } from "../objects.ts";
 import { qualified } from "../planning/kinds.ts";
 import type { Visit } from "./visit.ts";
 
@@ -49,7 +49,7 @@ export function stakesReader(visit: Visit): (resource: Resource, live: Live) => 
 
 async function stakesOfNamespace(visit: Visit, namespace: string): Promise<Stakes> {
   const claims = await listIfAllowed(visit, VOLUME_CLAIMS, namespace);
-  const kinds = (await visit.client.served()).filter(
+  const kinds = (await visit.client.discoverAll()).filter(
     ({ namespaced, kind }) => namespaced && kind !== CLAIM && kind !== "Event",
   );
   const lists = await Promise.all(kinds.map((resource) => listIfAllowed(visit, resource, namespace)));
@@ -70,7 +70,7 @@ async function stakesOfNamespace(visit: Visit, namespace: string): Promise<Stake
 /** Undefined where it is forbidden. Some kinds cannot be listed at all, and those store nothing. */
 async function listIfAllowed({ client }: Visit, resource: Served, namespace: string): Promise<Live[] | undefined> {
   try {
-    return await client.list(resource, { namespace, metadataOnly: true });
+    return await client.list(Live, resource, { namespace, metadataOnly: true });
   } catch (error) {
     if (wasRefusedWith(403, error)) return undefined;
     if (wasRefusedWith(404, error) || wasRefusedWith(405, error)) return [];

@@ -1,10 +1,11 @@
-import { compareText, digest } from "#util/json.ts";
 import { Failure } from "#toolkit/answers.ts";
+import { TaskClient } from "#toolkit/client.ts";
+import { compareText, digest } from "#util/json.ts";
 import type { TokenRequest } from "../bundle.ts";
-import { Client } from "../client.ts";
+import { openClient } from "../client.ts";
 import { type Desired, desiredOf } from "../desired.ts";
 import { SECRETS } from "../names.ts";
-import type { Live } from "../objects.ts";
+import { Live } from "../objects.ts";
 import { fieldsAt } from "../planning/compare.ts";
 import type { Visit } from "./visit.ts";
 
@@ -31,7 +32,7 @@ async function readToken(visit: Visit, { from, serviceAccount, name }: TokenRequ
   try {
     const source = visit.siteMap.site(from);
     if (!source) throw new Failure("that namespace could not be loaded");
-    const client = new Client(await visit.reach(source.cluster, source.namespace?.clusterAdmin ?? false));
+    const client = openClient(await visit.reach(source.cluster, source.namespace?.clusterAdmin ?? false), visit);
     const secret = await tokenSecret(client, await secretsIn(client, from.namespace), serviceAccount);
     const token = secret && fieldsAt(secret, "data").token;
     if (typeof token === "string" && token !== "") return token;
@@ -63,8 +64,8 @@ export async function tokenRequests(visit: Visit, namespace: string): Promise<De
 }
 
 /** By their metadata, so that the data of no other Secret is read. */
-function secretsIn(client: Client, namespace: string): Promise<Live[]> {
-  return client.list(SECRETS, { namespace, metadataOnly: true });
+function secretsIn(client: TaskClient, namespace: string): Promise<Live[]> {
+  return client.list(Live, SECRETS, { namespace, metadataOnly: true });
 }
 
 function annotatedFor(secrets: Live[], account: string): Live[] {
@@ -74,9 +75,9 @@ function annotatedFor(secrets: Live[], account: string): Live[] {
 }
 
 /** The first by name of the account's tokens. */
-async function tokenSecret(client: Client, secrets: Live[], account: string): Promise<Live | undefined> {
+async function tokenSecret(client: TaskClient, secrets: Live[], account: string): Promise<Live | undefined> {
   for (const { metadata } of annotatedFor(secrets, account)) {
-    const secret = await client.get(SECRETS, metadata);
+    const secret = await client.get(Live, SECRETS, metadata);
     if (secret?.type === TOKEN_TYPE) return secret;
   }
   return undefined;

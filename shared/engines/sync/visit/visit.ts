@@ -1,6 +1,6 @@
 import type { ClusterIo, Io } from "#contract/engine.ts";
+import { TaskClient } from "#toolkit/client.ts";
 import type { Cluster } from "../bundle.ts";
-import type { Client } from "../client.ts";
 import type { Live } from "../objects.ts";
 import type { Options } from "../options.ts";
 import type { Tally } from "../planning/holds.ts";
@@ -12,7 +12,8 @@ import type { Report } from "./report.ts";
 export interface VisitContext extends Pick<Io, "now" | "isTimeShort" | "secret"> {
   siteMap: SiteMap;
   options: Options;
-  dryRun: boolean;
+  /** Nothing is written. `tender sync plan` observes too. */
+  isObserving: boolean;
   chores: Chores;
   /** Throws a `Failure` where the cluster has no usable credentials. */
   reach(cluster: Cluster, privileged: boolean): Promise<ClusterIo>;
@@ -26,6 +27,6 @@ export interface VisitContext extends Pick<Io, "now" | "isTimeShort" | "secret">
 
 /** One look at one site. */
 export interface Visit extends VisitContext, Site {
-  client: Client;
+  client: TaskClient;
   report: Report;
 }

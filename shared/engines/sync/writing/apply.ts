@@ -1,6 +1,6 @@
-import { goJson } from "#util/go-json.ts";
 import { namesUnknownFields, Refused } from "#toolkit/answers.ts";
-import type { Live } from "../objects.ts";
+import { goJson } from "#util/go-json.ts";
+import { Live, Unstored } from "../objects.ts";
 import type { Change } from "../planning/changes.ts";
 import { comparable } from "../planning/compare.ts";
 import { block, type Finding } from "../visit/report.ts";
@@ -26,15 +26,15 @@ export async function preview(visit: Visit, application: Application): Promise<P
   const { live } = application;
   if (!live) {
     // A creation is often refused for what the same run would create first, such as its namespace.
-    await client.dryRunCreation(application.create()).catch((error: unknown) => {
+    await client.dryRun(Unstored, application.create()).catch((error: unknown) => {
       if (!(error instanceof Refused) || namesUnknownFields(error)) throw error;
     });
     return { changes: application.changes() };
   }
   try {
-    const answer = await client.dryRun(application.patch(live)).catch((error: unknown) => {
+    const answer = await client.dryRun(Live, application.patch(live)).catch((error: unknown) => {
       if (recoveryFor(error, application) !== "replace") throw error;
-      return client.dryRun(application.replace(live));
+      return client.dryRun(Live, application.replace(live));
     });
     const changesNothing = goJson(comparable(answer)) === goJson(comparable(live));
     return { changes: application.changes(answer), changesNothing };
@@ -56,7 +56,7 @@ export async function apply(visit: Visit, application: Application, finding: Fin
   if (recycles) await chores.add(recycles);
   let answer: Live | undefined;
   try {
-    answer = await client.write(live ? application.patch(live) : application.create());
+    answer = await client.write(Live, live ? application.patch(live) : application.create());
     finding.changes = application.changes(live && answer);
   } catch (error) {
     const recovery = recoveryFor(error, application);

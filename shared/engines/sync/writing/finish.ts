@@ -1,5 +1,6 @@
 import { Failure } from "#toolkit/answers.ts";
 import { CONFIG_MAPS, DEPLOYMENTS, SECRETS, STATEFUL_SETS } from "../names.ts";
+import { Live } from "../objects.ts";
 import type { Visit } from "../visit/visit.ts";
 import type { Chore, Recycle } from "./chores.ts";
 import { Recycler } from "./recycle.ts";
@@ -17,7 +18,7 @@ export async function finishChores(visit: Visit, namespace: string): Promise<voi
       report.warn(`cannot tell what ${chore.kind} ${chore.name} would restart: ${error.message}`);
     }
   }
-  if (visit.dryRun) return;
+  if (visit.isObserving) return;
 
   // A write that has not happened by the end of a clean visit is no longer wanted.
   const { isClean } = report;
@@ -34,12 +35,12 @@ async function finish(visit: Visit, recycler: Recycler, namespace: string, chore
   const { client } = visit;
   const target = { namespace, name: chore.name };
   if (chore.step === "recycle") {
-    const live = await client.get(chore.kind === "Secret" ? SECRETS : CONFIG_MAPS, target);
+    const live = await client.get(Live, chore.kind === "Secret" ? SECRETS : CONFIG_MAPS, target);
     if (!live || live.metadata.resourceVersion === chore.before) return false;
     noteRestarts(visit, chore, await recycler.recycle(chore));
     return true;
   }
-  const live = await client.get(chore.step === "drain" ? DEPLOYMENTS : STATEFUL_SETS, target);
+  const live = await client.get(Live, chore.step === "drain" ? DEPLOYMENTS : STATEFUL_SETS, target);
   if (!live || live.metadata.uid === chore.before) return false;
   await (chore.step === "drain" ? drain(client, live, chore) : resize(client, live, chore));
   return true;

@@ -1,14 +1,14 @@
 import * as z from "zod";
 import { expiryOf, isJob } from "#kube/expiring-job.ts";
 import { mapAt } from "#kube/field-paths.ts";
-import { compareText } from "#util/json.ts";
 import { own } from "#kube/merge-rules.ts";
-import { formatTime } from "#util/time.ts";
 import { Failure, Refused, wasRefusedWith } from "#toolkit/answers.ts";
+import { compareText } from "#util/json.ts";
+import { formatTime } from "#util/time.ts";
 import type { Desired } from "../desired.ts";
 import { hashOf } from "../manifests/hash.ts";
 import { CONFIG_MAPS, JOB_RUNS } from "../names.ts";
-import { annotationOf, type Live } from "../objects.ts";
+import { annotationOf, Live } from "../objects.ts";
 import { againOnConflict } from "../visit/turns.ts";
 import type { Visit } from "../visit/visit.ts";
 
@@ -46,11 +46,11 @@ export async function recordRun(visit: Visit, live: Live, desired: readonly Desi
     const records = await readRecords(visit);
     if (!records) {
       const target = { namespace, name: JOB_RUNS };
-      await client.write({ ...write, verb: "create", target, body: { data: { [name]: record } } });
+      await client.write(Live, { ...write, verb: "create", target, body: { data: { [name]: record } } });
     } else if (runOf(records, name)?.hash !== hash) {
       const dropped = surplus(records, options.caller, desired).map((key) => [key, null] as const);
       const body = { data: { ...Object.fromEntries(dropped), [name]: record } };
-      await client.write({ ...write, verb: "merge", target: records.metadata, anyVersion: true, body });
+      await client.write(Live, { ...write, verb: "merge", target: records.metadata, anyVersion: true, body });
     }
   }).catch((error: unknown) => {
     throw explained(error, name);
@@ -58,7 +58,7 @@ export async function recordRun(visit: Visit, live: Live, desired: readonly Desi
 }
 
 function readRecords({ client, namespace }: Visit): Promise<Live | undefined> {
-  return client.get(CONFIG_MAPS, { namespace: namespace?.name, name: JOB_RUNS });
+  return client.get(Live, CONFIG_MAPS, { namespace: namespace?.name, name: JOB_RUNS });
 }
 
 function runOf(records: Live | undefined, name: string): Run | undefined {

@@ -1,6 +1,6 @@
 import { keepMark } from "#kube/keep.ts";
 import { Failure, Refused, wasRefusedWith } from "#toolkit/answers.ts";
-import { ANNOTATIONS, type Live } from "../objects.ts";
+import { ANNOTATIONS, Live, Unstored } from "../objects.ts";
 import { fieldsAt } from "../planning/compare.ts";
 import { stakesReader } from "../visit/stakes.ts";
 import type { Visit } from "../visit/visit.ts";
@@ -46,14 +46,15 @@ export function recoveryFor(
 export async function recover(visit: Visit, application: Application, recovery: Recovery): Promise<Live | undefined> {
   const { client } = visit;
   const { live, resource } = application;
-  if (!live) return client.write(application.create({ withLastApplied: false }));
-  if (recovery === "replace") return client.write(application.replace(live));
+  if (!live) return client.write(Live, application.create({ withLastApplied: false }));
+  if (recovery === "replace") return client.write(Live, application.replace(live));
   if (recovery !== "forget") return recreate(visit, application, live, recovery);
 
   const body = { metadata: { annotations: { [ANNOTATIONS.lastApplied]: null } } };
   const reason = "Remove a last-applied annotation that the server cannot merge";
   return client.write(
-    application.patch(await client.write({ verb: "merge", resource, target: live.metadata, body, reason })),
+    Live,
+    application.patch(await client.write(Live, { verb: "merge", resource, target: live.metadata, body, reason })),
   );
 }
 
@@ -76,7 +77,7 @@ async function recreate(
 
   const reason = "Create it again, since a field that cannot change differs";
   await client.delete({ resource, target: live.metadata, propagation: orphans ? "Orphan" : undefined, reason });
-  return (await client.get(resource, target)) ? undefined : client.write(creation);
+  return (await client.get(Live, resource, target)) ? undefined : client.write(Live, creation);
 }
 
 /** Throws where a recovery would delete an object that is marked to be kept, or take a claim with it. */
@@ -99,7 +100,7 @@ export async function checkMayRecreate(visit: Visit, { resource, live }: Applica
 async function acceptedCreation({ client }: Visit, application: Application) {
   for (const creation of [application.create(), application.create({ withLastApplied: false })]) {
     try {
-      await client.dryRunCreation(creation);
+      await client.dryRun(Unstored, creation);
     } catch (error) {
       if (recoveryFor(error, application) === "replace") continue;
       // The old object still has the name, and may have the address or the port.

@@ -1,8 +1,9 @@
 import * as z from "zod";
 import type { Served } from "#contract/engine.ts";
 import { formatTime } from "#util/time.ts";
+import { discover } from "../client.ts";
 import { PODS } from "../names.ts";
-import { ANNOTATIONS, type Live, RESTARTABLE } from "../objects.ts";
+import { ANNOTATIONS, Live, RESTARTABLE } from "../objects.ts";
 import { fieldsAt } from "../planning/compare.ts";
 import type { Visit } from "../visit/visit.ts";
 import type { Recycle } from "./chores.ts";
@@ -66,14 +67,14 @@ export class Recycler {
 
   /** Answers with the workloads, as `Kind/name`. */
   async recycle(used: Recycle): Promise<string[]> {
-    this.#pods ??= await this.#visit.client.list(PODS, { namespace: this.#namespace });
+    this.#pods ??= await this.#visit.client.list(Live, PODS, { namespace: this.#namespace });
     const workloads = new Set<string>();
     for (const pod of this.#pods.filter(({ spec }) => uses(spec, used))) {
       const top = await this.#topmostOwner(pod);
       if (!top || !RESTARTABLE.has(top.resource.kind)) continue;
       const workload = `${top.resource.kind}/${top.live.metadata.name}`;
       workloads.add(workload);
-      if (!this.#visit.dryRun && !this.#restarted.has(workload)) await this.#restart(top, used);
+      if (!this.#visit.isObserving && !this.#restarted.has(workload)) await this.#restart(top, used);
       this.#restarted.add(workload);
     }
     return [...workloads].sort();
@@ -96,9 +97,9 @@ export class Recycler {
     const { apiVersion, kind, name } = reference;
     const key = `${apiVersion} ${kind} ${name}`;
     if (!this.#owners.has(key)) {
-      const resource = await client.discover(reference);
+      const resource = await discover(client, reference);
       const namespace = resource?.namespaced ? this.#namespace : undefined;
-      const live = resource && (await client.get(resource, { namespace, name }));
+      const live = resource && (await client.get(Live, resource, { namespace, name }));
       this.#owners.set(key, live && { resource, live });
     }
     return this.#owners.get(key);
@@ -111,6 +112,6 @@ export class Recycler {
     const stamp = formatTime(now()) === last ? formatTime(now() + 1000) : formatTime(now());
     const body = { spec: { template: { metadata: { annotations: { [ANNOTATIONS.restartedAt]: stamp } } } } };
     const reason = `Restart its pods, which use ${kind} ${name}`;
-    await client.write({ verb: "merge", resource, target: live.metadata, anyVersion: true, body, reason });
+    await client.write(Live, { verb: "merge", resource, target: live.metadata, anyVersion: true, body, reason });
   }
 }

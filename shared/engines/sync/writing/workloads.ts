@@ -1,11 +1,11 @@
 import * as z from "zod";
+import { type ExactMap, plain } from "#jinja/exact.ts";
+import { parseQuantity, Quantity } from "#kube/quantity.ts";
+import { TaskClient } from "#toolkit/client.ts";
 import { goJson } from "#util/go-json.ts";
 import { compareText, type Fields } from "#util/json.ts";
-import { parseQuantity, Quantity } from "#kube/quantity.ts";
-import type { Client } from "../client.ts";
-import { type ExactMap, plain } from "#jinja/exact.ts";
 import { DEPLOYMENTS, REPLICA_SETS, VOLUME_CLAIMS } from "../names.ts";
-import type { Live } from "../objects.ts";
+import { Live } from "../objects.ts";
 import { fieldsAt } from "../planning/compare.ts";
 import type { Drain, Resize } from "./chores.ts";
 
@@ -16,9 +16,9 @@ const ClaimTemplate = Sized.extend({ metadata: z.object({ name: z.string() }) })
 const ClaimTemplates = z.array(ClaimTemplate.optional().catch(undefined)).catch([]);
 
 /** Notes the newest ReplicaSet with the Deployment's template, which is about to lose its owner. */
-export async function drainChore(client: Client, deployment: Live): Promise<Drain | undefined> {
+export async function drainChore(client: TaskClient, deployment: Live): Promise<Drain | undefined> {
   const { namespace, name, uid } = deployment.metadata;
-  const [newest] = (await client.list(REPLICA_SETS, { namespace }))
+  const [newest] = (await client.list(Live, REPLICA_SETS, { namespace }))
     .filter(({ metadata }) => metadata.ownerReferences?.some((owner) => owner.uid === uid))
     .filter((replicaSet) => templateOf(replicaSet) === templateOf(deployment))
     .sort((a, b) => compareText(b.metadata.creationTimestamp ?? "", a.metadata.creationTimestamp ?? ""));
@@ -26,9 +26,9 @@ export async function drainChore(client: Client, deployment: Live): Promise<Drai
 }
 
 /** With the new Deployment's labels and owner, the old ReplicaSet is drained by an ordinary rollout. */
-export async function drain(client: Client, deployment: Live, chore: Drain): Promise<void> {
+export async function drain(client: TaskClient, deployment: Live, chore: Drain): Promise<void> {
   const { namespace, name, uid } = deployment.metadata;
-  const old = await client.get(REPLICA_SETS, { namespace, name: chore.replicaSet });
+  const old = await client.get(Live, REPLICA_SETS, { namespace, name: chore.replicaSet });
   if (!old) return;
   const dropped = Object.keys(old.metadata.labels ?? {}).filter((key) => key !== TEMPLATE_HASH);
   const labels = {
@@ -36,7 +36,7 @@ export async function drain(client: Client, deployment: Live, chore: Drain): Pro
     ...fieldsAt(deployment, "spec", "selector", "matchLabels"),
   };
   const ownerReferences = [{ apiVersion: DEPLOYMENTS.apiVersion, kind: DEPLOYMENTS.kind, name, uid, controller: true }];
-  await client.write({
+  await client.write(Live, {
     verb: "merge",
     resource: REPLICA_SETS,
     target: old.metadata,
@@ -47,28 +47,32 @@ export async function drain(client: Client, deployment: Live, chore: Drain): Pro
 }
 
 /** Notes the claims made from each claim template that grows, also those of replicas that are scaled away. */
-export async function resizeChore(client: Client, statefulSet: Live, manifest: ExactMap): Promise<Resize | undefined> {
+export async function resizeChore(
+  client: TaskClient,
+  statefulSet: Live,
+  manifest: ExactMap,
+): Promise<Resize | undefined> {
   const { namespace, name, uid } = statefulSet.metadata;
   const old = sizesOf(statefulSet);
   const grown = [...sizesOf(plain(manifest))].filter(([template, size]) => isLarger(size, old.get(template)));
   if (grown.length === 0) return undefined;
-  const claims = (await client.list(VOLUME_CLAIMS, { namespace, metadataOnly: true }))
+  const claims = (await client.list(Live, VOLUME_CLAIMS, { namespace, metadataOnly: true }))
     .map(({ metadata }) => metadata.name)
     .filter((claim) => grown.some(([template]) => template === templateOfClaim(claim, name)));
   return { step: "resize", name, before: uid, claims };
 }
 
 /** Gives each claim the size of the template that it was made from. A volume cannot shrink, so a larger one stays. */
-export async function resize(client: Client, statefulSet: Live, { claims }: Resize): Promise<void> {
+export async function resize(client: TaskClient, statefulSet: Live, { claims }: Resize): Promise<void> {
   const { namespace, name: owner } = statefulSet.metadata;
   const sizes = sizesOf(statefulSet);
   for (const name of claims) {
     const storage = sizes.get(templateOfClaim(name, owner) ?? "");
-    const claim = storage === undefined ? undefined : await client.get(VOLUME_CLAIMS, { namespace, name });
+    const claim = storage === undefined ? undefined : await client.get(Live, VOLUME_CLAIMS, { namespace, name });
     if (!claim || !isLarger(storage, Sized.safeParse(claim).data?.spec.resources.requests.storage)) continue;
     const body = { spec: { resources: { requests: { storage } } } };
     const reason = `Give it the new size of StatefulSet ${owner}`;
-    await client.write({
+    await client.write(Live, {
       verb: "merge",
       resource: VOLUME_CLAIMS,
       target: claim.metadata,

@@ -141,7 +141,7 @@ async function patch(turn: Turn, want: Want, live: Live, { ignored, ...change }:
   const anyVersion = change.anyVersion && strategy.whenToApply === "Always";
   const write = { ...change, resource, target: live.metadata, anyVersion, isStrict: true, reason };
   if (isNew) return client.write(Live, write);
-  const tried = await client.dryRun(Live, write);
+  const tried = await client.dryRunIfAllowed(Live, write);
   const seemsToDiffer = () => ownDifferences(withLiveValues(asSent(turn.content), live, ignored), live).length > 0;
   const isNeeded = tried ? contentOf(tried) !== contentOf(live) : seemsToDiffer();
   return isNeeded ? client.write(Live, write) : live;

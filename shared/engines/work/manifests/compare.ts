@@ -21,7 +21,7 @@ export async function compare({ client, content, resource, strategy }: Turn, liv
   const manifest = withLiveValues(asSent(content), live, ignored);
   try {
     const trial = { resource, target: live.metadata, body: clean(manifest), anyVersion: true, reason: "Compare" };
-    const applied = await client.dryRun(Live, { ...trial, verb: "apply", isStrict: true });
+    const applied = await client.dryRunIfAllowed(Live, { ...trial, verb: "apply", isStrict: true });
     return { found: applied ? differences(applied, live, content) : ownDifferences(manifest, live) };
   } catch (error) {
     if (!wasRefusedWith(422, error) || error.refusal.unknownFields) throw error;

@@ -1,7 +1,7 @@
 import type { Served } from "#contract/engine.ts";
 import type { ObjectName, Resource } from "#kube/object.ts";
 import { Refused } from "#toolkit/answers.ts";
-import type { Client } from "../client.ts";
+import { TaskClient } from "#toolkit/client.ts";
 import { Content, type Identifier, Live, type OtherWork } from "../objects.ts";
 import type { Outcome } from "./outcome.ts";
 
@@ -32,7 +32,7 @@ export function keyOf({ group, kind, namespace, name }: Omit<Identifier, "ordina
   return JSON.stringify([group ?? "", kind ?? "", namespace ?? "", name ?? ""]);
 }
 
-export async function identify(client: Client, manifests: readonly unknown[]): Promise<Listed[]> {
+export async function identify(client: TaskClient, manifests: readonly unknown[]): Promise<Listed[]> {
   const listed = await Promise.all(manifests.map((manifest, ordinal) => identifyOne(client, manifest, ordinal)));
   const firsts = new Map(
     listed
@@ -48,7 +48,7 @@ export async function identify(client: Client, manifests: readonly unknown[]): P
   });
 }
 
-async function identifyOne(client: Client, manifest: unknown, ordinal: number): Promise<Listed> {
+async function identifyOne(client: TaskClient, manifest: unknown, ordinal: number): Promise<Listed> {
   const content = Content.safeParse(manifest).data;
   if (!content) return reject({ ordinal }, "DecodingErred", "It is not a Kubernetes object.");
 
@@ -99,7 +99,7 @@ export interface Found {
 }
 
 /** At any version of its kind, since the member may not serve the entry's own. Undefined where time ran short. */
-export async function findListed(client: Client, identifiers: readonly Identifier[]): Promise<Found[] | undefined> {
+export async function findListed(client: TaskClient, identifiers: readonly Identifier[]): Promise<Found[] | undefined> {
   const found: Found[] = [];
   const distinct = new Map(identifiers.map((identifier) => [keyOf(identifier), identifier]));
   const isDone = await client.inParallel(

@@ -1,7 +1,8 @@
 import { faultOfIgnoreFields } from "#kube/ignored-fields.ts";
-import { sentence } from "#util/words.ts";
 import { Failure, wasRefusedWith } from "#toolkit/answers.ts";
-import { fitInPath, HeldBack } from "../client.ts";
+import { fitInPath } from "#toolkit/client.ts";
+import { WithheldWrite } from "#toolkit/observe.ts";
+import { sentence } from "#util/words.ts";
 import { HASH_ANNOTATION } from "../names.ts";
 import { Live } from "../objects.ts";
 import { isAppliedWork, isOwnedBy, ownersOf } from "../owners.ts";
@@ -50,7 +51,7 @@ async function takeTurn(turn: Turn): Promise<Outcome> {
 async function orFail<T>(result: Outcome["result"], live: Live | undefined, step: () => Promise<T>) {
   return step().catch((error: unknown): Outcome => {
     if (error instanceof Failure) return { result, message: error.explanation, safeMessage: error.message, live };
-    if (error instanceof HeldBack) return { result: "HeldBack", message: error.message, wish: error.note, live };
+    if (error instanceof WithheldWrite) return { result: "HeldBack", message: error.message, wish: error.note, live };
     throw error;
   });
 }

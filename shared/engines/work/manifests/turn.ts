@@ -1,10 +1,10 @@
-import type { Client } from "../client.ts";
+import { TaskClient } from "#toolkit/client.ts";
 import type { Entry, Owner, Strategy } from "../objects.ts";
 import type { Manifest } from "./identify.ts";
 
 /** What the steps of one manifest's turn work with. */
 export interface Turn extends Manifest {
-  client: Client;
+  client: TaskClient;
   strategy: Strategy;
   /** Whether this generation of the Work is still to be applied for the first time. */
   isRevised: boolean;

@@ -1,6 +1,6 @@
 import { isTrue, setCondition } from "#kube/conditions.ts";
+import { TaskClient } from "#toolkit/client.ts";
 import { goJson } from "#util/go-json.ts";
-import type { Client } from "../client.ts";
 import { isValid, keyOf, type Listed } from "../manifests/identify.ts";
 import type { Outcome } from "../manifests/outcome.ts";
 import { APPLIED_WORKS, WORKS } from "../names.ts";
@@ -8,7 +8,7 @@ import { AppliedWork, Work, type WorkStatus } from "../objects.ts";
 import { withConditions } from "./conditions.ts";
 import { nextEntry, previousEntries } from "./entries.ts";
 import { summarise } from "./overall.ts";
-import { isOversized, TRIMMED, trim } from "./trim.ts";
+import { isOversized, trim, TRIMMED } from "./trim.ts";
 
 export const REPORTING = "Report on the manifests";
 
@@ -40,7 +40,12 @@ export function workStatus(work: Work, { manifests, outcomes, isFinished }: Find
   return trim(work, { manifestConditions, conditions: marked });
 }
 
-export async function writeWorkStatus(client: Client, work: Work, status: WorkStatus, reason: string): Promise<Work> {
+export async function writeWorkStatus(
+  client: TaskClient,
+  work: Work,
+  status: WorkStatus,
+  reason: string,
+): Promise<Work> {
   if (goJson(status) === goJson(work.status)) return work;
   const target = work.metadata;
   return client.write(Work, {
@@ -54,14 +59,14 @@ export async function writeWorkStatus(client: Client, work: Work, status: WorkSt
 }
 
 /** The entries stay, since they are the record of what earlier generations put on the member. */
-export function refuseWork(client: Client, work: Work, message: string): Promise<Work> {
+export function refuseWork(client: TaskClient, work: Work, message: string): Promise<Work> {
   const state = { type: "Applied", status: false, reason: "SomeManifestsAreNotApplied", message };
   const at = { now: client.now(), generation: work.metadata.generation };
   const conditions = withConditions(work.status.conditions, [state], at);
   return writeWorkStatus(client, work, { ...work.status, conditions }, "Refuse the Work");
 }
 
-export async function reportApplied(client: Client, appliedWork: AppliedWork, { manifests, outcomes }: Findings) {
+export async function reportApplied(client: TaskClient, appliedWork: AppliedWork, { manifests, outcomes }: Findings) {
   const uids = new Map(appliedWork.status.appliedResources.map((applied) => [keyOf(applied), applied.uid]));
   const appliedResources = manifests.filter(isValid).flatMap((manifest) => {
     const outcome = outcomes.get(manifest);

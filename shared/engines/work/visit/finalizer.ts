@@ -1,7 +1,7 @@
 import type { Note, TaskResult } from "#contract/engine.ts";
 import { describeObject } from "#kube/object.ts";
+import { TaskClient } from "#toolkit/client.ts";
 import { parseTime } from "#util/time.ts";
-import type { Client } from "../client.ts";
 import type { Known } from "../known.ts";
 import { findListed } from "../manifests/identify.ts";
 import { APPLIED_WORKS, FINALIZER, WORKS } from "../names.ts";
@@ -11,14 +11,14 @@ import { findSurvivors, release } from "./survivors.ts";
 
 const UNBLOCK_AFTER_MS = 5 * 60_000;
 
-export async function addFinalizer(client: Client, work: Work): Promise<Work> {
+export async function addFinalizer(client: TaskClient, work: Work): Promise<Work> {
   const { finalizers = [] } = work.metadata;
   if (finalizers.includes(FINALIZER)) return work;
   return setFinalizers(client, work, [...finalizers, FINALIZER], "Hold the Work until its objects are removed");
 }
 
 /** Deletes the AppliedWork, which the member's garbage collector holds until it has removed the objects. */
-export async function finalize(client: Client, work: Work, known: Known): Promise<Omit<TaskResult, "progress">> {
+export async function finalize(client: TaskClient, work: Work, known: Known): Promise<Omit<TaskResult, "progress">> {
   const { name, finalizers = [] } = work.metadata;
   if (!finalizers.includes(FINALIZER)) return {};
 
@@ -42,14 +42,14 @@ export async function finalize(client: Client, work: Work, known: Known): Promis
 }
 
 /** Answers false where time ran short. */
-async function releaseSurvivors(client: Client, work: Work, appliedWork: AppliedWork, known: Known) {
+async function releaseSurvivors(client: TaskClient, work: Work, appliedWork: AppliedWork, known: Known) {
   const present = (await objectsOf(client, work))?.filter(({ live }) => !live.metadata.deletionTimestamp);
   const survivors = present && (await findSurvivors(client, work, present, known));
   if (!survivors) return false;
   return client.inParallel([...survivors], ([found, why]) => release(client, found, referenceTo(appliedWork), why));
 }
 
-function objectsOf(client: Client, { status }: Work) {
+function objectsOf(client: TaskClient, { status }: Work) {
   return findListed(
     client,
     status.manifestConditions.map(({ identifier }) => identifier),
@@ -57,7 +57,7 @@ function objectsOf(client: Client, { status }: Work) {
 }
 
 /** Frees a Work that is held by an object whose co-owner the garbage collector cannot resolve. */
-async function unblockCoOwned(client: Client, work: Work, appliedWork: AppliedWork): Promise<boolean> {
+async function unblockCoOwned(client: TaskClient, work: Work, appliedWork: AppliedWork): Promise<boolean> {
   const unblocking = { ...referenceTo(appliedWork), blockOwnerDeletion: false };
   const objects = await objectsOf(client, work);
   if (!objects) return false;
@@ -70,7 +70,7 @@ async function unblockCoOwned(client: Client, work: Work, appliedWork: AppliedWo
   });
 }
 
-function setFinalizers(client: Client, { metadata: target }: Work, finalizers: string[], reason: string) {
+function setFinalizers(client: TaskClient, { metadata: target }: Work, finalizers: string[], reason: string) {
   return client.write(Work, { verb: "merge", resource: WORKS, target, body: { metadata: { finalizers } }, reason });
 }
 

@@ -1,11 +1,11 @@
 import { MAYBE_WANTED } from "#contract/engine.ts";
+import { TaskClient } from "#toolkit/client.ts";
 import { compareText } from "#util/json.ts";
 import { formatTime, tidyTime } from "#util/time.ts";
-import type { Client } from "../client.ts";
 import { isValid, type Listed } from "../manifests/identify.ts";
 import type { Outcome } from "../manifests/outcome.ts";
-import type { Finding, Report } from "../progress.ts";
 import type { Entry, Work, WorkStatus } from "../objects.ts";
+import type { Finding, Report } from "../progress.ts";
 import { isSettled, needsCause } from "../states.ts";
 import { previousEntries, verdictOf } from "../status/entries.ts";
 import type { Findings } from "../status/report.ts";
@@ -29,7 +29,7 @@ interface Visit {
 }
 
 export function reportOf(
-  client: Client,
+  client: TaskClient,
   { work, status, findings: { manifests, outcomes }, last, goesOn }: Visit,
 ): Report {
   const earlier = new Map(last?.findings.map((finding) => [finding.ordinal, finding]));

@@ -1,16 +1,16 @@
 import type { TaskResult } from "#contract/engine.ts";
-import { compareVersions, type ObjectName, objectKey, tagOf } from "#kube/object.ts";
+import { compareVersions, objectKey, type ObjectName, tagOf } from "#kube/object.ts";
+import { TaskClient } from "#toolkit/client.ts";
 import { kindId } from "#toolkit/following.ts";
 import { markRepair, nextRepairAt, retryAt } from "#toolkit/timing.ts";
-import type { Client } from "../client.ts";
 import { dealtWith, droppedSince, hasTurnedUp, identifiersOf } from "../dropped.ts";
 import type { Known } from "../known.ts";
 import type { Manifest } from "../manifests/identify.ts";
 import { isTransient } from "../manifests/outcome.ts";
-import type { Followed, Progress, Report } from "../progress.ts";
 import { APPLIED_WORKS, WORKS } from "../names.ts";
 import { isFullVisitDue } from "../next-visit.ts";
 import type { AppliedWork, Identifier, Work } from "../objects.ts";
+import type { Followed, Progress, Report } from "../progress.ts";
 
 const RETRY_MS = { least: 1000, most: 15 * 60_000 };
 
@@ -33,13 +33,13 @@ interface Results {
  * nothing, and anyone else's do.
  */
 export class Ledger {
-  readonly #client: Client;
+  readonly #client: TaskClient;
   readonly #name: ObjectName;
   readonly #old: Progress | undefined;
   readonly #isFullVisit: boolean;
   readonly known: Known;
 
-  constructor(client: Client, name: ObjectName, old: Progress | undefined, known: Known) {
+  constructor(client: TaskClient, name: ObjectName, old: Progress | undefined, known: Known) {
     this.#client = client;
     this.#name = name;
     this.#old = old;

@@ -1,6 +1,6 @@
 import { findCondition } from "#kube/conditions.ts";
-import type { Client } from "../client.ts";
-import { type Found, findListed, isValid, keyOf, type Listed } from "../manifests/identify.ts";
+import { TaskClient } from "#toolkit/client.ts";
+import { findListed, type Found, isValid, keyOf, type Listed } from "../manifests/identify.ts";
 import { WORKS } from "../names.ts";
 import { type Owner, Work } from "../objects.ts";
 import { isOwnedBy, ownersOf, referenceTo } from "../owners.ts";
@@ -21,7 +21,7 @@ export function isRevised({ metadata, spec, status }: Work): boolean {
  * short.
  */
 export async function removeLeftOvers(
-  client: Client,
+  client: TaskClient,
   { work, appliedWork }: Pair,
   manifests: Listed[],
   ledger: Ledger,
@@ -51,7 +51,7 @@ export async function removeLeftOvers(
   return client.inParallel(owned, (one) => client.unlessWithheld(letGo(client, one, ours, survivors.get(one))));
 }
 
-function letGo(client: Client, found: Found, ours: Owner, survival: Survival | undefined): Promise<void> {
+function letGo(client: TaskClient, found: Found, ours: Owner, survival: Survival | undefined): Promise<void> {
   const { resource, live } = found;
   if (survival) return release(client, found, ours, survival);
   if (ownersOf(live).length > 1) return release(client, found, ours, { reason: "it has another owner" });
@@ -59,7 +59,7 @@ function letGo(client: Client, found: Found, ours: Owner, survival: Survival | u
 }
 
 /** The status is the first record of what may exist on the member, so it lists an object before that is created. */
-export function writeAhead(client: Client, work: Work, manifests: Listed[]): Promise<Work> {
+export function writeAhead(client: TaskClient, work: Work, manifests: Listed[]): Promise<Work> {
   const previous = previousEntries(work);
   const manifestConditions = manifests.flatMap(
     (manifest) => previous(manifest) ?? (isValid(manifest) ? preparingEntry(manifest, work, client.now()) : []),

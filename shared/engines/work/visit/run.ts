@@ -1,16 +1,16 @@
 import type { TaskResult } from "#contract/engine.ts";
 import { isTrue } from "#kube/conditions.ts";
 import type { ObjectName } from "#kube/object.ts";
-import type { Client } from "../client.ts";
+import { TaskClient } from "#toolkit/client.ts";
 import { identify, isValid, type Listed, type Manifest } from "../manifests/identify.ts";
 import { isTransient, type Outcome } from "../manifests/outcome.ts";
 import { processManifest } from "../manifests/process.ts";
-import type { Report } from "../progress.ts";
 import { APPLIED_WORKS, WORKS } from "../names.ts";
 import { AppliedWork, Live, type Owner, Work } from "../objects.ts";
 import { referenceTo } from "../owners.ts";
+import type { Report } from "../progress.ts";
 import { previousEntries } from "../status/entries.ts";
-import { REPORTING, refuseWork, reportApplied, workStatus, writeWorkStatus } from "../status/report.ts";
+import { refuseWork, reportApplied, REPORTING, workStatus, writeWorkStatus } from "../status/report.ts";
 import { TRIMMED } from "../status/trim.ts";
 import { addFinalizer, finalize } from "./finalizer.ts";
 import { reportOf } from "./findings.ts";
@@ -23,7 +23,7 @@ import { withheldIn } from "./withheld.ts";
 const MAX_MANIFESTS = 5000;
 export const TOO_LARGE = `It has more than ${MAX_MANIFESTS} manifests. Split it into several Works.`;
 
-export async function visitWork(client: Client, ledger: Ledger, name: ObjectName): Promise<TaskResult> {
+export async function visitWork(client: TaskClient, ledger: Ledger, name: ObjectName): Promise<TaskResult> {
   const halted = (halt: Report["halt"]) => ({ ...ledger.followNothing(), report: { halt, states: [], findings: [] } });
   const work = await client.get(Work, WORKS, name);
   if (!work) return { progress: halted("Deleting") };
@@ -42,7 +42,7 @@ export async function visitWork(client: Client, ledger: Ledger, name: ObjectName
   return applyWork(client, ledger, (await client.unlessWithheld(addFinalizer(client, work))) ?? work, manifests);
 }
 
-async function applyWork(client: Client, ledger: Ledger, found: Work, manifests: Listed[]): Promise<TaskResult> {
+async function applyWork(client: TaskClient, ledger: Ledger, found: Work, manifests: Listed[]): Promise<TaskResult> {
   const valid = manifests.filter(isValid);
   const appliedWork = await ensureAppliedWork(client, found);
   if (!appliedWork) return ledger.postpone(valid);
@@ -75,7 +75,7 @@ async function applyWork(client: Client, ledger: Ledger, found: Work, manifests:
  * One that exists is never replaced: the garbage collector would delete its objects. Undefined where the Work was deleted
  * while one was created, since nothing would then remove what that came to own.
  */
-async function ensureAppliedWork(client: Client, { metadata }: Work): Promise<AppliedWork | undefined> {
+async function ensureAppliedWork(client: TaskClient, { metadata }: Work): Promise<AppliedWork | undefined> {
   const { name, namespace } = metadata;
   const found = await client.get(AppliedWork, APPLIED_WORKS, { name });
   if (found) return found;
@@ -107,7 +107,7 @@ function stillDue(ledger: Ledger, work: Work, manifests: Manifest[]): Manifest[]
 }
 
 /** Stops early where time runs short. */
-async function processInWaves(client: Client, work: Work, manifests: Manifest[], ours: Owner) {
+async function processInWaves(client: TaskClient, work: Work, manifests: Manifest[], ours: Owner) {
   const strategy = work.spec.applyStrategy;
   const hasWork = workFinder(client, work.metadata.namespace);
   const shared = { client, strategy, ours, hasWork, isRevised: isRevised(work) };
@@ -123,7 +123,7 @@ async function processInWaves(client: Client, work: Work, manifests: Manifest[],
 }
 
 /** Reads each Work once, however many objects it holds. */
-function workFinder(client: Client, namespace: string | undefined): (name: string) => Promise<boolean> {
+function workFinder(client: TaskClient, namespace: string | undefined): (name: string) => Promise<boolean> {
   const answers = new Map<string, Promise<boolean>>();
   return (name) => {
     const answer = answers.get(name) ?? client.get(Live, WORKS, { namespace, name }).then(Boolean);

@@ -1,11 +1,11 @@
 import { keepMark } from "#kube/keep.ts";
 import { describeObject } from "#kube/object.ts";
+import { TaskClient } from "#toolkit/client.ts";
 import { contains } from "#toolkit/kept-contents.ts";
-import type { Client } from "../client.ts";
 import type { Known } from "../known.ts";
 import { declaredIn, type Found, keyOf } from "../manifests/identify.ts";
 import { APPLIED_WORKS, HASH_ANNOTATION, WORKS } from "../names.ts";
-import { AppliedWork, Live, OtherWork, type Owner, type Work } from "../objects.ts";
+import { AppliedWork, Live, OtherWork, type Owner, WithMetadata, type Work } from "../objects.ts";
 import { isOwnedBy, isSameOwner, ownersOf, referenceTo, setOwners } from "../owners.ts";
 
 /** Why an object outlives its place in a Work. */
@@ -16,7 +16,7 @@ export interface Survival {
 }
 
 /** Of the objects that leave a Work, those that must not be deleted. Undefined where time ran short. */
-export async function findSurvivors(client: Client, work: Work, leaving: readonly Found[], known: Known) {
+export async function findSurvivors(client: TaskClient, work: Work, leaving: readonly Found[], known: Known) {
   const declared = declaredIn(work);
   const survivors = await findMoved(client, work, leaving, known);
   const isDone = await client.inParallel(leaving, async (found) => {
@@ -45,10 +45,11 @@ export async function findSurvivors(client: Client, work: Work, leaving: readonl
 }
 
 /** The objects that another Work declares. Only Works that might declare one are read whole. */
-async function findMoved(client: Client, work: Work, leaving: readonly Found[], known: Known) {
+async function findMoved(client: TaskClient, work: Work, leaving: readonly Found[], known: Known) {
   const moved = new Map<Found, Survival>();
   if (leaving.length === 0) return moved;
-  for (const { metadata } of await client.listMetadata(WORKS, work.metadata.namespace)) {
+  const where = { namespace: work.metadata.namespace, metadataOnly: true };
+  for (const { metadata } of await client.list(WithMetadata, WORKS, where)) {
     if (metadata.name === work.metadata.name || metadata.deletionTimestamp) continue;
     if (!known.mayDeclare(metadata, leaving)) continue;
     const other = await client.get(OtherWork, WORKS, metadata);
@@ -72,7 +73,7 @@ async function findMoved(client: Client, work: Work, leaving: readonly Found[], 
 }
 
 /** Takes our reference off the object, so that the garbage collector leaves it. */
-export async function release(client: Client, { resource, live }: Found, ours: Owner, { reason, heir }: Survival) {
+export async function release(client: TaskClient, { resource, live }: Found, ours: Owner, { reason, heir }: Survival) {
   if (!isOwnedBy(live, ours)) return;
   const others = ownersOf(live).filter((owner) => !isSameOwner(owner, ours));
   const owners = heir && !isOwnedBy(live, heir) ? [...others, heir] : others;

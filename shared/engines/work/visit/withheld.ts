@@ -1,16 +1,13 @@
 import { type Note, WANTED } from "#contract/engine.ts";
 import { findCondition } from "#kube/conditions.ts";
 import { describeObject } from "#kube/object.ts";
-import { withheldNote } from "../client.ts";
+import { MAX_WITHHELD, withheldNote } from "#toolkit/observe.ts";
 import { isTransient } from "../manifests/outcome.ts";
-import type { Report } from "../progress.ts";
 import { WORKS } from "../names.ts";
 import type { Work } from "../objects.ts";
+import type { Report } from "../progress.ts";
 import { previousEntries, verdictOf } from "../status/entries.ts";
 import { type Findings, REPORTING } from "../status/report.ts";
-
-/** They share a journal entry with the saved progress. */
-const MAX_WITHHELD = 50;
 
 /** The writes to a Work's objects that an observing visit has held back, or else the one to its status. */
 export function withheldIn(report: Report, work: Work, findings: Findings): Note[] {

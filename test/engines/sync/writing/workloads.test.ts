@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Client } from "#engines/sync/client.ts";
+import { TaskClient } from "#toolkit/client.ts";
 import { resize, resizeChore } from "#engines/sync/writing/workloads.ts";
 import { World } from "../world.ts";
 
@@ -28,7 +28,7 @@ async function resized(sizes, chore?) {
       metadata,
     });
   }
-  const client = new Client(world.io());
+  const client = new TaskClient(world.io());
   const owed = chore ?? (await resizeChore(client, statefulSet({ data: "1Gi", logs: "1Gi" }), statefulSet(sizes)));
   if (owed) await resize(client, statefulSet(sizes), owed);
   const now = [...world.objects.values()].map(({ metadata, spec }) => [metadata.name, spec.resources.requests.storage]);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Client } from "#engines/work/client.ts";
+import { openClient } from "#engines/work/client.ts";
 import { apply } from "#engines/work/manifests/apply.ts";
 import { desire } from "#engines/work/manifests/desired.ts";
 import { holdsDroppedKeys } from "#engines/work/manifests/managed-fields.ts";
@@ -14,7 +14,7 @@ test("an edit that lands just before the repair of another field is undone too",
   const holding = (data) => ({ ...object, metadata: { ...object.metadata, uid: "1", resourceVersion: "1" }, data });
 
   const stored = { mode: "edited", size: "edited" };
-  const client = new Client({
+  const client = openClient({
     dryRun: async ({ body }) => ({ ok: true, value: holding({ ...stored, ...body.data }) }),
     write: async ({ body }) => ({ ok: true, value: holding({ ...Object.assign(stored, body.data) }) }),
   });
