@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { type Explained, explain } from "#api/routes/explain.ts";
-import { describeObject } from "#kube/object.ts";
+import { describeRef } from "#kube/object.ts";
 import { formatAge, formatTime } from "#util/time.ts";
 import { call } from "./client.ts";
 import { addPlaceFlags, type Format, outputOption, type PlaceFlags, parseMoment, targetOf } from "./flags.ts";
@@ -51,7 +51,7 @@ export function addExplain(program: Command): void {
 
 function printExplanation(explained: Explained, now: number): void {
   const { cluster, state, health, since, message, lines, remedies } = explained;
-  const title = styled(`${describeObject(explained, explained)} on ${cluster}:`, "bold");
+  const title = styled(`${describeRef(explained)} on ${cluster}:`, "bold");
   const age = since ? ` for ${formatAge(now - Date.parse(since))}` : "";
   console.log(`${title} ${styled(state, HEALTH_STYLES[health])}${age}`);
   for (const text of [message, ...lines]) if (text) line(`  ${text}`);

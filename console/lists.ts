@@ -1,4 +1,5 @@
-import type { Health, Subject } from "#contract/reporting.ts";
+import type { Health } from "#contract/reporting.ts";
+import type { ObjectRef } from "#kube/object.ts";
 
 /** The most urgent first. */
 export const HEALTHS: readonly Health[] = ["failing", "moving", "waiting", "settled"];
@@ -9,7 +10,7 @@ export function byUrgency(a: { health: Health }, b: { health: Health }): number 
 
 export const sum = (numbers: readonly number[]) => numbers.reduce((total, number) => total + number, 0);
 
-export function identityOf(cluster: string, { kind, namespace = "", name }: Subject): string {
+export function identityOf(cluster: string, { kind, namespace = "", name }: ObjectRef): string {
   return `${cluster}/${kind}/${namespace}/${name}`;
 }
 

@@ -8,6 +8,7 @@ import { releaseFinalizers } from "#admin/finalizers.ts";
 import { isReleased } from "#admin/results.ts";
 import { Registration } from "#runtime/webhooks/registration.ts";
 import { defaultController } from "#runtime/scopes.ts";
+import { scopeId } from "#journal/names.ts";
 import { Admin } from "./admin.ts";
 import type { RemoveFlags, Round } from "./remove.ts";
 
@@ -22,7 +23,7 @@ export async function clearOffline(cluster: string, admin: Admin, flags: RemoveF
   async function clear(engine: Engine): Promise<ScopeDeparture> {
     const { name } = engine;
     const { requirements, webhooks: hasWebhooks } = defaultController(engine);
-    const left: ScopeDeparture = { scope: `${name}/${cluster}` };
+    const left: ScopeDeparture = { scope: scopeId(name, cluster) };
     try {
       if (hasWebhooks) left.webhooks = await new Registration(admin.api, clock, name).withdraw(() => true, { dryRun });
       const signal = AbortSignal.timeout(TIMEOUT_MS);

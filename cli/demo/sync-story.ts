@@ -10,7 +10,7 @@ import { kube } from "#infra/local/sandbox/kube.ts";
 import type { PollOptions } from "#infra/local/sandbox/poll.ts";
 import { openSecretFolder } from "#infra/local/secrets.ts";
 import { openTree } from "#infra/local/tree.ts";
-import { describeObject } from "#kube/object.ts";
+import { describeRef } from "#kube/object.ts";
 import { secretsIn } from "#runtime/tasks/cluster-io.ts";
 import { Narrator } from "./narrator.ts";
 import { heading, INDENT, print } from "./print.ts";
@@ -41,11 +41,7 @@ export async function tellSyncStory(sandbox: Sandbox, folders: Folders, patience
   await cluster.patch(WEB, { spec: { replicas: 9 } });
   await sync("plan");
   await sync("apply");
-  await narrator.check(
-    describeObject(WEB, WEB),
-    { replicas: 2 },
-    async () => Scaled.parse(await cluster.get(WEB)).spec,
-  );
+  await narrator.check(describeRef(WEB), { replicas: 2 }, async () => Scaled.parse(await cluster.get(WEB)).spec);
 }
 
 async function syncExample({ kubeconfig }: Sandbox, folders: Folders, dryRun: boolean): Promise<Result> {

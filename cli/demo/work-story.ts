@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { Kube } from "#infra/local/sandbox/kube.ts";
 import type { PollOptions } from "#infra/local/sandbox/poll.ts";
 import { Condition, findCondition } from "#kube/conditions.ts";
-import { compareVersions, describeObject, Metadata } from "#kube/object.ts";
+import { compareVersions, describeRef, Metadata } from "#kube/object.ts";
 import { Narrator } from "./narrator.ts";
 import { heading, print, printRows } from "./print.ts";
 
@@ -29,7 +29,7 @@ export async function tellWorkStory(hub: Kube, member: Kube, examples: string, p
   heading(`8. A Work on the hub is applied to the member ${MEMBER}, in waves`);
   await narrator.kubectl("apply", "01-shop.yaml");
   const expected = { available: "AllManifestsAvailable", order: ["Namespace", "ConfigMap", "Service"] };
-  const { rows } = await narrator.check(describeObject(WORK, WORK), expected, () => readWork(hub, member));
+  const { rows } = await narrator.check(describeRef(WORK), expected, () => readWork(hub, member));
   printRows(["IN ORDER OF CREATION", "APPLIED", "AVAILABLE"], rows);
 
   heading("9. Someone edits an object on the member, and Tender undoes it");
@@ -37,7 +37,7 @@ export async function tellWorkStory(hub: Kube, member: Kube, examples: string, p
   print(`${MEMBER}$ kubectl patch configmap settings -n shop -p '${JSON.stringify(edit)}'`, "cyan");
   await member.patch(SETTINGS, edit);
   const editedAt = performance.now();
-  const subject = describeObject(SETTINGS, SETTINGS);
+  const subject = describeRef(SETTINGS);
   const { checkout } = await narrator.check(subject, { checkout: "enabled" }, async () => ({
     checkout: Stored.parse(await member.get(SETTINGS)).data?.checkout,
   }));
@@ -58,7 +58,7 @@ async function readWork(hub: Kube, member: Kube) {
     available: findCondition(status?.conditions, "Available")?.reason,
     order: entries.map(({ identifier }) => identifier.kind),
     rows: entries.map(({ identifier, conditions }) => [
-      describeObject(identifier, identifier),
+      describeRef(identifier),
       ...conditions.map((condition) => condition.status),
     ]),
   };

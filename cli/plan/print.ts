@@ -4,8 +4,8 @@ import { fencedSection } from "#cli/markdown.ts";
 import { line, remarkOnAge } from "#cli/output.ts";
 import { type Cell, printTable, type Style } from "#cli/terminal.ts";
 import { EffectType } from "#contract/preview.ts";
-import type { Gauge, Row, Subject } from "#contract/reporting.ts";
-import { describeObject } from "#kube/object.ts";
+import type { Gauge, Row } from "#contract/reporting.ts";
+import { describeRef } from "#kube/object.ts";
 import { counted, tally } from "#util/words.ts";
 
 /** `-o json` has them all. */
@@ -31,7 +31,7 @@ export function printPlan(plan: PlanReply & Age): void {
     String(effect.step),
     { text: effect.type, style: LOOKS[effect.type].style },
     elsewhere ? effect.cluster : "",
-    nameOf(effect),
+    describeRef(effect),
     reasonOf(effect),
   ]);
   section(["STEP", "EFFECT", "CLUSTER", "OBJECT", "WHY"], effects);
@@ -54,7 +54,7 @@ function section(header: string[], rows: Cell[][]): void {
 export function asMarkdown(plan: PlanReply & Age): string {
   const effects = plan.effects.map(
     (effect) =>
-      `${LOOKS[effect.type].sign} ${effect.step}. ${effect.type} ${nameOf(effect)} in ${effect.cluster}: ${reasonOf(effect)}`,
+      `${LOOKS[effect.type].sign} ${effect.step}. ${effect.type} ${describeRef(effect)} in ${effect.cluster}: ${reasonOf(effect)}`,
   );
   const changes = changesOf(plan).map(([name, before, after]) => `${name}: ${before} → ${after}`);
   return [
@@ -84,7 +84,7 @@ function manifestsOf({ manifests, cluster }: PlanReply): string {
 
 function refusalsOf({ manifests }: PlanReply): string[] {
   const say = (one: Applied) =>
-    `${one.file}: ${nameOf(one)} ${one.outcome === "refused" ? "would be refused" : "is not read"}: ${one.message}`;
+    `${one.file}: ${describeRef(one)} ${one.outcome === "refused" ? "would be refused" : "is not read"}: ${one.message}`;
   return manifests.filter(({ message }) => message !== undefined).map(say);
 }
 
@@ -97,8 +97,6 @@ function leftOut({ hidden, omitted, changes }: PlanReply): string[] {
   ].filter((text): text is string => Boolean(text));
 }
 
-const nameOf = (subject: Subject) => describeObject(subject, subject);
-
 function reasonOf({ reason, approximate }: Effect): string {
   return approximate ? `${reason} (approximate)` : reason;
 }
@@ -106,7 +104,7 @@ function reasonOf({ reason, approximate }: Effect): string {
 function changesOf({ changes, cluster: home }: PlanReply): string[][] {
   return changes.slice(0, MAX_CHANGES).flatMap(({ before, after, cluster }: RowChange) => {
     const row = after ?? before;
-    const name = row && (cluster === home ? nameOf(row) : `${nameOf(row)} in ${cluster}`);
+    const name = row && (cluster === home ? describeRef(row) : `${describeRef(row)} in ${cluster}`);
     return name ? [[name, standingOf(before, after), standingOf(after, before)]] : [];
   });
 }

@@ -4,7 +4,7 @@ import { allPages, ApiError } from "#api/client.ts";
 import { MAX_PAGE } from "#api/paging.ts";
 import type { InputOf } from "#api/route.ts";
 import { type ScopeStatus, status } from "#api/routes/status.ts";
-import { describeObject } from "#kube/object.ts";
+import { describeRef } from "#kube/object.ts";
 import { formatAge } from "#util/time.ts";
 import { call } from "#cli/client.ts";
 import { EXIT } from "#cli/exit.ts";
@@ -79,7 +79,7 @@ async function waitFor(query: Query, timeoutMs: number): Promise<Status> {
 /** An old failure somewhere in the fleet does not fail a wait for everything. */
 function reportFailures({ items }: Status, { kind }: Query): void {
   for (const row of items.filter(({ hasFailed }) => hasFailed && kind !== undefined)) {
-    remark(`${describeObject(row, row)} has failed. ${row.message}`);
+    remark(`${describeRef(row)} has failed. ${row.message}`);
     process.exitCode = EXIT.foundProblem;
   }
 }
@@ -88,7 +88,7 @@ function obstacleIn({ notFound, scopes, items }: Status, { name }: Query, waited
   const isConcerned = ({ cluster }: ScopeStatus) => name === undefined || items.some((row) => row.cluster === cluster);
   const [doubt] = scopes.filter(isConcerned).flatMap((scope) => doubtAbout(scope, waitedMs) ?? []);
   const row = items.find(({ health }) => health !== "settled");
-  return doubt ?? notFound ?? (row && `${describeObject(row, row)} is ${row.state}. ${row.message}`);
+  return doubt ?? notFound ?? (row && `${describeRef(row)} is ${row.state}. ${row.message}`);
 }
 
 /** Why the scope's rows may lack an edit that was applied just before the wait began. */

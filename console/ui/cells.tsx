@@ -2,8 +2,9 @@ import type { StatusRow } from "#api/routes/status.ts";
 import { hrefOf } from "#console/address.ts";
 import { identityOf } from "#console/lists.ts";
 import { useNow } from "#console/live.ts";
-import type { Health, Subject } from "#contract/reporting.ts";
+import type { Health } from "#contract/reporting.ts";
 import { formatAge } from "#util/time.ts";
+import type { ObjectRef } from "#kube/object.ts";
 import { Icon } from "./icon.tsx";
 import type { Column } from "./table.tsx";
 
@@ -25,11 +26,11 @@ export function Since({ time }: { time: string }) {
   );
 }
 
-export function objectHref(cluster: string | undefined, { kind, namespace, name }: Subject, at?: string): string {
+export function objectHref(cluster: string | undefined, { kind, namespace, name }: ObjectRef, at?: string): string {
   return hrefOf("object", { kind, namespace, name, cluster, at });
 }
 
-export function ObjectName({ subject, withKind }: { subject: Subject; withKind?: boolean }) {
+export function ObjectName({ subject, withKind }: { subject: ObjectRef; withKind?: boolean }) {
   return (
     <>
       {withKind && <span class="kind">{subject.kind} </span>}
@@ -39,7 +40,7 @@ export function ObjectName({ subject, withKind }: { subject: Subject; withKind?:
   );
 }
 
-export function ObjectLink({ cluster, ...name }: { cluster?: string; subject: Subject; withKind?: boolean }) {
+export function ObjectLink({ cluster, ...name }: { cluster?: string; subject: ObjectRef; withKind?: boolean }) {
   return (
     <a class="object" href={objectHref(cluster, name.subject)}>
       <ObjectName {...name} />

@@ -2,7 +2,7 @@ import type { ComponentChildren } from "preact";
 import type { Happening } from "#api/routes/history.ts";
 import type { History } from "#console/client.ts";
 import { counted } from "#console/words.ts";
-import type { Subject } from "#contract/reporting.ts";
+import type { ObjectRef } from "#kube/object.ts";
 import { ObjectLink } from "./cells.tsx";
 import { Icon, type IconName } from "./icon.tsx";
 import { Empty } from "./states.tsx";
@@ -26,7 +26,7 @@ function sentenceOf({ type, reason, message, mode, by }: Happening): string {
 }
 
 /** `Kind/name` or `Kind/namespace/name`. Anything else, such as `Scope`, is not an object. */
-function subjectOf(text: string): Subject | undefined {
+function subjectOf(text: string): ObjectRef | undefined {
   const [, kind, namespace, name] = /^(\w+)\/(?:([^/]+)\/)?([^/]+)$/.exec(text) ?? [];
   return kind && name ? { kind, namespace, name } : undefined;
 }

@@ -13,8 +13,9 @@ import { Empty, Loaded, Notice } from "#console/ui/states.tsx";
 import { Table } from "#console/ui/table.tsx";
 import { Moment, Timeline } from "#console/ui/timeline.tsx";
 import { counted } from "#console/words.ts";
-import type { Part, Subject } from "#contract/reporting.ts";
+import type { Part } from "#contract/reporting.ts";
 import { formatAge } from "#util/time.ts";
+import type { ObjectRef } from "#kube/object.ts";
 import type { ViewProps } from "./props.ts";
 
 const HAPPENINGS = 25;
@@ -24,7 +25,7 @@ const PAST_POLL_MS = 600_000;
 
 interface Asked {
   client: Client;
-  subject: Subject & { cluster?: string };
+  subject: ObjectRef & { cluster?: string };
 }
 
 export function ObjectView({ client }: ViewProps) {

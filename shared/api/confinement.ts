@@ -1,8 +1,10 @@
 import type { Engine } from "#contract/engine.ts";
-import { homeOf, parseSubject, type Row, type Sample, Subject } from "#contract/reporting.ts";
+import { homeOf, type Row, type Sample } from "#contract/reporting.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
 import { isRecord } from "#util/json.ts";
 import { defaultController } from "#runtime/scopes.ts";
+import { type ObjectName, ObjectRef } from "#kube/object.ts";
+import { isRuntimeSubject, readObjectKey, readObjectRef, readScopeId } from "#journal/names.ts";
 import type { Caller } from "./caller.ts";
 
 /** `Job/team/train`, `Namespace/team`, or `team/train`, which may as well be a label or an API version. */
@@ -28,13 +30,12 @@ export class Confinement {
 
   learnFrom({ watches }: Snapshot): void {
     if (!this.#caller.namespaces) return;
-    for (const { objects } of watches.values()) for (const key of objects.keys()) this.learn(key);
+    for (const { objects } of watches.values()) for (const key of objects.keys()) this.learn(readObjectKey(key));
   }
 
-  /** Takes an object key, for an object that the snapshots may no longer hold. */
-  learn(key: string): void {
-    const [namespace = "", name] = key.split("/");
-    if (name !== undefined && !this.#caller.maySee(namespace)) this.#foreign.add(namespace);
+  /** For an object that the snapshots may no longer hold. */
+  learn({ namespace }: ObjectName): void {
+    if (namespace !== undefined && !this.#caller.maySee(namespace)) this.#foreign.add(namespace);
   }
 
   /** An answer without other namespaces' objects, in its lists, its fields or its sentences. */
@@ -42,7 +43,7 @@ export class Confinement {
     return this.#caller.role === "operator" ? answer : this.#confine(answer, undefined);
   }
 
-  shows(subject: Subject): boolean {
+  shows(subject: ObjectRef): boolean {
     const home = homeOf(subject);
     return home === undefined || this.#caller.maySee(home);
   }
@@ -50,7 +51,7 @@ export class Confinement {
   /** For a subject as `describeObject` gives it. The runtime's own, such as tasks, may be about anyone's objects. */
   showsSubject(subject: string): boolean {
     if (!this.#caller.namespaces) return true;
-    return !/^(Task|Fence|List)\//.test(subject) && this.shows(parseSubject(subject));
+    return !isRuntimeSubject(subject) && this.shows(readObjectRef(subject));
   }
 
   /** A series is left out whole, since two with a label hidden could not be told apart. */
@@ -81,7 +82,8 @@ export class Confinement {
     if (Array.isArray(value)) return value.flatMap((item) => (this.#hides(item) ? [] : [this.#confine(item, engine)]));
     if (!isRecord(value)) return value;
     const named = value.engine ?? value.scope;
-    const author = typeof named === "string" ? this.#engines.find(({ name }) => name === named.split("/")[0]) : engine;
+    const author =
+      typeof named === "string" ? this.#engines.find(({ name }) => name === readScopeId(named).engine) : engine;
     const fields = Object.entries(value).filter(([, field]) => !this.#hides(field));
     return Object.fromEntries(
       fields.map(([key, field]) => [key, VERBATIM.has(key) ? field : this.#confine(field, author)]),
@@ -92,7 +94,7 @@ export class Confinement {
   #hides(value: unknown): boolean {
     if (!this.#caller.namespaces || !isRecord(value)) return false;
     if (typeof value.subject === "string") return !this.showsSubject(value.subject);
-    const subject = Subject.safeParse(value.subject ?? value).data;
+    const subject = ObjectRef.safeParse(value.subject ?? value).data;
     return subject !== undefined && !this.shows(subject);
   }
 }

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Fields } from "#util/json.ts";
-import type { Fact, View, Write } from "./engine.ts";
-import type { Subject } from "./reporting.ts";
+import type { ObjectRef } from "#kube/object.ts";
+import type { Fact, View, Write } from "./decision.ts";
 
 /** `wait`: it is left waiting. `revert`: an edit is undone. `fail`: the engine tries, and cannot. */
 export const EffectType = z.enum(["admit", "evict", "create", "update", "delete", "revert", "wait", "fail"]);
@@ -19,9 +19,9 @@ export interface Preview<Settings = unknown> {
    */
   answers?(view: View<Settings>, affected: ReadonlySet<string>): Write[];
   /** The rows that only repeat what another row says. */
-  echoes?(view: View<Settings>): Subject[];
+  echoes?(view: View<Settings>): ObjectRef[];
   /** Sentences on what may yet come of it that no run can show. `edited` holds what the manifests changed. */
-  doubts?(view: View<Settings>, edited: readonly Subject[]): string[];
+  doubts?(view: View<Settings>, edited: readonly ObjectRef[]): string[];
   /** A manifest in the version that the engine watches. Undefined where it cannot tell what that is. */
   convert?(manifest: Fields, apiVersion: string): Fields | undefined;
 }
@@ -37,7 +37,7 @@ export interface WriteContext<Settings = unknown> {
 export interface PreviewedEffect {
   type: EffectType;
   /** The write's target by default. */
-  subject?: Subject;
+  subject?: ObjectRef;
   reason: string;
   /** Tells it from another effect of the same type on the same subject. */
   basis?: unknown;

@@ -1,5 +1,6 @@
 import * as z from "zod";
-import type { Fact, Note, View } from "./engine.ts";
+import { ObjectRef } from "#kube/object.ts";
+import { type Fact, type Note, taskSubject, type View } from "./decision.ts";
 
 /** How an engine shows itself to `status`, `explain`, the console and the metrics. Like `decide`, all of it is pure. */
 export interface Reporting<Settings = unknown> {
@@ -9,9 +10,9 @@ export interface Reporting<Settings = unknown> {
   /** Why a running scope does nothing, where an operator has to give it work. */
   whyIdle?(view: StatusView<Settings>): string | undefined;
   /** Undefined where the scope has no such object. */
-  explain(view: StatusView<Settings>, subject: Subject, maySee: MaySee): Explanation | undefined;
+  explain(view: StatusView<Settings>, subject: ObjectRef, maySee: MaySee): Explanation | undefined;
   /** Whether the other's history is part of the asked one's, as a Workload's is of its Job's. Both may be gone. */
-  concerns?(asked: Subject, other: Subject): boolean;
+  concerns?(asked: ObjectRef, other: ObjectRef): boolean;
   /** One of its sentences as a viewer may read it, where it holds a digest, or names a namespace by itself. */
   redact?(sentence: string, maySee: MaySee): string;
   metrics?: Metrics<Settings>;
@@ -35,22 +36,8 @@ export interface Kind {
   namespaced: boolean;
 }
 
-export const Subject = z.object({ kind: z.string(), namespace: z.string().optional(), name: z.string() });
-export type Subject = z.infer<typeof Subject>;
-
-/** The reverse of `describeObject`. What follows a namespaced name, such as a uid in a task's key, is passed over. */
-export function parseSubject(text: string): Subject {
-  const [kind = "", first = "", second] = text.split("/");
-  return second === undefined ? { kind, name: first } : { kind, namespace: first, name: second };
-}
-
-/** What a task is for, as `describeObject` gives it. A key may go on after a space, to tell two tasks apart. */
-export function subjectOfTask(key: string): string {
-  return key.replace(/ .*/s, "");
-}
-
 /** The namespace that an object is in, or that it is. */
-export function homeOf({ kind, namespace, name }: Subject): string | undefined {
+export function homeOf({ kind, namespace, name }: ObjectRef): string | undefined {
   return kind === "Namespace" ? name : namespace;
 }
 
@@ -87,15 +74,15 @@ export const Part = Standing.extend({
   /** Such as its placement or its wave. Parts come in the order of their groups. */
   group: z.string(),
   /** What to ask about, for this part's own explanation. */
-  subject: Subject.optional(),
+  subject: ObjectRef.optional(),
   /** The fields in which it differs from what is wanted, as paths. */
   drift: z.array(z.string()).optional(),
 });
 export type Part = z.infer<typeof Part>;
 
-export const Row = Subject.extend(Standing.shape).extend({
+export const Row = ObjectRef.extend(Standing.shape).extend({
   /** A Workload's queue, a queue's cohort. */
-  parent: Subject.optional(),
+  parent: ObjectRef.optional(),
   /** Its place in its parent's waiting line, from 1. */
   position: z.int().optional(),
   /** It has ended, and badly. Nothing more will happen to it, so it is settled. */
@@ -105,13 +92,13 @@ export const Row = Subject.extend(Standing.shape).extend({
 });
 export type Row = z.infer<typeof Row>;
 
-export const Explanation = Subject.extend(Standing.shape).extend({
+export const Explanation = ObjectRef.extend(Standing.shape).extend({
   /** A few plain sentences that follow the message. */
   lines: z.array(z.string()),
   /** What would unblock it, the smallest change first. */
   remedies: z.array(z.string()),
   /** Other objects that the lines name. */
-  related: z.array(Subject),
+  related: z.array(ObjectRef),
 });
 export type Explanation = z.infer<typeof Explanation>;
 
@@ -126,7 +113,7 @@ export function intent({ mode }: Pick<StatusView, "mode">, action: string): stri
 
 /** The runtime's notes on writes and tasks that do not get through. */
 export function troubleWith({ notes }: Pick<StatusView, "notes">, subject: string): string[] {
-  return [...(notes.get(subject) ?? []), ...(notes.get(`Task/${subject}`) ?? [])]
+  return [...(notes.get(subject) ?? []), ...(notes.get(taskSubject({ key: subject })) ?? [])]
     .filter(({ reason }) => ["Failing", "Repeating", "Unreadable", "ClaimUnsettled"].includes(reason))
     .map(({ message }) => message);
 }

@@ -1,24 +1,13 @@
 import type { Snapshot } from "./snapshot.ts";
+import { readSeries, seriesOf } from "./names.ts";
 
 /** Tenants choose some labels. A metric's first label, such as the queue, has a limit too, so a flood stays in its queue. */
 const MAX_SERIES = 20_000;
 const MAX_SERIES_OF_FIRST_LABEL = 100;
-const MAX_LABEL_LENGTH = 253;
 /** The limits are checked each time that the counters have grown by this many. */
 const CHECK_EVERY = 250;
 
 type Counters = Snapshot["counters"];
-type Labels = Record<string, string>;
-
-export function seriesOf(name: string, labels: Labels): string {
-  const short = Object.entries(labels).map(([label, value]) => [label, value.slice(0, MAX_LABEL_LENGTH)]);
-  return JSON.stringify([name, Object.fromEntries(short)]);
-}
-
-export function parseSeries(series: string): { name: string; labels: Labels } {
-  const [name, labels] = JSON.parse(series) as [string, Labels];
-  return { name, labels };
-}
 
 /** Adds the amounts. Past a limit, the series that have gone longest without a count are dropped. */
 export function addToCounters(counters: Counters, amounts: readonly [series: string, amount: number][]): void {
@@ -37,7 +26,7 @@ function dropOldest(counters: Counters): void {
   const kept = new Set<string>();
   const keptOfFirstLabel = new Map<string, number>();
   for (const series of [...counters.keys()].reverse()) {
-    const { name, labels } = parseSeries(series);
+    const { name, labels } = readSeries(series);
     const { le: _bucket, ...rest } = labels;
     const whole = seriesOf(name, rest);
     if (kept.has(whole)) continue;

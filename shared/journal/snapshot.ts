@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { Claim, ListOpened, Mode, Note, Outcome, Pushed, StoredFact, TaskState } from "./records.ts";
+import { sourceOf } from "./names.ts";
 
 function mapOf<T extends z.ZodType>(value: T) {
   return z.codec(z.array(z.tuple([z.string(), value])), z.custom<Map<string, z.output<T>>>(), {
@@ -88,11 +89,6 @@ export function emptySnapshot(): Snapshot {
     tasks: new Map(),
     counters: new Map(),
   };
-}
-
-/** A watch id is `SOURCE@SHAPE`: which objects it covers, then how it reads them. */
-export function sourceOf(watch: string): string {
-  return watch.slice(0, watch.indexOf("@"));
 }
 
 /** By source, so that a claim outlives a change of its watch's schema. */

@@ -17,6 +17,13 @@ export interface ObjectName {
   name: string;
 }
 
+export const ObjectRef = z.object({ kind: z.string(), namespace: z.string().optional(), name: z.string() });
+export type ObjectRef = z.infer<typeof ObjectRef>;
+
+export function refOf({ kind }: Pick<Resource, "kind">, { namespace, name }: ObjectName): ObjectRef {
+  return namespace ? { kind, namespace, name } : { kind, name };
+}
+
 /** What every fact keeps. An engine extends it with the labels and annotations that it reads, and no others. */
 export const Metadata = z.object({
   name: z.string().min(1),
@@ -55,6 +62,10 @@ export function tagOf(key: string): string {
 /** How notes, logs and errors name an object: `Workload/team-a/train`. */
 export function describeObject({ kind }: Pick<Resource, "kind">, name: ObjectName): string {
   return `${kind}/${objectKey(name)}`;
+}
+
+export function describeRef(ref: ObjectRef): string {
+  return describeObject(ref, ref);
 }
 
 /** Empty for the core group. */

@@ -1,7 +1,7 @@
-import type { Row, Subject } from "#contract/reporting.ts";
+import type { Row } from "#contract/reporting.ts";
 import { sameContent } from "#kube/content.ts";
 import { compareText } from "#util/json.ts";
-import { describeObject } from "#kube/object.ts";
+import { describeRef } from "#kube/object.ts";
 import { formatAge, formatTime } from "#util/time.ts";
 import { Fault, type Reader } from "#api/reading/reader.ts";
 import { statusViewOf } from "#api/reading/status-view.ts";
@@ -41,8 +41,8 @@ export async function compare(changed: World, untouched: World, reader: Reader):
 function compareScope(after: ScopeSimulation, before: ScopeSimulation) {
   const caused = [...after.effects].flatMap(([key, timed]) => (before.effects.has(key) ? [] : timed));
   const changes = rowChanges(after, before);
-  const told = new Set(caused.filter(({ type }) => type === "evict" || type === "fail").map(subjectOf));
-  const left = changes.flatMap((change) => endState(change, after) ?? []).filter((one) => !told.has(subjectOf(one)));
+  const told = new Set(caused.filter(({ type }) => type === "evict" || type === "fail").map(describeRef));
+  const left = changes.flatMap((change) => endState(change, after) ?? []).filter((one) => !told.has(describeRef(one)));
   const effects = [...caused, ...left];
   return {
     effects,
@@ -51,8 +51,6 @@ function compareScope(after: ScopeSimulation, before: ScopeSimulation) {
     doubts: [...races(caused), ...doubtsOf(after, before)],
   };
 }
-
-const subjectOf = (subject: Subject) => describeObject(subject, subject);
 
 function rowChanges(after: ScopeSimulation, before: ScopeSimulation): RowChange[] {
   const { cluster, engine } = after.scope;
@@ -65,8 +63,8 @@ function rowChanges(after: ScopeSimulation, before: ScopeSimulation): RowChange[
 function rowsOf({ scope, snapshot, now }: ScopeSimulation): Map<string, Row> {
   const { reporting, preview } = controllerOf(scope);
   const statusView = statusViewOf({ ...scope, registeredMode: { mode: "active", since: 0 } }, snapshot, now);
-  const rows = new Map(reporting?.rows(statusView).map((row) => [subjectOf(row), row]));
-  for (const echo of preview?.echoes?.(statusView) ?? []) rows.delete(subjectOf(echo));
+  const rows = new Map(reporting?.rows(statusView).map((row) => [describeRef(row), row]));
+  for (const echo of preview?.echoes?.(statusView) ?? []) rows.delete(describeRef(echo));
   return rows;
 }
 
@@ -88,7 +86,7 @@ function endState({ cluster, engine, before, after }: RowChange, simulation: Sco
 function inSteps(effects: TimedEffect[]): Effect[] {
   const byTime = (a: TimedEffect, b: TimedEffect) => (a.round === b.round ? a.rank - b.rank : a.round - b.round);
   const sorted = effects.sort(
-    (a, b) => byTime(a, b) || compareText(a.cluster, b.cluster) || compareText(subjectOf(a), subjectOf(b)),
+    (a, b) => byTime(a, b) || compareText(a.cluster, b.cluster) || compareText(describeRef(a), describeRef(b)),
   );
   let step = 0;
   return sorted.map((timed, index) => {
@@ -111,12 +109,12 @@ function assumptionsOf({ scope, start, assumptions, skippedMs }: ScopeSimulation
 
 /** The engines see all manifests at once, and a new job can claim quota only a pass later, once it has a Workload. */
 function races(caused: readonly TimedEffect[]): string[] {
-  const admittedIn = new Map(caused.filter(({ type }) => type === "admit").map((one) => [subjectOf(one), one.round]));
+  const admittedIn = new Map(caused.filter(({ type }) => type === "admit").map((one) => [describeRef(one), one.round]));
   return caused
-    .filter((one) => one.type === "evict" && (admittedIn.get(subjectOf(one)) ?? Infinity) < one.round)
+    .filter((one) => one.type === "evict" && (admittedIn.get(describeRef(one)) ?? Infinity) < one.round)
     .map(
       (one) =>
-        `${subjectOf(one)} is admitted and then evicted. If the manifests arrive in another order, it may only go on waiting.`,
+        `${describeRef(one)} is admitted and then evicted. If the manifests arrive in another order, it may only go on waiting.`,
     );
 }
 

@@ -1,8 +1,9 @@
 import * as z from "zod";
 import { EffectType } from "#contract/preview.ts";
-import { Row, Subject } from "#contract/reporting.ts";
+import { Row } from "#contract/reporting.ts";
 import { DnsLabel } from "#kube/names.ts";
 import { Name } from "#api/paging.ts";
+import { ObjectRef } from "#kube/object.ts";
 
 export const MAX_FILES = 1000;
 export const MAX_MANIFESTS = 2000;
@@ -24,7 +25,7 @@ export const PlanInput = z.object({
 export type PlanInput = z.infer<typeof PlanInput>;
 
 /** What becomes of one manifest, in kubectl's words. `unread`: no engine reads it. */
-export const Applied = Subject.extend({
+export const Applied = ObjectRef.extend({
   file: z.string(),
   outcome: z.enum(["created", "configured", "unchanged", "refused", "unread"]),
   /** Why it is refused. */
@@ -32,7 +33,7 @@ export const Applied = Subject.extend({
 });
 export type Applied = z.infer<typeof Applied>;
 
-export const Effect = Subject.extend({
+export const Effect = ObjectRef.extend({
   type: EffectType,
   cluster: z.string(),
   engine: z.string(),

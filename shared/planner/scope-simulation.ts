@@ -1,23 +1,23 @@
 import pLimit from "p-limit";
-import type { Answer, Task, View, Watch, Write } from "#contract/engine.ts";
+import { type Answer, type Task, taskSubject, type View, type Watch, type Write } from "#contract/engine.ts";
 import { HttpError } from "#http/errors.ts";
 import type { PreviewedEffect } from "#contract/preview.ts";
-import { parseSubject, type Subject, subjectOfTask } from "#contract/reporting.ts";
 import { factAfter } from "#journal/fold-watch.ts";
 import { noteKey, type Snapshot } from "#journal/snapshot.ts";
 import { messageOf } from "#util/errors.ts";
 import { digest } from "#util/json.ts";
-import { describeObject, type ObjectName, objectKey } from "#kube/object.ts";
+import { describeObject, describeRef, objectKey, type ObjectName, type ObjectRef } from "#kube/object.ts";
 import { matchesQuery } from "#kube/selectors.ts";
 import { changeOf } from "#runtime/watches/facts.ts";
 import { writeHash } from "#runtime/writes/requests.ts";
 import { clusterOf, controllerOf, type Scope } from "#runtime/scopes.ts";
-import { nextTaskAt, taskHash, taskSubject } from "#runtime/tasks/tasks.ts";
+import { nextTaskAt, taskHash } from "#runtime/tasks/tasks.ts";
 import { storedResult } from "#runtime/tasks/progress.ts";
 import { factsOf, objectsOf, viewOf } from "#runtime/reconcile/view.ts";
 import { watchId } from "#runtime/watches/watches.ts";
 import { earliest } from "#toolkit/timing.ts";
 import { Fault } from "#api/reading/reader.ts";
+import { readObjectRef, readTaskKey } from "#journal/names.ts";
 import { type Address, addressOf, DEFINITIONS, describeAddress, isWatching, NAMESPACES } from "./address.ts";
 import { copyOf, type Start } from "./fleet.ts";
 import type { Whole } from "./live-cluster.ts";
@@ -157,7 +157,7 @@ export class ScopeSimulation {
       if (answer.ok && !answer.value.hasChanged) this.#repeats.giveUp(subject, hash);
       else if (this.#repeats.count(subject, hash) && !answer.ok) {
         this.#refused.add(subject);
-        this.#fail(parseSubject(subject), `${write.reason}, but ${answer.message}`);
+        this.#fail(readObjectRef(subject), `${write.reason}, but ${answer.message}`);
       }
     }
     return due.length > 0;
@@ -187,7 +187,7 @@ export class ScopeSimulation {
       if (error instanceof HttpError) this.hinder(failure);
     }
     const isLast = this.#repeats.count(taskSubject(task), this.#hashOf(task));
-    if (isLast && failure !== undefined) this.#fail(parseSubject(subjectOfTask(task.key)), failure);
+    if (isLast && failure !== undefined) this.#fail(readObjectRef(readTaskKey(task.key)), failure);
   }
 
   #hashOf(task: Task): string {
@@ -204,7 +204,7 @@ export class ScopeSimulation {
     return true;
   }
 
-  #fail(subject: Subject, reason: string): void {
+  #fail(subject: ObjectRef, reason: string): void {
     const { cluster } = this.scope;
     if (!this.isHindered) this.#keep({ type: "fail", reason }, { ...subject, cluster });
   }
@@ -212,7 +212,7 @@ export class ScopeSimulation {
   #record(foreseen: PreviewedEffect, address: Address): void {
     const { cluster, resource, namespace, name } = address;
     const subject = foreseen.subject ?? { kind: resource.kind, namespace, name };
-    this.#affected.add(describeObject(subject, subject));
+    this.#affected.add(describeRef(subject));
     const approximate = this.approximate.has(describeAddress(address)) || undefined;
     const takesMore = foreseen.type === "delete" && CONTAINER_KINDS.has(subject.kind);
     const reason = takesMore ? `${foreseen.reason}. All of its objects go with it` : foreseen.reason;
@@ -221,9 +221,9 @@ export class ScopeSimulation {
 
   #keep(
     { type, reason, basis, rank = 0 }: PreviewedEffect,
-    about: Subject & Pick<Effect, "cluster" | "approximate">,
+    about: ObjectRef & Pick<Effect, "cluster" | "approximate">,
   ): void {
-    const key = digest([type, about.cluster, describeObject(about, about), basis]);
+    const key = digest([type, about.cluster, describeRef(about), basis]);
     if (this.effects.has(key)) return;
     this.effects.set(key, { type, ...about, engine: this.scope.engine.name, reason, round: this.world.round, rank });
   }

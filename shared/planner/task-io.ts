@@ -1,9 +1,10 @@
 import type { Answer, Bundle, ClusterIo, Io, Task, Write } from "#contract/engine.ts";
-import { homeOf, parseSubject, subjectOfTask } from "#contract/reporting.ts";
-import { describeObject, type ObjectName, type Resource } from "#kube/object.ts";
+import { homeOf } from "#contract/reporting.ts";
+import { describeRef, type ObjectName, type Resource } from "#kube/object.ts";
 import { storedResult } from "#runtime/tasks/progress.ts";
 import { confinedReads } from "#runtime/tasks/foreign-reads.ts";
 import { clusterOf, clustersOf } from "#runtime/scopes.ts";
+import { readObjectRef, readTaskKey } from "#journal/names.ts";
 import { DEFINITIONS, describeAddress, isSecret } from "./address.ts";
 import type { ScopeSimulation } from "./scope-simulation.ts";
 import { afterWrite, refusal } from "./api-server.ts";
@@ -15,10 +16,8 @@ const VERDICTS = new Set([400, 409, 413, 422]);
 export function ioFor(simulation: ScopeSimulation, { key }: Task): { io: Io; hasAskedForSecret: () => boolean } {
   const { scope, snapshot, world } = simulation;
   const unguarded = clusterIo(simulation, (resource) => clusterOf(scope, resource));
-  const subject = parseSubject(subjectOfTask(key));
-  const isSteered = clustersOf(scope).some((cluster) =>
-    world.edited.has(`${cluster} ${describeObject(subject, subject)}`),
-  );
+  const subject = readObjectRef(readTaskKey(key));
+  const isSteered = clustersOf(scope).some((cluster) => world.edited.has(`${cluster} ${describeRef(subject)}`));
   const own = isSteered ? limitedToCaller(unguarded, simulation) : unguarded;
   let hasAsked = false;
   const opened: Bundle[] = [];

@@ -1,9 +1,9 @@
 import type { Engine } from "#contract/engine.ts";
 import type { Family, Sample } from "#contract/reporting.ts";
-import { parseSeries, seriesOf } from "#journal/counters.ts";
 import type { Counting } from "#journal/fold.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
 import { defaultController } from "#runtime/scopes.ts";
+import { pluralOf, readSeries, seriesOf } from "#journal/names.ts";
 
 export const WRITES_TOTAL = "tender_writes_total";
 export const FAILED_WRITES_TOTAL = "tender_failed_writes_total";
@@ -18,7 +18,7 @@ export function countingFor(engine: Engine): Counting {
     }
     // What a list finds for the first time may have happened at any time.
     if (record.type !== "change" || !record.fact || !metrics?.counts || (record.list && !before)) return;
-    const plural = record.watch.slice(0, record.watch.lastIndexOf("-"));
+    const plural = pluralOf(record.watch);
     for (const { name, labels, value } of metrics.counts({ plural, before, after: record.fact })) {
       yield [seriesOf(name, labels), value];
       const buckets = metrics.families.find((family) => family.name === name)?.buckets;
@@ -28,7 +28,7 @@ export function countingFor(engine: Engine): Counting {
 }
 
 export function countersOf({ counters }: Snapshot): Sample[] {
-  return [...counters].map(([series, value]) => ({ ...parseSeries(series), value }));
+  return [...counters].map(([series, value]) => ({ ...readSeries(series), value }));
 }
 
 function boundOf(buckets: NonNullable<Family["buckets"]>, value: number): string {

@@ -3,6 +3,7 @@ import type { Controller, Engine } from "#contract/engine.ts";
 import type { Mode } from "#journal/records.ts";
 import { describeIssue } from "#util/errors.ts";
 import type { Resource } from "#kube/object.ts";
+import { readScopeId, scopeId } from "#journal/names.ts";
 import type { Ports } from "./ports.ts";
 
 /** One engine on one cluster, with one journal and one order of decisions. */
@@ -23,7 +24,7 @@ export function scopesOf(cluster: ClusterRecord, engines: readonly Engine[]): Sc
     if (!record || (engine.runsOn ?? role) !== role) return [];
     const { settings, ...registeredMode } = record;
     const hub = engine.runsOn === "member" ? cluster.hub : undefined;
-    return { id: `${engine.name}/${cluster.name}`, cluster: cluster.name, hub, engine, registeredMode, settings };
+    return { id: scopeId(engine.name, cluster.name), cluster: cluster.name, hub, engine, registeredMode, settings };
   });
 }
 
@@ -43,7 +44,7 @@ export async function allScopes({ registry, engines }: Pick<Ports, "registry" | 
 }
 
 export async function findScope(ports: Pick<Ports, "registry" | "engines">, id: string): Promise<Scope | undefined> {
-  const name = id.slice(id.indexOf("/") + 1);
+  const name = readScopeId(id).cluster;
   const cluster = (await ports.registry.clusters(name)).find((record) => record.name === name);
   return cluster && scopesOf(cluster, ports.engines).find((scope) => scope.id === id);
 }

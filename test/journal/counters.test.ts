@@ -1,12 +1,13 @@
 import { expect, test } from "vitest";
-import { addToCounters, parseSeries, seriesOf } from "#journal/counters.ts";
+import { addToCounters } from "#journal/counters.ts";
+import { readSeries, seriesOf } from "#journal/names.ts";
 
 const observe = (counters, queue, priority, le = "1") =>
   addToCounters(counters, [
     [seriesOf("wait", { queue, priority }), 1],
     [seriesOf("wait", { queue, priority, le }), 1],
   ]);
-const labelsIn = (counters) => [...counters.keys()].map((series) => parseSeries(series).labels);
+const labelsIn = (counters) => [...counters.keys()].map((series) => readSeries(series).labels);
 
 test("labels that one queue's tenants make up push out only that queue's idle series", () => {
   const counters = new Map();
@@ -34,5 +35,5 @@ test("a checkpoint with more series than the limit keeps its newest", () => {
 });
 
 test("a label is cut to the length of a name", () => {
-  expect(parseSeries(seriesOf("n", { reason: "x".repeat(5000) })).labels.reason).toHaveLength(253);
+  expect(readSeries(seriesOf("n", { reason: "x".repeat(5000) })).labels.reason).toHaveLength(253);
 });

@@ -1,9 +1,9 @@
-import { parseSubject } from "#contract/reporting.ts";
 import { factAfter } from "#journal/fold-watch.ts";
 import { isRecord, parseJson, stringifyJson } from "#util/json.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
 import { formatTime, parseTime } from "#util/time.ts";
 import { changeOf } from "#runtime/watches/facts.ts";
+import { readObjectRef } from "#journal/names.ts";
 
 export const START = "2026-01-01T00:00:00Z";
 export const MAX_PASSES = 50;
@@ -120,7 +120,7 @@ export class MemoryCluster {
   /** `sees` confines the caller to these namespaces. */
   explain(name, { mode, sees } = {}) {
     const maySee = (namespace) => sees?.includes(namespace) ?? true;
-    return this.controller.reporting.explain(this.statusView(mode), parseSubject(this.subjectOf(name)), maySee);
+    return this.controller.reporting.explain(this.statusView(mode), readObjectRef(this.subjectOf(name)), maySee);
   }
 
   /** Opens the claims among the writes, and sends nothing. */

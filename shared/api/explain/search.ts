@@ -1,9 +1,9 @@
 import { HttpError } from "#http/errors.ts";
-import type { Subject } from "#contract/reporting.ts";
 import { didYouMean } from "#util/nearest.ts";
 import { formatTime } from "#util/time.ts";
 import { listOf } from "#util/words.ts";
 import { controllerOf, defaultController, type Scope } from "#runtime/scopes.ts";
+import type { ObjectRef } from "#kube/object.ts";
 import { requireNamespace } from "../caller.ts";
 import { freshnessOf } from "../reading/freshness.ts";
 import { type MeantKind, readKind, unknownKind } from "../kinds.ts";
@@ -32,7 +32,7 @@ export async function findExplanations(query: ExplainQuery, context: Context) {
   const listed = visible.filter(({ namespace, name }) => name === query.name && isIn(namespace, query.namespace));
   requireOnePlace(listed);
   const namespace = listed[0] ? listed[0].namespace : query.namespace;
-  async function ask(subject: Subject): Promise<Explained[]> {
+  async function ask(subject: ObjectRef): Promise<Explained[]> {
     const explaining = readings.map((reading) =>
       reader.attempt(reading.scope, () => explainIn(reading, subject, context)),
     );
@@ -84,7 +84,7 @@ function replay(scopes: readonly Scope[], at: number, search: Search, { reader, 
   });
 }
 
-function explainIn({ scope, statusView }: Seen, subject: Subject, { caller, confinement }: Context): Explained[] {
+function explainIn({ scope, statusView }: Seen, subject: ObjectRef, { caller, confinement }: Context): Explained[] {
   const { cluster, engine } = scope;
   const { reporting } = controllerOf(scope);
   const kind = reporting?.kinds.find((own) => own.kind === subject.kind);

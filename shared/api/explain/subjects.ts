@@ -1,10 +1,10 @@
-import { parseSubject, type Subject } from "#contract/reporting.ts";
 import { objectsOf } from "#runtime/reconcile/view.ts";
 import { controllerOf } from "#runtime/scopes.ts";
+import { type ObjectRef, refOf } from "#kube/object.ts";
 import type { MeantKind } from "../kinds.ts";
 import type { Seen } from "../reading/reader.ts";
 
-export type Located = Subject & { cluster: string };
+export type Located = ObjectRef & { cluster: string };
 
 /** A scope with its objects of the kind that is asked about. */
 export type Searched = Seen & { subjects: Located[] };
@@ -28,9 +28,7 @@ export function subjectsIn({ scope, snapshot, statusView }: Seen, { isMeant }: M
   const watches = own ? controller.watches(statusView).filter(({ resource }) => resource.kind === own.kind) : [];
   // Watches are cheaper to read than rows, and also have the objects that the engine leaves alone.
   const watched = watches.flatMap((watch) =>
-    [...objectsOf(snapshot, watch)].flatMap(([key, { fact }]) =>
-      fact ? parseSubject(`${watch.resource.kind}/${key}`) : [],
-    ),
+    [...objectsOf(snapshot, watch).values()].flatMap(({ fact }) => (fact ? refOf(watch.resource, fact.metadata) : [])),
   );
   const rows = watched.length > 0 ? [] : (controller.reporting?.rows(statusView) ?? []);
   const parts = rows.flatMap(({ parts = [] }) => parts.flatMap(({ subject }) => subject ?? []));

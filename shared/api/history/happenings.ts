@@ -1,10 +1,10 @@
 import { MAYBE_WANTED, WANTED } from "#contract/engine.ts";
-import { subjectOfTask } from "#contract/reporting.ts";
 import { openEntry, readEntries } from "#journal/entries.ts";
 import type { JournalRecord, Outcome } from "#journal/records.ts";
 import { sortable, type Table } from "#journal/store.ts";
 import { formatTime } from "#util/time.ts";
 import { SCOPE_SUBJECT } from "#runtime/watches/refresh.ts";
+import { readTaskKey, targetSubject } from "#journal/names.ts";
 import type { Happening } from "../routes/history.ts";
 
 /** A later page starts this many entries early, to learn which of its claims have an outcome. */
@@ -48,7 +48,7 @@ export async function* happeningsOf(table: Table, scope: string, since: number, 
         at,
         place: [seq, index],
         happening,
-        about: [rest.subject, ...(task ? [subjectOfTask(task)] : [])],
+        about: [rest.subject, ...(task ? [readTaskKey(task)] : [])],
       } satisfies Step;
     }
     if (told.length === 0) yield { scope, at, place: [seq, 0] } satisfies Step;
@@ -91,7 +91,7 @@ function tell(record: JournalRecord, answered: Set<string>): (Told | undefined)[
 function tellOutcome({ subject, reason, status, failure, task }: Outcome): Told[] {
   if (status === undefined && failure === undefined) return [];
   const outcome = failure === undefined ? "done" : status === 0 ? "unknown" : "failed";
-  const own = subject.replace(/^Fence\//, "").replace(/^Task\/(.*)/s, (_, key: string) => subjectOfTask(key));
+  const own = targetSubject(subject);
   return [{ subject: own, type: "decision", reason, outcome, message: failure, task }];
 }
 

@@ -1,8 +1,10 @@
 import pLimit from "p-limit";
 import type { Engine } from "#contract/engine.ts";
-import { homeOf, parseSubject, type Subject } from "#contract/reporting.ts";
+import { homeOf } from "#contract/reporting.ts";
 import { didYouMean } from "#util/nearest.ts";
 import { defaultController } from "#runtime/scopes.ts";
+import type { ObjectRef } from "#kube/object.ts";
+import { readObjectRef } from "#journal/names.ts";
 import { Bookmark } from "./bookmark.ts";
 import { happeningsOf, type Step } from "./happenings.ts";
 import { didYouMeanKind, type MeantKind, readKind } from "../kinds.ts";
@@ -33,7 +35,7 @@ export async function readHistory(query: HistoryQuery, { ports, confinement, rea
     bookmark.advanceTo(step);
     const { happening, about = [] } = step;
     if (!happening) continue;
-    confinement.learn(happening.subject.slice(happening.subject.indexOf("/") + 1));
+    confinement.learn(readObjectRef(happening.subject));
     const isShown = about.every((subject) => confinement.showsSubject(subject));
     if (!search.matches(about)) {
       if (isShown) search.recordNearMiss(about);
@@ -67,17 +69,17 @@ class Search {
   matches(about: string[]): boolean {
     const { namespace, name } = this.#query;
     const kind = this.#kind?.named;
-    const concerns = (other: Subject) =>
+    const concerns = (other: ObjectRef) =>
       kind &&
       name &&
       this.#engines.some((engine) => defaultController(engine).reporting?.concerns?.({ kind, namespace, name }, other));
     return about
-      .map(parseSubject)
+      .map(readObjectRef)
       .some((one) => (this.#isNear(one) && one.name === (name ?? one.name)) || concerns(one));
   }
 
   recordNearMiss(about: string[]): void {
-    for (const subject of about.map(parseSubject)) if (this.#isNear(subject)) this.#otherNames.add(subject.name);
+    for (const subject of about.map(readObjectRef)) if (this.#isNear(subject)) this.#otherNames.add(subject.name);
   }
 
   get hint(): string {
@@ -87,7 +89,7 @@ class Search {
   }
 
   /** Of the kind and in the namespace that are asked for. */
-  #isNear(subject: Subject): boolean {
+  #isNear(subject: ObjectRef): boolean {
     const { namespace } = this.#query;
     const isInside = namespace === undefined || (homeOf(subject) ?? namespace) === namespace;
     return isInside && (this.#kind?.isMeant(subject.kind) ?? true);

@@ -1,9 +1,8 @@
 import type { View, Write } from "#contract/engine.ts";
 import type { PreviewedEffect, Preview, WriteContext } from "#contract/preview.ts";
-import type { Subject } from "#contract/reporting.ts";
 import { findCondition, setCondition } from "#kube/conditions.ts";
 import { sameContent } from "#kube/content.ts";
-import { describeObject, objectKey } from "#kube/object.ts";
+import { describeObject, describeRef, objectKey, type ObjectRef } from "#kube/object.ts";
 import { configKey, describeVersion, sameConfigs } from "./configs.ts";
 import type { Work } from "./facts/fleet.ts";
 import { Installation } from "./facts/installation.ts";
@@ -102,6 +101,6 @@ function trueCondition(type: string) {
   return { type, status: true, reason: type, message: "" };
 }
 
-function placementCaveat(subject: Subject): string {
-  return `Which clusters are selected once ${describeObject(subject, subject)} changes is up to the placement controller, so its decisions are taken as they are now.`;
+function placementCaveat(subject: ObjectRef): string {
+  return `Which clusters are selected once ${describeRef(subject)} changes is up to the placement controller, so its decisions are taken as they are now.`;
 }

@@ -1,7 +1,6 @@
 import type { Update, View, Write } from "#contract/engine.ts";
 import type { PreviewedEffect, Preview, WriteContext } from "#contract/preview.ts";
-import type { Subject } from "#contract/reporting.ts";
-import { describeObject } from "#kube/object.ts";
+import { describeObject, describeRef, type ObjectRef } from "#kube/object.ts";
 import type { Job } from "./facts/job.ts";
 import type { Workload } from "./facts/workload.ts";
 import { type Integration, saysSuspended } from "./jobs/integration.ts";
@@ -59,7 +58,7 @@ function withPreemptorNamed(message: string, view: View): string {
   const preemptor = uid && workloadsIn(view).find(({ metadata }) => metadata.uid === uid);
   if (!preemptor) return message;
   const subject = subjectOf(preemptor);
-  return message.replace(PREEMPTOR, () => describeObject(subject, subject)).replace(/; preemptor path.*/, "");
+  return message.replace(PREEMPTOR, () => describeRef(subject)).replace(/; preemptor path.*/, "");
 }
 
 function podAnswers(view: View<Settings>, affected: ReadonlySet<string>): Write[] {
@@ -111,15 +110,15 @@ function workloadsIn(view: View): readonly Workload[] {
 }
 
 /** People know a Workload by its job, and the name of a new one depends on a uid that only the server gives. */
-function subjectOf(workload: Workload): Subject {
+function subjectOf(workload: Workload): ObjectRef {
   return jobOf(workload) ?? ownSubject(workload);
 }
 
-function jobOf({ metadata: { namespace, ownerReferences } }: Workload): Subject | undefined {
+function jobOf({ metadata: { namespace, ownerReferences } }: Workload): ObjectRef | undefined {
   const owner = ownerReferences?.find((one) => one.controller && integrationFor(one));
   return owner && { kind: owner.kind, namespace, name: owner.name };
 }
 
-function ownSubject({ metadata: { namespace, name } }: Workload): Subject {
+function ownSubject({ metadata: { namespace, name } }: Workload): ObjectRef {
   return { kind: "Workload", namespace, name };
 }

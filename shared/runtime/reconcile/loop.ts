@@ -11,6 +11,7 @@ import { type PassResult, pass } from "./pass.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
 import type { ReconcileRun } from "./run.ts";
 import { clusterOf, type Scope } from "#runtime/scopes.ts";
+import { readObjectKey } from "#journal/names.ts";
 import type { Bearings, Warm } from "./scope-cache.ts";
 
 /** With less than this left, an invocation starts nothing new. */
@@ -71,7 +72,7 @@ export async function workShift(
       signal,
       ...bearings,
     };
-    journal.onNews = (record) => record.type === "change" && inFlight.markChanged(namespaceIn(record.key));
+    journal.onNews = (record) => record.type === "change" && inFlight.markChanged(readObjectKey(record.key).namespace);
     const last = await passUntilQuiet(run);
     await recorder.flush();
     return { last, bearings: { summary: run.summary, bridges: run.bridges } };
@@ -80,10 +81,6 @@ export async function workShift(
     stop.abort();
     await watchdog;
   }
-}
-
-function namespaceIn(key: string): string | undefined {
-  return key.includes("/") ? key.slice(0, key.indexOf("/")) : undefined;
 }
 
 async function takeBearings(ports: ReconcilePorts, { scope, journal }: Shift): Promise<Bearings> {

@@ -1,21 +1,17 @@
 import type { Fact, Facts, View, Watch } from "#contract/engine.ts";
-import { type ObjectState, type Snapshot, sourceOf } from "#journal/snapshot.ts";
+import type { ObjectState, Snapshot } from "#journal/snapshot.ts";
 import { objectKey, tagOf } from "#kube/object.ts";
 import { nextAttemptAt } from "#runtime/writes/backoff.ts";
 import type { Scope } from "#runtime/scopes.ts";
 import { savedProgressIn } from "#runtime/tasks/progress.ts";
 import { watchId } from "#runtime/watches/watches.ts";
+import { listSubject, sourceOf } from "#journal/names.ts";
 
 /** So that a warm pass hashes only the keys of what has changed. */
 const tags = new WeakMap<ObjectState, string>();
 
-/** What the attempts to list a watch that follows objects are counted under. */
-export function listSubject(watch: Watch): string {
-  return `List/${watchId(watch)}`;
-}
-
 export function listFailure(snapshot: Snapshot, watch: Watch): string | undefined {
-  return snapshot.attempts.get(listSubject(watch))?.failure;
+  return snapshot.attempts.get(listSubject(watchId(watch)))?.failure;
 }
 
 export function objectsOf(snapshot: Snapshot, watch: Watch): ReadonlyMap<string, ObjectState> {

@@ -1,4 +1,14 @@
-import type { Bundle, ClusterIo, Io, Note, Refusal, Task, Watch, Write } from "#contract/engine.ts";
+import {
+  type Bundle,
+  type ClusterIo,
+  type Io,
+  type Note,
+  type Refusal,
+  type Task,
+  taskSubject,
+  type Watch,
+  type Write,
+} from "#contract/engine.ts";
 import type { JournalRecord, ModeName, TaskState } from "#journal/records.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
 import { describeObject } from "#kube/object.ts";
@@ -11,10 +21,6 @@ import { digest } from "#util/json.ts";
 import { type Clientset, newClientset, readsOn, secretsIn, withToken } from "./cluster-io.ts";
 import { confinedReads } from "./foreign-reads.ts";
 import { storedResult } from "./progress.ts";
-
-export function taskSubject({ key }: Task): string {
-  return `Task/${key}`;
-}
 
 /** The earliest time after `now` at which a task has asked to be run again. */
 export function nextTaskAt({ tasks }: Snapshot, now: number): number | undefined {

@@ -9,7 +9,8 @@ import { isRunning, readBridges } from "./bridges.ts";
 import { relist } from "./relist.ts";
 import type { ReconcileRun } from "#runtime/reconcile/run.ts";
 import { clusterOf, type Scope } from "#runtime/scopes.ts";
-import { factsOf, listSubject } from "#runtime/reconcile/view.ts";
+import { factsOf } from "#runtime/reconcile/view.ts";
+import { listSubject } from "#journal/names.ts";
 import { publishedForm, watchId } from "./watches.ts";
 
 export const SCOPE_SUBJECT = "Scope";
@@ -93,7 +94,7 @@ function needsList(run: ReconcileRun, watch: Watch, now: number): boolean {
  * off, and so does standing in for a bridge that cannot watch the kind. Answers with when its next list is due.
  */
 function listAside(run: ReconcileRun, watch: Watch, now: number): number | undefined {
-  const subject = listSubject(watch);
+  const subject = listSubject(watchId(watch));
   const state = stateOf(run, watch);
   const wantedAt = state?.list?.closed && !state.gap ? pollAt(run, watch) : 0;
   if (wantedAt === undefined || run.inFlight.isBusy(subject)) return undefined;

@@ -3,6 +3,7 @@ import type { Watch } from "#contract/engine.ts";
 import type { PublishedWatch } from "#journal/summary.ts";
 import { digest } from "#util/json.ts";
 import { type ObjectName, objectKey, type Resource, tagOf } from "#kube/object.ts";
+import { formatWatchId } from "#journal/names.ts";
 
 const schemaHashes = new WeakMap<z.ZodType, string>();
 const watchIds = new WeakMap<Watch, string>();
@@ -13,15 +14,15 @@ export function schemaHash(schema: z.ZodType): string {
   return hash;
 }
 
-/** `SOURCE@SHAPE`. It need not name the cluster, since a bridge has only one and a scope only one in each role. */
+/** It need not name the cluster, since a bridge has only one and a scope only one in each role. */
 export function watchId(watch: Watch): string {
   const known = watchIds.get(watch);
   if (known) return known;
   const { resource, schema, namespace, name, selector, metadataOnly } = watch;
   const group = resource.apiVersion.split("/").slice(0, -1);
-  const source = digest({ on: resource.on, group, namespace, name, selector }).slice(0, 10);
+  const selection = digest({ on: resource.on, group, namespace, name, selector }).slice(0, 10);
   const shape = digest({ apiVersion: resource.apiVersion, metadataOnly, schema: schemaHash(schema) }).slice(0, 10);
-  const id = `${resource.plural}-${source}@${shape}`;
+  const id = formatWatchId({ plural: resource.plural, selection, shape });
   watchIds.set(watch, id);
   return id;
 }

@@ -1,14 +1,14 @@
 import {
   type ClaimWrite,
+  type Decision,
   isClaim,
   type Note,
-  type Decision,
   type Task,
+  taskSubject,
   type View,
   type Watch,
   type Write,
 } from "#contract/engine.ts";
-import { parseSubject, subjectOfTask } from "#contract/reporting.ts";
 import type { Claim, ModeName } from "#journal/records.ts";
 import { isOutdated, type ObjectState } from "#journal/snapshot.ts";
 import { changesNothing } from "#kube/content.ts";
@@ -20,9 +20,10 @@ import { isLowPriority } from "./low-priority.ts";
 import { modeInForce } from "#runtime/mode.ts";
 import { writeHash } from "./requests.ts";
 import type { ReconcileRun } from "#runtime/reconcile/run.ts";
-import { runTask, taskHash, taskSubject, wantedNote } from "#runtime/tasks/tasks.ts";
+import { runTask, taskHash, wantedNote } from "#runtime/tasks/tasks.ts";
 import { objectsOf } from "#runtime/reconcile/view.ts";
 import { covers } from "#runtime/watches/watches.ts";
+import { fenceSubject, readObjectRef, readTaskKey } from "#journal/names.ts";
 
 /** Starts the writes and tasks of a decision that may go now. For the rest it collects notes and a time to retry. */
 export class Dispatch {
@@ -105,7 +106,7 @@ export class Dispatch {
     const fence = fenceFor(claim, this.#watches);
     if (!fence || this.#mode !== "active" || !this.#isWorthSending(fence)) return;
     // Counted apart, or each fence that lands would reset the backoff of a claim that always fails.
-    const subject = `Fence/${claim.subject}`;
+    const subject = fenceSubject(claim.subject);
     if (!this.#isDue(subject, () => writeHash(fence)) || !inFlight.hasRoom("writes", claim.target.namespace)) return;
     const sent = executor.write(fence, this.#watches);
     inFlight.start(
@@ -118,7 +119,7 @@ export class Dispatch {
 
   #startTasks(tasks: Task[]): void {
     const { inFlight } = this.#run;
-    const namespaceOf = ({ key }: Task) => parseSubject(subjectOfTask(key)).namespace;
+    const namespaceOf = ({ key }: Task) => readObjectRef(readTaskKey(key)).namespace;
     const due = tasks.filter((task) => this.#isTaskDue(task));
     for (const task of inFlight.choose("tasks", due, namespaceOf)) {
       const subject = taskSubject(task);

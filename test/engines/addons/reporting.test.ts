@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { addons } from "#engines/addons/index.ts";
-import { parseSubject, Row } from "#contract/reporting.ts";
+import { Row } from "#contract/reporting.ts";
 import { defaultController } from "#runtime/scopes.ts";
+import { readObjectRef } from "#journal/names.ts";
 import * as build from "./builders.ts";
 import { ADD_ON, fleetAddOn, upgrading, world } from "./world.ts";
 
@@ -93,6 +94,6 @@ test("a waiting cluster names the one that has the slot, unless the caller may n
 });
 
 test("an add-on has the history of its installations", () => {
-  const concerns = (other) => defaultController(addons).reporting.concerns(parseSubject(ADD_ON), parseSubject(other));
+  const concerns = (other) => defaultController(addons).reporting.concerns(readObjectRef(ADD_ON), readObjectRef(other));
   expect(["ManagedClusterAddOn/a/app", "ManagedClusterAddOn/a/other"].map(concerns)).toEqual([true, false]);
 });

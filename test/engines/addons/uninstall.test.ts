@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { addons } from "#engines/addons/index.ts";
-import { parseSubject } from "#contract/reporting.ts";
 import { defaultController } from "#runtime/scopes.ts";
+import { readObjectRef } from "#journal/names.ts";
 import {
   cluster,
   condition,
@@ -129,7 +129,7 @@ describe("an uninstall from many clusters", () => {
     const hub = await upgrading([ALL]).select("a").confirmAbsences();
     const { state, remedies } = defaultController(addons).reporting.explain(
       hub.statusView(),
-      parseSubject(ADD_ON),
+      readObjectRef(ADD_ON),
       () => true,
     );
     expect([state, remedies[1]]).toEqual([

@@ -1,8 +1,8 @@
-import { intent, type Part, type Row, type StatusView, type Standing, type Subject } from "#contract/reporting.ts";
+import { intent, type Part, type Row, type StatusView, type Standing } from "#contract/reporting.ts";
 import { findCondition } from "#kube/conditions.ts";
 import { sameContent } from "#kube/content.ts";
 import { compareText } from "#util/json.ts";
-import { describeObject } from "#kube/object.ts";
+import { describeObject, type ObjectRef } from "#kube/object.ts";
 import { tidyTime } from "#util/time.ts";
 import { counted, tally } from "#util/words.ts";
 import { assess } from "../decide.ts";
@@ -33,7 +33,7 @@ export function analyze(addOn: AddOn, model: Model, view: StatusView): Analysis 
   };
 }
 
-function installationOf({ metadata }: AddOn, cluster: string): Subject {
+function installationOf({ metadata }: AddOn, cluster: string): ObjectRef {
   return { kind: INSTALLATION, namespace: cluster, name: metadata.name };
 }
 

@@ -4,11 +4,10 @@ import {
   type Part,
   type Reasoning,
   type StatusView,
-  type Subject,
   troubleWith,
 } from "#contract/reporting.ts";
 import { compareText } from "#util/json.ts";
-import { describeObject, objectKey } from "#kube/object.ts";
+import { describeRef, objectKey, type ObjectRef } from "#kube/object.ts";
 import { formatSince } from "#util/time.ts";
 import { counted, listOf } from "#util/words.ts";
 import { describeVersion } from "../configs.ts";
@@ -23,10 +22,10 @@ import { ADD_ON, INSTALLATION, orphanRows, type Analysis, analyze } from "./anal
 
 const MAX_BLOCKERS = 5;
 
-export function explain(view: StatusView<Settings>, subject: Subject, maySee: MaySee): Explanation | undefined {
+export function explain(view: StatusView<Settings>, subject: ObjectRef, maySee: MaySee): Explanation | undefined {
   if (subject.kind !== ADD_ON && subject.kind !== INSTALLATION) return undefined;
   const model = readModel(view);
-  const trouble = troubleWith(view, describeObject(subject, subject));
+  const trouble = troubleWith(view, describeRef(subject));
   const addOn = model.addOns.find(({ metadata }) => metadata.name === subject.name);
   if (!addOn) {
     const row = orphanRows(model, view).find(

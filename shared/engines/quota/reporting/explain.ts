@@ -1,12 +1,5 @@
-import {
-  type Explanation,
-  type MaySee,
-  type Row,
-  type StatusView,
-  type Subject,
-  troubleWith,
-} from "#contract/reporting.ts";
-import { describeObject, objectKey } from "#kube/object.ts";
+import { type Explanation, type MaySee, type Row, type StatusView, troubleWith } from "#contract/reporting.ts";
+import { describeRef, objectKey, type ObjectRef } from "#kube/object.ts";
 import { sentence } from "#util/words.ts";
 import type { Job } from "../facts/job.ts";
 import { integrations } from "../jobs/integrations.ts";
@@ -22,7 +15,7 @@ import { subjectOf, workloadRow } from "./workload-rows.ts";
 
 type Told = { row: Row; story: Story } | undefined;
 
-export function explain(view: StatusView<Settings>, subject: Subject, maySee: MaySee): Explanation | undefined {
+export function explain(view: StatusView<Settings>, subject: ObjectRef, maySee: MaySee): Explanation | undefined {
   const naming = new Naming(maySee);
   const isQueue = ["Cohort", "ClusterQueue", "LocalQueue"].includes(subject.kind);
   const tell = isQueue ? ofQueue : subject.kind === "Workload" ? ofWorkload : ofJob;
@@ -30,7 +23,7 @@ export function explain(view: StatusView<Settings>, subject: Subject, maySee: Ma
   if (!told) return undefined;
   const { row, story } = told;
   const { state, health, since } = row;
-  const lines = [...new Set([...story.lines, ...troubleWith(view, describeObject(subject, subject))])];
+  const lines = [...new Set([...story.lines, ...troubleWith(view, describeRef(subject))])];
   return {
     ...subject,
     state,
@@ -43,19 +36,19 @@ export function explain(view: StatusView<Settings>, subject: Subject, maySee: Ma
   };
 }
 
-function ofQueue(view: StatusView<Settings>, subject: Subject, naming: Naming): Told {
+function ofQueue(view: StatusView<Settings>, subject: ObjectRef, naming: Naming): Told {
   const analysis = new Analysis(view);
   const row = queueRows(analysis).find((one) => one.kind === subject.kind && objectKey(one) === objectKey(subject));
   return row && { row, story: explainQueue(row, analysis, naming) };
 }
 
-function ofWorkload(view: StatusView<Settings>, subject: Subject, naming: Naming): Told {
+function ofWorkload(view: StatusView<Settings>, subject: ObjectRef, naming: Naming): Told {
   const analysis = new Analysis(view);
   const one = analysis.find(objectKey(subject));
   return one && { row: workloadRow(one, analysis), story: explainWorkload(one, analysis, naming) };
 }
 
-function ofJob(view: StatusView<Settings>, subject: Subject, naming: Naming): Told {
+function ofJob(view: StatusView<Settings>, subject: ObjectRef, naming: Naming): Told {
   const key = objectKey(subject);
   const integration = integrations.find(({ watch }) => watch.resource.kind === subject.kind);
   const job = integration && view.all(integration.watch).find(({ metadata }) => objectKey(metadata) === key);
@@ -66,7 +59,7 @@ function ofJob(view: StatusView<Settings>, subject: Subject, naming: Naming): To
 
   const { row, own } = readJob(info, job, analysis, view.unreadable(integration.watch).has(key));
   const unreserved = analysis.jobNotes
-    .filter((note) => note.reason === RUNS_UNRESERVED && note.subject === describeObject(subject, subject))
+    .filter((note) => note.reason === RUNS_UNRESERVED && note.subject === describeRef(subject))
     .map(({ message }) => sentence(message));
   if (!own) {
     const isNew = view.mode !== "active" && !job.outcome;
@@ -83,7 +76,7 @@ function ofJob(view: StatusView<Settings>, subject: Subject, naming: Naming): To
   return { row, story: { lines: [...cause, ...story.lines], remedies: story.remedies } };
 }
 
-function ofUnqueued(job: Job, subject: Subject, { manageJobsWithoutQueueName }: Settings): Told {
+function ofUnqueued(job: Job, subject: ObjectRef, { manageJobsWithoutQueueName }: Settings): Told {
   const { metadata, isSuspended, outcome } = job;
   const lacksLabel = !metadata.labels?.[QUEUE_LABEL] && !manageJobsWithoutQueueName;
   const cause = lacksLabel
@@ -102,8 +95,8 @@ function ofUnqueued(job: Job, subject: Subject, { manageJobsWithoutQueueName }: 
 }
 
 /** One that never had a fact is known only by the runtime's note. */
-function ofUnreadable({ notes }: StatusView, subject: Subject): Told {
-  if (!notes.get(describeObject(subject, subject))?.some(({ reason }) => reason === "Unreadable")) return undefined;
+function ofUnreadable({ notes }: StatusView, subject: ObjectRef): Told {
+  if (!notes.get(describeRef(subject))?.some(({ reason }) => reason === "Unreadable")) return undefined;
   return {
     row: { ...subject, state: "Unreadable", health: "failing", message: "" },
     story: { lines: [], remedies: [] },

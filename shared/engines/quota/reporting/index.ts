@@ -1,4 +1,5 @@
-import type { Reporting, Subject } from "#contract/reporting.ts";
+import type { Reporting } from "#contract/reporting.ts";
+import type { ObjectRef } from "#kube/object.ts";
 import { integrationOfKind, integrations } from "../jobs/integrations.ts";
 import { isWorkloadNameOf } from "../jobs/workload.ts";
 import type { Settings } from "../settings.ts";
@@ -33,7 +34,7 @@ export const reporting: Reporting<Settings> = {
 };
 
 /** By name, since both may be gone. */
-function isWorkloadOf(job: Subject, workload: Subject): boolean {
+function isWorkloadOf(job: ObjectRef, workload: ObjectRef): boolean {
   const isPair = workload.kind === "Workload" && integrationOfKind(job.kind) !== undefined;
   return isPair && workload.namespace === (job.namespace ?? workload.namespace) && isWorkloadNameOf(job, workload.name);
 }

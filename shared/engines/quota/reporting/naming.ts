@@ -1,5 +1,5 @@
-import type { MaySee, Subject } from "#contract/reporting.ts";
-import { describeObject } from "#kube/object.ts";
+import type { MaySee } from "#contract/reporting.ts";
+import { describeRef, type ObjectRef } from "#kube/object.ts";
 import { counted } from "#util/words.ts";
 import { integrationFor } from "../jobs/integrations.ts";
 import { controllerOf } from "../jobs/job-info.ts";
@@ -11,13 +11,13 @@ const MAX_NAMED = 5;
 /** Names the Workloads that the caller may see, counts the others, and remembers whom it has named. */
 export class Naming {
   readonly #maySee: MaySee;
-  readonly #named = new Map<string, Subject>();
+  readonly #named = new Map<string, ObjectRef>();
 
   constructor(maySee: MaySee) {
     this.#maySee = maySee;
   }
 
-  get related(): Subject[] {
+  get related(): ObjectRef[] {
     return [...this.#named.values()];
   }
 
@@ -29,8 +29,8 @@ export class Naming {
     return this.#maySee(namespace);
   }
 
-  mention(subject: Subject): string {
-    const text = describeObject(subject, subject);
+  mention(subject: ObjectRef): string {
+    const text = describeRef(subject);
     this.#named.set(text, subject);
     return text;
   }

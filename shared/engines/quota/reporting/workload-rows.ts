@@ -1,6 +1,7 @@
-import { intent, type Row, type Standing, type Subject } from "#contract/reporting.ts";
+import { intent, type Row, type Standing } from "#contract/reporting.ts";
 import { tidyTime } from "#util/time.ts";
 import { sentence } from "#util/words.ts";
+import type { ObjectRef } from "#kube/object.ts";
 import { WAITING_FOR_PODS } from "../names.ts";
 import type { DesiredWorkload } from "../workloads/desired.ts";
 import type { Case, Analysis } from "./analysis.ts";
@@ -8,7 +9,7 @@ import type { Case, Analysis } from "./analysis.ts";
 /** No amount of waiting ends these. */
 const HOPELESS = new Set(["Misconfigured", "ExceedsMaxQuota", "NoMatchingFlavor"]);
 
-export function subjectOf({ workload: { metadata } }: DesiredWorkload): Subject {
+export function subjectOf({ workload: { metadata } }: DesiredWorkload): ObjectRef {
   return { kind: "Workload", namespace: metadata.namespace, name: metadata.name };
 }
 

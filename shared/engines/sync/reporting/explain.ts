@@ -1,5 +1,6 @@
-import type { Explanation, Row, StatusView, Subject } from "#contract/reporting.ts";
+import type { Explanation, Row, StatusView } from "#contract/reporting.ts";
 import { formatTime } from "#util/time.ts";
+import type { ObjectRef } from "#kube/object.ts";
 import { allVisited, type Group, nameOf, type Tracked, type Visited } from "../progress.ts";
 import { bundleRows, partOf, siteRow, surveySites } from "./rows.ts";
 
@@ -10,8 +11,8 @@ const RELEASE = [
   "If it is meant, run: tender sync push DIR --allow-deletions",
 ];
 
-export function explain(view: StatusView, subject: Subject): Explanation | undefined {
-  const isAsked = ({ kind, name }: Subject) => kind === subject.kind && name === subject.name;
+export function explain(view: StatusView, subject: ObjectRef): Explanation | undefined {
+  const isAsked = ({ kind, name }: ObjectRef) => kind === subject.kind && name === subject.name;
   const bundle = bundleRows(view).find(isAsked);
   if (bundle) return { ...bundle, lines: [], remedies: [], related: [] };
   const site = surveySites(view).find((one) => isAsked(one.subject));
@@ -33,7 +34,7 @@ function explainSite({ mode }: StatusView, { parts = [], ...row }: Row, visits: 
 }
 
 /** Where two callers declare one object, the one that is in trouble has more to tell. */
-function explainObject(view: StatusView, { kind, namespace, name }: Subject): Explanation | undefined {
+function explainObject(view: StatusView, { kind, namespace, name }: ObjectRef): Explanation | undefined {
   const found = allVisited(view).flatMap((visited) =>
     visited.groups
       .filter((group) => (group.resource ?? group).kind === kind)

@@ -1,7 +1,9 @@
-import type { Part, Row, StatusView, Subject } from "#contract/reporting.ts";
+import type { Part, Row, StatusView } from "#contract/reporting.ts";
 import { formatTime } from "#util/time.ts";
 import { counted } from "#util/words.ts";
 import { versionsIn } from "#toolkit/following.ts";
+import type { ObjectRef } from "#kube/object.ts";
+import { taskSubject } from "#contract/engine.ts";
 import {
   contentsKey,
   contentsOf,
@@ -31,7 +33,7 @@ const STANDINGS: Record<SyncStanding, Pick<Part, "health" | "message">> = {
 
 /** A site as every caller's bundle has it. */
 interface Analysis {
-  subject: Subject;
+  subject: ObjectRef;
   visits: Visited[];
   /** A visit is owed to a newer bundle, or to a change of its objects. */
   isDue: boolean;
@@ -64,7 +66,7 @@ export function bundleRows(view: StatusView): Row[] {
       const message = `${short} declares ${counted(contents.sites.filter(Boolean).length, "namespace")} here.`;
       return { ...row, state: "InForce", health: "settled", message };
     }
-    const failure = view.notes.get(`Task/${contentsKey(caller)}`)?.[0]?.message;
+    const failure = view.notes.get(taskSubject({ key: contentsKey(caller) }))?.[0]?.message;
     return {
       ...row,
       state: "Opening",
@@ -102,7 +104,7 @@ export function partOf(
   { site }: Visited,
   group: Group,
   { name, standing, remark, fields }: Tracked,
-): Part & { subject: Subject } {
+): Part & { subject: ObjectRef } {
   const kind = group.resource?.kind ?? group.kind;
   const { health, message } = STANDINGS[standing];
   const isSettled = standing === "InSync";

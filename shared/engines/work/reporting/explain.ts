@@ -1,13 +1,5 @@
-import {
-  type Explanation,
-  homeOf,
-  type MaySee,
-  type Part,
-  type StatusView,
-  type Subject,
-  troubleWith,
-} from "#contract/reporting.ts";
-import { describeObject, objectKey, tagOf } from "#kube/object.ts";
+import { type Explanation, homeOf, type MaySee, type Part, type StatusView, troubleWith } from "#contract/reporting.ts";
+import { describeRef, objectKey, type ObjectRef, tagOf } from "#kube/object.ts";
 import { formatSince } from "#util/time.ts";
 import { counted } from "#util/words.ts";
 import type { Finding } from "../progress.ts";
@@ -25,9 +17,9 @@ const REMEDIES = new Map([
 ]);
 
 /** Of a Work, or of an object that one names. */
-export function explain(view: StatusView, subject: Subject, maySee: MaySee): Explanation | undefined {
+export function explain(view: StatusView, subject: ObjectRef, maySee: MaySee): Explanation | undefined {
   const works = surveyWorks(view);
-  const asked = subject.kind === WORKS.kind && works.find(({ key }) => key === describeObject(subject, subject));
+  const asked = subject.kind === WORKS.kind && works.find(({ key }) => key === describeRef(subject));
   if (asked) return ofWork(asked, view, maySee);
   const namers = works.flatMap((work) => {
     const finding = findingOf(work, subject);
@@ -60,9 +52,9 @@ function ofWork(work: Analysis, view: StatusView, maySee: MaySee): Explanation {
 }
 
 function ofObject(
-  subject: Subject,
+  subject: ObjectRef,
   namer: { work: Analysis; finding: Finding },
-  rivals: Subject[],
+  rivals: ObjectRef[],
   view: StatusView,
   maySee: MaySee,
 ): Explanation {
@@ -70,7 +62,7 @@ function ofObject(
   // A cause may name another Work.
   const seesWorks = isVisible(work.subject, maySee);
   const part = partOf(seesWorks ? finding : { ...finding, cause: undefined }, view);
-  const nameOf = (owner: Subject) => (seesWorks ? `Work ${objectKey(owner)}` : "a Work in another namespace");
+  const nameOf = (owner: ObjectRef) => (seesWorks ? `Work ${objectKey(owner)}` : "a Work in another namespace");
   const lines = [
     `It is in ${part.group} of ${nameOf(work.subject)}.`,
     ...rivals.map((rival) => `It is also named by ${nameOf(rival)}, which cannot own it too.`),
@@ -84,7 +76,7 @@ function ofObject(
 }
 
 /** A large Work's report leaves objects out, and then only their tags show that the Work names them. */
-function findingOf({ progress }: Analysis, subject: Subject): Finding | undefined {
+function findingOf({ progress }: Analysis, subject: ObjectRef): Finding | undefined {
   const { findings = [], states = [] } = progress?.report ?? {};
   const { kind, namespace, name } = subject;
   const listed = findings.find((one) => one.kind === kind && one.namespace === namespace && one.name === name);
@@ -117,7 +109,7 @@ function remediesFor(parts: readonly Part[]): string[] {
   return [...new Set(parts.flatMap(({ state }) => REMEDIES.get(state) ?? []))];
 }
 
-function isVisible(subject: Subject | undefined, maySee: MaySee): boolean {
+function isVisible(subject: ObjectRef | undefined, maySee: MaySee): boolean {
   const home = subject && homeOf(subject);
   return home === undefined || maySee(home);
 }

@@ -1,15 +1,7 @@
-import { WANTED } from "#contract/engine.ts";
-import {
-  type Health,
-  intent,
-  type Part,
-  type Row,
-  type StatusView,
-  type Standing,
-  type Subject,
-} from "#contract/reporting.ts";
+import { taskSubject, WANTED } from "#contract/engine.ts";
+import { type Health, intent, type Part, type Row, type StatusView, type Standing } from "#contract/reporting.ts";
 import { compareText } from "#util/json.ts";
-import { describeObject } from "#kube/object.ts";
+import { describeObject, describeRef, type ObjectRef } from "#kube/object.ts";
 import { counted, tally } from "#util/words.ts";
 import { knownIn } from "../known.ts";
 import { type Finding, type Progress, type Report, readProgress } from "../progress.ts";
@@ -21,7 +13,7 @@ import { readWatches } from "../watches.ts";
 
 /** A Work, with what its last visit left. */
 export interface Analysis {
-  subject: Subject;
+  subject: ObjectRef;
   key: string;
   progress: Progress | undefined;
   /** The Work or one of its objects has changed since that visit. */
@@ -60,7 +52,7 @@ export function partOf(finding: Finding, view: StatusView): Part {
   const { health, message } = meaningOf(state);
   const action = wish && health === "waiting" ? ` ${intent(view, state === "Missing" ? "create it" : "apply it")}` : "";
   return {
-    name: subject ? describeObject(subject, subject) : `manifest ${ordinal}`,
+    name: subject ? describeRef(subject) : `manifest ${ordinal}`,
     group: `wave ${wave}`,
     subject,
     state,
@@ -72,7 +64,7 @@ export function partOf(finding: Finding, view: StatusView): Part {
 }
 
 function standingOf({ key, progress, isStale }: Analysis, view: StatusView): Standing {
-  const failure = view.notes.get(`Task/${key}`)?.find(({ reason }) => reason === "Failing");
+  const failure = view.notes.get(taskSubject({ key }))?.find(({ reason }) => reason === "Failing");
   if (failure) return { state: "Failed", health: "failing", message: failure.message };
   const report = progress?.report;
   if (!report) return { state: "Pending", health: "moving", message: "Tender has not read it yet." };

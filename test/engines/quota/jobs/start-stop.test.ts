@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { taskHash, taskSubject } from "#runtime/tasks/tasks.ts";
+import { taskHash } from "#runtime/tasks/tasks.ts";
+import { taskSubject } from "#contract/engine.ts";
 import { admissionCheck, checkState, clusterQueue, FLAVOR, flavor, job, queue, START, workload } from "../builders.ts";
 import { unsettled } from "../world.ts";
 import { isRunning, K, rest, rested, stateOf, workloadOf } from "./rest.ts";

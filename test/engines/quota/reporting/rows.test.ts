@@ -1,10 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
-import { parseSubject, Row } from "#contract/reporting.ts";
+import { Row } from "#contract/reporting.ts";
 import { admissionCheck, cohort, holder, job, localQueue, queue, workload } from "#test/engines/quota/builders.ts";
 import { rest, rested, workloadOf } from "#test/engines/quota/jobs/rest.ts";
 import { settled, unsettled } from "#test/engines/quota/world.ts";
 import { defaultController } from "#runtime/scopes.ts";
+import { readObjectRef } from "#journal/names.ts";
 
 const standing = ({ state, health }) => `${state} ${health}`;
 const figures = ({ gauges: [{ nominal, used, borrowed, lent }] }) =>
@@ -124,7 +125,7 @@ describe("a Job", () => {
   test("has the history of its own Workloads, by their names alone", async () => {
     const { name } = workloadOf(await rested([job("j")])).metadata;
     const concerns = (asked, other) =>
-      defaultController(quota).reporting.concerns(parseSubject(asked), parseSubject(other));
+      defaultController(quota).reporting.concerns(readObjectRef(asked), readObjectRef(other));
     expect([concerns("Job/team/j", `Workload/team/${name}`), concerns("Job/j", `Workload/team/${name}`)]).toEqual([
       true,
       true,

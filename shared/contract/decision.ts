@@ -1,0 +1,234 @@
+// What a decision is given, and what it returns.
+import type * as z from "zod";
+import type { Fields, Json } from "#util/json.ts";
+import type { Metadata, ObjectName, Resource } from "#kube/object.ts";
+
+/** The part of an object that an engine reads. It is journalled, so it is plain JSON and holds no secret. */
+export interface Fact {
+  metadata: Metadata;
+}
+
+export interface Watch<F extends Fact = Fact> {
+  resource: Resource;
+  /**
+   * Reduces an object to its fact. The watch is listed afresh when the schema's input shape or its `.meta()` changes,
+   * so a change to a transform alone needs a new `.meta({ revision })`.
+   */
+  schema: z.ZodType<F>;
+  namespace?: string;
+  /** Watches this one object. */
+  name?: string;
+  /**
+   * A label selector. Such a watch sees a write only once its event comes, so objects that hold budget or that `decide`
+   * writes to must be watched without one.
+   */
+  selector?: string;
+  metadataOnly?: boolean;
+  /** Reads as empty where the cluster does not serve the resource. Otherwise the scope waits for it. */
+  optional?: boolean;
+  /**
+   * Keeps only the objects with these tags (see `tagOf`). Such a watch just tells tasks when to look again, through
+   * `View.versions`: its facts may be incomplete, and the scope never waits for it. An object is followed from the
+   * first plan after it is added here.
+   */
+  follows?: ReadonlySet<string>;
+}
+
+export interface Facts {
+  /** The name of the scope's cluster. */
+  cluster: string;
+  /** What each task saved, by task key. The progress keeps its identity until its task runs again. */
+  savedProgress: Pick<ReadonlyMap<string, Omit<TaskResult, "notes">>, "get" | "keys">;
+  /** In no particular order. A fact is immutable and keeps its identity until its object changes. */
+  all<F extends Fact>(watch: Watch<F>): readonly F[];
+  /** Keys of the objects whose latest version failed the schema. `all` has their salvaged or last fact, if any. */
+  unreadable(watch: Watch): ReadonlySet<string>;
+  /** Whether the cluster serves the resource. Undefined until the watch is listed. */
+  isServed(watch: Watch): boolean | undefined;
+}
+
+export interface View<Settings = unknown> extends Facts {
+  now: number;
+  /** What the controller was opened with. */
+  settings: Settings;
+  /** Whether writes are held back, so that a task which means to list them all must not try one. */
+  isObserving: boolean;
+  /** The digest of each bundle that was pushed to the scope, by its name. */
+  bundles: ReadonlyMap<string, string>;
+  /** What each open claim on the watch's objects spends, by object key. It counts as spent. */
+  claims(watch: Watch): ReadonlyMap<string, Json>;
+  /** Whether writes to the object are held back for now, after failures. Budget set aside for it would lie idle. */
+  isBackingOff(resource: Resource, name: ObjectName): boolean;
+  /** As `describeObject` gives them, the few objects that may be backing off. No other is. */
+  retried(): readonly string[];
+  /** By tag, a version that moves whenever a followed object changes or goes. A write moves it to that of its answer. */
+  versions(watch: Watch): (tag: string) => string;
+  /** Whether a watch that follows objects cannot be listed, so that their changes may go unseen. */
+  isBlind(watch: Watch): boolean;
+}
+
+export interface Decision {
+  /** At most one for an object, the most urgent first. The runtime may send any subset, and then asks again. */
+  writes: Write[];
+  tasks: Task[];
+  notes: Note[];
+  /** Published for functions that read no snapshot. */
+  summary?: Json;
+  wakeAt?: number;
+}
+
+/** Why something waits. A subject has at most one note for each reason. */
+export interface Note {
+  /** As `describeObject` gives it. */
+  subject: string;
+  reason: string;
+  message: string;
+}
+
+/** The reasons of a write that `observe` withheld. Only the first counts as divergence; the other is a guess. */
+export const WANTED = "Wanted";
+export const MAYBE_WANTED = "MaybeWanted";
+
+interface WriteBase {
+  resource: Resource;
+  /** One sentence for the history. It is journalled; the body never is. */
+  reason: string;
+  /** The field manager; `tender` by default. */
+  manager?: string;
+  /** Has the server refuse a field that it does not know, and not drop it. For what a user wrote. */
+  isStrict?: boolean;
+  /** Sent once the write has succeeded, if the scope's allowance permits. They are never journalled. */
+  events?: readonly Event[];
+}
+
+/** A Kubernetes Event. */
+export interface Event {
+  type: "Normal" | "Warning";
+  reason: string;
+  message: string;
+  /** The write's own target by default. */
+  about?: { resource: Resource; target: ObjectName & Pick<Metadata, "uid"> };
+}
+
+export interface Create extends WriteBase {
+  verb: "create";
+  target: ObjectName;
+  body: Fields;
+}
+
+/** One version of an object. A write to it is refused if the object has changed since. */
+export type Version = ObjectName & Pick<Metadata, "uid" | "resourceVersion">;
+
+export interface Update extends WriteBase {
+  /** A JSON or strategic merge patch, or a server-side apply. The runtime adds the object's identity to the body. */
+  verb: "merge" | "strategic-merge" | "apply";
+  target: Version;
+  subresource?: "status";
+  body: Fields;
+  /** Lets the write land on any version of the same object. A status write or a claim still carries its version. */
+  anyVersion?: boolean;
+  /** Whether an apply takes fields from other managers, as it does by default. */
+  force?: boolean;
+  /** It only reports, and no decision depends on it. So behind a backlog of other writes it is sent less often. */
+  isLowPriority?: boolean;
+  /** Makes the write a claim: journalled before it is sent, sent once, and shown in `View.claims` until settled. */
+  spends?: Json;
+}
+
+export interface Delete extends WriteBase {
+  verb: "delete";
+  target: Version;
+  /** `Background` by default. */
+  propagation?: "Foreground" | "Orphan";
+}
+
+export type Write = Create | Update | Delete;
+
+export type ClaimWrite = Update & { spends: Json };
+
+export function isClaim(write: Write): write is ClaimWrite {
+  return "spends" in write && write.spends !== undefined;
+}
+
+/** Work on one object whose next step depends on a cluster's answer. It must be safe to restart from the top. */
+export interface Task {
+  /** Starts with the object that it is for, as `describeObject` gives it, so that its writes join that history. */
+  key: string;
+  reason: string;
+  /** What it was decided on, where the reason does not say. Runs with the same reason, basis and saved progress are repeats. */
+  basis?: Json;
+  /** Runs whenever a plan lists it and it is not running. Repeats back off, and are not run while only observing. */
+  run(io: Io): Promise<TaskResult>;
+}
+
+/** What the runtime's notes on a task are filed under. */
+export function taskSubject({ key }: Pick<Task, "key">): string {
+  return `Task/${key}`;
+}
+
+/** Replaces what the task left before, so an empty result clears it. */
+export interface TaskResult {
+  notes?: Note[];
+  progress?: Json;
+  wakeAt?: number;
+}
+
+/** A refusal is a value. Status 0 means that no answer came, so a write may or may not have landed. */
+export type Answer<T = unknown> = { ok: true; value: T } | Refusal;
+
+export interface Refusal {
+  ok: false;
+  status: number;
+  /** Safe to journal: it has the server's own words only where the resource is quotable. */
+  message: string;
+  /** The paths of the fields that the server does not know, where that is why it refused. */
+  unknownFields?: string[];
+  /** The server's own words. They may quote the object, so they are never for a note, saved progress or an error. */
+  verbatim?: { message: string; causes: string[] };
+  retryAfterMs?: number;
+}
+
+/** A kind that a cluster serves. */
+export type Served = Resource & { namespaced: boolean };
+
+/** What a task can do on one cluster. Only `decide` may spend a budget, so a task cannot claim. */
+export interface ClusterIo {
+  /** Undefined where the cluster does not serve the kind. With no version, any that it serves will do. */
+  discover(kind: { group: string; version?: string; kind: string }): Promise<Answer<Served | undefined>>;
+  /** Each kind at its preferred version, as of the invocation's first call. A group that is down is left out. */
+  discoverAll(): Promise<Answer<readonly Served[]>>;
+  get(resource: Resource, name: ObjectName): Promise<Answer>;
+  /** Secrets come by metadata only, unless their data is asked for. */
+  list(
+    resource: Resource,
+    where?: { namespace?: string; selector?: string; metadataOnly?: boolean; withSecretData?: boolean },
+  ): Promise<Answer<unknown[]>>;
+  dryRun(write: Write): Promise<Answer>;
+  /** In `observe` mode nothing is sent: the withheld write is noted, and the task ends there. */
+  write(write: Write & { spends?: never }): Promise<Answer>;
+}
+
+/** All that a task can reach: the scope's cluster, and these. */
+export interface Io extends ClusterIo {
+  now(): number;
+  /** True once the invocation is winding down: start nothing new, and save progress to go on from. */
+  isTimeShort(): boolean;
+  /** Journals the progress before a destructive step. */
+  saveProgress(progress: Json): Promise<void>;
+  /** From the secret store. The values are never for a note, saved progress or an error. */
+  secret(path: string, version?: number): Promise<Answer<Readonly<Record<string, string>>>>;
+  /** What the scope has under this name at this moment, which may be newer than the plan. */
+  bundle(name: string): Promise<Bundle | undefined>;
+  /**
+   * A registered cluster that runs this engine, with a bearer token in place of its registered credentials if one is
+   * given. Another cluster than the scope's allows only the `foreignReads` of a bundle that the task has opened.
+   */
+  reach(cluster: string, token?: string): Promise<Answer<ClusterIo>>;
+}
+
+/** Desired state that an operator has pushed. */
+export interface Bundle {
+  digest: string;
+  /** Keeps its identity while the function is warm. */
+  content: unknown;
+}
