@@ -18,7 +18,7 @@ export const requirements: Requirements<Settings> = {
     { group: GROUP, resources: ["managedclusteraddons/status", "clustermanagementaddons/status"], verbs: ["patch"] },
     // To remove the annotation that allowed an uninstall.
     { group: GROUP, resources: ["clustermanagementaddons"], verbs: ["patch"] },
-    // Where owner references are policed, an installation may block its add-on's deletion only with this.
+    // OwnerReferencesPermissionEnforcement requires this for an installation to block its add-on's deletion.
     { group: GROUP, resources: ["clustermanagementaddons/finalizers"], verbs: ["update"], optional: true },
   ],
   upstream: {

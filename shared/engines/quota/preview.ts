@@ -1,15 +1,16 @@
 import type { Update, View, Write } from "#contract/engine.ts";
-import type { PreviewedEffect, Preview, WriteContext } from "#contract/preview.ts";
-import { describeObject, describeRef, type ObjectRef } from "#kube/object.ts";
+import type { Preview, PreviewedEffect, WriteContext } from "#contract/preview.ts";
+import { describeObject, describeRef } from "#kube/object.ts";
 import type { Job } from "./facts/job.ts";
 import type { Workload } from "./facts/workload.ts";
 import { type Integration, saysSuspended } from "./jobs/integration.ts";
-import { integrationFor, integrationOfKind, integrations } from "./jobs/integrations.ts";
+import { integrationOfKind, integrations } from "./jobs/integrations.ts";
 import { readModel } from "./model.ts";
 import { V1BETA1, V1BETA2 } from "./names.ts";
+import { jobOf, subjectOf, workloadSubject } from "./reporting/namer.ts";
 import type { Settings } from "./settings.ts";
 import { kueueApiOf } from "./versions/kueue-api.ts";
-import { upgradeManifest } from "./versions/v1beta1-read.ts";
+import { upgradeManifest } from "./versions/v1beta1.ts";
 import { DesiredWorkload, Spend } from "./workloads/desired.ts";
 import { release } from "./workloads/transitions.ts";
 import { statusWrite } from "./workloads/write.ts";
@@ -21,7 +22,7 @@ export const preview: Preview<Settings> = {
   horizonMs: 0,
   effectOf,
   answers: (view, affected) => [...podAnswers(view, affected), ...releases(view)],
-  echoes: (view) => workloadsIn(view).flatMap((workload) => (jobOf(workload) ? ownSubject(workload) : [])),
+  echoes: (view) => workloadsIn(view).flatMap((workload) => (jobOf(workload) ? workloadSubject(workload) : [])),
   doubts,
   convert: (manifest, to) =>
     manifest.apiVersion === V1BETA1 && to === V1BETA2 ? upgradeManifest(manifest) : undefined,
@@ -107,18 +108,4 @@ function doubts(view: View<Settings>): string[] {
 
 function workloadsIn(view: View): readonly Workload[] {
   return view.all(kueueApiOf(view).watches.workloads);
-}
-
-/** People know a Workload by its job, and the name of a new one depends on a uid that only the server gives. */
-function subjectOf(workload: Workload): ObjectRef {
-  return jobOf(workload) ?? ownSubject(workload);
-}
-
-function jobOf({ metadata: { namespace, ownerReferences } }: Workload): ObjectRef | undefined {
-  const owner = ownerReferences?.find((one) => one.controller && integrationFor(one));
-  return owner && { kind: owner.kind, namespace, name: owner.name };
-}
-
-function ownSubject({ metadata: { namespace, name } }: Workload): ObjectRef {
-  return { kind: "Workload", namespace, name };
 }

@@ -40,7 +40,7 @@ export const requirements: Requirements<Settings> = {
     { group: GROUP, resources: [...GUARDED, ...WITH_STATUS.map((plural) => `${plural}/status`)], verbs: ["patch"] },
     { group: GROUP, resources: ["workloads"], verbs: ["create", "delete"] },
     ...onJobs("", "/status").map((jobs) => ({ ...jobs, verbs: ["patch"] })),
-    // Where owner references are policed, a Workload may block its job's deletion only with this.
+    // OwnerReferencesPermissionEnforcement requires this for a Workload to block its job's deletion.
     ...onJobs("/finalizers").map((jobs) => ({ ...jobs, verbs: ["update"], optional: true })),
     { group: "", resources: ["events"], verbs: ["create", "get", "patch"], optional: true },
   ],

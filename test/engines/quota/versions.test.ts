@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { toV1beta1 } from "#engines/quota/versions/v1beta1-write.ts";
+import { toV1beta1 } from "#engines/quota/versions/v1beta1.ts";
 import { watches } from "#engines/quota/versions/v1beta2.ts";
 import * as build from "./builders.ts";
 import { K, rest, workloadOf } from "./jobs/rest.ts";

@@ -8,7 +8,8 @@ const Text = z
   .nullish()
   .transform((text) => text ?? "");
 
-function listOf<Item extends z.ZodType>(item: Item) {
+/** A list that a client may send as null. */
+export function listOf<Item extends z.ZodType>(item: Item) {
   return z
     .array(item)
     .nullish()

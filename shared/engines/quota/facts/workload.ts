@@ -86,7 +86,7 @@ export type CheckState = z.infer<typeof CheckState>;
 
 const EvictionCount = z.object({ reason: z.string(), underlyingCause: z.string().default(""), count: z.int() });
 
-/** An apply drops whatever its manager leaves out, so all that Kueue's manager owns is kept whole, read or not. */
+/** An apply drops whatever its manager leaves out, so the fact keeps every field that Kueue's manager owns. */
 const WorkloadStatus = z.object({
   conditions: z.array(Condition).default([]),
   admission: Admission.optional(),

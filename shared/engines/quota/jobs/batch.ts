@@ -5,7 +5,7 @@ import { parseBoolean } from "#util/boolean.ts";
 import type { JsonObject } from "#util/json.ts";
 import { Job } from "../facts/job.ts";
 import { EQUAL_COMPLETIONS_ANNOTATION, MIN_PARALLELISM_ANNOTATION } from "../names.ts";
-import { integerWhere, type Problems, type Rules, validator } from "../webhooks/rules.ts";
+import { validateInteger, type Problems, type Rules, validator } from "../webhooks/rules.ts";
 import {
   type Integration,
   type PodSetPatch,
@@ -122,10 +122,10 @@ const minParallelismOf = ({ metadata }: ReviewedJob) => metadata.annotations[MIN
 
 const partialAdmissionRules: Rules<ReviewedJob> = {
   schema: ReviewedJob,
-  state: validEqualCompletions,
+  state: validateEqualCompletions,
   *change(job, old) {
     // Checked only as it is set, since a partial admission may lower the parallelism to the minimum itself.
-    if (!old || minParallelismOf(job) !== minParallelismOf(old)) yield* validMinParallelism(job);
+    if (!old || minParallelismOf(job) !== minParallelismOf(old)) yield* validateMinParallelism(job);
     if (!old || minParallelismOf(old) === undefined) return;
     if (!old.spec.suspend && job.spec.parallelism !== old.spec.parallelism) {
       yield forbidden(
@@ -136,16 +136,16 @@ const partialAdmissionRules: Rules<ReviewedJob> = {
   },
 };
 
-function* validMinParallelism(job: ReviewedJob): Problems {
+function* validateMinParallelism(job: ReviewedJob): Problems {
   const minimum = minParallelismOf(job);
   if (minimum === undefined) return;
   const count = Math.min(job.spec.parallelism, job.spec.completions ?? Infinity);
   const field = `metadata.annotations[${MIN_PARALLELISM_ANNOTATION}]`;
-  yield* integerWhere((value) => value > 0 && value < count, `should be between 0 and ${count - 1}`, minimum, field);
+  yield* validateInteger((value) => value > 0 && value < count, `should be between 0 and ${count - 1}`, minimum, field);
 }
 
 /** The API server lets `completions` change only on an Indexed Job, and only together with an equal `parallelism`. */
-function* validEqualCompletions({ metadata, spec }: ReviewedJob): Problems {
+function* validateEqualCompletions({ metadata, spec }: ReviewedJob): Problems {
   const text = metadata.annotations[EQUAL_COMPLETIONS_ANNOTATION];
   if (text === undefined) return;
   const field = `metadata.annotations[${EQUAL_COMPLETIONS_ANNOTATION}]`;

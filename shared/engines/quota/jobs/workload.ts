@@ -22,7 +22,7 @@ import {
   WORKLOAD_PRIORITY,
 } from "../names.ts";
 import { gatesOf } from "../webhooks/gates.ts";
-import { meaningOf } from "../webhooks/values.ts";
+import { normalize } from "../webhooks/values.ts";
 import type { DesiredWorkload, Edit, Wait } from "../workloads/desired.ts";
 import {
   executionLimitOf,
@@ -181,7 +181,7 @@ function samePlacement({ metadata, spec }: WorkloadTemplate, wanted: JobTemplate
 }
 
 function sameFields(fields: readonly (keyof PodSpec)[], a: PodSpec, b: PodSpec): boolean {
-  return fields.every((field) => sameContent(meaningOf(a[field], field), meaningOf(b[field], field)));
+  return fields.every((field) => sameContent(normalize(a[field], field), normalize(b[field], field)));
 }
 
 function sameTolerations(a: readonly Toleration[] = [], b: readonly Toleration[] = []): boolean {

@@ -4,7 +4,7 @@ import type { ClusterQueue } from "../facts/queues.ts";
 import { integrationFor } from "../jobs/integrations.ts";
 import type { FactIndex, Model } from "../model.ts";
 import { FINALIZER, MANAGER } from "../names.ts";
-import { definitionWatches, kueueApiOf, isVersionInDoubt } from "../versions/kueue-api.ts";
+import { definitionWatches, kueueApiOf, isVersionUnknown } from "../versions/kueue-api.ts";
 import { checksOf, flavorsOf } from "./activity.ts";
 import type { QuotaTrees } from "./queue.ts";
 
@@ -65,7 +65,7 @@ type Guarded = Fact & { metadata: { ownerReferences?: OwnerReference[] } };
 
 /** The CRDs to watch for now. One that is being deleted leaves no object of its kind that is not. */
 export function definitionsToWatch(facts: Facts): Watch[] {
-  const suspects = isVersionInDoubt(facts) ? guardedWatches(facts) : guardedWatches(facts).filter(isWhollyHeld);
+  const suspects = isVersionUnknown(facts) ? guardedWatches(facts) : guardedWatches(facts).filter(isWhollyHeld);
   return suspects.flatMap(({ resource }) => definitionWatches.get(resource.plural) ?? []);
 
   function isWhollyHeld(watch: Watch<Guarded>): boolean {

@@ -2,37 +2,37 @@ import { queuesBelow } from "../preemption/candidates.ts";
 import type { Holder, Queue } from "../queues/queue.ts";
 import type { Entry } from "../scheduling/entry.ts";
 import type { DesiredWorkload } from "../workloads/desired.ts";
-import type { Naming } from "./naming.ts";
-import type { Need } from "./need.ts";
 import type { Analysis } from "./analysis.ts";
-import type { Change, Ending, Trials } from "./trials.ts";
+import type { ObjectNamer } from "./namer.ts";
+import type { QuotaNeed } from "./need.ts";
+import type { Change, SimulationResult, Simulator } from "./simulator.ts";
 
 /** What the explanation of one waiting Workload works with. */
 export interface ExplainContext {
   analysis: Analysis;
   /** As the decision leaves it. */
   desired: DesiredWorkload;
-  naming: Naming;
-  trials: Trials;
+  namer: ObjectNamer;
+  simulator: Simulator;
 }
 
-/** For a Workload that has a place in a line. */
-export interface LineInquiry extends ExplainContext {
+/** The context of a Workload that is in a pending queue. */
+export interface PendingContext extends ExplainContext {
   queue: Queue;
-  need: Need;
+  need: QuotaNeed;
   /** Those before it that the decision leaves waiting. */
   ahead: readonly Entry[];
 }
 
-/** A change, and how to put it. The words are asked for only once it has worked. */
+/** A change and its description. `words` is called only if the change admits the Workload. */
 export interface Proposal extends Change {
   words(): string;
 }
 
-/** The remedy, if the engine then admits the Workload. */
-export function verify({ trials }: ExplainContext, proposal: Proposal | undefined): string | undefined {
-  const ending = proposal && trials.run(proposal);
-  return proposal && ending?.isAdmitted ? remedyOf(proposal, ending) : undefined;
+/** Simulates a proposal, and returns its description if the Workload is then admitted. */
+export function verify({ simulator }: ExplainContext, proposal: Proposal | undefined): string | undefined {
+  const result = proposal && simulator.run(proposal);
+  return proposal && result?.isAdmitted ? remedyOf(proposal, result) : undefined;
 }
 
 export function firstVerified(
@@ -46,30 +46,30 @@ export function firstVerified(
   return undefined;
 }
 
-/** Of proposals that grow with their index: tries the likely ones in order, then bisects below the first that works. */
+/** Finds the smallest proposal that works: tries the likely indexes in order, and then bisects below the first hit. */
 export function leastVerified(
-  { trials }: ExplainContext,
+  { simulator }: ExplainContext,
   likely: readonly number[],
   propose: (index: number) => Proposal | undefined,
 ): string | undefined {
-  let best: { index: number; proposal: Proposal; ending: Ending } | undefined;
+  let best: { index: number; proposal: Proposal; result: SimulationResult } | undefined;
   let failed = -1;
   const attempt = (index: number) => {
     const proposal = propose(index);
-    const ending = proposal && trials.run(proposal);
-    if (proposal && ending?.isAdmitted) best = { index, proposal, ending };
+    const result = proposal && simulator.run(proposal);
+    if (proposal && result?.isAdmitted) best = { index, proposal, result };
     else failed = index;
   };
   for (const index of likely) if (!best && index > failed) attempt(index);
-  while (best && best.index - failed > 1 && trials.mayRefine) attempt(Math.floor((best.index + failed) / 2));
-  return best && remedyOf(best.proposal, best.ending);
+  while (best && best.index - failed > 1 && simulator.mayRefine) attempt(Math.floor((best.index + failed) / 2));
+  return best && remedyOf(best.proposal, best.result);
 }
 
-export function remedyOf(proposal: Proposal, { victims }: Ending): string {
+export function remedyOf(proposal: Proposal, { victims }: SimulationResult): string {
   return `${proposal.words()}.${victims > 0 ? ` That preempts ${victims} ${victims === 1 ? "other" : "others"}.` : ""}`;
 }
 
-/** Everyone in the queue's tree who holds any of these: its own first, then borrowers, and of each the largest first. */
+/** The Workloads in the queue's tree that hold any of these: its own first, then borrowers, each largest first. */
 export function holdersOf(queue: Queue, keys: readonly string[]): Holder[] {
   const [first = ""] = keys;
   const rank = (other: Queue) => (other === queue ? 0 : other.borrowsIn(keys) ? 1 : 2);
@@ -82,6 +82,10 @@ export function holdersOf(queue: Queue, keys: readonly string[]): Holder[] {
     .map(({ holder }) => holder);
 }
 
-export function lackingKeys({ misfits }: Need): string[] {
-  return [...new Set(misfits.flatMap(({ options }) => options[0]?.lacks.map(({ key }) => key) ?? []))];
+export function shortKeys({ unfit }: QuotaNeed): string[] {
+  return [...new Set(unfit.flatMap(({ options }) => options[0]?.shortfalls.map(({ key }) => key) ?? []))];
+}
+
+export function inPodSet({ workload }: DesiredWorkload, name: string): string {
+  return workload.spec.podSets.length > 1 ? ` in pod set ${name}` : "";
 }

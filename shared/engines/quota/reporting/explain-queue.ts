@@ -5,33 +5,32 @@ import { PodWait } from "../jobs/pods.ts";
 import { queuesBelow } from "../preemption/candidates.ts";
 import type { Queue } from "../queues/queue.ts";
 import { demandOf } from "../workloads/demand.ts";
-import type { Story } from "./explain-workload.ts";
-import type { Naming } from "./naming.ts";
+import type { Analysis, AnalyzedWorkload } from "./analysis.ts";
+import { describeShortage, type Details } from "./explain-workload.ts";
+import type { ObjectNamer } from "./namer.ts";
 import { needOf } from "./need.ts";
-import { describeShortage } from "./shortage.ts";
-import type { Case, Analysis } from "./analysis.ts";
 
 const MAX_GAUGES = 6;
 
-export function explainQueue(row: Row, analysis: Analysis, naming: Naming): Story {
+export function explainQueue(row: Row, analysis: Analysis, namer: ObjectNamer): Details {
   const { model, trees } = analysis;
   const local = row.kind === "LocalQueue" ? model.localQueues.facts.get(objectKey(row)) : undefined;
   const queue = row.kind === "Cohort" ? undefined : trees.queues.get(local?.spec.clusterQueue ?? row.name);
   const cohort = row.kind === "Cohort" ? trees.cohorts.nodes.get(row.name) : undefined;
   const names = new Set((cohort ? queuesBelow(cohort, () => true) : []).map(({ name }) => name));
-  const members = analysis.all.filter(({ seen }) => {
-    if (local) return seen.localQueueKey === objectKey(row);
-    const name = analysis.queueNameOf(seen) ?? "";
+  const members = analysis.all.filter(({ observed }) => {
+    if (local) return observed.localQueueKey === objectKey(row);
+    const name = analysis.queueNameOf(observed) ?? "";
     return name === queue?.name || names.has(name);
   });
 
   const lines = [
-    ...(row.parent ? [`It ${local ? "feeds" : "belongs to"} ${naming.mention(row.parent)}.`] : []),
+    ...(row.parent ? [`It ${local ? "feeds" : "belongs to"} ${namer.mention(row.parent)}.`] : []),
     ...(cohort ? [`It has ${listOf(cohort.children.map(({ name }) => name)) || "no members"}.`] : []),
     ...describeGauges(row.gauges ?? []),
-    ...describeMembers(members, analysis, naming),
-    ...(queue ? describeOrphanedPods(queue, analysis, naming) : []),
-    ...(queue ? describeFront(members, queue, analysis, naming) : []),
+    ...describeMembers(members, analysis, namer),
+    ...(queue ? describeOrphanedPods(queue, analysis, namer) : []),
+    ...(queue ? describeHead(members, queue, analysis, namer) : []),
   ];
   const stopped = [local, queue?.fact].flatMap((fact) => (fact && fact.spec.stopPolicy !== "None" ? fact : []));
   const remedies = [
@@ -62,40 +61,45 @@ function describeGauges(gauges: readonly Gauge[]): string[] {
     });
 }
 
-function describeMembers(members: readonly Case[], { view }: Analysis, naming: Naming): string[] {
-  const holders = members.filter(({ seen }) => seen.heldAdmission).map(({ seen }) => seen);
+function describeMembers(members: readonly AnalyzedWorkload[], { view }: Analysis, namer: ObjectNamer): string[] {
+  const holders = members.filter(({ observed }) => observed.heldAdmission).map(({ observed }) => observed);
   const gains = (type: string) =>
-    members.filter(({ seen, decided }) => decided.is(type) && !seen.is(type)).map(({ seen }) => seen);
+    members.filter(({ observed, decided }) => decided.is(type) && !observed.is(type)).map(({ observed }) => observed);
   const [admitted, evicted] = [gains("QuotaReserved"), gains("Evicted")];
   return [
-    ...(holders.length > 0 ? [`Its quota is held by ${naming.many(holders)}.`] : []),
-    ...(admitted.length > 0 ? [intent(view, `give quota to ${naming.many(admitted)}`)] : []),
-    ...(evicted.length > 0 ? [intent(view, `evict ${naming.many(evicted)}`)] : []),
+    ...(holders.length > 0 ? [`Its quota is held by ${namer.many(holders)}.`] : []),
+    ...(admitted.length > 0 ? [intent(view, `give quota to ${namer.many(admitted)}`)] : []),
+    ...(evicted.length > 0 ? [intent(view, `evict ${namer.many(evicted)}`)] : []),
   ];
 }
 
-function describeOrphanedPods(queue: Queue, { orphanedPods, view }: Analysis, naming: Naming): string[] {
+function describeOrphanedPods(queue: Queue, { orphanedPods, view }: Analysis, namer: ObjectNamer): string[] {
   return orphanedPods
     .filter(({ clusterQueue }) => clusterQueue === queue.name)
     .map(({ workload, job, taskKey }) =>
-      naming.showsNamespace(job)
+      namer.showsNamespace(job)
         ? `Workload ${workload} was removed or released by hand. ${new PodWait(view, taskKey).message}.`
         : "Some of its quota is held by Pods in another namespace, whose Workload was removed or released by hand.",
     );
 }
 
-/** What another namespace's Workload asks for is not told. */
-function describeFront(members: readonly Case[], queue: Queue, analysis: Analysis, naming: Naming): string[] {
+/** The requests of a Workload in a namespace that the caller may not see are left out. */
+function describeHead(
+  members: readonly AnalyzedWorkload[],
+  queue: Queue,
+  analysis: Analysis,
+  namer: ObjectNamer,
+): string[] {
   const waiting = members.filter(({ decided }) => decided.wantsQuota);
   const inLine = waiting
     .filter(({ place }) => place)
     .sort((a, b) => (a.place?.position ?? 0) - (b.place?.position ?? 0));
-  const outside = waiting.filter(({ place }) => !place).map(({ seen }) => seen);
+  const outside = waiting.filter(({ place }) => !place).map(({ observed }) => observed);
   const desired = inLine[0]?.decided;
-  const lines = desired ? [`Next in line is ${naming.one(desired)}.`] : [];
-  if (desired && naming.shows(desired)) {
+  const lines = desired ? [`Next in line is ${namer.one(desired)}.`] : [];
+  if (desired && namer.shows(desired)) {
     const need = needOf(demandOf(desired.workload, analysis.model).podSets, queue, analysis.model);
-    lines.push(...describeShortage({ analysis, desired, naming, queue, need }).slice(0, 1));
+    lines.push(...describeShortage({ analysis, desired, namer, queue, need }).slice(0, 1));
   }
-  return outside.length > 0 ? [...lines, `Something else keeps ${naming.many(outside)} out of the line.`] : lines;
+  return outside.length > 0 ? [...lines, `Something else keeps ${namer.many(outside)} out of the line.`] : lines;
 }

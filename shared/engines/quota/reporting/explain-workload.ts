@@ -6,22 +6,17 @@ import { flavorOf, formatAmount, resourceOf } from "../amounts.ts";
 import { foreignOwnerNote } from "../jobs/reconciler.ts";
 import { QUEUE_LABEL, WAITING_FOR_PODS } from "../names.ts";
 import { queuesBelow } from "../preemption/candidates.ts";
+import { available, localAvailable } from "../tree/account.ts";
 import { chargeOf } from "../workloads/charge.ts";
 import { outstandingChecks } from "../workloads/checks.ts";
 import { demandOf } from "../workloads/demand.ts";
 import { type DesiredWorkload, timeOf } from "../workloads/desired.ts";
-import type { ExplainContext, LineInquiry } from "./explain-context.ts";
-import { isPreemptedFor, type Naming } from "./naming.ts";
-import { needOf } from "./need.ts";
-import { clearObstacles } from "./obstacles.ts";
-import { askForLess, raisePriority, useOtherQueue, waitForOthers } from "./own-remedies.ts";
-import { changePolicy, raiseLimit, raiseQuota } from "./queue-remedies.ts";
-import { describeShortage } from "./shortage.ts";
-import type { Case, Analysis } from "./analysis.ts";
-import { Trials } from "./trials.ts";
-
-/** Those that touch the fewest other people come first. */
-const REMEDIES = [askForLess, useOtherQueue, waitForOthers, raisePriority, raiseLimit, raiseQuota, changePolicy];
+import type { Analysis, AnalyzedWorkload } from "./analysis.ts";
+import { type ExplainContext, holdersOf, inPodSet, type PendingContext } from "./explain-context.ts";
+import { isPreemptedFor, type ObjectNamer } from "./namer.ts";
+import { needOf, type Shortfall } from "./need.ts";
+import { clearObstacles, REMEDIES, useOtherQueue } from "./remedies.ts";
+import { Simulator } from "./simulator.ts";
 
 /** The scheduler's own words for these are terse, and `describeShortage` has plainer ones. */
 const SHORTAGE_REASONS = new Set([
@@ -31,103 +26,106 @@ const SHORTAGE_REASONS = new Set([
   "WaitingForPreemptedWorkloads",
 ]);
 
-export interface Story {
-  /** In place of the row's. */
+export interface Details {
+  /** Replaces the row's message. */
   message?: string;
   lines: string[];
   remedies: string[];
 }
 
-export function explainWorkload(one: Case, analysis: Analysis, naming: Naming): Story {
-  const { seen, decided } = one;
+export function explainWorkload(one: AnalyzedWorkload, analysis: Analysis, namer: ObjectNamer): Details {
+  const { observed, decided } = one;
   const ownerNote = foreignOwnerNote(decided);
-  const trouble = [...(ownerNote ? [sentence(ownerNote.message)] : []), ...troubleWith(analysis.view, seen.subject)];
+  const trouble = [
+    ...(ownerNote ? [sentence(ownerNote.message)] : []),
+    ...troubleWith(analysis.view, observed.subject),
+  ];
   if ((decided.is("Finished") && !decided.heldAdmission) || decided.lock === "unreadable") {
-    const ending = decided.condition("Finished")?.message;
-    return { lines: ending ? [sentence(ending), ...trouble] : trouble, remedies: [] };
+    const message = decided.condition("Finished")?.message;
+    return { lines: message ? [sentence(message), ...trouble] : trouble, remedies: [] };
   }
-  const story =
-    seen.heldAdmission || decided.heldAdmission
-      ? ofHolder(one, analysis)
-      : ofWaiting(one, { analysis, desired: decided, naming, trials: new Trials(analysis, decided) });
-  return { ...story, lines: [...story.lines, ...describeEviction(one, analysis, naming), ...trouble] };
+  const details =
+    observed.heldAdmission || decided.heldAdmission
+      ? explainReserved(one, analysis)
+      : explainPending(one, { analysis, desired: decided, namer, simulator: new Simulator(analysis, decided) });
+  return { ...details, lines: [...details.lines, ...describeEviction(one, analysis, namer), ...trouble] };
 }
 
-function ofHolder({ seen, decided }: Case, { view }: Analysis): Story {
+function explainReserved({ observed, decided }: AnalyzedWorkload, { view }: Analysis): Details {
   const remedies = decided.note?.reason === WAITING_FOR_PODS ? ["To free the quota sooner, delete those Pods."] : [];
-  const desired = seen.heldAdmission ? seen : decided;
+  const desired = observed.heldAdmission ? observed : decided;
   const amounts = [...chargeOf(desired)].map(
     ([key, amount]) => `${formatAmount(resourceOf(key), amount)} ${resourceOf(key)} in flavor ${flavorOf(key)}`,
   );
-  const verb = desired === seen ? "holds" : "fits with";
+  const verb = desired === observed ? "holds" : "fits with";
   const lines = [
     `It ${verb} ${listOf(amounts) || "no resources"} in ClusterQueue ${desired.heldAdmission?.clusterQueue}.`,
   ];
   if (!desired.is("Admitted")) lines.push(...describeChecks(desired, view.now));
-  const refusal = seen.condition("QuotaReserved");
-  if (desired !== seen && view.mode !== "active" && refusal && SHORTAGE_REASONS.has(refusal.reason)) {
+  const refusal = observed.condition("QuotaReserved");
+  if (desired !== observed && view.mode !== "active" && refusal && SHORTAGE_REASONS.has(refusal.reason)) {
     lines.push(sentence(`Its status still says: ${refusal.message}`));
   }
   return { lines, remedies };
 }
 
-function ofWaiting({ place }: Case, context: ExplainContext): Story {
-  const { analysis, desired, naming, trials } = context;
+function explainPending({ place }: AnalyzedWorkload, context: ExplainContext): Details {
+  const { analysis, desired, namer, simulator } = context;
   if (!place) {
     const remedies = [clearObstacles(context), useOtherQueue(context)].filter((remedy) => remedy !== undefined);
     return { lines: describeObstacle(context), remedies };
   }
 
-  const { line, position } = place;
-  const { queue } = line;
-  const ahead = line.entries.slice(0, position - 1).filter((entry) => !entry.desired.heldAdmission);
+  const { pendingQueue, position } = place;
+  const { queue } = pendingQueue;
+  const ahead = pendingQueue.entries.slice(0, position - 1).filter((entry) => !entry.desired.heldAdmission);
   const need = needOf(demandOf(desired.workload, analysis.model).podSets, queue, analysis.model);
-  const inLine: LineInquiry = { ...context, queue, need, ahead };
-  naming.mention({ kind: "ClusterQueue", name: queue.name });
-  const message = `It is number ${position} of ${line.entries.length} in the line of ClusterQueue ${queue.name}.`;
-  const lines = describeWait(inLine, ahead.find((entry) => entry === line.front)?.desired);
+  const pending: PendingContext = { ...context, queue, need, ahead };
+  namer.mention({ kind: "ClusterQueue", name: queue.name });
+  const message = `It is number ${position} of ${pendingQueue.entries.length} in the line of ClusterQueue ${queue.name}.`;
+  const lines = describeWait(pending, ahead.find((entry) => entry === pendingQueue.front)?.desired);
 
-  const outlook = outlookOf(inLine);
-  if (outlook) return { message, lines: [...lines, outlook], remedies: [] };
-  const remedies = REMEDIES.flatMap((find) => find(inLine) ?? []);
-  if (trials.isCutShort) lines.push("There may be other remedies: the search ends early in a cohort of this size.");
+  const upcoming = describeUpcomingAdmission(pending);
+  if (upcoming) return { message, lines: [...lines, upcoming], remedies: [] };
+  const remedies = REMEDIES.flatMap((find) => find(pending) ?? []);
+  if (simulator.ranOutOfBudget)
+    lines.push("There may be other remedies: the search ends early in a cohort of this size.");
   else if (remedies.length === 0) lines.push("None of the single changes that Tender tried would admit it.");
   return { message, lines, remedies };
 }
 
-/** Where the evictions under way, or those that the decision begins, make room for it. */
-function outlookOf({ analysis, queue, naming, trials }: LineInquiry): string | undefined {
+/** Says so if the evictions under way, or those that the decision begins, make room for it. */
+function describeUpcomingAdmission({ analysis, queue, namer, simulator }: PendingContext): string | undefined {
   const leaving = queuesBelow(queue.root, () => true)
     .flatMap(({ holders }) => holders.map(({ desired }) => desired))
     .filter((desired) => desired.is("Evicted"));
-  const isInFlux = leaving.length > 0 || analysis.all.some(({ decided }) => decided.spends);
-  if (!isInFlux || !trials.run({})?.isAdmitted) return undefined;
-  const whom = naming.many(leaving, (desired) => ` (${desired.condition("Evicted")?.reason})`);
+  const isChanging = leaving.length > 0 || analysis.all.some(({ decided }) => decided.spends);
+  if (!isChanging || !simulator.run({})?.isAdmitted) return undefined;
+  const whom = namer.many(leaving, (desired) => ` (${desired.condition("Evicted")?.reason})`);
   return `It needs no change: its turn comes ${whom ? `with the eviction of ${whom}` : "in a later decision"}.`;
 }
 
-function describeWait(context: LineInquiry, blocker: DesiredWorkload | undefined): string[] {
-  const { analysis, desired, queue, naming } = context;
+function describeWait(context: PendingContext, blocker: DesiredWorkload | undefined): string[] {
+  const { analysis, desired, queue, namer } = context;
   const lines = describeShortage(context);
   const { reason = "", message = "" } = desired.note ?? {};
   if (blocker) {
     const rule =
       queue.spec.queueingStrategy === "StrictFIFO" ? "The queue is StrictFIFO, so nothing" : "For now nothing";
-    lines.unshift(`${rule} passes ${naming.one(blocker)}, which cannot be admitted yet.`);
+    lines.unshift(`${rule} passes ${namer.one(blocker)}, which cannot be admitted yet.`);
   } else if (lines.length === 0 || !SHORTAGE_REASONS.has(reason)) {
     lines.unshift(sentence(message || "Its turn has not come"));
   }
   const victims = analysis.all.filter(({ decided }) => decided.heldAdmission && isPreemptedFor(decided, desired));
   const workloads = victims.map(({ decided }) => decided);
-  if (victims.some(({ seen }) => !seen.is("Evicted")))
-    lines.push(intent(analysis.view, `preempt ${naming.many(workloads)} for it`));
-  else if (victims.length > 0)
-    lines.push(`It has preempted ${naming.many(workloads)}, and waits for the pods to stop.`);
+  if (victims.some(({ observed }) => !observed.is("Evicted")))
+    lines.push(intent(analysis.view, `preempt ${namer.many(workloads)} for it`));
+  else if (victims.length > 0) lines.push(`It has preempted ${namer.many(workloads)}, and waits for the pods to stop.`);
   return lines;
 }
 
-/** What the scheduler's message leaves unsaid, for a Workload that has no place in a line. */
-function describeObstacle({ analysis, desired, naming }: ExplainContext): string[] {
+/** Adds to the scheduler's message, for a Workload that is in no pending queue. */
+function describeObstacle({ analysis, desired, namer }: ExplainContext): string[] {
   const { model, trees } = analysis;
   const { metadata, spec } = desired.workload;
   if (model.localQueues.isMissing(desired.localQueueKey)) {
@@ -142,7 +140,7 @@ function describeObstacle({ analysis, desired, naming }: ExplainContext): string
   const name = analysis.queueNameOf(desired) ?? "";
   const queue = trees.queues.get(name);
   if (!queue) return [`LocalQueue ${spec.queueName} points to it.${didYouMean(name, [...trees.queues.keys()])}`];
-  naming.mention({ kind: "ClusterQueue", name });
+  namer.mention({ kind: "ClusterQueue", name });
   const retries = desired.status.admissionChecks?.some(({ state }) => state === "Retry")
     ? describeChecks(desired, model.now)
     : [];
@@ -158,15 +156,84 @@ function describeChecks(desired: DesiredWorkload, now: number): string[] {
 }
 
 /** A preemption's own message has the uid of a Workload that the caller may not see. */
-function describeEviction({ seen, decided }: Case, { all, view }: Analysis, naming: Naming): string[] {
-  const desired = seen.is("Evicted") ? seen : decided;
+function describeEviction(
+  { observed, decided }: AnalyzedWorkload,
+  { all, view }: Analysis,
+  namer: ObjectNamer,
+): string[] {
+  const desired = observed.is("Evicted") ? observed : decided;
   const { reason = "", message = "" } = desired.condition("Evicted") ?? {};
-  if (!desired.is("Evicted") || (desired === seen && decided.heldAdmission && !seen.heldAdmission)) return [];
+  if (!desired.is("Evicted") || (desired === observed && decided.heldAdmission && !observed.heldAdmission)) return [];
   const opening =
-    desired === seen ? `It was evicted ${formatAge(view.now - desired.since("Evicted"))} ago` : "The eviction is";
+    desired === observed ? `It was evicted ${formatAge(view.now - desired.since("Evicted"))} ago` : "The eviction is";
   if (reason !== "Preempted") return [sentence(`${opening} for ${reason}${message && `: ${message}`}`)];
-  const preemptor = all.find((other) => isPreemptedFor(desired, other.seen));
+  const preemptor = all.find((other) => isPreemptedFor(desired, other.observed));
   const cause = /due to ([^;]+)/.exec(message)?.[1];
-  const whom = preemptor && naming.shows(preemptor.seen) ? naming.one(preemptor.seen) : "another Workload";
+  const whom = preemptor && namer.shows(preemptor.observed) ? namer.one(preemptor.observed) : "another Workload";
   return [`${opening} to make room for ${whom}${cause ? `, due to ${cause}` : ""}.`];
+}
+
+type Shortage = Omit<PendingContext, "simulator" | "ahead">;
+
+const MAX_SHORTAGES = 4;
+const MAX_HOLDER_LINES = 2;
+
+/** Which resource in which flavor is short by how much, and who holds it. */
+export function describeShortage(context: Shortage): string[] {
+  const { need, queue, desired } = context;
+  const shortages = need.unfit.flatMap(({ podSet, options }) => {
+    const least = podSet.minCount === undefined ? "" : "at least ";
+    return options.flatMap(({ mismatch, shortfalls }) =>
+      mismatch
+        ? sentence(`Its pods${inPodSet(desired, podSet.name)} cannot use one flavor: ${mismatch}`)
+        : shortfalls.map((shortfall) =>
+            describeShortfall(shortfall, `It needs ${least}`, inPodSet(desired, podSet.name), context),
+          ),
+    );
+  });
+  const shortfalls = need.unfit.flatMap(({ options }) => options.flatMap((option) => option.shortfalls));
+  const held = new Set(shortfalls.filter(({ wanted, most }) => wanted <= most).map(({ key }) => key));
+  return [
+    ...need.uncovered.map((resource) => `It asks for ${resource}, for which ClusterQueue ${queue.name} has no quota.`),
+    ...shortages.slice(0, MAX_SHORTAGES),
+    ...(shortages.length > MAX_SHORTAGES ? [`There are ${shortages.length} such shortages in all.`] : []),
+    ...[...held].slice(0, MAX_HOLDER_LINES).flatMap((key) => describeHolders(key, context)),
+  ];
+}
+
+function describeShortfall(
+  { key, wanted, free, most }: Shortfall,
+  opening: string,
+  where: string,
+  { queue }: Shortage,
+): string {
+  const resource = resourceOf(key);
+  const show = (amount: bigint) => formatAmount(resource, amount);
+  const needs = `${opening}${show(wanted)} ${resource} in flavor ${flavorOf(key)}${where}`;
+  if (wanted > most)
+    return `${needs}, and its queue can never have more than ${show(most)}: ${show(wanted - most)} short.`;
+
+  const account = queue.account(key);
+  const { parent, borrowingLimit } = account;
+  const isLimited = parent && borrowingLimit !== undefined && free < localAvailable(account) + available(parent);
+  const limit = isLimited ? ` Its cohort has more, but the queue may borrow only ${show(borrowingLimit)}.` : "";
+  return `${needs}, with ${show(free)} free: ${show(wanted - free)} short.${limit}`;
+}
+
+function describeHolders(key: string, { analysis, queue, namer }: Shortage): string[] {
+  const resource = resourceOf(key);
+  const holders = new Map(holdersOf(queue, [key]).map((holder) => [holder.desired, holder]));
+  const detailOf = (desired: DesiredWorkload) => {
+    const { usage, queue: home = queue } = holders.get(desired) ?? {};
+    const through = home === queue ? "" : `${home.borrowsIn([key]) ? ", borrowing" : ""} in ClusterQueue ${home.name}`;
+    return ` (${formatAmount(resource, usage?.get(key) ?? 0n)}${through})`;
+  };
+  const holds = (desired: DesiredWorkload) => analysis.of(desired).observed.heldAdmission !== undefined;
+  const workloads = [...holders.keys()];
+  const [holding, next] = [workloads.filter(holds), workloads.filter((desired) => !holds(desired))];
+  const what = `${resource} in flavor ${flavorOf(key)}`;
+  return [
+    ...(holding.length > 0 ? [`The ${what} is held by ${namer.many(holding, detailOf)}.`] : []),
+    ...(next.length > 0 ? [`Tender counts ${what} as going first to ${namer.many(next, detailOf)}.`] : []),
+  ];
 }

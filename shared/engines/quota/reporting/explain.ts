@@ -2,81 +2,80 @@ import { type Explanation, type MaySee, type Row, type StatusView, troubleWith }
 import { describeRef, objectKey, type ObjectRef } from "#kube/object.ts";
 import { sentence } from "#util/words.ts";
 import type { Job } from "../facts/job.ts";
-import { integrations } from "../jobs/integrations.ts";
+import { integrationOfKind } from "../jobs/integrations.ts";
 import { QUEUE_LABEL, RUNS_UNRESERVED } from "../names.ts";
 import type { Settings } from "../settings.ts";
-import { explainQueue } from "./explain-queue.ts";
-import { explainWorkload, type Story } from "./explain-workload.ts";
-import { readJob } from "./job-rows.ts";
-import { Naming } from "./naming.ts";
-import { queueRows } from "./queue-rows.ts";
 import { Analysis } from "./analysis.ts";
-import { subjectOf, workloadRow } from "./workload-rows.ts";
+import { explainQueue } from "./explain-queue.ts";
+import { type Details, explainWorkload } from "./explain-workload.ts";
+import { ObjectNamer, workloadSubject } from "./namer.ts";
+import { queueRows } from "./queue-rows.ts";
+import { jobRow, workloadRow } from "./workload-rows.ts";
 
-type Told = { row: Row; story: Story } | undefined;
+type Explained = { row: Row; details: Details } | undefined;
 
 export function explain(view: StatusView<Settings>, subject: ObjectRef, maySee: MaySee): Explanation | undefined {
-  const naming = new Naming(maySee);
+  const namer = new ObjectNamer(maySee);
   const isQueue = ["Cohort", "ClusterQueue", "LocalQueue"].includes(subject.kind);
-  const tell = isQueue ? ofQueue : subject.kind === "Workload" ? ofWorkload : ofJob;
-  const told = tell(view, subject, naming) ?? ofUnreadable(view, subject);
-  if (!told) return undefined;
-  const { row, story } = told;
+  const explainKind = isQueue ? forQueue : subject.kind === "Workload" ? forWorkload : forJob;
+  const explained = explainKind(view, subject, namer) ?? forUnreadable(view, subject);
+  if (!explained) return undefined;
+  const { row, details } = explained;
   const { state, health, since } = row;
-  const lines = [...new Set([...story.lines, ...troubleWith(view, describeRef(subject))])];
+  const lines = [...new Set([...details.lines, ...troubleWith(view, describeRef(subject))])];
   return {
     ...subject,
     state,
     health,
     since,
-    message: story.message ?? row.message,
+    message: details.message ?? row.message,
     lines,
-    remedies: story.remedies,
-    related: naming.related,
+    remedies: details.remedies,
+    related: namer.related,
   };
 }
 
-function ofQueue(view: StatusView<Settings>, subject: ObjectRef, naming: Naming): Told {
+function forQueue(view: StatusView<Settings>, subject: ObjectRef, namer: ObjectNamer): Explained {
   const analysis = new Analysis(view);
   const row = queueRows(analysis).find((one) => one.kind === subject.kind && objectKey(one) === objectKey(subject));
-  return row && { row, story: explainQueue(row, analysis, naming) };
+  return row && { row, details: explainQueue(row, analysis, namer) };
 }
 
-function ofWorkload(view: StatusView<Settings>, subject: ObjectRef, naming: Naming): Told {
+function forWorkload(view: StatusView<Settings>, subject: ObjectRef, namer: ObjectNamer): Explained {
   const analysis = new Analysis(view);
   const one = analysis.find(objectKey(subject));
-  return one && { row: workloadRow(one, analysis), story: explainWorkload(one, analysis, naming) };
+  return one && { row: workloadRow(one, analysis), details: explainWorkload(one, analysis, namer) };
 }
 
-function ofJob(view: StatusView<Settings>, subject: ObjectRef, naming: Naming): Told {
+function forJob(view: StatusView<Settings>, subject: ObjectRef, namer: ObjectNamer): Explained {
   const key = objectKey(subject);
-  const integration = integrations.find(({ watch }) => watch.resource.kind === subject.kind);
+  const integration = integrationOfKind(subject.kind);
   const job = integration && view.all(integration.watch).find(({ metadata }) => objectKey(metadata) === key);
   if (!integration || !job) return undefined;
   const analysis = new Analysis(view);
   const info = analysis.jobs().find((one) => one.job === job);
-  if (!info) return ofUnqueued(job, subject, view.settings);
+  if (!info) return forUnqueuedJob(job, subject, view.settings);
 
-  const { row, own } = readJob(info, job, analysis, view.unreadable(integration.watch).has(key));
+  const { row, own } = jobRow(info, job, analysis, view.unreadable(integration.watch).has(key));
   const unreserved = analysis.jobNotes
     .filter((note) => note.reason === RUNS_UNRESERVED && note.subject === describeRef(subject))
     .map(({ message }) => sentence(message));
   if (!own) {
     const isNew = view.mode !== "active" && !job.outcome;
     const lines = isNew ? ["Its place in a queue is known only once it has a Workload."] : [];
-    return { row, story: { lines: [...unreserved, ...lines], remedies: [] } };
+    return { row, details: { lines: [...unreserved, ...lines], remedies: [] } };
   }
-  naming.mention(subjectOf(own.seen));
-  const story = explainWorkload(own, analysis, naming);
-  story.lines.unshift(...unreserved);
+  namer.mention(workloadSubject(own.observed.workload));
+  const details = explainWorkload(own, analysis, namer);
+  details.lines.unshift(...unreserved);
   // Where the job has a step of its own to take, that comes first.
   const workload = workloadRow(own, analysis);
-  if (row.message === workload.message) return { row, story };
-  const cause = workload.health === "settled" ? [] : [story.message ?? workload.message];
-  return { row, story: { lines: [...cause, ...story.lines], remedies: story.remedies } };
+  if (row.message === workload.message) return { row, details };
+  const cause = workload.health === "settled" ? [] : [details.message ?? workload.message];
+  return { row, details: { lines: [...cause, ...details.lines], remedies: details.remedies } };
 }
 
-function ofUnqueued(job: Job, subject: ObjectRef, { manageJobsWithoutQueueName }: Settings): Told {
+function forUnqueuedJob(job: Job, subject: ObjectRef, { manageJobsWithoutQueueName }: Settings): Explained {
   const { metadata, isSuspended, outcome } = job;
   const lacksLabel = !metadata.labels?.[QUEUE_LABEL] && !manageJobsWithoutQueueName;
   const cause = lacksLabel
@@ -91,14 +90,14 @@ function ofUnqueued(job: Job, subject: ObjectRef, { manageJobsWithoutQueueName }
   };
   const advice = lacksLabel ? "Give it that label, with the name of a LocalQueue, or" : "To run it,";
   const lines = isStuck ? [`It is suspended, and Tender will not start it. ${advice} set spec.suspend to false.`] : [];
-  return { row, story: { lines, remedies: [] } };
+  return { row, details: { lines, remedies: [] } };
 }
 
-/** One that never had a fact is known only by the runtime's note. */
-function ofUnreadable({ notes }: StatusView, subject: ObjectRef): Told {
+/** An object that has never been readable has no fact, so it is known only by the runtime's note. */
+function forUnreadable({ notes }: StatusView, subject: ObjectRef): Explained {
   if (!notes.get(describeRef(subject))?.some(({ reason }) => reason === "Unreadable")) return undefined;
   return {
     row: { ...subject, state: "Unreadable", health: "failing", message: "" },
-    story: { lines: [], remedies: [] },
+    details: { lines: [], remedies: [] },
   };
 }

@@ -3,12 +3,11 @@ import type { ObjectRef } from "#kube/object.ts";
 import { integrationOfKind, integrations } from "../jobs/integrations.ts";
 import { isWorkloadNameOf } from "../jobs/workload.ts";
 import type { Settings } from "../settings.ts";
+import { Analysis } from "./analysis.ts";
 import { explain } from "./explain.ts";
-import { jobRows } from "./job-rows.ts";
 import { metrics } from "./metrics.ts";
 import { queueRows } from "./queue-rows.ts";
-import { Analysis } from "./analysis.ts";
-import { workloadRow } from "./workload-rows.ts";
+import { jobRows, workloadRow } from "./workload-rows.ts";
 
 const JOB_KINDS = integrations.map(({ watch: { resource } }) => ({
   kind: resource.kind,
@@ -33,7 +32,7 @@ export const reporting: Reporting<Settings> = {
   metrics,
 };
 
-/** By name, since both may be gone. */
+/** Goes by their names, since both objects may be gone. */
 function isWorkloadOf(job: ObjectRef, workload: ObjectRef): boolean {
   const isPair = workload.kind === "Workload" && integrationOfKind(job.kind) !== undefined;
   return isPair && workload.namespace === (job.namespace ?? workload.namespace) && isWorkloadNameOf(job, workload.name);

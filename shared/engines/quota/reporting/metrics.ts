@@ -2,7 +2,7 @@ import type { Metrics, Sample, StatusView } from "#contract/reporting.ts";
 import { findCondition } from "#kube/conditions.ts";
 import { resourceOf } from "../amounts.ts";
 import type { Workload } from "../facts/workload.ts";
-import { readModel, type Model } from "../model.ts";
+import { type Model, readModel } from "../model.ts";
 import { buildTrees, type Queue } from "../queues/queue.ts";
 import { StatsByQueue } from "../queues/stats.ts";
 import type { Settings } from "../settings.ts";
@@ -42,7 +42,10 @@ export const metrics: Metrics<Settings> = {
 function gauges(view: StatusView<Settings>): Sample[] {
   const model = readModel(view);
   const workloads = readWorkloads(view, model);
-  const [all, untried] = [StatsByQueue.count(workloads, model), StatsByQueue.count(untriedOf(workloads, model), model)];
+  const [all, activeStats] = [
+    StatsByQueue.count(workloads, model),
+    StatsByQueue.count(activePending(workloads, model), model),
+  ];
   return [...buildTrees(model).queues.values()].flatMap((queue) => {
     const sample = (name: string, value: number, labels = {}) => ({
       name,
@@ -50,7 +53,7 @@ function gauges(view: StatusView<Settings>): Sample[] {
       value,
     });
     const { pending, admitted } = all.of(queue.name);
-    const active = queue.admits ? untried.of(queue.name).pending : 0;
+    const active = queue.admits ? activeStats.of(queue.name).pending : 0;
     const quotas = [...queue.accounts].filter(([, { listed }]) => listed);
     return [
       sample(PENDING, active, { status: "active" }),
@@ -70,7 +73,10 @@ function gauges(view: StatusView<Settings>): Sample[] {
 }
 
 /** A StrictFIFO queue sets no Workload aside, however often its first is refused. */
-function untriedOf(workloads: readonly DesiredWorkload[], { localQueues, clusterQueues }: Model): DesiredWorkload[] {
+function activePending(
+  workloads: readonly DesiredWorkload[],
+  { localQueues, clusterQueues }: Model,
+): DesiredWorkload[] {
   return workloads.filter((desired) => {
     const queue = clusterQueues.facts.get(localQueues.facts.get(desired.localQueueKey)?.spec.clusterQueue ?? "");
     const reason = desired.condition("QuotaReserved")?.reason ?? "PendingEvaluation";

@@ -1,19 +1,21 @@
-import type { Row, Standing } from "#contract/reporting.ts";
+import type { Gauge, Row, Standing } from "#contract/reporting.ts";
 import { type Condition, type ConditionState, findCondition } from "#kube/conditions.ts";
 import { objectKey } from "#kube/object.ts";
 import { tidyTime } from "#util/time.ts";
 import { counted, sentence } from "#util/words.ts";
+import { flavorOf, formatAmount, max, MAX_AMOUNT, min, resourceOf } from "../amounts.ts";
 import { cannotRead, type Model } from "../model.ts";
 import { clusterQueueActivity, localQueueActivity } from "../queues/activity.ts";
-import { type QuotaTrees, buildTrees, Queue } from "../queues/queue.ts";
-import { StatsByQueue, type QueueStats } from "../queues/stats.ts";
+import { buildTrees, Queue, type QuotaTrees } from "../queues/queue.ts";
+import { type QueueStats, StatsByQueue } from "../queues/stats.ts";
+import type { Account } from "../tree/account.ts";
+import type { QuotaNode } from "../tree/node.ts";
 import { chargeOf } from "../workloads/charge.ts";
-import { gaugesIn } from "./gauges.ts";
 import type { Analysis } from "./analysis.ts";
 
 /** Cohorts, ClusterQueues and LocalQueues, with what the cluster shows as held, whatever Tender would add. */
 export function queueRows({ model, all }: Analysis): Row[] {
-  const workloads = all.map(({ seen }) => seen);
+  const workloads = all.map(({ observed }) => observed);
   const trees = buildTrees(model);
   for (const desired of workloads)
     trees.queues.get(desired.heldAdmission?.clusterQueue ?? "")?.charge(chargeOf(desired));
@@ -23,19 +25,19 @@ export function queueRows({ model, all }: Analysis): Row[] {
 
   const cohorts = [...new Set([...model.cohorts.facts.keys(), ...trees.cohorts.nodes.keys()])].map((name): Row => {
     const node = trees.cohorts.nodes.get(name);
-    const standing = cohortStanding(name, trees, model);
+    const shown = cohortState(name, trees, model);
     return {
       kind: "Cohort",
       name,
-      ...standing,
+      ...shown,
       parent: cohortOf(node?.parent?.name),
       gauges: node && gauges.get(node),
     };
   });
   const clusterQueues = [...trees.queues.values()].map((queue): Row => {
     const { name, fault, activity, fact, parent } = queue;
-    const standing = standingOf(activity, fault, fact.status.conditions, statsByQueue.of(name));
-    return { kind: "ClusterQueue", name, ...standing, parent: cohortOf(parent?.name), gauges: gauges.get(queue) };
+    const shown = queueState(activity, fault, fact.status.conditions, statsByQueue.of(name));
+    return { kind: "ClusterQueue", name, ...shown, parent: cohortOf(parent?.name), gauges: gauges.get(queue) };
   });
   return [...cohorts, ...clusterQueues, ...localQueueRows(model, trees, statsByQueue)];
 }
@@ -51,19 +53,19 @@ function localQueueRows(model: Model, { queues }: QuotaTrees, statsByQueue: Stat
     const reason = queue?.activity.reason ?? own.reason;
     const activity = own.status || own.reason === "Stopped" ? own : { ...own, reason, message };
     const fault = model.localQueues.unreadable.has(key) ? cannotRead("LocalQueue", name) : queue?.fault;
-    const standing = standingOf(activity, fault, local.status.conditions, statsByQueue.of(key));
-    return { kind: "LocalQueue", namespace, name, ...standing, parent: { kind: "ClusterQueue", name: clusterQueue } };
+    const shown = queueState(activity, fault, local.status.conditions, statsByQueue.of(key));
+    return { kind: "LocalQueue", namespace, name, ...shown, parent: { kind: "ClusterQueue", name: clusterQueue } };
   });
 }
 
-function standingOf(
+function queueState(
   activity: ConditionState,
   fault: string | undefined,
-  shown: Condition[],
+  conditions: Condition[],
   stats: QueueStats,
 ): Standing {
   if (fault) return { state: "Inactive", health: "failing", message: sentence(fault) };
-  const condition = findCondition(shown, "Active");
+  const condition = findCondition(conditions, "Active");
   const since =
     (condition?.status === "True") === activity.status ? tidyTime(condition?.lastTransitionTime) : undefined;
   const counts = `${stats.admitted.count} admitted, ${stats.pending} pending.`;
@@ -75,7 +77,7 @@ function standingOf(
   return { state: "Inactive", health: "failing", message, since };
 }
 
-function cohortStanding(name: string, { cohorts }: QuotaTrees, model: Model): Standing {
+function cohortState(name: string, { cohorts }: QuotaTrees, model: Model): Standing {
   const fault = cohorts.fault(name);
   if (fault) return { state: "Inactive", health: "failing", message: sentence(fault) };
   const children = cohorts.nodes.get(name)?.children ?? [];
@@ -87,4 +89,64 @@ function cohortStanding(name: string, { cohorts }: QuotaTrees, model: Model): St
 
 function cohortOf(name: string | undefined): Row["parent"] {
   return name === undefined ? undefined : { kind: "Cohort", name };
+}
+
+type Figures = Record<"nominal" | "used" | "borrowed" | "lent", bigint>;
+
+/** The gauges of every node in a tree. A cohort's quota and usage are those of everything in it. */
+function gaugesIn(root: QuotaNode): Map<QuotaNode, Gauge[]> {
+  const gauges = new Map<QuotaNode, Gauge[]>();
+  const visit = (node: QuotaNode, key: string, lent: bigint): Figures => {
+    const account = node.account(key);
+    const members = node.children.filter(({ accounts }) => accounts.has(key));
+    const accounts = members.map((child) => child.account(key));
+    const loans = shareOut(account, accounts, lent);
+    const below = members.map((child, index) => visit(child, key, loans[index] ?? 0n));
+    const figures = {
+      nominal: account.nominal + sum(below.map(({ nominal }) => nominal)),
+      used: below.length > 0 ? sum(below.map(({ used }) => used)) : account.usage,
+      borrowed: node.parent ? borrowedBy(account) : 0n,
+      lent,
+    };
+    if (account.listed || figures.nominal > 0n || figures.used > 0n) {
+      gauges.set(node, [...(gauges.get(node) ?? []), gaugeOf(key, figures)]);
+    }
+    return figures;
+  };
+  for (const key of root.accounts.keys()) visit(root, key, 0n);
+  return gauges;
+}
+
+/** Quota is pooled, so no loan has one lender. Each member counts as lending in proportion to its idle quota. */
+function shareOut(cohort: Account, children: readonly Account[], lentOutside: bigint): bigint[] {
+  const idle = children.map(({ subtree, kept, usage }) => max(0n, subtree - max(usage, kept)));
+  const offered = sum(idle) + cohort.nominal;
+  const drawn = min(offered, sum(children.map(borrowedBy)) + lentOutside);
+  // Rounded as a running total, so that the shares add up.
+  let [offeredSoFar, lentSoFar] = [0n, 0n];
+  return idle.map((amount) => {
+    if (amount === 0n) return 0n;
+    offeredSoFar += amount;
+    const share = (offeredSoFar * drawn) / offered - lentSoFar;
+    lentSoFar += share;
+    return share;
+  });
+}
+
+function borrowedBy({ usage, subtree }: Account): bigint {
+  return max(0n, usage - subtree);
+}
+
+function gaugeOf(key: string, { nominal, used, borrowed, lent }: Figures): Gauge {
+  const resource = resourceOf(key);
+  const show = (amount: bigint) => ({
+    value: Number(min(amount, MAX_AMOUNT)) / (resource === "cpu" ? 1000 : 1),
+    text: formatAmount(resource, amount),
+  });
+  const amounts = { nominal: show(nominal), used: show(used), borrowed: show(borrowed), lent: show(lent) };
+  return { flavor: flavorOf(key), resource, ...amounts };
+}
+
+function sum(amounts: readonly bigint[]): bigint {
+  return amounts.reduce((total, amount) => total + amount, 0n);
 }

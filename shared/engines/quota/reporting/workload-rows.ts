@@ -1,86 +1,175 @@
 import { intent, type Row, type Standing } from "#contract/reporting.ts";
+import { objectKey } from "#kube/object.ts";
 import { tidyTime } from "#util/time.ts";
 import { sentence } from "#util/words.ts";
-import type { ObjectRef } from "#kube/object.ts";
+import type { Job } from "../facts/job.ts";
+import { integrations } from "../jobs/integrations.ts";
+import type { JobInfo } from "../jobs/job-info.ts";
+import { startWrite } from "../jobs/start-stop.ts";
+import { nextStep, type Step } from "../jobs/steps.ts";
 import { WAITING_FOR_PODS } from "../names.ts";
 import type { DesiredWorkload } from "../workloads/desired.ts";
-import type { Case, Analysis } from "./analysis.ts";
+import type { Analysis, AnalyzedWorkload } from "./analysis.ts";
 
 /** No amount of waiting ends these. */
-const HOPELESS = new Set(["Misconfigured", "ExceedsMaxQuota", "NoMatchingFlavor"]);
+const INADMISSIBLE_REASONS = new Set(["Misconfigured", "ExceedsMaxQuota", "NoMatchingFlavor"]);
 
-export function subjectOf({ workload: { metadata } }: DesiredWorkload): ObjectRef {
-  return { kind: "Workload", namespace: metadata.namespace, name: metadata.name };
-}
-
-export function workloadRow(one: Case, analysis: Analysis): Row {
-  const queue = analysis.queueNameOf(one.seen);
-  const { namespace, name } = one.seen.workload.metadata;
-  const { state, health, message, since } = standingOf(one, analysis);
+export function workloadRow(one: AnalyzedWorkload, analysis: Analysis): Row {
+  const queue = analysis.queueNameOf(one.observed);
+  const { namespace, name } = one.observed.workload.metadata;
+  const { state, health, message, since } = workloadState(one, analysis);
   const parent = queue ? { kind: "ClusterQueue", name: queue } : undefined;
   const position = one.place?.position;
-  const hasFailed = (state === "Finished" && one.seen.condition("Finished")?.reason.startsWith("Failed")) || undefined;
+  const hasFailed =
+    (state === "Finished" && one.observed.condition("Finished")?.reason.startsWith("Failed")) || undefined;
   return { kind: "Workload", namespace, name, state, health, message, since, parent, position, hasFailed };
 }
 
-function standingOf(one: Case, analysis: Analysis): Standing {
-  const { seen, decided } = one;
+function workloadState(one: AnalyzedWorkload, analysis: Analysis): Standing {
+  const { observed, decided } = one;
   if (decided.lock === "unreadable") {
     return { state: "Unreadable", health: "failing", message: sentence(decided.note?.message ?? "") };
   }
   if (decided.note?.reason === WAITING_FOR_PODS) {
     return { state: "Releasing", health: "waiting", message: sentence(decided.note.message) };
   }
-  if (seen.is("Finished") && seen.heldAdmission) {
-    const message = `It has finished (${seen.condition("Finished")?.reason}), and holds its quota until its pods are gone.`;
-    return { state: "Releasing", health: "moving", message, since: sinceOf(seen, "Finished") };
+  if (observed.is("Finished") && observed.heldAdmission) {
+    const message = `It has finished (${observed.condition("Finished")?.reason}), and holds its quota until its pods are gone.`;
+    return { state: "Releasing", health: "moving", message, since: sinceOf(observed, "Finished") };
   }
-  if (seen.is("Finished")) {
-    const message = `It has finished (${seen.condition("Finished")?.reason}).`;
-    return { state: "Finished", health: "settled", message, since: sinceOf(seen, "Finished") };
+  if (observed.is("Finished")) {
+    const message = `It has finished (${observed.condition("Finished")?.reason}).`;
+    return { state: "Finished", health: "settled", message, since: sinceOf(observed, "Finished") };
   }
-  if (!seen.workload.spec.active && !seen.heldAdmission) {
+  if (!observed.workload.spec.active && !observed.heldAdmission) {
     const message = "It is switched off: its spec.active is false.";
-    return { state: "Deactivated", health: "failing", message, since: sinceOf(seen, "Evicted") };
+    return { state: "Deactivated", health: "failing", message, since: sinceOf(observed, "Evicted") };
   }
-  return seen.heldAdmission ? holding(one, analysis) : pending(one, analysis);
+  return observed.heldAdmission ? reservedState(one, analysis) : pendingState(one, analysis);
 }
 
-function holding(one: Case, { view }: Analysis): Standing {
-  const { seen, decided } = one;
-  if (seen.is("Evicted")) {
-    const message = `It was evicted (${seen.condition("Evicted")?.reason}), and holds its quota until its pods are gone.`;
-    return { state: "Evicted", health: "moving", message, since: sinceOf(seen, "Evicted") };
+function reservedState(one: AnalyzedWorkload, { view }: Analysis): Standing {
+  const { observed, decided } = one;
+  if (observed.is("Evicted")) {
+    const message = `It was evicted (${observed.condition("Evicted")?.reason}), and holds its quota until its pods are gone.`;
+    return { state: "Evicted", health: "moving", message, since: sinceOf(observed, "Evicted") };
   }
-  const state = seen.is("Admitted") ? "Admitted" : "QuotaReserved";
-  const since = sinceOf(seen, state);
+  const state = observed.is("Admitted") ? "Admitted" : "QuotaReserved";
+  const since = sinceOf(observed, state);
   const action = nextAction(one);
   if (action) return { state, health: "moving", message: intent(view, action), since };
   if (state === "Admitted") return { state, health: "settled", message: "It is admitted.", since };
   return { state, health: "waiting", message: sentence(decided.note?.message ?? "It has quota"), since };
 }
 
-function pending(one: Case, { view }: Analysis): Standing {
-  const { seen, decided } = one;
-  const since = sinceOf(seen, "Evicted") ?? tidyTime(seen.workload.metadata.creationTimestamp);
+function pendingState(one: AnalyzedWorkload, { view }: Analysis): Standing {
+  const { observed, decided } = one;
+  const since = sinceOf(observed, "Evicted") ?? tidyTime(observed.workload.metadata.creationTimestamp);
   const action = nextAction(one);
   if (action) return { state: "Pending", health: "moving", message: intent(view, action), since };
   const { reason = "", message = "It waits for its turn" } = decided.note ?? {};
-  if (HOPELESS.has(reason)) return { state: "Inadmissible", health: "failing", message: sentence(message), since };
+  if (INADMISSIBLE_REASONS.has(reason))
+    return { state: "Inadmissible", health: "failing", message: sentence(message), since };
   return { state: "Pending", health: "waiting", message: sentence(message), since };
 }
 
-/** What the decision changes, where that moves the Workload on. */
-function nextAction({ seen, decided }: Case): string | undefined {
-  const becomes = (type: string) => decided.is(type) && !seen.is(type);
+/** Describes the decision's change to the Workload's state, if there is one. */
+function nextAction({ observed, decided }: AnalyzedWorkload): string | undefined {
+  const becomes = (type: string) => decided.is(type) && !observed.is(type);
   if (becomes("Finished")) return `finish it (${decided.condition("Finished")?.reason})`;
   if (decided.is("DeactivationTarget")) return `deactivate it (${decided.condition("DeactivationTarget")?.reason})`;
   if (becomes("Evicted")) return `evict it (${decided.condition("Evicted")?.reason})`;
   if (becomes("Admitted")) return "admit it";
   if (becomes("QuotaReserved")) return "reserve quota for it";
-  return seen.heldAdmission && !decided.heldAdmission ? "take its reservation back" : undefined;
+  return observed.heldAdmission && !decided.heldAdmission ? "take its reservation back" : undefined;
 }
 
 function sinceOf(desired: DesiredWorkload, type: string): string | undefined {
   return desired.is(type) ? tidyTime(desired.condition(type)?.lastTransitionTime) : undefined;
+}
+
+const ACTIONS: Record<Exclude<Step["kind"], "wait" | "hold">, string> = {
+  create: "create its Workload",
+  adopt: "adopt its prebuilt Workload",
+  rewrite: "rewrite its Workload to match it",
+  start: "start it",
+  stop: "suspend it",
+  release: "release its quota",
+  finish: "finish its Workload",
+  delete: "delete a Workload that it does not match",
+  finishOutOfSync: "end its prebuilt Workload, which does not match it",
+  fail: "finish its Workload",
+  orphan: "end its Workload",
+  removeFinalizer: "let go of its old Workload",
+};
+
+/** Only the jobs that are queued have rows. */
+export function jobRows(analysis: Analysis): Row[] {
+  const unreadable = new Map(
+    integrations.map((integration) => [integration, analysis.view.unreadable(integration.watch)]),
+  );
+  return analysis.jobs().flatMap((info) => {
+    const isUnreadable = unreadable.get(info.integration)?.has(objectKey(info.owner)) === true;
+    return info.job ? jobRow(info, info.job, analysis, isUnreadable).row : [];
+  });
+}
+
+/** A job's row, and the Workload whose state it shows. */
+export function jobRow(
+  info: JobInfo,
+  job: Job,
+  analysis: Analysis,
+  isUnreadable: boolean,
+): { row: Row; own?: AnalyzedWorkload } {
+  const step = nextStep(info, analysis.model);
+  const desired = ("desired" in step ? step.desired : undefined) ?? info.workloads[0];
+  const own = desired && analysis.of(desired);
+  const workload = own && workloadRow(own, analysis);
+  const { namespace, name } = job.metadata;
+  const shown: Standing = isUnreadable
+    ? { state: "Unreadable", health: "failing", message: "Its latest version cannot be read, so it is left as it is." }
+    : (endedState(job, workload) ?? blockedStartState(info, step, analysis) ?? jobState(job, step, workload, analysis));
+  const { kind } = info.integration.watch.resource;
+  const { parent, position } = workload ?? {};
+  const hasFailed = shown.state === "Failed" || undefined;
+  return { row: { kind, namespace, name, ...shown, parent, position, hasFailed }, own };
+}
+
+/** A failed job is settled too, or it would hold up every wait for a whole namespace until it is deleted. */
+function endedState({ metadata, outcome }: Job, workload: Row | undefined): Standing | undefined {
+  if (metadata.deletionTimestamp) {
+    const since = tidyTime(metadata.deletionTimestamp);
+    if (workload?.state !== "Releasing")
+      return { state: "Deleting", health: "moving", message: "It is being deleted.", since };
+    return { state: "Deleting", health: workload.health, message: workload.message, since };
+  }
+  const since = workload?.state === "Finished" ? workload.since : undefined;
+  return (
+    outcome && { state: outcome.reason, health: "settled", message: sentence(outcome.message || "It has ended"), since }
+  );
+}
+
+function blockedStartState(info: JobInfo, step: Step, { model }: Analysis): Standing | undefined {
+  const start = step.kind === "start" && info.job && startWrite(info, info.job, step.desired, model);
+  if (!start || "write" in start) return undefined;
+  const cause = "conflict" in start ? start.conflict : `ResourceFlavor ${start.missingFlavor} does not exist`;
+  return { state: "Suspended", health: "failing", message: sentence(`It is admitted, and cannot start: ${cause}`) };
+}
+
+function jobState(job: Job, step: Step, workload: Row | undefined, { view }: Analysis): Standing {
+  const state = job.isSuspended ? "Suspended" : "Running";
+  if (step.kind === "hold") return { state, health: "waiting", message: sentence(step.message) };
+  if (step.kind !== "wait") {
+    const action =
+      step.kind === "stop" && workload?.state !== "Evicted" ? `suspend it (${step.why})` : ACTIONS[step.kind];
+    return { state, health: "moving", message: intent(view, action) };
+  }
+  if (step.note || !workload) {
+    const { reason = "", message = "" } = step.note ?? {};
+    if (reason === "NotManaged" && !job.isSuspended) return { state, health: "settled", message: sentence(message) };
+    return { state, health: reason.startsWith("Waiting") ? "waiting" : "failing", message: sentence(message) };
+  }
+  const { health, message, since } = workload;
+  if (job.isSuspended) return { state: workload.state, health, message, since };
+  return { state, health, message: health === "settled" ? "It is admitted, and has started." : message, since };
 }

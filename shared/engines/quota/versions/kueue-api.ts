@@ -3,8 +3,7 @@ import type { Fact, Facts, Watch, Write } from "#contract/engine.ts";
 import { Metadata, tagOf } from "#kube/object.ts";
 import { salvageOf, withSalvage } from "#toolkit/salvage.ts";
 import { GROUP, GUARDED, V1BETA1 } from "../names.ts";
-import { AlphaCohort, OldClusterQueue, OldLocalQueue, OldWorkload } from "./v1beta1-read.ts";
-import { toV1beta1 } from "./v1beta1-write.ts";
+import { AlphaCohort, OldClusterQueue, OldLocalQueue, OldWorkload, toV1beta1 } from "./v1beta1.ts";
 import { watches as current } from "./v1beta2.ts";
 
 type Watches = { [Name in keyof typeof current]: Watch<z.output<(typeof current)[Name]["schema"]>> };
@@ -42,8 +41,8 @@ export const definitionWatches = new Map(
   }),
 );
 
-/** Whether only those can tell the stored version, as when an uninstall has begun with the LocalQueues. */
-export function isVersionInDoubt(facts: Facts): boolean {
+/** Whether the LocalQueue CRD is gone, as in an uninstall, so that only the other CRDs show the stored version. */
+export function isVersionUnknown(facts: Facts): boolean {
   const isGone = facts.all(storageWatch).length === 0 && facts.isServed(storageWatch) === true;
   return isGone && facts.isServed(current.clusterQueues) !== true;
 }
@@ -83,7 +82,7 @@ export function kueueApiOf(facts: Facts): KueueApi {
   return facts.isServed(v1beta1.watches.cohorts) === false ? withAlphaCohorts : v1beta1;
 }
 
-/** The API version's own, and those that show whether it is still the right one. */
+/** The watches of this API version, and those that show whether it is still the right one. */
 export function watchesIn(api: KueueApi): Watch[] {
   const betaCohorts = api === withAlphaCohorts ? [v1beta1.watches.cohorts] : [];
   return [storageWatch, ...Object.values(api.watches), ...betaCohorts];

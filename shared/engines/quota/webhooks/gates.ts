@@ -16,7 +16,7 @@ export function gatesOf({ annotations }: Gated): string[] {
   return list ? list.split(",").map((gate) => gate.trim()) : [];
 }
 
-export function* validGates(metadata: Gated): Problems {
+export function* validateGates(metadata: Gated): Problems {
   const gates = gatesOf(metadata);
   const seen = new Set<string>();
   for (const gate of gates) {
@@ -31,7 +31,7 @@ export function* validGates(metadata: Gated): Problems {
 }
 
 /** A gate that came later could not take back an admission. */
-export function* gatesOnlyGo(metadata: Gated, old: Gated): Problems {
+export function* validateGatesUpdate(metadata: Gated, old: Gated): Problems {
   const before = new Set(gatesOf(old));
   if (gatesOf(metadata).every((gate) => before.has(gate))) return;
   const rule = before.size > 0 ? "can only remove gates, not add new ones" : "cannot add admission gate after creation";

@@ -4,8 +4,8 @@ import { DnsSubdomain } from "#kube/names.ts";
 import { Labels } from "#kube/selectors.ts";
 import { type Integration, saysSuspended } from "../jobs/integration.ts";
 import { MAX_EXEC_TIME_LABEL, PREBUILT_LABEL, PRIORITY_CLASS_LABEL, QUEUE_LABEL } from "../names.ts";
-import { gatesOnlyGo, validGates } from "./gates.ts";
-import { type Context, integerWhere, type Problems, type Validator, validator } from "./rules.ts";
+import { validateGatesUpdate, validateGates } from "./gates.ts";
+import { type Context, validateInteger, type Problems, type Validator, validator } from "./rules.ts";
 
 interface Job {
   labels: Labels;
@@ -32,25 +32,25 @@ function* state(job: Job): Problems {
   if (queue) yield* violations(DnsSubdomain, queue, labelPath(QUEUE_LABEL));
   const prebuilt = prebuiltOf(job);
   if (prebuilt.name) yield* violations(DnsSubdomain, prebuilt.name, prebuilt.field);
-  yield* validGates(job);
+  yield* validateGates(job);
   const seconds = job.labels[MAX_EXEC_TIME_LABEL];
   if (seconds === undefined) return;
-  yield* integerWhere((value) => value > 0, "should be greater than 0", seconds, labelPath(MAX_EXEC_TIME_LABEL));
+  yield* validateInteger((value) => value > 0, "should be greater than 0", seconds, labelPath(MAX_EXEC_TIME_LABEL));
 }
 
 function* change(job: Job, old: Job | undefined, context: Context): Problems {
   if (!old) return;
-  yield* queueChange(job, old, context);
-  yield* priorityClassChange(job, old);
-  yield* prebuiltChange(job, old);
-  yield* gatesOnlyGo(job, old);
+  yield* validateQueueUpdate(job, old, context);
+  yield* validatePriorityClassUpdate(job, old);
+  yield* validatePrebuiltUpdate(job, old);
+  yield* validateGatesUpdate(job, old);
   const seconds = labelOf(job, MAX_EXEC_TIME_LABEL);
   if (seconds !== labelOf(old, MAX_EXEC_TIME_LABEL) && !(job.isSuspended && old.isSuspended)) {
     yield immutable(labelPath(MAX_EXEC_TIME_LABEL), seconds);
   }
 }
 
-function* queueChange(job: Job, old: Job, { hasDefaultQueue }: Context): Problems {
+function* validateQueueUpdate(job: Job, old: Job, { hasDefaultQueue }: Context): Problems {
   const [field, queue] = [labelPath(QUEUE_LABEL), labelOf(job, QUEUE_LABEL)];
   if (queue === labelOf(old, QUEUE_LABEL)) return;
   if (!job.isSuspended) yield immutable(field, queue);
@@ -59,7 +59,7 @@ function* queueChange(job: Job, old: Job, { hasDefaultQueue }: Context): Problem
   }
 }
 
-function* priorityClassChange(job: Job, old: Job): Problems {
+function* validatePriorityClassUpdate(job: Job, old: Job): Problems {
   const field = labelPath(PRIORITY_CLASS_LABEL);
   const [name, oldName] = [labelOf(job, PRIORITY_CLASS_LABEL), labelOf(old, PRIORITY_CLASS_LABEL)];
   if (oldName && !name) yield invalid(field, name, "WorkloadPriorityClass cannot be removed from a workload");
@@ -68,7 +68,7 @@ function* priorityClassChange(job: Job, old: Job): Problems {
   }
 }
 
-function* prebuiltChange(job: Job, old: Job): Problems {
+function* validatePrebuiltUpdate(job: Job, old: Job): Problems {
   const [after, before] = [prebuiltOf(job), prebuiltOf(old)];
   if (after.name === before.name || job.isSuspended) return;
   yield immutable(before.isAnnotation ? before.field : after.field, after.name);

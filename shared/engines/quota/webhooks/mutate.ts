@@ -48,10 +48,10 @@ export function defaultedJob(
   return defaults.hasPriorityClass ? { ...job, metadata } : undefined;
 }
 
-const Guarded = z.looseObject({ metadata: z.looseObject({ finalizers: z.array(z.string()).default([]) }) });
+const WithFinalizers = z.looseObject({ metadata: z.looseObject({ finalizers: z.array(z.string()).default([]) }) });
 
 export function withFinalizer({ object }: Review) {
-  const { data } = Guarded.safeParse(object);
+  const { data } = WithFinalizers.safeParse(object);
   if (!data || data.metadata.finalizers.includes(FINALIZER)) return undefined;
   return { ...data, metadata: { ...data.metadata, finalizers: [...data.metadata.finalizers, FINALIZER] } };
 }

@@ -3,22 +3,23 @@ import { duplicate, invalid, unsupported, violations } from "#kube/field-errors.
 import { QualifiedName } from "#kube/names.ts";
 import { parseQuantity, Quantity } from "#kube/quantity.ts";
 import { StrictLabelSelector } from "#kube/selectors.ts";
+import { listOf } from "../facts/containers.ts";
 import { CheckRule, ResourceFlavor, ResourceGroup } from "../facts/queues.ts";
 import type { Problems, Rules } from "./rules.ts";
-import { listOf, notNegative, validLabels, validTaints, validTolerations } from "./values.ts";
+import { validateLabels, validateNotNegative, validateTaints, validateTolerations } from "./values.ts";
 
 const MAX_FLAVORS = 256;
 const MAX_RESOURCES = 256;
 const MAX_QUOTAS_IN_GROUP = 512;
 
-const Member = z.object({
+const QuotaSpec = z.object({
   resourceGroups: listOf(ResourceGroup),
   fairSharing: z.object({ weight: Quantity.optional() }).optional(),
 });
-type Member = z.infer<typeof Member>;
+type QuotaSpec = z.infer<typeof QuotaSpec>;
 
 const ClusterQueue = z.object({
-  spec: Member.extend({
+  spec: QuotaSpec.extend({
     cohortName: z.string().optional(),
     /** The same, in v1beta1. */
     cohort: z.string().optional(),
@@ -28,51 +29,51 @@ const ClusterQueue = z.object({
 });
 type ClusterQueue = z.infer<typeof ClusterQueue>;
 
-const Cohort = z.object({ spec: Member.extend({ parentName: z.string().optional() }).prefault({}) });
+const Cohort = z.object({ spec: QuotaSpec.extend({ parentName: z.string().optional() }).prefault({}) });
 
 export const clusterQueueRules: Rules<ClusterQueue> = {
   schema: ClusterQueue,
   *state({ spec }) {
-    yield* validMember(spec);
-    if (!spec.cohortName && !spec.cohort) yield* noLimits(spec, "must be nil when cohort is empty");
-    yield* lendsOnlyItsOwn(spec);
-    yield* withinSizes(spec);
+    yield* validateQuotas(spec);
+    if (!spec.cohortName && !spec.cohort) yield* validateNoLimits(spec, "must be nil when cohort is empty");
+    yield* validateLendingLimits(spec);
+    yield* validateSizes(spec);
     yield* violations(StrictLabelSelector.nullish(), spec.namespaceSelector, "spec.namespaceSelector");
   },
-  change: checksNameOwnFlavors,
+  change: validateCheckFlavors,
 };
 
 export const cohortRules: Rules<z.infer<typeof Cohort>> = {
   schema: Cohort,
   *state({ spec }) {
-    yield* validMember(spec);
-    if (!spec.parentName) yield* noLimits(spec, "must be nil when parent is empty");
+    yield* validateQuotas(spec);
+    if (!spec.parentName) yield* validateNoLimits(spec, "must be nil when parent is empty");
   },
 };
 
 export const flavorRules: Rules<Pick<ResourceFlavor, "spec">> = {
   schema: ResourceFlavor.pick({ spec: true }),
   *state({ spec }) {
-    yield* validLabels(spec.nodeLabels, "spec.nodeLabels");
-    yield* validTaints(spec.nodeTaints, "spec.nodeTaints");
-    yield* validTolerations(spec.tolerations, "spec.tolerations");
+    yield* validateLabels(spec.nodeLabels, "spec.nodeLabels");
+    yield* validateTaints(spec.nodeTaints, "spec.nodeTaints");
+    yield* validateTolerations(spec.tolerations, "spec.tolerations");
   },
 };
 
-function* validMember(member: Member): Problems {
-  yield* distinctNames(member);
-  for (const { quota, covered, at } of quotasOf(member)) {
+function* validateQuotas(quotaSpec: QuotaSpec): Problems {
+  yield* validateDistinctNames(quotaSpec);
+  for (const { quota, covered, at } of quotasOf(quotaSpec)) {
     if (quota.name !== covered) yield invalid(`${at}.name`, quota.name, "must match the name in coveredResources");
     for (const key of ["nominalQuota", "borrowingLimit", "lendingLimit"] as const) {
-      yield* notNegative(quota[key], `${at}.${key}`);
+      yield* validateNotNegative(quota[key], `${at}.${key}`);
     }
   }
-  const { weight = "1" } = member.fairSharing ?? {};
-  yield* notNegative(weight, "spec.fairSharing.weight");
+  const { weight = "1" } = quotaSpec.fairSharing ?? {};
+  yield* validateNotNegative(weight, "spec.fairSharing.weight");
   if (parseQuantity(weight) === 1n) yield invalid("spec.fairSharing.weight", weight, "must be 0 or greater than 1e-9");
 }
 
-function* distinctNames({ resourceGroups }: Member): Problems {
+function* validateDistinctNames({ resourceGroups }: QuotaSpec): Problems {
   const [seenResources, seenFlavors] = [new Set<string>(), new Set<string>()];
   for (const [group, { coveredResources, flavors }] of resourceGroups.entries()) {
     for (const [index, name] of coveredResources.entries()) {
@@ -88,23 +89,23 @@ function* distinctNames({ resourceGroups }: Member): Problems {
   }
 }
 
-function* noLimits(member: Member, rule: string): Problems {
-  for (const { quota, at } of quotasOf(member)) {
+function* validateNoLimits(quotaSpec: QuotaSpec, rule: string): Problems {
+  for (const { quota, at } of quotasOf(quotaSpec)) {
     for (const key of ["borrowingLimit", "lendingLimit"] as const) {
       if (quota[key] !== undefined) yield invalid(`${at}.${key}`, quota[key], rule);
     }
   }
 }
 
-function* lendsOnlyItsOwn(member: Member): Problems {
-  for (const { quota, at } of quotasOf(member)) {
+function* validateLendingLimits(quotaSpec: QuotaSpec): Problems {
+  for (const { quota, at } of quotasOf(quotaSpec)) {
     if (quota.lendingLimit && parseQuantity(quota.lendingLimit) > parseQuantity(quota.nominalQuota)) {
       yield invalid(`${at}.lendingLimit`, quota.lendingLimit, "must be less than or equal to the nominalQuota");
     }
   }
 }
 
-function* withinSizes({ resourceGroups }: Member): Problems {
+function* validateSizes({ resourceGroups }: QuotaSpec): Problems {
   const flavors = resourceGroups.flatMap((group) => group.flavors);
   const resources = resourceGroups.flatMap((group) => group.coveredResources);
   yield* atMost(MAX_FLAVORS, "flavors", flavors.length, "spec.resourceGroups");
@@ -120,7 +121,7 @@ function* atMost(limit: number, things: string, count: number, field: string): P
 }
 
 /** An entry that is left as it was passes, so a flavor can go before the check that names it. */
-function* checksNameOwnFlavors({ spec }: ClusterQueue, old: ClusterQueue | undefined): Problems {
+function* validateCheckFlavors({ spec }: ClusterQueue, old: ClusterQueue | undefined): Problems {
   const flavors = spec.resourceGroups.flatMap((group) => group.flavors.map(({ name }) => name));
   const known = new Set(flavors);
   const unchanged = new Set(old?.spec.admissionChecksStrategy.admissionChecks.map((check) => JSON.stringify(check)));
@@ -134,7 +135,7 @@ function* checksNameOwnFlavors({ spec }: ClusterQueue, old: ClusterQueue | undef
 }
 
 /** Each quota with its path, and the resource that its group covers in that place. */
-function quotasOf({ resourceGroups }: Member) {
+function quotasOf({ resourceGroups }: QuotaSpec) {
   return resourceGroups.flatMap(({ coveredResources, flavors }, group) =>
     flavors.flatMap(({ resources }, flavor) =>
       resources.map((quota, index) => ({

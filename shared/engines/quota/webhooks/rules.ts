@@ -20,7 +20,7 @@ export interface Context {
 
 export type Validator = (review: Review, context: Context) => FieldError[];
 
-/** An update is refused only for what it brings, so an object stored with a problem can still be edited and mended. */
+/** An update is refused only for new problems, so an object that was stored with one can still be edited. */
 export function validator<T>(rules: Rules<T>): Validator {
   const inspect = (raw: unknown) => {
     const { data: object, success } = rules.schema.safeParse(raw);
@@ -30,12 +30,17 @@ export function validator<T>(rules: Rules<T>): Validator {
     const { object, problems } = inspect(review.object);
     const old = review.oldObject && inspect(review.oldObject);
     const inherited = new Set(old?.problems.map(describeFieldError));
-    const brought = problems.filter((problem) => !inherited.has(describeFieldError(problem)));
-    return object && rules.change ? [...brought, ...rules.change(object, old?.object, context)] : brought;
+    const introduced = problems.filter((problem) => !inherited.has(describeFieldError(problem)));
+    return object && rules.change ? [...introduced, ...rules.change(object, old?.object, context)] : introduced;
   };
 }
 
-export function* integerWhere(holds: (value: number) => boolean, rule: string, text: string, field: string): Problems {
+export function* validateInteger(
+  holds: (value: number) => boolean,
+  rule: string,
+  text: string,
+  field: string,
+): Problems {
   const { data: value } = z.int32().safeParse(/^[+-]?\d+$/.test(text) && Number(text));
   if (value === undefined) yield invalid(field, text, "should be a 32-bit integer");
   else if (!holds(value)) yield invalid(field, value, rule);

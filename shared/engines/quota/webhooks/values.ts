@@ -1,40 +1,32 @@
-import * as z from "zod";
 import { duplicate, invalid, unsupported, violations } from "#kube/field-errors.ts";
-import { isRecord } from "#util/json.ts";
 import { LabelValue, QualifiedName } from "#kube/names.ts";
 import { parseQuantity, Quantity } from "#kube/quantity.ts";
 import type { Labels } from "#kube/selectors.ts";
 import type { Taint, Toleration } from "#kube/taints.ts";
+import { isRecord } from "#util/json.ts";
 import type { Problems } from "./rules.ts";
 
 const EFFECTS = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 const OPERATORS = ["Equal", "Exists"];
 const RESOURCE_LISTS = new Set(["requests", "limits", "overhead", "resourceUsage"]);
 
-/** A list that a client may send as null. */
-export const listOf = <T>(item: z.ZodType<T>) =>
-  z
-    .array(item)
-    .nullish()
-    .transform((items) => items ?? []);
-
-export function* notNegative(quantity: string | undefined, field: string): Problems {
+export function* validateNotNegative(quantity: string | undefined, field: string): Problems {
   if (quantity && parseQuantity(quantity) < 0n) yield invalid(field, quantity, "must be greater than or equal to 0");
 }
 
-export function* validLabels(labels: Labels | null | undefined, field: string): Problems {
+export function* validateLabels(labels: Labels | null | undefined, field: string): Problems {
   for (const [key, value] of Object.entries(labels ?? {})) {
     yield* violations(QualifiedName, key, field);
     yield* violations(LabelValue, value, field);
   }
 }
 
-/** An annotation's key is a label's in any case of letters. */
-export function* validAnnotations(annotations: Labels | null | undefined, field: string): Problems {
+/** An annotation's key follows the rules of a label's key, ignoring case. */
+export function* validateAnnotations(annotations: Labels | null | undefined, field: string): Problems {
   for (const key of Object.keys(annotations ?? {})) yield* violations(QualifiedName, key.toLowerCase(), field);
 }
 
-export function* validTaints(taints: readonly Taint[], field: string): Problems {
+export function* validateTaints(taints: readonly Taint[], field: string): Problems {
   const seen = new Set<string>();
   for (const [index, { key, value = "", effect }] of taints.entries()) {
     const at = `${field}[${index}]`;
@@ -47,7 +39,7 @@ export function* validTaints(taints: readonly Taint[], field: string): Problems 
   }
 }
 
-export function* validTolerations(tolerations: readonly Toleration[], field: string): Problems {
+export function* validateTolerations(tolerations: readonly Toleration[], field: string): Problems {
   for (const [index, { key, operator = "", value = "", effect = "", tolerationSeconds }] of tolerations.entries()) {
     const at = `${field}[${index}]`;
     if (key) yield* violations(QualifiedName, key, `${at}.key`);
@@ -62,12 +54,12 @@ export function* validTolerations(tolerations: readonly Toleration[], field: str
   }
 }
 
-/** What a value means. A typed client that writes back what it read respells quantities, and adds or drops empties. */
-export function meaningOf(value: unknown, key = ""): unknown {
-  if (Array.isArray(value)) return value.length > 0 ? value.map((item) => meaningOf(item)) : undefined;
+/** Prepares a value for comparison, since a typed client respells quantities and adds or drops empty fields. */
+export function normalize(value: unknown, key = ""): unknown {
+  if (Array.isArray(value)) return value.length > 0 ? value.map((item) => normalize(item)) : undefined;
   if (!isRecord(value)) return value ?? undefined;
   const entries = Object.entries(value)
-    .map(([name, field]) => [name, RESOURCE_LISTS.has(key) ? amountOf(field) : meaningOf(field, name)] as const)
+    .map(([name, field]) => [name, RESOURCE_LISTS.has(key) ? amountOf(field) : normalize(field, name)] as const)
     .filter(([, field]) => field !== undefined);
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }

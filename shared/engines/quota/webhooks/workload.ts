@@ -4,12 +4,13 @@ import { immutable, invalid, notFound, required, unsupported } from "#kube/field
 import { parseQuantity, ResourceList } from "#kube/quantity.ts";
 import { Labels } from "#kube/selectors.ts";
 import { toAmount } from "../amounts.ts";
+import { listOf } from "../facts/containers.ts";
 import { PodSetUpdate } from "../facts/workload.ts";
-import { gatesOnlyGo, validGates } from "./gates.ts";
+import { validateGates, validateGatesUpdate } from "./gates.ts";
 import type { Problems, Rules } from "./rules.ts";
-import { listOf, meaningOf, notNegative, validAnnotations, validLabels, validTolerations } from "./values.ts";
+import { normalize, validateAnnotations, validateLabels, validateNotNegative, validateTolerations } from "./values.ts";
 
-// Loose wherever a whole value is frozen, so that a change to any of its fields shows.
+// Loose wherever a whole value is immutable, so that a change to any of its fields shows.
 const Resources = z.looseObject({ requests: ResourceList.nullish(), limits: ResourceList.nullish() }).nullish();
 const Containers = listOf(z.looseObject({ resources: Resources }));
 
@@ -50,47 +51,47 @@ export const workloadRules: Rules<Workload> = {
   schema: Workload,
   *state(workload) {
     const { podSets } = workload.spec;
-    for (const [index, podSet] of podSets.entries()) yield* validTemplate(podSet, `spec.podSets[${index}].template`);
+    for (const [index, podSet] of podSets.entries()) yield* validateTemplate(podSet, `spec.podSets[${index}].template`);
     const variable = podSets.filter(({ minCount }) => minCount !== undefined).length;
     if (variable > 1) yield invalid("spec.podSets", variable, "at most one podSet can use minCount");
-    if (isReserving(workload)) yield* validAdmission(workload);
-    yield* validGates(workload.metadata);
-    yield* validReclaimablePods(workload);
-    yield* validPodSetUpdates(workload);
+    if (isReserving(workload)) yield* validateAdmission(workload);
+    yield* validateGates(workload.metadata);
+    yield* validateReclaimablePods(workload);
+    yield* validatePodSetUpdates(workload);
   },
   *change(workload, old) {
     if (!old) return;
-    yield* gatesOnlyGo(workload.metadata, old.metadata);
-    if (isReserving(old)) yield* frozenPodSets(workload, old);
-    if (isReserving(old) && isReserving(workload)) yield* reclaimablePodsOnlyGrow(workload, old);
+    yield* validateGatesUpdate(workload.metadata, old.metadata);
+    if (isReserving(old)) yield* validateImmutablePodSets(workload, old);
+    if (isReserving(old) && isReserving(workload)) yield* validateReclaimablePodsUpdate(workload, old);
     const [admission, oldAdmission] = [workload.status.admission, old.status.admission];
     if (admission && oldAdmission && differs(admission, oldAdmission)) yield immutable("status.admission");
-    yield* frozenPodSetUpdates(workload, old);
+    yield* validateImmutablePodSetUpdates(workload, old);
   },
 };
 
-function* validTemplate({ template: { metadata, spec } }: PodSet, at: string): Problems {
-  yield* validLabels(metadata?.labels, `${at}.metadata.labels`);
-  yield* validAnnotations(metadata?.annotations, `${at}.metadata.annotations`);
-  yield* validResources(spec.resources, `${at}.spec.resources`);
+function* validateTemplate({ template: { metadata, spec } }: PodSet, at: string): Problems {
+  yield* validateLabels(metadata?.labels, `${at}.metadata.labels`);
+  yield* validateAnnotations(metadata?.annotations, `${at}.metadata.annotations`);
+  yield* validateResources(spec.resources, `${at}.spec.resources`);
   for (const list of ["initContainers", "containers"] as const) {
     for (const [index, { resources }] of spec[list].entries()) {
-      yield* validResources(resources, `${at}.spec.${list}[${index}].resources`);
+      yield* validateResources(resources, `${at}.spec.${list}[${index}].resources`);
     }
   }
 }
 
-function* validResources(resources: z.infer<typeof Resources>, at: string): Problems {
+function* validateResources(resources: z.infer<typeof Resources>, at: string): Problems {
   for (const list of ["requests", "limits"] as const) {
     for (const [name, quantity] of Object.entries(resources?.[list] ?? {})) {
       const field = `${at}.${list}[${name}]`;
       if (name === "pods") yield invalid(field, name, "the key is reserved for internal kueue use");
-      yield* notNegative(quantity, field);
+      yield* validateNotNegative(quantity, field);
     }
   }
 }
 
-function* validAdmission({ spec, status: { admission } }: Workload): Problems {
+function* validateAdmission({ spec, status: { admission } }: Workload): Problems {
   if (!admission) yield required("status.admission", "must be set while the QuotaReserved condition is true");
   const podSets = byName(spec.podSets);
   for (const [index, { name, count, resourceUsage }] of admission?.podSetAssignments.entries() ?? []) {
@@ -104,7 +105,7 @@ function* validAdmission({ spec, status: { admission } }: Workload): Problems {
   }
 }
 
-function* validReclaimablePods({ spec, status }: Workload): Problems {
+function* validateReclaimablePods({ spec, status }: Workload): Problems {
   const podSets = byName(spec.podSets);
   const names = [...podSets.keys()];
   for (const { name, count } of status.reclaimablePods) {
@@ -114,23 +115,23 @@ function* validReclaimablePods({ spec, status }: Workload): Problems {
   }
 }
 
-function* validPodSetUpdates({ spec, status }: Workload): Problems {
+function* validatePodSetUpdates({ spec, status }: Workload): Problems {
   const podSets = byName(spec.podSets);
   const names = [...podSets.keys()];
   for (const [check, { podSetUpdates }] of status.admissionChecks.entries()) {
     for (const [index, update] of podSetUpdates.entries()) {
       const at = `status.admissionChecks[${check}].podSetUpdates[${index}]`;
       if (!podSets.has(update.name)) yield unsupported(`${at}.name`, update.name, names);
-      yield* validLabels(update.labels, `${at}.labels`);
-      yield* validLabels(update.nodeSelector, `${at}.nodeSelector`);
-      yield* validAnnotations(update.annotations, `${at}.annotations`);
-      yield* validTolerations(update.tolerations ?? [], `${at}.tolerations`);
+      yield* validateLabels(update.labels, `${at}.labels`);
+      yield* validateLabels(update.nodeSelector, `${at}.nodeSelector`);
+      yield* validateAnnotations(update.annotations, `${at}.annotations`);
+      yield* validateTolerations(update.tolerations ?? [], `${at}.tolerations`);
     }
   }
 }
 
 /** A count may fall. */
-function* frozenPodSets({ spec: { podSets } }: Workload, old: Workload): Problems {
+function* validateImmutablePodSets({ spec: { podSets } }: Workload, old: Workload): Problems {
   if (podSets.length !== old.spec.podSets.length) {
     yield immutable("spec.podSets");
     return;
@@ -142,7 +143,7 @@ function* frozenPodSets({ spec: { podSets } }: Workload, old: Workload): Problem
   }
 }
 
-function* reclaimablePodsOnlyGrow({ status }: Workload, old: Workload): Problems {
+function* validateReclaimablePodsUpdate({ status }: Workload, old: Workload): Problems {
   const entries = byName(status.reclaimablePods);
   for (const { name, count: floor } of old.status.reclaimablePods) {
     const [at, entry] = [`status.reclaimablePods[${name}]`, entries.get(name)];
@@ -151,7 +152,7 @@ function* reclaimablePodsOnlyGrow({ status }: Workload, old: Workload): Problems
   }
 }
 
-function* frozenPodSetUpdates({ status }: Workload, old: Workload): Problems {
+function* validateImmutablePodSetUpdates({ status }: Workload, old: Workload): Problems {
   const oldChecks = byName(old.status.admissionChecks);
   for (const [index, { name, state, podSetUpdates }] of status.admissionChecks.entries()) {
     const before = oldChecks.get(name);
@@ -166,7 +167,7 @@ function isReserving({ status }: Workload): boolean {
 }
 
 function differs(a: unknown, b: unknown): boolean {
-  return !sameContent(meaningOf(a), meaningOf(b));
+  return !sameContent(normalize(a), normalize(b));
 }
 
 function byName<T extends { name: string }>(items: readonly T[]): Map<string, T> {

@@ -8,79 +8,79 @@ import type { Settings } from "../settings.ts";
 import type { DesiredWorkload } from "../workloads/desired.ts";
 import { readWorkloads } from "../workloads/read.ts";
 import { release } from "../workloads/transitions.ts";
-import { isPreemptedFor } from "./naming.ts";
 import type { Analysis } from "./analysis.ts";
+import { isPreemptedFor } from "./namer.ts";
 
-/** For all trials of one explanation together, counted in Workloads and queues that are decided on. */
+/** The work that all simulations of one explanation may do, counted in Workloads and queues per decision. */
 const BUDGET = 200_000;
-const MAX_TRIALS = 80;
+const MAX_RUNS = 80;
 const MAX_ROUNDS = 16;
-/** Of the Workloads in one line that ask for the same, so many take part in a trial. */
+/** A simulation includes at most this many Workloads of one queue that have the same requests. */
 const MAX_ALIKE = 20;
 /** A success takes two decisions, and a search leaves room for this many others. */
-const DECISIONS_SPARED = 2 * 6;
+const DECISIONS_RESERVED = 2 * 6;
 
-/** A world that differs a little from the real one. */
+/** A change to the cluster that a simulation tries out. */
 export interface Change {
   /** A fact with no replacement is gone. */
   edits?: readonly (readonly [before: Fact, after?: Fact])[];
   added?: readonly (readonly [Watch, Fact])[];
   now?: number;
-  /** The ClusterQueue that the Workload then asks, if it is another. */
+  /** The Workload's ClusterQueue, if the change moves it. */
   queue?: string;
 }
 
-export interface Ending {
-  /** It holds quota once everything has come to rest. */
+export interface SimulationResult {
+  /** Whether it holds quota once the engine has nothing more to do. */
   isAdmitted: boolean;
   desired: DesiredWorkload;
   /** How many Workloads were preempted for it. */
   victims: number;
 }
 
-/** Runs the engine on changed views until it comes to rest, to see what becomes of one Workload. */
-export class Trials {
-  /** Whether a trial was given up for its cost. */
-  isCutShort = false;
+/** Runs the engine on a changed view until it has nothing more to do, to see whether one Workload is admitted. */
+export class Simulator {
+  /** Whether a simulation was given up because it cost too much. */
+  ranOutOfBudget = false;
   readonly #analysis: Analysis;
   readonly #target: DesiredWorkload;
-  /** The unfinished Workloads, with open claims taken as landed. */
-  readonly #landed: readonly DesiredWorkload[];
-  /** Each stands for others that are left out. They fail if it does, so a trial holds only while it fails. */
-  readonly #proxies: ReadonlySet<string>;
+  /** The unfinished Workloads, as they are once their open claims have succeeded. */
+  readonly #unfinished: readonly DesiredWorkload[];
+  /** Each stands for like Workloads that are left out. A simulation is valid only while none of them gets quota. */
+  readonly #representatives: ReadonlySet<string>;
   #budget = BUDGET;
-  #trials = 0;
+  #runs = 0;
   #lastSize = 0;
 
   constructor(analysis: Analysis, target: DesiredWorkload) {
     this.#analysis = analysis;
     this.#target = target;
-    const { omitted, proxies } = thinOut(analysis, target);
+    const { omitted, representatives } = omitLongTails(analysis, target);
     const takesPart = (desired: DesiredWorkload) =>
       !omitted.has(desired.key) && !analysis.of(desired).decided.is("Finished");
-    this.#landed = readWorkloads(analysis.view, analysis.model).filter(takesPart);
-    this.#proxies = proxies;
+    this.#unfinished = readWorkloads(analysis.view, analysis.model).filter(takesPart);
+    this.#representatives = representatives;
   }
 
   /** Whether there is budget to make a remedy smaller, beside finding the others. */
   get mayRefine(): boolean {
-    return this.#budget > DECISIONS_SPARED * this.#lastSize && this.#trials < MAX_TRIALS - DECISIONS_SPARED;
+    return this.#budget > DECISIONS_RESERVED * this.#lastSize && this.#runs < MAX_RUNS - DECISIONS_RESERVED;
   }
 
-  /** Undefined where the budget does not reach, or the engine does not come to rest. */
-  run(change: Change): Ending | undefined {
+  /** Returns undefined if the budget runs out or the engine keeps writing. */
+  run(change: Change): SimulationResult | undefined {
     let facts = this.#workloadsUnder(change);
     let now = change.now ?? this.#analysis.view.now;
     const victims = new Set<string>();
     this.#lastSize =
       facts.length + this.#analysis.model.clusterQueues.facts.size + this.#analysis.model.localQueues.facts.size;
-    this.#trials++;
+    this.#runs++;
 
     for (let round = 0; round < MAX_ROUNDS; round++) {
       this.#budget -= this.#lastSize;
-      if (this.#budget < 0 || this.#trials > MAX_TRIALS) break;
+      if (this.#budget < 0 || this.#runs > MAX_RUNS) break;
       const { workloads } = simulateDecision(this.#viewOf(change, facts, now));
-      if (workloads.some((one) => this.#proxies.has(one.key) && (one.spends ?? one.awaitsVictims))) break;
+      if (workloads.some((one) => this.#representatives.has(one.key) && (one.spends ?? one.awaitsVictims))) break;
       if (!workloads.some(({ spends }) => spends)) {
         const leaving = workloads.filter((desired) => desired.is("Evicted") && desired.is("QuotaReserved"));
         const desired = workloads.find(({ key }) => key === this.#target.key);
@@ -90,25 +90,25 @@ export class Trials {
         for (const one of leaving) release(one);
         now += 1000;
       }
-      facts = workloads.map(carriedOut);
+      facts = workloads.map(afterWrite);
     }
-    this.isCutShort = true;
+    this.ranOutOfBudget = true;
     return undefined;
   }
 
-  /** Other trees have no bearing, unless every admission waits for the pods of the last. */
+  /** Leaves out the Workloads of other trees, which matter only with `blockAdmission`. */
   #workloadsUnder({ edits = [], queue }: Change): Workload[] {
     const analysis = this.#analysis;
     const replacements = new Map(edits.map(([before, after]) => [before, after]));
     const rootOf = (name = "") => analysis.trees.queues.get(name)?.root;
     const root = rootOf(queue ?? analysis.queueNameOf(this.#target));
     const { enable, blockAdmission } = analysis.model.settings.waitForPodsReady;
-    const bears = (desired: DesiredWorkload) =>
+    const matters = (desired: DesiredWorkload) =>
       (enable && blockAdmission) || desired.key === this.#target.key || rootOf(analysis.queueNameOf(desired)) === root;
-    return this.#landed
-      .filter(bears)
+    return this.#unfinished
+      .filter(matters)
       .flatMap((desired) =>
-        replacements.has(desired.workload) ? replaced([desired.workload], replacements) : carriedOut(desired),
+        replacements.has(desired.workload) ? replaced([desired.workload], replacements) : afterWrite(desired),
       );
   }
 
@@ -125,21 +125,21 @@ export class Trials {
   }
 }
 
-/** The tails of long lines, but for the part of its own that is ahead of the target. */
-function thinOut({ lines }: Analysis, target: DesiredWorkload) {
-  const [omitted, proxies] = [new Set<string>(), new Set<string>()];
-  for (const { entries } of lines) {
+/** Picks the Workloads to leave out: the tails of long queues, but none that is ahead of the target. */
+function omitLongTails({ pendingQueues }: Analysis, target: DesiredWorkload) {
+  const [omitted, representatives] = [new Set<string>(), new Set<string>()];
+  for (const { entries } of pendingQueues) {
     const behind = entries.slice(entries.findIndex(({ desired }) => desired === target) + 1);
     const waiting = behind.filter(
       ({ desired, isStalled }) => !isStalled && !desired.heldAdmission && !desired.awaitsVictims,
     );
     for (const alike of groupBy(waiting, ({ demand }) => demand.schedulingHash).values()) {
-      const [proxy, ...tail] = alike.slice(MAX_ALIKE - 1);
-      if (proxy && tail.length > 0) proxies.add(proxy.desired.key);
+      const [representative, ...tail] = alike.slice(MAX_ALIKE - 1);
+      if (representative && tail.length > 0) representatives.add(representative.desired.key);
       for (const { desired } of tail) omitted.add(desired.key);
     }
   }
-  return { omitted, proxies };
+  return { omitted, representatives };
 }
 
 /** A replacement is of the kind that it replaces. */
@@ -147,8 +147,8 @@ function replaced<F extends Fact>(facts: readonly F[], replacements: ReadonlyMap
   return facts.flatMap((fact) => (replacements.has(fact) ? ((replacements.get(fact) as F | undefined) ?? []) : fact));
 }
 
-/** A new reason to wait bears on no later decision, and a fact that stays keeps what is memoised on it. */
-function carriedOut(desired: DesiredWorkload): Workload {
+/** A new reason to wait affects no later decision, so the fact is kept, and with it what is cached for it. */
+function afterWrite(desired: DesiredWorkload): Workload {
   const { workload, status } = desired;
   const awaited = findCondition(workload.status.conditions, "QuotaReserved")?.reason === "WaitingForPreemptedWorkloads";
   const matters = status.admission ?? workload.status.admission ?? desired.spends ?? (awaited || desired.awaitsVictims);

@@ -1,15 +1,15 @@
 import type { MaySee } from "#contract/reporting.ts";
 import { describeRef, type ObjectRef } from "#kube/object.ts";
 import { counted } from "#util/words.ts";
+import type { Workload } from "../facts/workload.ts";
 import { integrationFor } from "../jobs/integrations.ts";
-import { controllerOf } from "../jobs/job-info.ts";
 import { preemptorOf } from "../preemption/candidates.ts";
 import type { DesiredWorkload } from "../workloads/desired.ts";
 
 const MAX_NAMED = 5;
 
 /** Names the Workloads that the caller may see, counts the others, and remembers whom it has named. */
-export class Naming {
+export class ObjectNamer {
   readonly #maySee: MaySee;
   readonly #named = new Map<string, ObjectRef>();
 
@@ -35,16 +35,8 @@ export class Naming {
     return text;
   }
 
-  /** By its job where it has one, since that is what people know and stop. */
   one(desired: DesiredWorkload): string {
-    if (!this.shows(desired)) return "a Workload in another namespace";
-    const { namespace, name } = desired.workload.metadata;
-    const owner = controllerOf(desired);
-    return this.mention(
-      owner && integrationFor(owner)
-        ? { kind: owner.kind, namespace, name: owner.name }
-        : { kind: "Workload", namespace, name },
-    );
+    return this.shows(desired) ? this.mention(subjectOf(desired.workload)) : "a Workload in another namespace";
   }
 
   many(workloads: readonly DesiredWorkload[], detailOf: (desired: DesiredWorkload) => string = () => ""): string {
@@ -63,4 +55,18 @@ export function allOf(items: readonly string[]): string {
 
 export function isPreemptedFor(victim: DesiredWorkload, { workload }: DesiredWorkload): boolean {
   return victim.is("Preempted") && preemptorOf(victim) === workload.metadata.uid;
+}
+
+/** People know a Workload by its job, and the name of a new one depends on a uid that only the server gives. */
+export function subjectOf(workload: Workload): ObjectRef {
+  return jobOf(workload) ?? workloadSubject(workload);
+}
+
+export function jobOf({ metadata: { namespace, ownerReferences } }: Workload): ObjectRef | undefined {
+  const owner = ownerReferences?.find((one) => one.controller && integrationFor(one));
+  return owner && { kind: owner.kind, namespace, name: owner.name };
+}
+
+export function workloadSubject({ metadata: { namespace, name } }: Workload): ObjectRef {
+  return { kind: "Workload", namespace, name };
 }
