@@ -1,8 +1,11 @@
 import middy from "@middy/core";
 import reportFailedRecords from "@middy/sqs-partial-batch-failure";
 import type { SQSEvent, SQSRecord } from "aws-lambda";
+import { handleAdminRequest } from "#admin/handle.ts";
+import { parseWake } from "#runtime/queue.ts";
+import { findScope } from "#runtime/scopes.ts";
 import { messageOf } from "#util/errors.ts";
-import { type ReconcilePorts, Wake } from "#runtime/ports.ts";
+import type { ReconcilePorts } from "#runtime/ports.ts";
 import { Reconciler } from "#runtime/reconcile/reconcile.ts";
 
 export function reconcile(ports: ReconcilePorts) {
@@ -10,14 +13,21 @@ export function reconcile(ports: ReconcilePorts) {
   const logger = (error: unknown, { body }: SQSRecord) =>
     ports.log.error("A wake failed, and will be delivered again", { wake: body, cause: messageOf(error) });
 
+  async function handle(body: string, timeLeft: () => number): Promise<void> {
+    const wake = parseWake(body);
+    const scope = await findScope(ports, wake.scope);
+    if (!scope) ports.log.warn("Dropped a wake for a scope that is not registered", { scope: wake.scope });
+    else if (wake.adminRequest) await handleAdminRequest(ports, scope, wake.adminRequest, timeLeft);
+    else await reconciler.handle(scope, wake, timeLeft);
+  }
+
   // The passes watch the time themselves, so that they can record their work before it runs out.
   return middy<SQSEvent>({ timeoutEarlyInMillis: 0 })
     .use(reportFailedRecords({ logger }))
     .handler(({ Records }, context) => {
       const timeLeft = () => context.getRemainingTimeInMillis();
-      const handle = async (body: string) => reconciler.handle(Wake.parse(JSON.parse(body)), timeLeft);
       // Equal wakes in one batch share one run.
-      const runs = new Map([...new Set(Records.map(({ body }) => body))].map((body) => [body, handle(body)]));
+      const runs = new Map([...new Set(Records.map(({ body }) => body))].map((body) => [body, handle(body, timeLeft)]));
       return Promise.allSettled(Records.map(async ({ body }) => runs.get(body)));
     });
 }

@@ -2,7 +2,7 @@ import middy from "@middy/core";
 import pLimit from "p-limit";
 import * as z from "zod";
 import type { Ports } from "#runtime/ports.ts";
-import { checkSilence, resyncScope } from "#runtime/reconcile/resync.ts";
+import { isBridgeSilent, resyncScope } from "#runtime/reconcile/resync.ts";
 import { allScopes } from "#runtime/scopes.ts";
 
 const CONCURRENCY = 25;
@@ -16,7 +16,7 @@ export function resync(ports: Ports) {
     const scopes = await allScopes(ports);
     const results = await Promise.allSettled(scopes.map((scope) => limit(resyncScope, ports, scope, scheduledAt)));
     const clusters = new Set(scopes.map(({ cluster }) => cluster));
-    const silent = await limit.map(clusters, (cluster) => checkSilence(ports, cluster));
+    const silent = await limit.map(clusters, (cluster) => isBridgeSilent(ports, cluster));
     ports.meter?.("SilentBridges", silent.filter(Boolean).length);
     const failures = results.filter((result) => result.status === "rejected").map(({ reason }): unknown => reason);
     if (failures.length > 0)

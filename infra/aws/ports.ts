@@ -7,7 +7,7 @@ import { engines } from "#engines/index.ts";
 import { CLIENT_OPTIONS, dynamoTable } from "#journal/dynamo-table.ts";
 import { systemClock as clock } from "#runtime/clock.ts";
 import { type Log, structuredLog } from "#runtime/log.ts";
-import type { Queue } from "#runtime/ports.ts";
+import type { Queue } from "#runtime/queue.ts";
 import { MirroredStore } from "./mirrored-store.ts";
 import { ParameterStore } from "./parameter-store.ts";
 
@@ -41,8 +41,8 @@ export function awsUrls(): { ingest: string; webhook: string } {
 function sqsQueue(QueueUrl: string): Queue {
   const sqs = new SQSClient(CLIENT_OPTIONS);
   return {
-    async send(wake, DelaySeconds) {
-      await sqs.send(new SendMessageCommand({ QueueUrl, MessageBody: JSON.stringify(wake), DelaySeconds }));
+    async send(message, DelaySeconds) {
+      await sqs.send(new SendMessageCommand({ QueueUrl, MessageBody: JSON.stringify(message), DelaySeconds }));
     },
   };
 }

@@ -27,7 +27,7 @@ export function recordFromFlags(flagged: Flagged, old: ClusterRecord | undefined
   const engines = flagged.engines.map((engine): [string, EngineRecord] => {
     const last = old?.engines[engine.name];
     const settings = flagged.settings?.[engine.name] ?? {};
-    if (last && outlasts(last, old.served?.mode, mode)) return [engine.name, { ...last, settings }];
+    if (last && survivesRestart(last, old.served?.mode, mode)) return [engine.name, { ...last, settings }];
     // Later than the last mode even if the clock has been set back, or that mode would go on holding.
     return [engine.name, { mode, since: Math.max(now, (last?.since ?? 0) + 1), settings }];
   });
@@ -57,6 +57,6 @@ export function recordFromFlags(flagged: Flagged, old: ClusterRecord | undefined
 }
 
 /** Where the last `--mode` was not recorded, a pause is kept: lifting it by mistake is the greater harm. */
-function outlasts({ mode, by }: EngineRecord, lastFlag: ModeName | undefined, flag: ModeName): boolean {
+function survivesRestart({ mode, by }: EngineRecord, lastFlag: ModeName | undefined, flag: ModeName): boolean {
   return by !== undefined && (lastFlag ? lastFlag === flag : mode === "paused");
 }

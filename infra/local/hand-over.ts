@@ -41,7 +41,7 @@ export class HandOver {
     this.#watching = watch();
   }
 
-  /** Answers with why the scope still waits, if it does. */
+  /** Returns why the scope still waits, if it does. */
   attempt(id: string): Promise<string | undefined> {
     const attempt = this.#attempts.get(id) ?? this.#attempt(id).finally(() => this.#attempts.delete(id));
     this.#attempts.set(id, attempt);

@@ -124,8 +124,8 @@ async function assemble(options: HostOptions, defer: Defer): Promise<Omit<Host, 
   scheduleResync(ports, defer);
   const bridges = new Bridges(ports, urls.ingest);
   defer(() => bridges.stop());
-  registry.onChange = () => Promise.all([keeper.noticeModes(), bridges.followRegistry()]);
-  handOver.onActive = (scope) => keeper.takeUp(scope);
+  registry.onChange = () => Promise.all([keeper.watchActiveScopes(), bridges.followRegistry()]);
+  handOver.onActive = (scope) => keeper.followMode(scope);
   await keeper.start(dropped);
   await bridges.followRegistry();
 
@@ -206,7 +206,7 @@ async function whenAllReady(
   const scopes = (await allScopes(ports)).filter(({ cluster }) => clusters.some(({ name }) => name === cluster));
   const whenScopeReady = async (scope: Scope) => {
     const listed = await whenReady(ports, scope, bridges.running, stopped.signal);
-    const held = listed.isAway ? undefined : await handOver.attempt(scope.id);
+    const held = listed.isUnreachable ? undefined : await handOver.attempt(scope.id);
     const { mode: own, by } = scope.registeredMode;
     const keptMode = by !== undefined && own !== mode ? own : undefined;
     return keeper.whenCalled({ ...listed, waiting: held ?? listed.waiting, keptMode });

@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from "node:crypto";
 import type { Context, SQSEvent, SQSRecord } from "aws-lambda";
 import * as z from "zod";
-import type { Queue, Wake } from "#runtime/ports.ts";
+import type { Message, Queue } from "#runtime/queue.ts";
 import { lambdaContext } from "./lambda-context.ts";
 
 const BATCH_SIZE = 10;
@@ -24,8 +24,8 @@ export class LocalQueue implements Queue {
   #consumer: Consumer | undefined;
   #stopBy: number | undefined;
 
-  async send(wake: Wake, delaySeconds = 0): Promise<void> {
-    this.#enqueue(JSON.stringify(wake), delaySeconds * 1000);
+  async send(message: Message, delaySeconds = 0): Promise<void> {
+    this.#enqueue(JSON.stringify(message), delaySeconds * 1000);
   }
 
   deliverTo(consumer: Consumer): void {

@@ -4,10 +4,9 @@ import type { Snapshot } from "#journal/snapshot.ts";
 import type { Bridge } from "#infra/bridge/bridge.ts";
 import type { Ports } from "#runtime/ports.ts";
 import { isNeeded, LIST_FAILED, notServedNote } from "#runtime/watches/refresh.ts";
-import { isRunning } from "#runtime/watches/bridges.ts";
+import { isRunning, watchId } from "#runtime/watches/watches.ts";
 import { controllerOrDefault, type Scope } from "#runtime/scopes.ts";
 import { factsOf } from "#runtime/reconcile/view.ts";
-import { watchId } from "#runtime/watches/watches.ts";
 
 const POLL_MS = 100;
 const MEMBER_TIMEOUT_MS = 10_000;
@@ -19,7 +18,7 @@ export interface ScopeReadiness {
   /** Why it cannot start, if it cannot. */
   waiting?: string;
   /** Its cluster is a member that cannot be listed, so nothing else waits for it. */
-  isAway?: boolean;
+  isUnreachable?: boolean;
   /** Why its webhooks are not registered, if they should be. */
   withoutWebhooks?: string;
 }
@@ -53,13 +52,13 @@ export async function whenReady(
       return state?.list?.closed && !state.gap && (!state.list.served || isRunning({ scope, bridges }, watch));
     });
     if (isCurrent && isSettled) return { scope: scope.id, waiting: notServedNote(scope, facts, watches)?.message };
-    const waiting = isMember ? whyAway(snapshot, scope, { began, now: ports.clock.now() }) : undefined;
-    if (waiting) return { scope: scope.id, waiting, isAway: true };
+    const waiting = isMember ? whyUnreachable(snapshot, scope, { began, now: ports.clock.now() }) : undefined;
+    if (waiting) return { scope: scope.id, waiting, isUnreachable: true };
     await ports.clock.sleep(POLL_MS, signal);
   }
 }
 
-function whyAway({ notes }: Snapshot, { cluster }: Scope, { began, now }: { began: number; now: number }) {
+function whyUnreachable({ notes }: Snapshot, { cluster }: Scope, { began, now }: { began: number; now: number }) {
   const failed = [...notes.values()].find(({ reason }) => reason === LIST_FAILED);
   // An older note is from the last run, and the cluster may be back.
   if (failed && failed.since >= began) return failed.message;

@@ -20,8 +20,8 @@ export interface KeptWebhooks {
 }
 
 /**
- * What an endpoint that ends with its process needs beyond `mode` and resync: a registration at the start, a closer
- * watch, since another host may take it over and then die, and a word at the end on what stays registered.
+ * The embedded host's endpoint ends with its process. So it registers the webhooks at the start, checks them often, since
+ * another host may take them over and then die, and reports at the end which ones stay registered.
  */
 export class WebhookKeeper {
   readonly #ports: ReconcilePorts;
@@ -38,19 +38,19 @@ export class WebhookKeeper {
   /** `dropped` are scopes of the last run that this one leaves out. Their webhooks would hold Jobs for ever. */
   async start(dropped: Scope[] = []): Promise<void> {
     for (const scope of dropped) await this.#withdraw(scope.id, await ScopeWebhooks.of(this.#ports, scope));
-    for (const scope of await this.#scopes()) this.takeUp(scope);
-    await this.noticeModes();
+    for (const scope of await this.#scopes()) this.followMode(scope);
+    await this.watchActiveScopes();
   }
 
   /** Makes the cluster's webhooks follow the mode that this host has just given the scope. */
-  takeUp(scope: Scope): void {
+  followMode(scope: Scope): void {
     if (!controllerOrDefault(scope).webhooks) return;
     const isObserving = scope.registeredMode.mode === "observe";
-    const following = isObserving ? this.#clearLeftovers(scope) : this.#insist(scope.id, { isRoutine: false });
+    const following = isObserving ? this.#removeOwn(scope) : this.#registerWithRetries(scope.id, { isRoutine: false });
     this.#registered.set(scope.id, following);
   }
 
-  async noticeModes(): Promise<void> {
+  async watchActiveScopes(): Promise<void> {
     for (const scope of (await this.#scopes()).filter(isActive)) {
       if (!this.#kept.has(scope.id)) this.#kept.set(scope.id, this.#keep(scope));
     }
@@ -58,8 +58,9 @@ export class WebhookKeeper {
 
   /** Resolves once the API server calls the scope's webhooks, or with the reason why it never will. */
   async whenCalled(readiness: ScopeReadiness): Promise<ScopeReadiness> {
-    if (readiness.isAway) return readiness;
-    const withoutWebhooks = (await this.#registered.get(readiness.scope)) ?? (await this.#followFirstPlan(readiness));
+    if (readiness.isUnreachable) return readiness;
+    const withoutWebhooks =
+      (await this.#registered.get(readiness.scope)) ?? (await this.#followFirstSummary(readiness));
     this.#stopped.signal.throwIfAborted();
     return { ...readiness, withoutWebhooks };
   }
@@ -87,8 +88,8 @@ export class WebhookKeeper {
     return [{ scope: id, cluster, mode: registeredMode.mode, removalCommand: webhooks.registration.removalCommand }];
   }
 
-  /** Some entries depend on the summary, which a new table gets only with the first plan. */
-  async #followFirstPlan({ scope: id, waiting }: ScopeReadiness): Promise<string | undefined> {
+  /** Some entries depend on the summary, which a new table gets only with the first decision. */
+  async #followFirstSummary({ scope: id, waiting }: ScopeReadiness): Promise<string | undefined> {
     const { table, clock } = this.#ports;
     const { signal } = this.#stopped;
     const scope = await this.#scope(id);
@@ -97,32 +98,32 @@ export class WebhookKeeper {
       if ((await readSummary(table, id).catch(() => undefined))?.engine !== undefined) break;
       await clock.sleep(SUMMARY_POLL_MS, signal);
     }
-    return this.#insist(id, { isRoutine: true });
+    return this.#registerWithRetries(id, { isRoutine: true });
   }
 
-  /** Answers, once stopped, with a handle that still works if the cluster has been removed. */
+  /** Checks the webhooks until the host stops. Then returns a handle that still works if the cluster has been removed. */
   async #keep(first: Scope): Promise<ScopeWebhooks | undefined> {
     const { id } = first;
     const { signal } = this.#stopped;
     const open = (scope: Scope) => ScopeWebhooks.of(this.#ports, scope).catch(() => undefined);
     let webhooks = await open(first);
     // What failed for good is tried again only once the mode is set anew.
-    let hopelessSince = (await this.#registered.get(id)) && first.registeredMode.since;
+    let failedSince = (await this.#registered.get(id)) && first.registeredMode.since;
     while (!signal.aborted) {
       await this.#ports.clock.sleep(CHECK_EVERY_MS, signal);
       const scope = await this.#scope(id).catch(() => undefined);
       if (!scope) continue;
       webhooks = (await open(scope)) ?? webhooks;
       const { since } = scope.registeredMode;
-      if (isActive(scope) && since !== hopelessSince && (await this.#insist(id, { isRoutine: true }))) {
-        hopelessSince = since;
+      if (isActive(scope) && since !== failedSince && (await this.#registerWithRetries(id, { isRoutine: true }))) {
+        failedSince = since;
       }
     }
     return webhooks;
   }
 
   /** Tries until it succeeds, the host stops, or it fails for good, and then says why. Each cause is logged once. */
-  async #insist(id: string, how: { isRoutine: boolean }): Promise<string | undefined> {
+  async #registerWithRetries(id: string, how: { isRoutine: boolean }): Promise<string | undefined> {
     const { clock, log } = this.#ports;
     const { signal } = this.#stopped;
     for (let logged = ""; !signal.aborted; await clock.sleep(RETRY_MS, signal)) {
@@ -136,8 +137,8 @@ export class WebhookKeeper {
           log.error("The webhooks are not registered as they should be, so Jobs are unchecked or refused", fields);
           return fields.cause;
         }
-        const isNews = fields.cause !== logged && !signal.aborted;
-        if (isNews) log.warn("Cannot register the webhooks; Tender keeps trying", fields);
+        const isNewCause = fields.cause !== logged && !signal.aborted;
+        if (isNewCause) log.warn("Cannot register the webhooks; Tender keeps trying", fields);
         logged = fields.cause;
       }
     }
@@ -155,7 +156,7 @@ export class WebhookKeeper {
    * An observer removes what its own last run left, and only reports another's: it takes a probe to tell a dead
    * registration from a live one, and even a dry run is authorised as a write. Each resync tries the removal again.
    */
-  async #clearLeftovers(scope: Scope): Promise<undefined> {
+  async #removeOwn(scope: Scope): Promise<undefined> {
     const webhooks = await ScopeWebhooks.of(this.#ports, scope).catch(() => undefined);
     const isLeft = async () => (await webhooks?.registration.read().catch(() => undefined))?.some(Boolean);
     if (!webhooks || !(await isLeft())) return;

@@ -3,7 +3,7 @@ import { type ApiRequest, type ClusterApi, isSuccess, pathOf } from "#clusters/a
 import { type Collection, listAll } from "#clusters/list.ts";
 import { refusalOf } from "#clusters/refusal.ts";
 
-export class Refused extends Error {
+export class RequestError extends Error {
   readonly status: number;
 
   constructor(action: string, { status, message }: { status: number; message: string }) {
@@ -13,12 +13,12 @@ export class Refused extends Error {
 }
 
 export function unlessMissing(error: unknown): undefined {
-  if (!(error instanceof Refused && error.status === 404)) throw error;
+  if (!(error instanceof RequestError && error.status === 404)) throw error;
 }
 
 const Identified = z.object({ metadata: z.object({ uid: z.string() }) });
 
-/** Requests to one cluster whose answers are parsed, and whose refusals are thrown. */
+/** Sends requests to one cluster. It parses each reply, and throws a `RequestError` for a refusal. */
 export class ClusterClient {
   readonly #api: ClusterApi;
   readonly #signal: AbortSignal;
@@ -30,13 +30,13 @@ export class ClusterClient {
 
   async send<T>(schema: z.ZodType<T>, action: string, request: ApiRequest): Promise<T> {
     const reply = await this.#api.send({ ...request, signal: this.#signal });
-    if (!isSuccess(reply)) throw new Refused(action, refusalOf(reply, { quotable: true }));
+    if (!isSuccess(reply)) throw new RequestError(action, refusalOf(reply, { quotable: true }));
     return schema.parse(reply.body);
   }
 
   async list<T>(schema: z.ZodType<T>, collection: Collection): Promise<T[]> {
     const answer = await listAll(this.#api, collection, (object) => schema.parse(object), this.#signal);
-    if (!answer.ok) throw new Refused(`list ${collection.plural}`, answer);
+    if (!answer.ok) throw new RequestError(`list ${collection.plural}`, answer);
     return answer.value.items;
   }
 

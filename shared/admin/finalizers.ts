@@ -5,7 +5,7 @@ import { refusalOf } from "#clusters/refusal.ts";
 import type { Requirements, Kinds } from "#contract/requirements.ts";
 import { Metadata, objectKey } from "#kube/object.ts";
 import { findLeader } from "./upstream.ts";
-import { ClusterClient, Refused, unlessMissing } from "./cluster-client.ts";
+import { ClusterClient, RequestError, unlessMissing } from "./cluster-client.ts";
 import type { Departure } from "./results.ts";
 
 const CONCURRENCY = 16;
@@ -81,5 +81,5 @@ async function strip({ api, resource, metadata }: Holder, finalizer: string, sig
   const reply = await api.send({ method: "PATCH", path, body, contentType: MERGE_PATCH, signal });
   if (isSuccess(reply) || reply.status === 404) return true;
   if (reply.status === 409) return false;
-  throw new Refused(`strip ${finalizer} from ${resource.plural} ${objectKey(metadata)}`, refusalOf(reply, {}));
+  throw new RequestError(`strip ${finalizer} from ${resource.plural} ${objectKey(metadata)}`, refusalOf(reply, {}));
 }

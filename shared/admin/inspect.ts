@@ -3,12 +3,11 @@ import type { UpstreamController } from "#contract/requirements.ts";
 import { messageOf } from "#util/errors.ts";
 import { withTimeout } from "#runtime/clock.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
-import { clustersOf, controllerOrDefault, type Scope } from "#runtime/scopes.ts";
-import { connect } from "#runtime/reconcile/loop.ts";
+import { clustersOf, connect, controllerOrDefault, type Scope } from "#runtime/scopes.ts";
 import { ScopeWebhooks } from "#runtime/webhooks/scope-webhooks.ts";
 import { checkAccess } from "./access.ts";
 import { findDeadEndpoints, findLeader } from "./upstream.ts";
-import { ClusterClient, Refused } from "./cluster-client.ts";
+import { ClusterClient, RequestError } from "./cluster-client.ts";
 import type { Finding } from "./results.ts";
 
 const REACH_MS = 5000;
@@ -17,7 +16,9 @@ const INSPECT_MS = 15_000;
 /** The checks that need the cluster, made with the credentials that Tender decides and writes with. It only reads. */
 export async function inspect(ports: ReconcilePorts, scope: Scope, stop: AbortSignal): Promise<Finding[]> {
   const within = (milliseconds: number) => withTimeout(stop, milliseconds);
-  const reached = await Promise.all(clustersOf(scope).map((cluster) => reach(ports, cluster, within(REACH_MS))));
+  const reached = await Promise.all(
+    clustersOf(scope).map((cluster) => checkReachable(ports, cluster, within(REACH_MS))),
+  );
   if (reached.some(({ status }) => status === "failed")) return reached;
 
   const apiFor = await connect(ports, scope);
@@ -25,14 +26,14 @@ export async function inspect(ports: ReconcilePorts, scope: Scope, stop: AbortSi
   const { upstream } = controllerOrDefault(scope).requirements ?? {};
   const own = new ClusterClient(apiFor({}), signal);
   const rest = await Promise.all([
-    checkAccess(scope, (where) => new ClusterClient(apiFor(where), signal)).catch(unknown(scope, "permissions")),
+    checkAccess(scope, (where) => new ClusterClient(apiFor(where), signal)).catch(couldNotCheck(scope, "permissions")),
     upstream ? checkUpstream(own, scope, upstream, ports.clock.now()) : [],
-    checkWebhooks(ports, scope).catch(unknown(scope, "webhooks")),
+    checkWebhooks(ports, scope).catch(couldNotCheck(scope, "webhooks")),
   ]);
   return [...reached, ...rest.flat()];
 }
 
-async function reach(ports: ReconcilePorts, name: string, signal: AbortSignal): Promise<Finding> {
+async function checkReachable(ports: ReconcilePorts, name: string, signal: AbortSignal): Promise<Finding> {
   const check = "reachability";
   const remedy = `Let Tender reach its API server, or store other credentials with: tender cluster add ${name} --kubeconfig PATH --write-kubeconfig PATH`;
   try {
@@ -55,7 +56,7 @@ async function checkUpstream(
 ): Promise<Finding[]> {
   const { name, serves } = upstream;
   const check = "incumbent";
-  const leader = await findLeader(cluster, upstream, now).catch(unknown(scope, check, { barsActive: true }));
+  const leader = await findLeader(cluster, upstream, now).catch(couldNotCheck(scope, check, { barsActive: true }));
   if (Array.isArray(leader)) return leader;
   if (leader && scope.registeredMode.mode === "active") {
     const remedy = `Two controllers now write. Stop ${name}, or run: tender mode observe --cluster ${scope.cluster} --engine ${scope.engine.name}`;
@@ -67,7 +68,7 @@ async function checkUpstream(
   }
   const stopped: Finding = { check, status: "passed", message: `${name} holds no leader Lease.` };
   if (!serves) return [stopped];
-  const left = await findDeadEndpoints(cluster, name, serves).catch(unknown(scope, "leftovers"));
+  const left = await findDeadEndpoints(cluster, name, serves).catch(couldNotCheck(scope, "leftovers"));
   const none: Finding = { check: "leftovers", status: "passed", message: `${name} has left nothing dead behind.` };
   return [stopped, ...(left.length > 0 ? left : [none])];
 }
@@ -94,10 +95,10 @@ async function checkWebhooks(ports: ReconcilePorts, scope: Scope): Promise<Findi
   return found.length > 0 ? [{ check, status: "passed", message: "The webhooks are registered." }] : [];
 }
 
-/** A check that cannot be made is no pass. */
-function unknown({ cluster }: Scope, check: Finding["check"], more: Partial<Finding> = {}) {
+/** A check that cannot be made gives a warning, and never passes. */
+function couldNotCheck({ cluster }: Scope, check: Finding["check"], more: Partial<Finding> = {}) {
   return (error: unknown): Finding[] => {
-    const isForbidden = error instanceof Refused && error.status === 403;
+    const isForbidden = error instanceof RequestError && error.status === 403;
     const remedy = isForbidden
       ? `Give Tender's credentials the roles from: tender cluster manifests ${cluster}`
       : "Check again once the API server answers.";

@@ -1,24 +1,24 @@
 import type { ApiFor } from "#clusters/api.ts";
 import { Journal } from "#journal/journal.ts";
 import { underLease } from "#journal/lease.ts";
+import type { AdminRequest } from "#runtime/queue.ts";
 import { fenceFor } from "#runtime/writes/claims.ts";
 import { countingFor } from "#runtime/counters.ts";
 import { EventRecorder, EventRateLimiter } from "#runtime/writes/events.ts";
 import { Executor } from "#runtime/writes/executor.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
-import { controllerOrDefault, type Scope } from "#runtime/scopes.ts";
-import { connect } from "#runtime/reconcile/loop.ts";
+import { connect, controllerOrDefault, type Scope } from "#runtime/scopes.ts";
 import { factsOf } from "#runtime/reconcile/view.ts";
 import { ScopeWebhooks } from "#runtime/webhooks/scope-webhooks.ts";
 import { releaseFinalizers } from "./finalizers.ts";
-import type { Departure, AdminRequest } from "./results.ts";
+import type { Departure } from "./results.ts";
 
 type Leave = Extract<AdminRequest, { kind: "leave" }>;
 
-/** Leaves nothing of a paused scope in its cluster that could still act or block. It can be repeated. */
-export async function leave(ports: ReconcilePorts, scope: Scope, errand: Leave, signal: AbortSignal) {
-  const { finalizers, dryRun } = errand;
-  const depart = async (): Promise<Departure> => {
+/** Removes everything of a paused scope that could still act in its cluster, or block writes there. It can be repeated. */
+export async function leave(ports: ReconcilePorts, scope: Scope, request: Leave, signal: AbortSignal) {
+  const { finalizers, dryRun } = request;
+  const cleanUp = async (): Promise<Departure> => {
     const apiFor = await connect(ports, scope);
     const own = await ScopeWebhooks.of(ports, scope);
     // First, since a dead webhook would refuse the writes below, and a live one may add finalizers.
@@ -29,8 +29,8 @@ export async function leave(ports: ReconcilePorts, scope: Scope, errand: Leave, 
     return { claims, webhooks, finalizers: await releaseFinalizers({ ...release, now: ports.clock.now() }) };
   };
   // The leases wait out a pass or a registration that began before the pause.
-  const alone = () => underLease(ports, `${scope.id}/webhooks`, signal, depart);
-  const departure = await (dryRun ? depart() : underLease(ports, scope.id, signal, alone));
+  const underWebhooksLease = () => underLease(ports, `${scope.id}/webhooks`, signal, cleanUp);
+  const departure = await (dryRun ? cleanUp() : underLease(ports, scope.id, signal, underWebhooksLease));
   signal.throwIfAborted();
   return departure;
 }

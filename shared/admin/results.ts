@@ -1,5 +1,7 @@
 import * as z from "zod";
 
+export { Finalizers } from "#runtime/queue.ts";
+
 export const Finding = z.object({
   check: z.enum([
     "reachability",
@@ -17,13 +19,10 @@ export const Finding = z.object({
   remedy: z.string().optional(),
   /** Set on what stands in the way of a hand-over, and does not trouble an observer. */
   onlyForActive: z.boolean().optional(),
-  /** `mode active` is refused while this stands, unless it is forced. */
+  /** `mode active` is refused while this is set, unless it is forced. */
   barsActive: z.boolean().optional(),
 });
 export type Finding = z.infer<typeof Finding>;
-
-/** Kept ones are the upstream's to remove, since they have its name. */
-export const Finalizers = z.enum(["keep", "strip"]);
 
 /** What leaving did for one engine, or would do. */
 export const Departure = z.object({
@@ -34,26 +33,11 @@ export const Departure = z.object({
 export type Departure = z.infer<typeof Departure>;
 
 /** False while finalizers that are to be stripped are left. */
-export function isReleased({ finalizers }: Partial<Departure>, wanted: z.infer<typeof Finalizers>): boolean {
+export function isReleased({ finalizers }: Partial<Departure>, wanted: "keep" | "strip"): boolean {
   return wanted === "keep" || finalizers?.found === finalizers?.stripped;
 }
 
-const Common = z.object({
-  /** Of the mode that it was sent under. It is dropped under any other, so a late message does no harm. */
-  since: z.number(),
-  /** Set where the sender waits for an answer. */
-  id: z.string().optional(),
-});
-
-/** What only `reconcile` has the credentials for, and others ask of it through the queue. */
-export const AdminRequest = z.discriminatedUnion("kind", [
-  Common.extend({ kind: z.literal("webhooks"), retries: z.int().max(10).optional() }),
-  Common.extend({ kind: z.literal("inspect") }),
-  Common.extend({ kind: z.literal("leave"), finalizers: Finalizers, dryRun: z.boolean() }),
-]);
-export type AdminRequest = z.infer<typeof AdminRequest>;
-
-/** An errand that fails has only a `problem`. */
+/** A request that fails has only a `problem`. */
 export const AdminResult = z.object({
   problem: z.string().optional(),
   findings: z.array(Finding).optional(),

@@ -47,13 +47,13 @@ const EndpointSlice = z.object({
   endpoints: z.array(z.object({ conditions: z.object({ ready: z.boolean().optional() }).optional() })).nullish(),
 });
 
-/** Something that the API server calls. One with no Service has a URL, which cannot be looked into. */
-interface Callee {
+/** A webhook or an APIService. Where it has a URL instead of a Service, its endpoints cannot be checked. */
+interface Backend {
   name: string;
   services: (Service | undefined)[];
 }
 
-/** A sentence on the upstream's leader, if it has one. A Lease that was given up or has run out does not count. */
+/** Describes the upstream controller's leader, if it has one. A Lease that was given up or has run out does not count. */
 export async function findLeader(
   cluster: ClusterClient,
   upstream: UpstreamController,
@@ -73,12 +73,12 @@ export async function findLeader(
   return undefined;
 }
 
-/** What an upstream that no longer leads has left registered, with nothing behind it. */
+/** Finds webhooks and APIServices that a stopped upstream controller has left registered, and that nothing serves. */
 export async function findDeadEndpoints(cluster: ClusterClient, upstream: string, serves: Serves): Promise<Finding[]> {
   const isServed = servedServices(cluster);
-  const dead = async (callees: Promise<Callee[]>) => {
+  const dead = async (backends: Promise<Backend[]>) => {
     const names: string[] = [];
-    for (const { name, services } of await callees) {
+    for (const { name, services } of await backends) {
       if ((await Promise.all(services.map(isServed))).includes(false)) names.push(name);
     }
     return names;
@@ -107,7 +107,7 @@ export async function findDeadEndpoints(cluster: ClusterClient, upstream: string
   ];
 }
 
-async function admissionWebhooks(cluster: ClusterClient, { group, mark }: Serves): Promise<Callee[]> {
+async function admissionWebhooks(cluster: ClusterClient, { group, mark }: Serves): Promise<Backend[]> {
   const lists = Object.values(CONFIGURATION_KINDS).map(async (resource) =>
     (await cluster.list(Configuration, resource)).map(({ metadata: { name }, webhooks }) => ({
       name: `${resource.kind.toLowerCase()}/${name}`,
@@ -123,7 +123,7 @@ async function admissionWebhooks(cluster: ClusterClient, { group, mark }: Serves
 }
 
 /** Listed by name first, since a cluster's CRDs together are many megabytes. */
-async function conversionWebhooks(cluster: ClusterClient, { group }: Serves): Promise<Callee[]> {
+async function conversionWebhooks(cluster: ClusterClient, { group }: Serves): Promise<Backend[]> {
   const names = (await cluster.list(Named, { ...CRDS, metadataOnly: true })).map(({ metadata }) => metadata.name);
   const read = async (name: string) => {
     const { spec } = await cluster.send(Crd, `read the CRD ${name}`, { method: "GET", path: pathOf(CRDS, { name }) });
@@ -132,7 +132,7 @@ async function conversionWebhooks(cluster: ClusterClient, { group }: Serves): Pr
   return Promise.all(names.filter((name) => name.endsWith(`.${group}`)).map(read));
 }
 
-async function apiServices(cluster: ClusterClient, { group }: Serves): Promise<Callee[]> {
+async function apiServices(cluster: ClusterClient, { group }: Serves): Promise<Backend[]> {
   const all = await cluster.list(ApiService, { apiVersion: "apiregistration.k8s.io/v1", plural: "apiservices" });
   return all.flatMap(({ metadata: { name }, spec }) =>
     spec.service && `.${spec.group}`.endsWith(`.${group}`) ? { name, services: [spec.service] } : [],

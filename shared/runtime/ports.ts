@@ -1,27 +1,10 @@
-import * as z from "zod";
 import type { ClusterApi } from "#clusters/api.ts";
 import type { Registry } from "#clusters/registry.ts";
 import type { SecretStore } from "#clusters/secrets.ts";
 import type { Engine } from "#contract/engine.ts";
 import type { Store } from "#journal/store.ts";
-import { AdminRequest } from "#admin/results.ts";
 import type { Log } from "./log.ts";
-
-/** A hint that a scope may have work. It can be lost, repeated or reordered. */
-export const Wake = z.object({
-  scope: z.string().max(200),
-  /** It says no more than that the journal has grown. */
-  isNews: z.boolean().optional(),
-  timerAt: z.number().optional(),
-  errand: AdminRequest.optional(),
-});
-export type Wake = z.infer<typeof Wake>;
-
-export interface Queue {
-  /** Only a queue that ends with its process has one. */
-  readonly id?: string;
-  send(wake: Wake, delaySeconds?: number): Promise<void>;
-}
+import type { Queue } from "./queue.ts";
 
 /** Everything outside the functions. AWS and the embedded host each supply their own. */
 export interface Ports extends Store {

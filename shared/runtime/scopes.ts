@@ -1,10 +1,11 @@
+import type { ApiFor } from "#clusters/api.ts";
 import type { ClusterRecord } from "#clusters/registry.ts";
 import type { Controller, Engine } from "#contract/engine.ts";
+import { readScopeId, scopeId } from "#journal/names.ts";
 import type { Mode } from "#journal/records.ts";
 import { describeIssue } from "#util/errors.ts";
 import type { Resource } from "#kube/object.ts";
-import { readScopeId, scopeId } from "#journal/names.ts";
-import type { Ports } from "./ports.ts";
+import type { Ports, ReconcilePorts } from "./ports.ts";
 
 /** One engine on one cluster, with one journal and one order of decisions. */
 export interface Scope {
@@ -79,4 +80,11 @@ export function defaultController(engine: Engine): Controller {
   const controller = defaultControllers.get(engine) ?? engine.open(engine.settings.parse({}));
   defaultControllers.set(engine, controller);
   return controller;
+}
+
+/** Returns a function that gives the API of the cluster that holds a resource. */
+export async function connect(ports: ReconcilePorts, scope: Scope): Promise<ApiFor> {
+  const own = await ports.connect(scope.cluster);
+  const hub = scope.hub === undefined ? own : await ports.connect(scope.hub);
+  return (resource) => (clusterOf(scope, resource) === scope.cluster ? own : hub);
 }

@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
 import { sendAndWait, readResult } from "#admin/requests.ts";
-import { runAdminRequest } from "#admin/handle.ts";
 import { allScopes } from "#runtime/scopes.ts";
 import { testRig } from "#test/support/rig.ts";
 import { seats } from "#test/support/seats.ts";
@@ -10,11 +9,11 @@ test.each([
   ["active", true, { departure: { claims: 0, webhooks: [] } }],
   ["paused", false, { departure: { claims: 0, webhooks: [] } }],
 ])("a scope leaves only while it is paused: %s, with dryRun %s", async (mode, dryRun, result) => {
-  const { ports, table } = await testRig(seats("ns"), { api: {}, mode });
+  const { ports, wake, context } = await testRig(seats("ns"), { api: {}, mode });
   const [scope] = await allScopes(ports);
-  const errand = { kind: "leave", finalizers: "strip", dryRun, since: scope.registeredMode.since, id: "a" };
-  await runAdminRequest(ports, scope, errand, () => 60_000);
-  expect(await readResult(table, scope, errand)).toEqual(result);
+  const request = { kind: "leave", finalizers: "strip", dryRun };
+  const queue = { send: (message) => wake(context(), message) };
+  expect(await sendAndWait({ ...ports, queue }, scope, request, 20_000)).toEqual(result);
 });
 
 test("a message alone does not make a paused scope leave, and a request of the API does", async () => {

@@ -359,7 +359,7 @@ describe("tasks", () => {
 });
 
 describe("invocations", () => {
-  test("a wake that finds the lease held sets a timer, and the holder sees its news after releasing", async () => {
+  test("a wake that finds the lease held sets a timer, and the holder sees the new entries after releasing", async () => {
     const rig = await party([]);
     const update = async (key, attributes, expected) => {
       if (attributes.expiresAt === 0 && rig.wakes.length === 0) {

@@ -8,6 +8,7 @@ import type { JournalRecord } from "#journal/records.ts";
 import { type PublishedWatch, readSummary } from "#journal/summary.ts";
 import { groupOf, objectKey } from "#kube/object.ts";
 import type { Ports } from "#runtime/ports.ts";
+import { sendWake } from "#runtime/queue.ts";
 import { allScopes, clusterOf, clustersOf, type Scope } from "#runtime/scopes.ts";
 import { changeOf, deletionOf } from "#runtime/watches/facts.ts";
 import { isFollowed, schemaHash } from "#runtime/watches/watches.ts";
@@ -51,7 +52,7 @@ export class Ingester {
     await appendAtEnd(this.#ports, scope.id, records);
     // A scope with no summary is new, or its table was emptied. Only a pass can say what to watch.
     if (!summary) await this.#ports.queue.send({ scope: scope.id });
-    else if (records.length > 0) await this.#ports.queue.send({ scope: scope.id, isNews: true });
+    else if (records.length > 0) await sendWake(this.#ports.queue, { scope: scope.id, isFromIngest: true });
     return watches;
   }
 

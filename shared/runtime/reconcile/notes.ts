@@ -12,7 +12,7 @@ const MAX_MESSAGE_LENGTH = 4000;
 /** The notes that a snapshot had at that count of `noteRecords`, as the pass gave them. */
 const lastPasses = new WeakMap<Snapshot, { notes: readonly Note[]; noteRecords: number }>();
 
-/** Makes the snapshot's notes equal to these, and answers with what that took. */
+/** Makes the snapshot's notes equal to these. Returns the records that it appended. */
 export async function journalNotes(journal: Pick<Journal, "snapshot" | "append">, notes: readonly Note[]) {
   const { snapshot } = journal;
   const records = noteChanges(snapshot, notes);
@@ -22,7 +22,7 @@ export async function journalNotes(journal: Pick<Journal, "snapshot" | "append">
   return records;
 }
 
-/** A note that the last pass gave too costs next to nothing, unless another process has written notes since. */
+/** Compares only with the last pass's notes, which is fast, unless another process has written notes since. */
 function noteChanges(snapshot: Snapshot, notes: readonly Note[]): JournalRecord[] {
   const last = lastPasses.get(snapshot);
   const difference = last?.noteRecords === snapshot.noteRecords ? differenceOf(last.notes, notes) : undefined;
@@ -66,7 +66,7 @@ export function unreadableNotes(snapshot: Snapshot, facts: Facts, watch: Watch):
   return notes;
 }
 
-export function blindNote(snapshot: Snapshot, watch: Watch): Note[] {
+export function unwatchedNote(snapshot: Snapshot, watch: Watch): Note[] {
   const failure = listFailure(snapshot, watch);
   if (failure === undefined) return [];
   const { kind, plural, apiVersion } = watch.resource;

@@ -1,25 +1,24 @@
 import type { Note } from "#contract/engine.ts";
-import { publishSummary } from "#journal/summary.ts";
-import { earliest } from "#toolkit/timing.ts";
-import { Dispatch } from "#runtime/writes/dispatch.ts";
+import { publishSummary, type StoredSummary } from "#journal/summary.ts";
 import { followRegisteredMode, modeInForce } from "#runtime/mode.ts";
-import { blindNote, ERROR_REASONS, journalNotes, unreadableNotes } from "./notes.ts";
-import { KINDS_NOT_SERVED, refresh, SCOPE_SUBJECT } from "#runtime/watches/refresh.ts";
-import type { ReconcileRun } from "./run.ts";
+import { sendWake } from "#runtime/queue.ts";
+import type { PassResult, ReconcileRun } from "#runtime/reconcile/run.ts";
 import { nextTaskAt } from "#runtime/tasks/tasks.ts";
-import { factsOf, viewOf } from "./view.ts";
+import { KINDS_NOT_SERVED, refresh, SCOPE_SUBJECT } from "#runtime/watches/refresh.ts";
 import { publishedForm } from "#runtime/watches/watches.ts";
-import { followSummary } from "#runtime/webhooks/follow-summary.ts";
+import { Dispatch } from "#runtime/writes/dispatch.ts";
+import { earliest } from "#toolkit/timing.ts";
+import { digest } from "#util/json.ts";
+import { unwatchedNote, ERROR_REASONS, journalNotes, unreadableNotes } from "./notes.ts";
+import { factsOf, viewOf } from "./view.ts";
 
-export interface PassResult {
-  /** The snapshot revision that the pass acted on. Another one calls for another pass. */
-  revision: string;
-  wakeAt?: number;
-}
+/** A failed registration is tried again this often, and after that at each resync. */
+const WEBHOOK_RETRIES = 5;
 
 /** Relists what has a gap, decides, and starts the fences, claims, writes and tasks that follow. */
 export async function pass(run: ReconcileRun): Promise<PassResult> {
   const { journal, ports, scope } = run;
+  // 1. Read the mode, and list the watches that have a gap.
   const confirmAt = await followRegisteredMode(run);
   const refreshed = await refresh(run);
   const { revision, claimEpoch } = journal.snapshot;
@@ -35,6 +34,7 @@ export async function pass(run: ReconcileRun): Promise<PassResult> {
     return { revision, wakeAt: earliest([refreshed.wakeAt, confirmAt, retryAt]) };
   }
 
+  // 2. Ask the engine for a decision, and publish its summary.
   const { watches } = refreshed;
   const now = ports.clock.now();
   const dispatch = new Dispatch(run, watches, mode);
@@ -50,11 +50,12 @@ export async function pass(run: ReconcileRun): Promise<PassResult> {
   const summary = { watches: watches.map(publishedForm), engine: decision.summary };
   const previous = run.summary;
   run.summary = await publishSummary(ports.table, scope.id, previous, summary);
-  await followSummary(run, previous);
+  await requestWebhookUpdate(run, previous);
 
+  // 3. Start the writes and tasks, and journal the notes.
   await dispatch.start(decision, claimEpoch);
-  const blind = watches.flatMap((watch) => blindNote(journal.snapshot, watch));
-  await recordNotes(run, decision.notes.concat(dispatch.notes, unreadable, blind));
+  const unwatched = watches.flatMap((watch) => unwatchedNote(journal.snapshot, watch));
+  await recordNotes(run, decision.notes.concat(dispatch.notes, unreadable, unwatched));
   ports.log.debug("Decided", { scope: scope.id, mode, writes: decision.writes.length, tasks: decision.tasks.length });
   const wakeAt = earliest([
     refreshed.wakeAt,
@@ -66,7 +67,7 @@ export async function pass(run: ReconcileRun): Promise<PassResult> {
   return { revision, wakeAt };
 }
 
-/** Answers with when to try again, if a write is backing off. */
+/** Returns when to try again, if a write is backing off. */
 async function writeWhileUnserved(run: ReconcileRun, claimEpoch: string): Promise<number | undefined> {
   const { controller } = run;
   const facts = factsOf(run.journal.snapshot, run.scope);
@@ -82,4 +83,16 @@ async function recordNotes({ journal, ports, scope }: ReconcileRun, notes: Note[
     if (record.type !== "note" || !(record.subject === SCOPE_SUBJECT || ERROR_REASONS.has(record.reason))) continue;
     ports.log.warn(record.message, { scope: scope.id, subject: record.subject, reason: record.reason });
   }
+}
+
+/** Asks for the webhooks to be registered again if the summary that a pass has just published changes their entries. */
+async function requestWebhookUpdate(
+  { ports, scope, controller, summary }: ReconcileRun,
+  old: StoredSummary | undefined,
+) {
+  const { mode, since } = scope.registeredMode;
+  if (!controller.webhooks || !ports.urls || mode !== "active" || summary?.hash === old?.hash) return;
+  const [before, after] = [old, summary].map((one) => one?.engine && digest(controller.webhooks?.entries(one.engine)));
+  if (before === after) return;
+  await sendWake(ports.queue, { scope: scope.id, adminRequest: { kind: "webhooks", since, retries: WEBHOOK_RETRIES } });
 }

@@ -1,95 +1,88 @@
 import { acquireLease, ensureTimer } from "#journal/lease.ts";
+import { sendWake, type Wake } from "#runtime/queue.ts";
 import { messageOf } from "#util/errors.ts";
-import { isGenuine } from "#admin/requests.ts";
-import { runAdminRequest } from "#admin/handle.ts";
-import type { ReconcilePorts, Wake } from "#runtime/ports.ts";
-import { findScope, type Scope } from "#runtime/scopes.ts";
-import { hasTime, workShift } from "./loop.ts";
-import { type Rest, WarmScopes } from "./scope-cache.ts";
+import type { ReconcilePorts } from "#runtime/ports.ts";
+import type { Scope } from "#runtime/scopes.ts";
+import { runPasses } from "./loop.ts";
+import { hasTime } from "./run.ts";
+import { type LastRun, ScopeCaches } from "./scope-cache.ts";
 
 const RETRY_MS = 10_000;
 const COMPACT_UNTIL_MS = 8000;
-/** Lambda's own guard against loops is off, since timers are loops. So a scope this long at work stops waking itself. */
+/** Lambda's loop detection is off, since timers are loops. Instead, a scope that is busy this long stops waking itself. */
 const RUNAWAY_MS = 15 * 60_000;
 
 export class Reconciler {
   readonly #ports: ReconcilePorts;
-  readonly #warm: WarmScopes;
+  readonly #caches: ScopeCaches;
 
   constructor(ports: ReconcilePorts) {
     this.#ports = ports;
-    this.#warm = new WarmScopes(ports);
+    this.#caches = new ScopeCaches(ports);
   }
 
   /** Throws where the wake should be delivered again. */
-  async handle(wake: Wake, timeLeft: () => number): Promise<void> {
-    const scope = await findScope(this.#ports, wake.scope);
-    if (!scope) return this.#ports.log.warn("Dropped a wake for a scope that is not registered", { scope: wake.scope });
-    if (wake.errand) {
-      if (await isGenuine(this.#ports.table, scope, wake.errand))
-        return runAdminRequest(this.#ports, scope, wake.errand, timeLeft);
-      return this.#ports.log.warn("Dropped an errand that the API did not ask for", { scope: scope.id });
-    }
-
+  async handle(scope: Scope, wake: Wake, timeLeft: () => number): Promise<void> {
     try {
-      if (wake.isNews && (await this.#isOldNews(scope))) return;
+      if (wake.isFromIngest && (await this.#isUpToDate(scope))) return;
       await this.#reconcile(scope, wake, timeLeft);
     } catch (error) {
-      // Else the wake would be old news when it comes again, though its timer may never have been sent.
-      const warm = this.#warm.peek(scope);
-      if (warm) warm.rest = undefined;
+      // Otherwise a repeat of this wake would find the scope up to date, though its timer may never have been sent.
+      const cache = this.#caches.peek(scope);
+      if (cache) cache.lastRun = undefined;
       // SQS delivers a failed message again only after minutes. A timer replaces it, since both would multiply the wakes.
       await this.#wakeAt(this.#ports.clock.now() + RETRY_MS, wake).catch(() => Promise.reject(error));
       this.#ports.log.error("A wake failed, and a timer will repeat it", { scope: scope.id, cause: messageOf(error) });
     }
   }
 
-  /** Most entries that ingest announces only echo Tender's own writes, which a pass has acted on already. */
-  async #isOldNews(scope: Scope): Promise<boolean> {
-    const warm = this.#warm.peek(scope);
-    if (!warm?.rest) return false;
-    const { revision } = warm.rest;
-    await warm.journal.catchUp();
-    return revision === warm.journal.snapshot.revision;
+  /** Most entries from ingest only echo Tender's own writes, which the last pass has acted on already. */
+  async #isUpToDate(scope: Scope): Promise<boolean> {
+    const cache = this.#caches.peek(scope);
+    if (!cache?.lastRun) return false;
+    const { lastPass } = cache.lastRun;
+    await cache.journal.catchUp();
+    return lastPass?.revision === cache.journal.snapshot.revision;
   }
 
-  /** Takes up the scope where this function left it, unless another has worked on it since. */
-  async #resume(scope: Scope): Promise<Rest | undefined> {
-    const warm = this.#warm.peek(scope);
-    if (!warm?.rest) return undefined;
-    const { rest } = warm;
-    warm.rest = undefined;
-    return (await rest.lease.resume()) ? rest : undefined;
+  /** Takes back the lease of this function's last run. That fails if another function has held it since. */
+  async #resume(scope: Scope): Promise<LastRun | undefined> {
+    const cache = this.#caches.peek(scope);
+    if (!cache?.lastRun) return undefined;
+    const { lastRun } = cache;
+    cache.lastRun = undefined;
+    return (await lastRun.lease.resume()) ? lastRun : undefined;
   }
 
   async #reconcile(scope: Scope, wake: Wake, timeLeft: () => number): Promise<void> {
-    while (hasTime({ timeLeft })) {
-      // Any other wake may be about a table that has lost items, so it reads everything again.
-      const rest = wake.isNews ? await this.#resume(scope) : undefined;
-      const lease = rest?.lease ?? (await acquireLease(this.#ports, scope.id));
-      // The holder will see what this wake is about, unless it has died.
+    while (hasTime(timeLeft)) {
+      // 1. Take the lease. Only a wake from ingest resumes the last run: any other may follow a loss of table items.
+      const resumed = wake.isFromIngest ? await this.#resume(scope) : undefined;
+      const lease = resumed?.lease ?? (await acquireLease(this.#ports, scope.id));
+      // The holder will see whatever caused this wake. The timer is for the case that it has died.
       if ("heldUntil" in lease) return this.#wakeAt(lease.heldUntil, wake);
 
-      const warm = this.#warm.take(scope);
-      const { journal } = warm;
-      const shift = { ...warm, scope, lease, timeLeft, bearings: rest?.bearings };
-      const { last, bearings } = await workShift(this.#ports, shift).finally(() => {
-        this.#warm.keep(scope, warm);
+      // 2. Run passes, and release the lease.
+      const cache = this.#caches.take(scope);
+      cache.lastRun = await runPasses(this.#ports, { scope, lease, cache, resumed, timeLeft }).finally(() => {
+        this.#caches.keep(scope, cache);
         return lease.release();
       });
-      warm.rest = { lease, bearings, revision: last?.revision };
-      // A wake that found the lease held has left its news to this holder.
-      await journal.catchUp();
-      const isQuiet = last?.revision === journal.snapshot.revision;
-      if (!isQuiet && hasTime({ timeLeft })) continue;
+      const { lastPass } = cache.lastRun;
 
-      const busyMs = await lease.recordBusy(!hasTime({ timeLeft }));
+      // 3. Read the journal again, since a wake that found the lease held has left its work to this function.
+      await cache.journal.catchUp();
+      const isIdle = lastPass?.revision === cache.journal.snapshot.revision;
+      if (!isIdle && hasTime(timeLeft)) continue;
+
+      // 4. Arrange the next wake, and compact the journal.
+      const busyMs = await lease.recordBusy(!hasTime(timeLeft));
       if (busyMs > RUNAWAY_MS) this.#reportRunaway(scope, busyMs);
-      else if (!isQuiet) await this.#ports.queue.send(wake);
-      else if (last.wakeAt !== undefined) await this.#wakeAt(last.wakeAt, wake);
-      return journal.compactIfDue(() => timeLeft() > COMPACT_UNTIL_MS);
+      else if (!isIdle) await sendWake(this.#ports.queue, wake);
+      else if (lastPass.wakeAt !== undefined) await this.#wakeAt(lastPass.wakeAt, wake);
+      return cache.journal.compactIfDue(() => timeLeft() > COMPACT_UNTIL_MS);
     }
-    await this.#ports.queue.send(wake);
+    await sendWake(this.#ports.queue, wake);
   }
 
   #reportRunaway({ id }: Scope, busyMs: number): void {

@@ -1,8 +1,9 @@
 import { appendAtEnd } from "#journal/entries.ts";
 import { readHeartbeat } from "#journal/heartbeat.ts";
 import { readSummary } from "#journal/summary.ts";
+import { sendWake } from "#runtime/queue.ts";
 import { digest } from "#util/json.ts";
-import { readBridges } from "#runtime/watches/bridges.ts";
+import { readBridges } from "#runtime/watches/watches.ts";
 import type { Ports } from "#runtime/ports.ts";
 import { controllerOrDefault, type Scope } from "#runtime/scopes.ts";
 
@@ -10,17 +11,20 @@ export const RESYNC_EVERY_MS = 5 * 60_000;
 const RESYNCS_AN_HOUR = 12;
 const FORGET_BRIDGE_MS = 7 * 24 * 60 * 60_000;
 
-/** Relists hourly behind a healthy bridge, else every time. The wake alone makes up for any that was lost. */
+/** Wakes the scope, in case a wake was lost. It relists hourly behind a healthy bridge, and otherwise every time. */
 export async function resyncScope(ports: Ports, scope: Scope, scheduledAt: number): Promise<void> {
   const isBridged = [...(await readBridges(ports, scope)).values()].every((running) => running !== undefined);
-  if (!isBridged || isHourlyTurn(scope, scheduledAt)) await requestRelist(ports, scope);
+  if (!isBridged || isHourlyRelistDue(scope, scheduledAt)) await requestRelist(ports, scope);
   await ports.queue.send({ scope: scope.id });
   if (!controllerOrDefault(scope).webhooks) return;
-  await ports.queue.send({ scope: scope.id, errand: { kind: "webhooks", since: scope.registeredMode.since } });
+  await sendWake(ports.queue, {
+    scope: scope.id,
+    adminRequest: { kind: "webhooks", since: scope.registeredMode.since },
+  });
 }
 
 /** Whether the cluster had a bridge that has stopped. One that has been gone for a week is taken for removed. */
-export async function checkSilence(ports: Ports, cluster: string): Promise<boolean> {
+export async function isBridgeSilent(ports: Ports, cluster: string): Promise<boolean> {
   const silentMs = ports.clock.now() - ((await readHeartbeat(ports, cluster))?.at ?? 0);
   if (silentMs < RESYNC_EVERY_MS || silentMs > FORGET_BRIDGE_MS) return false;
   const message = "A bridge is silent, so its cluster is followed only by lists. Check its pods and their log.";
@@ -28,15 +32,15 @@ export async function checkSilence(ports: Ports, cluster: string): Promise<boole
   return true;
 }
 
-/** As gaps in the journal, since a queue message may be lost. */
+/** The request is journalled as gaps, since a queue message may be lost. */
 export async function requestRelist(ports: Ports, scope: Scope): Promise<void> {
   const watches = (await readSummary(ports.table, scope.id))?.watches ?? [];
   const gaps = watches.map(({ id }) => ({ type: "gap" as const, watch: id }));
   await appendAtEnd(ports, scope.id, gaps);
 }
 
-/** Each scope has its own turn in the hour, so a fleet does not relist all at once. */
-function isHourlyTurn({ id }: Scope, scheduledAt: number): boolean {
+/** Each scope has its own time in the hour, so a fleet does not relist all at once. */
+function isHourlyRelistDue({ id }: Scope, scheduledAt: number): boolean {
   const offset = Number.parseInt(digest(id).slice(0, 6), 16);
   return (Math.floor(scheduledAt / RESYNC_EVERY_MS) + offset) % RESYNCS_AN_HOUR === 0;
 }

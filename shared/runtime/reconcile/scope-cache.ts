@@ -1,6 +1,5 @@
 import { BundleReader } from "#journal/bundles.ts";
 import { Journal } from "#journal/journal.ts";
-import type { Lease } from "#journal/lease.ts";
 import type { Store } from "#journal/store.ts";
 import { digest } from "#util/json.ts";
 import { countingFor } from "#runtime/counters.ts";
@@ -10,47 +9,39 @@ import type { ReconcileRun } from "./run.ts";
 import { controllerOf, type Scope } from "#runtime/scopes.ts";
 
 /** Enough for a function's share of a fleet, without holding every scope's snapshot for ever. */
-const MAX_WARM_SCOPES = 100;
+const MAX_CACHED_SCOPES = 100;
 
-/** What a shift reads beside the journal. It holds for as long as no other function has had the lease. */
-export type Bearings = Pick<ReconcileRun, "summary" | "bridges">;
+/** What the next run can reuse, provided that no other function has held the lease in between. */
+export type LastRun = Pick<ReconcileRun, "lease" | "summary" | "bridges" | "lastPass">;
 
-/** Where a function's last shift left a scope. */
-export interface Rest {
-  lease: Lease;
-  bearings: Bearings;
-  /** Of the snapshot that its last pass acted on. */
-  revision: string | undefined;
-}
-
-/** What a function keeps of a scope between invocations. All of it is a cache. */
-export interface Warm extends Pick<ReconcileRun, "journal" | "bundles" | "controller" | "lowPriority"> {
+/** What a function keeps of a scope between invocations. All of it can be rebuilt. */
+export interface ScopeCache extends Pick<ReconcileRun, "journal" | "bundles" | "controller" | "lowPriority"> {
   settingsHash: string;
   eventLimiter: EventRateLimiter;
-  rest?: Rest;
+  lastRun?: LastRun;
 }
 
-export class WarmScopes {
+export class ScopeCaches {
   readonly #store: Store;
   /** Least recently used first. */
-  readonly #scopes = new Map<string, Warm>();
+  readonly #scopes = new Map<string, ScopeCache>();
 
   constructor(store: Store) {
     this.#store = store;
   }
 
-  peek({ id }: Scope): Warm | undefined {
+  peek({ id }: Scope): ScopeCache | undefined {
     return this.#scopes.get(id);
   }
 
-  /** A scope is taken out while it is worked on, so that two shifts never share a snapshot. */
-  take(scope: Scope): Warm {
-    const warm = this.#scopes.get(scope.id);
+  /** A scope is taken out while it is worked on, so that two runs never share a snapshot. */
+  take(scope: Scope): ScopeCache {
+    const cache = this.#scopes.get(scope.id);
     this.#scopes.delete(scope.id);
     const settingsHash = digest(scope.settings);
-    if (warm?.settingsHash === settingsHash) return { ...warm, rest: undefined };
+    if (cache?.settingsHash === settingsHash) return { ...cache, lastRun: undefined };
     return {
-      journal: warm?.journal ?? new Journal(this.#store, scope.id, countingFor(scope.engine)),
+      journal: cache?.journal ?? new Journal(this.#store, scope.id, countingFor(scope.engine)),
       bundles: new BundleReader(this.#store.table),
       settingsHash,
       controller: controllerOf(scope),
@@ -59,9 +50,9 @@ export class WarmScopes {
     };
   }
 
-  keep({ id }: Scope, warm: Warm): void {
-    this.#scopes.set(id, warm);
+  keep({ id }: Scope, cache: ScopeCache): void {
+    this.#scopes.set(id, cache);
     const [oldest] = this.#scopes.keys();
-    if (oldest && this.#scopes.size > MAX_WARM_SCOPES) this.#scopes.delete(oldest);
+    if (oldest && this.#scopes.size > MAX_CACHED_SCOPES) this.#scopes.delete(oldest);
   }
 }

@@ -1,17 +1,16 @@
 import type { Facts, Note, Refusal, Watch } from "#contract/engine.ts";
+import { listSubject } from "#journal/names.ts";
 import type { JournalRecord } from "#journal/records.ts";
 import { noteKey, type WatchState } from "#journal/snapshot.ts";
 import { believed } from "#journal/store.ts";
 import { publishSummary } from "#journal/summary.ts";
 import { earliest } from "#toolkit/timing.ts";
 import { isWaiting, nextAttemptAt } from "#runtime/writes/backoff.ts";
-import { isRunning, readBridges } from "./bridges.ts";
+import { isRunning, publishedForm, readBridges, watchId } from "./watches.ts";
 import { relist } from "./relist.ts";
 import type { ReconcileRun } from "#runtime/reconcile/run.ts";
 import { clusterOf, type Scope } from "#runtime/scopes.ts";
 import { factsOf } from "#runtime/reconcile/view.ts";
-import { listSubject } from "#journal/names.ts";
-import { publishedForm, watchId } from "./watches.ts";
 
 export const SCOPE_SUBJECT = "Scope";
 export const LIST_FAILED = "ListFailed";
@@ -24,7 +23,7 @@ const MAX_RETRY_MS = 60_000;
 /** Either the watches, each wholly listed, or why the scope cannot decide yet. */
 type Refreshed = { wakeAt?: number } & ({ watches: Watch[] } | { waiting: Note | undefined });
 
-/** Brings the snapshot's watches in line with the engine's wishes, and lists those that need it. */
+/** Makes the snapshot's watches those that the engine asks for, and lists any that need it. */
 export async function refresh(run: ReconcileRun): Promise<Refreshed> {
   const now = run.ports.clock.now();
   const watches = wantedWatches(run);
@@ -43,14 +42,14 @@ export async function refresh(run: ReconcileRun): Promise<Refreshed> {
   const [refused] = await relist(run, stale);
   if (refused) return listFailed(run, ...refused);
 
-  const isWhole = wantedWatches(run)
+  const isListed = wantedWatches(run)
     .filter(isNeeded)
     .every((watch) => stateOf(run, watch)?.list?.closed);
-  if (!isWhole) return { waiting: undefined, wakeAt: now };
+  if (!isListed) return { waiting: undefined, wakeAt: now };
 
   const wakeAt = earliest([
     ...needed.map((watch) => (stateOf(run, watch)?.gap ? now : pollAt(run, watch))),
-    ...watches.map((watch) => (isNeeded(watch) ? undefined : listAside(run, watch, now))),
+    ...watches.map((watch) => (isNeeded(watch) ? undefined : listInBackground(run, watch, now))),
   ]);
   const waiting = notServedNote(run.scope, factsOf(run.journal.snapshot, run.scope), needed);
   return waiting ? { waiting, wakeAt } : { watches, wakeAt };
@@ -90,10 +89,10 @@ function needsList(run: ReconcileRun, watch: Watch, now: number): boolean {
 }
 
 /**
- * Lists a watch that follows objects beside the passes, so that one which fails or hangs delays nothing. Failures back
- * off, and so does standing in for a bridge that cannot watch the kind. Answers with when its next list is due.
+ * A watch that only follows objects is listed in the background, so that a list which fails or hangs delays nothing.
+ * Failures back off, and so does polling a kind that the bridge cannot watch. Returns when the next list is due.
  */
-function listAside(run: ReconcileRun, watch: Watch, now: number): number | undefined {
+function listInBackground(run: ReconcileRun, watch: Watch, now: number): number | undefined {
   const subject = listSubject(watchId(watch));
   const state = stateOf(run, watch);
   const wantedAt = state?.list?.closed && !state.gap ? pollAt(run, watch) : 0;

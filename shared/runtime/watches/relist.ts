@@ -5,10 +5,9 @@ import type { Refusal, Watch } from "#contract/engine.ts";
 import { factAfter, isNewerThanList } from "#journal/fold-watch.ts";
 import type { Change, JournalRecord, ListOpened } from "#journal/records.ts";
 import type { WatchState } from "#journal/snapshot.ts";
-import { isRunning } from "./bridges.ts";
+import { isFollowed, isRunning, publishedForm, watchId } from "./watches.ts";
 import { changeOf } from "./facts.ts";
 import type { ReconcileRun } from "#runtime/reconcile/run.ts";
-import { isFollowed, publishedForm, watchId } from "./watches.ts";
 
 interface Listing {
   opened: ListOpened;

@@ -1,9 +1,12 @@
 import * as z from "zod";
 import type { Watch } from "#contract/engine.ts";
-import type { PublishedWatch } from "#journal/summary.ts";
-import { digest } from "#util/json.ts";
-import { type ObjectName, objectKey, type Resource, tagOf } from "#kube/object.ts";
+import { readRunningWatches } from "#journal/heartbeat.ts";
 import { formatWatchId } from "#journal/names.ts";
+import type { Store } from "#journal/store.ts";
+import type { PublishedWatch } from "#journal/summary.ts";
+import { type ObjectName, objectKey, type Resource, tagOf } from "#kube/object.ts";
+import { clusterOf, clustersOf, type Scope } from "#runtime/scopes.ts";
+import { digest } from "#util/json.ts";
 
 const schemaHashes = new WeakMap<z.ZodType, string>();
 const watchIds = new WeakMap<Watch, string>();
@@ -60,4 +63,17 @@ export function covers(watch: Watch, resource: Resource, { namespace, name }: Ob
     (watch.name ?? name) === name &&
     isFollowed(watch.follows, objectKey({ namespace, name }))
   );
+}
+
+/** For each cluster of a scope, what its bridge watches, if it has a healthy one. */
+export type Bridges = ReadonlyMap<string, ReadonlySet<string> | undefined>;
+
+export async function readBridges(store: Store, scope: Scope): Promise<Bridges> {
+  const read = async (cluster: string) => [cluster, await readRunningWatches(store, cluster)] as const;
+  return new Map(await Promise.all(clustersOf(scope).map(read)));
+}
+
+/** Undefined where the watch's cluster has no healthy bridge. */
+export function isRunning({ scope, bridges }: { scope: Scope; bridges: Bridges }, watch: Watch): boolean | undefined {
+  return bridges.get(clusterOf(scope, watch.resource))?.has(watchId(watch));
 }

@@ -26,7 +26,7 @@ export interface Wanted {
   isPartial: boolean;
 }
 
-/** Its probe's name says whose a configuration is, so a function that remembers nothing still knows its own. */
+/** The name of a configuration's probe identifies its owner, so a function needs no state to recognise its own. */
 export function isOwn({ probe }: Registered, endpoint: Endpoint): boolean {
   return probe?.startsWith(ownerPrefix(endpoint)) ?? false;
 }
@@ -74,8 +74,8 @@ export class Registration {
     return Promise.all(this.#phases.map(({ configuration }) => configuration.read()));
   }
 
-  /** Resolves once the API server has called a probe alone. One that cannot reach the endpoint so blocks nothing. */
-  async tryOut(endpoint: Endpoint, signal: AbortSignal): Promise<void> {
+  /** Registers only a probe and waits for the API server to call it, so an unreachable endpoint blocks no writes. */
+  async testEndpoint(endpoint: Endpoint, signal: AbortSignal): Promise<void> {
     const probe = probeName(endpoint, "trial");
     try {
       await this.#trial.apply([probeWebhook(probe, endpoint)]);
@@ -102,7 +102,7 @@ export class Registration {
     }
   }
 
-  /** Whether it is whole, and either as this host would install it or that of another that still answers. */
+  /** Whether both configurations exist, and are either up to date or those of another host that still answers. */
   async isInForce(wanted: Wanted, endpoint: Endpoint): Promise<boolean> {
     // New credentials may be another user's, and the old entries would then undo each of Tender's own starts.
     const user = await whoAmI(this.#api);
@@ -120,9 +120,9 @@ export class Registration {
   }
 
   /** Removes the chosen configurations, and returns them once the API server has stopped calling them. */
-  async withdraw(chooses: Chooser, { dryRun = false } = {}): Promise<string[]> {
+  async withdraw(matches: Predicate, { dryRun = false } = {}): Promise<string[]> {
     const all = [this.#trial, ...this.#phases.map(({ configuration }) => configuration)];
-    const removed = await Promise.all(all.map((configuration) => this.#remove(configuration, chooses, dryRun)));
+    const removed = await Promise.all(all.map((configuration) => this.#remove(configuration, matches, dryRun)));
     return all.filter((_, index) => removed[index]).map(({ reference }) => reference);
   }
 
@@ -135,9 +135,9 @@ export class Registration {
     }
   }
 
-  async #remove(configuration: Configuration, chooses: Chooser, dryRun = false): Promise<boolean> {
+  async #remove(configuration: Configuration, matches: Predicate, dryRun = false): Promise<boolean> {
     const registered = await configuration.read();
-    if (!registered || !(await chooses(registered))) return false;
+    if (!registered || !(await matches(registered))) return false;
     if (dryRun) return true;
     await configuration.delete(registered);
     // It is deleted either way, so a probe that fails only ends the wait.
@@ -158,7 +158,7 @@ export class Registration {
   }
 }
 
-export type Chooser = (registered: Registered) => boolean | Promise<boolean>;
+export type Predicate = (registered: Registered) => boolean | Promise<boolean>;
 
 function unreachable({ url }: Endpoint, cause: string): SetupError {
   const { hostname } = new URL(url);

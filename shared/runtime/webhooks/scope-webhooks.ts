@@ -6,7 +6,7 @@ import { digest } from "#util/json.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
 import { controllerOf, controllerOrDefault, findScope, type Scope } from "#runtime/scopes.ts";
 import type { Registered } from "./configuration.ts";
-import { type Chooser, callsEndpoint, isOwn, Registration, type Wanted } from "./registration.ts";
+import { type Predicate, callsEndpoint, isOwn, Registration, type Wanted } from "./registration.ts";
 
 /** The registration of one scope's webhooks, as this deployment keeps it. It is the same on every host. */
 export class ScopeWebhooks {
@@ -32,8 +32,8 @@ export class ScopeWebhooks {
 
   readonly isOwn = (registered: Registered): boolean => isOwn(registered, this.#endpoint);
 
-  /** A dead one blocks writes and serves nobody. Credentials that may not probe it cannot tell. */
-  readonly isOwnOrDead: Chooser = (registered) =>
+  /** A configuration is dead if its endpoint does not answer. It counts as alive where the credentials may not probe it. */
+  readonly isOwnOrDead: Predicate = (registered) =>
     this.isOwn(registered) || this.registration.isDead(registered).catch(() => false);
 
   /**
@@ -43,7 +43,7 @@ export class ScopeWebhooks {
   async followMode({ isRoutine }: { isRoutine: boolean }, signal: AbortSignal): Promise<void> {
     const { mode } = this.#scope.registeredMode;
     const isDone = async () => {
-      if (mode === "paused") return !(await this.#needsTakingUp());
+      if (mode === "paused") return !(await this.#callsDeadEndpoint());
       return isRoutine && mode === "active" && this.registration.isInForce(await this.#wanted(), this.#endpoint);
     };
     if (await isDone()) return;
@@ -63,21 +63,21 @@ export class ScopeWebhooks {
   }
 
   /** Whether the cluster has webhooks that call an endpoint which is gone, such as an earlier run's. */
-  async #needsTakingUp(): Promise<boolean> {
+  async #callsDeadEndpoint(): Promise<boolean> {
     const found = (await this.registration.read()).filter((one) => one !== undefined);
     const elsewhere = found.find((registered) => !callsEndpoint(registered, this.#endpoint));
     return elsewhere !== undefined && this.registration.isDead(elsewhere);
   }
 
   /**
-   * Where waiting will not help a first registration, half of it must not stay and block writes. One that was there
-   * before stays whatever fails, or a webhook that is slow during an update would open the quota.
+   * A first registration that fails for good is removed, so that half of it does not block writes. An existing one stays
+   * whatever fails, or a webhook that is slow during an update would let Jobs past their quota.
    */
   async #install(signal: AbortSignal): Promise<void> {
     const before = await this.registration.read();
     try {
       const isReached = before.every((registered) => registered && callsEndpoint(registered, this.#endpoint));
-      if (!isReached) await this.registration.tryOut(this.#endpoint, signal);
+      if (!isReached) await this.registration.testEndpoint(this.#endpoint, signal);
       await this.#installLatest(signal);
     } catch (error) {
       const isFirst = !before.some(Boolean);
@@ -86,7 +86,7 @@ export class ScopeWebhooks {
     }
   }
 
-  /** A summary that changes back meanwhile finds the old entries in force, and leaves the rest to this holder. */
+  /** Repeats while the summary changes. A request for a change back would find the old entries in force and do nothing. */
   async #installLatest(signal: AbortSignal): Promise<void> {
     let installed: Wanted;
     let wanted = await this.#wanted();

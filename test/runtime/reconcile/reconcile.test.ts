@@ -55,7 +55,7 @@ test("a wake that is not from ingest reads everything again", async () => {
   expect(await hear(guest("first"), {})).toContain("get summary");
 });
 
-test("news that is delivered again sets the timer that its first delivery could not", async () => {
+test("a wake from ingest that is delivered again sets the timer that its first delivery could not", async () => {
   const engine = seats("hall", Infinity);
   const decide = (view) => ({ ...engine.decide(view), wakeAt: view.now + 60_000 });
   const rig = await testRig({ ...engine, decide }, { api: configMapServer(["hall/first"]) });

@@ -25,7 +25,7 @@ test.each([
 test("a flood sends two requests at once while another namespace has work, and all that fit a second later", async () => {
   let now = 0;
   const inFlight = new InFlight({ now: () => now });
-  const limit = new SharedLimit(16, inFlight.mustGiveWay);
+  const limit = new SharedLimit(16, inFlight.mustYield);
   const never = new Promise(() => {});
   for (const subject of numbered("flood", 20)) inFlight.start("tasks", subject, never, "flood");
   inFlight.start("tasks", "calm", never, "calm");
