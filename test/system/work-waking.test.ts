@@ -130,7 +130,7 @@ test("a refused manifest is tried again, and neither it nor the server's words r
   expect((await rig.decoded()) + JSON.stringify(rig.logs)).not.toMatch(/canary|Y2FuYXJ5/);
 });
 
-test("a visit that runs short of time is finished by the next, with nothing done twice", async () => {
+test("a reconcile that runs short of time is finished by the next, with nothing done twice", async () => {
   let deadline = Infinity;
   const handle = (request, send) => (request.body.kind === "ConfigMap" && (deadline = Date.now() + 15_000), send());
   const rig = await workRig(sandbox, { handle });

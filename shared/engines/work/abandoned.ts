@@ -12,20 +12,20 @@ import type { Dated } from "./watches.ts";
 const GRACE_MS = 10 * 60_000;
 const LOOK_AGAIN_MS = 55 * 60_000;
 
-const Placed = AppliedWork.extend({ spec: z.object({ workNamespace: z.string().optional() }).prefault({}) });
-const Looked = z.object({ basis: z.string(), at: z.number(), hasObjects: z.boolean() });
+const WithWorkNamespace = AppliedWork.extend({ spec: z.object({ workNamespace: z.string().optional() }).prefault({}) });
+const LastCheck = z.object({ basis: z.string(), at: z.number(), hasObjects: z.boolean() });
 
 /** For an AppliedWork that has no Work. It sets no timer, since resync wakes the scope often enough. */
-export function planAbandoned(view: View, { metadata }: Dated): Pick<Decision, "tasks" | "notes"> {
+export function decideAbandoned(view: View, { metadata }: Dated): Pick<Decision, "tasks" | "notes"> {
   const { name, uid, resourceVersion, creationTimestamp } = metadata;
   if (creationTimestamp && view.now < parseTime(creationTimestamp) + GRACE_MS) return { tasks: [], notes: [] };
   const key = describeObject(APPLIED_WORKS, { name });
   const basis = [uid, resourceVersion, view.isObserving].join();
-  const last = Looked.safeParse(view.savedProgress.get(key)?.progress).data;
+  const last = LastCheck.safeParse(view.savedProgress.get(key)?.progress).data;
   const notes = last?.hasObjects ? [abandonedNote(name)] : [];
   if (last?.basis === basis && view.now < last.at + LOOK_AGAIN_MS) return { tasks: [], notes };
   const run = async (io: Io) => {
-    const hasObjects = await clearAway(
+    const hasObjects = await deleteIfEmpty(
       openClient(io, view.isObserving),
       { namespace: namespaceOf(view.cluster), name },
       uid,
@@ -40,8 +40,8 @@ export function planAbandoned(view: View, { metadata }: Dated): Pick<Decision, "
  * was restored or emptied also lacks its Works, and that must not take the members' objects down.
  * Answers whether it is such a one.
  */
-async function clearAway(client: TaskClient, work: ObjectName, uid: string): Promise<boolean> {
-  const appliedWork = await client.get(Placed, APPLIED_WORKS, { name: work.name });
+async function deleteIfEmpty(client: TaskClient, work: ObjectName, uid: string): Promise<boolean> {
+  const appliedWork = await client.get(WithWorkNamespace, APPLIED_WORKS, { name: work.name });
   if (appliedWork?.metadata.uid !== uid) return false;
   const { metadata: target, spec, status } = appliedWork;
   if (target.deletionTimestamp || spec.workNamespace !== work.namespace) return false;

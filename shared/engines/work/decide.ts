@@ -1,19 +1,19 @@
-import type { Note, Decision, View } from "#contract/engine.ts";
+import type { Decision, Note, View } from "#contract/engine.ts";
 import { describeObject } from "#kube/object.ts";
 import { forgetOthers } from "#toolkit/tasks.ts";
 import { earliest, REPAIR_PAUSE_MS } from "#toolkit/timing.ts";
-import { planAbandoned } from "./abandoned.ts";
-import { knownIn } from "./known.ts";
-import { readProgress } from "./progress.ts";
+import { decideAbandoned } from "./abandoned.ts";
+import { cachedIn } from "./cached.ts";
+import { nextReconcile } from "./due.ts";
 import { APPLIED_WORKS, WORKS } from "./names.ts";
-import { nextVisit } from "./next-visit.ts";
-import { runVisit } from "./task.ts";
+import { readProgress } from "./progress.ts";
+import { runTask } from "./reconcile/reconcile.ts";
 import { readWatches } from "./watches.ts";
 
-/** One task for each Work that is due for a visit. Tasks make every write, since each depends on a cluster's answer. */
+/** One task for each Work that is due for a reconcile. Tasks make every write, since each depends on a cluster's answer. */
 export function decide(view: View): Decision {
   const watches = readWatches(view);
-  const knownOf = knownIn(view, watches);
+  const cachedOf = cachedIn(view, watches);
   const keys: string[] = [];
   const decision: Decision = { writes: [], tasks: [], notes: [] };
 
@@ -22,9 +22,9 @@ export function decide(view: View): Decision {
     keys.push(key);
     const { progress: left, wakeAt } = view.savedProgress.get(key) ?? {};
     const progress = readProgress(left);
-    const known = knownOf(metadata);
-    const next = nextVisit({ progress, known, wakeAt }, view.now);
-    if (next.due) decision.tasks.push({ key, ...next.due, run: (io) => runVisit(io, metadata, progress, known) });
+    const cached = cachedOf(metadata);
+    const next = nextReconcile({ progress, cached, wakeAt }, view.now);
+    if (next.due) decision.tasks.push({ key, ...next.due, run: (io) => runTask(io, metadata, progress, cached) });
     if (next.contested.length > 0) decision.notes.push(contestedNote(key, next.contested));
     decision.wakeAt = earliest([decision.wakeAt, next.wakeAt]);
   }
@@ -33,7 +33,7 @@ export function decide(view: View): Decision {
   for (const appliedWork of view.all(watches.appliedWorks)) {
     if (names.has(appliedWork.metadata.name)) continue;
     keys.push(describeObject(APPLIED_WORKS, appliedWork.metadata));
-    const { tasks, notes } = planAbandoned(view, appliedWork);
+    const { tasks, notes } = decideAbandoned(view, appliedWork);
     decision.tasks.push(...tasks);
     decision.notes.push(...notes);
   }

@@ -1,6 +1,6 @@
 import { describe, expect, test, vi } from "vitest";
 import { openClient } from "#engines/work/client.ts";
-import { findListed } from "#engines/work/manifests/identify.ts";
+import { findListed } from "#engines/work/manifests/manifest.ts";
 import { processManifest } from "#engines/work/manifests/process.ts";
 
 const SERVICES = { apiVersion: "v1", kind: "Service", plural: "services", namespaced: true };
@@ -16,8 +16,8 @@ describe.each([".", "..", "app/status", "app%2Fstatus"])("%s reaches no URL", (t
   test.each(["name", "namespace"])("as the %s of a manifest or an entry", async (field) => {
     const { client, get } = emptyMember();
     const target = { ...TARGET, [field]: text };
-    const turn = { client, resource: SERVICES, target, strategy: { type: "ReportDiff" } };
-    expect((await processManifest(turn)).result).toBe("FailedToFindObjInMemberCluster");
+    const context = { client, resource: SERVICES, target, strategy: { type: "ReportDiff" } };
+    expect((await processManifest(context)).result).toBe("FailedToFindObjInMemberCluster");
     expect(await findListed(client, [{ kind: "Service", ...target }])).toEqual([]);
     expect(get).not.toHaveBeenCalled();
   });

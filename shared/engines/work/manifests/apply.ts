@@ -1,14 +1,14 @@
 import type { Update } from "#contract/engine.ts";
 import { sameContent } from "#kube/content.ts";
 import { entersList, type FieldPath, valueAt, withLiveValues, withoutFields } from "#kube/field-paths.ts";
-import { goJson } from "#util/go-json.ts";
 import { REPLICAS } from "#kube/ignored-fields.ts";
 import { threeWayPatch } from "#kube/three-way.ts";
 import { Refused, wasRefusedWith } from "#toolkit/answers.ts";
+import { goJson } from "#util/go-json.ts";
 import { HASH_ANNOTATION, LAST_APPLIED_ANNOTATION } from "../names.ts";
-import { Live } from "../objects.ts";
-import { ownersOf, ownersWith } from "../owners.ts";
-import { asSent, type Desired, desire, lastApplied } from "./desired.ts";
+import { Live, ownersOf, ownersWith } from "../objects.ts";
+import { ownDifferences } from "./compare.ts";
+import { asSent, desire, type Desired, lastApplied } from "./desired.ts";
 import {
   conflictsOnlyWithUs,
   foldedManagers,
@@ -16,47 +16,50 @@ import {
   isHeldByOthers,
   isManagedOnlyByUs,
 } from "./managed-fields.ts";
-import { ownDifferences } from "./own-fields.ts";
-import type { Turn } from "./turn.ts";
+import type { ManifestContext } from "./manifest.ts";
 
-/** For one object in one turn. */
+/** For one object in one reconcile. */
 const MAX_PATCHES = 3;
 
 const STAMPS = [HASH_ANNOTATION, LAST_APPLIED_ANNOTATION];
 
-type Want = Desired["object"];
+type DesiredObject = Desired["object"];
 
 /** A patch, and the fields in which it follows the live object. */
 type Change = Pick<Update, "verb" | "body" | "force" | "anyVersion"> & { ignored: FieldPath[] };
 
 /** Answers with the object as it then is. */
-export async function apply(turn: Turn, live: Live | undefined): Promise<Live> {
-  const { client, content, resource, target, ours, strategy } = turn;
+export async function apply(context: ManifestContext, live: Live | undefined): Promise<Live> {
+  const { client, content, resource, target, ours, strategy } = context;
   const { object, isServerSide } = desire(content, ours, strategy);
-  const want = asSent(object);
+  const desired = asSent(object);
   if (live) {
-    const update = isServerSide || leavesServerSide(want, live) ? applyOnServer : applyOnClient;
-    return againIfStale(turn, live, (current) => update(turn, want, current));
+    const update = isServerSide || leavesServerSide(desired, live) ? applyOnServer : applyOnClient;
+    return againIfStale(context, live, (current) => update(context, desired, current));
   }
   const reason = `Create it for Work ${ours.name}`;
-  return client.write(Live, { verb: "create", resource, target, body: want, isStrict: true, reason });
+  return client.write(Live, { verb: "create", resource, target, body: desired, isStrict: true, reason });
 }
 
 /** With no record of the last manifest, only the server knows which fields this one has dropped. */
-function leavesServerSide(want: Want, live: Live): boolean {
+function leavesServerSide(desired: DesiredObject, live: Live): boolean {
   const { [HASH_ANNOTATION]: hash, [LAST_APPLIED_ANNOTATION]: last } = live.metadata.annotations ?? {};
-  return hash !== undefined && !last && hasOtherHash(want, live);
+  return hash !== undefined && !last && hasOtherHash(desired, live);
 }
 
 /** A busy object soon has another version. That is no failure, unless the new one has to be checked for drift. */
-async function againIfStale(turn: Turn, found: Live, update: (live: Live) => Promise<Live>): Promise<Live> {
+async function againIfStale(
+  context: ManifestContext,
+  found: Live,
+  update: (live: Live) => Promise<Live>,
+): Promise<Live> {
   for (let [live, round] = [found, 1]; ; round++) {
     try {
       return await update(live);
     } catch (error) {
       const isStale = wasRefusedWith(409, error) && !error.refusal.verbatim?.causes.length;
-      if (!isStale || round === MAX_PATCHES || turn.strategy.whenToApply !== "Always") throw error;
-      const next = await turn.client.get(Live, turn.resource, turn.target);
+      if (!isStale || round === MAX_PATCHES || context.strategy.whenToApply !== "Always") throw error;
+      const next = await context.client.get(Live, context.resource, context.target);
       if (next?.metadata.uid !== found.metadata.uid || !sameContent(ownersOf(next), ownersOf(found))) throw error;
       live = next;
     }
@@ -64,52 +67,52 @@ async function againIfStale(turn: Turn, found: Live, update: (live: Live) => Pro
 }
 
 /** An edit that lands between the read and an unguarded patch shows only in the answer, so that is compared too. */
-async function applyOnClient(turn: Turn, want: Want, found: Live): Promise<Live> {
-  const rounds = turn.strategy.whenToApply === "Always" ? MAX_PATCHES : 1;
+async function applyOnClient(context: ManifestContext, desired: DesiredObject, found: Live): Promise<Live> {
+  const rounds = context.strategy.whenToApply === "Always" ? MAX_PATCHES : 1;
   let [live, sent] = [found, ""];
   for (let round = 0; round < rounds; round++) {
-    const change = await changeFor(turn, want, live);
+    const change = await changeFor(context, desired, live);
     if (!change || goJson(change.body) === sent) break;
-    [live, sent] = [await patch(turn, want, live, change), goJson(change.body)];
+    [live, sent] = [await patch(context, desired, live, change), goJson(change.body)];
   }
   return live;
 }
 
-async function changeFor(turn: Turn, manifest: Want, live: Live): Promise<Change | undefined> {
-  const ignored = await turn.client.otherControllers.fieldsOf(manifest, live);
-  const want = following(manifest, live, ignored);
+async function changeFor(context: ManifestContext, manifest: DesiredObject, live: Live): Promise<Change | undefined> {
+  const ignored = await context.client.otherControllers.fieldsOf(manifest, live);
+  const desired = following(manifest, live, ignored);
   // A custom resource's lists are replaced whole, which would drop its co-owners.
-  const shared = { ...want, metadata: { ...want.metadata, ownerReferences: ownersWith(live, turn.ours) } };
+  const shared = { ...desired, metadata: { ...desired.metadata, ownerReferences: ownersWith(live, context.ours) } };
   const last = lastApplied(live);
   // Where `stringData` goes altogether, only its own keys leave `data`.
   const data = live.kind === "Secret" && last.stringData ? { data: {} } : {};
-  const change = threeWayPatch(turn.resource, { last: asSent(last), want: { ...data, ...shared }, live });
+  const change = threeWayPatch(context.resource, { last: asSent(last), want: { ...data, ...shared }, live });
   // A list may be sent whole, with the value of another controller as it was read.
   return change && { ...change, ignored, anyVersion: !ignored.some(entersList) };
 }
 
 /** The manifest with the live values of these fields. Our own annotations are never among them. */
-function following(want: Want, live: Live, fields: readonly FieldPath[]): Want {
-  const { metadata, ...rest } = withLiveValues(want, live, fields);
-  const stamps = Object.entries(want.metadata.annotations).filter(([key]) => STAMPS.includes(key));
+function following(desired: DesiredObject, live: Live, fields: readonly FieldPath[]): DesiredObject {
+  const { metadata, ...rest } = withLiveValues(desired, live, fields);
+  const stamps = Object.entries(desired.metadata.annotations).filter(([key]) => STAMPS.includes(key));
   return {
     ...rest,
     metadata: { ...metadata, annotations: { ...metadata.annotations, ...Object.fromEntries(stamps) } },
   };
 }
 
-async function applyOnServer(turn: Turn, want: Want, found: Live): Promise<Live> {
-  const { type, serverSideApplyConfig } = turn.strategy;
-  const hasChanged = hasOtherHash(want, found) || (turn.isRevised && holdsDroppedKeys(found, want));
-  const live = hasChanged ? await foldManagers(turn, found) : found;
+async function applyOnServer(context: ManifestContext, desired: DesiredObject, found: Live): Promise<Live> {
+  const { type, serverSideApplyConfig } = context.strategy;
+  const hasChanged = hasOtherHash(desired, found) || (context.isRevised && holdsDroppedKeys(found, desired));
+  const live = hasChanged ? await foldManagers(context, found) : found;
 
   // An ignored field is left out where another manager holds it. One that we hold would go, so it keeps its value.
-  const ignored = await turn.client.otherControllers.fieldsOf(want, live);
+  const ignored = await context.client.otherControllers.fieldsOf(desired, live);
   const theirs = ignored.filter((path) => isHeldByOthers(live, path));
-  const body = withoutFields(following(want, live, ignored), theirs);
+  const body = withoutFields(following(desired, live, ignored), theirs);
   // Such a value, or the replicas, may be changed by their controller at any moment.
   const anyVersion = theirs.length === ignored.length && valueAt(body, ...REPLICAS) === undefined;
-  const send = (force: boolean) => patch(turn, want, live, { verb: "apply", body, force, anyVersion, ignored });
+  const send = (force: boolean) => patch(context, desired, live, { verb: "apply", body, force, anyVersion, ignored });
   try {
     // Where it stands in for client-side apply, it undoes edits as that would.
     return await send(type === "ClientSideApply" || serverSideApplyConfig.force || isManagedOnlyByUs(live));
@@ -120,7 +123,7 @@ async function applyOnServer(turn: Turn, want: Want, found: Live): Promise<Live>
 }
 
 /** Otherwise a field that was set at creation would stay after it has left the manifest. */
-async function foldManagers({ client, resource }: Turn, live: Live): Promise<Live> {
+async function foldManagers({ client, resource }: ManifestContext, live: Live): Promise<Live> {
   const managedFields = foldedManagers(live);
   if (!managedFields) return live;
   const reason = "Hand the fields set at creation to server-side apply";
@@ -134,15 +137,15 @@ async function foldManagers({ client, resource }: Turn, live: Live): Promise<Liv
 }
 
 /** Only the server knows its defaults and canonical forms, so a dry run tells whether an old manifest needs a write. */
-async function patch(turn: Turn, want: Want, live: Live, { ignored, ...change }: Change) {
-  const { client, resource, strategy, ours } = turn;
-  const isNew = hasOtherHash(want, live);
+async function patch(context: ManifestContext, desired: DesiredObject, live: Live, { ignored, ...change }: Change) {
+  const { client, resource, strategy, ours } = context;
+  const isNew = hasOtherHash(desired, live);
   const reason = isNew ? `Apply the manifest of Work ${ours.name}` : `Restore it to the manifest of Work ${ours.name}`;
   const anyVersion = change.anyVersion && strategy.whenToApply === "Always";
   const write = { ...change, resource, target: live.metadata, anyVersion, isStrict: true, reason };
   if (isNew) return client.write(Live, write);
   const tried = await client.dryRunIfAllowed(Live, write);
-  const seemsToDiffer = () => ownDifferences(withLiveValues(asSent(turn.content), live, ignored), live).length > 0;
+  const seemsToDiffer = () => ownDifferences(withLiveValues(asSent(context.content), live, ignored), live).length > 0;
   const isNeeded = tried ? contentOf(tried) !== contentOf(live) : seemsToDiffer();
   return isNeeded ? client.write(Live, write) : live;
 }
@@ -152,6 +155,6 @@ function contentOf(object: Live): string {
   return goJson({ ...object, metadata: { ...object.metadata, managedFields: undefined } });
 }
 
-function hasOtherHash(want: Want, live: Live): boolean {
-  return want.metadata.annotations[HASH_ANNOTATION] !== live.metadata.annotations?.[HASH_ANNOTATION];
+function hasOtherHash(desired: DesiredObject, live: Live): boolean {
+  return desired.metadata.annotations[HASH_ANNOTATION] !== live.metadata.annotations?.[HASH_ANNOTATION];
 }

@@ -36,10 +36,10 @@ export function foldedManagers({ kind, metadata: { managedFields = [] } }: Live)
 }
 
 /** The hash leaves out finalizers and reserved labels and annotations, so it does not show that one was dropped. */
-export function holdsDroppedKeys({ metadata: { managedFields = [] } }: Live, want: Fields): boolean {
+export function holdsDroppedKeys({ metadata: { managedFields = [] } }: Live, desired: Fields): boolean {
   const updates = managedFields.filter((entry) => isOurs(entry) && isUpdate(entry));
   return ["labels", "annotations", "finalizers"].some((field) => {
-    const wanted = new Set([".", ...fieldKeys(mapAt(want, "metadata")[field])]);
+    const wanted = new Set([".", ...fieldKeys(mapAt(desired, "metadata")[field])]);
     const held = updates.flatMap(({ fieldsV1 }) => Object.keys(mapAt(fieldsV1, "f:metadata", `f:${field}`)));
     return held.some((key) => !wanted.has(key));
   });

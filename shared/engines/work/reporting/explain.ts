@@ -2,11 +2,10 @@ import { type Explanation, homeOf, type MaySee, type Part, type StatusView, trou
 import { describeRef, objectKey, type ObjectRef, tagOf } from "#kube/object.ts";
 import { formatSince } from "#util/time.ts";
 import { counted } from "#util/words.ts";
-import type { Finding } from "../progress.ts";
 import { WORKS } from "../names.ts";
-import { isSettled } from "../states.ts";
-import { waveOf } from "../visit/waves.ts";
-import { type Analysis, partOf, surveyWorks, rowOf } from "./rows.ts";
+import { type Finding, isSettled } from "../progress.ts";
+import { waveOf } from "../reconcile/waves.ts";
+import { analyseWorks, type Analysis, partOf, rowOf } from "./rows.ts";
 
 const MAX_NAMED = 5;
 const APPROXIMATE = "The comparison is approximate: these credentials may not make a dry run.";
@@ -18,17 +17,17 @@ const REMEDIES = new Map([
 
 /** Of a Work, or of an object that one names. */
 export function explain(view: StatusView, subject: ObjectRef, maySee: MaySee): Explanation | undefined {
-  const works = surveyWorks(view);
+  const works = analyseWorks(view);
   const asked = subject.kind === WORKS.kind && works.find(({ key }) => key === describeRef(subject));
   if (asked) return ofWork(asked, view, maySee);
-  const namers = works.flatMap((work) => {
+  const declaring = works.flatMap((work) => {
     const finding = findingOf(work, subject);
     return finding ? { work, finding } : [];
   });
   // Of two Works that name it, the one that has applied it speaks for it.
-  const namer = namers.find(({ finding }) => finding.state.endsWith("Available")) ?? namers[0];
-  const rivals = namers.filter((other) => other !== namer).map(({ work }) => work.subject);
-  return namer && ofObject(subject, namer, rivals, view, maySee);
+  const declared = declaring.find(({ finding }) => finding.state.endsWith("Available")) ?? declaring[0];
+  const otherWorks = declaring.filter((other) => other !== declared).map(({ work }) => work.subject);
+  return declared && ofObject(subject, declared, otherWorks, view, maySee);
 }
 
 function ofWork(work: Analysis, view: StatusView, maySee: MaySee): Explanation {
@@ -53,25 +52,25 @@ function ofWork(work: Analysis, view: StatusView, maySee: MaySee): Explanation {
 
 function ofObject(
   subject: ObjectRef,
-  namer: { work: Analysis; finding: Finding },
-  rivals: ObjectRef[],
+  declared: { work: Analysis; finding: Finding },
+  otherWorks: ObjectRef[],
   view: StatusView,
   maySee: MaySee,
 ): Explanation {
-  const { work, finding } = namer;
+  const { work, finding } = declared;
   // A cause may name another Work.
   const seesWorks = isVisible(work.subject, maySee);
   const part = partOf(seesWorks ? finding : { ...finding, cause: undefined }, view);
   const nameOf = (owner: ObjectRef) => (seesWorks ? `Work ${objectKey(owner)}` : "a Work in another namespace");
   const lines = [
     `It is in ${part.group} of ${nameOf(work.subject)}.`,
-    ...rivals.map((rival) => `It is also named by ${nameOf(rival)}, which cannot own it too.`),
+    ...otherWorks.map((otherWork) => `It is also named by ${nameOf(otherWork)}, which cannot own it too.`),
     ...(part.drift ? [differsIn(part.drift)] : []),
     ...(work.isStale ? ["Something has changed since Tender last looked."] : []),
     ...(work.progress?.report?.isApproximate ? [APPROXIMATE] : []),
   ];
   const { state, health, message, since } = part;
-  const related = seesWorks ? [work.subject, ...rivals] : [];
+  const related = seesWorks ? [work.subject, ...otherWorks] : [];
   return { ...subject, state, health, message, since, lines, remedies: remediesFor([part]), related };
 }
 

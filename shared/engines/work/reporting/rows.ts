@@ -1,22 +1,21 @@
 import { taskSubject, WANTED } from "#contract/engine.ts";
-import { type Health, intent, type Part, type Row, type StatusView, type Standing } from "#contract/reporting.ts";
-import { compareText } from "#util/json.ts";
+import { type Health, intent, type Part, type Row, type Standing, type StatusView } from "#contract/reporting.ts";
 import { describeObject, describeRef, type ObjectRef } from "#kube/object.ts";
+import { compareText } from "#util/json.ts";
 import { counted, tally } from "#util/words.ts";
-import { knownIn } from "../known.ts";
-import { type Finding, type Progress, type Report, readProgress } from "../progress.ts";
+import { cachedIn } from "../cached.ts";
+import { nextReconcile } from "../due.ts";
 import { WORKS } from "../names.ts";
-import { nextVisit } from "../next-visit.ts";
-import { isSettled, meaningOf } from "../states.ts";
-import { TOO_LARGE } from "../visit/run.ts";
+import { type Finding, isSettled, meaningOf, type Progress, readProgress, type Report } from "../progress.ts";
+import { TOO_LARGE } from "../reconcile/reconcile.ts";
 import { readWatches } from "../watches.ts";
 
-/** A Work, with what its last visit left. */
+/** A Work, with what its last reconcile left. */
 export interface Analysis {
   subject: ObjectRef;
   key: string;
   progress: Progress | undefined;
-  /** The Work or one of its objects has changed since that visit. */
+  /** The Work or one of its objects has changed since that reconcile. */
   isStale: boolean;
 }
 
@@ -26,14 +25,14 @@ const WORST_FIRST: [Health, string][] = [
   ["moving", "NotAvailable"],
 ];
 
-export function surveyWorks(view: StatusView): Analysis[] {
+export function analyseWorks(view: StatusView): Analysis[] {
   const watches = readWatches(view);
-  const knownOf = knownIn(view, watches);
+  const cachedOf = cachedIn(view, watches);
   return view.all(watches.works).map(({ metadata }) => {
     const key = describeObject(WORKS, metadata);
     const progress = readProgress(view.savedProgress.get(key)?.progress);
-    const { due, contested } = nextVisit(
-      { progress, known: knownOf(metadata), wakeAt: undefined },
+    const { due, contested } = nextReconcile(
+      { progress, cached: cachedOf(metadata), wakeAt: undefined },
       progress?.at ?? view.now,
     );
     const subject = { kind: WORKS.kind, namespace: metadata.namespace, name: metadata.name };
@@ -47,10 +46,11 @@ export function rowOf(work: Analysis, view: StatusView): Row {
 }
 
 export function partOf(finding: Finding, view: StatusView): Part {
-  const { ordinal, kind, namespace, name, wave, state, cause, since, drift, wish } = finding;
+  const { ordinal, kind, namespace, name, wave, state, cause, since, drift, withheld } = finding;
   const subject = kind && name ? { kind, namespace, name } : undefined;
   const { health, message } = meaningOf(state);
-  const action = wish && health === "waiting" ? ` ${intent(view, state === "Missing" ? "create it" : "apply it")}` : "";
+  const action =
+    withheld && health === "waiting" ? ` ${intent(view, state === "Missing" ? "create it" : "apply it")}` : "";
   return {
     name: subject ? describeRef(subject) : `manifest ${ordinal}`,
     group: `wave ${wave}`,

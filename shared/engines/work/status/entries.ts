@@ -1,12 +1,10 @@
-import { type Condition, type ConditionState, findCondition } from "#kube/conditions.ts";
+import { type Condition, type ConditionState, findCondition, setCondition } from "#kube/conditions.ts";
 import { goJson } from "#util/go-json.ts";
 import { formatTime } from "#util/time.ts";
-import { keyOf, type Listed } from "../manifests/identify.ts";
-import { type Outcome, REPORTED } from "../manifests/outcome.ts";
+import { keyOf, type Listed, type Outcome, REPORTED } from "../manifests/manifest.ts";
 import { JOB_FINISHED } from "../names.ts";
 import type { Entry, Work } from "../objects.ts";
 import { availabilityOf, NOT_TRACKABLE } from "./availability.ts";
-import { withConditions } from "./conditions.ts";
 
 /** Finds the entry that a manifest continues. Where several have its key, its own place decides, or else the first. */
 export function previousEntries({ status: { manifestConditions } }: Work): (manifest: Listed) => Entry | undefined {
@@ -24,7 +22,7 @@ export function preparingEntry({ identifier }: Listed, { metadata }: Work, now: 
 }
 
 /** One word for what an entry says, whichever agent wrote it, and the time of the condition that says it. */
-export function verdictOf(entry: Entry | undefined): { state: string; since?: string } {
+export function stateOfEntry(entry: Entry | undefined): { state: string; since?: string } {
   const verdict = findCondition(entry?.conditions, "Applied") ?? findCondition(entry?.conditions, "DiffReported");
   if (!verdict || verdict.reason === "PreparingToProcess") return { state: "Pending" };
   if (verdict.type !== "Applied" || verdict.status !== "True") {
@@ -91,4 +89,24 @@ function withJobRun(conditions: Condition[], { result, jobRun }: Outcome): Condi
 function observed<Seen>(old: { observationTime: string } | undefined, time: string, seen: Seen) {
   const unchanged = old && { ...seen, observationTime: old.observationTime };
   return unchanged && goJson(unchanged) === goJson(old) ? unchanged : { ...seen, observationTime: time };
+}
+
+const MAX_MESSAGE_LENGTH = 32_768;
+const OUR_TYPES = ["Applied", "Available", "DiffReported", "StatusTrimmed"];
+
+/** Sets these conditions in place, and removes those of ours that no longer apply. */
+export function withConditions(
+  old: readonly Condition[],
+  states: readonly ConditionState[],
+  at: { now: number; generation?: number },
+): Condition[] {
+  const kept = old.filter(({ type }) => !OUR_TYPES.includes(type) || states.some((state) => state.type === type));
+  return states.reduce((conditions, state) => setCondition(conditions, keepingOldMessage(state, old), at), kept);
+}
+
+/** Another agent's wording of the same good news stands, so that taking over from it needs no write. */
+function keepingOldMessage(state: ConditionState, old: readonly Condition[]): ConditionState {
+  const last = findCondition(old, state.type);
+  const message = state.status && last?.reason === state.reason ? last.message : state.message;
+  return { ...state, message: message.slice(0, MAX_MESSAGE_LENGTH) };
 }

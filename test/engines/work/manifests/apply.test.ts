@@ -29,5 +29,5 @@ test("a finalizer that was set at creation counts as dropped once the manifest l
     metadata: { managedFields: [{ manager: "work-api-agent", operation: "Update", fieldsV1 }] },
   });
   const wants = [configMap({ metadata: { finalizers: ["example.com/hold"] } }), configMap()];
-  expect(wants.map((want) => holdsDroppedKeys(live, want))).toEqual([false, true]);
+  expect(wants.map((desired) => holdsDroppedKeys(live, desired))).toEqual([false, true]);
 });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ownDifferences } from "#engines/work/manifests/own-fields.ts";
+import { ownDifferences } from "#engines/work/manifests/compare.ts";
 import { object } from "../builders.ts";
 
 const pod = (...containers) => ({ spec: { containers } });

@@ -5,23 +5,23 @@ import { readProgress } from "./progress.ts";
 import { WORKS } from "./names.ts";
 import type { Watches } from "./watches.ts";
 
-/** The versions that the scope knew of one Work and its objects when a plan was made. */
-export interface Known extends Versions {
+/** The versions of one Work and its objects in the snapshot that its task was decided on. */
+export interface Cached extends Versions {
   work: string;
   /** Empty where there is none. */
   appliedWork: string;
   isObserving: boolean;
   /** Of a followed object that exists. */
   nameOf(kind: string, tag: string): ObjectName | undefined;
-  /** False where the last visit to this version of another Work found none of the objects in it. */
+  /** False where the last reconcile to this version of another Work found none of the objects in it. */
   mayDeclare(work: Metadata, objects: readonly { resource: Resource; live: { metadata: Metadata } }[]): boolean;
 }
 
-export function knownIn(view: View, { appliedWorks, followed }: Watches): (work: Metadata) => Known {
+export function cachedIn(view: View, { appliedWorks, followed }: Watches): (work: Metadata) => Cached {
   const applied = new Map(view.all(appliedWorks).map(({ metadata }) => [metadata.name, metadata.resourceVersion]));
   const versions = versionsIn(view, followed);
   const nameOf = namesIn(view, followed);
-  const mayDeclare: Known["mayDeclare"] = (work, objects) => {
+  const mayDeclare: Cached["mayDeclare"] = (work, objects) => {
     const progress = readProgress(view.savedProgress.get(describeObject(WORKS, work))?.progress);
     if (progress?.work !== work.resourceVersion) return true;
     const kinds = Object.values(progress.kinds);
@@ -40,7 +40,7 @@ export function knownIn(view: View, { appliedWorks, followed }: Watches): (work:
 }
 
 /** Indexes a kind only once it is asked for, which most passes never do. */
-function namesIn(view: View, followed: readonly Watch[]): Known["nameOf"] {
+function namesIn(view: View, followed: readonly Watch[]): Cached["nameOf"] {
   const kinds = new Map<string, Map<string, ObjectName>>();
   const index = (kind: string) => {
     const watch = followed.find(({ resource }) => kindId(resource) === kind);

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { keyOf } from "#engines/work/manifests/identify.ts";
+import { keyOf } from "#engines/work/manifests/manifest.ts";
 import { Work } from "#engines/work/objects.ts";
-import { workStatus } from "#engines/work/status/report.ts";
-import { inWaves } from "#engines/work/visit/waves.ts";
-import { configMap } from "../builders.ts";
+import { inWaves } from "#engines/work/reconcile/waves.ts";
+import { workStatus } from "#engines/work/status/status.ts";
+import { configMap } from "#test/engines/work/builders.ts";
 
 const MINUTE = 60_000;
 const MIRROR = { reportBackStrategy: { type: "Mirror" } };
@@ -11,7 +11,7 @@ const applied = (fields = {}, more = {}) => ({ result: "Applied", message: "", l
 const drifted = (...paths) => ({ ...applied(), result: "FoundDrifts", drifts: paths.map((path) => ({ path })) });
 const reasons = ({ conditions }) => conditions.map(({ reason }) => reason);
 
-/** The status after a visit that gave each manifest this outcome, or no turn. */
+/** The status after a reconcile that gave each manifest this outcome, or no turn. */
 function after(results, { spec = {}, status, now = 0, isFinished = true } = {}) {
   const work = Work.parse({ metadata: { name: "shop", uid: "u", resourceVersion: "1", generation: 1 }, spec, status });
   const identifiers = results.map((_, ordinal) => ({ ordinal, kind: "ConfigMap", name: `c${ordinal}` }));
@@ -63,7 +63,7 @@ test("further drift keeps the time of the first", () => {
   });
 });
 
-test("a visit that is cut short reports its entries, and leaves the Work's conditions", () => {
+test("a reconcile that is cut short reports its entries, and leaves the Work's conditions", () => {
   const status = after([applied(), undefined], { isFinished: false });
   expect([status.conditions, status.manifestConditions.map(reasons)]).toEqual([[], [["Applied", "Available"], []]]);
 });

@@ -1,22 +1,19 @@
-import { isTrue, setCondition } from "#kube/conditions.ts";
+import { type ConditionState, findCondition, isTrue, setCondition } from "#kube/conditions.ts";
 import { TaskClient } from "#toolkit/client.ts";
 import { goJson } from "#util/go-json.ts";
-import { isValid, keyOf, type Listed } from "../manifests/identify.ts";
-import type { Outcome } from "../manifests/outcome.ts";
+import { isValid, keyOf, type Listed, type Outcome } from "../manifests/manifest.ts";
 import { APPLIED_WORKS, WORKS } from "../names.ts";
-import { AppliedWork, Work, type WorkStatus } from "../objects.ts";
-import { withConditions } from "./conditions.ts";
-import { nextEntry, previousEntries } from "./entries.ts";
-import { summarise } from "./overall.ts";
+import { AppliedWork, type Entry, type Strategy, Work, type WorkStatus } from "../objects.ts";
+import { nextEntry, preparingEntry, previousEntries, withConditions } from "./entries.ts";
 import { isOversized, trim, TRIMMED } from "./trim.ts";
 
 export const REPORTING = "Report on the manifests";
 
-/** What a visit found. A valid manifest with no outcome had no turn, and keeps what the statuses say of it. */
+/** What a reconcile found. A valid manifest with no outcome was not processed, and keeps what the statuses say of it. */
 export interface Findings {
   manifests: readonly Listed[];
   outcomes: ReadonlyMap<Listed, Outcome>;
-  /** False where time ran short. The Work's own conditions then wait for the visit that finishes. */
+  /** False where time ran short. The Work's own conditions then wait for the reconcile that finishes. */
   isFinished: boolean;
 }
 
@@ -82,4 +79,49 @@ export async function reportApplied(client: TaskClient, appliedWork: AppliedWork
     body: { status: { appliedResources } },
     reason: "List the applied objects",
   });
+}
+
+/** Whether the Work has a generation to apply for the first time, so that its status may list other objects. */
+export function isRevised({ metadata, spec, status }: Work): boolean {
+  const isCurrent = findCondition(status.conditions, "Applied")?.observedGeneration === metadata.generation;
+  return spec.applyStrategy.type !== "ReportDiff" && !isCurrent;
+}
+
+/** The status is the first record of what may exist on the member, so it lists an object before that is created. */
+export function writeAhead(client: TaskClient, work: Work, manifests: Listed[]): Promise<Work> {
+  const previous = previousEntries(work);
+  const manifestConditions = manifests.flatMap(
+    (manifest) => previous(manifest) ?? (isValid(manifest) ? preparingEntry(manifest, work, client.now()) : []),
+  );
+  return writeWorkStatus(
+    client,
+    work,
+    { ...work.status, manifestConditions },
+    "List the manifests before applying them",
+  );
+}
+
+const NOT_DIFFED = "SomeManifestsHaveNotReportedDiff";
+
+/** The Work's own conditions. With no manifests, each holds. */
+export function summarise(entries: readonly Entry[], { type: strategy }: Strategy): ConditionState[] {
+  const all = (type: string, verb: string, [reason, otherwise]: [string, string]): ConditionState => {
+    const lacking = entries.filter(({ conditions }) => !isTrue(conditions, type)).length;
+    if (lacking === 0) return { type, status: true, reason, message: `Every manifest is ${verb}.` };
+    return {
+      type,
+      status: false,
+      reason: otherwise,
+      message: `Not ${verb}: ${lacking} of ${entries.length} manifests.`,
+    };
+  };
+  if (strategy === "ReportDiff") return [all("DiffReported", "compared", ["AllManifestsDiffReported", NOT_DIFFED])];
+
+  const applied = all("Applied", "applied", ["AllManifestsApplied", "SomeManifestsAreNotApplied"]);
+  if (!applied.status) return [applied];
+  const isTracked = entries.every(
+    ({ conditions }) => findCondition(conditions, "Available")?.reason !== "NotTrackable",
+  );
+  const available = isTracked ? "AllManifestsAvailable" : "WorkNotTrackable";
+  return [applied, all("Available", "available", [available, "SomeManifestsAreNotAvailable"])];
 }

@@ -1,34 +1,59 @@
-import type { TaskResult } from "#contract/engine.ts";
+import type { Io, TaskResult } from "#contract/engine.ts";
 import { isTrue } from "#kube/conditions.ts";
 import type { ObjectName } from "#kube/object.ts";
 import { TaskClient } from "#toolkit/client.ts";
-import { identify, isValid, type Listed, type Manifest } from "../manifests/identify.ts";
-import { isTransient, type Outcome } from "../manifests/outcome.ts";
+import type { Cached } from "../cached.ts";
+import { openClient } from "../client.ts";
+import { identify, isTransient, isValid, type Listed, type Manifest, type Outcome } from "../manifests/manifest.ts";
 import { processManifest } from "../manifests/process.ts";
 import { APPLIED_WORKS, WORKS } from "../names.ts";
-import { AppliedWork, Live, type Owner, Work } from "../objects.ts";
-import { referenceTo } from "../owners.ts";
-import type { Report } from "../progress.ts";
+import { AppliedWork, Live, type Owner, referenceTo, Work } from "../objects.ts";
+import { type Progress, type Report, storedProgress } from "../progress.ts";
 import { previousEntries } from "../status/entries.ts";
-import { refuseWork, reportApplied, REPORTING, workStatus, writeWorkStatus } from "../status/report.ts";
+import {
+  isRevised,
+  refuseWork,
+  reportApplied,
+  REPORTING,
+  workStatus,
+  writeAhead,
+  writeWorkStatus,
+} from "../status/status.ts";
 import { TRIMMED } from "../status/trim.ts";
 import { addFinalizer, finalize } from "./finalizer.ts";
-import { reportOf } from "./findings.ts";
-import type { Ledger } from "./ledger.ts";
-import { isRevised, removeLeftOvers, writeAhead } from "./left-overs.ts";
+import { prune } from "./prune.ts";
+import { firstWithheld, reportOf, withheldIn } from "./report.ts";
+import { type ReconcileResult, Results } from "./results.ts";
 import { inWaves } from "./waves.ts";
-import { withheldIn } from "./withheld.ts";
 
 /** More than a status can list within etcd's limit, and few enough for saved progress to fit one journal entry. */
 const MAX_MANIFESTS = 5000;
 export const TOO_LARGE = `It has more than ${MAX_MANIFESTS} manifests. Split it into several Works.`;
 
-export async function visitWork(client: TaskClient, ledger: Ledger, name: ObjectName): Promise<TaskResult> {
-  const halted = (halt: Report["halt"]) => ({ ...ledger.followNothing(), report: { halt, states: [], findings: [] } });
+/** Reconciles one Work. In `observe` mode the writes that it withholds become its notes. */
+export async function runTask(
+  io: Io,
+  name: ObjectName,
+  progress: Progress | undefined,
+  cached: Cached,
+): Promise<TaskResult> {
+  const client = openClient(io, cached.isObserving);
+  const results = new Results(client, name, progress, cached);
+  const result = await reconcileWork(client, results, name).catch(async (error: unknown) => {
+    // A reconcile that was overtaken may have created an object that later ones have forgotten. Its own progress follows it.
+    if (progress && client.hasSentCreation) await io.saveProgress(storedProgress(progress));
+    throw error;
+  });
+  const notes = [...(result.notes ?? []), ...firstWithheld(client.withheld)];
+  return { ...result, progress: storedProgress(result.progress), ...(notes.length > 0 && { notes }) };
+}
+
+async function reconcileWork(client: TaskClient, results: Results, name: ObjectName): Promise<ReconcileResult> {
+  const halted = (halt: Report["halt"]) => ({ ...results.emptyProgress(), report: { halt, states: [], findings: [] } });
   const work = await client.get(Work, WORKS, name);
   if (!work) return { progress: halted("Deleting") };
   if (work.metadata.deletionTimestamp) {
-    return { ...(await client.unlessWithheld(finalize(client, work, ledger.known))), progress: halted("Deleting") };
+    return { ...(await client.unlessWithheld(finalize(client, work, results.cached))), progress: halted("Deleting") };
   }
   if (work.spec.workload.manifests.length > MAX_MANIFESTS) {
     await client.unlessWithheld(refuseWork(client, work, TOO_LARGE));
@@ -38,37 +63,46 @@ export async function visitWork(client: TaskClient, ledger: Ledger, name: Object
   const manifests = await identify(client, work.spec.workload.manifests);
   const valid = manifests.filter(isValid);
   // An object is followed before it is first read, so that no change falls between the two.
-  if (!valid.every((manifest) => ledger.isFollowed(manifest))) return ledger.postpone(valid);
-  return applyWork(client, ledger, (await client.unlessWithheld(addFinalizer(client, work))) ?? work, manifests);
+  if (!valid.every((manifest) => results.isFollowed(manifest))) return results.postpone(valid);
+  return applyWork(client, results, (await client.unlessWithheld(addFinalizer(client, work))) ?? work, manifests);
 }
 
-async function applyWork(client: TaskClient, ledger: Ledger, found: Work, manifests: Listed[]): Promise<TaskResult> {
+async function applyWork(
+  client: TaskClient,
+  results: Results,
+  found: Work,
+  manifests: Listed[],
+): Promise<ReconcileResult> {
   const valid = manifests.filter(isValid);
+  // 1. Make sure that there is an AppliedWork to own the objects.
   const appliedWork = await ensureAppliedWork(client, found);
-  if (!appliedWork) return ledger.postpone(valid);
+  if (!appliedWork) return results.postpone(valid);
   const before = { work: found, appliedWork };
   const ours = referenceTo(appliedWork);
 
-  if (!(await removeLeftOvers(client, before, manifests, ledger))) return ledger.postpone(valid);
+  // 2. Prune what has left the Work, and list what is new in its status.
+  if (!(await prune(client, before, manifests, results))) return results.postpone(valid);
   const work = isRevised(found) && !client.isObserving ? await writeAhead(client, found, manifests) : found;
 
-  const goesOn = ledger.canBuildOn(before) && ledger.report !== undefined;
-  const due = goesOn ? stillDue(ledger, work, valid) : valid;
+  // 3. Apply the manifests that are due.
+  const isIncremental = results.canBuildOn(before) && results.report !== undefined;
+  const due = isIncremental ? dueManifests(results, work, valid) : valid;
   const outcomes = await processInWaves(client, work, due, ours);
 
+  // 4. Report in both statuses, and save what was handled.
   const findings = { manifests, outcomes, isFinished: outcomes.size === due.length };
   const status = workStatus(work, findings, client.now());
-  const report = reportOf(client, { work, status, findings, last: ledger.report, goesOn });
-  const results = { manifests: valid, due: new Set(due), done: outcomes, report };
+  const report = reportOf(client, { work, status, findings, last: results.report, isIncremental });
+  const processed = { manifests: valid, due: new Set(due), done: outcomes, report };
   if (client.isObserving) {
     client.withheld.push(...withheldIn(report, work, findings));
-    return ledger.close(before, before, results);
+    return results.close(before, before, processed);
   }
   const after = {
     work: await writeWorkStatus(client, work, status, REPORTING),
     appliedWork: await reportApplied(client, appliedWork, findings),
   };
-  return ledger.close(before, after, results);
+  return results.close(before, after, processed);
 }
 
 /**
@@ -95,14 +129,14 @@ async function ensureAppliedWork(client: TaskClient, { metadata }: Work): Promis
   return latest?.metadata.uid === metadata.uid && !latest.metadata.deletionTimestamp ? created : undefined;
 }
 
-function stillDue(ledger: Ledger, work: Work, manifests: Manifest[]): Manifest[] {
+function dueManifests(results: Results, work: Work, manifests: Manifest[]): Manifest[] {
   // Failures wait for the end, or they could use up every invocation.
-  if (ledger.isUnfinished) return manifests.filter((manifest) => ledger.hasChanged(manifest));
-  // Only a whole visit can tell whether the details fit again.
+  if (results.isUnfinished) return manifests.filter((manifest) => results.hasChanged(manifest));
+  // Only a full reconcile can tell whether the details fit again.
   if (isTrue(work.status.conditions, TRIMMED.type)) return manifests;
-  const states = ledger.report?.states ?? [];
+  const states = results.report?.states ?? [];
   return manifests.filter(
-    (manifest) => ledger.hasChanged(manifest) || isTransient(states[manifest.identifier.ordinal]),
+    (manifest) => results.hasChanged(manifest) || isTransient(states[manifest.identifier.ordinal]),
   );
 }
 

@@ -2,12 +2,11 @@ import type { Note, TaskResult } from "#contract/engine.ts";
 import { describeObject } from "#kube/object.ts";
 import { TaskClient } from "#toolkit/client.ts";
 import { parseTime } from "#util/time.ts";
-import type { Known } from "../known.ts";
-import { findListed } from "../manifests/identify.ts";
+import type { Cached } from "../cached.ts";
+import { findListed } from "../manifests/manifest.ts";
 import { APPLIED_WORKS, FINALIZER, WORKS } from "../names.ts";
-import { AppliedWork, Live, Work } from "../objects.ts";
-import { isSameOwner, ownersOf, ownersWith, referenceTo, setOwners } from "../owners.ts";
-import { findSurvivors, release } from "./survivors.ts";
+import { AppliedWork, isSameOwner, Live, ownersOf, ownersWith, referenceTo, setOwners, Work } from "../objects.ts";
+import { findRetained, release } from "./prune.ts";
 
 const UNBLOCK_AFTER_MS = 5 * 60_000;
 
@@ -18,7 +17,7 @@ export async function addFinalizer(client: TaskClient, work: Work): Promise<Work
 }
 
 /** Deletes the AppliedWork, which the member's garbage collector holds until it has removed the objects. */
-export async function finalize(client: TaskClient, work: Work, known: Known): Promise<Omit<TaskResult, "progress">> {
+export async function finalize(client: TaskClient, work: Work, cached: Cached): Promise<Omit<TaskResult, "progress">> {
   const { name, finalizers = [] } = work.metadata;
   if (!finalizers.includes(FINALIZER)) return {};
 
@@ -33,7 +32,7 @@ export async function finalize(client: TaskClient, work: Work, known: Known): Pr
   const now = client.now();
   const unblockAt = (target.deletionTimestamp ? parseTime(target.deletionTimestamp) : now) + UNBLOCK_AFTER_MS;
   if (!target.deletionTimestamp) {
-    if (!(await releaseSurvivors(client, work, appliedWork, known))) return { wakeAt: now };
+    if (!(await releaseRetained(client, work, appliedWork, cached))) return { wakeAt: now };
     await client.delete({ resource: APPLIED_WORKS, target, propagation: "Foreground", reason: "Its Work is deleted" });
   }
   if (unblockAt > now) return { notes: [waitingNote(work)], wakeAt: unblockAt };
@@ -42,11 +41,11 @@ export async function finalize(client: TaskClient, work: Work, known: Known): Pr
 }
 
 /** Answers false where time ran short. */
-async function releaseSurvivors(client: TaskClient, work: Work, appliedWork: AppliedWork, known: Known) {
+async function releaseRetained(client: TaskClient, work: Work, appliedWork: AppliedWork, cached: Cached) {
   const present = (await objectsOf(client, work))?.filter(({ live }) => !live.metadata.deletionTimestamp);
-  const survivors = present && (await findSurvivors(client, work, present, known));
-  if (!survivors) return false;
-  return client.inParallel([...survivors], ([found, why]) => release(client, found, referenceTo(appliedWork), why));
+  const retained = present && (await findRetained(client, work, present, cached));
+  if (!retained) return false;
+  return client.inParallel([...retained], ([found, why]) => release(client, found, referenceTo(appliedWork), why));
 }
 
 function objectsOf(client: TaskClient, { status }: Work) {

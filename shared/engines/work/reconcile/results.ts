@@ -3,24 +3,24 @@ import { compareVersions, objectKey, type ObjectName, tagOf } from "#kube/object
 import { TaskClient } from "#toolkit/client.ts";
 import { kindId } from "#toolkit/following.ts";
 import { markRepair, nextRepairAt, retryAt } from "#toolkit/timing.ts";
-import { dealtWith, droppedSince, hasTurnedUp, identifiersOf } from "../dropped.ts";
-import type { Known } from "../known.ts";
-import type { Manifest } from "../manifests/identify.ts";
-import { isTransient } from "../manifests/outcome.ts";
+import type { Cached } from "../cached.ts";
+import { markHandled, droppedSince, hasReappeared, identifiersOf, isFullReconcileDue } from "../due.ts";
+import { isTransient, type Manifest } from "../manifests/manifest.ts";
 import { APPLIED_WORKS, WORKS } from "../names.ts";
-import { isFullVisitDue } from "../next-visit.ts";
 import type { AppliedWork, Identifier, Work } from "../objects.ts";
 import type { Followed, Progress, Report } from "../progress.ts";
 
 const RETRY_MS = { least: 1000, most: 15 * 60_000 };
+
+export type ReconcileResult = Omit<TaskResult, "progress"> & { progress: Progress };
 
 export interface Pair {
   work: Work;
   appliedWork: AppliedWork;
 }
 
-/** Of the valid manifests, those that a visit meant to give a turn, and those that had one. */
-interface Results {
+/** Of the valid manifests, those that a reconcile meant to process, and those that it did. */
+interface Processed {
   manifests: readonly Manifest[];
   due: ReadonlySet<Manifest>;
   done: { has(manifest: Manifest): boolean };
@@ -28,35 +28,35 @@ interface Results {
 }
 
 /**
- * Tells a visit what the last one left to do, and writes the saved progress for the next. An object counts as dealt with at the
- * version that the scope knew before the visit read it, or at that of the visit's own write. So the visit's writes wake
- * nothing, and anyone else's do.
+ * Tells a reconcile what the last one left to do, and builds the progress to save for the next. An object counts as
+ * handled at the version that was cached before it was read, or at that of our own write. So our writes cause no
+ * further reconcile, and anyone else's do.
  */
-export class Ledger {
+export class Results {
   readonly #client: TaskClient;
   readonly #name: ObjectName;
   readonly #old: Progress | undefined;
-  readonly #isFullVisit: boolean;
-  readonly known: Known;
+  readonly #isFullReconcile: boolean;
+  readonly cached: Cached;
 
-  constructor(client: TaskClient, name: ObjectName, old: Progress | undefined, known: Known) {
+  constructor(client: TaskClient, name: ObjectName, old: Progress | undefined, cached: Cached) {
     this.#client = client;
     this.#name = name;
     this.#old = old;
-    this.#isFullVisit = isFullVisitDue(old, client.now());
-    this.known = known;
+    this.#isFullReconcile = isFullReconcileDue(old, client.now());
+    this.cached = cached;
   }
 
   isFollowed(manifest: Manifest): boolean {
     return this.#followed(manifest) !== undefined;
   }
 
-  /** Whether both statuses are still the last visit's, so that only what has changed since needs a turn. */
+  /** Whether both statuses are still the last reconcile's, so that only what has changed since needs processing. */
   canBuildOn(pair: Pair): boolean {
     return this.#old?.left === stateOf(pair) && Boolean(this.#old.isObserved) === this.#client.isObserving;
   }
 
-  /** The last visit's. */
+  /** The report of the last reconcile. */
   get report(): Report | undefined {
     return this.#old?.report;
   }
@@ -66,72 +66,72 @@ export class Ledger {
   }
 
   hasChanged(manifest: Manifest): boolean {
-    if (this.#isFullVisit) return true;
+    if (this.#isFullReconcile) return true;
     const followed = this.#followed(manifest) ?? {};
-    const isUnseen = this.known.isBlindTo(kindId(manifest.resource)) && !this.isUnfinished;
+    const isUnseen = this.cached.isBlindTo(kindId(manifest.resource)) && !this.isUnfinished;
     const isChanged = isUnseen || followed.version !== this.#versionOf(manifest);
     return isChanged && nextRepairAt(followed.repairedUntil) <= this.#client.now();
   }
 
-  /** The objects of dropped manifests that the member has, and that call for a look. */
-  strays(manifests: readonly Manifest[]): Identifier[] {
+  /** The objects of dropped manifests that the member has, and that have to be pruned. */
+  reappeared(manifests: readonly Manifest[]): Identifier[] {
     const dropped = droppedSince(
       this.#old,
       kindsOf(manifests, () => ({})),
       this.#client.now(),
     );
-    const needsAll = this.#isFullVisit || this.#old?.isObserved;
-    return identifiersOf(needsAll ? dropped : dropped.filter((one) => hasTurnedUp(one, this.known)), this.known);
+    const needsAll = this.#isFullReconcile || this.#old?.isObserved;
+    return identifiersOf(needsAll ? dropped : dropped.filter((one) => hasReappeared(one, this.cached)), this.cached);
   }
 
   /** For a Work that is gone or going. */
-  followNothing(): Progress {
-    const { work, appliedWork } = this.known;
+  emptyProgress(): Progress {
+    const { work, appliedWork } = this.cached;
     return {
       at: this.#client.now(),
       work: later(work, this.#client.writtenVersion(WORKS, this.#name)),
       appliedWork: later(appliedWork, this.#client.writtenVersion(APPLIED_WORKS, { name: this.#name.name })),
       kinds: {},
-      fullVisitAt: this.#client.now(),
+      fullReconcileAt: this.#client.now(),
       isObserved: this.#client.isObserving || undefined,
       report: this.report,
     };
   }
 
-  /** For a visit that stops before any manifest's turn. The next starts from the top, with these objects followed. */
-  postpone(manifests: readonly Manifest[]): TaskResult {
+  /** For a reconcile that stops before it processes any manifest. The next starts from the top, with these objects followed. */
+  postpone(manifests: readonly Manifest[]): ReconcileResult {
     const kinds = kindsOf(manifests, (manifest) => this.#followed(manifest) ?? {});
     const dropped = droppedSince(this.#old, kinds, this.#client.now());
-    const fullVisitAt = this.#old?.fullVisitAt;
-    return { progress: { ...this.followNothing(), kinds, dropped, fullVisitAt, isUnfinished: true } };
+    const fullReconcileAt = this.#old?.fullReconcileAt;
+    return { progress: { ...this.emptyProgress(), kinds, dropped, fullReconcileAt, isUnfinished: true } };
   }
 
-  close(before: Pair, after: Pair, { manifests, due, done, report }: Results): TaskResult {
+  close(before: Pair, after: Pair, { manifests, due, done, report }: Processed): ReconcileResult {
     const now = this.#client.now();
-    const goesOn = this.canBuildOn(before);
+    const isIncremental = this.canBuildOn(before);
     const kinds = kindsOf(manifests, (manifest) => {
-      if (done.has(manifest)) return this.#dealtWith(manifest, { mayBeRepair: goesOn });
+      if (done.has(manifest)) return this.#markHandled(manifest, { mayBeRepair: isIncremental });
       return due.has(manifest) ? {} : (this.#followed(manifest) ?? {});
     });
     const isUnfinished = [...due].some((manifest) => !done.has(manifest));
-    const dropped = dealtWith(droppedSince(this.#old, kinds, now), this.known, now);
-    const fullVisitAt = goesOn && !this.#isFullVisit ? this.#old?.fullVisitAt : now;
+    const dropped = markHandled(droppedSince(this.#old, kinds, now), this.cached, now);
+    const fullReconcileAt = isIncremental && !this.#isFullReconcile ? this.#old?.fullReconcileAt : now;
     const progress = {
-      ...this.followNothing(),
+      ...this.emptyProgress(),
       kinds,
       dropped,
-      fullVisitAt,
+      fullReconcileAt,
       left: stateOf(after),
       isUnfinished,
       report,
     };
     if (!report.states.some(isTransient)) return { progress };
 
-    const failingSince = (goesOn ? this.#old?.failingSince : undefined) ?? now;
+    const failingSince = (isIncremental ? this.#old?.failingSince : undefined) ?? now;
     return { progress: { ...progress, failingSince }, wakeAt: retryAt(now, failingSince, RETRY_MS) };
   }
 
-  #dealtWith(manifest: Manifest, { mayBeRepair }: { mayBeRepair: boolean }): Followed {
+  #markHandled(manifest: Manifest, { mayBeRepair }: { mayBeRepair: boolean }): Followed {
     const now = this.#client.now();
     const written = this.#client.writtenVersion(manifest.resource, manifest.target);
     const { repairedUntil = 0 } = this.#followed(manifest) ?? {};
@@ -144,7 +144,7 @@ export class Ledger {
   }
 
   #versionOf({ resource, target }: Manifest): string | undefined {
-    return this.known.versionOf(kindId(resource), tagOf(objectKey(target)));
+    return this.cached.versionOf(kindId(resource), tagOf(objectKey(target)));
   }
 }
 
@@ -162,6 +162,6 @@ function stateOf({ work, appliedWork }: Pair): string {
   return [work, appliedWork].map(({ metadata }) => `${metadata.uid}@${metadata.resourceVersion}`).join();
 }
 
-function later(known: string, written = ""): string {
-  return compareVersions(written, known) > 0 ? written : known;
+function later(cached: string, written = ""): string {
+  return compareVersions(written, cached) > 0 ? written : cached;
 }

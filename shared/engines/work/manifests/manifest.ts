@@ -1,9 +1,18 @@
-import type { Served } from "#contract/engine.ts";
+import type { Note, Served } from "#contract/engine.ts";
+import type { Condition } from "#kube/conditions.ts";
 import type { ObjectName, Resource } from "#kube/object.ts";
 import { Refused } from "#toolkit/answers.ts";
 import { TaskClient } from "#toolkit/client.ts";
-import { Content, type Identifier, Live, type OtherWork } from "../objects.ts";
-import type { Outcome } from "./outcome.ts";
+import {
+  Content,
+  type Difference,
+  type Entry,
+  type Identifier,
+  Live,
+  type OtherWork,
+  type Owner,
+  type Strategy,
+} from "../objects.ts";
 
 interface Identified {
   identifier: Identifier;
@@ -122,4 +131,59 @@ function reject(identifier: Identifier, result: Outcome["result"], message: stri
 /** A namespaced kind with no namespace, or the reverse. No such object can exist. */
 export function isMisplaced({ namespaced }: Served, { namespace }: ObjectName): boolean {
   return namespaced !== Boolean(namespace);
+}
+
+/** What each step of processing one manifest is given. */
+export interface ManifestContext extends Manifest {
+  client: TaskClient;
+  strategy: Strategy;
+  /** Whether this generation of the Work is still to be applied for the first time. */
+  isRevised: boolean;
+  /** What the Work's status said of the manifest before this reconcile. */
+  entry?: Entry;
+  /** The reference to the Work's AppliedWork. */
+  ours: Owner;
+  /** Whether the hub has a Work of this name for the member. */
+  hasWork(name: string): Promise<boolean>;
+}
+
+/** Failures that may end with no change to the Work or the object, so that only trying again can tell. */
+const TRANSIENT_FAILURES = [
+  "DecodingErred",
+  "FailedToFindObjInMemberCluster",
+  "FailedToTakeOver",
+  "FailedToRunDriftDetection",
+  "FailedToReportDiff",
+  "ManifestApplyFailed",
+] as const;
+
+export function isTransient(result: string | undefined): boolean {
+  return TRANSIENT_FAILURES.some((failure) => failure === result);
+}
+
+export const REPORTED = ["NoDiffFound", "FoundDiff", "FoundDiffInDegradedMode"] as const;
+
+/** The result of processing one manifest. */
+export interface Outcome {
+  result:
+    | (typeof TRANSIENT_FAILURES)[number]
+    | (typeof REPORTED)[number]
+    | "FoundGenerateName"
+    | "Duplicated"
+    | "NotTakenOver"
+    | "FoundDrifts"
+    | "FoundDriftsInDegradedMode"
+    | "Applied"
+    | "Withheld";
+  message: string;
+  /** Given where the message has the server's own words, which are only for the Work's status. */
+  safeMessage?: string;
+  /** The write that was withheld. */
+  withheld?: Note;
+  /** The object as it was last seen. */
+  live?: Live;
+  /** Given for a Job that its TTL removes, or has removed. */
+  jobRun?: Condition;
+  drifts?: Difference[];
+  diffs?: Difference[];
 }
