@@ -15,7 +15,7 @@ const PREEMPTION_RULES = [
   {
     rule: "Preemption: released quota is kept for its preemptor",
     file: "shared/engines/quota/scheduling/scheduler.ts",
-    find: "planPreemptors(tree, model)",
+    find: "nominatePreemptors(tree, model)",
     put: "[]",
     test: "test/engines/quota/preemptors.test.ts",
   },
@@ -110,7 +110,7 @@ const CLAIM_RULES = [
   },
   {
     rule: "Claim 5: freed quota counts only once seen",
-    file: "shared/engines/quota/cache/prepare.ts",
+    file: "shared/engines/quota/cache/queue-workloads.ts",
     find: "admission && chargeOf(desired)",
     put: `admission && !desired.is("Evicted") ? chargeOf(desired) : undefined`,
     engine: "quota",
@@ -164,7 +164,7 @@ const POD_RULES = [
   },
   {
     rule: "Pods: those that outlive their Workload stay charged",
-    file: "shared/engines/quota/cache/prepare.ts",
+    file: "shared/engines/quota/decide.ts",
     find: ", ...jobs.orphanedPods",
     put: "",
     test: PODS,
@@ -241,7 +241,7 @@ const POD_RULES = [
   },
   {
     rule: "Pods: a job with no reservation is charged its requests",
-    file: "shared/engines/quota/cache/prepare.ts",
+    file: "shared/engines/quota/decide.ts",
     find: ", ...jobs.unreserved",
     put: "",
     test: PODS,

@@ -1,62 +1,88 @@
-import { isClaim, type Decision, type View, type Write } from "#contract/engine.ts";
-import { groupBy } from "#util/group-by.ts";
+import { type Decision, isClaim, type View, type Write } from "#contract/engine.ts";
 import { describeObject } from "#kube/object.ts";
 import { earliest } from "#toolkit/timing.ts";
-import { isQueueDecision, workloadDecision } from "./observing.ts";
-import { Docket } from "./cache/scheduler-cache.ts";
+import { groupBy } from "#util/group-by.ts";
+import { infoOf } from "./cache/queue-workloads.ts";
+import { SchedulerCache } from "./cache/scheduler-cache.ts";
+import { linkJobs } from "./jobs/job-info.ts";
+import { reconcileJobs } from "./jobs/reconciler.ts";
 import { clearUnusedProgress } from "./jobs/tasks.ts";
+import { unheldStarts } from "./jobs/unreserved.ts";
 import { readModel } from "./model.ts";
-import { guardListed, guardQueues, releaseForDeletedDefinitions } from "./queues/finalizers.ts";
-import { reportQueues } from "./queues/status.ts";
+import { observedQueueWrites, observedWorkloadWrite } from "./observing.ts";
+import { reconcileFinalizers, releaseForDeletedDefinitions } from "./queues/finalizers.ts";
 import { StatsByQueue } from "./queues/stats.ts";
+import { reportQueues } from "./queues/status.ts";
+import { entryFor } from "./scheduling/entry.ts";
+import { schedule } from "./scheduling/scheduler.ts";
 import type { Settings } from "./settings.ts";
 import { defaultsOf } from "./webhooks/mutate.ts";
+import { readWorkloads } from "./workloads/read.ts";
+import { reconcileWorkload } from "./workloads/reconcile.ts";
 import { workloadWrite } from "./workloads/write.ts";
 
-/** A scope's settings keep their identity for as long as it is warm. */
-const dockets = new WeakMap<Settings, Docket>();
+/** Steps 1 to 6 of a decision. They edit a DesiredWorkload for each Workload, and write nothing yet. */
+function decideWorkloads(view: View<Settings>, cache: SchedulerCache) {
+  // 1. Ask the cache which Workloads and jobs need another look. The others keep their last result.
+  const model = readModel(view);
+  const changes = cache.findChanges(view, model);
+  const { changedView, trees } = changes;
 
-export function decide(view: View<Settings>): Decision {
-  const { model, trees, jobs, claimed, edited, outcomes } = deliberateAgain(view);
-  const statsByQueue = StatsByQueue.sum(outcomes.map((outcome) => outcome.statsByQueue));
-  const queues = [guardQueues(model, trees), reportQueues(model, trees, statsByQueue), guardListed(model)];
+  // 2. Record the quota that they hold, before any is edited: freed quota counts only once the cluster shows it.
+  const workloads = readWorkloads(changedView, model, cache.clock);
+  linkJobs(changedView, workloads);
+  const infos = workloads.map((desired) => infoOf(desired, model));
+  const waiting = infos.filter(({ desired }) => !desired.lock && !desired.is("QuotaReserved"));
+  const starts = unheldStarts(changedView, workloads);
+
+  // 3. Create Workloads for jobs; start and stop jobs. This comes before step 4, so that no deadline is enforced on a
+  // Workload whose job is ready or done.
+  const jobs = reconcileJobs(changedView, model, workloads);
+
+  // 4. Apply each Workload's own rules: admission checks, deadlines, backoff and deactivation.
+  for (const desired of workloads) reconcileWorkload(desired, model, trees);
+
+  // 5. Queue the Workloads that wait for quota, and charge each ClusterQueue with what is in use.
+  for (const info of waiting) info.entry = entryFor(info.desired, changedView, model, trees);
+  const entriesByQueue = cache.update(changes, infos, [...starts, ...jobs.unreserved, ...jobs.orphanedPods]);
+
+  // 6. Admit what fits, and preempt where the policies allow it.
+  const { pendingQueues, claimed } = schedule(entriesByQueue, model, cache.hasUnreadyWorkload);
+  const { results, edited } = cache.commit(changes, { pendingQueues, claimed, busyJobs: jobs.busy });
+  return { model, trees, jobs, pendingQueues, claimed, results, edited };
+}
+
+export function decide(view: View<Settings>, cache: SchedulerCache): Decision {
+  const { model, trees, jobs, claimed, results, edited } = decideWorkloads(view, cache);
+
+  // 7. Bring the finalizers and the status of the queues up to date.
+  const statsByQueue = StatsByQueue.sum(results.map((result) => result.statsByQueue));
+  const finalizers = reconcileFinalizers(model, trees);
+  const queues = [finalizers.clusterQueues, reportQueues(model, trees, statsByQueue), ...finalizers.others];
   const queueWrites = queues.flatMap((changes) => changes.writes);
-  const writeFor = view.isObserving ? workloadDecision : workloadWrite;
+
+  // 8. Turn all of it into writes, at most one for each object. Claims keep the order that the scheduler gave them.
+  const writeFor = view.isObserving ? observedWorkloadWrite : workloadWrite;
   const writes = [
     ...jobs.starts(),
-    // The scheduler's claims keep the order in which it made them.
     ...[...new Set([...claimed, ...edited])].flatMap((desired) => writeFor(desired) ?? []),
-    ...firstForEachObject(
-      view.isObserving ? queueWrites.filter((write) => isQueueDecision(write, model)) : queueWrites,
-    ),
+    ...firstForEachObject(view.isObserving ? observedQueueWrites(queueWrites, model) : queueWrites),
   ];
   const releases = releaseForDeletedDefinitions(view);
+  const allWrites = releases.length > 0 ? firstForEachObject([...releases, ...writes]) : writes;
   return {
-    writes: mostUrgentFirst(releases.length > 0 ? firstForEachObject([...releases, ...writes]) : writes).map(
-      model.api.encode,
-    ),
+    writes: mostUrgentFirst(allWrites).map(model.api.encode),
     tasks: [...jobs.tasks, ...clearUnusedProgress(jobs.taskKeys, view)],
-    notes: jobs.notes.concat(...[...outcomes, ...queues].map(({ notes }) => notes)),
+    notes: jobs.notes.concat(...[...results, ...queues].map(({ notes }) => notes)),
     summary: defaultsOf(model),
-    wakeAt: earliest(outcomes.map(({ wakeAt }) => wakeAt)),
+    wakeAt: earliest(results.map(({ wakeAt }) => wakeAt)),
   };
 }
 
-/** One decision from nothing, whose DesiredWorkloads are the caller's to keep. */
+/** Steps 1 to 6 with an empty cache, for `status` and `explain`. The caller may edit the Workloads that it returns. */
 export function simulateDecision(view: View<Settings>) {
-  const docket = new Docket();
-  return { ...docket.simulateDecision(view, readModel(view)), workloads: docket.workloads };
-}
-
-function deliberateAgain(view: View<Settings>) {
-  const model = readModel(view);
-  const kept = dockets.get(view.settings);
-  const docket = kept?.suits(model) ? kept : new Docket();
-  // A decision that throws leaves no half-changed docket behind.
-  dockets.delete(view.settings);
-  const deliberation = docket.simulateDecision(view, model);
-  dockets.set(view.settings, docket);
-  return deliberation;
+  const cache = new SchedulerCache();
+  return { ...decideWorkloads(view, cache), workloads: cache.workloads };
 }
 
 function firstForEachObject(writes: readonly Write[]): Write[] {
@@ -67,12 +93,12 @@ function firstForEachObject(writes: readonly Write[]): Write[] {
   });
 }
 
-/** Claims, and then the rest with namespaces taking turns, since the runtime sends only the first few hundred. */
+/** The runtime sends only the first few hundred. So claims go first, and the rest in round robin by namespace. */
 function mostUrgentFirst(writes: readonly Write[]): Write[] {
   const byNamespace = groupBy(
     writes.filter((write) => !isClaim(write)),
     ({ target }) => target.namespace,
   );
-  const ranked = [...byNamespace.values()].flatMap((own) => own.map((write, turn) => ({ write, turn })));
-  return [...writes.filter(isClaim), ...ranked.sort((a, b) => a.turn - b.turn).map(({ write }) => write)];
+  const ranked = [...byNamespace.values()].flatMap((own) => own.map((write, rank) => ({ write, rank })));
+  return [...writes.filter(isClaim), ...ranked.sort((a, b) => a.rank - b.rank).map(({ write }) => write)];
 }

@@ -1,4 +1,5 @@
 import type { Engine } from "#contract/engine.ts";
+import { SchedulerCache } from "./cache/scheduler-cache.ts";
 import { decide } from "./decide.ts";
 import { requirements } from "./requirements.ts";
 import { preview } from "./preview.ts";
@@ -13,13 +14,16 @@ export const quota: Engine<Settings> = {
   name: "quota",
   settings: Settings,
   schemas,
-  open: (settings) => ({
-    watches,
-    decide,
-    whileUnserved: releaseWhileUnserved,
-    webhooks: webhooks(settings),
-    requirements,
-    reporting,
-    preview,
-  }),
+  open(settings) {
+    const cache = new SchedulerCache();
+    return {
+      watches,
+      decide: (view) => decide(view, cache),
+      whileUnserved: releaseWhileUnserved,
+      webhooks: webhooks(settings),
+      requirements,
+      reporting,
+      preview,
+    };
+  },
 };

@@ -22,7 +22,7 @@ export class FactIndex<F extends Fact> {
     this.facts = new Map(entries.sort(([a], [b]) => compareText(a, b)));
   }
 
-  /** The fact, unless it is stale. */
+  /** The fact, unless the object's latest version cannot be read. */
   readable(key: string): F | undefined {
     return this.unreadable.has(key) ? undefined : this.facts.get(key);
   }
@@ -43,11 +43,14 @@ export type Model = ReturnType<typeof readModel>;
 export function readModel(view: View<Settings>) {
   const api = kueueApiOf(view);
   const { watches } = api;
+  const { enable, blockAdmission } = view.settings.waitForPodsReady;
   const localQueues = new FactIndex(view, watches.localQueues);
   return {
     api,
     now: view.now,
     settings: view.settings,
+    /** Whether each admission waits until all admitted Workloads have ready pods. */
+    admitsOneAtATime: enable && blockAdmission,
     clusterQueues: new FactIndex(view, watches.clusterQueues),
     localQueues,
     heldQueues: heldQueuesOf(view, watches.workloads, localQueues),

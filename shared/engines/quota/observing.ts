@@ -7,14 +7,14 @@ import { PODS_READY_MANAGER } from "./names.ts";
 import type { DesiredWorkload, Edit } from "./workloads/desired.ts";
 import { statusWrite, workloadWrite } from "./workloads/write.ts";
 
-// A write that is held back counts as divergence. A Kueue that agrees still words its reports differently, and leaves
-// some unwritten, so while Tender only observes it wants no write but those that carry a decision.
+// In observe mode, each withheld write counts as a disagreement with Kueue. A Kueue that agrees still words its status
+// differently and omits some of it, so only the writes that carry a decision are kept.
 
 const FinalizerPatch = z.object({ metadata: z.object({ finalizers: z.array(z.string()) }) });
 const ConditionsPatch = z.object({ status: z.object({ conditions: z.array(Condition) }) });
 
 /** The write that a Workload needs, if that changes what may run. */
-export function workloadDecision(desired: DesiredWorkload): Write | undefined {
+export function observedWorkloadWrite(desired: DesiredWorkload): Write | undefined {
   if (desired.lock) return undefined;
   if (changesState(desired)) return statusWrite(desired);
   const { edit, spends } = desired;
@@ -27,8 +27,12 @@ function isDecisive(edit: Edit, { workload }: DesiredWorkload): boolean {
   return edit.manager !== PODS_READY_MANAGER;
 }
 
+export function observedQueueWrites(writes: readonly Write[], model: Model): Write[] {
+  return writes.filter((write) => isQueueDecision(write, model));
+}
+
 /** Whether a write to a queue, flavor or check lets its deletion go ahead, or contradicts its `Active` condition. */
-export function isQueueDecision(write: Write, { clusterQueues, localQueues, flavors, checks }: Model): boolean {
+function isQueueDecision(write: Write, { clusterQueues, localQueues, flavors, checks }: Model): boolean {
   if (!("body" in write)) return true;
   const key = objectKey(write.target);
   const isKind = ({ resource }: Pick<Write, "resource">) => resource.kind === write.resource.kind;

@@ -20,11 +20,11 @@ const team = (name, spec) => {
   return [namespace(name), clusterQueue, inNamespace(name, localQueue("main", { clusterQueue: name }))];
 };
 
-test("whatever has happened to a fleet, a decision from its docket equals one from cold", async () => {
+test("whatever has happened to a fleet, a decision with a warm cache equals one with an empty cache", async () => {
   await fc.assert(warmEqualsCold, { seed: 3, numRuns: 5 });
 });
 
-const STRAY = { workload: "team/gone", clusterQueue: "main", usage: [["standard/cpu", "1000"]] };
+const UNHELD = { workload: "team/gone", clusterQueue: "main", usage: [["standard/cpu", "1000"]] };
 const BLOCKING = { waitForPodsReady: { enable: true, timeout: "1h", blockAdmission: true } };
 const CLASSED = { priorityClassRef: { group: "kueue.x-k8s.io", kind: "WorkloadPriorityClass", name: "p" } };
 
@@ -33,14 +33,14 @@ test.each([
   {
     change: "a start whose Workload is gone is settled",
     objects: [queue("main", { cpu: 1 })],
-    before: (world) => world.starts.set("team/j", STRAY) && world.add(workload("next")),
+    before: (world) => world.starts.set("team/j", UNHELD) && world.add(workload("next")),
     act: (world) => world.starts.clear(),
   },
   {
     change: "such a start makes a queue borrow",
     objects: [queue("main", { cpu: 0, cohortName: "all" }), queue("lender", { cpu: 1, cohortName: "all" })],
     settings: { fairSharing: {} },
-    act: (world) => world.starts.set("team/j", STRAY),
+    act: (world) => world.starts.set("team/j", UNHELD),
   },
   {
     change: "the pods that block another tree are ready",

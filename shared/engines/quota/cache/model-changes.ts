@@ -3,14 +3,8 @@ import { sameContent } from "#kube/content.ts";
 import type { FactIndex, Model } from "../model.ts";
 import { type QuotaTrees, buildTrees } from "../queues/queue.ts";
 
-/** All that a decision reads besides Workloads and jobs. */
-export interface Terms {
-  model: Model;
-  trees: QuotaTrees;
-}
-
-/** By key, the objects whose change bears on a Workload. A queue's status does not. */
-export interface Amendments {
+/** The keys of the objects that changed in a way that affects Workloads. A change to a queue's status does not. */
+export interface ModelChanges {
   namespaces: ReadonlySet<string>;
   localQueues: ReadonlySet<string>;
   clusterQueues: ReadonlySet<string>;
@@ -19,37 +13,37 @@ export interface Amendments {
 /** Any Workload may depend on these, and they seldom change. */
 const COMMON = ["flavors", "checks", "workloadPriorityClasses", "priorityClasses", "runtimeClasses"] as const;
 
-/** Whether what was decided under one model can still stand, in part, under the other. */
-export function canFollow(before: Model, after: Model): boolean {
+/** Whether no result of a decision under the earlier model can be reused under the later. */
+export function invalidatesAll(before: Model, after: Model): boolean {
   return (
-    before.now <= after.now &&
-    before.settings === after.settings &&
-    before.api === after.api &&
-    COMMON.every((name) => changedIn<Fact>(before[name], after[name]).length === 0)
+    before.now > after.now ||
+    before.settings !== after.settings ||
+    before.api !== after.api ||
+    COMMON.some((name) => changedIn<Fact>(before[name], after[name]).length > 0)
   );
 }
 
-/** The forest is planted anew only if its shape or quotas may have changed. */
-export function amend(last: Terms | undefined, model: Model): { trees: QuotaTrees; amendments: Amendments } {
+/** Finds what changed since the last decision. The trees are rebuilt only if their shape or quotas may have changed. */
+export function compareModels(last: { model: Model; trees: QuotaTrees } | undefined, model: Model) {
   const old = last?.model ?? model;
   const queues = [
-    ...changedIn(old.clusterQueues, model.clusterQueues, sameTerms),
+    ...changedIn(old.clusterQueues, model.clusterQueues, sameSpec),
     ...differing(old.heldQueues, model.heldQueues, sameContent),
   ];
-  const cohorts = changedIn(old.cohorts, model.cohorts, sameTerms);
+  const cohorts = changedIn(old.cohorts, model.cohorts, sameSpec);
   const trees = last && queues.length + cohorts.length === 0 ? last.trees : buildTrees(model);
   // A queue inherits the faults of its cohorts.
   const faulted = differing((last?.trees ?? trees).queues, trees.queues, (a, b) => a.fault === b.fault);
   const limited = differing(old.limitRanges, model.limitRanges, sameContent);
-  const amendments = {
+  const modelChanges: ModelChanges = {
     namespaces: new Set([...changedIn(old.namespaces, model.namespaces), ...limited]),
-    localQueues: new Set(changedIn(old.localQueues, model.localQueues, sameTerms)),
+    localQueues: new Set(changedIn(old.localQueues, model.localQueues, sameSpec)),
     clusterQueues: new Set([...queues, ...faulted]),
   };
-  return { trees, amendments };
+  return { trees, modelChanges };
 }
 
-function sameTerms<F extends Fact & { spec: unknown }>(a: F, b: F): boolean {
+function sameSpec<F extends Fact & { spec: unknown }>(a: F, b: F): boolean {
   return a.metadata.deletionTimestamp === b.metadata.deletionTimestamp && sameContent(a.spec, b.spec);
 }
 
@@ -58,10 +52,10 @@ function changedIn<F extends Fact>(
   after: FactIndex<F>,
   same: (a: F, b: F) => boolean = sameContent,
 ) {
-  const hasTurned = (key: string) => before.unreadable.has(key) !== after.unreadable.has(key);
+  const hasFlipped = (key: string) => before.unreadable.has(key) !== after.unreadable.has(key);
   return [
     ...differing(before.facts, after.facts, same),
-    ...[...before.unreadable, ...after.unreadable].filter(hasTurned),
+    ...[...before.unreadable, ...after.unreadable].filter(hasFlipped),
   ];
 }
 

@@ -1,55 +1,55 @@
 import type { Fact, Facts, Watch } from "#contract/engine.ts";
-import { differenceOf } from "#util/difference.ts";
 import { describeObject, type Metadata } from "#kube/object.ts";
+import { differenceOf } from "#util/difference.ts";
 import type { Job } from "../facts/job.ts";
 import type { Workload } from "../facts/workload.ts";
-import { integrations, jobUidOf } from "../jobs/integrations.ts";
 import { prebuiltNameOf } from "../jobs/integration.ts";
+import { integrations, jobUidOf } from "../jobs/integrations.ts";
 import { watches } from "../versions/v1beta2.ts";
 
 interface Changes {
-  gone: Fact[];
-  /** Of all that came or went. */
-  names: string[];
+  removed: Fact[];
+  /** The keys of all facts that were added or removed. */
+  keys: string[];
 }
 
-interface Relative {
+interface Indexed {
   watch: Watch;
   fact: Fact;
-  names: readonly string[];
+  keys: readonly string[];
 }
 
 /**
- * Workloads and jobs, filed under their own names and under those that they refer to. Whatever is linked by a name is
- * decided on together. A name is a subject, as `describeObject` gives it, or a job's uid.
+ * Links each job to its Workloads, so that a change to one has all of them decided again. An object is indexed under
+ * its own key, which is what `describeObject` gives, and under the job uids and Workload keys that it refers to.
  */
-export class Kin {
+export class OwnerIndex {
   readonly #facts = new Map<Watch, readonly Fact[]>();
-  readonly #byName = new Map<string, readonly Relative[]>();
+  readonly #byKey = new Map<string, readonly Indexed[]>();
 
-  /** Takes in the facts as they are now. */
+  /** Brings the index up to date with the facts. */
   update(facts: Facts, workloads: Watch<Workload>): Changes {
     const changes = [
-      this.#update(facts, workloads, namesOfWorkload),
-      ...integrations.map(({ watch }) => this.#update(facts, watch, (job) => namesOfJob(job, watch))),
+      this.#update(facts, workloads, keysOfWorkload),
+      ...integrations.map(({ watch }) => this.#update(facts, watch, (job) => keysOfJob(job, watch))),
     ];
-    return { gone: changes.flatMap(({ gone }) => gone), names: changes.flatMap(({ names }) => names) };
+    return { removed: changes.flatMap(({ removed }) => removed), keys: changes.flatMap(({ keys }) => keys) };
   }
 
-  /** Everything that these names lead to, by its watch. */
-  reach(names: Iterable<string>): ReadonlyMap<Watch, readonly Fact[]> {
-    const reached = new Map([...this.#facts.keys()].map((watch) => [watch, new Array<Fact>()]));
-    const open = new Set(names);
-    for (const name of open) {
-      for (const { watch, fact, names: others } of this.#byName.get(name) ?? []) {
-        if (others[0] === name) reached.get(watch)?.push(fact);
+  /** The objects with these keys and all that are linked to them, by watch. */
+  relatedTo(keys: Iterable<string>): ReadonlyMap<Watch, readonly Fact[]> {
+    const related = new Map([...this.#facts.keys()].map((watch) => [watch, new Array<Fact>()]));
+    const open = new Set(keys);
+    for (const key of open) {
+      for (const { watch, fact, keys: others } of this.#byKey.get(key) ?? []) {
+        if (others[0] === key) related.get(watch)?.push(fact);
         for (const other of others) open.add(other);
       }
     }
-    return reached;
+    return related;
   }
 
-  subjectsIn(namespaces: ReadonlySet<string>): string[] {
+  keysIn(namespaces: ReadonlySet<string>): string[] {
     if (namespaces.size === 0) return [];
     return [...this.#facts].flatMap(([{ resource }, facts]) =>
       facts
@@ -58,25 +58,25 @@ export class Kin {
     );
   }
 
-  #update<F extends Fact>(facts: Facts, watch: Watch<F>, namesOf: (fact: F) => string[]): Changes {
+  #update<F extends Fact>(facts: Facts, watch: Watch<F>, keysOf: (fact: F) => string[]): Changes {
     const all = facts.all(watch);
     const { gone, come } = differenceOf((this.#facts.get(watch) ?? []) as readonly F[], all);
     const touched: string[] = [];
-    const refile = (names: readonly string[], change: (filed: readonly Relative[]) => Relative[]) => {
-      for (const name of names) {
-        const filed = change(this.#byName.get(name) ?? []);
-        if (filed.length > 0) this.#byName.set(name, filed);
-        else this.#byName.delete(name);
-        touched.push(name);
+    const reindex = (keys: readonly string[], change: (list: readonly Indexed[]) => Indexed[]) => {
+      for (const key of keys) {
+        const list = change(this.#byKey.get(key) ?? []);
+        if (list.length > 0) this.#byKey.set(key, list);
+        else this.#byKey.delete(key);
+        touched.push(key);
       }
     };
-    for (const fact of gone) refile(namesOf(fact), (filed) => filed.filter((relative) => relative.fact !== fact));
+    for (const fact of gone) reindex(keysOf(fact), (list) => list.filter((indexed) => indexed.fact !== fact));
     for (const fact of come) {
-      const relative = { watch, fact, names: namesOf(fact) };
-      refile(relative.names, (filed) => filed.concat(relative));
+      const indexed = { watch, fact, keys: keysOf(fact) };
+      reindex(indexed.keys, (list) => list.concat(indexed));
     }
     this.#facts.set(watch, all);
-    return { gone, names: touched };
+    return { removed: gone, keys: touched };
   }
 }
 
@@ -85,14 +85,14 @@ function workloadSubject(name: Pick<Metadata, "namespace" | "name">): string {
 }
 
 /** Another controller may own any number of Workloads, which have nothing to do with each other. */
-function namesOfWorkload(workload: Workload): string[] {
+function keysOfWorkload(workload: Workload): string[] {
   const uid = jobUidOf(workload);
   const subject = workloadSubject(workload.metadata);
-  // An owner's uid is any text, and a Workload that is filed twice under one name would be drafted twice.
+  // An owner's uid is any text, and a Workload that is indexed twice under one key would be charged twice.
   return uid !== undefined && uid !== subject ? [subject, uid] : [subject];
 }
 
-function namesOfJob(job: Job, { resource }: Watch): string[] {
+function keysOfJob(job: Job, { resource }: Watch): string[] {
   const { namespace, uid } = job.metadata;
   const name = prebuiltNameOf(job);
   return [describeObject(resource, job.metadata), uid, ...(name ? [workloadSubject({ namespace, name })] : [])];

@@ -3,83 +3,88 @@ import { earliest } from "#toolkit/timing.ts";
 import type { Usage } from "../amounts.ts";
 import { foreignOwnerNote } from "../jobs/reconciler.ts";
 import type { Model } from "../model.ts";
-import type { Holding, Queue } from "../queues/queue.ts";
+import type { Queue, Reservation } from "../queues/queue.ts";
 import { StatsByQueue } from "../queues/stats.ts";
-import { compareTurns, lineUp } from "../scheduling/pending-queue.ts";
 import type { Entry } from "../scheduling/entry.ts";
+import { compareQueueOrder, schedulingOrder } from "../scheduling/pending-queue.ts";
+import { chargeOf } from "../workloads/charge.ts";
 import type { DesiredWorkload } from "../workloads/desired.ts";
 import { workloadNote } from "../workloads/write.ts";
 
-/** A Workload that is ready for the scheduler. */
-export interface Member {
+/** What the cache keeps of one Workload. */
+export interface WorkloadInfo {
   desired: DesiredWorkload;
-  /** The ClusterQueue that it holds quota in, or else the one that it asks. Empty where it leads to none. */
+  /** The ClusterQueue that it holds quota in, or else that of its LocalQueue. Empty if there is none. */
   queueName: string;
   held: Usage | undefined;
+  /** Set while it is queued for quota. */
   entry: Entry | undefined;
-  /** As last given. The runtime passes quickly over a note that keeps its identity. */
+  /** Reused while it says the same, since the runtime compares notes by identity first. */
   note: Note | undefined;
 }
 
-/** What a decision made of the Workloads of one roster. */
-interface Outcome {
+export function infoOf(desired: DesiredWorkload, { localQueues }: Model): WorkloadInfo {
+  const admission = desired.heldAdmission;
+  const queueName = admission?.clusterQueue ?? localQueues.facts.get(desired.localQueueKey)?.spec.clusterQueue ?? "";
+  return { desired, queueName, held: admission && chargeOf(desired), entry: undefined, note: undefined };
+}
+
+/** What a decision found for the Workloads of one ClusterQueue. */
+interface QueueResult {
   edited: readonly DesiredWorkload[];
   notes: readonly Note[];
   statsByQueue: StatsByQueue;
   wakeAt?: number;
 }
 
-/** The Workloads of one ClusterQueue. Another takes its place when any comes or goes. */
-export class Roster {
-  /** In the order of their turns. */
-  readonly members: readonly Member[];
+/** The Workloads of one ClusterQueue. The cache builds a new one whenever any of them changes. */
+export class QueueWorkloads {
+  /** In queue order. */
+  readonly infos: readonly WorkloadInfo[];
   readonly entries: readonly Entry[];
-  readonly holding: Holding[] = [];
+  readonly reserving: Reservation[] = [];
   /** Whether a Workload that holds quota lacks ready pods. */
   readonly hasUnready: boolean;
-  #outcome: Outcome | undefined;
+  #result: QueueResult | undefined;
 
-  constructor(members: Member[], queue: Queue | undefined) {
-    this.members = members.sort((a, b) => compareTurns(a.desired, b.desired));
+  constructor(infos: WorkloadInfo[], queue: Queue | undefined) {
+    this.infos = infos.sort((a, b) => compareQueueOrder(a.desired, b.desired));
     const entries: Entry[] = [];
-    for (const { desired, entry, held } of members) {
+    for (const { desired, entry, held } of infos) {
       if (entry) entries.push(entry);
-      if (held) this.holding.push({ desired, usage: held });
+      if (held) this.reserving.push({ desired, usage: held });
     }
-    this.entries = queue ? lineUp(entries, queue) : [];
-    this.hasUnready = this.holding.some(({ desired }) => !desired.is("PodsReady"));
+    this.entries = queue ? schedulingOrder(entries, queue) : [];
+    this.hasUnready = this.reserving.some(({ desired }) => !desired.is("PodsReady"));
   }
 
-  /** To be called when the scheduler has touched any of its DesiredWorkloads. */
-  reopen(): void {
-    this.#outcome = undefined;
+  /** Drops the result, after the scheduler has edited any of these Workloads. */
+  invalidate(): void {
+    this.#result = undefined;
   }
 
-  /** Whether the time has come for any of its Workloads. */
+  /** Whether any of these Workloads has reached a deadline. */
   isDue(now: number): boolean {
-    return (this.#outcome?.wakeAt ?? Infinity) <= now;
+    return (this.#result?.wakeAt ?? Infinity) <= now;
   }
 
-  outcome(model: Model): Outcome {
-    this.#outcome ??= this.#conclude(model);
-    return this.#outcome;
-  }
-
-  #conclude(model: Model): Outcome {
+  result(model: Model): QueueResult {
+    if (this.#result) return this.#result;
     const notes: Note[] = [];
-    for (const member of this.members) {
-      const note = workloadNote(member.desired);
-      if (note?.reason !== member.note?.reason || note?.message !== member.note?.message) member.note = note;
-      if (member.note) notes.push(member.note);
-      const ownerNote = foreignOwnerNote(member.desired);
+    for (const info of this.infos) {
+      const note = workloadNote(info.desired);
+      if (note?.reason !== info.note?.reason || note?.message !== info.note?.message) info.note = note;
+      if (info.note) notes.push(info.note);
+      const ownerNote = foreignOwnerNote(info.desired);
       if (ownerNote) notes.push(ownerNote);
     }
-    const workloads = this.members.map(({ desired }) => desired);
-    return {
+    const workloads = this.infos.map(({ desired }) => desired);
+    this.#result = {
       edited: workloads.filter((desired) => desired.isEdited),
       notes,
       statsByQueue: StatsByQueue.count(workloads, model),
       wakeAt: earliest(workloads.map(({ wakeAt }) => wakeAt)),
     };
+    return this.#result;
   }
 }

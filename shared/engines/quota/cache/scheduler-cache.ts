@@ -1,115 +1,163 @@
 import type { Fact, View, Watch } from "#contract/engine.ts";
+import { groupBy } from "#util/group-by.ts";
 import { compareText } from "#util/json.ts";
 import { integrations } from "../jobs/integrations.ts";
-import { openStarts, type UnheldUsage } from "../jobs/unreserved.ts";
 import { podCharges } from "../jobs/pods.ts";
+import { openStarts, type UnheldUsage } from "../jobs/unreserved.ts";
 import type { Model } from "../model.ts";
-import type { QuotaTrees } from "../queues/queue.ts";
-import { schedule } from "../scheduling/scheduler.ts";
+import type { Queue, QuotaTrees } from "../queues/queue.ts";
+import type { Entry } from "../scheduling/entry.ts";
+import type { PendingQueue } from "../scheduling/pending-queue.ts";
 import type { DesiredWorkload } from "../workloads/desired.ts";
-import { Kin } from "./owner-index.ts";
-import { prepare } from "./prepare.ts";
-import { Rosters } from "./rosters.ts";
-import { type Amendments, amend, canFollow, type Terms } from "./model-changes.ts";
+import { compareModels, invalidatesAll, type ModelChanges } from "./model-changes.ts";
+import { OwnerIndex } from "./owner-index.ts";
+import { QueueWorkloads, type WorkloadInfo } from "./queue-workloads.ts";
+
+/** What differs from the last decision. */
+interface Changes {
+  model: Model;
+  trees: QuotaTrees;
+  areTreesNew: boolean;
+  /** The view, without the Workloads and jobs whose last result still holds. */
+  changedView: View;
+  /** The facts that were deleted or replaced. */
+  removed: readonly Fact[];
+  /** The keys of the objects that are never cached. */
+  uncacheable: readonly string[];
+}
+
+interface Scheduled {
+  pendingQueues: readonly PendingQueue[];
+  claimed: readonly DesiredWorkload[];
+  /** The keys of the jobs that have a step under way. */
+  busyJobs: readonly string[];
+}
 
 /**
- * The Workloads of one scope, carried from one decision to the next so that each costs what changed. A DesiredWorkload stands for
- * as long as no decision edits it and nothing that it rests on changes, and a quota tree is scheduled only when one of
- * its rosters has changed. An empty docket decides the same, only more slowly.
+ * Keeps the Workloads of one scope between decisions, so that a decision costs only what changed. It decides nothing:
+ * with an empty cache the result is the same. A decision calls `findChanges`, `update` and `commit`, in that order.
  */
-export class Docket {
-  readonly #clock = { now: 0 };
-  readonly #kin = new Kin();
-  readonly #rosters = new Rosters();
-  #terms: Terms | undefined;
-  /** The names of whatever the last decision left unfinished. */
-  #unfinished: readonly string[] = [];
-  #strays: readonly UnheldUsage[] = [];
+export class SchedulerCache {
+  /** Shared by all cached Workloads, so that they see the time of the current decision. */
+  readonly clock = { now: 0 };
+  #owners = new OwnerIndex();
+  #infos = new Map<Fact, WorkloadInfo>();
+  /** Sorted by the ClusterQueue's name. */
+  #byQueue = new Map<string, QueueWorkloads>();
+  #unheld: readonly UnheldUsage[] = [];
+  /** Unset until `commit`, so that a decision which throws leaves nothing half updated for the next. */
+  #last: { model: Model; trees: QuotaTrees; unfinished: readonly string[] } | undefined;
 
+  /** In key order. */
   get workloads(): DesiredWorkload[] {
-    return this.#rosters.workloads;
+    return [...this.#infos.values()].map(({ desired }) => desired).sort((a, b) => compareText(a.key, b.key));
   }
 
-  suits(model: Model): boolean {
-    return !this.#terms || canFollow(this.#terms.model, model);
+  /** Whether any Workload holds quota and lacks ready pods. */
+  get hasUnreadyWorkload(): boolean {
+    return [...this.#byQueue.values()].some(({ hasUnready }) => hasUnready);
   }
 
-  /** Takes every Workload's DesiredWorkload as far as one decision does. The docket must suit the model. */
-  simulateDecision(view: View, model: Model) {
-    const { trees, amendments } = amend(this.#terms, model);
-    const terms = { model, trees };
-    const unsettled = unsettledIn(view, model);
-    const { gone, names } = this.#kin.update(view, model.api.watches.workloads);
-    const stale = this.#kin.reach(names.concat(this.#unfinished, unsettled, this.#outdated(amendments, model.now)));
+  findChanges(view: View, model: Model): Changes {
+    const last = this.#last && !invalidatesAll(this.#last.model, model) ? this.#last : undefined;
+    if (!last) this.#clear();
+    this.#last = undefined;
+    this.clock.now = model.now;
 
-    this.#clock.now = model.now;
-    const { members, jobs, strays } = prepare(narrowed(view, stale), terms, this.#clock);
-    const changed = this.#rosters.update(gone, members, trees);
-    for (const { clusterQueue } of [...this.#strays, ...strays]) changed.add(clusterQueue);
-    const stirred = trees === this.#terms?.trees ? [...changed] : [...trees.queues.keys()];
-    this.#seat(stirred, strays, trees);
-    const { lines, claimed } = this.#schedule(stirred, terms);
-
-    const outcomes = [...this.#rosters.byQueue.values()].map((roster) => roster.outcome(model));
-    const edited = outcomes.flatMap((outcome) => outcome.edited).sort((a, b) => compareText(a.key, b.key));
-    this.#terms = terms;
-    this.#strays = strays;
-    this.#unfinished = [...unsettled, ...jobs.busy, ...edited.map(({ subject }) => subject)];
-    return { model, trees, jobs, lines, claimed, outcomes, edited };
+    const { trees, modelChanges } = compareModels(last, model);
+    const uncacheable = uncacheableIn(view, model);
+    const { removed, keys } = this.#owners.update(view, model.api.watches.workloads);
+    const expired = this.#expired(modelChanges, model.now);
+    const changed = this.#owners.relatedTo(keys.concat(last?.unfinished ?? [], uncacheable, expired));
+    const all = <F extends Fact>(watch: Watch<F>) =>
+      (changed.get(watch) as readonly F[] | undefined) ?? view.all(watch);
+    return { model, trees, areTreesNew: trees !== last?.trees, changedView: { ...view, all }, removed, uncacheable };
   }
 
-  /** The subjects whose time has come, or whose namespace or queues have changed. */
-  #outdated({ namespaces, localQueues, clusterQueues }: Amendments, now: number): string[] {
-    const isOutdated = ({ localQueueKey, wakeAt = Infinity }: DesiredWorkload) =>
+  /** Stores the changed Workloads and charges their queues. Returns every queue of the trees that need scheduling. */
+  update(
+    changes: Changes,
+    infos: readonly WorkloadInfo[],
+    unheld: readonly UnheldUsage[],
+  ): Map<Queue, readonly Entry[]> {
+    const { queues } = changes.trees;
+    const changed = this.#replace(changes.removed, infos, queues);
+    for (const { clusterQueue } of [...this.#unheld, ...unheld]) changed.add(clusterQueue);
+    this.#unheld = unheld;
+
+    const names = [...(changes.areTreesNew ? queues.keys() : changed)];
+    for (const name of names) {
+      const ownUnheld = unheld.flatMap(({ clusterQueue, usage }) => (clusterQueue === name ? [usage] : []));
+      queues.get(name)?.setUsage(this.#byQueue.get(name)?.reserving ?? [], ownUnheld);
+    }
+    // When admissions wait for ready pods, a change in one tree can unblock any other.
+    const roots = new Set(names.map((name) => queues.get(name)?.root));
+    const toSchedule = [...queues.values()].filter(({ root }) => changes.model.admitsOneAtATime || roots.has(root));
+    return new Map(toSchedule.map((queue) => [queue, this.#byQueue.get(queue.name)?.entries ?? []]));
+  }
+
+  /** Returns the result for each ClusterQueue, and the Workloads that differ from their facts, in key order. */
+  commit({ model, trees, uncacheable }: Changes, { pendingQueues, claimed, busyJobs }: Scheduled) {
+    for (const { queue, hasChanged } of pendingQueues) if (hasChanged) this.#byQueue.get(queue.name)?.invalidate();
+    for (const { workload } of claimed) this.#byQueue.get(this.#infos.get(workload)?.queueName ?? "")?.invalidate();
+
+    const results = [...this.#byQueue.values()].map((workloads) => workloads.result(model));
+    const edited = results.flatMap((result) => result.edited).sort((a, b) => compareText(a.key, b.key));
+    // An edit may never reach the cluster, so the next decision starts again from the fact.
+    this.#last = { model, trees, unfinished: [...uncacheable, ...busyJobs, ...edited.map(({ subject }) => subject)] };
+    return { results, edited };
+  }
+
+  #clear(): void {
+    this.#owners = new OwnerIndex();
+    this.#infos.clear();
+    this.#byQueue.clear();
+    this.#unheld = [];
+  }
+
+  /** The keys of the objects whose namespace or queues have changed, or that have reached a deadline. */
+  #expired({ namespaces, localQueues, clusterQueues }: ModelChanges, now: number): string[] {
+    const isExpired = ({ localQueueKey, wakeAt = Infinity }: DesiredWorkload) =>
       localQueues.has(localQueueKey) || wakeAt <= now;
-    const subjects = this.#kin.subjectsIn(namespaces);
-    for (const [name, roster] of this.#rosters.byQueue) {
-      const isAmended = clusterQueues.has(name);
-      if (!isAmended && localQueues.size === 0 && !roster.isDue(now)) continue;
-      for (const { desired } of roster.members) if (isAmended || isOutdated(desired)) subjects.push(desired.subject);
+    const keys = this.#owners.keysIn(namespaces);
+    for (const [name, workloads] of this.#byQueue) {
+      const hasQueueChanged = clusterQueues.has(name);
+      if (!hasQueueChanged && localQueues.size === 0 && !workloads.isDue(now)) continue;
+      for (const { desired } of workloads.infos) if (hasQueueChanged || isExpired(desired)) keys.push(desired.subject);
     }
-    return subjects;
+    return keys;
   }
 
-  #seat(queueNames: readonly string[], strays: readonly UnheldUsage[], { queues }: QuotaTrees): void {
-    for (const name of queueNames) {
-      const besides = strays.flatMap(({ clusterQueue, usage }) => (clusterQueue === name ? [usage] : []));
-      queues.get(name)?.seat(this.#rosters.byQueue.get(name)?.holding ?? [], besides);
+  /** An added info replaces any earlier one of the same fact. Returns the names of the queues that this changed. */
+  #replace(removed: readonly Fact[], added: readonly WorkloadInfo[], queues: QuotaTrees["queues"]): Set<string> {
+    const outdated = new Set<WorkloadInfo>();
+    for (const fact of removed.concat(added.map(({ desired }) => desired.workload))) {
+      const info = this.#infos.get(fact);
+      if (info) outdated.add(info);
     }
-  }
+    for (const fact of removed) this.#infos.delete(fact);
+    for (const info of added) this.#infos.set(info.desired.workload, info);
 
-  /** In the trees of these queues. */
-  #schedule(queueNames: readonly string[], { model, trees: { queues } }: Terms) {
-    const { byQueue } = this.#rosters;
-    const { enable, blockAdmission } = model.settings.waitForPodsReady;
-    // Any Workload whose pods are not ready then holds up those of every tree.
-    const areTreesJoined = enable && blockAdmission;
-    const roots = new Set(queueNames.map((name) => queues.get(name)?.root));
-    const pending = [...queues.values()]
-      .filter(({ root }) => areTreesJoined || roots.has(root))
-      .map((queue) => [queue, byQueue.get(queue.name)?.entries ?? []] as const);
-    const hasUnready = [...byQueue.values()].some((roster) => roster.hasUnready);
-
-    const { lines, claimed } = schedule(new Map(pending), model, hasUnready);
-    for (const { queue, hasNews } of lines) if (hasNews) byQueue.get(queue.name)?.reopen();
-    for (const desired of claimed) this.#rosters.of(desired)?.reopen();
-    return { lines, claimed };
+    const addedByQueue = groupBy(added, ({ queueName }) => queueName);
+    const changed = new Set([...addedByQueue.keys(), ...[...outdated].map(({ queueName }) => queueName)]);
+    const isAnyNew = [...changed].some((name) => !this.#byQueue.has(name));
+    for (const name of changed) {
+      const staying = this.#byQueue.get(name)?.infos.filter((info) => !outdated.has(info)) ?? [];
+      const infos = staying.concat(addedByQueue.get(name) ?? []);
+      if (infos.length > 0) this.#byQueue.set(name, new QueueWorkloads(infos, queues.get(name)));
+      else this.#byQueue.delete(name);
+    }
+    if (isAnyNew) this.#byQueue = new Map([...this.#byQueue].sort(([a], [b]) => compareText(a, b)));
+    return changed;
   }
 }
 
-/** The subjects that can fare differently though their facts stay the same. */
-function unsettledIn(view: View, { api }: Model): string[] {
+/** The keys of the objects whose result can change while their facts stay the same. */
+function uncacheableIn(view: View, { api }: Model): string[] {
   const { workloads } = api.watches;
   const subjects = ({ resource }: Watch, keys: Iterable<string>) => [...keys].map((key) => `${resource.kind}/${key}`);
-  const inDoubt = (watch: Watch) => subjects(watch, [...view.unreadable(watch), ...view.claims(watch).keys()]);
+  const locked = (watch: Watch) => subjects(watch, [...view.unreadable(watch), ...view.claims(watch).keys()]);
   const charged = [...openStarts(view), ...podCharges(view)].map(({ workload }) => workload);
   const watches = [workloads, ...integrations.map(({ watch }) => watch)];
-  return [...watches.flatMap(inDoubt), ...subjects(workloads, charged), ...view.retried()];
-}
-
-function narrowed(view: View, facts: ReadonlyMap<Watch, readonly Fact[]>): View {
-  return {
-    ...view,
-    all: <F extends Fact>(watch: Watch<F>) => (facts.get(watch) as readonly F[] | undefined) ?? view.all(watch),
-  };
+  return [...watches.flatMap(locked), ...subjects(workloads, charged), ...view.retried()];
 }

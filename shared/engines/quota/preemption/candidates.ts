@@ -3,25 +3,25 @@ import type { Usage } from "../amounts.ts";
 import type { PreemptionPolicy } from "../facts/queues.ts";
 import type { Model } from "../model.ts";
 import { type Holder, Queue } from "../queues/queue.ts";
-import type { Bookings } from "../scheduling/assumed-quota.ts";
+import type { AssumedQuota } from "../scheduling/assumed-quota.ts";
 import type { QuotaNode } from "../tree/node.ts";
 import { compareUids, type DesiredWorkload } from "../workloads/desired.ts";
 
 const OFTEN = 3;
 
-/** A pending Workload in its queue. */
+/** A pending Workload that is being nominated, and so may preempt others. */
 export interface Preemptor {
   desired: DesiredWorkload;
   queue: Queue;
   model: Model;
   /** What earlier Workloads of the same decision count on. */
-  bookings?: Bookings;
+  assumed?: AssumedQuota;
   /** Narrows the search for victims. */
   spares?: (holder: Holder) => boolean;
 }
 
 /** A preemptor and the quota that it wants. */
-export interface Contest extends Preemptor {
+export interface PreemptionContext extends Preemptor {
   request: Usage;
   /** The part of the request that does not fit, as `flavorResource` keys. */
   contested: readonly string[];
@@ -33,28 +33,28 @@ export interface Victim {
 }
 
 /** The Workloads of one queue that hold contested quota and that the preemptor's policy lets it evict. */
-export function candidatesIn(queue: Queue, contest: Contest): Holder[] {
-  const policy = policyTowards(queue, contest);
+export function candidatesIn(queue: Queue, context: PreemptionContext): Holder[] {
+  const policy = policyTowards(queue, context);
   if (policy === "Never" || !queue.admits) return [];
   return queue.holders.filter(
     (holder) =>
-      !contest.spares?.(holder) &&
-      permits(policy, contest.desired, holder.desired) &&
-      contest.contested.some((key) => holder.usage.get(key)) &&
+      !context.spares?.(holder) &&
+      permits(policy, context.desired, holder.desired) &&
+      context.contested.some((key) => holder.usage.get(key)) &&
       holder.desired.lock !== "unreadable" &&
-      !contest.bookings?.isGone(holder),
+      !context.assumed?.isGone(holder),
   );
 }
 
-/** Whether the preemptor's policies let it evict any Workload that holds this resource, or that did until a booking. */
+/** Whether the preemptor's policies let it evict any Workload that holds this resource, or that did until an earlier preemptor counted on it. */
 export function hasCandidates(preemptor: Preemptor, key: string): boolean {
-  const { desired, queue: own, bookings } = preemptor;
+  const { desired, queue: own, assumed } = preemptor;
   return queuesBelow(own.root, () => own.preempts).some((queue) =>
     queue.holders.some(
       (holder) =>
         holder.usage.get(key) &&
         permits(policyTowards(queue, preemptor), desired, holder.desired) &&
-        (queue === own || bookings?.isGone(holder) || queue.borrowsIn([key])),
+        (queue === own || assumed?.isGone(holder) || queue.borrowsIn([key])),
     ),
   );
 }
@@ -129,16 +129,16 @@ export function restore(victims: readonly Victim[]): void {
 export function permits(policy: PreemptionPolicy, preemptor: DesiredWorkload, candidate: DesiredWorkload): boolean {
   if (policy === "Never" || candidate.isUnstoppable) return false;
   if (candidate.priority < preemptor.priority) return true;
-  if (goesInCircles(preemptor, candidate)) return false;
+  if (wouldLoop(preemptor, candidate)) return false;
   const isNewerEqual = candidate.priority === preemptor.priority && candidate.queueTime > preemptor.queueTime;
   return policy === "Any" || (policy === "LowerOrNewerEqualPriority" && isNewerEqual);
 }
 
 /**
- * Policies can run in a circle, as when one Workload has the better claim by quota and another by share. So one that
- * was preempted often yields to another such, or again to its last preemptor, only by priority, which has no circles.
+ * Policies can form a loop, as when one Workload wins by quota and another by share. So a Workload that was preempted
+ * often is protected from its last preemptor and from others like itself, unless they have a higher priority.
  */
-function goesInCircles(preemptor: DesiredWorkload, candidate: DesiredWorkload): boolean {
+function wouldLoop(preemptor: DesiredWorkload, candidate: DesiredWorkload): boolean {
   if (!wasPreemptedOften(candidate) || candidate.is("Evicted")) return false;
   return wasPreemptedOften(preemptor) || preemptorOf(candidate) === preemptor.workload.metadata.uid;
 }

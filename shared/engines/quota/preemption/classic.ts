@@ -4,7 +4,7 @@ import { localAvailable } from "../tree/account.ts";
 import type { QuotaNode } from "../tree/node.ts";
 import {
   branchOf,
-  type Contest,
+  type PreemptionContext,
   candidatesIn,
   cheapestFirst,
   queuesBelow,
@@ -23,43 +23,43 @@ interface Candidate extends Victim {
 }
 
 /** Victims by priority and by who owns the quota. None unless they would make room. */
-export function classicVictims(contest: Contest): Victim[] {
-  const own = candidatesIn(contest.queue, contest).map(
+export function classicVictims(context: PreemptionContext): Victim[] {
+  const own = candidatesIn(context.queue, context).map(
     (holder): Candidate => ({ holder, rank: Rank.own, reason: "InClusterQueue" }),
   );
   const candidates = sortLeavingFirst(
-    [...borrowers(contest), ...own],
+    [...borrowers(context), ...own],
     ({ holder }) => holder,
     (a, b) => a.rank - b.rank || cheapestFirst(a.holder, b.holder),
   );
-  for (const mayBorrow of passesFor(contest, candidates)) {
-    const victims = runPass(contest, candidates, mayBorrow);
+  for (const mayBorrow of attemptsFor(context, candidates)) {
+    const victims = attempt(context, candidates, mayBorrow);
     if (victims.length > 0) return victims;
   }
   return [];
 }
 
-function borrowers(contest: Contest): Candidate[] {
-  const { queue, contested } = contest;
+function borrowers(context: PreemptionContext): Candidate[] {
+  const { queue, contested } = context;
   if (queue.spec.preemption.reclaimWithinCohort === "Never") return [];
-  let rest = contest.request;
+  let rest = context.request;
   let isOwed = false;
   return queue.path.flatMap((node) => {
     isOwed ||= !node.wouldBorrow(rest);
-    rest = beyondKept(node, rest);
+    rest = beyondLocalQuota(node, rest);
     const siblings = node.parent?.children.filter((sibling) => sibling !== node) ?? [];
     return siblings
       .flatMap((sibling) => queuesBelow(sibling, (below) => below.borrowsIn(contested)))
-      .flatMap((other) => candidatesIn(other, contest))
-      .map((holder) => classify(holder, isOwed, contest));
+      .flatMap((other) => candidatesIn(other, context))
+      .map((holder) => classify(holder, isOwed, context));
   });
 }
 
-function beyondKept(node: QuotaNode, request: Usage): Usage {
+function beyondLocalQuota(node: QuotaNode, request: Usage): Usage {
   return new Map([...request].map(([key, amount]) => [key, max(0n, amount - localAvailable(node.account(key)))]));
 }
 
-function classify(holder: Holder, isOwed: boolean, { desired, queue }: Contest): Candidate {
+function classify(holder: Holder, isOwed: boolean, { desired, queue }: PreemptionContext): Candidate {
   if (isOwed) return { holder, rank: Rank.owed, reason: "InCohortReclamation" };
   const { policy, maxPriorityThreshold = Infinity } = queue.spec.preemption.borrowWithinCohort;
   const { priority } = holder.desired;
@@ -68,19 +68,19 @@ function classify(holder: Holder, isOwed: boolean, { desired, queue }: Contest):
 }
 
 /** For each attempt, whether the preemptor may end up borrowing. */
-function passesFor({ queue, contested }: Contest, candidates: readonly Candidate[]): boolean[] {
-  const shunsBorrowing = queue.spec.preemption.borrowWithinCohort.policy === "Never";
+function attemptsFor({ queue, contested }: PreemptionContext, candidates: readonly Candidate[]): boolean[] {
+  const avoidsBorrowing = queue.spec.preemption.borrowWithinCohort.policy === "Never";
   const isAtNominal = contested.some((key) => queue.account(key).usage >= queue.account(key).nominal);
-  if (candidates.every(({ rank }) => rank === Rank.own) || (shunsBorrowing && isAtNominal)) return [true];
-  return shunsBorrowing && !candidates.some(({ rank }) => rank === Rank.owed) ? [false, true] : [true, false];
+  if (candidates.every(({ rank }) => rank === Rank.own) || (avoidsBorrowing && isAtNominal)) return [true];
+  return avoidsBorrowing && !candidates.some(({ rank }) => rank === Rank.owed) ? [false, true] : [true, false];
 }
 
-function runPass(contest: Contest, candidates: readonly Candidate[], mayBorrow: boolean): Victim[] {
-  const { queue, request } = contest;
+function attempt(context: PreemptionContext, candidates: readonly Candidate[], mayBorrow: boolean): Victim[] {
+  const { queue, request } = context;
   const fits = () => queue.fits(request) && (mayBorrow || !queue.wouldBorrow(request));
   const victims: Victim[] = [];
   for (const candidate of candidates) {
-    if (!isEligible(candidate, contest, mayBorrow)) continue;
+    if (!isEligible(candidate, context, mayBorrow)) continue;
     remove([candidate]);
     victims.push(candidate);
     if (fits()) return fillBack(victims, fits);
@@ -90,7 +90,11 @@ function runPass(contest: Contest, candidates: readonly Candidate[], mayBorrow: 
 }
 
 /** Asked as victims are removed, since a queue that has stopped borrowing yields no more. */
-function isEligible({ holder, rank, reason }: Candidate, { queue, contested }: Contest, mayBorrow: boolean): boolean {
+function isEligible(
+  { holder, rank, reason }: Candidate,
+  { queue, contested }: PreemptionContext,
+  mayBorrow: boolean,
+): boolean {
   if (mayBorrow && rank === Rank.borrower && reason === "InCohortReclamation") return false;
   return branchOf(holder.queue, queue).every((node) => node.borrowsIn(contested));
 }

@@ -4,7 +4,7 @@ import type { QuotaNode } from "../tree/node.ts";
 import { compareShares, type Share, shareOf } from "../tree/share.ts";
 import {
   branchOf,
-  type Contest,
+  type PreemptionContext,
   candidatesIn,
   cheapestFirst,
   leavingFirst,
@@ -17,7 +17,7 @@ import {
 } from "./candidates.ts";
 
 /** Each queue's candidates, the next one last. */
-type Pool = Map<Queue, Holder[]>;
+type CandidatesByQueue = Map<Queue, Holder[]>;
 
 const MAX_SEARCHES = 4;
 
@@ -27,15 +27,15 @@ const MAX_SEARCHES = 4;
  * A victim from the preemptor's own branch lowers its share. If that one is then spared, the others may no longer be
  * fair, and could preempt the preemptor in turn. So they are checked again, and the search is repeated without it.
  */
-export function fairVictims(contest: Contest, strategies: readonly Strategy[]): Victim[] {
-  const { queue, request } = contest;
+export function fairVictims(context: PreemptionContext, strategies: readonly Strategy[]): Victim[] {
+  const { queue, request } = context;
   const spared = new Set<Holder>();
-  const spares = (holder: Holder) => spared.has(holder) || contest.spares?.(holder) === true;
+  const spares = (holder: Holder) => spared.has(holder) || context.spares?.(holder) === true;
   for (let left = MAX_SEARCHES; left > 0; left--) {
-    const taken = takeUntilRoom({ ...contest, spares }, strategies);
+    const taken = takeUntilRoom({ ...context, spares }, strategies);
     const needed = fillBack(taken, () => queue.fits(request));
     if (needed.length === taken.length) return needed;
-    const justified = justify(needed, contest, strategies);
+    const justified = justify(needed, context, strategies);
     if (justified) return justified;
     for (const victim of taken) if (!needed.includes(victim)) spared.add(victim.holder);
   }
@@ -43,11 +43,11 @@ export function fairVictims(contest: Contest, strategies: readonly Strategy[]): 
 }
 
 /** Leaves the victims' quota refunded. */
-function takeUntilRoom(contest: Contest, strategies: readonly Strategy[]): Victim[] {
-  const { queue, request } = contest;
+function takeUntilRoom(context: PreemptionContext, strategies: readonly Strategy[]): Victim[] {
+  const { queue, request } = context;
   const victims: Victim[] = [];
   queue.charge(request);
-  for (const victim of offers(contest, strategies)) {
+  for (const victim of victimsInOrder(context, strategies)) {
     remove([victim]);
     victims.push(victim);
     queue.refund(request);
@@ -60,13 +60,17 @@ function takeUntilRoom(contest: Contest, strategies: readonly Strategy[]): Victi
 }
 
 /** The victims with their reasons, if each is fair when only these are evicted. The nearest go first, as they help most. */
-function justify(victims: readonly Victim[], contest: Contest, strategies: readonly Strategy[]): Victim[] | undefined {
-  const { queue, request } = contest;
+function justify(
+  victims: readonly Victim[],
+  context: PreemptionContext,
+  strategies: readonly Strategy[],
+): Victim[] | undefined {
+  const { queue, request } = context;
   const distance = ({ holder }: Victim) => branchOf(queue, holder.queue).length;
   const justified: Victim[] = [];
   queue.charge(request);
   for (const { holder } of victims.toSorted((a, b) => distance(a) - distance(b))) {
-    const reason = strategies.map((strategy) => reasonToTake(holder, strategy, contest)).find(Boolean);
+    const reason = strategies.map((strategy) => reasonToTake(holder, strategy, context)).find(Boolean);
     if (!reason) break;
     justified.push({ holder, reason });
     holder.queue.refund(holder.usage);
@@ -77,12 +81,12 @@ function justify(victims: readonly Victim[], contest: Contest, strategies: reado
 }
 
 /** Yields one victim at a time. It expects the request to be charged, and each victim removed before the next. */
-function* offers(contest: Contest, [first, second]: readonly Strategy[]): Generator<Victim, void> {
-  const pool = poolFor(contest);
-  while (first && (yield* sweep(pool, first, contest)));
-  for (let target; second && (target = descend(contest.queue.root, pool, contest)); ) {
+function* victimsInOrder(context: PreemptionContext, [first, second]: readonly Strategy[]): Generator<Victim, void> {
+  const pool = candidatesByQueue(context);
+  while (first && (yield* runStrategy(pool, first, context)));
+  for (let target; second && (target = nextCandidate(context.queue.root, pool, context)); ) {
     pool.delete(target.queue);
-    if (isFair(target, second, contest)) yield { holder: target, reason: "InCohortFairSharing" };
+    if (isFair(target, second, context)) yield { holder: target, reason: "InCohortFairSharing" };
   }
 }
 
@@ -90,14 +94,18 @@ function* offers(contest: Contest, [first, second]: readonly Strategy[]): Genera
  * Offers each candidate to the strategy once, and leaves the refused in the pool. Says whether they deserve another
  * look, because a later victim came from the preemptor's own branch and so lowered its share.
  */
-function* sweep(pool: Pool, strategy: Strategy, contest: Contest): Generator<Victim, boolean> {
-  const { root, path } = contest.queue;
+function* runStrategy(
+  pool: CandidatesByQueue,
+  strategy: Strategy,
+  context: PreemptionContext,
+): Generator<Victim, boolean> {
+  const { root, path } = context.queue;
   const refused: Holder[] = [];
   let hasShareFallen = false;
-  for (let target; (target = descend(root, pool, contest)); ) {
+  for (let target; (target = nextCandidate(root, pool, context)); ) {
     const candidates = pool.get(target.queue) ?? [];
     for (let holder = candidates.pop(); holder; holder = candidates.pop()) {
-      const reason = reasonToTake(holder, strategy, contest);
+      const reason = reasonToTake(holder, strategy, context);
       if (reason) {
         hasShareFallen ||= refused.length > 0 && holder.queue.path.at(-2) === path.at(-2);
         yield { holder, reason };
@@ -110,26 +118,26 @@ function* sweep(pool: Pool, strategy: Strategy, contest: Contest): Generator<Vic
   return hasShareFallen;
 }
 
-function poolFor(contest: Contest): Pool {
-  const { queue, contested } = contest;
+function candidatesByQueue(context: PreemptionContext): CandidatesByQueue {
+  const { queue, contested } = context;
   const mayReclaim = queue.spec.preemption.reclaimWithinCohort !== "Never";
   const queues = queuesBelow(queue.root, (node) => mayReclaim || queue.path.includes(node));
   return new Map(
     queues
       .filter((other) => other === queue || other.borrowsIn(contested))
-      .map((other) => [other, sortLeavingFirst(candidatesIn(other, contest), (one) => one, cheapestFirst).reverse()]),
+      .map((other) => [other, sortLeavingFirst(candidatesIn(other, context), (one) => one, cheapestFirst).reverse()]),
   );
 }
 
-/** The next candidate of the queue that is reached by always turning to the highest share. */
-function descend(node: QuotaNode, pool: Pool, contest: Contest): Holder | undefined {
+/** The next candidate of the queue that is reached by following the highest share down the tree. */
+function nextCandidate(node: QuotaNode, pool: CandidatesByQueue, context: PreemptionContext): Holder | undefined {
   if (node instanceof Queue) return pool.get(node)?.at(-1);
   let best: Branch | undefined;
   for (const child of node.children) {
-    const next = descend(child, pool, contest);
+    const next = nextCandidate(child, pool, context);
     const branch = next && { child, next, share: shareOf(child) };
-    if (!branch || !(branch.share.borrows || contest.queue.path.includes(child))) continue;
-    if (!best || compareBranches(branch, best, contest.queue) < 0) best = branch;
+    if (!branch || !(branch.share.borrows || context.queue.path.includes(child))) continue;
+    if (!best || compareBranches(branch, best, context.queue) < 0) best = branch;
   }
   return best?.next;
 }
@@ -150,14 +158,14 @@ function compareBranches(a: Branch, b: Branch, own: Queue): number {
   );
 }
 
-function reasonToTake(holder: Holder, strategy: Strategy, contest: Contest): Victim["reason"] | undefined {
-  if (holder.queue === contest.queue) return "InClusterQueue";
-  if (!contest.queue.borrowsIn(contest.contested)) return "InCohortReclamation";
-  return isFair(holder, strategy, contest) ? "InCohortFairSharing" : undefined;
+function reasonToTake(holder: Holder, strategy: Strategy, context: PreemptionContext): Victim["reason"] | undefined {
+  if (holder.queue === context.queue) return "InClusterQueue";
+  if (!context.queue.borrowsIn(context.contested)) return "InCohortReclamation";
+  return isFair(holder, strategy, context) ? "InCohortFairSharing" : undefined;
 }
 
 /** Compares the two nodes just below the common ancestor. */
-function isFair({ queue: target, usage }: Holder, strategy: Strategy, { queue }: Contest): boolean {
+function isFair({ queue: target, usage }: Holder, strategy: Strategy, { queue }: PreemptionContext): boolean {
   const shareBelowAncestor = (of: Queue, other: Queue) => shareOf(branchOf(of, other).at(-1) ?? of);
   const own = shareBelowAncestor(queue, target);
   if (strategy === "LessThanInitialShare") return compareShares(own, shareBelowAncestor(target, queue)) < 0;

@@ -47,12 +47,12 @@ function pathOf({ path }: Queue): string {
 
 /** Workloads whose eviction would make room for a request that does not fit, with none to spare; or none at all. */
 export function findVictims(preemptor: Preemptor, request: Usage): Victim[] {
-  const { desired, queue, model, bookings, spares } = preemptor;
+  const { desired, queue, model, assumed, spares } = preemptor;
   if (!queue.preempts) return [];
   const contested = [...request].filter(([key, amount]) => amount > available(queue.account(key))).map(([key]) => key);
-  const contest = { desired, queue, model, bookings, spares, request, contested };
+  const context = { desired, queue, model, assumed, spares, request, contested };
   const { fairSharing } = model.settings;
-  return fairSharing ? fairVictims(contest, fairSharing.preemptionStrategies) : classicVictims(contest);
+  return fairSharing ? fairVictims(context, fairSharing.preemptionStrategies) : classicVictims(context);
 }
 
 /** Looks at the tree as it would be once the victims have released their quota. */

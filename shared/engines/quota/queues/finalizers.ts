@@ -22,22 +22,20 @@ export function withoutFinalizer({ finalizers = [] }: Metadata) {
   return { metadata: { finalizers: finalizers.filter((finalizer) => finalizer !== FINALIZER) } };
 }
 
-/** Keeps a ClusterQueue from going away while it is in use. */
-export function guardQueues({ clusterQueues }: Model, { queues }: QuotaTrees): Changes {
-  return guard(clusterQueues, (name) => Boolean(queues.get(name)?.holders.length), "no Workload holds its quota");
-}
-
-/** The same for flavors and checks. */
-export function guardListed({ clusterQueues, flavors, checks }: Model): Changes {
+/** Keeps ClusterQueues, flavors and checks from being deleted while they are in use. */
+export function reconcileFinalizers({ clusterQueues, flavors, checks }: Model, { queues }: QuotaTrees) {
+  const hasHolders = (name: string) => Boolean(queues.get(name)?.holders.length);
   // An unreadable ClusterQueue may list anything.
   const listed = (namesIn: (queue: ClusterQueue) => string[]) => (name: string) =>
     clusterQueues.unreadable.size > 0 ||
     [...clusterQueues.facts.values()].some((queue) => namesIn(queue).includes(name));
-  const all = [
-    guard(flavors, listed(flavorsOf), "no ClusterQueue lists it"),
-    guard(checks, listed(checksOf), "no ClusterQueue lists it"),
-  ];
-  return { writes: all.flatMap(({ writes }) => writes), notes: all.flatMap(({ notes }) => notes) };
+  return {
+    clusterQueues: guard(clusterQueues, hasHolders, "no Workload holds its quota"),
+    others: [
+      guard(flavors, listed(flavorsOf), "no ClusterQueue lists it"),
+      guard(checks, listed(checksOf), "no ClusterQueue lists it"),
+    ],
+  };
 }
 
 function guard(index: FactIndex<Fact>, isInUse: (name: string) => boolean, unused: string): Changes {
@@ -63,12 +61,12 @@ function guard(index: FactIndex<Fact>, isInUse: (name: string) => boolean, unuse
 
 type Guarded = Fact & { metadata: { ownerReferences?: OwnerReference[] } };
 
-/** The CRDs to watch for now. One that is being deleted leaves no object of its kind that is not. */
+/** The CRDs whose deletion may have begun, since every object of their kind is terminating. */
 export function definitionsToWatch(facts: Facts): Watch[] {
-  const suspects = isVersionUnknown(facts) ? guardedWatches(facts) : guardedWatches(facts).filter(isWhollyHeld);
+  const suspects = isVersionUnknown(facts) ? guardedWatches(facts) : guardedWatches(facts).filter(areAllTerminating);
   return suspects.flatMap(({ resource }) => definitionWatches.get(resource.plural) ?? []);
 
-  function isWhollyHeld(watch: Watch<Guarded>): boolean {
+  function areAllTerminating(watch: Watch<Guarded>): boolean {
     const all = facts.all(watch);
     return all.every(({ metadata }) => metadata.deletionTimestamp) && all.some(mayStay);
   }

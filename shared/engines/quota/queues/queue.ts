@@ -6,19 +6,19 @@ import { Cohorts, QuotaNode } from "../tree/node.ts";
 import type { DesiredWorkload } from "../workloads/desired.ts";
 import { clusterQueueActivity, flavorsOf, unsupportedByQueue } from "./activity.ts";
 
-export interface Holding {
+export interface Reservation {
   desired: DesiredWorkload;
   usage: Usage;
 }
 
 /** A Workload that holds quota. */
-export interface Holder extends Holding {
+export interface Holder extends Reservation {
   queue: Queue;
 }
 
 /** A ClusterQueue as a leaf of its tree. */
 export class Queue extends QuotaNode {
-  /** As it was when the queue was planted, so its status and version may be old. */
+  /** As it was when the tree was built, so its status and version may be old. */
   readonly fact: ClusterQueue;
   readonly spec: ClusterQueue["spec"];
   readonly flavors: readonly string[];
@@ -26,7 +26,7 @@ export class Queue extends QuotaNode {
   /** Why it cannot admit whatever its `Active` condition says, if so. */
   readonly fault?: string;
   readonly holders: Holder[] = [];
-  #besides: readonly Usage[] = [];
+  #unheld: readonly Usage[] = [];
 
   constructor(fact: ClusterQueue, cohorts: Cohorts, model: Model) {
     super(fact.metadata.name, fact.spec, cohorts.node(fact.spec.cohortName));
@@ -55,21 +55,21 @@ export class Queue extends QuotaNode {
   hold(desired: DesiredWorkload, usage: Usage): void {
     this.holders.push({ desired, queue: this, usage });
     this.charge(usage);
-    this.root.turnover++;
+    this.root.generation++;
   }
 
-  /** Charges it with what these hold, and with usage that has no holder, in place of all that it was charged with. */
-  seat(holding: readonly Holding[], besides: readonly Usage[]): void {
+  /** Replaces all its usage with these reservations, plus the usage that no Workload holds. */
+  setUsage(reserving: readonly Reservation[], unheld: readonly Usage[]): void {
     const { holders } = this;
     const isSame =
-      holding.length === holders.length && holding.every(({ desired }, at) => desired === holders[at]?.desired);
-    if (isSame && besides.length + this.#besides.length === 0) return;
+      reserving.length === holders.length && reserving.every(({ desired }, at) => desired === holders[at]?.desired);
+    if (isSame && unheld.length + this.#unheld.length === 0) return;
     for (const { usage } of holders.splice(0)) this.refund(usage);
-    for (const usage of this.#besides) this.refund(usage);
-    for (const { desired, usage } of holding) this.hold(desired, usage);
-    for (const usage of besides) this.charge(usage);
-    this.#besides = besides;
-    this.root.turnover++;
+    for (const usage of this.#unheld) this.refund(usage);
+    for (const { desired, usage } of reserving) this.hold(desired, usage);
+    for (const usage of unheld) this.charge(usage);
+    this.#unheld = unheld;
+    this.root.generation++;
   }
 }
 

@@ -13,7 +13,7 @@ class Total {
   }
 }
 
-/** The figures in one queue's status. */
+/** The counts and totals in one queue's status. */
 export class QueueStats {
   pending = 0;
   readonly reserving = new Total();
@@ -32,11 +32,11 @@ export class QueueStats {
 
 const NOTHING = new QueueStats();
 
-/** Tallies by the object key of a queue. Only LocalQueues have a namespace, so the two kinds cannot collide. */
+/** By the object key of a queue. Only LocalQueues have a namespace, so the two kinds cannot collide. */
 export class StatsByQueue {
   readonly #statsByQueue = new Map<string, QueueStats>();
 
-  /** Counts each Workload as it will be once the plan is carried out. */
+  /** Counts each Workload as it will be once the decision is carried out. */
   static count(workloads: readonly DesiredWorkload[], { localQueues }: Model): StatsByQueue {
     const statsByQueue = new StatsByQueue();
     for (const desired of workloads) {
@@ -53,7 +53,7 @@ export class StatsByQueue {
     return statsByQueue;
   }
 
-  /** A tally that only one of the parts has keeps its identity. */
+  /** Stats that only one of the parts has keep their identity, so that their report stays cached. */
   static sum(parts: readonly StatsByQueue[]): StatsByQueue {
     const sum = new StatsByQueue();
     for (const part of parts) {

@@ -25,7 +25,7 @@ interface QueueReport {
   resource: Resource;
   fact: Fact;
   changes: Change[];
-  trouble?: Pick<Note, "reason" | "message">;
+  problem?: Pick<Note, "reason" | "message">;
 }
 
 const reports = new Cache<QueueReport>();
@@ -37,22 +37,22 @@ export function reportQueues(model: Model, trees: QuotaTrees, statsByQueue: Stat
   for (const [name, queue] of trees.queues) {
     const [fact, stats] = [clusterQueues.readable(name), statsByQueue.of(name)];
     const share = fairSharing(queue, model)?.weightedShare;
-    if (fact) all.push(kept(fact, [queue, stats, share], () => reportClusterQueue(fact, queue, stats, model)));
+    if (fact) all.push(cachedReport(fact, [queue, stats, share], () => reportClusterQueue(fact, queue, stats, model)));
   }
   for (const [key, fact] of localQueues.facts) {
     if (localQueues.unreadable.has(key) || clusterQueues.unreadable.has(fact.spec.clusterQueue)) continue;
     const [queue, stats] = [trees.queues.get(fact.spec.clusterQueue), statsByQueue.of(key)];
-    all.push(kept(fact, [queue, stats], () => reportLocalQueue(fact, queue, stats, model)));
+    all.push(cachedReport(fact, [queue, stats], () => reportLocalQueue(fact, queue, stats, model)));
   }
   for (const cohort of cohorts.allReadable()) all.push(reportCohort(cohort, trees, model));
   return {
     writes: all.filter(({ changes }) => changes.length > 0).map(statusWrite),
-    notes: all.flatMap(troubleNote),
+    notes: all.flatMap(problemNote),
   };
 }
 
-/** A report that changes a condition bears the time, so it is made again. */
-function kept(fact: Fact, inputs: readonly unknown[], report: () => QueueReport): QueueReport {
+/** A report that changes a condition holds the current time, so it is never reused. */
+function cachedReport(fact: Fact, inputs: readonly unknown[], report: () => QueueReport): QueueReport {
   const known = reports.get(fact, inputs, report);
   return known.changes.some(([field]) => field === "conditions") ? report() : known;
 }
@@ -62,23 +62,23 @@ function reportClusterQueue(fact: ClusterQueue, queue: Queue, stats: QueueStats,
   const borrowed = (key: string, total: bigint) =>
     queue.spec.cohortName ? max(0n, total - queue.account(key).nominal) : 0n;
   const changes = changedIn(fact, {
-    ...figures(stats, (usage) => flavorTotals(queue.fact, usage, borrowed)),
+    ...statusOf(stats, (usage) => flavorTotals(queue.fact, usage, borrowed)),
     conditions: withActivity(fact, activity, model),
     fairSharing: fairSharing(queue, model),
   });
-  const trouble = fault ? { reason: "Misconfigured", message: fault } : activity.status ? undefined : activity;
-  return { resource: model.clusterQueues.resource, fact, changes, trouble };
+  const problem = fault ? { reason: "Misconfigured", message: fault } : activity.status ? undefined : activity;
+  return { resource: model.clusterQueues.resource, fact, changes, problem };
 }
 
 function reportLocalQueue(fact: LocalQueue, queue: Queue | undefined, stats: QueueStats, model: Model): QueueReport {
   const activity = localQueueActivity(fact, queue?.activity ?? clusterQueueActivity(undefined, model));
   const changes = changedIn(fact, {
     ...(queue
-      ? figures(stats, (usage) => flavorTotals(queue.fact, usage))
-      : { ...figures(new QueueStats(), () => undefined), pendingWorkloads: stats.pending }),
+      ? statusOf(stats, (usage) => flavorTotals(queue.fact, usage))
+      : { ...statusOf(new QueueStats(), () => undefined), pendingWorkloads: stats.pending }),
     conditions: withActivity(fact, activity, model),
   });
-  return { resource: model.localQueues.resource, fact, changes, trouble: activity.status ? undefined : activity };
+  return { resource: model.localQueues.resource, fact, changes, problem: activity.status ? undefined : activity };
 }
 
 function reportCohort(fact: Cohort, { cohorts }: QuotaTrees, model: Model): QueueReport {
@@ -86,7 +86,7 @@ function reportCohort(fact: Cohort, { cohorts }: QuotaTrees, model: Model): Queu
   return { resource: model.cohorts.resource, fact, changes };
 }
 
-function figures({ pending, reserving, admitted }: QueueStats, list: (usage: Usage) => FlavorTotals[] | undefined) {
+function statusOf({ pending, reserving, admitted }: QueueStats, list: (usage: Usage) => FlavorTotals[] | undefined) {
   return {
     pendingWorkloads: pending,
     reservingWorkloads: reserving.count,
@@ -160,7 +160,7 @@ function asWritten(value: Json | undefined): unknown {
   return typeof share === "string" ? { weightedShare: BigInt(share) } : (value ?? null);
 }
 
-function troubleNote({ resource, fact, trouble }: QueueReport): Note[] {
-  if (!trouble) return [];
-  return [{ subject: describeObject(resource, fact.metadata), reason: trouble.reason, message: trouble.message }];
+function problemNote({ resource, fact, problem }: QueueReport): Note[] {
+  if (!problem) return [];
+  return [{ subject: describeObject(resource, fact.metadata), reason: problem.reason, message: problem.message }];
 }

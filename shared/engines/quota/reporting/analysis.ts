@@ -32,17 +32,17 @@ export class Analysis {
   readonly #byKey: ReadonlyMap<string, AnalyzedWorkload>;
 
   constructor(view: StatusView<Settings>) {
-    const { model, trees, workloads, lines, jobs } = simulateDecision(view);
+    const { model, trees, workloads, pendingQueues, jobs } = simulateDecision(view);
     this.view = view;
     this.model = model;
     this.trees = trees;
-    this.pendingQueues = lines;
+    this.pendingQueues = pendingQueues;
     this.jobNotes = jobs.notes;
     this.orphanedPods = jobs.orphanedPods;
     this.all = workloads.map((decided) => ({ observed: new DesiredWorkload(decided.workload, model), decided }));
     for (const { observed, decided } of this.all) observed.job = decided.job;
     this.#byKey = new Map(this.all.map((one) => [one.observed.key, one]));
-    for (const pendingQueue of lines) {
+    for (const pendingQueue of pendingQueues) {
       for (const [index, { desired }] of pendingQueue.entries.entries())
         this.of(desired).place = { pendingQueue, position: index + 1 };
     }

@@ -1,23 +1,27 @@
 import type { Usage } from "../amounts.ts";
-import type { Victim } from "../preemption/candidates.ts";
 import type { Holder, Queue } from "../queues/queue.ts";
 import { type Account, available, chargeAccount } from "../tree/account.ts";
 import type { QuotaNode } from "../tree/node.ts";
 import type { DesiredWorkload } from "../workloads/desired.ts";
 
+interface Request {
+  usage: Usage;
+  victims: readonly { holder: Holder }[];
+}
+
 /**
- * The quota that one decision keeps for Workloads that wait for victims. Until `cancel`, the trees look as they will
+ * The quota that one decision keeps for Workloads that wait for victims. Until `forget`, the trees look as they will
  * once the victims have gone and those Workloads are admitted. What is really held is kept here, since an admission
  * has to fit both.
  */
-export class Bookings {
-  readonly #booked = new Map<DesiredWorkload, { queue: Queue; usage: Usage }>();
+export class AssumedQuota {
+  readonly #assumed = new Map<DesiredWorkload, { queue: Queue; usage: Usage }>();
   readonly #gone = new Set<Holder>();
   readonly #roots = new Set<QuotaNode>();
   /** A copy of each account, made before anything but an admission changes it. */
   readonly #held = new Map<Account, Account>();
 
-  /** Whether a booking counts on its quota already. */
+  /** Whether an earlier preemptor already counts on its quota. */
   isGone(holder: Holder): boolean {
     return this.#gone.has(holder);
   }
@@ -35,9 +39,9 @@ export class Bookings {
     return [...usage].every(([key, amount]) => amount <= this.availableNow(queue.account(key)));
   }
 
-  book(desired: DesiredWorkload, queue: Queue, { usage, victims }: { usage: Usage; victims: readonly Victim[] }): void {
+  assume(desired: DesiredWorkload, queue: Queue, { usage, victims }: Request): void {
     this.setAside(queue, usage);
-    this.#booked.set(desired, { queue, usage });
+    this.#assumed.set(desired, { queue, usage });
     for (const { holder } of victims) {
       if (this.#gone.has(holder)) continue;
       this.#copy(holder.queue, holder.usage);
@@ -45,7 +49,7 @@ export class Bookings {
       this.#gone.add(holder);
     }
     this.#roots.add(queue.root);
-    queue.root.turnover++;
+    queue.root.generation++;
   }
 
   /** Charges the tree with quota that nobody holds. The caller refunds it. */
@@ -54,18 +58,18 @@ export class Bookings {
     queue.charge(usage);
   }
 
-  /** Gives a Workload its quota, in place of any booking. */
+  /** Gives a Workload its quota, in place of any that was assumed for it. */
   admit(desired: DesiredWorkload, queue: Queue, usage: Usage): void {
     for (const [key, amount] of usage) chargeAccount(this.#heldIn(queue.account(key)), amount);
-    if (this.#booked.delete(desired)) queue.refund(usage);
+    if (this.#assumed.delete(desired)) queue.refund(usage);
     queue.hold(desired, usage);
   }
 
   /** Leaves the trees charged with what is really held. */
-  cancel(): void {
-    for (const { queue, usage } of this.#booked.values()) queue.refund(usage);
+  forget(): void {
+    for (const { queue, usage } of this.#assumed.values()) queue.refund(usage);
     for (const { queue, usage } of this.#gone) queue.charge(usage);
-    for (const root of this.#roots) root.turnover++;
+    for (const root of this.#roots) root.generation++;
   }
 
   #copy(queue: Queue, usage: Usage): void {

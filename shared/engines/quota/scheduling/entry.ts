@@ -1,12 +1,21 @@
+import type { View } from "#contract/engine.ts";
 import { matchesSelector } from "#kube/selectors.ts";
 import { cannotRead, type Model } from "../model.ts";
 import type { QuotaTrees, Queue } from "../queues/queue.ts";
+import { watches } from "../versions/v1beta2.ts";
 import { checksIn, describeChecks } from "../workloads/checks.ts";
 import { type Demand, demandOf } from "../workloads/demand.ts";
 import type { DesiredWorkload, Wait } from "../workloads/desired.ts";
-import { awaitTurn, keepWaiting } from "../workloads/transitions.ts";
+import { markPendingEvaluation, keepWaiting } from "../workloads/transitions.ts";
 import { unsupportedByWorkload } from "../workloads/unsupported.ts";
-import type { Miss } from "./pending-queue.ts";
+import type { Nomination } from "./nomination.ts";
+
+/** A reason to wait, with keys to compare it by. The rough key leaves out the size of any shortfall. */
+export interface KeyedWait {
+  wait: Wait;
+  exactKey: string;
+  roughKey: string;
+}
 
 /** A Workload with a place in its queue. */
 export interface Entry {
@@ -14,15 +23,28 @@ export interface Entry {
   demand: Demand;
   /** It cannot be admitted as it stands, yet under StrictFIFO nothing may pass it. */
   isStalled: boolean;
-  /** As it came to the line. Long lines ask this often, and the conditions are slow to reach. */
+  /** Copied from the Workload's conditions, which are too slow to search in a long queue. */
   awaitsVictims: boolean;
-  /** Stands for what its line last told it, which need not be said again. */
-  told: string | undefined;
-  miss: Miss | undefined;
+  /** The key of the reason that it was last given, so that the same one is not set again. */
+  waitKey: string | undefined;
+  /** Its last nomination that found neither room nor victims. That holds while the queue's usage key is the same. */
+  lastFailure: { nomination: Nomination; wait: KeyedWait; usageKey: readonly unknown[] } | undefined;
 }
 
-/** Finds a Workload without quota its place in a queue, or gives it the first reason why it has none. */
-export function screen(desired: DesiredWorkload, model: Model, trees: QuotaTrees): Entry | undefined {
+/** Queues a Workload that has no quota, or gives it the first reason why it cannot be queued. */
+export function entryFor(desired: DesiredWorkload, view: View, model: Model, trees: QuotaTrees): Entry | undefined {
+  if (desired.is("Finished") || !acceptingQueue(desired, model, trees)) return undefined;
+  const entry = entryWith(desired, demandOf(desired.workload, model));
+  // Quota set aside for a Workload that cannot be written would lie idle.
+  if (entry && view.isBackingOff(watches.workloads.resource, desired.workload.metadata)) {
+    entry.isStalled = true;
+    desired.note ??= { reason: "PendingEvaluation", message: "It is passed over while writes to it are held back" };
+  }
+  return entry;
+}
+
+/** Its ClusterQueue, if that takes it. */
+function acceptingQueue(desired: DesiredWorkload, model: Model, trees: QuotaTrees): Queue | undefined {
   const { metadata, spec } = desired.workload;
   if (desired.isOnHold) return note(desired, "OnHold", "Its owner has put it on hold");
   if (!spec.active) return deny(desired, { reason: "Deactivated", message: "The workload is deactivated" });
@@ -35,17 +57,16 @@ export function screen(desired: DesiredWorkload, model: Model, trees: QuotaTrees
     return deny(desired, misconfigured("workload namespace doesn't match ClusterQueue selector"));
   }
   const unknown = unreadableInput(desired, model) ?? unsupportedByWorkload(desired.workload);
-  if (unknown) return deny(desired, misconfigured(unknown));
-  return screenDemand(desired, demandOf(desired.workload, model));
+  return unknown ? deny(desired, misconfigured(unknown)) : queue;
 }
 
-function screenDemand(desired: DesiredWorkload, demand: Demand): Entry | undefined {
+function entryWith(desired: DesiredWorkload, demand: Demand): Entry | undefined {
   const delay = delayOf(desired);
   const retries = checksIn(desired, "Retry");
   if (demand.invalid) keepWaiting(desired, misconfigured(demand.invalid));
   else if (desired.gate)
     keepWaiting(desired, { reason: "AdmissionGated", message: `Admission is gated by: ${desired.gate}` });
-  else if (delay) awaitTurn(desired, delay);
+  else if (delay) markPendingEvaluation(desired, delay);
   else if (retries.length > 0) keepWaiting(desired, { reason: "PendingEvaluation", message: describeChecks(retries) });
 
   if (desired.gate || delay) return undefined;
@@ -54,8 +75,8 @@ function screenDemand(desired: DesiredWorkload, demand: Demand): Entry | undefin
     demand,
     isStalled: demand.invalid !== undefined || retries.length > 0,
     awaitsVictims: desired.awaitsVictims,
-    told: undefined,
-    miss: undefined,
+    waitKey: undefined,
+    lastFailure: undefined,
   };
 }
 

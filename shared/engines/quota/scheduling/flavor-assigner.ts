@@ -39,23 +39,23 @@ export function assignFlavors(preemptor: Preemptor, demands: readonly PodSetDema
   const progress: Progress = { starts, usage: new Map(), resume: new Map() };
   const podSets: Assignment["podSets"] = [];
   const messages: string[] = [];
-  let worst = { grade: 0, borrowLevel: 0 };
+  let worst = { mode: 0, borrowLevel: 0 };
 
   for (const demand of demands) {
-    const { assignment, ratings } = assignPodSet(preemptor, demand, progress);
-    const texts = ratings.flatMap((rating) => rating.texts).sort(compareText);
-    if (texts.length > 0) messages.push(`couldn't assign flavors to pod set ${demand.name}: ${texts.join(", ")}`);
+    const { assignment, fits } = assignPodSet(preemptor, demand, progress);
+    const reasons = fits.flatMap((fit) => fit.reasons).sort(compareText);
+    if (reasons.length > 0) messages.push(`couldn't assign flavors to pod set ${demand.name}: ${reasons.join(", ")}`);
     podSets.push(assignment);
     worst = {
-      grade: ratings.reduce((grade, rating) => Math.max(grade, rating.grade), worst.grade),
-      borrowLevel: ratings.reduce((level, rating) => Math.max(level, rating.borrowLevel), worst.borrowLevel),
+      mode: fits.reduce((mode, fit) => Math.max(mode, fit.mode), worst.mode),
+      borrowLevel: fits.reduce((level, fit) => Math.max(level, fit.borrowLevel), worst.borrowLevel),
     };
-    if (worst.grade >= Grade.noFit) break;
+    if (worst.mode >= Mode.noFit) break;
   }
 
   const { usage, resume } = progress;
-  const result = resultFor(worst.grade);
-  const wait = { reason: reasonFor(worst.grade), message: messages.join("; ") };
+  const result = resultFor(worst.mode);
+  const wait = { reason: reasonFor(worst.mode), message: messages.join("; ") };
   return { result, podSets, usage, borrowLevel: worst.borrowLevel, wait, resume };
 }
 
@@ -81,7 +81,7 @@ function assignPodSet(preemptor: Preemptor, podSet: PodSetDemand, { starts, usag
   const { name, count } = podSet;
   return {
     assignment: { name, count, flavors: Object.fromEntries(flavors), resourceUsage: formatAmounts(amounts) },
-    ratings: [...choices, ...uncovered.map(unavailable)],
+    fits: [...choices, ...uncovered.map(unavailable)],
   };
 }
 
@@ -100,23 +100,23 @@ export function splitByGroup(podSet: PodSetDemand, groups: readonly ResourceGrou
   return { covered, uncovered };
 }
 
-function unavailable(resource: string): Rating {
-  return { grade: Grade.skipped, borrowLevel: 0, texts: [`resource ${resource} unavailable in ClusterQueue`] };
+function unavailable(resource: string): Fit {
+  return { mode: Mode.skipped, borrowLevel: 0, reasons: [`resource ${resource} unavailable in ClusterQueue`] };
 }
 
-function resultFor(grade: number): Assignment["result"] {
-  if (grade === Grade.fit) return "fit";
-  if (grade === Grade.fitLater) return "fitLater";
-  return grade < Grade.noFit ? "preempt" : "noFit";
+function resultFor(mode: number): Assignment["result"] {
+  if (mode === Mode.fit) return "fit";
+  if (mode === Mode.fitLater) return "fitLater";
+  return mode < Mode.noFit ? "preempt" : "noFit";
 }
 
-function reasonFor(grade: number): string {
-  if (grade === Grade.skipped) return "NoMatchingFlavor";
-  return grade === Grade.exceeds ? "ExceedsMaxQuota" : "WaitingForQuota";
+function reasonFor(mode: number): string {
+  if (mode === Mode.skipped) return "NoMatchingFlavor";
+  return mode === Mode.exceeds ? "ExceedsMaxQuota" : "WaitingForQuota";
 }
 
-/** From best to worst. The last three cannot fit, whoever is evicted. */
-export const Grade = {
+/** How well a resource fits a flavor, from best to worst. The last three cannot fit, whoever is evicted. */
+const Mode = {
   fit: 0,
   fitLater: 1,
   reclaim: 2,
@@ -126,13 +126,13 @@ export const Grade = {
   exceeds: 6,
   skipped: 7,
 } as const;
-export type Grade = (typeof Grade)[keyof typeof Grade];
+type Mode = (typeof Mode)[keyof typeof Mode];
 
-export interface Rating {
-  grade: Grade;
+interface Fit {
+  mode: Mode;
   borrowLevel: number;
   /** What keeps it from fitting now. */
-  texts: string[];
+  reasons: string[];
 }
 
 /** The resources that one pod set wants from one resource group. */
@@ -144,61 +144,61 @@ interface GroupRequest {
   taken: Usage;
 }
 
-export interface Choice extends Rating {
+interface Choice extends Fit {
   flavor: string;
   /** Where the next attempt goes on, if the search stopped before the last flavor. */
   resumeAt?: number;
 }
 
 /** Tries a group's flavors in order, and picks the first that is good enough or else the best. */
-export function searchFlavors(preemptor: Preemptor, request: GroupRequest, start: number): Choice {
+function searchFlavors(preemptor: Preemptor, request: GroupRequest, start: number): Choice {
   const policy = preemptor.queue.spec.flavorFungibility;
   const { flavors } = request.group;
-  const texts: string[] = [];
-  const none: Rating = { grade: Grade.skipped, borrowLevel: 0, texts: [] };
-  let best = { flavor: "", ratings: [none], rank: none };
+  const reasons: string[] = [];
+  const none: Fit = { mode: Mode.skipped, borrowLevel: 0, reasons: [] };
+  let best = { flavor: "", fits: [none], rank: none };
 
   for (const [index, { name: flavor }] of [...flavors.entries()].slice(start)) {
-    const ratings = rateResources(preemptor, flavor, request);
-    texts.push(...ratings.flatMap((rating) => rating.texts));
+    const fits = fitResources(preemptor, flavor, request);
+    reasons.push(...fits.flatMap((fit) => fit.reasons));
     // A flavor is as good as its worst resource.
-    const rank = ratings.reduce((a, b) => (compareRatings(a, b, policy) < 0 ? b : a));
+    const rank = fits.reduce((a, b) => (compareFits(a, b, policy) < 0 ? b : a));
     if (stopsSearch(rank, policy)) {
-      return choiceOf(flavor, ratings, texts, index + 1 < flavors.length ? index + 1 : undefined);
+      return choiceOf(flavor, fits, reasons, index + 1 < flavors.length ? index + 1 : undefined);
     }
-    if (compareRatings(rank, best.rank, policy) < 0) best = { flavor, ratings, rank };
+    if (compareFits(rank, best.rank, policy) < 0) best = { flavor, fits, rank };
   }
-  return choiceOf(best.flavor, best.ratings, texts);
+  return choiceOf(best.flavor, best.fits, reasons);
 }
 
-/** Whichever resource ranked the flavor, it needs the worst grade and the highest borrow level of them all. */
-function choiceOf(flavor: string, ratings: Rating[], texts: string[], resumeAt?: number): Choice {
-  const { grade } = ratings.reduce((a, b) => (a.grade < b.grade ? b : a));
-  const borrowLevel = Math.max(...ratings.map((rating) => rating.borrowLevel));
-  return { flavor, grade, borrowLevel, texts: grade === Grade.fit ? [] : texts, resumeAt };
+/** Whichever resource ranked the flavor, it needs the worst mode and the highest borrow level of them all. */
+function choiceOf(flavor: string, fits: Fit[], reasons: string[], resumeAt?: number): Choice {
+  const { mode } = fits.reduce((a, b) => (a.mode < b.mode ? b : a));
+  const borrowLevel = Math.max(...fits.map((fit) => fit.borrowLevel));
+  return { flavor, mode, borrowLevel, reasons: mode === Mode.fit ? [] : reasons, resumeAt };
 }
 
-function stopsSearch({ grade, borrowLevel }: Rating, { whenCanBorrow, whenCanPreempt }: FlavorFungibility): boolean {
-  if (grade >= Grade.noCandidates || grade === Grade.fitLater) return false;
-  if (grade !== Grade.fit && whenCanPreempt === "TryNextFlavor") return false;
+function stopsSearch({ mode, borrowLevel }: Fit, { whenCanBorrow, whenCanPreempt }: FlavorFungibility): boolean {
+  if (mode >= Mode.noCandidates || mode === Mode.fitLater) return false;
+  if (mode !== Mode.fit && whenCanPreempt === "TryNextFlavor") return false;
   return borrowLevel === 0 || whenCanBorrow !== "TryNextFlavor";
 }
 
-function compareRatings(a: Rating, b: Rating, { preference }: FlavorFungibility): number {
-  const [byMode, byLevel] = [a.grade - b.grade, a.borrowLevel - b.borrowLevel];
-  const isHopeless = a.grade >= Grade.noCandidates || b.grade >= Grade.noCandidates;
+function compareFits(a: Fit, b: Fit, { preference }: FlavorFungibility): number {
+  const [byMode, byLevel] = [a.mode - b.mode, a.borrowLevel - b.borrowLevel];
+  const isHopeless = a.mode >= Mode.noCandidates || b.mode >= Mode.noCandidates;
   return isHopeless || preference === "BorrowingOverPreemption" ? byMode || byLevel : byLevel || byMode;
 }
 
-function rateResources(preemptor: Preemptor, flavor: string, { podSet, requests, taken }: GroupRequest): Rating[] {
+function fitResources(preemptor: Preemptor, flavor: string, { podSet, requests, taken }: GroupRequest): Fit[] {
   const mismatch = flavorMismatch(flavor, podSet.placement, preemptor.model);
-  if (mismatch) return [{ grade: Grade.skipped, borrowLevel: 0, texts: [mismatch] }];
+  if (mismatch) return [{ mode: Mode.skipped, borrowLevel: 0, reasons: [mismatch] }];
   return [...requests].map(([resource, amount]) =>
-    rateResource(preemptor, flavor, resource, taken.get(flavorResource(flavor, resource)) ?? 0n, amount),
+    fitResource(preemptor, flavor, resource, taken.get(flavorResource(flavor, resource)) ?? 0n, amount),
   );
 }
 
-function rateResource(preemptor: Preemptor, flavor: string, resource: string, taken: bigint, amount: bigint): Rating {
+function fitResource(preemptor: Preemptor, flavor: string, resource: string, taken: bigint, amount: bigint): Fit {
   const key = flavorResource(flavor, resource);
   const account = preemptor.queue.account(key);
   const total = taken + amount;
@@ -209,23 +209,23 @@ function rateResource(preemptor: Preemptor, flavor: string, resource: string, ta
     const text =
       `insufficient quota for ${resource} in flavor ${flavor}, previously considered podsets requests ` +
       `(${show(taken)}) + current podset request (${show(amount)}) > maximum capacity (${show(capacity)})`;
-    return { grade: Grade.exceeds, borrowLevel: 0, texts: [text] };
+    return { mode: Mode.exceeds, borrowLevel: 0, reasons: [text] };
   }
   const freeLater = available(account);
-  const shortfall = total - min(freeLater, preemptor.bookings?.availableNow(account) ?? freeLater);
-  if (shortfall <= 0n) return { grade: Grade.fit, borrowLevel: borrowLevel(account, total), texts: [] };
+  const shortfall = total - min(freeLater, preemptor.assumed?.availableNow(account) ?? freeLater);
+  if (shortfall <= 0n) return { mode: Mode.fit, borrowLevel: borrowLevel(account, total), reasons: [] };
 
-  const texts = [`insufficient unused quota for ${resource} in flavor ${flavor}, ${show(shortfall)} more needed`];
-  if (!mayPreempt(preemptor, account, total)) return { grade: Grade.noFit, borrowLevel: 0, texts };
+  const reasons = [`insufficient unused quota for ${resource} in flavor ${flavor}, ${show(shortfall)} more needed`];
+  if (!mayPreempt(preemptor, account, total)) return { mode: Mode.noFit, borrowLevel: 0, reasons };
   if (total <= freeLater) {
     // Quota is kept only for one that would otherwise preempt.
-    const grade = hasCandidates(preemptor, key) ? Grade.fitLater : Grade.noCandidates;
-    return { grade, borrowLevel: borrowLevel(account, total), texts };
+    const mode = hasCandidates(preemptor, key) ? Mode.fitLater : Mode.noCandidates;
+    return { mode, borrowLevel: borrowLevel(account, total), reasons };
   }
   const victims = findVictims(preemptor, new Map([[key, total]]));
   const isReclaim = victims.every(({ holder }) => holder.queue !== preemptor.queue);
-  const grade = victims.length === 0 ? Grade.noCandidates : isReclaim ? Grade.reclaim : Grade.preempt;
-  return { grade, borrowLevel: withoutVictims(victims, () => borrowLevel(account, total)), texts };
+  const mode = victims.length === 0 ? Mode.noCandidates : isReclaim ? Mode.reclaim : Mode.preempt;
+  return { mode, borrowLevel: withoutVictims(victims, () => borrowLevel(account, total)), reasons };
 }
 
 function mayPreempt({ queue, model }: Preemptor, account: Account, total: bigint): boolean {

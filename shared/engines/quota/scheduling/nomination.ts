@@ -3,6 +3,7 @@ import { findVictims } from "../preemption/preempt.ts";
 import type { PodSetDemand } from "../workloads/demand.ts";
 import { type Assignment, assignFlavors, type Starts } from "./flavor-assigner.ts";
 
+/** The flavors that a Workload would get, and the victims that it would need. */
 export interface Nomination extends Assignment {
   victims: readonly Victim[];
 }
@@ -13,17 +14,19 @@ export function succeeds({ result, victims }: Nomination): boolean {
 }
 
 /**
- * Tests a Workload against the tree as it stands. It makes do with those who are leaving, or have left for it, where
- * they suffice: else deciding again might pick another flavor or size, and evict others on top.
+ * Chooses flavors and victims for a Workload. It prefers victims that are leaving anyway, where those are enough.
+ * Otherwise a later decision might pick another flavor or size, and evict more Workloads for the same preemptor.
  */
 export function nominate(preemptor: Preemptor, podSets: readonly PodSetDemand[]): Nomination {
   const nomination = search(preemptor, podSets);
   if (nomination.victims.every(({ holder }) => isLeaving(holder))) return nomination;
-  const gentler = search({ ...preemptor, spares: (holder) => !isLeaving(holder) }, podSets);
-  return succeeds(gentler) && (gentler.result !== "fit" || preemptor.desired.awaitsVictims) ? gentler : nomination;
+  const fromLeaving = search({ ...preemptor, spares: (holder) => !isLeaving(holder) }, podSets);
+  return succeeds(fromLeaving) && (fromLeaving.result !== "fit" || preemptor.desired.awaitsVictims)
+    ? fromLeaving
+    : nomination;
 }
 
-/** Goes on past a flavor that was good enough and yet led nowhere. If all fails, the first attempt says why. */
+/** Tries the next flavors when the chosen ones do not work out. If none does, the first attempt says why. */
 function search(preemptor: Preemptor, podSets: readonly PodSetDemand[]): Nomination {
   const first = attempt(preemptor, podSets, new Map());
   let latest = first;

@@ -1,8 +1,9 @@
+import { groupBy } from "#util/group-by.ts";
 import { compareText } from "#util/json.ts";
 import type { Settings } from "../settings.ts";
 import type { QuotaNode } from "../tree/node.ts";
 import { compareShares, type Share, shareOf } from "../tree/share.ts";
-import { compareUrgency } from "../workloads/desired.ts";
+import { comparePriority } from "../workloads/desired.ts";
 import type { Head } from "./pending-queue.ts";
 
 /** The best head below one child of a cohort, with the state of that child if the head were admitted. */
@@ -15,10 +16,10 @@ interface Finalist {
 }
 
 /**
- * The order in which a cycle serves its heads. A victim that took its quota back from under its preemptor would be
- * evicted again for ever, so while any head preempts, the preempted come last.
+ * The order in which a cycle processes its heads. While any head preempts, preempted Workloads come last: one that took
+ * its quota back before its preemptor was admitted would be evicted again and again.
  */
-export function* inTurn(heads: readonly Head[], { fairSharing }: Settings): Generator<Head, void> {
+export function* cycleOrder(heads: readonly Head[], { fairSharing }: Settings): Generator<Head, void> {
   const order = fairSharing ? fairOrder : classicOrder;
   const preempts = ({ entry, nomination }: Head) => entry.awaitsVictims || nomination.victims.length > 0;
   const contested = new Set(heads.filter(preempts).map(({ queue }) => queue.root));
@@ -27,7 +28,7 @@ export function* inTurn(heads: readonly Head[], { fairSharing }: Settings): Gene
   yield* order(heads.filter(yields));
 }
 
-/** The order by share if each were admitted in its turn. Those of one queue keep their order. */
+/** The order by share if each were admitted before the next is chosen. Those of one queue keep their order. */
 export function fairSequence(heads: readonly Head[]): Head[] {
   const sequence: Head[] = [];
   for (const head of fairOrder(heads)) {
@@ -44,28 +45,22 @@ function classicOrder(heads: readonly Head[]): Head[] {
 }
 
 /**
- * A knockout from the leaves up, among heads that share the `depth` topmost nodes of their paths. It is lazy, so
- * whatever the caller books for one head counts against that head's branch in the next round.
+ * A tournament from the leaves up, among heads that share the `depth` topmost nodes of their paths. It is lazy, so
+ * whatever the caller charges for one head counts against that head's branch in the next round.
  */
 function* fairOrder(heads: readonly Head[], depth = 0): Generator<Head, void> {
   if (heads.every(({ queue }) => queue === heads[0]?.queue)) return yield* heads;
-  const branches = new Map<QuotaNode, Head[]>();
-  for (const head of heads) {
-    const node = head.queue.path.at(-1 - depth) ?? head.queue;
-    const branch = branches.get(node) ?? [];
-    branch.push(head);
-    branches.set(node, branch);
-  }
-  const finalists = [...branches].flatMap(([node, branch]) => enter(node, fairOrder(branch, depth + 1)) ?? []);
+  const branches = groupBy(heads, ({ queue }) => queue.path.at(-1 - depth) ?? queue);
+  const finalists = [...branches].flatMap(([node, branch]) => finalistOf(node, fairOrder(branch, depth + 1)) ?? []);
   finalists.sort(worstFirst);
   for (let winner = finalists.pop(); winner; winner = finalists.pop()) {
     yield winner.head;
-    const next = enter(winner.node, winner.rest);
+    const next = finalistOf(winner.node, winner.rest);
     if (next) finalists.splice(finalists.findLastIndex((finalist) => worstFirst(finalist, next) < 0) + 1, 0, next);
   }
 }
 
-function enter(node: QuotaNode, rest: Iterator<Head, void>): Finalist | undefined {
+function finalistOf(node: QuotaNode, rest: Iterator<Head, void>): Finalist | undefined {
   const head = rest.next().value;
   if (!head) return undefined;
   const { usage } = head.nomination;
@@ -81,5 +76,5 @@ function worstFirst(b: Finalist, a: Finalist): number {
 }
 
 function compareHeads(a: Head, b: Head): number {
-  return compareUrgency(a.desired, b.desired) || compareText(a.queue.name, b.queue.name);
+  return comparePriority(a.desired, b.desired) || compareText(a.queue.name, b.queue.name);
 }

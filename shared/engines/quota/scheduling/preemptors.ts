@@ -3,80 +3,93 @@ import type { Model } from "../model.ts";
 import { isLeaving, permits, preemptorOf, remove, restore, fillBack, type Victim } from "../preemption/candidates.ts";
 import { withoutVictims } from "../preemption/preempt.ts";
 import type { Holder } from "../queues/queue.ts";
-import { Bookings } from "./assumed-quota.ts";
+import type { DesiredWorkload } from "../workloads/desired.ts";
+import { AssumedQuota } from "./assumed-quota.ts";
 import type { Entry } from "./entry.ts";
 import { nominate, type Nomination, succeeds } from "./nomination.ts";
 import { fairSequence } from "./order.ts";
 import type { Head, PendingQueue } from "./pending-queue.ts";
-import { awaitsLeftovers } from "./scheduler.ts";
 
 const MAX_REORDERINGS = 4;
 
-/** A pending Workload in its line, before it is tested. */
+export const OVERLAP = {
+  reason: "WaitingForPreemptedWorkloads",
+  message:
+    "Workload has overlapping preemption targets with another workload, but will fit after these preemptions complete",
+};
+
+/** Whether it has no victims of its own, and waits for the quota that other preemptors' victims leave over. */
+export function waitsForOthersVictims(desired: DesiredWorkload): boolean {
+  return desired.condition("QuotaReserved")?.message === OVERLAP.message;
+}
+
+/** A pending Workload before it is nominated. */
 type Waiter = Omit<Head, "nomination">;
 
 /** The victims in one tree that still hold quota, by the uid of the pending Workload that they were evicted for. */
-type Ties = ReadonlyMap<string | undefined, readonly Holder[]>;
+type VictimsByUid = ReadonlyMap<string | undefined, readonly Holder[]>;
 
 interface Context {
   model: Model;
-  ties: Ties;
+  victimsOf: VictimsByUid;
   /** Those that are leaving for any other reason. */
-  untied: ReadonlySet<Holder>;
+  otherLeaving: ReadonlySet<Holder>;
 }
 
 /**
  * Shares out what is free or being released among the Workloads of one tree that have preempted before, and evicts
- * nobody. Those that it leaves out take their turn like any other. The tree ends up as it was.
+ * nobody. Those that it leaves out are scheduled like any other. The tree ends up as it was.
  */
-export function planPreemptors(lines: readonly PendingQueue[], model: Model): Head[] {
-  const { waiters, ties } = findPreemptors(lines);
+export function nominatePreemptors(tree: readonly PendingQueue[], model: Model): Head[] {
+  const { waiters, victimsOf } = findPreemptors(tree);
   if (waiters.length === 0) return [];
-  const untied = new Set(lines.flatMap(({ queue }) => queue.holders.filter(isLeaving)));
-  for (const holder of [...ties.values()].flat()) untied.delete(holder);
-  const context = { model, ties, untied };
-  const heads = waiters.flatMap((waiter) => makeDo(waiter, new Bookings(), context) ?? []);
+  const otherLeaving = new Set(tree.flatMap(({ queue }) => queue.holders.filter(isLeaving)));
+  for (const holder of [...victimsOf.values()].flat()) otherLeaving.delete(holder);
+  const context = { model, victimsOf, otherLeaving };
+  const heads = waiters.flatMap((waiter) => fitWithoutEvicting(waiter, new AssumedQuota(), context) ?? []);
 
   // Nobody was evicted for these, so they are the first to lose their place.
-  const isFollower = ({ entry, desired }: Head) => awaitsLeftovers(desired) && !ties.has(uidOf(entry));
+  const isFollower = ({ entry, desired }: Head) => waitsForOthersVictims(desired) && !victimsOf.has(uidOf(entry));
   const [followers, preemptors] = [heads.filter(isFollower), heads.filter((head) => !isFollower(head))];
-  const rivals = rivalsOf(preemptors, lines, model, (look) => tryOrder(preemptors, context, look));
-  const arranged = arrange(inOrder(preemptors, rivals, context), context);
-  const others = followers.filter(({ entry }) => !arranged.some((head) => head.entry === entry));
-  const planned = others.length > 0 ? tryOrder([...arranged, ...others], context) : arranged;
+  const competitors = competitorsOf(preemptors, tree, model, (inspect) => tryOrder(preemptors, context, inspect));
+  const ordered = bestOrder(inOrder(preemptors, competitors, context), context);
+  const others = followers.filter(({ entry }) => !ordered.some((head) => head.entry === entry));
+  const planned = others.length > 0 ? tryOrder([...ordered, ...others], context) : ordered;
 
   // Under StrictFIFO, quota kept for one that cannot pass the Workload ahead of it would lie idle.
   const served = new Set(planned.map(({ entry }) => entry));
-  const gaps = waiters.filter(({ entry, queue }) => queue.isStrict && !served.has(entry));
-  const isBehindGap = ({ line, entry }: Head) =>
-    gaps.some((gap) => gap.line === line && line.entries.indexOf(gap.entry) < line.entries.indexOf(entry));
-  const reachable = planned.filter((head) => !isBehindGap(head));
+  const skipped = waiters.filter(({ entry, queue }) => queue.isStrict && !served.has(entry));
+  const isBehindSkipped = ({ pending, entry }: Head) =>
+    skipped.some(
+      (ahead) => ahead.pending === pending && pending.entries.indexOf(ahead.entry) < pending.entries.indexOf(entry),
+    );
+  const reachable = planned.filter((head) => !isBehindSkipped(head));
   return reachable.length === planned.length ? planned : tryOrder(reachable, context);
 }
 
-/** The victims' word counts too, since an eviction is written before its preemptor is told to wait. */
-function findPreemptors(lines: readonly PendingQueue[]): { waiters: Waiter[]; ties: Ties } {
-  const victims = lines.flatMap(({ queue }) => queue.holders.filter(({ desired }) => desired.is("Preempted")));
+/** A preemptor is also found by its uid in a victim's condition, since the eviction is written before it is told to wait. */
+function findPreemptors(tree: readonly PendingQueue[]): { waiters: Waiter[]; victimsOf: VictimsByUid } {
+  const victims = tree.flatMap(({ queue }) => queue.holders.filter(({ desired }) => desired.is("Preempted")));
   const named = groupBy(victims.filter(isLeaving), ({ desired }) => preemptorOf(desired));
   const waits = (entry: Entry) => !entry.isStalled && (entry.awaitsVictims || named.has(uidOf(entry)));
-  const waiters = lines.flatMap((line) => {
-    const { queue, entries } = line;
+  const waiters = tree.flatMap((pending) => {
+    const { queue, entries } = pending;
     const end = entries.findIndex((entry) => !waits(entry));
     const first = end < 0 ? entries : entries.slice(0, end);
     const found = queue.isStrict || named.size === 0 ? first : entries.filter(waits);
-    return found.map((entry) => ({ entry, desired: entry.desired, queue, line }));
+    return found.map((entry) => ({ entry, desired: entry.desired, queue, pending }));
   });
   const uids = new Set(waiters.map(({ entry }) => uidOf(entry)));
-  return { waiters, ties: new Map([...named].filter(([uid]) => uid !== undefined && uids.has(uid))) };
+  return { waiters, victimsOf: new Map([...named].filter(([uid]) => uid !== undefined && uids.has(uid))) };
 }
 
-/** A preemptor within its nominal quota keeps its claim. One that borrows has to compete for it. */
-function inOrder(preemptors: readonly Head[], rivals: readonly Head[], { model, ties }: Context): Head[] {
+/** A preemptor within its nominal quota keeps the released quota. One that borrows has to compete for it. */
+function inOrder(preemptors: readonly Head[], competitors: readonly Head[], { model, victimsOf }: Context): Head[] {
   // Those whose victims have stopped come first, and those that count on another's victims last.
   const rank = ({ entry, queue, nomination }: Head) => {
     // Under StrictFIFO the others wait for the first anyway, so it takes whatever is free.
     if (nomination.victims.length === 0 && queue.isStrict) return 0;
-    if (ties.has(uidOf(entry))) return 1;
+    if (victimsOf.has(uidOf(entry))) return 1;
     return nomination.victims.length === 0 ? 0 : 2;
   };
   const sorted = preemptors.toSorted(
@@ -84,17 +97,19 @@ function inOrder(preemptors: readonly Head[], rivals: readonly Head[], { model, 
   );
   const owners = sorted.filter(({ nomination }) => nomination.borrowLevel === 0);
   const borrowers = sorted.filter(({ nomination }) => nomination.borrowLevel > 0);
-  if (!model.settings.fairSharing) return [...owners, ...rivals, ...borrowers];
+  if (!model.settings.fairSharing) return [...owners, ...competitors, ...borrowers];
 
-  const byShare = withoutVictims(asVictims([...ties.values()].flat()), () => fairSequence([...borrowers, ...rivals]));
-  return [...owners, ...byShare.slice(0, byShare.findLastIndex((head) => !rivals.includes(head)) + 1)];
+  const byShare = withoutVictims(asVictims([...victimsOf.values()].flat()), () =>
+    fairSequence([...borrowers, ...competitors]),
+  );
+  return [...owners, ...byShare.slice(0, byShare.findLastIndex((head) => !competitors.includes(head)) + 1)];
 }
 
 /**
  * One that can use several flavors or sizes may take what was released for another, which would then evict again. So
  * those that find no room are tried first, and that order stands if it serves more and drops nobody.
  */
-function arrange(heads: readonly Head[], context: Context): Head[] {
+function bestOrder(heads: readonly Head[], context: Context): Head[] {
   let best = tryOrder(heads, context);
   let [order, latest] = [heads, best];
   for (let left = MAX_REORDERINGS; left > 0 && best.length < heads.length; left--) {
@@ -110,29 +125,33 @@ function missingFrom(served: readonly Head[], heads: readonly Head[]): Head[] {
   return heads.filter(({ entry }) => !entries.has(entry));
 }
 
-/** Those that find room in this order. `look` sees the tree with their bookings. */
-function tryOrder(waiters: readonly Waiter[], context: Context, look?: (bookings: Bookings) => void): Head[] {
-  const bookings = new Bookings();
+/** Those that find room in this order. `inspect` sees the tree with their quota assumed. */
+function tryOrder(waiters: readonly Waiter[], context: Context, inspect?: (assumed: AssumedQuota) => void): Head[] {
+  const assumed = new AssumedQuota();
   const served = waiters.flatMap((waiter) => {
-    const head = makeDo(waiter, bookings, context);
-    if (head) bookings.book(head.desired, head.queue, head.nomination);
+    const head = fitWithoutEvicting(waiter, assumed, context);
+    if (head) assumed.assume(head.desired, head.queue, head.nomination);
     return head ?? [];
   });
-  look?.(bookings);
-  bookings.cancel();
+  inspect?.(assumed);
+  assumed.forget();
   return served;
 }
 
 /** Finds room with no further eviction: among its own victims if it can, and else in what other victims leave over. */
-function makeDo(waiter: Waiter, bookings: Bookings, { model, ties, untied }: Context): Head | undefined {
+function fitWithoutEvicting(
+  waiter: Waiter,
+  assumed: AssumedQuota,
+  { model, victimsOf, otherLeaving }: Context,
+): Head | undefined {
   const { entry, desired, queue } = waiter;
   const { podSets } = entry.demand;
-  const own = ties.get(uidOf(entry)) ?? [];
-  const spares = (holder: Holder) => !untied.has(holder) && !own.includes(holder);
+  const own = victimsOf.get(uidOf(entry)) ?? [];
+  const spares = (holder: Holder) => !otherLeaving.has(holder) && !own.includes(holder);
 
   // The policies are not asked again: once one victim has gone, they may no longer allow the rest.
   const without = (holders: readonly Holder[]): Nomination => {
-    const victims = asVictims(holders.filter((holder) => !bookings.isGone(holder)));
+    const victims = asVictims(holders.filter((holder) => !assumed.isGone(holder)));
     remove(victims);
     const nomination = nominate({ desired, queue, model, spares: () => true }, podSets);
     if (succeeds(nomination)) return { ...nomination, victims: fillBack(victims, () => queue.fits(nomination.usage)) };
@@ -145,15 +164,15 @@ function makeDo(waiter: Waiter, bookings: Bookings, { model, ties, untied }: Con
     return podsIn(next) > podsIn(best) ? next : best;
   };
 
-  let nomination = larger(nominate({ desired, queue, model, bookings, spares }, podSets), () => without(own));
+  let nomination = larger(nominate({ desired, queue, model, assumed, spares }, podSets), () => without(own));
   // It does not grow at another's cost, unless its own victims would have been evicted in vain.
   if (!succeeds(nomination) || (own.length > 0 && nomination.victims.length === 0)) {
-    nomination = larger(nomination, () => without([...ties.values()].flat()));
+    nomination = larger(nomination, () => without([...victimsOf.values()].flat()));
   }
   return succeeds(nomination) ? { ...waiter, nomination } : undefined;
 }
 
-/** Below any size for a nomination that fails. */
+/** -1 for a nomination that fails, so that any success is larger. */
 function podsIn(nomination: Nomination): number {
   return succeeds(nomination) ? podCount(nomination.podSets) : -1;
 }
@@ -171,27 +190,27 @@ function uidOf({ desired }: Entry): string {
   return desired.workload.metadata.uid;
 }
 
-/** Runs a function while the preemptors' quota is booked. */
-type WhileBooked = (look: (bookings: Bookings) => void) => void;
+/** Runs a function while the preemptors' quota is assumed. */
+type WhileAssumed = (inspect: (assumed: AssumedQuota) => void) => void;
 
 /**
  * The Workloads that may compete for what is released to preemptors that borrow, at most one from each other queue.
  * One competes if it could evict such a preemptor as soon as that is admitted. With fair sharing it also does if it
  * would otherwise evict somebody else, or if it needs all that the preemptor does, so that no eviction was in vain.
  */
-export function rivalsOf(
+export function competitorsOf(
   preemptors: readonly Head[],
-  lines: readonly PendingQueue[],
+  tree: readonly PendingQueue[],
   model: Model,
-  whileBooked: WhileBooked,
+  whileAssumed: WhileAssumed,
 ) {
   const borrowers = preemptors.filter(({ nomination }) => nomination.borrowLevel > 0);
   if (borrowers.length === 0) return [];
   const { fairSharing } = model.settings;
-  const taken = new Set(preemptors.map(({ line }) => line));
-  const heads = lines
-    .filter((line) => !taken.has(line) && (fairSharing ?? line.queue.preempts))
-    .flatMap((line) => firstWithRoom(line, model) ?? [])
+  const taken = new Set(preemptors.map(({ pending }) => pending));
+  const heads = tree
+    .filter((pending) => !taken.has(pending) && (fairSharing ?? pending.queue.preempts))
+    .flatMap((pending) => firstWithRoom(pending, model) ?? [])
     // A victim that took its quota back would be evicted again, for ever.
     .filter(({ desired }) => !desired.is("Preempted"));
   const reclaims = ({ desired, queue }: Head) =>
@@ -199,10 +218,10 @@ export function rivalsOf(
   if (!fairSharing) return heads.filter((head) => head.nomination.borrowLevel === 0 && reclaims(head));
 
   const evicting = new Set<Head>();
-  whileBooked((bookings) => {
+  whileAssumed((assumed) => {
     for (const head of heads) {
       const { victims } = nominate(
-        { desired: head.desired, queue: head.queue, model, bookings },
+        { desired: head.desired, queue: head.queue, model, assumed },
         head.entry.demand.podSets,
       );
       if (victims.some(({ holder }) => !isLeaving(holder))) evicting.add(head);
@@ -229,9 +248,9 @@ function wouldEvict({ entry, desired, queue }: Head, other: Head, model: Model):
   return victims.some(({ holder }) => holder === admitted);
 }
 
-/** The first in line that free quota, or that of Workloads which are leaving anyway, has room for. */
-function firstWithRoom(line: PendingQueue, model: Model): Head | undefined {
-  const { queue, entries } = line;
+/** The first in the queue that fits in free quota, or in the quota of Workloads that are leaving anyway. */
+function firstWithRoom(pending: PendingQueue, model: Model): Head | undefined {
+  const { queue, entries } = pending;
   const spares = (holder: Holder) => !isLeaving(holder);
   const tried = new Set<string>();
   for (const entry of queue.isStrict ? entries.slice(0, 1) : entries) {
@@ -239,7 +258,7 @@ function firstWithRoom(line: PendingQueue, model: Model): Head | undefined {
     if (isStalled || tried.has(demand.schedulingHash)) continue;
     tried.add(demand.schedulingHash);
     const nomination = nominate({ desired, queue, model, spares }, demand.podSets);
-    if (succeeds(nomination)) return { entry, desired, queue, line, nomination };
+    if (succeeds(nomination)) return { entry, desired, queue, pending, nomination };
   }
   return undefined;
 }

@@ -6,103 +6,162 @@ import type { Queue } from "../queues/queue.ts";
 import type { QuotaNode } from "../tree/node.ts";
 import type { DesiredWorkload, Wait } from "../workloads/desired.ts";
 import { reserve } from "../workloads/transitions.ts";
-import { Bookings } from "./assumed-quota.ts";
+import { AssumedQuota } from "./assumed-quota.ts";
 import type { Entry } from "./entry.ts";
 import { type Nomination, succeeds } from "./nomination.ts";
-import { inTurn } from "./order.ts";
-import { compareTurns, type Head, PendingQueue } from "./pending-queue.ts";
-import { planPreemptors } from "./preemptors.ts";
+import { cycleOrder } from "./order.ts";
+import { compareQueueOrder, type Head, PendingQueue } from "./pending-queue.ts";
+import { nominatePreemptors, OVERLAP, waitsForOthersVictims } from "./preemptors.ts";
 
-/**
- * Admits what fits, and preempts for what may. Takes every queue of the trees that it is to schedule, each with its
- * entries as `lineUp` gives them. Answers with the lines, and with the Workloads that it admitted or evicted, in order.
- */
-export function schedule(pending: ReadonlyMap<Queue, readonly Entry[]>, model: Model, hasUnready: boolean) {
-  const session = new Session(model, new Bookings(), hasUnready);
-  const lines = [...pending].map(([queue, entries]) => new PendingQueue(queue, entries, session));
-
-  // 1. What earlier victims release goes to their preemptors.
-  for (const tree of groupBy(lines, ({ queue }) => queue.root).values()) {
-    servePreemptors(planPreemptors(tree, model), session);
-  }
-  // 2. All others take turns, until no line moves.
-  for (let open = lines; open.length > 0; ) {
-    const heads = open.flatMap((line) => line.head() ?? []);
-    const moved = new Cycle(session).run(heads);
-    open = heads.map(({ line }) => line).filter(({ queue }) => moved.has(queue.root));
-  }
-  // 3. Those that are left learn why.
-  for (const line of lines) line.close();
-  session.bookings.cancel();
-  return { lines, claimed: session.claimed };
-}
-
-function servePreemptors(heads: readonly Head[], session: Session): void {
-  const { bookings } = session;
-  for (const { desired, queue, nomination } of heads) bookings.book(desired, queue, nomination);
-  for (const head of heads.toSorted((a, b) => compareTurns(a.desired, b.desired))) {
-    const { entry, desired, queue, line, nomination } = head;
-    const mustWait = nomination.victims.length > 0 || line.isBlocked || !bookings.fitsNow(queue, nomination.usage);
-    if (mustWait) line.keepBooked(entry, awaitsLeftovers(desired) ? OVERLAP : waitForVictims(nomination));
-    else if (session.waitsForPods) line.keepBooked(entry, PODS_NOT_READY);
-    else session.admit(head);
-  }
-}
-
-export const OVERLAP = {
-  reason: "WaitingForPreemptedWorkloads",
-  message:
-    "Workload has overlapping preemption targets with another workload, but will fit after these preemptions complete",
-};
-
-export const PODS_NOT_READY = {
+const LOST_RACE = { reason: "WaitingForQuota", message: "Workload no longer fits after processing another workload" };
+const PODS_NOT_READY = {
   reason: "WaitingForPodsReady",
   message: "waiting for all admitted workloads to be in PodsReady condition",
 };
 
-/** The admissions, evictions and bookings of one decision. */
-export class Session {
-  readonly model: Model;
-  readonly bookings: Bookings;
+/**
+ * Admits what fits, and preempts where the policies allow it. It needs every queue of each tree that it schedules.
+ * Returns the pending queues, and the Workloads that it admitted or evicted, in that order.
+ */
+export function schedule(entriesByQueue: ReadonlyMap<Queue, readonly Entry[]>, model: Model, hasUnready: boolean) {
+  const assumed = new AssumedQuota();
+  const scheduler = new Scheduler(model, assumed, hasUnready);
+  const pendingQueues = [...entriesByQueue].map(([queue, entries]) => new PendingQueue(queue, entries, model, assumed));
+
+  // 1. Give the quota that earlier victims release to their preemptors.
+  for (const tree of groupBy(pendingQueues, ({ queue }) => queue.root).values()) {
+    scheduler.resumePreemptors(nominatePreemptors(tree, model));
+  }
+  // 2. Nominate the head of each queue, and admit it or preempt for it. Repeat in each tree that made progress.
+  for (let open = pendingQueues; open.length > 0; ) {
+    const heads = open.flatMap((pending) => pending.head() ?? []);
+    const progressed = scheduler.runCycle(heads);
+    open = heads.map(({ pending }) => pending).filter(({ queue }) => progressed.has(queue.root));
+  }
+  // 3. Tell the remaining Workloads why they wait.
+  for (const pending of pendingQueues) pending.close();
+  assumed.forget();
+  return { pendingQueues, claimed: scheduler.claimed };
+}
+
+/** Makes the admissions and evictions of one decision. */
+class Scheduler {
   /** The Workloads admitted or evicted so far, in order. */
   readonly claimed: DesiredWorkload[] = [];
+  readonly #model: Model;
+  readonly #assumed: AssumedQuota;
   /** Whether a Workload that holds quota lacks ready pods. */
   #hasUnready: boolean;
+  /** Quota that later heads of the current cycle must not take. */
+  readonly #blocked: { queue: Queue; usage: Usage }[] = [];
+  /** The roots of the trees in which the current cycle has admitted or preempted. */
+  readonly #changed = new Set<QuotaNode>();
+  /** The roots of the trees in which a queue has moved past a head that failed in the current cycle. */
+  readonly #advanced = new Set<QuotaNode>();
 
-  constructor(model: Model, bookings: Bookings, hasUnready: boolean) {
-    this.model = model;
-    this.bookings = bookings;
+  constructor(model: Model, assumed: AssumedQuota, hasUnready: boolean) {
+    this.#model = model;
+    this.#assumed = assumed;
     this.#hasUnready = hasUnready;
   }
 
-  get admitsOneAtATime(): boolean {
-    const { enable, blockAdmission } = this.model.settings.waitForPodsReady;
-    return enable && blockAdmission;
+  get #waitsForPods(): boolean {
+    return this.#model.admitsOneAtATime && this.#hasUnready;
   }
 
-  get waitsForPods(): boolean {
-    return this.admitsOneAtATime && this.#hasUnready;
+  /** Admits the preemptors whose victims have gone, and keeps the quota of the others. */
+  resumePreemptors(heads: readonly Head[]): void {
+    for (const { desired, queue, nomination } of heads) this.#assumed.assume(desired, queue, nomination);
+    for (const head of heads.toSorted((a, b) => compareQueueOrder(a.desired, b.desired))) {
+      const { entry, desired, queue, pending, nomination } = head;
+      const { victims, usage } = nomination;
+      const mustWait = victims.length > 0 || pending.isBlocked || !this.#assumed.fitsNow(queue, usage);
+      if (mustWait) pending.markAssumed(entry, waitsForOthersVictims(desired) ? OVERLAP : waitForVictims(nomination));
+      else if (this.#waitsForPods) pending.markAssumed(entry, PODS_NOT_READY);
+      else this.#admit(head);
+    }
   }
 
-  admit({ entry, desired, queue, line, nomination }: Head): void {
+  /** Processes one head of each queue. Returns the roots of the trees that made progress. */
+  runCycle(heads: readonly Head[]): ReadonlySet<QuotaNode> {
+    this.#changed.clear();
+    this.#advanced.clear();
+    // The order matters only in a tree where some head can succeed.
+    const contested = new Set(heads.filter(({ nomination }) => succeeds(nomination)).map(({ queue }) => queue.root));
+    const competes = ({ queue, nomination }: Head) => nomination.result !== "noFit" && contested.has(queue.root);
+    for (const head of heads) if (!competes(head)) this.#fail(head);
+    for (const head of cycleOrder(heads.filter(competes), this.#model.settings)) this.#process(head);
+    for (const { queue, usage } of this.#blocked.splice(0)) queue.refund(usage);
+    return new Set([...this.#advanced, ...this.#changed]);
+  }
+
+  #process(first: Head): void {
+    const { queue, pending } = first;
+    if (!succeeds(first.nomination)) {
+      // A queue that can reclaim from anyone need not protect its quota from borrowers.
+      if (queue.spec.preemption.reclaimWithinCohort !== "Any") this.#block(queue, quotaToBlock(first));
+      return this.#fail(first);
+    }
+    // After an earlier head has changed the tree, the same victims may be taken, unneeded or no longer fair.
+    const isStale = first.nomination.victims.length > 0 && this.#changed.has(queue.root);
+    const head = isStale ? this.#nominateAgain(first) : first;
+    const { nomination } = head;
+    const hasRoom = succeeds(nomination) && withoutVictims(nomination.victims, () => queue.fits(nomination.usage));
+    if (!hasRoom) pending.retry(LOST_RACE);
+    else if (nomination.result === "fit") this.#tryToAdmit(head);
+    else this.#preempt(head);
+  }
+
+  #tryToAdmit(head: Head): void {
+    const { queue, pending, nomination } = head;
+    if (pending.isBlocked) return pending.stop();
+    if (this.#waitsForPods) {
+      this.#block(queue, nomination.usage);
+      return pending.hold(head, PODS_NOT_READY);
+    }
+    if (!this.#assumed.fitsNow(queue, nomination.usage)) return pending.retry(LOST_RACE);
+    this.#admit(head);
+  }
+
+  #admit({ entry, desired, queue, pending, nomination }: Head): void {
     reserve(desired, { clusterQueue: queue.name, podSetAssignments: nomination.podSets }, queue.fact);
-    this.bookings.admit(desired, queue, nomination.usage);
-    line.remove(entry);
+    this.#assumed.admit(desired, queue, nomination.usage);
+    pending.remove(entry);
     this.claimed.push(desired);
     this.#hasUnready = true;
+    this.#changed.add(queue.root);
   }
 
-  /** Evicts the head's victims, keeps their quota for it, and lets its line go on. */
-  preemptFor(head: Head): void {
-    const { entry, desired, queue, line, nomination } = head;
+  /** Evicts the head's victims and keeps their quota for it, so that its queue can go on. */
+  #preempt(head: Head): void {
+    const { entry, desired, queue, pending, nomination } = head;
+    if (!pending.mayPreempt) return pending.stop();
     this.claimed.push(...preempt(head, nomination.victims));
-    this.bookings.book(desired, queue, nomination);
-    line.keepBooked(entry, nomination.victims.length > 0 ? waitForVictims(nomination) : OVERLAP);
-    if (nomination.victims.length > 0) line.countPreemptor();
+    this.#assumed.assume(desired, queue, nomination);
+    pending.markAssumed(entry, nomination.victims.length > 0 ? waitForVictims(nomination) : OVERLAP);
+    if (nomination.victims.length > 0) pending.newPreemptors++;
+    this.#changed.add(queue.root);
+  }
+
+  /** Leaves the blocked quota out, so that nobody is evicted to make room for it. */
+  #nominateAgain({ pending, entry }: Head): Head {
+    for (const { queue, usage } of this.#blocked) queue.refund(usage);
+    const head = pending.asHead(entry);
+    for (const { queue, usage } of this.#blocked) queue.charge(usage);
+    return head;
+  }
+
+  #fail(head: Head): void {
+    if (head.pending.fail(head)) this.#advanced.add(head.queue.root);
+  }
+
+  #block(queue: Queue, usage: Usage): void {
+    this.#assumed.setAside(queue, usage);
+    this.#blocked.push({ queue, usage });
   }
 }
 
-export function waitForVictims({ wait, victims }: Nomination): Wait {
+function waitForVictims({ wait, victims }: Nomination): Wait {
   const pending = `${wait.message && `${wait.message}. `}Pending the preemption of ${victims.length} workload(s)`;
   return {
     reason: OVERLAP.reason,
@@ -110,95 +169,8 @@ export function waitForVictims({ wait, victims }: Nomination): Wait {
   };
 }
 
-/** Whether it has no victims of its own, and only waits for what others' victims leave over. */
-export function awaitsLeftovers(desired: DesiredWorkload): boolean {
-  return desired.condition("QuotaReserved")?.message === OVERLAP.message;
-}
-
-const LOST_RACE = { reason: "WaitingForQuota", message: "Workload no longer fits after processing another workload" };
-
-/** One turn for the head of every line. */
-export class Cycle {
-  readonly #session: Session;
-  /** Kept from later heads until the cycle ends. */
-  readonly #guarded: { queue: Queue; usage: Usage }[] = [];
-  /** The roots of the trees in which a head was admitted or booked. */
-  readonly #changed = new Set<QuotaNode>();
-  readonly #moved = new Set<QuotaNode>();
-
-  constructor(session: Session) {
-    this.#session = session;
-  }
-
-  /** Returns the roots of the trees in which a line moved on. */
-  run(heads: readonly Head[]): ReadonlySet<QuotaNode> {
-    // Turns matter only in a tree where some head can succeed.
-    const contested = new Set(heads.filter(({ nomination }) => succeeds(nomination)).map(({ queue }) => queue.root));
-    const competes = ({ queue, nomination }: Head) => nomination.result !== "noFit" && contested.has(queue.root);
-    for (const head of heads) if (!competes(head)) this.#fail(head);
-    for (const head of inTurn(heads.filter(competes), this.#session.model.settings)) this.#consider(head);
-    for (const { queue, usage } of this.#guarded) queue.refund(usage);
-    return new Set([...this.#moved, ...this.#changed]);
-  }
-
-  #consider(head: Head): void {
-    const { queue, nomination } = head;
-    if (!succeeds(nomination)) {
-      // A queue that can reclaim from anyone need not guard its quota against borrowers.
-      if (queue.spec.preemption.reclaimWithinCohort !== "Any") this.#guard(queue, entitlement(head));
-      return this.#fail(head);
-    }
-    // After an earlier head's turn, the same victims may be taken, needless or no longer fair.
-    const isStale = nomination.victims.length > 0 && this.#changed.has(queue.root);
-    this.#serve(isStale ? this.#testAgain(head) : head);
-  }
-
-  #serve(head: Head): void {
-    const { queue, line, nomination } = head;
-    const hasRoom = succeeds(nomination) && withoutVictims(nomination.victims, () => queue.fits(nomination.usage));
-    if (!hasRoom) line.retry(LOST_RACE);
-    else if (nomination.result === "fit") this.#admit(head);
-    else this.#preempt(head);
-  }
-
-  #admit(head: Head): void {
-    const { queue, line, nomination } = head;
-    if (line.isBlocked) return line.stop();
-    if (this.#session.waitsForPods) {
-      this.#guard(queue, nomination.usage);
-      return line.hold(head, PODS_NOT_READY);
-    }
-    if (!this.#session.bookings.fitsNow(queue, nomination.usage)) return line.retry(LOST_RACE);
-    this.#session.admit(head);
-    this.#changed.add(queue.root);
-  }
-
-  #preempt(head: Head): void {
-    if (!head.line.mayPreempt) return head.line.stop();
-    this.#session.preemptFor(head);
-    this.#changed.add(head.queue.root);
-  }
-
-  /** Nobody is evicted for the sake of quota that is only guarded. */
-  #testAgain(head: Head): Head {
-    for (const { queue, usage } of this.#guarded) queue.refund(usage);
-    const tested = head.line.test(head.entry);
-    for (const { queue, usage } of this.#guarded) queue.charge(usage);
-    return tested;
-  }
-
-  #fail(head: Head): void {
-    if (head.line.fail(head)) this.#moved.add(head.queue.root);
-  }
-
-  #guard(queue: Queue, usage: Usage): void {
-    this.#session.bookings.setAside(queue, usage);
-    this.#guarded.push({ queue, usage });
-  }
-}
-
 /** The part of a request that later heads must leave alone, though the Workload cannot have it yet. */
-function entitlement({ queue, nomination }: Head): Usage {
+function quotaToBlock({ queue, nomination }: Head): Usage {
   return new Map(
     [...nomination.usage].map(([key, amount]) => {
       const { nominal, borrowingLimit, usage } = queue.account(key);

@@ -49,8 +49,8 @@ export function balance(account: Account): bigint {
 /** What could be charged if the whole tree were idle. */
 export function potentialAvailable({ parent, subtree, kept, borrowingLimit }: Account): bigint {
   if (!parent) return subtree;
-  const reach = kept + potentialAvailable(parent);
-  return borrowingLimit === undefined ? reach : min(reach, subtree + borrowingLimit);
+  const potential = kept + potentialAvailable(parent);
+  return borrowingLimit === undefined ? potential : min(potential, subtree + borrowingLimit);
 }
 
 export function wouldBorrow({ usage, subtree }: Account, amount: bigint): boolean {

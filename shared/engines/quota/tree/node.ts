@@ -24,8 +24,8 @@ export class QuotaNode {
   readonly weight: number;
   /** Cleared where the node's quota is not known for sure, so that nobody is admitted on the strength of it. */
   lends = true;
-  /** On a root, a count that moves whenever a Workload in the tree takes quota, is evicted or goes. */
-  turnover = 0;
+  /** On a root, a counter that grows whenever a Workload in the tree takes quota, is evicted or goes. */
+  generation = 0;
   #height = 0;
 
   constructor(name: string, spec: NodeSpec | undefined, parent: QuotaNode | undefined) {

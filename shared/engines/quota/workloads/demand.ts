@@ -28,23 +28,23 @@ export interface Demand {
 }
 
 const demands = new Cache<Demand>();
-const alike = new Cache<Map<string, Demand>>();
+const demandsByKey = new Cache<Map<string, Demand>>();
 
 export function demandOf(workload: Workload, model: Model): Demand {
   const limitRanges = model.limitRanges.get(workload.metadata.namespace ?? "")?.facts ?? [];
   const runtimeClasses = workload.spec.podSets.map(({ template }) => runtimeClassOf(template?.spec, model));
   const inputs = [model.settings, ...limitRanges, ...runtimeClasses];
   return demands.get(workload, inputs, () => {
-    const known = alike.get(model, [], () => new Map());
-    const key = likenessOf(workload, limitRanges);
+    const known = demandsByKey.get(model, [], () => new Map());
+    const key = demandKey(workload, limitRanges);
     const demand = known.get(key) ?? measure(workload, limitRanges, model);
     known.set(key, demand);
     return demand;
   });
 }
 
-/** Equal for Workloads with one demand. A long queue holds few sizes, and measuring each would slow a cold start. */
-function likenessOf({ spec, status }: Workload, limitRanges: readonly LimitRange[]): string {
+/** Equal for Workloads with the same demand. A long queue holds few sizes, and measuring each would slow a cold start. */
+function demandKey({ spec, status }: Workload, limitRanges: readonly LimitRange[]): string {
   const podSets = spec.podSets.map(({ name, count, minCount, template }) => [
     name,
     count,

@@ -34,7 +34,7 @@ export interface Wait {
 /** A change to something other than the admission manager's part of the status. */
 export type Edit = Omit<Update, "resource" | "target"> | { verb: "delete"; reason: string };
 
-/** Gives the time of the decision under way, since a DesiredWorkload can outlast the one that made it. */
+/** The time of the current decision. A cached Workload outlasts the decision that read it. */
 export interface DecisionClock {
   readonly now: number;
 }
@@ -164,12 +164,12 @@ export class DesiredWorkload {
     this.#explained = this.status;
   }
 
-  /** For a change that a write of its own carries, so that the next reason does not take the credit. */
+  /** For a change that a write of its own carries, so that the next reason is not given for it. */
   explainedElsewhere(): void {
     this.#explained = this.status;
   }
 
-  /** Whether the time has come. If not, the engine is woken for it. */
+  /** Whether the time has passed. If not, it asks for a decision at that time. */
   isDue(time: number): boolean {
     if (time > this.now) this.wakeAt = Math.min(time, this.wakeAt ?? time);
     return time <= this.now;
@@ -177,7 +177,7 @@ export class DesiredWorkload {
 }
 
 /** Higher priority first, then earlier queue time. */
-export function compareUrgency(a: DesiredWorkload, b: DesiredWorkload): number {
+export function comparePriority(a: DesiredWorkload, b: DesiredWorkload): number {
   return b.priority - a.priority || a.queueTime - b.queueTime;
 }
 
@@ -209,7 +209,7 @@ export function isUnreadableAndDeleted({ lock, workload }: DesiredWorkload): boo
   return lock === "unreadable" && workload.metadata.deletionTimestamp !== undefined;
 }
 
-/** Whether no step may be taken on its word. */
+/** Whether it must be left alone, because its fact may be out of date. */
 export function isLocked(desired: DesiredWorkload): boolean {
   return desired.lock !== undefined && !isUnreadableAndDeleted(desired);
 }

@@ -4,7 +4,7 @@ import type { Model } from "../model.ts";
 import { type DecisionClock, DesiredWorkload, Spend } from "./desired.ts";
 import { markAdmitted, markReserved } from "./transitions.ts";
 
-/** A DesiredWorkload of every Workload, in key order, with each open claim taken as landed. */
+/** Every Workload in key order, as it will be if its open claim succeeds. */
 export function readWorkloads(view: View, model: Model, clock: DecisionClock = model): DesiredWorkload[] {
   const { watches } = model.api;
   const claims = view.claims(watches.workloads);
@@ -12,7 +12,7 @@ export function readWorkloads(view: View, model: Model, clock: DecisionClock = m
   const workloads = view.all(watches.workloads).map((workload) => new DesiredWorkload(workload, model, clock));
   for (const desired of workloads) {
     const spends = claims.get(desired.key);
-    if (spends !== undefined) land(desired, spends);
+    if (spends !== undefined) assumeClaim(desired, spends);
     if (unreadable.has(desired.key)) {
       desired.lock = "unreadable";
       desired.note = { reason: "Misconfigured", message: "Its latest version cannot be read, so it is left as it is" };
@@ -21,7 +21,7 @@ export function readWorkloads(view: View, model: Model, clock: DecisionClock = m
   return workloads.sort((a, b) => compareText(a.key, b.key));
 }
 
-function land(desired: DesiredWorkload, spends: Json): void {
+function assumeClaim(desired: DesiredWorkload, spends: Json): void {
   const claim = Spend.safeParse(spends).data;
   desired.lock = "claimed";
   if (claim?.kind === "evict") desired.set("Evicted", true, claim.reason, "");

@@ -14,7 +14,7 @@ import {
   syncChecks,
   takeLateRetries,
 } from "./checks.ts";
-import { type DesiredWorkload, isUnreadableAndDeleted, timeOf, type Wait } from "./desired.ts";
+import { type DesiredWorkload, isLocked, isUnreadableAndDeleted, timeOf, type Wait } from "./desired.ts";
 import {
   admitIfChecked,
   evict,
@@ -28,28 +28,29 @@ import {
 } from "./transitions.ts";
 import { unsupportedByWorkload } from "./unsupported.ts";
 
-/** Everything that happens to one Workload whatever the others do. */
-export function tend(desired: DesiredWorkload, model: Model, trees: QuotaTrees): void {
-  if (isUnreadableAndDeleted(desired)) return tendOrphan(desired);
+/** Applies the rules that concern one Workload alone. It skips one that is locked, or that its job has just released. */
+export function reconcileWorkload(desired: DesiredWorkload, model: Model, trees: QuotaTrees): void {
+  if (isLocked(desired) || desired.spends) return;
+  if (isUnreadableAndDeleted(desired)) return reconcileOrphan(desired);
   if (desired.is("Finished")) enforceRetention(desired, model.settings);
   else followPriorityClass(desired, model);
-  tendOrphan(desired);
+  reconcileOrphan(desired);
   if (desired.is("Finished")) return;
 
-  if (!desired.workload.spec.active) return deactivate(desired);
-  if (desired.is("DeactivationTarget")) return switchOff(desired);
+  if (!desired.workload.spec.active) return evictInactive(desired);
+  if (desired.is("DeactivationTarget")) return clearActive(desired);
   const rejected = checksIn(desired, "Rejected");
   if (rejected.length > 0) return targetForDeactivation(desired, "AdmissionCheck", describeChecks(rejected));
 
   takeLateRetries(desired);
   expireBackoff(desired);
   const admission = desired.heldAdmission;
-  if (admission) tendReservation(desired, admission, model, trees);
-  else if (!desired.is("QuotaReserved")) tendPending(desired, model);
+  if (admission) reconcileReservation(desired, admission, model, trees);
+  else if (!desired.is("QuotaReserved")) reconcilePending(desired, model);
 }
 
 /** With no owner, nobody else will finish a job's Workload or drop its finalizer. */
-function tendOrphan(desired: DesiredWorkload): void {
+function reconcileOrphan(desired: DesiredWorkload): void {
   const { metadata } = desired.workload;
   const isDeleted = metadata.deletionTimestamp !== undefined;
   if (metadata.ownerReferences?.length || !(isDeleted || metadata.labels?.[JOB_UID_LABEL])) return;
@@ -74,12 +75,12 @@ function followPriorityClass(desired: DesiredWorkload, { workloadPriorityClasses
   desired.edit = { verb: "merge", body: { spec: { priority: source.value } }, reason };
 }
 
-function switchOff(desired: DesiredWorkload): void {
+function clearActive(desired: DesiredWorkload): void {
   const reason = `Deactivate it due to ${desired.condition("DeactivationTarget")?.message}`;
   desired.edit = { verb: "merge", body: { spec: { active: false } }, reason };
 }
 
-function deactivate(desired: DesiredWorkload): void {
+function evictInactive(desired: DesiredWorkload): void {
   const target = desired.condition("DeactivationTarget");
   const isEvicted = desired.is("Evicted") && desired.condition("Evicted")?.reason.startsWith("Deactivated");
   desired.put("requeueState", undefined);
@@ -101,28 +102,28 @@ function deactivate(desired: DesiredWorkload): void {
 }
 
 /** Readies an active Workload without quota for its next attempt. */
-export function tendPending(desired: DesiredWorkload, model: Model): void {
+function reconcilePending(desired: DesiredWorkload, model: Model): void {
   const local = model.localQueues.readable(desired.localQueueKey);
   const queue = local && model.clusterQueues.readable(local.spec.clusterQueue);
   if (queue) syncChecks(desired, queue);
   desired.because("List the admission checks that apply");
 
   const requeued = desired.condition("Requeued");
-  const comeback = requeued?.status === "False" && comebackFrom(requeued.reason, desired, local, queue);
-  if (!comeback) return;
-  const [reason, message] = comeback;
+  const requeue = requeued?.status === "False" && requeueAfter(requeued.reason, desired, local, queue);
+  if (!requeue) return;
+  const [reason, message] = requeue;
   desired.set("Requeued", true, reason, message);
   desired.because(`Requeue it: ${message}`);
 }
 
-export function expireBackoff(desired: DesiredWorkload): void {
+function expireBackoff(desired: DesiredWorkload): void {
   const { count, requeueAt } = desired.status.requeueState ?? {};
   if (requeueAt === undefined || !desired.isDue(timeOf(requeueAt))) return;
   desired.put("requeueState", count === undefined ? undefined : { count });
   desired.because("End its backoff");
 }
 
-function comebackFrom(
+function requeueAfter(
   eviction: string,
   desired: DesiredWorkload,
   local: LocalQueue | undefined,
@@ -146,8 +147,8 @@ function restartOf(kind: string, queue: ClusterQueue | LocalQueue | undefined): 
   return queue?.spec.stopPolicy === "None" && [`${kind}Restarted`, `The ${kind} was restarted after being stopped`];
 }
 
-/** Looks after a Workload that holds quota: completes its admission, or takes the first step to end it. */
-export function tendReservation(desired: DesiredWorkload, admission: Admission, model: Model, trees: QuotaTrees): void {
+/** For a Workload that holds quota: completes its admission, or takes the first step to end it. */
+function reconcileReservation(desired: DesiredWorkload, admission: Admission, model: Model, trees: QuotaTrees): void {
   const queue = model.clusterQueues.readable(admission.clusterQueue);
   desired.put("resourceRequests", undefined);
   if (queue) syncChecks(desired, queue);
@@ -155,11 +156,11 @@ export function tendReservation(desired: DesiredWorkload, admission: Admission, 
 
   const retries = checksIn(desired, "Retry");
   if (retries.length > 0) return evictForRetry(desired, retries);
-  if (desired.is("Admitted")) tendAdmitted(desired, queue, model);
-  else tendReserved(desired, admission.clusterQueue, model, trees);
+  if (desired.is("Admitted")) reconcileAdmitted(desired, queue, model);
+  else reconcileUnadmitted(desired, admission.clusterQueue, model, trees);
 }
 
-function tendAdmitted(desired: DesiredWorkload, queue: ClusterQueue | undefined, model: Model): void {
+function reconcileAdmitted(desired: DesiredWorkload, queue: ClusterQueue | undefined, model: Model): void {
   enforceExecutionTime(desired);
   if (desired.is("Evicted") || desired.is("DeactivationTarget")) return;
   const drain =
@@ -169,16 +170,16 @@ function tendAdmitted(desired: DesiredWorkload, queue: ClusterQueue | undefined,
 }
 
 /** Nothing runs on a mere reservation, so it can be taken back with no eviction. */
-function tendReserved(desired: DesiredWorkload, queueName: string, model: Model, { queues }: QuotaTrees): void {
+function reconcileUnadmitted(desired: DesiredWorkload, queueName: string, model: Model, { queues }: QuotaTrees): void {
   const { localQueues, clusterQueues } = model;
   const isReady = outstandingChecks(desired).length === 0 && !desired.is("Evicted");
   // A queue that goes away takes back the reservations that wait in it. Another controller's may never have had one.
   const needsQueues =
     desired.is("Evicted") || (!isReady && desired.condition("Admitted")?.reason === UNSATISFIED_CHECKS);
-  const closure =
-    closureOf(localQueues, desired.localQueueKey, desired.workload.spec.queueName, needsQueues) ??
-    closureOf(clusterQueues, queueName, queueName, needsQueues);
-  if (closure) return keepWaiting(desired, closure);
+  const unavailable =
+    whyUnavailable(localQueues, desired.localQueueKey, desired.workload.spec.queueName, needsQueues) ??
+    whyUnavailable(clusterQueues, queueName, queueName, needsQueues);
+  if (unavailable) return keepWaiting(desired, unavailable);
   if (desired.is("Evicted")) return;
 
   const isQueueMissing = localQueues.isMissing(desired.localQueueKey) || clusterQueues.isMissing(queueName);
@@ -202,7 +203,7 @@ function drainOf(kind: string, queue: ClusterQueue | LocalQueue | undefined): Ev
   return { reason: `${kind}Stopped`, message: `The ${kind} is stopped` };
 }
 
-function closureOf(
+function whyUnavailable(
   index: FactIndex<ClusterQueue | LocalQueue>,
   key: string,
   name: string,
@@ -218,7 +219,7 @@ function closureOf(
 }
 
 /** Evicts an admitted Workload whose pods are late, with a longer backoff each time, up to the limit. */
-export function enforcePodsReady(desired: DesiredWorkload, { waitForPodsReady }: Settings): void {
+function enforcePodsReady(desired: DesiredWorkload, { waitForPodsReady }: Settings): void {
   const { enable, timeout, recoveryTimeout = timeout, requeuingStrategy } = waitForPodsReady;
   if (!enable || desired.is("PodsReady")) return;
   const isRecovering = desired.condition("PodsReady")?.reason === "WaitForRecovery";
@@ -244,8 +245,8 @@ export function enforcePodsReady(desired: DesiredWorkload, { waitForPodsReady }:
   });
 }
 
-/** Switches an admitted Workload off once its past and present admissions add up to its limit. */
-export function enforceExecutionTime(desired: DesiredWorkload): void {
+/** Deactivates an admitted Workload once its past and present admissions add up to its limit. */
+function enforceExecutionTime(desired: DesiredWorkload): void {
   const limit = desired.workload.spec.maximumExecutionTimeSeconds;
   if (limit === undefined) return;
   const remaining = limit - (desired.status.accumulatedPastExecutionTimeSeconds ?? 0);
@@ -253,7 +254,7 @@ export function enforceExecutionTime(desired: DesiredWorkload): void {
   targetForDeactivation(desired, "MaximumExecutionTimeExceeded", "exceeding the maximum execution time");
 }
 
-export function enforceRetention(desired: DesiredWorkload, { objectRetentionPolicies }: Settings): void {
+function enforceRetention(desired: DesiredWorkload, { objectRetentionPolicies }: Settings): void {
   const { afterFinished } = objectRetentionPolicies.workloads;
   if (afterFinished === undefined || desired.workload.metadata.deletionTimestamp) return;
   if (!desired.isDue(desired.since("Finished") + afterFinished)) return;

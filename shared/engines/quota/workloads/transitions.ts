@@ -55,8 +55,8 @@ export function keepWaiting(desired: DesiredWorkload, wait: Wait): void {
   desired.because(`Say why it waits: ${wait.message}`);
 }
 
-/** For a Workload whose turn has not come. The outcome of its last attempt stands, and only the note says more. */
-export function awaitTurn(desired: DesiredWorkload, explanation: string): void {
+/** For a Workload that the scheduler has not tried. It keeps the reason from its last attempt, and gets a note. */
+export function markPendingEvaluation(desired: DesiredWorkload, explanation: string): void {
   const last = desired.condition("QuotaReserved");
   const stands =
     last && ["PendingEvaluation", "WaitingForQuota", "ExceedsMaxQuota", "NoMatchingFlavor"].includes(last.reason);
@@ -92,7 +92,7 @@ export function finish(desired: DesiredWorkload, { reason, message }: Wait): voi
   desired.because(`Finish it as ${reason}${message && `: ${message}`}`);
 }
 
-/** The first step of switching a Workload off. Later passes clear `spec.active`, and then evict it. */
+/** The first step of deactivating a Workload. Later passes clear `spec.active`, and then evict it. */
 export function targetForDeactivation(desired: DesiredWorkload, cause: string, text: string): void {
   desired.set("DeactivationTarget", true, cause, text);
   desired.because(`Mark it for deactivation due to ${text}`);

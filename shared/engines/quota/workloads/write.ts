@@ -21,9 +21,9 @@ const OWN_CONDITIONS = new Set([
 ]);
 
 /** Later decisions read these. Every other reason for a wait is there only for people. */
-const STEERING_REASONS = new Set(["OnHold", "WaitingForPreemptedWorkloads"]);
+const REASONS_READ_BACK = new Set(["OnHold", "WaitingForPreemptedWorkloads"]);
 
-/** The one write that takes a Workload towards its DesiredWorkload. What it leaves undone, the next pass finds again. */
+/** The one write that takes a Workload towards its desired state. What it leaves undone, the next pass finds again. */
 export function workloadWrite(desired: DesiredWorkload): Write | undefined {
   const { edit, spends, workload } = desired;
   if (desired.lock && !(isUnreadableAndDeleted(desired) && !spends && editsFinalizers(edit))) return undefined;
@@ -75,7 +75,7 @@ function onlyExplainsWait(before: WorkloadStatus, after: WorkloadStatus): boolea
 }
 
 function isExplanation({ type, status, reason }: Condition): boolean {
-  return (type === "QuotaReserved" || type === "Admitted") && status === "False" && !STEERING_REASONS.has(reason);
+  return (type === "QuotaReserved" || type === "Admitted") && status === "False" && !REASONS_READ_BACK.has(reason);
 }
 
 function ownPart(status: WorkloadStatus): JsonObject {
