@@ -1,5 +1,5 @@
 import type { Engine } from "#contract/engine.ts";
-import { homeOf, type Row, type Sample } from "#contract/reporting.ts";
+import { namespaceOfRef, type Row, type Sample } from "#contract/reporting.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
 import { isRecord } from "#util/json.ts";
 import { defaultController } from "#runtime/scopes.ts";
@@ -44,7 +44,7 @@ export class Confinement {
   }
 
   shows(subject: ObjectRef): boolean {
-    const home = homeOf(subject);
+    const home = namespaceOfRef(subject);
     return home === undefined || this.#caller.maySee(home);
   }
 

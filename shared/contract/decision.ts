@@ -29,7 +29,7 @@ export interface Watch<F extends Fact = Fact> {
   /**
    * Keeps only the objects with these tags (see `tagOf`). Such a watch just tells tasks when to look again, through
    * `View.versions`: its facts may be incomplete, and the scope never waits for it. An object is followed from the
-   * first plan after it is added here.
+   * first decision after it is added here.
    */
   follows?: ReadonlySet<string>;
 }
@@ -59,12 +59,12 @@ export interface View<Settings = unknown> extends Facts {
   claims(watch: Watch): ReadonlyMap<string, Json>;
   /** Whether writes to the object are held back for now, after failures. Budget set aside for it would lie idle. */
   isBackingOff(resource: Resource, name: ObjectName): boolean;
-  /** As `describeObject` gives them, the few objects that may be backing off. No other is. */
+  /** The subjects whose writes were retried. Only these can be backing off. */
   retried(): readonly string[];
   /** By tag, a version that moves whenever a followed object changes or goes. A write moves it to that of its answer. */
   versions(watch: Watch): (tag: string) => string;
   /** Whether a watch that follows objects cannot be listed, so that their changes may go unseen. */
-  isBlind(watch: Watch): boolean;
+  isUnlisted(watch: Watch): boolean;
 }
 
 export interface Decision {
@@ -95,9 +95,9 @@ interface WriteBase {
   reason: string;
   /** The field manager; `tender` by default. */
   manager?: string;
-  /** Has the server refuse a field that it does not know, and not drop it. For what a user wrote. */
+  /** Makes the server refuse an unknown field instead of dropping it. Set it for what a user wrote. */
   isStrict?: boolean;
-  /** Sent once the write has succeeded, if the scope's allowance permits. They are never journalled. */
+  /** Sent once the write has succeeded, if the scope's rate limit permits. They are never journalled. */
   events?: readonly Event[];
 }
 
@@ -129,7 +129,7 @@ export interface Update extends WriteBase {
   anyVersion?: boolean;
   /** Whether an apply takes fields from other managers, as it does by default. */
   force?: boolean;
-  /** It only reports, and no decision depends on it. So behind a backlog of other writes it is sent less often. */
+  /** Set it where no decision depends on the write. It is then sent less often while other writes are waiting. */
   isLowPriority?: boolean;
   /** Makes the write a claim: journalled before it is sent, sent once, and shown in `View.claims` until settled. */
   spends?: Json;
@@ -155,9 +155,9 @@ export interface Task {
   /** Starts with the object that it is for, as `describeObject` gives it, so that its writes join that history. */
   key: string;
   reason: string;
-  /** What it was decided on, where the reason does not say. Runs with the same reason, basis and saved progress are repeats. */
+  /** The input that made it due. A run with the same reason, basis and saved progress as the last is a repeat. */
   basis?: Json;
-  /** Runs whenever a plan lists it and it is not running. Repeats back off, and are not run while only observing. */
+  /** Runs whenever a decision lists it and it is not running. Repeats back off, and are not run while only observing. */
   run(io: Io): Promise<TaskResult>;
 }
 
@@ -217,7 +217,7 @@ export interface Io extends ClusterIo {
   saveProgress(progress: Json): Promise<void>;
   /** From the secret store. The values are never for a note, saved progress or an error. */
   secret(path: string, version?: number): Promise<Answer<Readonly<Record<string, string>>>>;
-  /** What the scope has under this name at this moment, which may be newer than the plan. */
+  /** What the scope has under this name at this moment, which may be newer than the decision. */
   bundle(name: string): Promise<Bundle | undefined>;
   /**
    * A registered cluster that runs this engine, with a bearer token in place of its registered credentials if one is

@@ -58,13 +58,13 @@ export interface ForeignRead {
   namespace: string;
 }
 
-/** Admission webhooks. They see no snapshot and no cluster: only the settings and the last plan's summary. */
+/** Admission webhooks. They see no snapshot and no cluster: only the settings and the last decision's summary. */
 export interface Webhooks {
-  /** They are registered again whenever a plan's summary changes them. */
+  /** They are registered again whenever a decision's summary changes them. */
   entries(summary?: Json): WebhookEntry[];
   /** The summary costs a read of the table, so it is fetched only where this says so. */
   needsSummary(request: Review): boolean;
-  /** `summary` is missing before the first plan, and while the table cannot be read. */
+  /** `summary` is missing before the first decision, and while the table cannot be read. */
   review(request: Review, summary: Json | undefined): Verdict;
 }
 

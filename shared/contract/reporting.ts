@@ -37,7 +37,7 @@ export interface Kind {
 }
 
 /** The namespace that an object is in, or that it is. */
-export function homeOf({ kind, namespace, name }: ObjectRef): string | undefined {
+export function namespaceOfRef({ kind, namespace, name }: ObjectRef): string | undefined {
   return kind === "Namespace" ? name : namespace;
 }
 
@@ -112,7 +112,7 @@ export function intent({ mode }: Pick<StatusView, "mode">, action: string): stri
 }
 
 /** The runtime's notes on writes and tasks that do not get through. */
-export function troubleWith({ notes }: Pick<StatusView, "notes">, subject: string): string[] {
+export function runtimeProblems({ notes }: Pick<StatusView, "notes">, subject: string): string[] {
   return [...(notes.get(subject) ?? []), ...(notes.get(taskSubject({ key: subject })) ?? [])]
     .filter(({ reason }) => ["Failing", "Repeating", "Unreadable", "ClaimUnsettled"].includes(reason))
     .map(({ message }) => message);

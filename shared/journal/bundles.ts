@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import * as z from "zod";
 import type { Bundle } from "#contract/engine.ts";
 import type { Json } from "#util/json.ts";
-import { MAX_ENTRY_BYTES, paced } from "./entries.ts";
+import { paced, splitIntoPages } from "./entries.ts";
 import { Bytes, compress, decompress, FORMAT, parseStored, requireFormat } from "./format.ts";
 import { type Store, sortable, type Table } from "./store.ts";
 
@@ -15,17 +15,14 @@ const Latest = z.object({
 
 const partition = (digest: string) => `bundle#${digest}`;
 
-/** Stores the content in immutable pages, and answers with the digest that names them. */
+/** Stores the content in immutable pages, and returns the digest that names them. */
 export async function writeBundle({ table, clock }: Store, content: Json): Promise<string> {
   const whole = compress(content);
   const digest = createHash("sha256").update(whole).digest("hex");
-  const pages = Array.from({ length: Math.ceil(whole.length / MAX_ENTRY_BYTES) }, (_, page) => page);
-  await paced(clock, pages, async (page) => {
-    const body = whole.subarray(page * MAX_ENTRY_BYTES, (page + 1) * MAX_ENTRY_BYTES);
-    const [key, item] = [
-      { pk: partition(digest), sk: sortable(page) },
-      { format: FORMAT, pages: pages.length, body },
-    ];
+  const pages = splitIntoPages(whole);
+  await paced(clock, pages, async (body, page) => {
+    const key = { pk: partition(digest), sk: sortable(page) };
+    const item = { format: FORMAT, pages: pages.length, body };
     while (!(await table.put(key, item, { pk: undefined }))) {
       const stored = await table.get(key);
       if (stored) return requireFormat(stored);

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import * as z from "zod";
-import { MAX_ENTRY_BYTES, paced } from "./entries.ts";
+import { entryKey, paced, readEntries, splitIntoPages } from "./entries.ts";
 import { Bytes, compress, decompress, FORMAT, parseStored } from "./format.ts";
 import { Snapshot } from "./snapshot.ts";
 import { type Store, sortable, type Table } from "./store.ts";
@@ -40,12 +40,10 @@ async function readPages(table: Table, scope: string, pointer: Pointer): Promise
   return pages.length === pointer.pages ? pages : undefined;
 }
 
-/** Writes the pages, then the pointer unless a later checkpoint has it. Answers with the pointer as it then stands. */
+/** Writes the pages, then the pointer unless a later checkpoint has it. Returns the pointer as it then stands. */
 export async function writeCheckpoint({ table, clock }: Store, scope: string, snapshot: Snapshot): Promise<Pointer> {
   const body = compress(z.encode(Snapshot, snapshot));
-  const pages = Array.from({ length: Math.ceil(body.length / MAX_ENTRY_BYTES) }, (_, page) =>
-    body.subarray(page * MAX_ENTRY_BYTES, (page + 1) * MAX_ENTRY_BYTES),
-  );
+  const pages = splitIntoPages(body);
   const pointer = { seq: snapshot.seq, writer: randomUUID(), pages: pages.length, bytes: body.length };
   await paced(clock, pages, (page, index) =>
     table.put(pageKey(scope, pointer, index), { format: FORMAT, seq: pointer.seq, body: page }),
@@ -72,5 +70,16 @@ export async function deleteOlderCheckpoints(table: Table, scope: string, pointe
     const { sk, seq } = parseStored(Page, item);
     if (seq >= pointer.seq) return;
     await table.delete({ pk: partition(scope), sk });
+  }
+}
+
+/**
+ * Deletes oldest first, so that a reader who still finds its last entry also finds every later one. The checkpoint's
+ * own entry stays, and with it the newest, from which writers take the next number.
+ */
+export async function truncate(table: Table, scope: string, checkpoint: Pointer, hasTime: () => boolean) {
+  for await (const { seq } of readEntries(table, scope, { pageSize: 25 })) {
+    if (seq >= checkpoint.seq || !hasTime()) return;
+    await table.delete(entryKey(scope, seq));
   }
 }

@@ -10,15 +10,16 @@ const MAX_RACES = 50;
 /** A partition takes 1 MB of writes a second. One large append leaves half of that to others. */
 const PACED_BYTES_PER_MS = 500;
 
-/** An entry that has no place in the sequence yet. */
-export interface Draft {
+/** An entry that has no sequence number yet. */
+export interface PackedEntry {
+  /** Tells this entry from any other that has had its number. */
   token: string;
   at: number;
   records: JournalRecord[];
   body: Uint8Array;
 }
 
-export interface Entry extends Pick<Draft, "token" | "at" | "records"> {
+export interface Entry extends Pick<PackedEntry, "token" | "at" | "records"> {
   seq: number;
 }
 
@@ -32,13 +33,13 @@ export function entryKey(scope: string, seq: number) {
 }
 
 /** The records in order, in entries that each stay within the size limit. */
-export function draftEntries(records: JournalRecord[], at: number): Draft[] {
+export function packEntries(records: JournalRecord[], at: number): PackedEntry[] {
   if (records.length === 0) return [];
   const body = compress(records);
   if (body.length <= MAX_ENTRY_BYTES) return [{ token: randomUUID(), at, records, body }];
   if (records.length === 1) throw new Error(`A ${records[0]?.type} record is larger than ${MAX_ENTRY_BYTES} bytes.`);
   const half = records.length >> 1;
-  return [...draftEntries(records.slice(0, half), at), ...draftEntries(records.slice(half), at)];
+  return [...packEntries(records.slice(0, half), at), ...packEntries(records.slice(half), at)];
 }
 
 export function openEntry({ body, ...header }: StoredEntry): Entry {
@@ -54,7 +55,12 @@ export async function* readEntries(table: Table, scope: string, range: Omit<Rang
 }
 
 /** False where another writer has the number. */
-export async function putEntry(table: Table, scope: string, seq: number, { token, at, body }: Draft): Promise<boolean> {
+export async function putEntry(
+  table: Table,
+  scope: string,
+  seq: number,
+  { token, at, body }: PackedEntry,
+): Promise<boolean> {
   const key = entryKey(scope, seq);
   // A put can land and lose its reply. The SDK's retry then fails against our own item.
   const landed = async () => (await table.get(key))?.token === token;
@@ -66,8 +72,8 @@ export async function putEntry(table: Table, scope: string, seq: number, { token
   }
 }
 
-/** Repeats an attempt that answers false on losing a race, with jittered pauses. */
-export async function untilWon(clock: Clock, attempt: (losses: number) => Promise<boolean>): Promise<void> {
+/** Repeats an attempt until it returns true, with jittered pauses. False means that another writer came first. */
+export async function retryOnConflict(clock: Clock, attempt: (losses: number) => Promise<boolean>): Promise<void> {
   for (let losses = 0; losses < MAX_RACES; losses++) {
     if (await attempt(losses)) return;
     await clock.sleep(Math.random() * Math.min(2 ** losses, 100));
@@ -75,6 +81,13 @@ export async function untilWon(clock: Clock, attempt: (losses: number) => Promis
   throw new Error(`An append lost ${MAX_RACES} races in a row, so the scope has more writers than it can take.`);
 }
 
+export function splitIntoPages(bytes: Uint8Array): Uint8Array[] {
+  return Array.from({ length: Math.ceil(bytes.length / MAX_ENTRY_BYTES) }, (_, page) =>
+    bytes.subarray(page * MAX_ENTRY_BYTES, (page + 1) * MAX_ENTRY_BYTES),
+  );
+}
+
+/** Writes large items one after another, with a pause between them. */
 export async function paced<T>(
   clock: Clock,
   items: readonly T[],
@@ -88,8 +101,8 @@ export async function paced<T>(
 
 /** For writers that hold no snapshot. Their records must not depend on what came before. */
 export async function appendAtEnd({ table, clock }: Store, scope: string, records: JournalRecord[]): Promise<void> {
-  await paced(clock, draftEntries(records, clock.now()), (draft) =>
-    untilWon(clock, async () => putEntry(table, scope, (await newestSeq(table, scope)) + 1, draft)),
+  await paced(clock, packEntries(records, clock.now()), (packed) =>
+    retryOnConflict(clock, async () => putEntry(table, scope, (await newestSeq(table, scope)) + 1, packed)),
   );
 }
 

@@ -3,11 +3,11 @@ import { compareVersions } from "#kube/object.ts";
 import type { Change, Gap, ListOpened } from "./records.ts";
 import { exists, type ListState, type ObjectState, type WatchState } from "./snapshot.ts";
 
-/** Answers whether the change took effect. */
+/** Returns whether the change took effect. */
 export function foldChange(watch: WatchState, change: Change, seq: number): boolean {
   const { key, version, problem } = change;
   const current = watch.objects.get(key);
-  if (!(change.list ? listReplaces(watch, change, current) : eventIsNews(watch, change, current))) return false;
+  if (!(change.list ? listReplaces(watch, change, current) : eventIsNewer(watch, change, current))) return false;
 
   const fact = factAfter(change, current?.fact);
   if (change.list && !exists(change)) watch.objects.delete(key);
@@ -23,7 +23,7 @@ export function factAfter({ fact, problem }: Pick<Change, "fact" | "problem">, l
   return { ...last, ...fact, ...("spec" in last && { spec: last.spec }) };
 }
 
-function eventIsNews({ list }: WatchState, change: Change, current: ObjectState | undefined): boolean {
+function eventIsNewer({ list }: WatchState, change: Change, current: ObjectState | undefined): boolean {
   // A read that finds nothing has no version of its own, and names the one that it found gone.
   if (change.version === current?.version) return exists(current) && !exists(change);
   if (list && compareVersions(change.version, list.version) <= 0) return false;
@@ -45,7 +45,7 @@ export function foldGap(watch: WatchState, { from }: Gap, seq: number): void {
   watch.gap = { seq, from: known.length === starts.length ? known.sort(compareVersions).at(-1) : undefined };
 }
 
-/** Raises the floor before the difference is taken, so that no older event can slip in between the two. */
+/** Records the list's version before its difference is taken, so that no older event can come between the two. */
 export function openList(watch: WatchState, opened: ListOpened, seq: number, at: number): void {
   if (watch.list && watch.list.seq > opened.began) return;
 
@@ -60,7 +60,7 @@ export function openList(watch: WatchState, opened: ListOpened, seq: number, at:
   watch.list = { list, began, version, served, seq, at, closed: false, rewound };
 }
 
-/** Answers whether the list was still the watch's latest. */
+/** Returns whether the list was still the watch's latest. */
 export function closeList(watch: WatchState, id: string, seq: number): boolean {
   const { list, gap } = watch;
   if (list?.list !== id) return false;

@@ -31,7 +31,7 @@ export function fold(snapshot: Snapshot, entry: Entry, counting?: Counting): voi
   snapshot.token = entry.token;
 }
 
-/** Answers whether the record may change a decision. */
+/** Returns whether the record may change a decision. */
 function foldRecord(snapshot: Snapshot, record: JournalRecord, { seq, at }: Entry): boolean {
   const { watches, claims, notes, tasks } = snapshot;
   const watch = "watch" in record ? watches.get(record.watch) : undefined;

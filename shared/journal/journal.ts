@@ -1,12 +1,18 @@
 import pLimit from "p-limit";
-import { deleteOlderCheckpoints, dropPointer, readCheckpoint, readPointer, writeCheckpoint } from "./checkpoints.ts";
-import { type Draft, draftEntries, openEntry, paced, putEntry, readEntries, untilWon } from "./entries.ts";
+import {
+  deleteOlderCheckpoints,
+  dropPointer,
+  readCheckpoint,
+  readPointer,
+  truncate,
+  writeCheckpoint,
+} from "./checkpoints.ts";
+import { type PackedEntry, packEntries, openEntry, paced, putEntry, readEntries, retryOnConflict } from "./entries.ts";
 import { type Counting, fold } from "./fold.ts";
-import { keepForReplay } from "./past.ts";
+import { keepForReplay } from "./replay.ts";
 import type { Claim, JournalRecord } from "./records.ts";
 import { emptySnapshot, type Snapshot } from "./snapshot.ts";
 import { type Store, sortable } from "./store.ts";
-import { truncate } from "./truncate.ts";
 
 const LOAD_ATTEMPTS = 3;
 const CHECKPOINT_AFTER_ENTRIES = 500;
@@ -14,8 +20,8 @@ const CHECKPOINT_AFTER_BYTES = 1_000_000;
 
 /** One scope's journal and its fold. A warm function keeps it between invocations, and reads only what is new. */
 export class Journal {
-  /** Hears of each record that another writer has appended. */
-  onNews: ((record: JournalRecord) => void) | undefined;
+  /** Called for each record that another writer has appended. */
+  onForeignRecord: ((record: JournalRecord) => void) | undefined;
   readonly #store: Store;
   readonly #scope: string;
   readonly #counting: Counting | undefined;
@@ -23,7 +29,7 @@ export class Journal {
   readonly #oneAtATime = pLimit(1);
   #snapshot = emptySnapshot();
   /** The tokens of the entry that the last read ended on, and of each that was folded since. */
-  #trail = [this.#snapshot.token];
+  #tokens = [this.#snapshot.token];
   #tail = { entries: 0, bytes: 0 };
   #checkpointBytes = 0;
 
@@ -45,7 +51,7 @@ export class Journal {
 
   append(records: JournalRecord[]): Promise<void> {
     const { clock } = this.#store;
-    return this.#oneAtATime(() => paced(clock, draftEntries(records, clock.now()), (draft) => this.#put(draft)));
+    return this.#oneAtATime(() => paced(clock, packEntries(records, clock.now()), (packed) => this.#put(packed)));
   }
 
   /**
@@ -53,8 +59,8 @@ export class Journal {
    * decisions that do not know of each other could each spend the same budget.
    */
   appendClaims(claims: Claim[], claimEpoch: string): Promise<void> {
-    const [draft] = draftEntries(claims, this.#store.clock.now());
-    return this.#oneAtATime(() => draft && this.#put(draft, () => this.#snapshot.claimEpoch === claimEpoch));
+    const [packed] = packEntries(claims, this.#store.clock.now());
+    return this.#oneAtATime(() => packed && this.#put(packed, () => this.#snapshot.claimEpoch === claimEpoch));
   }
 
   /**
@@ -72,47 +78,47 @@ export class Journal {
     if (base) await truncate(this.#store.table, this.#scope, base, hasTime);
   }
 
-  #put(draft: Draft, isStillWanted = () => true): Promise<void> {
-    return untilWon(this.#store.clock, async (losses) => {
+  #put(packed: PackedEntry, isStillWanted = () => true): Promise<void> {
+    return retryOnConflict(this.#store.clock, async (losses) => {
       if (losses > 0) await this.#catchUp();
       if (!isStillWanted()) return true;
       const seq = this.#snapshot.seq + 1;
-      if (!(await putEntry(this.#store.table, this.#scope, seq, draft))) return false;
-      fold(this.#snapshot, { ...draft, seq }, this.#counting);
-      this.#trail.push(draft.token);
-      this.#countInTail(draft);
+      if (!(await putEntry(this.#store.table, this.#scope, seq, packed))) return false;
+      fold(this.#snapshot, { ...packed, seq }, this.#counting);
+      this.#tokens.push(packed.token);
+      this.#countInTail(packed);
       return true;
     });
   }
 
   async #catchUp(): Promise<void> {
-    if (this.#snapshot.seq > 0 && (await this.#follow(this.#snapshot, this.#trail))) return;
+    if (this.#snapshot.seq > 0 && (await this.#follow(this.#snapshot, this.#tokens))) return;
     this.#snapshot = await this.#load();
-    if (this.#trail.length > 1) doubtLists(this.#snapshot);
-    this.#trail = [this.#snapshot.token];
+    if (this.#tokens.length > 1) requireRelist(this.#snapshot);
+    this.#tokens = [this.#snapshot.token];
   }
 
   /**
-   * Folds what is new. False where an entry of the trail is missing or different, or a later one is missing. An append
+   * Folds what is new. False where an entry with one of these tokens is missing or different, or a later one is missing. An append
    * succeeds in an emptied table too, so the writer's own last entry alone would prove nothing.
    */
-  async #follow(snapshot: Snapshot, trail = [snapshot.token]): Promise<boolean> {
-    const first = snapshot.seq - trail.length + 1;
+  async #follow(snapshot: Snapshot, tokens = [snapshot.token]): Promise<boolean> {
+    const first = snapshot.seq - tokens.length + 1;
     let seq = Math.max(1, first);
     for await (const stored of readEntries(this.#store.table, this.#scope, { from: sortable(first) })) {
       if (stored.seq !== seq++) return false;
       if (stored.seq > snapshot.seq) {
         const entry = openEntry(stored);
         fold(snapshot, entry, this.#counting);
-        for (const record of entry.records) this.onNews?.(record);
-        trail.push(stored.token);
+        for (const record of entry.records) this.onForeignRecord?.(record);
+        tokens.push(stored.token);
         this.#countInTail(stored);
-      } else if (stored.token !== trail[stored.seq - first]) {
+      } else if (stored.token !== tokens[stored.seq - first]) {
         return false;
       }
     }
     if (seq <= snapshot.seq) return false;
-    trail.splice(0, trail.length - 1);
+    tokens.splice(0, tokens.length - 1);
     return true;
   }
 
@@ -138,7 +144,7 @@ export class Journal {
       if (stored.seq !== snapshot.seq + 1) snapshot = emptySnapshot();
       fold(snapshot, openEntry(stored), this.#counting);
     }
-    doubtLists(snapshot);
+    requireRelist(snapshot);
     // A checkpoint soon spares the next cold reader this search.
     this.#tail = { entries: CHECKPOINT_AFTER_ENTRIES, bytes: 0 };
     return snapshot;
@@ -151,6 +157,6 @@ export class Journal {
 }
 
 /** A list is journalled as its difference from the writer's snapshot, which may have held what the journal has lost. */
-function doubtLists({ watches, seq }: Snapshot): void {
+function requireRelist({ watches, seq }: Snapshot): void {
   for (const watch of watches.values()) watch.gap = { seq };
 }

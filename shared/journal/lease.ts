@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import * as z from "zod";
 import { FORMAT, parseStored } from "./format.ts";
-import { believed, type Store, type Table } from "./store.ts";
+import { unlessFromFastClock, type Store, type Table } from "./store.ts";
 
 const LEASE_MS = 6000;
 const RETRY_MS = 200;
@@ -33,14 +33,14 @@ export interface Lease {
   release(): Promise<void>;
   /** Takes it again after its release, with no read. False if there has been another holder since. */
   resume(): Promise<boolean>;
-  /** Records whether this holder ran out of time, and answers with how long the scope has not come to rest. */
+  /** Records whether this holder ran out of time, and returns for how long the scope has had work left. */
   recordBusy(isBusy: boolean): Promise<number>;
 }
 
 export async function acquireLease({ table, clock }: Store, scope: string): Promise<Lease | { heldUntil: number }> {
   const key = leaseKey(scope);
   const old = await readLease(table, scope);
-  const heldUntil = believed(old.expiresAt ?? 0, clock.now(), LEASE_MS);
+  const heldUntil = unlessFromFastClock(old.expiresAt ?? 0, clock.now(), LEASE_MS);
   if (heldUntil > clock.now()) return { heldUntil };
 
   const holder = randomUUID();

@@ -3,7 +3,7 @@ import type { Fact } from "#contract/engine.ts";
 import { isRecord } from "#util/json.ts";
 import { EngineJson } from "./format.ts";
 
-/** The schema hash in its watch's id vouches for a stored fact's shape. */
+/** The schema hash in its watch's id guarantees the shape of a stored fact. */
 export const StoredFact = z.custom<Fact>(isRecord);
 
 export const Note = z.object({ subject: z.string(), reason: z.string(), message: z.string() });
@@ -85,7 +85,7 @@ export const TaskState = z.object({
 export type TaskState = z.infer<typeof TaskState>;
 
 /** The bundle that a name stands for, or none once it is withdrawn. Of two pushes, the later one holds. */
-export const Pushed = z.object({ digest: z.string().optional(), since: z.number() });
+export const BundleVersion = z.object({ digest: z.string().optional(), since: z.number() });
 
 export const JournalRecord = z.discriminatedUnion("type", [
   z.object({ type: z.literal("watches"), watches: z.array(z.string()) }),
@@ -106,6 +106,6 @@ export const JournalRecord = z.discriminatedUnion("type", [
     cleared: z.array(Note.omit({ message: true })).optional(),
   }),
   Mode.extend({ type: z.literal("mode") }),
-  Pushed.extend({ type: z.literal("bundle"), name: z.string() }),
+  BundleVersion.extend({ type: z.literal("bundle"), name: z.string() }),
 ]);
 export type JournalRecord = z.infer<typeof JournalRecord>;

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Claim, ListOpened, Mode, Note, Outcome, Pushed, StoredFact, TaskState } from "./records.ts";
+import { Claim, ListOpened, Mode, Note, Outcome, BundleVersion, StoredFact, TaskState } from "./records.ts";
 import { sourceOf } from "./names.ts";
 
 function mapOf<T extends z.ZodType>(value: T) {
@@ -31,7 +31,7 @@ export type ListState = z.infer<typeof ListState>;
 
 const WatchState = z.object({
   objects: mapOf(ObjectState),
-  /** The latest list. Its version is the floor. */
+  /** The latest list. Events at or below its version are ignored. */
   list: ListState.optional(),
   gap: z.object({ seq: z.number(), from: z.string().optional() }).optional(),
 });
@@ -60,7 +60,7 @@ const StoredSnapshot = z.object({
   tasks: mapOf(TaskState.extend({ notes: z.array(Note.extend({ since: z.number().optional() })).optional() })),
   /** By series, for the metrics. */
   counters: mapOf(z.number()),
-  bundles: mapOf(Pushed).optional(),
+  bundles: mapOf(BundleVersion).optional(),
 });
 
 /** The fold of a journal. */

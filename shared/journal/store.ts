@@ -17,7 +17,7 @@ export interface Range {
   pageSize?: number;
 }
 
-/** Consistent reads and single-item conditional writes. A write answers false where its condition failed. */
+/** Consistent reads and single-item conditional writes. A write returns false where its condition failed. */
 export interface Table {
   get(key: Key): Promise<Attributes | undefined>;
   query(range: Range): AsyncIterable<Attributes>;
@@ -35,8 +35,8 @@ export interface Clock {
 /** Ordinary clocks differ by less. */
 const CLOCK_SKEW_MS = 1000;
 
-/** A time that lies further ahead than it can have been set was written by a fast clock, and counts as long past. */
-export function believed(time: number, now: number, maxAheadMs = 0): number {
+/** Returns 0 for a stored time that is too far ahead to be right, since only a fast clock can have written it. */
+export function unlessFromFastClock(time: number, now: number, maxAheadMs = 0): number {
   return time > now + maxAheadMs + CLOCK_SKEW_MS ? 0 : time;
 }
 

@@ -41,7 +41,7 @@ export async function readSummary(table: Table, scope: string): Promise<StoredSu
 }
 
 /**
- * Writes only a change, and only over `old`, so that a frozen pass cannot put back an outdated summary. Answers with
+ * Writes only a change, and only over `old`, so that a frozen pass cannot put back an outdated summary. Returns
  * the summary that then stands.
  */
 export async function publishSummary(

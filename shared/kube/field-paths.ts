@@ -1,5 +1,4 @@
-import { type Fields, isRecord } from "#util/json.ts";
-import { own } from "./merge-rules.ts";
+import { type Fields, isRecord, own } from "#util/json.ts";
 
 /** The steps of a JSON pointer. In a list, `*` stands for every element. */
 export type FieldPath = readonly string[];

@@ -62,7 +62,7 @@ export function ignoredFields(manifest: Fields, live: Fields): FieldPath[] {
 }
 
 /** What is wrong with the manifest's annotation, if anything. It quotes no value, since a template may have read a secret. */
-export function faultOfIgnoreFields(manifest: Fields): string | undefined {
+export function validateIgnoreFields(manifest: Fields): string | undefined {
   const listed = listedFields(manifest);
   return typeof listed === "string" ? `the annotation ${IGNORE_FIELDS} ${listed}` : undefined;
 }

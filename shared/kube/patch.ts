@@ -1,6 +1,25 @@
-import { type Fields, isRecord } from "#util/json.ts";
-import { type Rule, ruleOf, typeOf } from "./merge-rules.ts";
+import { type Fields, isRecord, own } from "#util/json.ts";
+import table from "./merge-keys.json" with { type: "json" };
 import type { Resource } from "./object.ts";
+
+/** How the API server merges one field of a built-in kind, and the `type` that has the rules for what is inside it. */
+export interface Rule {
+  type?: string;
+  strategy?: string;
+  key?: string;
+}
+
+const KINDS: Record<string, string> = table.kinds;
+const TYPES: Record<string, Record<string, Rule>> = table.types;
+
+/** Undefined for a kind that is not built in. */
+export function typeOf({ apiVersion, kind }: Pick<Resource, "apiVersion" | "kind">): string | undefined {
+  return KINDS[`${apiVersion} ${kind}`];
+}
+
+export function ruleOf(type: string | undefined, field: string): Rule {
+  return own(TYPES[type ?? ""] ?? {}, field) ?? {};
+}
 
 const DIRECTIVE = /^\$(patch$|retainKeys$|setElementOrder\/|deleteFromPrimitiveList\/)/;
 const BY_TYPE: Rule = { strategy: "merge", key: "type" };
@@ -31,7 +50,8 @@ function mergeMaps(object: Fields, patch: Fields, type: string | undefined, rule
     }
   }
   for (const [directive, list] of Object.entries(patch)) {
-    if (DIRECTIVE.test(directive) && Array.isArray(list)) obey(merged, directive, list, (field) => rules(type, field));
+    if (DIRECTIVE.test(directive) && Array.isArray(list))
+      applyDirective(merged, directive, list, (field) => rules(type, field));
   }
   return Object.fromEntries(merged);
 }
@@ -55,7 +75,12 @@ function mergeField(old: unknown, value: unknown, rule: Rule, rules: Rules): unk
   return merged;
 }
 
-function obey(merged: Map<string, unknown>, directive: string, list: unknown[], ruleFor: (field: string) => Rule) {
+function applyDirective(
+  merged: Map<string, unknown>,
+  directive: string,
+  list: unknown[],
+  ruleFor: (field: string) => Rule,
+) {
   const [name, field = ""] = directive.split("/");
   const current = merged.get(field);
   if (name === "$retainKeys") {

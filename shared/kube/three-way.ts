@@ -1,9 +1,9 @@
 import { sameContent } from "./content.ts";
 import { mapAt, valueAt } from "./field-paths.ts";
 import { goJson } from "#util/go-json.ts";
-import { type Fields, isRecord } from "#util/json.ts";
-import { own, type Rule, ruleOf, typeOf } from "./merge-rules.ts";
+import { type Fields, isRecord, own } from "#util/json.ts";
 import type { Resource } from "./object.ts";
+import { type Rule, ruleOf, typeOf } from "./patch.ts";
 
 interface Sides<T> {
   /** What was applied before. */
@@ -24,12 +24,12 @@ export function threeWayPatch(
   sides: Sides<Fields>,
 ): { verb: "merge" | "strategic-merge"; body: Fields } | undefined {
   const type = typeOf(resource);
-  const patch = diffMaps(sparingOthersMetadata(sides, type !== undefined), { type });
+  const patch = diffMaps(keepOthersMetadata(sides, type !== undefined), { type });
   return patch.length > 0 ? { verb: type ? "strategic-merge" : "merge", body: Object.fromEntries(patch) } : undefined;
 }
 
 /** Other controllers' labels and finalizers would otherwise go with the last of ours, or with a list sent whole. */
-function sparingOthersMetadata({ last, want, live }: Sides<Fields>, isBuiltIn: boolean): Sides<Fields> {
+function keepOthersMetadata({ last, want, live }: Sides<Fields>, isBuiltIn: boolean): Sides<Fields> {
   const metadata = { ...mapAt(want, "metadata") };
   if (isRecord(valueAt(last, "metadata", "labels"))) metadata.labels ??= {};
   const [before, wanted, present] = [finalizersOf(last), finalizersOf(want), finalizersOf(live)];
@@ -106,8 +106,9 @@ function diffKeyedLists(field: string, lists: Sides<unknown[]>, rule: Rule & { k
   );
   if (changes.length === 0 && isInOrder) return [];
   // The server takes elements with the same key for one, such as port 53 over TCP and over UDP.
-  const repeats = [...want.keys(), ...live.keys()].some((id) => !id.startsWith("0 "));
-  if (repeats) return [[field, [...want.values(), { $patch: "replace" }]]];
+  const repeatsKey = (items: Map<string, Fields>) =>
+    new Set([...items.values()].map((item) => goJson(item[key]))).size < items.size;
+  if (repeatsKey(want) || repeatsKey(live)) return [[field, [...want.values(), { $patch: "replace" }]]];
   const order: Patch = [[`$setElementOrder/${field}`, [...want.values()].map(keyOf)]];
   return changes.length > 0 ? [[field, changes], ...order] : order;
 }

@@ -85,7 +85,7 @@ function narrowIntegers(document: Document): void {
   });
 }
 
-/** Answers with its offset in the text. */
+/** Returns its offset in the text. */
 function findRepeatedKey(document: Document): number | undefined {
   let offset: number | undefined;
   visit(document, {

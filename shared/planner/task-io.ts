@@ -1,5 +1,5 @@
 import type { Answer, Bundle, ClusterIo, Io, Task, Write } from "#contract/engine.ts";
-import { homeOf } from "#contract/reporting.ts";
+import { namespaceOfRef } from "#contract/reporting.ts";
 import { describeRef, type ObjectName, type Resource } from "#kube/object.ts";
 import { storedResult } from "#runtime/tasks/progress.ts";
 import { confinedReads } from "#runtime/tasks/foreign-reads.ts";
@@ -58,7 +58,7 @@ function limitedToCaller(io: ClusterIo, simulation: ScopeSimulation): ClusterIo 
   const { role, maySee } = simulation.world.fleet.caller;
   if (role === "operator") return io;
   function refusalFor(resource: Resource, { namespace, name }: Partial<ObjectName>, readsData = true) {
-    const home = name === undefined ? namespace : homeOf({ kind: resource.kind, namespace, name });
+    const home = name === undefined ? namespace : namespaceOfRef({ kind: resource.kind, namespace, name });
     const isForeign = home !== undefined && !maySee(home);
     if (!isForeign && !(readsData && isSecret(resource))) return undefined;
     const what = isForeign ? "an object in another namespace" : "a Secret";

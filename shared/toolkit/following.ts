@@ -37,7 +37,7 @@ export function versionsIn(view: View, watches: readonly Watch[]): Versions {
   const kinds = new Map(
     watches.map((watch) => [
       kindId(watch.resource),
-      { follows: watch.follows, versionOf: view.versions(watch), isBlind: view.isBlind(watch) },
+      { follows: watch.follows, versionOf: view.versions(watch), isUnlisted: view.isUnlisted(watch) },
     ]),
   );
   return {
@@ -45,6 +45,6 @@ export function versionsIn(view: View, watches: readonly Watch[]): Versions {
       const kind = kinds.get(id);
       return kind?.follows?.has(tag) ? kind.versionOf(tag) : undefined;
     },
-    isBlindTo: (id) => kinds.get(id)?.isBlind ?? false,
+    isBlindTo: (id) => kinds.get(id)?.isUnlisted ?? false,
   };
 }

@@ -2,21 +2,21 @@
  * By identity, what left a list and what entered it. An item that moved may count as both. Runs that the two lists
  * share cost one comparison an item, where a set of them all would cost a hash.
  */
-export function differenceOf<T>(before: readonly T[], after: readonly T[]): { gone: T[]; come: T[] } {
-  if (before.length === 0) return { gone: [], come: [...after] };
-  const gone: T[] = [];
-  const come: T[] = [];
+export function differenceOf<T>(before: readonly T[], after: readonly T[]): { removed: T[]; added: T[] } {
+  if (before.length === 0) return { removed: [], added: [...after] };
+  const removed: T[] = [];
+  const added: T[] = [];
   for (let from = 0, to = 0; from < before.length || to < after.length; from++, to++) {
     if (before[from] === after[to]) continue;
-    const [left, entered] = nextMeeting(before, from, after, to);
-    for (let index = 0; index < left; index++) gone.push(before[from++] as T);
-    for (let index = 0; index < entered; index++) come.push(after[to++] as T);
+    const [left, entered] = nextShared(before, from, after, to);
+    for (let index = 0; index < left; index++) removed.push(before[from++] as T);
+    for (let index = 0; index < entered; index++) added.push(after[to++] as T);
   }
-  return { gone, come };
+  return { removed, added };
 }
 
-/** How many items of each list come before the next that they share, or before their ends. */
-function nextMeeting<T>(before: readonly T[], from: number, after: readonly T[], to: number): [number, number] {
+/** How many items of each list added before the next that they share, or before their ends. */
+function nextShared<T>(before: readonly T[], from: number, after: readonly T[], to: number): [number, number] {
   const [old, fresh] = [new Map<T | undefined, number>(), new Map<T | undefined, number>()];
   for (let step = 0; from + step < before.length || to + step < after.length; step++) {
     const [a, b] = [before[from + step], after[to + step]];

@@ -88,3 +88,8 @@ function sortKeys(value: unknown): unknown {
   const keys = Object.keys(value).sort(compareText);
   return Object.fromEntries(keys.map((key) => [key, sortKeys(value[key])]));
 }
+
+/** Ignores inherited properties, since a ConfigMap may have a key such as `constructor`. */
+export function own<Value>(map: Readonly<Record<string, Value>>, field: string): Value | undefined {
+  return Object.hasOwn(map, field) ? map[field] : undefined;
+}

@@ -15,6 +15,6 @@ export function didYouMean(typed: string, known: readonly string[]): string {
 }
 
 /** Whether a long name was meant, and mistyped. */
-export function isSlipOf(typed: string, name: string): boolean {
+export function isTypoOf(typed: string, name: string): boolean {
   return typed !== name && distance(typed.toLowerCase(), name.toLowerCase()) <= 2;
 }

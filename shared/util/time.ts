@@ -17,7 +17,7 @@ export function formatAge(milliseconds: number): string {
 }
 
 /** A cluster's timestamp in the form that `formatTime` gives. Undefined where it is missing or malformed. */
-export function tidyTime(timestamp: string | undefined): string | undefined {
+export function normalizeTime(timestamp: string | undefined): string | undefined {
   const time = parseTime(timestamp ?? "");
   return Number.isNaN(time) ? undefined : formatTime(time);
 }

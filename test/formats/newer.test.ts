@@ -1,15 +1,14 @@
 import { expect, test } from "vitest";
 import { LocalRegistry } from "#infra/local/registry.ts";
 import { BundleReader, writeBundle } from "#journal/bundles.ts";
-import { deleteOlderCheckpoints, writeCheckpoint } from "#journal/checkpoints.ts";
+import { deleteOlderCheckpoints, truncate, writeCheckpoint } from "#journal/checkpoints.ts";
 import { appendAtEnd } from "#journal/entries.ts";
 import { readHeartbeat, writeHeartbeat } from "#journal/heartbeat.ts";
 import { Journal } from "#journal/journal.ts";
 import { acquireLease, ensureTimer } from "#journal/lease.ts";
-import { keepForReplay, snapshotAt } from "#journal/past.ts";
+import { keepForReplay, snapshotAt } from "#journal/replay.ts";
 import { emptySnapshot } from "#journal/snapshot.ts";
 import { publishSummary, readSummary } from "#journal/summary.ts";
-import { truncate } from "#journal/truncate.ts";
 import { readResult, writeResult } from "#admin/requests.ts";
 import { clusterWithKey } from "#runtime/ingest/keys.ts";
 import { testApi } from "#test/support/api.ts";

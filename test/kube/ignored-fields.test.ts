@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { parsePointer, withLiveValues } from "#kube/field-paths.ts";
-import { faultOfIgnoreFields, ignoredFields } from "#kube/ignored-fields.ts";
+import { validateIgnoreFields, ignoredFields } from "#kube/ignored-fields.ts";
 import { deployment, ignoring, job, secret } from "#test/support/manifests.ts";
 
 const object = (apiVersion, kind) => (fields, metadata) => ({ apiVersion, kind, metadata, ...fields });
@@ -49,7 +49,7 @@ test.each([
   ["/a ".repeat(101), /over the limit of 100 pointers/],
   [`/${"a".repeat(500)}`, /of 500 characters/],
 ])("refuses the annotation %#", (pointers, fault) => {
-  expect(faultOfIgnoreFields(deployment({}, ignoring(pointers)))).toMatch(fault);
+  expect(validateIgnoreFields(deployment({}, ignoring(pointers)))).toMatch(fault);
 });
 
 const [main, proxy] = [(image) => ({ name: "main", image }), (image) => ({ name: "proxy", image })];

@@ -258,12 +258,12 @@ const JOURNAL_RULES = [
   {
     rule: "A cache whose last entry is gone is dropped",
     file: "shared/journal/journal.ts",
-    find: "this.#trail))) return;",
-    put: "this.#trail) || true)) return;",
+    find: "this.#tokens))) return;",
+    put: "this.#tokens) || true)) return;",
   },
   {
     rule: "Truncation goes oldest first",
-    file: "shared/journal/truncate.ts",
+    file: "shared/journal/checkpoints.ts",
     find: "{ pageSize: 25 }",
     put: "{ newestFirst: true, upTo: entryKey(scope, checkpoint.seq - 1).sk }",
     test: JOURNAL,
@@ -271,7 +271,7 @@ const JOURNAL_RULES = [
   },
   {
     rule: "Truncation spares the newest entry",
-    file: "shared/journal/truncate.ts",
+    file: "shared/journal/checkpoints.ts",
     find: "seq >= checkpoint.seq",
     put: "seq > checkpoint.seq",
     test: JOURNAL,
@@ -279,7 +279,7 @@ const JOURNAL_RULES = [
   },
   {
     rule: "Truncation keeps a day",
-    file: "shared/journal/past.ts",
+    file: "shared/journal/replay.ts",
     find: "at - mark.at >= RETENTION_MS && ",
     put: "",
     test: JOURNAL,

@@ -1,7 +1,6 @@
-import { deleteOlderCheckpoints, writeCheckpoint } from "#journal/checkpoints.ts";
+import { deleteOlderCheckpoints, truncate, writeCheckpoint } from "#journal/checkpoints.ts";
 import { Journal } from "#journal/journal.ts";
-import { keepForReplay } from "#journal/past.ts";
-import { truncate } from "#journal/truncate.ts";
+import { keepForReplay } from "#journal/replay.ts";
 import { faultyTable, INJECTED } from "./network.ts";
 import { Process } from "./process.ts";
 

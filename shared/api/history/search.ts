@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
 import type { Engine } from "#contract/engine.ts";
-import { homeOf } from "#contract/reporting.ts";
+import { namespaceOfRef } from "#contract/reporting.ts";
 import { didYouMean } from "#util/nearest.ts";
 import { defaultController } from "#runtime/scopes.ts";
 import type { ObjectRef } from "#kube/object.ts";
@@ -91,7 +91,7 @@ class Search {
   /** Of the kind and in the namespace that are asked for. */
   #isNear(subject: ObjectRef): boolean {
     const { namespace } = this.#query;
-    const isInside = namespace === undefined || (homeOf(subject) ?? namespace) === namespace;
+    const isInside = namespace === undefined || (namespaceOfRef(subject) ?? namespace) === namespace;
     return isInside && (this.#kind?.isMeant(subject.kind) ?? true);
   }
 }

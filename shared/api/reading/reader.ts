@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import { HttpError } from "#http/errors.ts";
 import type { StatusView } from "#contract/reporting.ts";
 import { type Heartbeat, readHeartbeat } from "#journal/heartbeat.ts";
-import { snapshotAt } from "#journal/past.ts";
+import { snapshotAt } from "#journal/replay.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
 import { messageOf } from "#util/errors.ts";
 import { didYouMean } from "#util/nearest.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { homeOf, Row } from "#contract/reporting.ts";
+import { namespaceOfRef, Row } from "#contract/reporting.ts";
 import { ModeName } from "#journal/records.ts";
 import { sortable } from "#journal/store.ts";
 import { compareText } from "#util/json.ts";
@@ -84,7 +84,7 @@ export const status = route({
     const hidden: Record<string, number> = {};
     for (const row of all) if (!confinement.shows(row)) hidden[row.kind] = (hidden[row.kind] ?? 0) + 1;
     const shown = all.filter((row) => confinement.shows(row));
-    const asked = shown.filter((row) => isAny(input.namespace, homeOf(row)) && isAny(input.name, row.name));
+    const asked = shown.filter((row) => isAny(input.namespace, namespaceOfRef(row)) && isAny(input.name, row.name));
 
     const keyed = asked.map((row) => ({ key: sortKey(row), row })).sort((a, b) => compareText(a.key, b.key));
     const isPartial = faults.length > 0 || readings.some(({ asOf }) => asOf === undefined);

@@ -70,12 +70,13 @@ export async function runPasses(ports: ReconcilePorts, options: RunOptions): Pro
       summary,
       bridges,
     };
-    journal.onNews = (record) => record.type === "change" && inFlight.markChanged(readObjectKey(record.key).namespace);
+    journal.onForeignRecord = (record) =>
+      record.type === "change" && inFlight.markChanged(readObjectKey(record.key).namespace);
     await passUntilIdle(run);
     await recorder.flush();
     return { lease, summary: run.summary, bridges: run.bridges, lastPass: run.lastPass };
   } finally {
-    journal.onNews = undefined;
+    journal.onForeignRecord = undefined;
     stop.abort();
     await watchdog;
   }

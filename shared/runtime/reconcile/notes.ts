@@ -26,15 +26,17 @@ export async function journalNotes(journal: Pick<Journal, "snapshot" | "append">
 function noteChanges(snapshot: Snapshot, notes: readonly Note[]): JournalRecord[] {
   const last = lastPasses.get(snapshot);
   const difference = last?.noteRecords === snapshot.noteRecords ? differenceOf(last.notes, notes) : undefined;
-  const [gone, come] = difference ? [byKey(difference.gone), byKey(difference.come)] : [snapshot.notes, byKey(notes)];
+  const [removed, added] = difference
+    ? [byKey(difference.removed), byKey(difference.added)]
+    : [snapshot.notes, byKey(notes)];
 
   const records: JournalRecord[] = [];
-  come.forEach(({ subject, reason, message: whole }, key) => {
+  added.forEach(({ subject, reason, message: whole }, key) => {
     const message = whole.slice(0, MAX_MESSAGE_LENGTH);
     if (snapshot.notes.get(key)?.message !== message) records.push({ type: "note", subject, reason, message });
   });
-  gone.forEach(({ subject, reason }, key) => {
-    if (!come.has(key)) records.push({ type: "note-cleared", subject, reason });
+  removed.forEach(({ subject, reason }, key) => {
+    if (!added.has(key)) records.push({ type: "note-cleared", subject, reason });
   });
   return records;
 }

@@ -57,7 +57,7 @@ export function viewOf(
     bundles: new Map([...(snapshot.bundles ?? [])].flatMap(([name, { digest }]) => (digest ? [[name, digest]] : []))),
     versions: (watch) => versionsOf(snapshot, watch),
     retried: () => retriedIn(snapshot),
-    isBlind: (watch) => listFailure(snapshot, watch) !== undefined,
+    isUnlisted: (watch) => listFailure(snapshot, watch) !== undefined,
     claims(watch) {
       const source = sourceOf(watchId(watch));
       const claims = [...snapshot.claims.values()].filter((claim) => sourceOf(claim.watch) === source);

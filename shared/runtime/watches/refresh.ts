@@ -2,7 +2,7 @@ import type { Facts, Note, Refusal, Watch } from "#contract/engine.ts";
 import { listSubject } from "#journal/names.ts";
 import type { JournalRecord } from "#journal/records.ts";
 import { noteKey, type WatchState } from "#journal/snapshot.ts";
-import { believed } from "#journal/store.ts";
+import { unlessFromFastClock } from "#journal/store.ts";
 import { publishSummary } from "#journal/summary.ts";
 import { earliest } from "#toolkit/timing.ts";
 import { isWaiting, nextAttemptAt } from "#runtime/writes/backoff.ts";
@@ -114,7 +114,7 @@ function listInBackground(run: ReconcileRun, watch: Watch, now: number): number 
 function pollAt(run: ReconcileRun, watch: Watch): number | undefined {
   const list = stateOf(run, watch)?.list;
   return list && isAwaitingBridge(run, watch)
-    ? believed(list.at, run.ports.clock.now()) + UNWATCHED_RELIST_MS
+    ? unlessFromFastClock(list.at, run.ports.clock.now()) + UNWATCHED_RELIST_MS
     : undefined;
 }
 

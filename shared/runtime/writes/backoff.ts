@@ -1,5 +1,5 @@
 import type { Attempt } from "#journal/snapshot.ts";
-import { believed } from "#journal/store.ts";
+import { unlessFromFastClock } from "#journal/store.ts";
 
 /** A conflict or two is ordinary, and waiting after one would cost an object its place in a queue. */
 const FREE_ATTEMPTS = 2;
@@ -16,5 +16,5 @@ export function nextAttemptAt(last: Attempt | undefined, hash?: string): number 
 
 /** Whether `dueAt` is still ahead. A time beyond the longest backoff came from a fast clock, and is ignored. */
 export function isWaiting(dueAt: number, now: number): boolean {
-  return believed(dueAt, now, MAX_DELAY_MS) > now;
+  return unlessFromFastClock(dueAt, now, MAX_DELAY_MS) > now;
 }

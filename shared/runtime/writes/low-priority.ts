@@ -1,6 +1,6 @@
 import type { Write } from "#contract/engine.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
-import { believed } from "#journal/store.ts";
+import { unlessFromFastClock } from "#journal/store.ts";
 import { describeObject } from "#kube/object.ts";
 import type { InFlight } from "./in-flight.ts";
 
@@ -30,7 +30,7 @@ export class LowPriorityLimiter {
     if (!isBurst && inFlight.count("claims") === 0 && inFlight.size < BACKLOG) return { allowed: writes };
 
     const writtenAt = ({ resource, target }: Write) =>
-      believed(attempts.get(describeObject(resource, target))?.at ?? 0, now);
+      unlessFromFastClock(attempts.get(describeObject(resource, target))?.at ?? 0, now);
     const due = writes
       .map((write) => ({ write, at: writtenAt(write) }))
       .filter(({ at }) => now - at >= MIN_INTERVAL_MS)

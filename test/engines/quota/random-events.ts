@@ -16,7 +16,7 @@ const K = "kueue.x-k8s.io/";
 const STOPS = ["None", "None", "Hold", "HoldAndDrain"];
 
 const pick = (items, n) => items[n % items.length];
-const homeOf = (n) => pick(["team", "team", "other"], n);
+const namespaceOfRef = (n) => pick(["team", "team", "other"], n);
 
 /** Does something to one object of a kind, if there is any that suits. */
 function on(kind, act, suits = (_object) => true) {
@@ -39,7 +39,7 @@ const EVENTS = {
   "the clock goes back": (world, n) => world.advance(-n),
   "a Workload arrives": (world, n, m) => {
     const spec = { queueName: `q${n % 5}`, cpu: 1 + (m % 3), priority: m % 4, maximumExecutionTimeSeconds: 100 };
-    world.add(workload(`late-${n}-${m}`, { namespace: homeOf(m), ...spec }));
+    world.add(workload(`late-${n}-${m}`, { namespace: namespaceOfRef(m), ...spec }));
   },
   "a long line forms": (world, n) => {
     world.add(Array.from({ length: 25 }, (_, at) => workload(`many-${n}-${at}`, { queueName: `q${n % 2}`, cpu: 3 })));
@@ -75,7 +75,7 @@ const EVENTS = {
   "a Job ends": on("Job", (world, name) => world.setConditions(name, condition("Complete", true))),
   "a Job is deleted": remove("Job"),
   "a LocalQueue is made anew": (world, n, m) =>
-    world.add(localQueue(`q${n % 5}`, { namespace: homeOf(n), clusterQueue: `q${m % 5}` })),
+    world.add(localQueue(`q${n % 5}`, { namespace: namespaceOfRef(n), clusterQueue: `q${m % 5}` })),
   "a LocalQueue stops": patch("LocalQueue", (m) => ({ spec: { stopPolicy: pick([...STOPS, 7], m) } })),
   "a LocalQueue is deleted": remove("LocalQueue"),
   "a ClusterQueue stops": patch("ClusterQueue", (m) => ({ spec: { stopPolicy: pick([...STOPS, 7], m) } })),
@@ -84,8 +84,9 @@ const EVENTS = {
   "a ClusterQueue is deleted": remove("ClusterQueue"),
   "a Cohort moves": patch("Cohort", (m) => ({ spec: { parentName: pick([null, "c0", "c1", 7], m) } })),
   "a Cohort is emptied": (world, n) => world.add(cohort(`c${n % 2}`)),
-  "a namespace is labelled": (world, n, m) => world.add(namespace(homeOf(n), { a: `${m % 2}` })),
-  "limits change": (world, n, m) => world.add(limitRange("l", [{ type: "Pod", max: { cpu: 1 + (m % 4) } }], homeOf(n))),
+  "a namespace is labelled": (world, n, m) => world.add(namespace(namespaceOfRef(n), { a: `${m % 2}` })),
+  "limits change": (world, n, m) =>
+    world.add(limitRange("l", [{ type: "Pod", max: { cpu: 1 + (m % 4) } }], namespaceOfRef(n))),
   "a flavor is tainted": patch("ResourceFlavor", (m) => ({ spec: { nodeTaints: m % 3 ? null : [TAINT] } })),
   "a priority class changes": (world, n) => world.add(workloadPriorityClass("p", n % 4)),
 };

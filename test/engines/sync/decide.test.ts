@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
 import { sync } from "#engines/sync/index.ts";
-import { draftEntries } from "#journal/entries.ts";
+import { packEntries } from "#journal/entries.ts";
 import { configMap } from "#test/support/sync/namespaces.ts";
 import { defaultController } from "#runtime/scopes.ts";
 import { refusal, World } from "./world.ts";
@@ -118,7 +118,7 @@ test("the saved progress of a huge namespace fits a journal entry", async () => 
   const noise = (seed) => createHash("sha512").update(seed).digest("hex").slice(0, 120);
   const objects = Array.from({ length: 400 }, (_, index) => configMap(`${noise(`${index}`)}.${noise(`-${index}`)}`));
   const world = await synced({ shop: { objects } });
-  expect(draftEntries([{ type: "task", key: "", ...world.savedProgress.get("Namespace/shop") }], 0)).toHaveLength(1);
+  expect(packEntries([{ type: "task", key: "", ...world.savedProgress.get("Namespace/shop") }], 0)).toHaveLength(1);
   expect(world.savedProgress.get("Namespace/shop").progress.unlisted).toBeGreaterThan(0);
   expect(defaultController(sync).reporting.rows(world.view())[1].message).toBe("In sync: 401 objects.");
 });

@@ -90,7 +90,7 @@ export class World {
       savedProgress,
       bundles,
       versions,
-      isBlind: () => false,
+      isUnlisted: () => false,
       notes: new Map(),
     };
   }

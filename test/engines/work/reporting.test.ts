@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { work as engine } from "#engines/work/index.ts";
 import { FINALIZER, WORKS } from "#engines/work/names.ts";
-import { draftEntries } from "#journal/entries.ts";
+import { packEntries } from "#journal/entries.ts";
 import { asJson, START } from "#test/support/memory-cluster.ts";
 import { defaultController } from "#runtime/scopes.ts";
 import { object } from "./builders.ts";
@@ -51,7 +51,7 @@ async function observed({ manifests = [configMap("app")], status, refusal = 404,
     notes: new Map(),
     all: ({ resource }) => (resource === WORKS ? [{ metadata }] : []),
     versions: () => () => "123456789",
-    isBlind: () => false,
+    isUnlisted: () => false,
   };
   let result;
   for (let task; (task = defaultController(engine).decide(view).tasks[0]); view.savedProgress.set(task.key, result))
@@ -91,7 +91,7 @@ test("what was only observed is due once the scope is active", async () => {
 test("the report on the largest Work fits one journal entry, and each of its objects is still explained", async () => {
   const manifests = Array.from({ length: 5000 }, () => configMap(randomBytes(126).toString("hex")));
   const { view, result, row } = await observed({ manifests });
-  expect(draftEntries([{ type: "task", key: "Work/shop", ...result }], 0)).toHaveLength(1);
+  expect(packEntries([{ type: "task", key: "Work/shop", ...result }], 0)).toHaveLength(1);
   expect(row.message).toBe("5000 manifests: 5000 Missing.");
   const explanation = defaultController(engine).reporting.explain(
     view,

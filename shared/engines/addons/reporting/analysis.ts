@@ -3,7 +3,7 @@ import { findCondition } from "#kube/conditions.ts";
 import { sameContent } from "#kube/content.ts";
 import { compareText } from "#util/json.ts";
 import { describeObject, type ObjectRef } from "#kube/object.ts";
-import { tidyTime } from "#util/time.ts";
+import { normalizeTime } from "#util/time.ts";
 import { counted, tally } from "#util/words.ts";
 import { assess } from "../decide.ts";
 import { type AddOn, isManaged, type Progression } from "../facts/add-on.ts";
@@ -155,6 +155,6 @@ function isReported({ addOn, references, rollouts, assignment, model }: Assessed
 function timesOf(progressions: readonly Progression[], reason: string): string[] {
   return progressions
     .map(({ conditions }) => findCondition(conditions, "Progressing"))
-    .flatMap((condition) => (condition?.reason === reason ? (tidyTime(condition.lastTransitionTime) ?? []) : []))
+    .flatMap((condition) => (condition?.reason === reason ? (normalizeTime(condition.lastTransitionTime) ?? []) : []))
     .sort(compareText);
 }

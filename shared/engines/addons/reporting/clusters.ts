@@ -1,6 +1,6 @@
 import { intent, type StatusView, type Standing } from "#contract/reporting.ts";
 import { findCondition } from "#kube/conditions.ts";
-import { formatTime, tidyTime } from "#util/time.ts";
+import { formatTime, normalizeTime } from "#util/time.ts";
 import { sentence } from "#util/words.ts";
 import { findSame, unhashed } from "../configs.ts";
 import type { AddOn } from "../facts/add-on.ts";
@@ -41,7 +41,7 @@ export function showRolloutStatus(
   if (state === "ToApply") return showWaiting(installation, outcome, context);
 
   const condition = findCondition(installation.status.conditions, "Progressing");
-  const since = tidyTime(condition?.lastTransitionTime);
+  const since = normalizeTime(condition?.lastTransitionTime);
   if (state === "Failed") {
     return { state, health: "failing", message: sentence(condition?.message || "It reports a failure"), since };
   }
@@ -60,7 +60,7 @@ export function showReported({ status }: Installation): Standing {
   if (!condition) return { state: "Installed", health: "settled", message: "It reports no progress." };
   const { reason, message, lastTransitionTime } = condition;
   const health = reason === "Completed" ? "settled" : reason === "Failed" ? "failing" : "moving";
-  return { state: reason, health, message: sentence(message), since: tidyTime(lastTransitionTime) };
+  return { state: reason, health, message: sentence(message), since: normalizeTime(lastTransitionTime) };
 }
 
 export function showNotInstalled(cluster: string, { addOn, model, view }: Context): Standing {
@@ -73,7 +73,7 @@ export function showNotInstalled(cluster: string, { addOn, model, view }: Contex
 
 function showWaiting({ status }: Installation, outcome: Wait | "given" | undefined, { view }: Context): Standing {
   const configured = findCondition(status.conditions, "Configured");
-  const since = configured?.status === "False" ? tidyTime(configured.lastTransitionTime) : undefined;
+  const since = configured?.status === "False" ? normalizeTime(configured.lastTransitionTime) : undefined;
   if (outcome === "given")
     return { state: "Next", health: "moving", message: intent(view, "hand it its configs"), since };
   const message = outcome?.message ?? "It is passed over while writes to it are held back.";

@@ -4,7 +4,7 @@ import {
   type Part,
   type Reasoning,
   type StatusView,
-  troubleWith,
+  runtimeProblems,
 } from "#contract/reporting.ts";
 import { compareText } from "#util/json.ts";
 import { describeRef, objectKey, type ObjectRef } from "#kube/object.ts";
@@ -25,7 +25,7 @@ const MAX_BLOCKERS = 5;
 export function explain(view: StatusView<Settings>, subject: ObjectRef, maySee: MaySee): Explanation | undefined {
   if (subject.kind !== ADD_ON && subject.kind !== INSTALLATION) return undefined;
   const model = readModel(view);
-  const trouble = troubleWith(view, describeRef(subject));
+  const trouble = runtimeProblems(view, describeRef(subject));
   const addOn = model.addOns.find(({ metadata }) => metadata.name === subject.name);
   if (!addOn) {
     const row = orphanRows(model, view).find(

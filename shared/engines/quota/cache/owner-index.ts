@@ -60,7 +60,7 @@ export class OwnerIndex {
 
   #update<F extends Fact>(facts: Facts, watch: Watch<F>, keysOf: (fact: F) => string[]): Changes {
     const all = facts.all(watch);
-    const { gone, come } = differenceOf((this.#facts.get(watch) ?? []) as readonly F[], all);
+    const { removed: gone, added: come } = differenceOf((this.#facts.get(watch) ?? []) as readonly F[], all);
     const touched: string[] = [];
     const reindex = (keys: readonly string[], change: (list: readonly Indexed[]) => Indexed[]) => {
       for (const key of keys) {

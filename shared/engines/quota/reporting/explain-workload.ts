@@ -1,4 +1,4 @@
-import { intent, troubleWith } from "#contract/reporting.ts";
+import { intent, runtimeProblems } from "#contract/reporting.ts";
 import { didYouMean } from "#util/nearest.ts";
 import { formatAge } from "#util/time.ts";
 import { listOf, sentence } from "#util/words.ts";
@@ -38,7 +38,7 @@ export function explainWorkload(one: AnalyzedWorkload, analysis: Analysis, namer
   const ownerNote = foreignOwnerNote(decided);
   const trouble = [
     ...(ownerNote ? [sentence(ownerNote.message)] : []),
-    ...troubleWith(analysis.view, observed.subject),
+    ...runtimeProblems(analysis.view, observed.subject),
   ];
   if ((decided.is("Finished") && !decided.heldAdmission) || decided.lock === "unreadable") {
     const message = decided.condition("Finished")?.message;

@@ -1,4 +1,4 @@
-import { type Explanation, type MaySee, type Row, type StatusView, troubleWith } from "#contract/reporting.ts";
+import { type Explanation, type MaySee, type Row, type StatusView, runtimeProblems } from "#contract/reporting.ts";
 import { describeRef, objectKey, type ObjectRef } from "#kube/object.ts";
 import { sentence } from "#util/words.ts";
 import type { Job } from "../facts/job.ts";
@@ -22,7 +22,7 @@ export function explain(view: StatusView<Settings>, subject: ObjectRef, maySee: 
   if (!explained) return undefined;
   const { row, details } = explained;
   const { state, health, since } = row;
-  const lines = [...new Set([...details.lines, ...troubleWith(view, describeRef(subject))])];
+  const lines = [...new Set([...details.lines, ...runtimeProblems(view, describeRef(subject))])];
   return {
     ...subject,
     state,

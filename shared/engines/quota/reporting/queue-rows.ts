@@ -1,7 +1,7 @@
 import type { Gauge, Row, Standing } from "#contract/reporting.ts";
 import { type Condition, type ConditionState, findCondition } from "#kube/conditions.ts";
 import { objectKey } from "#kube/object.ts";
-import { tidyTime } from "#util/time.ts";
+import { normalizeTime } from "#util/time.ts";
 import { counted, sentence } from "#util/words.ts";
 import { flavorOf, formatAmount, max, MAX_AMOUNT, min, resourceOf } from "../amounts.ts";
 import { cannotRead, type Model } from "../model.ts";
@@ -67,7 +67,7 @@ function queueState(
   if (fault) return { state: "Inactive", health: "failing", message: sentence(fault) };
   const condition = findCondition(conditions, "Active");
   const since =
-    (condition?.status === "True") === activity.status ? tidyTime(condition?.lastTransitionTime) : undefined;
+    (condition?.status === "True") === activity.status ? normalizeTime(condition?.lastTransitionTime) : undefined;
   const counts = `${stats.admitted.count} admitted, ${stats.pending} pending.`;
   if (activity.status) return { state: "Active", health: "settled", message: counts, since };
 

@@ -1,6 +1,6 @@
 import { intent, type Row, type Standing } from "#contract/reporting.ts";
 import { objectKey } from "#kube/object.ts";
-import { tidyTime } from "#util/time.ts";
+import { normalizeTime } from "#util/time.ts";
 import { sentence } from "#util/words.ts";
 import type { Job } from "../facts/job.ts";
 import { integrations } from "../jobs/integrations.ts";
@@ -64,7 +64,7 @@ function reservedState(one: AnalyzedWorkload, { view }: Analysis): Standing {
 
 function pendingState(one: AnalyzedWorkload, { view }: Analysis): Standing {
   const { observed, decided } = one;
-  const since = sinceOf(observed, "Evicted") ?? tidyTime(observed.workload.metadata.creationTimestamp);
+  const since = sinceOf(observed, "Evicted") ?? normalizeTime(observed.workload.metadata.creationTimestamp);
   const action = nextAction(one);
   if (action) return { state: "Pending", health: "moving", message: intent(view, action), since };
   const { reason = "", message = "It waits for its turn" } = decided.note ?? {};
@@ -85,7 +85,7 @@ function nextAction({ observed, decided }: AnalyzedWorkload): string | undefined
 }
 
 function sinceOf(desired: DesiredWorkload, type: string): string | undefined {
-  return desired.is(type) ? tidyTime(desired.condition(type)?.lastTransitionTime) : undefined;
+  return desired.is(type) ? normalizeTime(desired.condition(type)?.lastTransitionTime) : undefined;
 }
 
 const ACTIONS: Record<Exclude<Step["kind"], "wait" | "hold">, string> = {
@@ -138,7 +138,7 @@ export function jobRow(
 /** A failed job is settled too, or it would hold up every wait for a whole namespace until it is deleted. */
 function endedState({ metadata, outcome }: Job, workload: Row | undefined): Standing | undefined {
   if (metadata.deletionTimestamp) {
-    const since = tidyTime(metadata.deletionTimestamp);
+    const since = normalizeTime(metadata.deletionTimestamp);
     if (workload?.state !== "Releasing")
       return { state: "Deleting", health: "moving", message: "It is being deleted.", since };
     return { state: "Deleting", health: workload.health, message: workload.message, since };

@@ -1,8 +1,8 @@
 import { type ExactMap, plain } from "#jinja/exact.ts";
 import { type FieldPath, mapAt, withLiveValues } from "#kube/field-paths.ts";
-import { own, type Rule, ruleOf, typeOf } from "#kube/merge-rules.ts";
 import { goJson } from "#util/go-json.ts";
-import { type Fields, isRecord } from "#util/json.ts";
+import { type Fields, isRecord, own } from "#util/json.ts";
+import { type Rule, ruleOf, typeOf } from "#kube/patch.ts";
 import type { Integration } from "../integrations.ts";
 import { asMap, BOOKKEEPING_ANNOTATIONS, foldStringData, hashOf, SERVER_METADATA, without } from "../manifests/hash.ts";
 import { annotationOf, ANNOTATIONS, type Live, RESTARTABLE } from "../objects.ts";

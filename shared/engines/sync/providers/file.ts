@@ -1,7 +1,7 @@
 import { type Exact, type ExactMap, isList, isMap } from "#jinja/exact.ts";
 import { attempt, FileProblem } from "#jinja/problem.ts";
 import { pythonText } from "#jinja/python.ts";
-import { faultOfIgnoreFields, IGNORE_FIELDS } from "#kube/ignored-fields.ts";
+import { validateIgnoreFields, IGNORE_FIELDS } from "#kube/ignored-fields.ts";
 import { DnsLabel, DnsSubdomain } from "#kube/names.ts";
 import { describePath } from "#util/errors.ts";
 import type { Finishing } from "../bundle.ts";
@@ -81,7 +81,7 @@ export function faultOf({
   if (annotations !== null && !isMap(annotations)) {
     return { field: ["metadata", "annotations"], message: "metadata.annotations must be a map" };
   }
-  const badPointers = faultOfIgnoreFields({ kind, metadata });
+  const badPointers = validateIgnoreFields({ kind, metadata });
   if (badPointers) return { field: ["metadata", "annotations", IGNORE_FIELDS], message: badPointers };
   // It is folded into `data` before it is sent, so the server would see an emptied Secret and not the mistake.
   if (kind === "Secret" && stringData !== null && !isMap(stringData)) {

@@ -2,7 +2,7 @@ import type * as z from "zod";
 import { type ExactMap, isMap } from "#jinja/exact.ts";
 import { attempt, FileProblem } from "#jinja/problem.ts";
 import { describePath, messageOf, SetupError } from "#util/errors.ts";
-import { isSlipOf } from "#util/nearest.ts";
+import { isTypoOf } from "#util/nearest.ts";
 import type { Place, Problem, Source } from "../bundle.ts";
 import { lineFinder, parseYaml, type Path } from "../manifests/yaml.ts";
 import { type Kind, SCHEMAS } from "./schemas.ts";
@@ -144,7 +144,7 @@ export class Documents {
       const key = TELLING_KEYS.find((telling) => telling in document.fields);
       if (!key) continue;
       const schema = schemaOf(document);
-      const meant = Object.values(SCHEMAS).find((known) => isSlipOf(schema, known));
+      const meant = Object.values(SCHEMAS).find((known) => isTypoOf(schema, known));
       if (!schema) this.report(document.sourceOf(), `A document with ${key} needs a $schema that says what it is`);
       else if (meant) this.report(document.sourceOf(["$schema"]), `Unknown $schema ${schema}. Did you mean ${meant}?`);
     }

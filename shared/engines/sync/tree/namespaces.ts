@@ -1,4 +1,4 @@
-import { isSlipOf } from "#util/nearest.ts";
+import { isTypoOf } from "#util/nearest.ts";
 import type { Binding, Entry, Namespace, TokenRequest } from "../bundle.ts";
 import { asMap } from "../manifests/hash.ts";
 import type { Document, Documents, Spot } from "./documents.ts";
@@ -58,7 +58,7 @@ export function loadNamespace(tree: Tree, known: KnownNamespace, roleBindings: B
 /** Unknown keys are passed over, so a mistyped `openshiftResources` would otherwise read as the removal of them all. */
 function checkSpelling(documents: Documents, { fields, sourceOf }: Document, namespace: KnownNamespace): void {
   for (const key of Object.keys(NamespaceContents.shape).filter((known) => !(known in fields))) {
-    const slip = Object.keys(fields).find((typed) => isSlipOf(typed, key));
+    const slip = Object.keys(fields).find((typed) => isTypoOf(typed, key));
     if (slip) documents.report(sourceOf([slip]), `Unknown key ${slip}. Did you mean ${key}?`, placeOf(namespace));
   }
 }

@@ -1,9 +1,8 @@
 import * as z from "zod";
 import { expiryOf, isJob } from "#kube/expiring-job.ts";
 import { mapAt } from "#kube/field-paths.ts";
-import { own } from "#kube/merge-rules.ts";
 import { Failure, Refused, wasRefusedWith } from "#toolkit/answers.ts";
-import { compareText } from "#util/json.ts";
+import { compareText, own } from "#util/json.ts";
 import { formatTime } from "#util/time.ts";
 import type { Desired } from "../desired.ts";
 import { hashOf } from "../manifests/hash.ts";

@@ -1,4 +1,4 @@
-import { faultOfIgnoreFields } from "#kube/ignored-fields.ts";
+import { validateIgnoreFields } from "#kube/ignored-fields.ts";
 import { describeObject } from "#kube/object.ts";
 import { Failure, wasRefusedWith } from "#toolkit/answers.ts";
 import { fitInPath } from "#toolkit/client.ts";
@@ -25,7 +25,7 @@ export async function processManifest(context: ManifestContext): Promise<Outcome
 async function runSteps(context: ManifestContext): Promise<Outcome> {
   const settled =
     validateName(context) ??
-    validateIgnoreFields(context) ??
+    refuseBadIgnoreFields(context) ??
     (await orFail("ManifestApplyFailed", undefined, () => createUnread(context)));
   if (settled) return settled;
   const found = await orFail("FailedToFindObjInMemberCluster", undefined, () => read(context));
@@ -61,8 +61,8 @@ function validateName({ target }: ManifestContext): Outcome | undefined {
   return { result: "FailedToFindObjInMemberCluster", message };
 }
 
-function validateIgnoreFields({ content }: ManifestContext): Outcome | undefined {
-  const fault = faultOfIgnoreFields(content);
+function refuseBadIgnoreFields({ content }: ManifestContext): Outcome | undefined {
+  const fault = validateIgnoreFields(content);
   return fault === undefined ? undefined : { result: "ManifestApplyFailed", message: sentence(fault) };
 }
 

@@ -4,7 +4,7 @@ import { describeObject } from "#kube/object.ts";
 import { TaskClient } from "#toolkit/client.ts";
 import { MAX_WITHHELD, withheldNote } from "#toolkit/observe.ts";
 import { compareText } from "#util/json.ts";
-import { formatTime, tidyTime } from "#util/time.ts";
+import { formatTime, normalizeTime } from "#util/time.ts";
 import { isTransient, isValid, type Listed, type Outcome } from "../manifests/manifest.ts";
 import { WORKS } from "../names.ts";
 import type { Entry, Work, WorkStatus } from "../objects.ts";
@@ -52,7 +52,7 @@ export function reportOf(
     states: all.map(({ state }) => state),
     findings: asManyAsFit(all),
     since: good
-      .flatMap(({ lastTransitionTime }) => tidyTime(lastTransitionTime) ?? [])
+      .flatMap(({ lastTransitionTime }) => normalizeTime(lastTransitionTime) ?? [])
       .sort(compareText)
       .at(-1),
     isApproximate: client.isApproximate || (isIncremental && last?.isApproximate) || undefined,
@@ -63,7 +63,7 @@ type Found = Pick<Finding, "state" | "cause" | "since" | "withheld">;
 
 function reported({ message, safeMessage = message }: Outcome, entry: Entry | undefined): Found {
   const { state, since } = stateOfEntry(entry);
-  return { state, since: tidyTime(since), cause: needsCause(state) ? safeMessage.slice(0, MAX_TEXT) : undefined };
+  return { state, since: normalizeTime(since), cause: needsCause(state) ? safeMessage.slice(0, MAX_TEXT) : undefined };
 }
 
 /** Where the incumbent's own write was refused, Tender's would most likely be, so the two do not surely disagree. */
@@ -72,7 +72,7 @@ function withheldFinding({ withheld, live, message }: Outcome, shown: Entry | un
   const wasRefused = state === "ManifestApplyFailed";
   const reason = wasRefused || !withheld ? MAYBE_WANTED : withheld.reason;
   const held = { withheld: { reason, message } };
-  if (wasRefused) return { ...held, state, since: tidyTime(since) };
+  if (wasRefused) return { ...held, state, since: normalizeTime(since) };
   return { ...held, state: live ? "OutOfDate" : "Missing", since: formatTime(now) };
 }
 

@@ -1,4 +1,11 @@
-import { type Explanation, homeOf, type MaySee, type Part, type StatusView, troubleWith } from "#contract/reporting.ts";
+import {
+  type Explanation,
+  namespaceOfRef,
+  type MaySee,
+  type Part,
+  type StatusView,
+  runtimeProblems,
+} from "#contract/reporting.ts";
 import { describeRef, objectKey, type ObjectRef, tagOf } from "#kube/object.ts";
 import { formatSince } from "#util/time.ts";
 import { counted } from "#util/words.ts";
@@ -44,7 +51,7 @@ function ofWork(work: Analysis, view: StatusView, maySee: MaySee): Explanation {
     ...named.map((part) => describePart(part, view)),
     ...(more > 0 ? [`Not listed here: ${counted(more, "more manifest")} with something to report.`] : []),
     ...waits.map(({ message }) => message),
-    ...troubleWith(view, work.key).filter((message) => message !== row.message),
+    ...runtimeProblems(view, work.key).filter((message) => message !== row.message),
     ...(isApproximate ? [APPROXIMATE] : []),
   ];
   return { ...row, lines, remedies: remediesFor(named), related: named.flatMap(({ subject }) => subject ?? []) };
@@ -109,6 +116,6 @@ function remediesFor(parts: readonly Part[]): string[] {
 }
 
 function isVisible(subject: ObjectRef | undefined, maySee: MaySee): boolean {
-  const home = subject && homeOf(subject);
+  const home = subject && namespaceOfRef(subject);
   return home === undefined || maySee(home);
 }

@@ -1,8 +1,7 @@
 import { expect, test } from "vitest";
-import { writeCheckpoint } from "#journal/checkpoints.ts";
+import { truncate, writeCheckpoint } from "#journal/checkpoints.ts";
 import { Journal } from "#journal/journal.ts";
-import { keepForReplay, snapshotAt } from "#journal/past.ts";
-import { truncate } from "#journal/truncate.ts";
+import { keepForReplay, snapshotAt } from "#journal/replay.ts";
 import { seen, versions, watches } from "#test/support/records.ts";
 import { testStore } from "#test/support/table.ts";
 

@@ -10,28 +10,28 @@ const KEEP_EVERY_MS = 60 * 60_000;
 const RETENTION_MS = 24 * KEEP_EVERY_MS;
 
 /** A checkpoint that is kept for replays, and when it was. */
-const Mark = Pointer.extend({ at: z.number() });
-type Mark = z.infer<typeof Mark>;
+const KeptCheckpoint = Pointer.extend({ at: z.number() });
+type KeptCheckpoint = z.infer<typeof KeptCheckpoint>;
 
 const pagesOf = (scope: string) => `${scope}#past`;
-const markKey = (scope: string, seq: number) => ({ pk: `past#${scope}`, sk: sortable(seq) });
+const keptKey = (scope: string, seq: number) => ({ pk: `past#${scope}`, sk: sortable(seq) });
 
 /**
- * Keeps a copy of at most one checkpoint an hour. Answers with the newest that is a day old: nothing before it is
+ * Keeps a copy of at most one checkpoint an hour. Returns the newest that is a day old: nothing before it is
  * needed any more.
  */
 export async function keepForReplay(store: Store, scope: string, pointer: Pointer): Promise<Pointer | undefined> {
   const { table, clock } = store;
   const at = clock.now();
-  const marks = await readMarks(table, scope);
-  const isDue = Math.abs(at - (marks.at(-1)?.at ?? -Infinity)) >= KEEP_EVERY_MS;
+  const kept = await readKept(table, scope);
+  const isDue = Math.abs(at - (kept.at(-1)?.at ?? -Infinity)) >= KEEP_EVERY_MS;
   if (isDue && (await copyCheckpoint(store, scope, pagesOf(scope), pointer))) {
-    await table.put(markKey(scope, pointer.seq), { format: FORMAT, ...pointer, at });
+    await table.put(keptKey(scope, pointer.seq), { format: FORMAT, ...pointer, at });
   }
 
-  const base = marks.findLast((mark) => at - mark.at >= RETENTION_MS && mark.seq <= pointer.seq);
+  const base = kept.findLast((one) => at - one.at >= RETENTION_MS && one.seq <= pointer.seq);
   if (!base) return undefined;
-  for (const { seq } of marks) if (seq < base.seq) await table.delete(markKey(scope, seq));
+  for (const { seq } of kept) if (seq < base.seq) await table.delete(keptKey(scope, seq));
   await deleteOlderCheckpoints(table, pagesOf(scope), base);
   return base;
 }
@@ -42,9 +42,9 @@ export async function snapshotAt(
   scope: string,
   at: number,
 ): Promise<{ snapshot: Snapshot } | { earliest: number }> {
-  const marks = await readMarks(table, scope);
-  const mark = marks.findLast((candidate) => candidate.at <= at);
-  const start = mark ? await readCheckpoint(table, pagesOf(scope), mark) : emptySnapshot();
+  const kept = await readKept(table, scope);
+  const latestBefore = kept.findLast((candidate) => candidate.at <= at);
+  const start = latestBefore ? await readCheckpoint(table, pagesOf(scope), latestBefore) : emptySnapshot();
   const snapshot = start && (await replay(table, scope, start, at));
   if (snapshot) return { snapshot };
 
@@ -52,7 +52,7 @@ export async function snapshotAt(
   const latest = await readPointer(table, scope);
   const last = latest && (await readCheckpoint(table, scope, latest));
   const recent = last && (await replay(table, scope, last, at));
-  return recent ? { snapshot: recent } : { earliest: marks.find((later) => later.at > at)?.at ?? clock.now() };
+  return recent ? { snapshot: recent } : { earliest: kept.find((later) => later.at > at)?.at ?? clock.now() };
 }
 
 /** Undefined where an entry is missing, or the start is itself later than the moment. */
@@ -66,8 +66,8 @@ async function replay(table: Table, scope: string, snapshot: Snapshot, at: numbe
   return snapshot;
 }
 
-async function readMarks(table: Table, scope: string): Promise<Mark[]> {
-  const marks: Mark[] = [];
-  for await (const item of table.query({ pk: markKey(scope, 0).pk })) marks.push(parseStored(Mark, item));
-  return marks;
+async function readKept(table: Table, scope: string): Promise<KeptCheckpoint[]> {
+  const kept: KeptCheckpoint[] = [];
+  for await (const item of table.query({ pk: keptKey(scope, 0).pk })) kept.push(parseStored(KeptCheckpoint, item));
+  return kept;
 }
