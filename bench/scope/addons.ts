@@ -9,7 +9,7 @@ import { atTwoSizes, inNewProcesses } from "./measure.ts";
 const PAGE = 100;
 const DECISIONS = 15;
 
-/** Every cluster runs v1, and a tenth of them have been handed v2. */
+/** Every cluster runs v1, and a tenth of them have been given v2. */
 function midRollout(size) {
   const names = range(size).map((index) => `cluster${index}`);
   const pages = range(size / PAGE).map((page) =>
@@ -24,10 +24,10 @@ function midRollout(size) {
 
 /** What the engine sees after each of some agents has reported. */
 function statesOf(hub) {
-  const handed = hub
+  const updating = hub
     .all("ManagedClusterAddOn")
     .filter(({ status }) => status.conditions.some(({ reason }) => reason === "Progressing"));
-  return handed.slice(0, DECISIONS).map(({ metadata }) => {
+  return updating.slice(0, DECISIONS).map(({ metadata }) => {
     const view = hub.deploy(metadata.namespace).view((facts) => facts);
     const facts = new Map(
       defaultController(addons)

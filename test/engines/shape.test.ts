@@ -46,7 +46,7 @@ describe.each(engines)("the engine $name", (engine) => {
   });
 });
 
-test("no two job adapters share a kind", () => {
+test("no two job integrations share a kind", () => {
   const kinds = integrations.map(({ watch }) => watch.resource.kind);
   expect(kinds).toEqual([...new Set(kinds)]);
 });

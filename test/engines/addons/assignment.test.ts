@@ -89,7 +89,7 @@ describe("where an installation stands", () => {
       clusters.map((name) => installation(name, STATES[name])),
     ]);
 
-  test("all but the one that applied the config are active, and only the one behind is handed it", () => {
+  test("all but the one that applied the config are active, and only the one behind gets it", () => {
     const hub = hubWith(Object.keys(STATES));
     expect(hub.plan().writes.flatMap(({ target, spends }) => (spends ? target.namespace : []))).toEqual(["c4"]);
     expect(hub.carryOut().progress()).toContain(" 4/4 progressing");

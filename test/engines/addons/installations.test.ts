@@ -112,10 +112,10 @@ describe("hashes", () => {
 
   test("a self-managed template add-on gets hashes and nothing else", () => {
     const annotations = { [`${GROUP}/lifecycle`]: "self" };
-    const handed = reference(OWN, { namespace: undefined, desiredConfig: { namespace: "hub", name: "own" } });
+    const updating = reference(OWN, { namespace: undefined, desiredConfig: { namespace: "hub", name: "own" } });
     const hub = world([
       addOn({ defaults: [HASHED], annotations }),
-      [deploymentConfig("v1", "own"), installation("b", { configs: [OWN], references: [handed] })],
+      [deploymentConfig("v1", "own"), installation("b", { configs: [OWN], references: [updating] })],
     ]).settle();
     expect(hashIn(hub)).toBe(hashOf("v1"));
     expect(hub.get("b").status.conditions).toEqual([]);

@@ -27,15 +27,15 @@ describe.each([
 
   test.each([
     ["no installation yet", [null, null], {}, "0/2"],
-    ["one config handed out", [{ references: [reference("A:x")] }, null], { configs: ["A:x"] }, "1/2"],
-    ["two handed out", [{ references: BOTH.map((one) => reference(one)) }, null], {}, "1/2"],
+    ["one config rolled out", [{ references: [reference("A:x")] }, null], { configs: ["A:x"] }, "1/2"],
+    ["two rolled out", [{ references: BOTH.map((one) => reference(one)) }, null], {}, "1/2"],
     [
-      "one handed out as an upgrade",
+      "one rolled out as an upgrade",
       [{ references: [upgraded("A:x")] }, null],
       { configs: ["A:x"], last: UPGRADE },
       "1/2",
     ],
-    ["two handed out as an upgrade", [{ references: BOTH.map(upgraded) }, null], { last: UPGRADE }, "1/2"],
+    ["two rolled out as an upgrade", [{ references: BOTH.map(upgraded) }, null], { last: UPGRADE }, "1/2"],
     ["an override, by legacy counting", [override], { counting: "legacy" }, "0/1"],
     ["an override that repeats a config", [{ ...override, configs: ["A:own", "A:own"] }], {}, "0/1"],
   ])("%s: progressing, and nothing recorded", (_name, installations, { counting, ...options }, count) => {
@@ -79,7 +79,7 @@ describe("counts, with the failed past their deadline", () => {
       [done([], ...BOTH), failed([], reference("A:x"), reference("B:x")), failed([], older("A:x"), reference("B:x"))],
       "2/3",
     ],
-  ])("%s: one succeeded, one failed, and any third is handed its configs", (_name, installations, count) => {
+  ])("%s: one succeeded, one failed, and any third gets its configs", (_name, installations, count) => {
     const hub = decided(installations, { rolloutStrategy: { all: { progressDeadline: "1m" } } });
     expect(hub.progress()).toContain(` ${count} progressing..., 1 failed 1 timeout.`);
   });

@@ -149,7 +149,7 @@ test("no slot is given out of turn, beyond the limit or after a breach, and a he
 
       const { hub, selected, version } = fleet;
       expect(new Set(hub.installed())).toEqual(selected);
-      expect(hub.handed(`v${version}`)).toBe(hub.installed());
+      expect(hub.updating(`v${version}`)).toBe(hub.installed());
       expect(hub.progress()).toMatch(/^Completed: /);
       expect(hub.plan()).toMatchObject({ writes: [], tasks: [], wakeAt: undefined });
       expect(hub.savedProgress).toEqual(new Map());

@@ -25,37 +25,37 @@ test.each([
     perGroup({}),
     "b",
   ],
-])("%s", (_name, groups, strategy, handed) => {
-  expect(upgrading(groups, strategy).handed()).toBe(handed);
+])("%s", (_name, groups, strategy, updating) => {
+  expect(upgrading(groups, strategy).updating()).toBe(updating);
 });
 
 test("with no limit of its own, Progressive takes the Placement's group size", () => {
-  expect(upgrading(["abcd"], progressive({}), groupsOf(3)).handed()).toBe("abc");
-  expect(upgrading(["abcd"], progressive({ maxConcurrency: 1 }), groupsOf(3)).handed()).toBe("a");
+  expect(upgrading(["abcd"], progressive({}), groupsOf(3)).updating()).toBe("abc");
+  expect(upgrading(["abcd"], progressive({ maxConcurrency: 1 }), groupsOf(3)).updating()).toBe("a");
 });
 
 test("a percentage of slots is of the clusters outside mandatory groups", () => {
   const hub = upgrading([CANARY, "abcd"], progressive({ maxConcurrency: "50%", ...canaryFirst }));
-  expect(hub.finish("x", "y").handed()).toBe("abxy");
+  expect(hub.finish("x", "y").updating()).toBe("abxy");
 });
 
 test("a group's failure budget is a share of that group", () => {
   const hub = upgrading(["abcd", "ef", "g"], perGroup({ maxFailures: "50%" }));
-  expect(hub.fail("a").fail("b").finish("c", "d").handed()).toBe("abcdef");
-  expect(hub.fail("e").fail("f").handed()).toBe("abcdef");
+  expect(hub.fail("a").fail("b").finish("c", "d").updating()).toBe("abcdef");
+  expect(hub.fail("e").fail("f").updating()).toBe("abcdef");
 });
 
 test("a mandatory group tolerates no failure", () => {
   const hub = upgrading([CANARY, "ab"], progressive({ maxFailures: "100%", ...canaryFirst }));
-  expect(hub.fail("x").finish("y").handed()).toBe("xy");
-  expect(hub.finish("x").handed()).toBe("abxy");
+  expect(hub.fail("x").finish("y").updating()).toBe("xy");
+  expect(hub.finish("x").updating()).toBe("abxy");
 });
 
 test("a new config lifts a halt, and starts from the first cluster", () => {
   const hub = upgrading(["abc"], progressive({ maxConcurrency: 1 }))
     .finish("a")
     .fail("b");
-  expect(hub.add(deploymentConfig("v3")).settle().handed("v3")).toBe("a");
+  expect(hub.add(deploymentConfig("v3")).settle().updating("v3")).toBe("a");
 });
 
 describe("a first install", () => {
@@ -70,7 +70,7 @@ describe("a first install", () => {
   test("goes by name, whichever installation is created first", () => {
     const hub = halfInstalled();
     expect(hub.notes("c")).toEqual([expect.stringMatching(/held by b, a \(not installed\)\.$/)]);
-    expect(hub.settle().handed()).toBe("ab");
+    expect(hub.settle().updating()).toBe("ab");
   });
 
   test.each([
@@ -79,7 +79,7 @@ describe("a first install", () => {
   ])("keeps no slot for a cluster if %s", (_name, change) => {
     const hub = halfInstalled();
     change(hub);
-    expect(hub.carryOut().handed()).toBe("bc");
+    expect(hub.carryOut().updating()).toBe("bc");
   });
 });
 
@@ -87,8 +87,8 @@ describe("clocks", () => {
   test("a deadline sets one timer, and frees the slot when it passes", () => {
     const hub = upgrading(["abc"], progressive({ maxConcurrency: 1, maxFailures: 1, progressDeadline: "1m" }));
     expect(hub.plan().wakeAt).toBe(hub.now + 60_000);
-    expect(hub.wait(59).handed()).toBe("a");
-    expect(hub.wait(1).handed()).toBe("ab");
+    expect(hub.wait(59).updating()).toBe("a");
+    expect(hub.wait(1).updating()).toBe("ab");
     expect(hub.wait(60).plan().wakeAt).toBeUndefined();
   });
 
@@ -97,21 +97,21 @@ describe("clocks", () => {
       .wait(30)
       .finish("a");
     expect(hub.plan().wakeAt).toBe(hub.now + 3_600_000);
-    expect(hub.wait(3599).handed()).toBe("a");
-    expect(hub.wait(1).handed()).toBe("ab");
+    expect(hub.wait(3599).updating()).toBe("a");
+    expect(hub.wait(1).updating()).toBe("ab");
   });
 
   test("one that had failed soaks from its recovery", () => {
     const hub = upgrading(["ab"], progressive({ maxConcurrency: 1, minSuccessTime: "1m" })).fail("a");
-    expect(hub.wait(600).finish("a").wait(59).handed()).toBe("a");
-    expect(hub.wait(1).handed()).toBe("ab");
+    expect(hub.wait(600).finish("a").wait(59).updating()).toBe("a");
+    expect(hub.wait(1).updating()).toBe("ab");
   });
 
   test("one that turns unhealthy keeps its slot, and soaks afresh when it recovers", () => {
     const hub = upgrading(["ab"], progressive({ maxConcurrency: 1, minSuccessTime: "1m" })).finish("a");
-    expect(hub.delete("ManifestWork/a/deploy").settle().wait(600).handed()).toBe("a");
-    expect(hub.finish("a").wait(59).handed()).toBe("a");
-    expect(hub.wait(1).handed()).toBe("ab");
+    expect(hub.delete("ManifestWork/a/deploy").settle().wait(600).updating()).toBe("a");
+    expect(hub.finish("a").wait(59).updating()).toBe("a");
+    expect(hub.wait(1).updating()).toBe("ab");
   });
 });
 
@@ -123,7 +123,7 @@ describe("slots are claims", () => {
 
   test("an open claim holds its slot, even against a cluster with an earlier name", () => {
     const hub = atV3().claim().select("abcd").settle();
-    expect(hub.handed("v3")).toBe("");
+    expect(hub.updating("v3")).toBe("");
     expect(hub.notes("a")[0]).toContain("Slots are held by b.");
   });
 
@@ -134,7 +134,7 @@ describe("slots are claims", () => {
     expect(writes.map(({ target, spends }) => [target.namespace, spends])).toEqual([["a", undefined]]);
   });
 
-  test("no hash is handed out before the add-on's own status has it", () => {
+  test("no hash is rolled out before the add-on's own status has it", () => {
     const { writes } = upgrading(["ab"]).add(deploymentConfig("v3")).plan();
     expect(writes.map(({ resource }) => resource.kind)).toEqual(["ClusterManagementAddOn"]);
   });
@@ -142,14 +142,14 @@ describe("slots are claims", () => {
   test("a cluster whose writes are refused is passed over", () => {
     const hub = atV3();
     hub.backingOff.add(hub.subjectOf("b"));
-    expect(hub.settle().handed("v3")).toBe("c");
+    expect(hub.settle().updating("v3")).toBe("c");
   });
 
   test("an unreadable installation keeps its slot, and one that waits is passed over", () => {
     const hub = upgrading(["abcd"], progressive({ maxConcurrency: 2 }));
     for (const name of "ac") hub.patch(name, { spec: { configs: "garbled" } });
-    expect(hub.settle().handed()).toBe("ab");
-    expect(hub.finish("b").handed()).toBe("abd");
+    expect(hub.settle().updating()).toBe("ab");
+    expect(hub.finish("b").updating()).toBe("abd");
   });
 
   test("so does one that was already unreadable when it was first listed", () => {
@@ -184,7 +184,7 @@ describe("a waiting cluster's note", () => {
     expect(hub.notes("c")).toEqual([expect.stringMatching(/^RolloutHalted: .* a \(timed out\), b \(failed\)\.$/)]);
   });
 
-  test("far back in the line, it does not change with each step, and points to the add-on's", () => {
+  test("far back among those that wait, it does not change with each step, and points to the add-on's", () => {
     const clusters = Array.from({ length: 40 }, (_, index) => `c${index + 10}`);
     const hub = upgrading([{ clusters }], progressive({ maxConcurrency: 12 }));
     const before = hub.notes("c49");

@@ -71,7 +71,7 @@ describe("uninstalling", () => {
     const hub = await afterOneRead();
     const write = async () => ({ ok: false, status: 403, message: "403 Forbidden" });
     await expect(hub.runTasks(undefined, { write })).rejects.toThrow("403 Forbidden");
-    expect(hub.add(deploymentConfig("v3")).settle().handed("v3")).toBe("a");
+    expect(hub.add(deploymentConfig("v3")).settle().updating("v3")).toBe("a");
   });
 
   test("a Placement that is being deleted uninstalls nothing, and holds up no other", async () => {
@@ -81,7 +81,7 @@ describe("uninstalling", () => {
       .settle()
       .patch("Placement/hub/edge", { metadata: { finalizers: ["example.com/hold"] } });
     await hub.delete("Placement/hub/edge").delete("PlacementDecision/hub/edge-0").confirmAbsences();
-    expect(hub.add(deploymentConfig("v3")).settle().handed("v3")).toBe("a");
+    expect(hub.add(deploymentConfig("v3")).settle().updating("v3")).toBe("a");
     expect([hub.installed(), hub.plan().tasks, hub.savedProgress.size]).toEqual(["ab", [], 0]);
   });
 });
@@ -155,27 +155,27 @@ describe("an uninstall from many clusters", () => {
   });
 });
 
-describe("while a cluster is between pages", () => {
+describe("while a cluster is between two PlacementDecisions", () => {
   test("and another Placement is missing, its slot is given to no other unless its own counts without it", () => {
     const hub = upgrading(["abc"], ONE_BY_ONE).add(fleetAddOn(ONE_BY_ONE, { name: "missing" }));
-    expect(hub.select("bc").settle().handed()).toBe("a");
-    expect(hub.patch(FLEET, counting(2)).settle().handed()).toBe("ab");
+    expect(hub.select("bc").settle().updating()).toBe("a");
+    expect(hub.patch(FLEET, counting(2)).settle().updating()).toBe("ab");
   });
 
   test("its slot is given to no other, until it has really left", async () => {
     const hub = upgrading(["abc"], ONE_BY_ONE).select("bc").settle();
-    expect(hub.handed()).toBe("a");
+    expect(hub.updating()).toBe("a");
     expect(hub.notes("b")).toEqual([expect.stringMatching(/^WaitingForDecisions: .* decisions: a\.$/)]);
-    expect((await hub.confirmAbsences()).handed()).toBe("b");
+    expect((await hub.confirmAbsences()).updating()).toBe("b");
   });
 
   test("a rollout to all at once goes on, since it has no limit to keep", () => {
-    expect(upgrading(["ab"]).select("ac").settle().handed()).toBe("abc");
+    expect(upgrading(["ab"]).select("ac").settle().updating()).toBe("abc");
   });
 
   test("one that has finished holds up neither a slot nor the placement's completion", () => {
     const hub = upgrading(["abc"], ONE_BY_ONE).finish("a").select("bc").finish("b");
-    expect(hub.handed()).toBe("abc");
+    expect(hub.updating()).toBe("abc");
     expect(hub.finish("c").progress()).toMatch(/^Completed: .* 2\/2 /);
   });
 
@@ -189,18 +189,18 @@ describe("while a cluster is between pages", () => {
     const edge = { name: "edge", configs: [{ ...MAIN, name: "edge" }] };
     const hub = upgrading(["ab"]).add(selecting("edge", "b"), deploymentConfig("v3", "edge"));
     hub.add(fleetAddOn(undefined, edge)).settle();
-    expect(hub.add(decision("edge", "")).settle().handed("v3")).toBe("b");
-    expect((await hub.confirmAbsences()).handed()).toBe("ab");
+    expect(hub.add(decision("edge", "")).settle().updating("v3")).toBe("b");
+    expect((await hub.confirmAbsences()).updating()).toBe("ab");
   });
 });
 
 test("a rollout waits for decisions that the Placement counts and the snapshot lacks", () => {
   const hub = upgrading(["a"], progressive({})).patch(FLEET, counting(2));
-  expect(hub.add(deploymentConfig("v3")).settle().handed("v3")).toBe("");
-  expect(hub.select("x", { index: 1 }).settle().handed("v3")).toBe("ax");
+  expect(hub.add(deploymentConfig("v3")).settle().updating("v3")).toBe("");
+  expect(hub.select("x", { index: 1 }).settle().updating("v3")).toBe("ax");
 });
 
 test("it does not wait for another placement's", () => {
   const hub = upgrading(["a"]).add(selecting("edge", ""), fleetAddOn(ONE_BY_ONE, { name: "edge" }));
-  expect(hub.patch("Placement/hub/edge", counting(1)).add(deploymentConfig("v3")).settle().handed("v3")).toBe("a");
+  expect(hub.patch("Placement/hub/edge", counting(1)).add(deploymentConfig("v3")).settle().updating("v3")).toBe("a");
 });

@@ -22,36 +22,36 @@ test("a cluster that joins with an earlier name waits for a slot", () => {
   const hub = upgrading(["bc"], progressive({ maxConcurrency: 1 }))
     .select("abc")
     .settle();
-  expect(hub.handed()).toBe("b");
-  expect(hub.finish("b").handed()).toBe("ab");
+  expect(hub.updating()).toBe("b");
+  expect(hub.finish("b").updating()).toBe("ab");
 });
 
 test("a cluster that joins after a breach gets nothing", () => {
   const hub = upgrading(["bc"], progressive({ maxConcurrency: 1, progressDeadline: "1m" })).wait(60);
-  expect(hub.select("abc").settle().handed()).toBe("b");
+  expect(hub.select("abc").settle().updating()).toBe("b");
 });
 
 test("after a mandatory group the window still slides, and the failure budget still holds", () => {
   const limits = { maxConcurrency: 2, maxFailures: 1, progressDeadline: "1m", ...canaryFirst };
   const hub = upgrading(["x", "abcde"], progressive(limits)).finish("x");
-  expect(hub.wait(30).finish("b").handed()).toBe("abcx");
-  expect(hub.wait(30).handed()).toBe("abcdx");
+  expect(hub.wait(30).finish("b").updating()).toBe("abcx");
+  expect(hub.wait(30).updating()).toBe("abcdx");
 });
 
 test("a tolerated timeout opens no further group early", () => {
   const hub = upgrading(["a", "b", "c"], perGroup({ maxFailures: 1, progressDeadline: "1m" }));
-  expect(hub.wait(60).handed()).toBe("ab");
+  expect(hub.wait(60).updating()).toBe("ab");
 });
 
 test("a cluster that a later placement takes holds up no group", () => {
   const strategy = perGroup({});
   const hub = upgrading(["ab", "c"], strategy).add(selecting("edge", "b"), fleetAddOn(strategy, { name: "edge" }));
-  expect(hub.finish("a").handed()).toBe("ac");
+  expect(hub.finish("a").updating()).toBe("ac");
 });
 
 test("a failure budget above the number of clusters tolerates them all", () => {
   const hub = upgrading(["abc"], progressive({ maxConcurrency: 1, maxFailures: 10, progressDeadline: "1m" }));
-  expect(hub.wait(60).wait(60).handed()).toBe("abc");
+  expect(hub.wait(60).wait(60).updating()).toBe("abc");
 });
 
 describe("the reason Failed", () => {
@@ -63,14 +63,14 @@ describe("the reason Failed", () => {
   test("stays, and counts against the budget at once", () => {
     const hub = failing();
     expect(hub.condition("a", "Progressing").reason).toBe("Failed");
-    expect(hub.handed()).toBe("ab");
+    expect(hub.updating()).toBe("ab");
   });
 
   test("ends when the cluster completes", () => {
-    expect(failing().finish("a").handed()).toBe("abc");
+    expect(failing().finish("a").updating()).toBe("abc");
   });
 
-  test("ends when a new config is handed out", () => {
+  test("ends when a new config is rolled out", () => {
     expect(failing().add(deploymentConfig("v3")).settle().condition("a", "Progressing").reason).toBe("Progressing");
   });
 });
@@ -88,7 +88,7 @@ describe("a placement that cannot roll out", () => {
     expect(hub.progression().conditions).toMatchObject([
       { status: "False", reason: "InvalidRolloutStrategy", message: expect.stringContaining(cause) },
     ]);
-    expect(hub.handed("v1")).toBe("ab");
+    expect(hub.updating("v1")).toBe("ab");
     expect(hub.notes("a")).toEqual([hub.progress()]);
   });
 
@@ -96,7 +96,7 @@ describe("a placement that cannot roll out", () => {
     const hub = upgrading(["ab"]).delete("Placement/hub/fleet").delete("PlacementDecision/hub/fleet-0");
     await hub.confirmAbsences();
     expect(hub.progression().conditions).toMatchObject([{ status: "False", reason: "PlacementNotFound" }]);
-    expect(hub.handed()).toBe("ab");
+    expect(hub.updating()).toBe("ab");
     expect(hub.notes("a")).toEqual([expect.stringMatching(/^PlacementNotFound: /)]);
   });
 
@@ -105,15 +105,15 @@ describe("a placement that cannot roll out", () => {
     const hub = upgrading(["ab"])
       .add(fleetAddOn(undefined, { name: "gone" }), other, deploymentConfig("v3"))
       .settle();
-    expect(hub.handed("v3")).toBe("ab");
+    expect(hub.updating("v3")).toBe("ab");
     expect(hub.condition("ManagedClusterAddOn/a/other", "Configured").status).toBe("True");
   });
 });
 
 test("a group after a gap in the indexes is part of the rollout", () => {
   const hub = upgrading(["a", { clusters: "b", index: 5 }], perGroup({}));
-  expect([hub.handed("v1"), hub.handed()]).toEqual(["b", "a"]);
-  expect(hub.finish("a").handed()).toBe("ab");
+  expect([hub.updating("v1"), hub.updating()]).toEqual(["b", "a"]);
+  expect(hub.finish("a").updating()).toBe("ab");
 });
 
 test("a cluster that was unhealthy before gets the whole deadline", () => {

@@ -44,7 +44,7 @@ class World extends MemoryCluster {
     return name.includes("/") ? name : `ManagedClusterAddOn/${name}/${APP}`;
   }
 
-  /** Plays an agent that deploys what it was handed. */
+  /** Plays an agent that deploys what it was given. */
   deploy(cluster) {
     const hashes = (this.get(cluster).status?.configReferences ?? []).map(({ group, resource, desiredConfig }) => [
       `${resource}.${group}/${desiredConfig.namespace ?? ""}/${desiredConfig.name}`,
@@ -95,7 +95,7 @@ class World extends MemoryCluster {
       .join("");
   }
 
-  handed(version = "v2") {
+  updating(version = "v2") {
     return this.installed(({ status }) => status?.configReferences?.[0]?.desiredConfig.specHash === hashOf(version));
   }
 

@@ -17,7 +17,7 @@ const MISCONFIGURED = "PlacementMisconfigured";
 const LONGEST_MOVE_MS = 4000;
 
 const configOf = (installation) => installation?.status?.configReferences?.[0];
-const handed = (installation) => configOf(installation)?.desiredConfig.specHash;
+const desiredHash = (installation) => configOf(installation)?.desiredConfig.specHash;
 const applied = (installation) => configOf(installation)?.lastAppliedConfig?.specHash;
 const isSpoiled = ({ spec }) => spec?.configs === "all";
 const slotsOf = ({ spec }) => spec.installStrategy.placements[0].rolloutStrategy.progressive.maxConcurrency;
@@ -114,12 +114,12 @@ export class AddonsWorld {
     if (kind !== INSTALLATION) return;
     const cluster = after.metadata.namespace;
     if (cluster === CANARY) this.#canaryRan.add(applied(after));
-    if (handed(after) === handed(before)) return;
+    if (desiredHash(after) === desiredHash(before)) return;
 
     claimed();
     if (this.#hasCanary && cluster === CANARY) return;
-    if (this.#hasCanary) check("1 the canary goes first", this.#canaryRan.has(handed(after)));
-    const holders = this.#slotHolders(handed(after));
+    if (this.#hasCanary) check("1 the canary goes first", this.#canaryRan.has(desiredHash(after)));
+    const holders = this.#slotHolders(desiredHash(after));
     const slots = this.#limits.highest(this.#hub.all("ClusterManagementAddOn")[0], slotsOf, knew);
     check("1 no rollout passes its slots", holders.length <= slots, `makes ${holders.join()} hold ${slots}`);
   }
@@ -134,7 +134,7 @@ export class AddonsWorld {
     const missing = selected.filter((cluster) => !this.#hub.get(INSTALLATION, APP, cluster));
     const extra = readable.filter(({ metadata }) => !selected.includes(metadata.namespace));
     const hash = goJsonHash({ spec: this.#hub.all("AddOnDeploymentConfig")[0].spec });
-    const behind = readable.filter((one) => applied(one) !== hash || handed(one) !== hash);
+    const behind = readable.filter((one) => applied(one) !== hash || desiredHash(one) !== hash);
     const [progression] = this.#hub.all("ClusterManagementAddOn")[0].status?.installProgressions ?? [];
     const isComplete = conditionOf({ status: progression }, "Progressing")?.reason === "Completed";
     return [
@@ -168,7 +168,7 @@ export class AddonsWorld {
 
   /** A cluster that has left gives up its slot, and Tender may have heard of that but not yet of its return. */
   #slotHolders(hash) {
-    const underWay = this.#hub.all(INSTALLATION).filter((one) => handed(one) === hash && applied(one) !== hash);
+    const underWay = this.#hub.all(INSTALLATION).filter((one) => desiredHash(one) === hash && applied(one) !== hash);
     const isLimited = (cluster) => !(this.#hasCanary && cluster === CANARY) && !this.#everLeft.has(cluster);
     return underWay.map(({ metadata }) => metadata.namespace).filter(isLimited);
   }
@@ -254,16 +254,20 @@ export class AddonsWorld {
     this.#hub.setStatus(this.#hub.all("Placement")[0], { numberOfSelectedClusters: selected.length });
   }
 
-  /** Each agent deploys what its cluster was handed, and takes its time. */
+  /** Each agent deploys what its cluster was given, and takes its time. */
   #playAgents() {
     const hub = this.#hub;
-    for (const installation of hub.all(INSTALLATION).filter(handed)) {
+    for (const installation of hub.all(INSTALLATION).filter(desiredHash)) {
       const { namespace } = installation.metadata;
       const work = build.work(namespace, {
-        [`${MAIN.resource}.${MAIN.group}/${HUB}/${MAIN.name}`]: handed(installation),
+        [`${MAIN.resource}.${MAIN.group}/${HUB}/${MAIN.name}`]: desiredHash(installation),
       });
       const live = hub.get("ManifestWork", work.metadata.name, namespace);
-      if (this.#sim.random.chance(0.5) && applied(installation) !== handed(installation) && !isSpoiled(installation)) {
+      if (
+        this.#sim.random.chance(0.5) &&
+        applied(installation) !== desiredHash(installation) &&
+        !isSpoiled(installation)
+      ) {
         hub.tendSoon();
         continue;
       }

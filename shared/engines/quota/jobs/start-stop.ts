@@ -101,7 +101,7 @@ function queueMetadata({ name }: PodSet, { workload, status }: DesiredWorkload):
   };
 }
 
-/** Lets a job's pods be found once it is gone, where its own controller does not label them, as with `manualSelector`. */
+/** Lets Tender find a deleted job's pods if its controller does not label them, as with `manualSelector`. */
 function jobUidLabel({ uidLabel }: Integration, { metadata: { uid } }: Job, { metadata }: JobTemplate): Addition {
   return uidLabel && metadata.labels?.[uidLabel] === uid ? {} : { labels: { [JOB_UID_LABEL]: uid } };
 }

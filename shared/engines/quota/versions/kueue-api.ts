@@ -33,7 +33,7 @@ const storageWatch = {
   }),
 } satisfies Watch;
 
-/** The CRDs of the kinds that have a finalizer, by plural. They matter only in an uninstall, and nothing waits for them. */
+/** The CRDs of the kinds that have a finalizer, by plural. Only an uninstall needs them, so nothing waits for them. */
 export const definitionWatches = new Map(
   GUARDED.map((plural) => {
     const name = `${plural}.${GROUP}`;

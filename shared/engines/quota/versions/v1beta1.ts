@@ -13,7 +13,7 @@ function section<Shape extends z.ZodRawShape>(shape: Shape) {
   return z.looseObject(shape).optional();
 }
 
-/** Reads an older form into the current fact. The metadata gives it a hash of its own, which follows the current one's. */
+/** Reads an older version into the current fact. The metadata makes its hash change with the current schema's. */
 function upgraded<Old, Fact>(old: z.ZodType<Old>, convert: (object: Old) => unknown, current: z.ZodType<Fact>) {
   const meta = {
     // Only when a hash is asked for, and so not at each cold start.
