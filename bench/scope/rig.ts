@@ -1,6 +1,6 @@
 import { quota } from "#engines/quota/index.ts";
 import { reconcile } from "#functions/reconcile.ts";
-import { lambdaContext } from "#infra/local/lambda-context.ts";
+import { lambdaContext } from "#infra/local/lambda.ts";
 import { systemClock } from "#runtime/clock.ts";
 import { tablePort } from "#test/simulation/stand-ins/table.ts";
 import { stopwatch } from "./measure.ts";

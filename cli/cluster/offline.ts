@@ -4,7 +4,7 @@ import type { Engine } from "#contract/engine.ts";
 import { engines } from "#engines/index.ts";
 import { messageOf } from "#util/errors.ts";
 import { systemClock as clock } from "#runtime/clock.ts";
-import { releaseFinalizers } from "#admin/finalizers.ts";
+import { releaseFinalizers } from "#admin/leave.ts";
 import { isReleased } from "#admin/results.ts";
 import { Registration } from "#runtime/webhooks/registration.ts";
 import { defaultController } from "#runtime/scopes.ts";

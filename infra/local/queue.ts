@@ -2,7 +2,7 @@ import { createHash, randomUUID } from "node:crypto";
 import type { Context, SQSEvent, SQSRecord } from "aws-lambda";
 import * as z from "zod";
 import type { Message, Queue } from "#runtime/queue.ts";
-import { lambdaContext } from "./lambda-context.ts";
+import { lambdaContext } from "./lambda.ts";
 
 const BATCH_SIZE = 10;
 const MAX_INVOCATIONS = 10;

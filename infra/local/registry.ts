@@ -1,17 +1,18 @@
+import { readdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { ClusterRecord } from "#clusters/registry.ts";
-import { StoredRegistry } from "#clusters/stored-registry.ts";
+import { type Folder, type RecordStore, StoredRegistry } from "#clusters/stored-registry.ts";
 import { readTextFile } from "#clusters/text-file.ts";
 import { hashToken, newToken } from "#clusters/tokens.ts";
 import { underLease } from "#journal/lease.ts";
 import type { Store } from "#journal/store.ts";
-import { FormatError, messageOf, SetupError } from "#util/errors.ts";
 import { systemClock as clock } from "#runtime/clock.ts";
 import type { Log } from "#runtime/log.ts";
+import { FormatError, messageOf, SetupError } from "#util/errors.ts";
 import { unlessMissing, writePrivately } from "./data-folder.ts";
-import { fileStore } from "./file-store.ts";
 
 const LEASE_TIMEOUT_MS = 8000;
+const SUFFIX = ".json";
 
 /**
  * The registry under `DATA/registry`. It serves the clusters of this run's flags, and those that `cluster add` has
@@ -103,4 +104,25 @@ export class LocalRegistry extends StoredRegistry {
     await writePrivately(path, token);
     return token;
   }
+}
+
+/** Clusters are `DATA/registry/NAME.json`, and each other folder is one beside them. */
+export function fileStore(data: string): RecordStore {
+  const folderOf = (folder: Folder) => join(data, "registry", folder === "clusters" ? "" : folder);
+  const pathOf = (folder: Folder, name: string) => join(folderOf(folder), encodeURIComponent(name) + SUFFIX);
+  return {
+    get: (folder, name) => readTextFile(pathOf(folder, name)).catch(unlessMissing),
+    async list(folder) {
+      const texts = new Map<string, string>();
+      const files = (await readdir(folderOf(folder)).catch(unlessMissing)) ?? [];
+      for (const file of files.filter((one) => one.endsWith(SUFFIX) && !one.startsWith("."))) {
+        // A file that is not UTF-8 then fails as a record, and takes no other with it.
+        const text = await readFile(join(folderOf(folder), file), "utf8").catch(unlessMissing);
+        if (text !== undefined) texts.set(file.slice(0, -SUFFIX.length), text);
+      }
+      return texts;
+    },
+    put: (folder, name, text) => writePrivately(pathOf(folder, name), text),
+    delete: (folder, name) => rm(pathOf(folder, name), { force: true }),
+  };
 }

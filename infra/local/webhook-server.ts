@@ -7,8 +7,7 @@ import { webhook } from "#functions/webhook.ts";
 import type { Ports, Urls } from "#runtime/ports.ts";
 import { closeServer, listenOnLoopback, loopbackCertificate } from "./loopback.ts";
 import { writePrivately } from "./data-folder.ts";
-import { functionUrls } from "./function-urls.ts";
-import { withInvocationLog } from "./lambda-context.ts";
+import { functionUrls, withInvocationLog } from "./lambda.ts";
 
 const RENEW_WITHIN_MS = 365 * 86_400_000;
 

@@ -6,7 +6,7 @@ import { quota } from "#engines/quota/index.ts";
 import { sync } from "#engines/sync/index.ts";
 import { work } from "#engines/work/index.ts";
 import { reconcile } from "#functions/reconcile.ts";
-import { lambdaContext } from "#infra/local/lambda-context.ts";
+import { lambdaContext } from "#infra/local/lambda.ts";
 import * as fleet from "#test/engines/addons/builders.ts";
 import { fleetAddOn } from "#test/engines/addons/world.ts";
 import { clusterQueue, flavor, job, localQueue, namespace } from "#test/engines/quota/builders.ts";

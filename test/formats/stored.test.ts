@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import * as z from "zod";
 import { StoredRegistry } from "#clusters/stored-registry.ts";
 import { engines } from "#engines/index.ts";
-import { fileStore } from "#infra/local/file-store.ts";
+import { fileStore } from "#infra/local/registry.ts";
 import { BundleReader } from "#journal/bundles.ts";
 import { readCheckpoint, readPointer, truncate } from "#journal/checkpoints.ts";
 import { openEntry, readEntries } from "#journal/entries.ts";

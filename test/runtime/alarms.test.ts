@@ -11,7 +11,7 @@ async function metered(engine) {
   return { ...rig, metrics };
 }
 
-test("a scope that does not come to rest stops waking itself, and is forgiven once it does", async () => {
+test("a scope that is never idle stops waking itself, and does so again once it has been idle", async () => {
   let isRestless = true;
   let timeLeft;
   const decide = ({ now }) => {

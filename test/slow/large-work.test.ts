@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
-import { lambdaContext } from "#infra/local/lambda-context.ts";
+import { lambdaContext } from "#infra/local/lambda.ts";
 import { MAX_ENTRY_BYTES } from "#journal/entries.ts";
 import { AVAILABLE, reasons, workRig, workSandbox } from "#test/support/works.ts";
 

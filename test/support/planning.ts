@@ -1,7 +1,7 @@
 import { stringify } from "yaml";
 import { namespaceOf, WORKS } from "#engines/work/names.ts";
 import { reconcile } from "#functions/reconcile.ts";
-import { lambdaContext } from "#infra/local/lambda-context.ts";
+import { lambdaContext } from "#infra/local/lambda.ts";
 import { kube } from "#infra/local/sandbox/kube.ts";
 import { describeObject } from "#kube/object.ts";
 import { requestRelist } from "#runtime/reconcile/resync.ts";

@@ -2,7 +2,7 @@ import { signBatch } from "#clusters/bridge-protocol.ts";
 import { ingest } from "#functions/ingest.ts";
 import { reconcile } from "#functions/reconcile.ts";
 import { resync } from "#functions/resync.ts";
-import { lambdaContext } from "#infra/local/lambda-context.ts";
+import { lambdaContext } from "#infra/local/lambda.ts";
 import { Journal } from "#journal/journal.ts";
 import { clusterRecord, deliverWake, recordingLog } from "./ports.ts";
 import { testStore } from "./table.ts";

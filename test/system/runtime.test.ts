@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import * as z from "zod";
-import { lambdaContext } from "#infra/local/lambda-context.ts";
+import { lambdaContext } from "#infra/local/lambda.ts";
 import { watchId } from "#runtime/watches/watches.ts";
 import { gate, intercept, testRig } from "#test/support/rig.ts";
 import { kube, testSandbox } from "#test/support/sandbox.ts";

@@ -2,7 +2,7 @@ import { readFile, writeFile } from "node:fs/promises";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { lambdaContext } from "#infra/local/lambda-context.ts";
+import { lambdaContext } from "#infra/local/lambda.ts";
 import { gate } from "#test/support/rig.ts";
 import { serve } from "#test/support/serve.ts";
 import { expectSoon } from "#test/support/wait.ts";

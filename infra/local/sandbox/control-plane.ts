@@ -1,16 +1,111 @@
+import { randomBytes } from "node:crypto";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import getPort from "get-port";
+import { stringify } from "yaml";
 import { isSuccess } from "#clusters/api.ts";
 import { Connection } from "#clusters/connection.ts";
 import { parseKubeconfig } from "#clusters/kubeconfig.ts";
-import { LOOPBACK } from "#infra/local/loopback.ts";
+import { LOOPBACK, loopbackCertificate } from "#infra/local/loopback.ts";
 import { SetupError } from "#util/errors.ts";
-import { type Credentials, kubeconfigFor, writeCredentials } from "./credentials.ts";
-import { apiServerFlags, controllerManagerFlags, etcdFlags, type PortNumbers } from "./flags.ts";
 import { poll } from "./poll.ts";
 import { describeEnd, type Program, startProgram } from "./program.ts";
 
 const START_SECONDS = 120;
 const PROBE_TIMEOUT_MS = 2000;
+
+/** Relative to the sandbox's folder. */
+export const FILES = { certificate: "tls.crt", key: "tls.key", tokens: "tokens.csv", kubeconfig: "kubeconfig" };
+
+interface Credentials {
+  certificate: string;
+  token: string;
+}
+
+/** Makes a serving certificate and an administrator's token, and writes them where only this user can read them. */
+async function writeCredentials(dir: string, apiPort: number): Promise<Credentials> {
+  const { cert: certificate, key } = await loopbackCertificate("tender-sandbox");
+  const credentials = { certificate, token: randomBytes(24).toString("hex") };
+  const write = (name: string, content: string) => writeFile(join(dir, name), content, { mode: 0o600 });
+  await write(FILES.certificate, certificate);
+  await write(FILES.key, key);
+  await write(FILES.tokens, `${credentials.token},admin,admin,system:masters\n`);
+  await write(FILES.kubeconfig, kubeconfigFor(credentials, apiPort));
+  return credentials;
+}
+
+function kubeconfigFor({ certificate, token }: Credentials, port: number): string {
+  const cluster = { server: `https://${LOOPBACK}:${port}`, "certificate-authority-data": btoa(certificate) };
+  return stringify({
+    apiVersion: "v1",
+    kind: "Config",
+    "current-context": "sandbox",
+    clusters: [{ name: "sandbox", cluster }],
+    users: [{ name: "admin", user: { token } }],
+    contexts: [{ name: "sandbox", context: { cluster: "sandbox", user: "admin" } }],
+  });
+}
+
+interface PortNumbers {
+  etcd: number;
+  etcdPeer: number;
+  apiServer: number;
+  controllerManager: number;
+}
+
+const urlOf = (port: number) => `https://${LOOPBACK}:${port}`;
+
+const servingFlags = (port: number) => [
+  `--bind-address=${LOOPBACK}`,
+  `--secure-port=${port}`,
+  `--tls-cert-file=${FILES.certificate}`,
+  `--tls-private-key-file=${FILES.key}`,
+];
+
+/** Otherwise any process on the machine could read and change the cluster. The one certificate serves both sides. */
+const clientAuthFlags = (prefix: string) => [
+  `--${prefix}client-cert-auth`,
+  `--${prefix}trusted-ca-file=${FILES.certificate}`,
+  `--${prefix}cert-file=${FILES.certificate}`,
+  `--${prefix}key-file=${FILES.key}`,
+];
+
+const etcdFlags = (ports: PortNumbers) => [
+  "--data-dir=etcd",
+  "--unsafe-no-fsync",
+  ...clientAuthFlags(""),
+  ...clientAuthFlags("peer-"),
+  `--listen-client-urls=${urlOf(ports.etcd)}`,
+  `--advertise-client-urls=${urlOf(ports.etcd)}`,
+  `--listen-peer-urls=${urlOf(ports.etcdPeer)}`,
+];
+
+const apiServerFlags = (ports: PortNumbers) => [
+  ...servingFlags(ports.apiServer),
+  `--etcd-servers=${urlOf(ports.etcd)}`,
+  `--etcd-cafile=${FILES.certificate}`,
+  `--etcd-certfile=${FILES.certificate}`,
+  `--etcd-keyfile=${FILES.key}`,
+  `--advertise-address=${LOOPBACK}`,
+  // The reconciler refuses to publish a loopback address.
+  "--endpoint-reconciler-type=none",
+  "--service-cluster-ip-range=10.0.0.0/16",
+  `--token-auth-file=${FILES.tokens}`,
+  "--authorization-mode=RBAC",
+  `--service-account-issuer=https://${LOOPBACK}`,
+  `--service-account-key-file=${FILES.certificate}`,
+  `--service-account-signing-key-file=${FILES.key}`,
+  // No controller makes the default service account that this plugin demands of every Pod.
+  "--disable-admission-plugins=ServiceAccount",
+];
+
+const controllerManagerFlags = (ports: PortNumbers, controllers: readonly string[]) => [
+  ...servingFlags(ports.controllerManager),
+  `--kubeconfig=${FILES.kubeconfig}`,
+  `--controllers=${controllers.join(",")}`,
+  // A leader would exit when it lost its lease during an outage of the API server.
+  "--leader-elect=false",
+];
 
 /** The processes of one sandbox. Each start resolves once that process reports itself healthy. */
 export class ControlPlane {

@@ -2,10 +2,9 @@ import { mkdir } from "node:fs/promises";
 import { resolve } from "node:path";
 import type { ClusterApi } from "#clusters/api.ts";
 import { obtainBinaries } from "./binaries/index.ts";
-import { ControlPlane } from "./control-plane.ts";
+import { ControlPlane, FILES } from "./control-plane.ts";
 import { installCrds } from "./crds/install.ts";
 import { CURRENT_CRDS } from "./crds/index.ts";
-import { FILES } from "./credentials.ts";
 import type { KubeObject } from "./kube.ts";
 
 export interface SandboxOptions {

@@ -5,8 +5,7 @@ import { SetupError } from "#util/errors.ts";
 import { digest } from "#util/json.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
 import { controllerOf, controllerOrDefault, findScope, type Scope } from "#runtime/scopes.ts";
-import type { Registered } from "./configuration.ts";
-import { type Predicate, callsEndpoint, isOwn, Registration, type Wanted } from "./registration.ts";
+import { callsEndpoint, isOwn, type Predicate, type Registered, Registration, type Wanted } from "./registration.ts";
 
 /** The registration of one scope's webhooks, as this deployment keeps it. It is the same on every host. */
 export class ScopeWebhooks {

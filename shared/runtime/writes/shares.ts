@@ -8,7 +8,7 @@ const FLOOD = 8;
 /** How many each other namespace may then have under way, however full the pool is. */
 const RESERVED = 2;
 
-/** How many requests of each kind a flooding namespace may send at once while it gives way. */
+/** How many requests of each kind a flooding namespace may send at once while it yields to another. */
 const WHILE_YIELDING = 2;
 
 /** Counts what each namespace has under way in one pool, and keeps a flood from taking all the room. */

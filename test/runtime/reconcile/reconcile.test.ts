@@ -4,7 +4,7 @@ import { watchId } from "#runtime/watches/watches.ts";
 import { intercept, testRig } from "#test/support/rig.ts";
 import { configMapServer, seats } from "#test/support/seats.ts";
 
-/** A function that has seated one guest and come to rest. `hear` answers with its requests to the table. */
+/** A function that has seated one guest and is now idle. `hear` returns its requests to the table. */
 async function atRest() {
   const engine = seats("hall", Infinity);
   const api = configMapServer(["hall/first"]);

@@ -29,7 +29,7 @@ test("past a burst of 100, 5 Events a second are sent and the rest dropped", asy
 test.each([
   ["never answers", () => new Promise(() => {})],
   ["fails", () => Promise.reject(new Error("reset"))],
-])("a server that %s holds up no shift, and nothing is sent twice", async (_name, answer) => {
+])("a server that %s holds up no run, and nothing is sent twice", async (_name, answer) => {
   const { sent, record } = recording(answer);
   await record(1);
   expect(sent).toMatchObject([

@@ -14,7 +14,7 @@ test.each([
   ["namespaces take turns, each in its own order", 4, [], ["a0", "a1", "a2", "b0", "b1"], ["a0", "b0", "a1", "b1"]],
   ["one with less under way goes first", 4, ["a", "a"], ["a0", "b0", "b1"], ["b0", "b1"]],
   ["a flood leaves others two places each", 8, "aaaaaaaa", ["a0", "b0", "b1", "b2", "c0"], ["b0", "c0", "b1"]],
-  ["a lane that many share is simply full", 4, "abcd", ["e0"], []],
+  ["a pool that many share is simply full", 4, "abcd", ["e0"], []],
   ["the reserved places are bounded too", 8, "aaaaaaaabcdefgh", ["i0", "j0"], ["i0"]],
 ])("%s", (_name, capacity, underWay, wanted, chosen) => {
   const shares = new Shares(capacity);

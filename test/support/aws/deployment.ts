@@ -7,7 +7,7 @@ import { pathToFileURL } from "node:url";
 import { Worker } from "node:worker_threads";
 import { CreateQueueCommand, DeleteMessageCommand, ReceiveMessageCommand, SQSClient } from "@aws-sdk/client-sqs";
 import { onTestFinished } from "vitest";
-import { functionUrls } from "#infra/local/function-urls.ts";
+import { functionUrls } from "#infra/local/lambda.ts";
 import { closeServer, listenOnLoopback } from "#infra/local/loopback.ts";
 import { TABLE_NAME } from "#infra/local/table.ts";
 import { systemClock } from "#runtime/clock.ts";

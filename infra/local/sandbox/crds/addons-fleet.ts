@@ -1,4 +1,3 @@
-import { conditionColumn, defineCrd } from "./schema.ts";
 import * as s from "./schema.ts";
 
 const GROUP = "cluster.open-cluster-management.io";
@@ -8,13 +7,13 @@ const decision = s.object({ clusterName: s.text(), reason: s.text() }, ["cluster
 
 /** The kinds that other controllers of a hub write, and the addons engine only reads. */
 export const FLEET_CRDS = [
-  defineCrd(GROUP, "v1", {
+  s.defineCrd(GROUP, "v1", {
     kind: "ManagedCluster",
     plural: "managedclusters",
     shortNames: ["mcl", "mcls"],
     fields: { spec: s.anyObject, status },
   }),
-  defineCrd(GROUP, "v1beta1", {
+  s.defineCrd(GROUP, "v1beta1", {
     kind: "Placement",
     plural: "placements",
     shortNames: [],
@@ -22,19 +21,19 @@ export const FLEET_CRDS = [
     fields: { spec: s.anyObject, status },
     required: ["spec"],
   }),
-  defineCrd(GROUP, "v1beta1", {
+  s.defineCrd(GROUP, "v1beta1", {
     kind: "PlacementDecision",
     plural: "placementdecisions",
     shortNames: [],
     namespaced: true,
     fields: { status: s.object({ decisions: s.listOf(decision, 10_000) }, ["decisions"]) },
   }),
-  defineCrd("work.open-cluster-management.io", "v1", {
+  s.defineCrd("work.open-cluster-management.io", "v1", {
     kind: "ManifestWork",
     plural: "manifestworks",
     shortNames: [],
     namespaced: true,
     fields: { spec: s.anyObject, status },
-    columns: [conditionColumn("Available", "Available")],
+    columns: [s.conditionColumn("Available", "Available")],
   }),
 ];

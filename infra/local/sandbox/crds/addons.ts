@@ -1,5 +1,4 @@
 import { FLEET_CRDS } from "./addons-fleet.ts";
-import { column, conditionColumn, defineCrd, type KindDefinition } from "./schema.ts";
 import * as s from "./schema.ts";
 
 const GROUP = "addon.open-cluster-management.io";
@@ -52,7 +51,7 @@ const progression = s.object(
 );
 
 /** Takes the fields whose names differ between the versions. */
-function clusterManagementAddOn(spec: Record<string, s.Schema>, status: Record<string, s.Schema>): KindDefinition {
+function clusterManagementAddOn(spec: Record<string, s.Schema>, status: Record<string, s.Schema>): s.KindDefinition {
   return {
     kind: "ClusterManagementAddOn",
     plural: "clustermanagementaddons",
@@ -62,11 +61,11 @@ function clusterManagementAddOn(spec: Record<string, s.Schema>, status: Record<s
       status: s.object({ ...status, installProgressions: s.listOf(progression, MAX_ITEMS) }),
     },
     required: ["spec"],
-    columns: [column("Progress", ".status.installProgressions[0].conditions[0].message")],
+    columns: [s.column("Progress", ".status.installProgressions[0].conditions[0].message")],
   };
 }
 
-function managedClusterAddOn(spec: Record<string, s.Schema>, configReferences: s.Schema): KindDefinition {
+function managedClusterAddOn(spec: Record<string, s.Schema>, configReferences: s.Schema): s.KindDefinition {
   return {
     kind: "ManagedClusterAddOn",
     plural: "managedclusteraddons",
@@ -81,11 +80,11 @@ function managedClusterAddOn(spec: Record<string, s.Schema>, configReferences: s
       }),
     },
     required: ["spec"],
-    columns: [conditionColumn("Configured", "Configured"), conditionColumn("Progress", "Progressing", "reason")],
+    columns: [s.conditionColumn("Configured", "Configured"), s.conditionColumn("Progress", "Progressing", "reason")],
   };
 }
 
-const deploymentConfig: KindDefinition = {
+const deploymentConfig: s.KindDefinition = {
   kind: "AddOnDeploymentConfig",
   plural: "addondeploymentconfigs",
   shortNames: [],
@@ -94,7 +93,7 @@ const deploymentConfig: KindDefinition = {
   required: ["spec"],
 };
 
-const template: KindDefinition = {
+const template: s.KindDefinition = {
   kind: "AddOnTemplate",
   plural: "addontemplates",
   shortNames: [],
@@ -110,8 +109,8 @@ export const ADDONS_CRDS = [
   ...[
     clusterManagementAddOn({ defaultConfigs: byKind(config) }, { defaultConfigReferences: references({}) }),
     managedClusterAddOn({}, references(handed)),
-  ].map((definition) => defineCrd(GROUP, "v1beta1", definition)),
-  ...[deploymentConfig, template].map((definition) => defineCrd(GROUP, ["v1alpha1", "v1beta1"], definition)),
+  ].map((definition) => s.defineCrd(GROUP, "v1beta1", definition)),
+  ...[deploymentConfig, template].map((definition) => s.defineCrd(GROUP, ["v1alpha1", "v1beta1"], definition)),
   ...FLEET_CRDS,
 ];
 
@@ -121,6 +120,6 @@ export const ADDONS_V1ALPHA1_CRDS = [
     managedClusterAddOn({ installNamespace: AGENT_NAMESPACE }, references({ ...handed, ...referent }, ["name"])),
     deploymentConfig,
     template,
-  ].map((definition) => defineCrd(GROUP, "v1alpha1", definition)),
+  ].map((definition) => s.defineCrd(GROUP, "v1alpha1", definition)),
   ...FLEET_CRDS,
 ];

@@ -1,4 +1,3 @@
-import { column, conditionColumn, type KindDefinition } from "./schema.ts";
 import * as s from "./schema.ts";
 
 const resourceQuota = s.object(
@@ -78,12 +77,12 @@ function queueStatus(amounts: Record<string, s.Schema>): s.Schema {
 }
 
 export const queueColumns = [
-  conditionColumn("Active", "Active"),
-  column("Pending", ".status.pendingWorkloads", "integer"),
-  column("Admitted", ".status.admittedWorkloads", "integer"),
+  s.conditionColumn("Active", "Active"),
+  s.column("Pending", ".status.pendingWorkloads", "integer"),
+  s.column("Admitted", ".status.admittedWorkloads", "integer"),
 ];
 
-export const clusterQueue: KindDefinition = {
+export const clusterQueue: s.KindDefinition = {
   kind: "ClusterQueue",
   plural: "clusterqueues",
   shortNames: ["cq"],
@@ -108,10 +107,10 @@ export const clusterQueue: KindDefinition = {
     ),
     status: queueStatus({ total: s.quantity, borrowed: s.quantity }),
   },
-  columns: [column("Cohort", ".spec.cohortName"), ...queueColumns],
+  columns: [s.column("Cohort", ".spec.cohortName"), ...queueColumns],
 };
 
-export const localQueue: KindDefinition = {
+export const localQueue: s.KindDefinition = {
   kind: "LocalQueue",
   plural: "localqueues",
   shortNames: ["lq", "queue", "queues"],
@@ -120,10 +119,10 @@ export const localQueue: KindDefinition = {
     spec: s.object({ clusterQueue: s.immutable(s.objectName), stopPolicy, fairSharing }),
     status: queueStatus({ total: s.quantity }),
   },
-  columns: [column("ClusterQueue", ".spec.clusterQueue"), ...queueColumns],
+  columns: [s.column("ClusterQueue", ".spec.clusterQueue"), ...queueColumns],
 };
 
-export const cohort: KindDefinition = {
+export const cohort: s.KindDefinition = {
   kind: "Cohort",
   plural: "cohorts",
   shortNames: ["co"],
@@ -131,5 +130,5 @@ export const cohort: KindDefinition = {
     spec: s.object({ parentName: s.objectName, resourceGroups, fairSharing }),
     status: s.object({ fairSharing: fairSharingStatus }),
   },
-  columns: [column("Parent", ".spec.parentName")],
+  columns: [s.column("Parent", ".spec.parentName")],
 };

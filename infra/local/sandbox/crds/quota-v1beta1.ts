@@ -1,4 +1,3 @@
-import { column, defineCrd, type KindDefinition } from "./schema.ts";
 import { admissionCheck, resourceFlavor, workloadPriorityClass } from "./quota.ts";
 import { clusterQueue, localQueue, queueColumns } from "./quota-queues.ts";
 import { admissionCheckState, workload } from "./quota-workload.ts";
@@ -9,7 +8,7 @@ const flavorFungibility = s.object({
   whenCanPreempt: s.withDefault("TryNextFlavor", s.oneOf("Preempt", "TryNextFlavor")),
 });
 
-const oldClusterQueue: KindDefinition = {
+const oldClusterQueue: s.KindDefinition = {
   ...clusterQueue,
   fields: {
     spec: s.revise(clusterQueue.fields.spec, {
@@ -18,10 +17,10 @@ const oldClusterQueue: KindDefinition = {
     }),
     status: s.revise(clusterQueue.fields.status, { without: ["fairSharing"] }),
   },
-  columns: [column("Cohort", ".spec.cohort"), ...queueColumns],
+  columns: [s.column("Cohort", ".spec.cohort"), ...queueColumns],
 };
 
-const oldLocalQueue: KindDefinition = {
+const oldLocalQueue: s.KindDefinition = {
   ...localQueue,
   fields: {
     spec: s.object({ clusterQueue: s.objectName }),
@@ -40,7 +39,7 @@ const podSet = s.object({ name: s.text(63), count: s.atLeast(1), minCount: s.int
 
 const checkState = s.revise(admissionCheckState, { without: ["requeueAfterSeconds", "retryCount"] });
 
-const oldWorkload: KindDefinition = {
+const oldWorkload: s.KindDefinition = {
   ...workload,
   fields: {
     spec: s.object(
@@ -68,4 +67,4 @@ const oldWorkload: KindDefinition = {
 const KINDS = [resourceFlavor, oldClusterQueue, oldLocalQueue, admissionCheck, workloadPriorityClass, oldWorkload];
 
 /** The same kinds as Kueue v0.6 has them: older names, fewer status fields, and no Cohort. */
-export const QUOTA_V1BETA1_CRDS = KINDS.map((kind) => defineCrd("kueue.x-k8s.io", "v1beta1", kind));
+export const QUOTA_V1BETA1_CRDS = KINDS.map((kind) => s.defineCrd("kueue.x-k8s.io", "v1beta1", kind));

@@ -1,4 +1,3 @@
-import { column, conditionColumn, type KindDefinition } from "./schema.ts";
 import * as s from "./schema.ts";
 
 const MAX_POD_SETS = 18;
@@ -96,7 +95,7 @@ function frozenWhileReserving(field: string): string {
   return `${before} == ${after} || !${isReserving("oldSelf")} || !${isReserving("self")}`;
 }
 
-export const workload: KindDefinition = {
+export const workload: s.KindDefinition = {
   kind: "Workload",
   plural: "workloads",
   shortNames: ["wl", "kwl"],
@@ -110,11 +109,11 @@ export const workload: KindDefinition = {
       "self.status.admission.podSetAssignments.size() == self.spec.podSets.size()",
   },
   columns: [
-    column("Queue", ".spec.queueName"),
-    column("Reserved in", ".status.admission.clusterQueue"),
-    conditionColumn("Admitted", "Admitted"),
-    conditionColumn("Finished", "Finished"),
-    conditionColumn("Reason", "QuotaReserved", "reason"),
-    { ...conditionColumn("Message", "QuotaReserved", "message"), priority: 1 },
+    s.column("Queue", ".spec.queueName"),
+    s.column("Reserved in", ".status.admission.clusterQueue"),
+    s.conditionColumn("Admitted", "Admitted"),
+    s.conditionColumn("Finished", "Finished"),
+    s.conditionColumn("Reason", "QuotaReserved", "reason"),
+    { ...s.conditionColumn("Message", "QuotaReserved", "message"), priority: 1 },
   ],
 };

@@ -1,4 +1,3 @@
-import { column, conditionColumn, defineCrd, type KindDefinition } from "./schema.ts";
 import { clusterQueue, cohort, localQueue } from "./quota-queues.ts";
 import { workload } from "./quota-workload.ts";
 import * as s from "./schema.ts";
@@ -14,7 +13,7 @@ const toleration = s.object({
   tolerationSeconds: s.int64,
 });
 
-export const resourceFlavor: KindDefinition = {
+export const resourceFlavor: s.KindDefinition = {
   kind: "ResourceFlavor",
   plural: "resourceflavors",
   shortNames: ["rf", "flavor", "flavors"],
@@ -27,7 +26,7 @@ export const resourceFlavor: KindDefinition = {
   },
 };
 
-export const admissionCheck: KindDefinition = {
+export const admissionCheck: s.KindDefinition = {
   kind: "AdmissionCheck",
   plural: "admissionchecks",
   shortNames: ["ac"],
@@ -35,19 +34,19 @@ export const admissionCheck: KindDefinition = {
     spec: s.object({ controllerName: s.immutable(s.text(253)), parameters: s.anyObject }, ["controllerName"]),
     status: s.object({ conditions: s.conditions }),
   },
-  columns: [column("Controller", ".spec.controllerName"), conditionColumn("Active", "Active")],
+  columns: [s.column("Controller", ".spec.controllerName"), s.conditionColumn("Active", "Active")],
 };
 
-export const workloadPriorityClass: KindDefinition = {
+export const workloadPriorityClass: s.KindDefinition = {
   kind: "WorkloadPriorityClass",
   plural: "workloadpriorityclasses",
   shortNames: ["wpc"],
   fields: { value: s.int32, description: s.text(2048) },
   required: ["value"],
-  columns: [column("Value", ".value", "integer")],
+  columns: [s.column("Value", ".value", "integer")],
 };
 
 const KINDS = [resourceFlavor, clusterQueue, cohort, localQueue, admissionCheck, workloadPriorityClass, workload];
 
 /** Kueue's kinds, with the fields that the quota engine reads or writes. */
-export const QUOTA_CRDS = KINDS.map((kind) => defineCrd("kueue.x-k8s.io", "v1beta2", kind));
+export const QUOTA_CRDS = KINDS.map((kind) => s.defineCrd("kueue.x-k8s.io", "v1beta2", kind));

@@ -1,4 +1,3 @@
-import { conditionColumn, defineCrd, type KindDefinition } from "./schema.ts";
 import * as s from "./schema.ts";
 
 const anyText: s.Schema = { type: "string" };
@@ -33,7 +32,7 @@ const entry = s.object(
   ["identifier", "conditions"],
 );
 
-const work: KindDefinition = {
+const work: s.KindDefinition = {
   kind: "Work",
   plural: "works",
   shortNames: [],
@@ -53,10 +52,10 @@ const work: KindDefinition = {
     }),
     status: s.object({ conditions: s.conditions, manifestConditions: anyList(entry) }, ["conditions"]),
   },
-  columns: [conditionColumn("Applied", "Applied"), conditionColumn("Available", "Available")],
+  columns: [s.conditionColumn("Applied", "Applied"), s.conditionColumn("Available", "Available")],
 };
 
-const appliedWork: KindDefinition = {
+const appliedWork: s.KindDefinition = {
   kind: "AppliedWork",
   plural: "appliedworks",
   shortNames: [],
@@ -68,4 +67,6 @@ const appliedWork: KindDefinition = {
 };
 
 /** KubeFleet's kinds, with the fields that the work engine reads or writes. */
-export const WORK_CRDS = [work, appliedWork].map((kind) => defineCrd("placement.kubernetes-fleet.io", "v1beta1", kind));
+export const WORK_CRDS = [work, appliedWork].map((kind) =>
+  s.defineCrd("placement.kubernetes-fleet.io", "v1beta1", kind),
+);

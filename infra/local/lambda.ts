@@ -1,12 +1,39 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage, RequestListener } from "node:http";
+import type { Context } from "aws-lambda";
 import { type HttpEvent, type HttpResult, json } from "#http/errors.ts";
-import { lambdaContext, type LambdaHandler } from "./lambda-context.ts";
+import type { Log } from "#runtime/log.ts";
 import { LOOPBACK } from "./loopback.ts";
 
 /** Lambda's own limit for a request. */
 const MAX_REQUEST_BYTES = 6 * 2 ** 20;
 const FUNCTION_TIMEOUT_MS = 25_000;
+
+export type LambdaHandler<Event, Result> = (event: Event, context: Context) => Promise<Result>;
+
+/** What Lambda passes to a handler, for an invocation that must end by `deadline()`. */
+export function lambdaContext(functionName: string, deadline: () => number): Context {
+  const context: Partial<Context> = {
+    functionName,
+    awsRequestId: randomUUID(),
+    getRemainingTimeInMillis: () => deadline() - Date.now(),
+  };
+  return context as Context;
+}
+
+/** Logs each invocation and how long it took, as Lambda does. */
+export function withInvocationLog<Event, Result>(
+  log: Log,
+  name: string,
+  handler: LambdaHandler<Event, Result>,
+): LambdaHandler<Event, Result> {
+  return (event, context) => {
+    const began = performance.now();
+    return handler(event, context).finally(() =>
+      log.debug("Invoked", { name, ms: Math.ceil(performance.now() - began) }),
+    );
+  };
+}
 
 type Handler = LambdaHandler<HttpEvent, HttpResult>;
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
-import { recordFromFlags } from "#infra/local/flag-records.ts";
+import { recordFromFlags } from "#infra/local/register-clusters.ts";
 
 test.each([
   ["an operator's pause outlasts the same flag", { mode: "paused", by: "ops" }, "active", "active", "paused"],
