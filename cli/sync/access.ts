@@ -4,7 +4,7 @@ import { type Format, outputOption } from "#cli/flags.ts";
 import { line, printAs, remark } from "#cli/output.ts";
 import { printTable } from "#cli/terminal.ts";
 import { describeProblem } from "#engines/sync/bundle.ts";
-import { accessOf, type Reach } from "#engines/sync/tree/access.ts";
+import { accessOf, type ClusterAccess } from "#engines/sync/tree/access.ts";
 import type { TreeOptions } from "#engines/sync/tree/documents.ts";
 import { openTree } from "#infra/local/tree.ts";
 import { SetupError } from "#util/errors.ts";
@@ -34,7 +34,7 @@ function showAccess(directory: string, user: string, flags: TreeOptions & { outp
   if (errors.length > 0) process.exitCode = EXIT.foundProblem;
 }
 
-function printClusters(clusters: Reach[]): void {
+function printClusters(clusters: ClusterAccess[]): void {
   const rows = clusters.flatMap(({ cluster, grants }) =>
     grants.map(({ as, namespace = "(all)", kind, name, role, expires = "never" }) => [
       cluster,

@@ -5,7 +5,7 @@ import { loadKubeconfig, parseKubeconfig } from "#clusters/kubeconfig.ts";
 import { oneContext } from "#clusters/stored-kubeconfig.ts";
 import type { ClusterIo, Io } from "#contract/engine.ts";
 import type { Cluster } from "#engines/sync/bundle.ts";
-import { credentialsOf } from "#engines/sync/credentials.ts";
+import { credentialsOf } from "#engines/sync/client.ts";
 import { systemClock } from "#runtime/clock.ts";
 import { newClientset, readsOn } from "#runtime/tasks/cluster-io.ts";
 import { Failure, valueOf } from "#toolkit/answers.ts";

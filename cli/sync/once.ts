@@ -2,22 +2,22 @@ import pLimit from "p-limit";
 import type { Io } from "#contract/engine.ts";
 import { type Bundle, describeProblem } from "#engines/sync/bundle.ts";
 import type { Options } from "#engines/sync/options.ts";
-import { NOTHING } from "#engines/sync/planning/holds.ts";
-import { placeOf, selectedClusters, type Site, sitesOf, SiteMap } from "#engines/sync/sites.ts";
-import type { Finding, Report, Wait } from "#engines/sync/visit/report.ts";
-import { type BegunVisit, beginVisit } from "#engines/sync/visit/run.ts";
-import { Chores } from "#engines/sync/writing/chores.ts";
+import { NO_CHANGES } from "#engines/sync/planning/holds.ts";
+import { prepareReconcile, type PreparedReconcile } from "#engines/sync/reconcile/reconcile.ts";
+import type { Finding, Report, Wait } from "#engines/sync/reconcile/report.ts";
+import { placeOf, selectedClusters, type SyncTarget, TargetIndex, targetsOf } from "#engines/sync/targets.ts";
+import { FollowUps } from "#engines/sync/writing/follow-ups.ts";
+import { systemClock as clock } from "#runtime/clock.ts";
 import { groupBy } from "#util/group-by.ts";
 import { compareText } from "#util/json.ts";
-import { systemClock as clock } from "#runtime/clock.ts";
 import type { Clusters } from "./clusters.ts";
-import { choresIn } from "./state.ts";
+import { followUpsIn } from "./state.ts";
 
 /** Of one cluster. */
-const SITES_AT_ONCE = 12;
+const TARGETS_AT_ONCE = 12;
 const MAX_PAUSE_MS = 5000;
 
-interface Once {
+interface RunOptions {
   tree: Bundle;
   options: Options;
   dryRun: boolean;
@@ -38,68 +38,76 @@ export interface Result {
   warnings: string[];
 }
 
-/** Visits every site, and then again those that wait for something which this run can expect. */
-export async function syncOnce(once: Once): Promise<Result> {
-  const { tree, options, dryRun, clusters, timeoutMs } = once;
+/** Reconciles every target, and then again those that wait for something which this run can expect. */
+export async function syncOnce(run: RunOptions): Promise<Result> {
+  const { tree, options, dryRun, clusters, timeoutMs } = run;
   const selected = selectedClusters(tree, options);
-  const siteMap = new SiteMap(tree);
-  const visits = new Map(selected.flatMap(sitesOf).map((site): [Site, Report[]] => [site, []]));
+  const targetIndex = new TargetIndex(tree);
+  const reportsByTarget = new Map(selected.flatMap(targetsOf).map((target): [SyncTarget, Report[]] => [target, []]));
 
   /** All are read before any is changed, since an integration whose read fails skips the whole cluster. */
-  async function visitCluster(sites: Site[]): Promise<void> {
-    const lanes = pLimit(SITES_AT_ONCE);
-    const begun = await lanes.map(sites, async (site) => {
-      const visit = await begin(once, siteMap, site, visits.get(site)?.[0]);
-      visits.get(site)?.push(visit.report);
-      return visit;
+  async function reconcileCluster(targets: SyncTarget[]): Promise<void> {
+    const limit = pLimit(TARGETS_AT_ONCE);
+    const allPrepared = await limit.map(targets, async (target) => {
+      const prepared = await prepare(run, targetIndex, target, reportsByTarget.get(target)?.[0]);
+      reportsByTarget.get(target)?.push(prepared.report);
+      return prepared;
     });
-    const here = [...visits].flatMap(([{ cluster }, reports]) => (cluster === sites[0]?.cluster ? [reports] : []));
+    const here = [...reportsByTarget].flatMap(([{ cluster }, reports]) =>
+      cluster === targets[0]?.cluster ? [reports] : [],
+    );
     const skipped = new Set(here.flat().flatMap((report) => [...report.unread]));
     const latest = here.flatMap((reports) => reports.slice(-1));
-    await lanes.map(begun, (visit) => {
-      const tallies = () => latest.filter((report) => report !== visit.report).map(({ tally }) => tally ?? NOTHING);
-      return visit.finish({ tallies, skipped });
+    await limit.map(allPrepared, (prepared) => {
+      const changeCounts = () =>
+        latest.filter((report) => report !== prepared.report).map(({ changeCount }) => changeCount ?? NO_CHANGES);
+      return prepared.finish({ changeCounts, skipped });
     });
   }
 
-  let [due, deadline] = [[...visits.keys()], Infinity];
+  let [due, deadline] = [[...reportsByTarget.keys()], Infinity];
   for (let round = 1; ; round++) {
-    await Promise.all([...groupBy(due, ({ cluster }) => cluster).values()].map(visitCluster));
-    const awaited = dryRun ? [] : awaitedBy(options, [...visits.values()].flat());
-    due = due.filter((site) => awaited.some((wait) => visits.get(site)?.at(-1)?.waits.has(wait)));
+    await Promise.all([...groupBy(due, ({ cluster }) => cluster).values()].map(reconcileCluster));
+    const awaited = dryRun ? [] : awaitedBy(options, [...reportsByTarget.values()].flat());
+    due = due.filter((target) => awaited.some((wait) => reportsByTarget.get(target)?.at(-1)?.waits.has(wait)));
     deadline = Math.min(deadline, clock.now() + timeoutMs);
     if (due.length === 0 || clock.now() >= deadline) break;
     await clock.sleep(Math.min(round * 250, MAX_PAUSE_MS, deadline - clock.now()));
     clusters.rediscover();
   }
-  for (const site of due) giveUp(visits.get(site)?.at(-1));
+  for (const target of due) giveUp(reportsByTarget.get(target)?.at(-1));
 
   const skipped = new Set(tree.clusters.filter((cluster) => !selected.includes(cluster)).map(({ name }) => name));
   const problems = tree.problems.filter(({ only }) => !only || !skipped.has(only.cluster));
-  return resultOf(problems.map(describeProblem), [...visits.values()]);
+  return resultOf(problems.map(describeProblem), [...reportsByTarget.values()]);
 }
 
-function begin(once: Once, siteMap: SiteMap, site: Site, first: Report | undefined): Promise<BegunVisit> {
-  const { options, dryRun, clusters, secret, state } = once;
+function prepare(
+  run: RunOptions,
+  targetIndex: TargetIndex,
+  target: SyncTarget,
+  first: Report | undefined,
+): Promise<PreparedReconcile> {
+  const { options, dryRun, clusters, secret, state } = run;
   const owner = {
-    address: clusters.addressOf(site.cluster),
-    namespace: placeOf(site).namespace,
+    address: clusters.addressOf(target.cluster),
+    namespace: placeOf(target).namespace,
     caller: options.caller,
   };
-  const context = {
-    siteMap,
+  const inputs = {
+    targetIndex,
     options,
     isObserving: dryRun,
     secret,
-    chores: dryRun ? new Chores([], async () => {}) : choresIn(state, owner),
+    followUps: dryRun ? new FollowUps([], async () => {}) : followUpsIn(state, owner),
     now: () => clock.now(),
     reach: clusters.reach.bind(clusters),
     isTimeShort: () => false,
     isCurrent: async () => true,
     isAllowed: () => options.allowDeletions,
-    firstTally: first?.tally,
+    firstCount: first?.changeCount,
   };
-  return beginVisit(context, site);
+  return prepareReconcile(inputs, target);
 }
 
 function awaitedBy({ waitForNamespace }: Options, reports: Report[]): Wait[] {
@@ -118,9 +126,9 @@ function giveUp(report: Report | undefined): void {
   }
 }
 
-function resultOf(problems: string[], sites: Report[][]): Result {
-  const findings = sites.flatMap(findingsOf);
-  const last = sites.flatMap((reports) => reports.slice(-1));
+function resultOf(problems: string[], targets: Report[][]): Result {
+  const findings = targets.flatMap(findingsOf);
+  const last = targets.flatMap((reports) => reports.slice(-1));
   const errors = last.flatMap((report) => [...[...report.errors].sort(), ...(report.hold ? [report.hold] : [])]);
   return {
     actions: findings.filter(({ outcome }) => outcome !== undefined),
@@ -130,7 +138,7 @@ function resultOf(problems: string[], sites: Report[][]): Result {
   };
 }
 
-/** Each object once: as the first visit found it, with the outcome of the last that had anything to do. */
+/** Each object once: as the first reconcile found it, with the outcome of the last that had anything to do. */
 function findingsOf(reports: Report[]): Action[] {
   const merged = new Map<string, Action>();
   for (const { cluster, namespace, privileged, findings } of reports) {

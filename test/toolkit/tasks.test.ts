@@ -20,11 +20,11 @@ test("only the saved progress whose keys are out of use are cleared", async () =
 });
 
 test.each([
-  ["every item has its turn while there is time", Infinity, true, ITEMS],
+  ["every item is handled while there is time", Infinity, true, ITEMS],
   ["none is started once time is short", 3, false, [0, 1, 2]],
-])("%s", async (_name, turns, isFinished, handled) => {
+])("%s", async (_name, limit, isFinished, handled) => {
   const seen = [];
-  const io = { isTimeShort: () => seen.length >= turns };
+  const io = { isTimeShort: () => seen.length >= limit };
   expect(await inParallel(io, ITEMS, async (item) => void seen.push(item))).toBe(isFinished);
   expect(seen).toEqual(handled);
 });

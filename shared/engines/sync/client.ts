@@ -1,6 +1,8 @@
 import type { ClusterIo, Io, Served } from "#contract/engine.ts";
 import type { Resource } from "#kube/object.ts";
+import { Failure } from "#toolkit/answers.ts";
 import { TaskClient, type Wording } from "#toolkit/client.ts";
+import type { Cluster } from "./bundle.ts";
 
 /** What kubectl is called when it applies, so that an object keeps one manager across a hand-over. */
 const MANAGER = "kubectl-client-side-apply";
@@ -24,4 +26,25 @@ export async function discover(
 ): Promise<Served | undefined> {
   const [, group = "", version] = /^(?:([a-z0-9][\w.-]*)\/)?(\w+)$/.exec(apiVersion) ?? [];
   return version === undefined ? undefined : client.discover({ group, version, kind });
+}
+
+/** The server and the token that a cluster's own document names. */
+export async function credentialsOf(cluster: Cluster, privileged: boolean, secret: Io["secret"]) {
+  const { serverUrl } = cluster;
+  const reference = privileged ? cluster.clusterAdminAutomationToken : cluster.automationToken;
+  const remedy = (field: string) => `Add ${field} to ${cluster.source.file}, or give its kubeconfig with --cluster.`;
+  if (!reference && privileged)
+    throw new Failure(`has no admin automation token. ${remedy("clusterAdminAutomationToken")}`);
+  if (!reference) throw new Failure(`has no automation token. ${remedy("automationToken")}`);
+  if (!serverUrl) throw new Failure(`has no serverUrl. ${remedy("it")}`);
+
+  const { path, field, version } = reference;
+  const answer = await secret(path, version);
+  if (!answer.ok) throw new Failure(`secret not found: ${path} (${answer.message}).`);
+  const token = Object.hasOwn(answer.value, field) ? answer.value[field]?.trim() : undefined;
+  if (!token) throw new Failure(`secret not found: ${path} has no key ${field}.`);
+  if (answer.value.server !== serverUrl) {
+    throw new Failure(`server URL mismatch: the key "server" of secret ${path} must be ${serverUrl}.`);
+  }
+  return { serverUrl, token };
 }

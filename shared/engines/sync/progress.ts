@@ -3,16 +3,17 @@ import type { Facts } from "#contract/engine.ts";
 import { type ObjectName, objectKey, type Resource, tagOf } from "#kube/object.ts";
 import { Cache } from "#util/cache.ts";
 import { progressReader } from "#toolkit/tasks.ts";
-import { ClusterVerdict, Tally } from "./planning/holds.ts";
-import { Chore } from "./writing/chores.ts";
+import { ClusterVerdict, ChangeCount } from "./planning/holds.ts";
+import { FollowUp } from "./writing/follow-ups.ts";
 
-/** Which sites a bundle has on the scope's cluster. An empty name stands for the cluster itself. */
-const Contents = z.object({
+/** Which targets a bundle has on the scope's cluster. An empty name stands for the cluster itself. */
+const StoredContents = z.object({
   type: z.literal("contents"),
   caller: z.string(),
   digest: z.string(),
   sites: z.array(z.string()),
 });
+const Contents = StoredContents.transform(({ type: _type, sites, ...rest }) => ({ ...rest, targets: sites }));
 type Contents = z.infer<typeof Contents>;
 
 export const SyncStanding = z.enum([
@@ -35,7 +36,7 @@ const Tracked = z.object({
   /** Paths, never values: where it differs or, once in sync, what the last apply set. */
   fields: z.array(z.string()).optional(),
   remark: z.string().optional(),
-  /** The version that a visit last dealt with. Missing until one has looked while it was followed. */
+  /** The version that a reconcile last handled. Missing until one has looked while it was followed. */
   version: z.string().optional(),
 });
 export type Tracked = z.infer<typeof Tracked>;
@@ -51,8 +52,8 @@ const Group = z.object({
 });
 export type Group = z.infer<typeof Group>;
 
-/** What the last visit to a site found. */
-const Visited = z.object({
+/** What the last reconcile of a target found. */
+const StoredProgress = z.object({
   type: z.literal("visited"),
   caller: z.string(),
   site: z.string(),
@@ -66,12 +67,12 @@ const Visited = z.object({
   counts: z.array(z.object({ integration: z.string(), kind: z.string(), current: z.int(), desired: z.int() })),
   errors: z.array(z.string()),
   warnings: z.array(z.string()),
-  chores: z.array(Chore),
-  /** Each visit counts as a repair: see `markRepair`. */
+  chores: z.array(FollowUp),
+  /** Each reconcile counts as a repair: see `markRepair`. */
   pacedUntil: z.number(),
   troubledSince: z.number().optional(),
-  /** From the last visit that could read the site, and the digest of its bundle. */
-  tally: Tally.extend({ digest: z.string() }).optional(),
+  /** From the last reconcile that could read the target, and the digest of its bundle. */
+  tally: ChangeCount.extend({ digest: z.string() }).optional(),
   /** What its deletions were judged by. It is due again once the cluster's count says otherwise. */
   clusterVerdict: ClusterVerdict.optional(),
   /** Names the deletions that are held. */
@@ -79,34 +80,50 @@ const Visited = z.object({
   /** The digest of a bundle whose `allowDeletions` has been used up here. */
   allowanceSpent: z.string().optional(),
 });
-export type Visited = z.infer<typeof Visited>;
+const TargetProgress = StoredProgress.transform(({ type: _type, site, chores, tally, ...rest }) => ({
+  ...rest,
+  target: site,
+  followUps: chores,
+  changeCount: tally,
+}));
+export type TargetProgress = z.infer<typeof TargetProgress>;
 
-const readProgress = progressReader(z.discriminatedUnion("type", [Contents, Visited]));
+const readContents = progressReader(Contents);
+const readProgress = progressReader(TargetProgress);
+
+// The journal has other names for some fields. These undo the two transforms above.
+
+export function storedContents({ targets, ...rest }: Contents): z.input<typeof Contents> {
+  return { type: "contents", ...rest, sites: targets };
+}
+
+export function storedProgress(progress: TargetProgress): z.input<typeof TargetProgress> {
+  const { target, followUps, changeCount, ...rest } = progress;
+  return { type: "visited", ...rest, site: target, chores: followUps, tally: changeCount };
+}
 
 export function contentsKey(caller: string): string {
   return `Bundle/${caller}`;
 }
 
-export function siteKey(cluster: string, caller: string, site: string): string {
-  return `${site ? `Namespace/${site}` : `Cluster/${cluster}`}${caller && ` for ${caller}`}`;
+export function targetKey(cluster: string, caller: string, target: string): string {
+  return `${target ? `Namespace/${target}` : `Cluster/${cluster}`}${caller && ` for ${caller}`}`;
 }
 
 export function contentsOf({ savedProgress }: Facts, caller: string): Contents | undefined {
-  const progress = readProgress(savedProgress.get(contentsKey(caller))?.progress);
-  return progress?.type === "contents" ? progress : undefined;
+  return readContents(savedProgress.get(contentsKey(caller))?.progress);
 }
 
-export function visitedAt({ savedProgress }: Facts, key: string): Visited | undefined {
-  const progress = readProgress(savedProgress.get(key)?.progress);
-  return progress?.type === "visited" ? progress : undefined;
+export function progressAt({ savedProgress }: Facts, key: string): TargetProgress | undefined {
+  return readProgress(savedProgress.get(key)?.progress);
 }
 
-export function allVisited(facts: Facts): Visited[] {
-  return [...facts.savedProgress.keys()].flatMap((key) => visitedAt(facts, key) ?? []);
+export function allProgress(facts: Facts): TargetProgress[] {
+  return [...facts.savedProgress.keys()].flatMap((key) => progressAt(facts, key) ?? []);
 }
 
-export function nameOf(site: string, { resource }: Pick<Group, "resource">, name: string): ObjectName {
-  return { namespace: resource?.namespaced === false || !site ? undefined : site, name };
+export function nameOf(target: string, { resource }: Pick<Group, "resource">, name: string): ObjectName {
+  return { namespace: resource?.namespaced === false || !target ? undefined : target, name };
 }
 
 interface Followed {
@@ -117,8 +134,8 @@ interface Followed {
 
 const followed = new Cache<Followed[]>();
 
-export function followedBy(progress: Visited): Followed[] {
-  const tag = (group: Group, { name }: Tracked) => tagOf(objectKey(nameOf(progress.site, group, name)));
+export function followedBy(progress: TargetProgress): Followed[] {
+  const tag = (group: Group, { name }: Tracked) => tagOf(objectKey(nameOf(progress.target, group, name)));
   return followed.get(progress, [], () =>
     progress.groups.flatMap((group) => {
       const versions = new Map(group.objects.map((object) => [tag(group, object), object.version]));

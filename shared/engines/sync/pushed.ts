@@ -6,7 +6,7 @@ import { Bundle, type Cluster, describeProblem } from "./bundle.ts";
 import { isEnabled, TOKENS } from "./integrations.ts";
 import { SECRETS } from "./names.ts";
 import { Options } from "./options.ts";
-import { selectedClusters, sitesOf, SiteMap } from "./sites.ts";
+import { selectedClusters, targetsOf, TargetIndex } from "./targets.ts";
 
 /** So that the list of a cluster's namespaces fits one journal entry, whatever their names. */
 const MAX_NAME_CHARACTERS = 120_000;
@@ -24,7 +24,7 @@ export async function reviewBundle(content: unknown): Promise<BundleReview> {
   const { data, error } = Pushed.safeParse(content);
   if (error) return { name: "", clusters: [], problems: [`It is not a sync bundle (${describeIssue(error)}).`] };
   const { tree, options } = data;
-  const clusters = selectedClusters(tree, options).filter((cluster) => sitesOf(cluster).length > 0);
+  const clusters = selectedClusters(tree, options).filter((cluster) => targetsOf(cluster).length > 0);
   // Every function imports the engine, and few should pay at start for the parsers of YAML and templates.
   const { literalSecrets } = await import("./providers/literals.ts");
   const problems = [
@@ -50,7 +50,7 @@ export function foreignReads(content: unknown, home: string): ForeignRead[] {
   return cluster.namespaces.flatMap(({ tokens }) => tokens.map(({ from }) => ({ ...from, resource: SECRETS })));
 }
 
-type Opened = Pushed & { siteMap: SiteMap };
+type Opened = Pushed & { targetIndex: TargetIndex };
 const opened = new Cache<Opened>();
 
 /** Parses a stored bundle once for all of its tasks. */
@@ -58,6 +58,6 @@ export function openBundle(content: unknown): Opened {
   return opened.get(Object(content) as object, [], () => {
     const { data: pushed, error } = Pushed.safeParse(content);
     if (error) throw new Error(`The stored bundle cannot be read (${describeIssue(error)}). Push it again.`);
-    return { ...pushed, siteMap: new SiteMap(pushed.tree) };
+    return { ...pushed, targetIndex: new TargetIndex(pushed.tree) };
   });
 }

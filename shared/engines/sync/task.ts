@@ -1,57 +1,59 @@
 import type { ClusterIo, Io, TaskResult } from "#contract/engine.ts";
-import { parseTime } from "#util/time.ts";
 import { Failure } from "#toolkit/answers.ts";
+import { parseTime } from "#util/time.ts";
 import type { Cluster } from "./bundle.ts";
-import { credentialsOf } from "./credentials.ts";
+import { credentialsOf } from "./client.ts";
+import { changeCountOf } from "./due.ts";
+import { storedProgress } from "./progress.ts";
 import { openBundle } from "./pushed.ts";
-import { placeOf, sitesOf } from "./sites.ts";
-import { tallyOf } from "./tallies.ts";
-import { interrupted, type Order, resultOf, tallyToKeep } from "./visit/ledger.ts";
-import { beginVisit } from "./visit/run.ts";
-import { type Chore, Chores } from "./writing/chores.ts";
+import { prepareReconcile } from "./reconcile/reconcile.ts";
+import { countToKeep, interrupted, resultOf, type TaskInputs } from "./reconcile/results.ts";
+import { placeOf, targetsOf } from "./targets.ts";
+import { type FollowUp, FollowUps } from "./writing/follow-ups.ts";
 
-/** Visits one site with the caller's latest bundle. In `observe` mode that is a dry run. */
-export async function runVisit(io: Io, order: Order): Promise<TaskResult> {
-  const { cluster, caller, last, isObserving } = order;
+/** Reconciles one target with the caller's latest bundle.  */
+export async function runTask(io: Io, task: TaskInputs): Promise<TaskResult> {
+  const { cluster, caller, last, isObserving } = task;
   const bundle = await io.bundle(caller);
   if (!bundle) return {};
-  const { siteMap, options, allowedAt = Infinity } = openBundle(bundle.content);
-  const site = siteMap.site({ cluster, namespace: order.site });
-  if (!site) return {};
+  const { targetIndex, options, allowedAt = Infinity } = openBundle(bundle.content);
+  const target = targetIndex.target({ cluster, namespace: task.target });
+  if (!target) return {};
 
   const { digest } = bundle;
-  let tally = last?.tally;
-  const saveProgress = (open: Chore[]) => io.saveProgress({ ...interrupted(order, open), tally });
-  const chores = new Chores(last?.chores ?? [], saveProgress);
+  let changeCount = last?.changeCount;
+  const saveProgress = (open: FollowUp[]) =>
+    io.saveProgress(storedProgress({ ...interrupted(task, open), changeCount }));
+  const followUps = new FollowUps(last?.followUps ?? [], saveProgress);
   const allowsDeletions = options.allowDeletions && last?.allowanceSpent !== digest;
-  const visit = await beginVisit(
+  const prepared = await prepareReconcile(
     {
       now: () => io.now(),
       isTimeShort: () => io.isTimeShort(),
       secret: (path, version) => io.secret(path, version),
       reach: (other, privileged) => reach(io, other, privileged),
       isCurrent: async () => (await io.bundle(caller))?.digest === digest,
-      siteMap,
+      targetIndex,
       options,
       isObserving,
-      chores,
+      followUps,
       isAllowed: ({ metadata }) => allowsDeletions && !(parseTime(metadata.creationTimestamp ?? "") > allowedAt),
-      firstTally: tally?.digest === digest ? tally : undefined,
+      firstCount: changeCount?.digest === digest ? changeCount : undefined,
     },
-    site,
+    target,
   );
 
-  // After a crash, what this visit creates would otherwise count as managed before it.
-  const counted = tallyToKeep(visit.report, digest);
-  const isFirstCount = tally?.digest !== digest;
-  tally = counted ?? tally;
-  if (isFirstCount && counted?.additions && counted.deletions) await saveProgress(chores.open);
+  // After a crash, what this reconcile creates would otherwise count as managed before it.
+  const counted = countToKeep(prepared.report, digest);
+  const isFirstCount = changeCount?.digest !== digest;
+  changeCount = counted ?? changeCount;
+  if (isFirstCount && counted?.additions && counted.deletions) await saveProgress(followUps.open);
 
-  const others = () => sitesOf(site.cluster).filter(({ namespace }) => namespace !== site.namespace);
-  const report = await visit.finish({
-    tallies: () => others().map((other) => tallyOf(order.lastAt(placeOf(other).namespace), digest)),
+  const others = () => targetsOf(target.cluster).filter(({ namespace }) => namespace !== target.namespace);
+  const report = await prepared.finish({
+    changeCounts: () => others().map((other) => changeCountOf(task.lastAt(placeOf(other).namespace), digest)),
   });
-  return resultOf(order, { report, digest, chores: chores.open, now: io.now() });
+  return resultOf(task, { report, digest, followUps: followUps.open, now: io.now() });
 }
 
 /** Always at its registered address. Of its document, only the privileged token counts. */

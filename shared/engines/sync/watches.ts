@@ -1,11 +1,11 @@
 import type { Facts, Watch } from "#contract/engine.ts";
 import { follow, Identity } from "#toolkit/following.ts";
-import { allVisited, followedBy } from "./progress.ts";
+import { allProgress, followedBy } from "./progress.ts";
 
 export const schemas = [Identity];
 
-/** Of the objects that visits have met. Without a bundle there are none. */
+/** Of the objects that reconciles have met. Without a bundle there are none. */
 export function watches(facts: Facts): Watch[] {
-  const kinds = allVisited(facts).flatMap(followedBy);
+  const kinds = allProgress(facts).flatMap(followedBy);
   return follow(kinds.map(({ resource, versions }) => ({ resource, tags: versions.keys() })));
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { credentialsOf } from "#engines/sync/credentials.ts";
+import { credentialsOf } from "#engines/sync/client.ts";
 import { secretsIn } from "#runtime/tasks/cluster-io.ts";
 
 const serverUrl = "https://api.example.com";

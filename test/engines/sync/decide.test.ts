@@ -2,8 +2,9 @@ import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
 import { sync } from "#engines/sync/index.ts";
 import { packEntries } from "#journal/entries.ts";
-import { configMap } from "#test/support/sync/namespaces.ts";
 import { defaultController } from "#runtime/scopes.ts";
+import { storedResult } from "#runtime/tasks/progress.ts";
+import { configMap } from "#test/support/sync/namespaces.ts";
 import { refusal, World } from "./world.ts";
 
 const A = "ConfigMap/shop/a";
@@ -24,7 +25,7 @@ test("a scope with no bundle watches nothing and does nothing", () => {
   ]);
 });
 
-test("only the namespace whose object changed is visited", async () => {
+test("only the namespace whose object changed is reconciled", async () => {
   const world = await synced({ ...SHOP, blog: SHOP.shop });
   world.edit(A, { data: { mode: "edited" } });
   expect(
@@ -118,7 +119,9 @@ test("the saved progress of a huge namespace fits a journal entry", async () => 
   const noise = (seed) => createHash("sha512").update(seed).digest("hex").slice(0, 120);
   const objects = Array.from({ length: 400 }, (_, index) => configMap(`${noise(`${index}`)}.${noise(`-${index}`)}`));
   const world = await synced({ shop: { objects } });
-  expect(packEntries([{ type: "task", key: "", ...world.savedProgress.get("Namespace/shop") }], 0)).toHaveLength(1);
+  expect(
+    packEntries([{ type: "task", key: "", ...storedResult(world.savedProgress.get("Namespace/shop")) }], 0),
+  ).toHaveLength(1);
   expect(world.savedProgress.get("Namespace/shop").progress.unlisted).toBeGreaterThan(0);
   expect(defaultController(sync).reporting.rows(world.view())[1].message).toBe("In sync: 401 objects.");
 });

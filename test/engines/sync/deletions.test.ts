@@ -246,9 +246,9 @@ test("access that has expired is taken away, however many bindings that is", asy
     const user = { name: `dev-${index}`, github_username: `dev-${index}`, roles: [{ $ref: "/role.yml" }] };
     documents[`data/user-${index}.yml`] = { $schema: "/access/user-1.yml", ...user };
   }
-  await world.visit({ shop: { managedRoles: true } }, { documents });
+  await world.reconcile({ shop: { managedRoles: true } }, { documents });
   world.now = Date.parse("2030-01-02");
-  await world.visit({ shop: { managedRoles: true } }, { documents });
+  await world.reconcile({ shop: { managedRoles: true } }, { documents });
   expect(deletionsIn(world)).toHaveLength(11);
 });
 
@@ -263,12 +263,12 @@ test.each([
     metadata: { name: "a", ...metadata },
     spec: { clusterIP },
   });
-  await world.visit({ shop: { objects: [service("10.0.0.1")] } });
+  await world.reconcile({ shop: { objects: [service("10.0.0.1")] } });
   const { uid } = world.objects.get("Service/shop/a").metadata;
   plant(world, CLAIM, "data", { ownerReferences: [{ apiVersion: "v1", kind: "Service", name: "a", uid }] });
   world.intercept = (request) => (/(merge|try) Service/.test(request) ? refusal(422, "field is immutable") : undefined);
   for (const dryRun of [true, false]) {
-    const { errors } = await world.visit({ shop: { objects: [service("None")] } }, { dryRun });
+    const { errors } = await world.reconcile({ shop: { objects: [service("None")] } }, { dryRun });
     expect([[...errors], deletionsIn(world)]).toEqual([[expect.stringContaining(message)], []]);
   }
 });

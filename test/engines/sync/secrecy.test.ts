@@ -17,11 +17,11 @@ function templated(text, fields = {}) {
 
 describe("once a template stops calling vault()", () => {
   const MARK = "tender.dev/from-secret-store";
-  const visit = (world, value, dryRun = false) => {
+  const reconcile = (world, value, dryRun = false) => {
     const [tree, extras] = templated(`${CONFIG}  url: ${value}\n`);
-    return world.visit(tree, { ...extras, dryRun });
+    return world.reconcile(tree, { ...extras, dryRun });
   };
-  const changesTo = async (world, value) => (await visit(world, value, true)).findings.at(-1).changes;
+  const changesTo = async (world, value) => (await reconcile(world, value, true)).findings.at(-1).changes;
 
   test.each([
     ["Tender applied", () => {}],
@@ -29,15 +29,15 @@ describe("once a template stops calling vault()", () => {
   ])("the old values of an object that %s stay hidden", async (_name, meddle) => {
     const world = new World();
     world.secrets = { db: { password: "hunter2" } };
-    await visit(world, VAULT);
+    await reconcile(world, VAULT);
     meddle(world);
-    await visit(world, VAULT);
+    await reconcile(world, VAULT);
     const hidden = [{ path: "data.url", before: "(hidden)", after: '"open"' }];
     expect(await changesTo(world, "open")).toEqual(hidden);
     world.intercept = (request) => (request.startsWith("try") ? refusal(403) : undefined);
     expect(await changesTo(world, "open")).toEqual(hidden);
 
-    expect((await visit(world, "open")).findings.at(-1).changes).toEqual(hidden);
+    expect((await reconcile(world, "open")).findings.at(-1).changes).toEqual(hidden);
     expect(await changesTo(world, "wide")).toEqual([{ path: "data.url", before: '"open"', after: '"wide"' }]);
   });
 });

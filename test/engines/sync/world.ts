@@ -1,13 +1,13 @@
 import { sync } from "#engines/sync/index.ts";
 import { Options } from "#engines/sync/options.ts";
-import { SiteMap, sitesOf } from "#engines/sync/sites.ts";
-import { beginVisit } from "#engines/sync/visit/run.ts";
-import { Chores } from "#engines/sync/writing/chores.ts";
-import { digest } from "#util/json.ts";
+import { prepareReconcile } from "#engines/sync/reconcile/reconcile.ts";
+import { TargetIndex, targetsOf } from "#engines/sync/targets.ts";
+import { FollowUps } from "#engines/sync/writing/follow-ups.ts";
 import { describeObject, objectKey, tagOf } from "#kube/object.ts";
+import { defaultController } from "#runtime/scopes.ts";
 import { asJson, MAX_PASSES, mergePatch } from "#test/support/memory-cluster.ts";
 import { bundleOf } from "#test/support/sync/namespaces.ts";
-import { defaultController } from "#runtime/scopes.ts";
+import { digest } from "#util/json.ts";
 
 export const served = (apiVersion, kind, namespaced = true) => ({
   apiVersion,
@@ -50,14 +50,18 @@ export class World {
     return this.objects.get(subject);
   }
 
-  /** One visit to the tree's first site. */
-  async visit(namespaces, { dryRun = false, ...settings } = {}) {
+  /** One reconcile of the tree's first target. */
+  async reconcile(namespaces, { dryRun = false, ...settings } = {}) {
     const tree = bundleOf(namespaces, settings);
-    const [siteMap, options, chores] = [new SiteMap(tree), Options.parse(settings), new Chores([], async () => {})];
+    const [targetIndex, options, followUps] = [
+      new TargetIndex(tree),
+      Options.parse(settings),
+      new FollowUps([], async () => {}),
+    ];
     const rest = { reach: async () => this.io(), isCurrent: async () => true, isAllowed: () => options.allowDeletions };
     this.requests = [];
-    const context = { ...this.io(), ...rest, siteMap, options, isObserving: dryRun, chores };
-    return (await beginVisit(context, sitesOf(tree.clusters[0])[0])).finish({ tallies: () => [] });
+    const context = { ...this.io(), ...rest, targetIndex, options, isObserving: dryRun, followUps };
+    return (await prepareReconcile(context, targetsOf(tree.clusters[0])[0])).finish({ changeCounts: () => [] });
   }
 
   async push(namespaces, options = {}) {

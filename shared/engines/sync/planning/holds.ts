@@ -4,34 +4,34 @@ import type { Live } from "../objects.ts";
 /** This many deletions never look like an accident. */
 const FEW = 10;
 
-/** What a tree means for one site, counted before any of it is applied. */
-export const Tally = z.object({
+/** What a tree means for one target, counted before any of it is applied. */
+export const ChangeCount = z.object({
   /** The caller's objects that exist, whether they stay or go. */
   managed: z.int(),
   additions: z.int(),
   deletions: z.int(),
-  /** How many more may be going, where the site cannot be read. */
+  /** How many more may be going, where the target cannot be read. */
   unseen: z.int().optional(),
   /** What the caller managed on the whole cluster when these deletions were first held. */
   clusterWhenHeld: z.int().optional(),
 });
-export type Tally = z.infer<typeof Tally>;
+export type ChangeCount = z.infer<typeof ChangeCount>;
 
-export const NOTHING: Tally = { managed: 0, additions: 0, deletions: 0 };
+export const NO_CHANGES: ChangeCount = { managed: 0, additions: 0, deletions: 0 };
 
 export const ClusterVerdict = z.enum(["delete", "hold", "wait"]);
 export type ClusterVerdict = z.infer<typeof ClusterVerdict>;
 
-export function isTooMany({ deletions, managed }: Pick<Tally, "deletions" | "managed">): boolean {
+export function isTooMany({ deletions, managed }: Pick<ChangeCount, "deletions" | "managed">): boolean {
   return deletions > FEW && deletions > managed / 2;
 }
 
-/** Adds up a caller's sites on one cluster. A site that has yet to be counted is undefined. */
-export function judgeCluster(sites: readonly (Tally | undefined)[]): Tally & { verdict: ClusterVerdict } {
-  const sum = (key: keyof Tally) => sites.reduce((total, site) => total + (site?.[key] ?? 0), 0);
-  const managed = sites.reduce((least, site) => Math.min(least, site?.clusterWhenHeld ?? least), sum("managed"));
+/** Adds up a caller's targets on one cluster. A target that has yet to be counted is undefined. */
+export function judgeCluster(targets: readonly (ChangeCount | undefined)[]): ChangeCount & { verdict: ClusterVerdict } {
+  const sum = (key: keyof ChangeCount) => targets.reduce((total, target) => total + (target?.[key] ?? 0), 0);
+  const managed = targets.reduce((least, target) => Math.min(least, target?.clusterWhenHeld ?? least), sum("managed"));
   const total = { managed, additions: sum("additions"), deletions: sum("deletions") };
-  if (sites.includes(undefined)) return { ...total, verdict: "wait" };
+  if (targets.includes(undefined)) return { ...total, verdict: "wait" };
   if (isTooMany(total)) return { ...total, verdict: "hold" };
   return { ...total, verdict: isTooMany({ managed, deletions: total.deletions + sum("unseen") }) ? "wait" : "delete" };
 }

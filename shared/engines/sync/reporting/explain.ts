@@ -1,8 +1,8 @@
 import type { Explanation, Row, StatusView } from "#contract/reporting.ts";
 import { formatTime } from "#util/time.ts";
 import type { ObjectRef } from "#kube/object.ts";
-import { allVisited, type Group, nameOf, type Tracked, type Visited } from "../progress.ts";
-import { bundleRows, partOf, siteRow, surveySites } from "./rows.ts";
+import { allProgress, type Group, nameOf, type Tracked, type TargetProgress } from "../progress.ts";
+import { bundleRows, partOf, targetRow, analyseTargets } from "./rows.ts";
 
 const MAX_LINES = 20;
 const ACTIVATE = "To let Tender change it, run: tender mode active --engine sync";
@@ -15,18 +15,18 @@ export function explain(view: StatusView, subject: ObjectRef): Explanation | und
   const isAsked = ({ kind, name }: ObjectRef) => kind === subject.kind && name === subject.name;
   const bundle = bundleRows(view).find(isAsked);
   if (bundle) return { ...bundle, lines: [], remedies: [], related: [] };
-  const site = surveySites(view).find((one) => isAsked(one.subject));
-  return site ? explainSite(view, siteRow(view, site), site.visits) : explainObject(view, subject);
+  const target = analyseTargets(view).find((one) => isAsked(one.subject));
+  return target ? explainTarget(view, targetRow(view, target), target.byCaller) : explainObject(view, subject);
 }
 
-function explainSite({ mode }: StatusView, { parts = [], ...row }: Row, visits: Visited[]): Explanation {
+function explainTarget({ mode }: StatusView, { parts = [], ...row }: Row, byCaller: TargetProgress[]): Explanation {
   const unsettled = parts.filter(({ health }) => health !== "settled").slice(0, MAX_LINES);
-  const messages = visits
+  const messages = byCaller
     .flatMap(({ errors, hold, warnings }) => [...errors, ...(hold ? [hold] : []), ...warnings])
     .filter((text) => text !== row.message);
   const remedies = [
     ...(row.state === "Failed" ? ["Mend what the errors name. Until then, nothing is pruned here."] : []),
-    ...(visits.some(({ hold }) => hold) ? RELEASE : []),
+    ...(byCaller.some(({ hold }) => hold) ? RELEASE : []),
     ...(unsettled.length > 0 && mode !== "active" ? [ACTIVATE] : []),
   ];
   const lines = [...unsettled.map(({ name, state, message }) => `${name} is ${state}. ${message}`), ...messages];
@@ -35,24 +35,28 @@ function explainSite({ mode }: StatusView, { parts = [], ...row }: Row, visits: 
 
 /** Where two callers declare one object, the one that is in trouble has more to tell. */
 function explainObject(view: StatusView, { kind, namespace, name }: ObjectRef): Explanation | undefined {
-  const found = allVisited(view).flatMap((visited) =>
-    visited.groups
+  const found = allProgress(view).flatMap((progress) =>
+    progress.groups
       .filter((group) => (group.resource ?? group).kind === kind)
-      .filter((group) => nameOf(visited.site, group, name).namespace === namespace)
+      .filter((group) => nameOf(progress.target, group, name).namespace === namespace)
       .flatMap((group) =>
-        group.objects.filter((one) => one.name === name).map((object) => ({ visited, group, object })),
+        group.objects.filter((one) => one.name === name).map((object) => ({ progress, group, object })),
       ),
   );
   const match = found.find(({ object }) => object.standing !== "InSync") ?? found[0];
   if (!match) return undefined;
-  const { visited, group, object } = match;
-  const { subject, state, health, message } = partOf(visited, group, object);
-  const related = visited.site ? [{ kind: "Namespace", name: visited.site }] : [];
-  const details = { lines: linesOf(visited, group, object), remedies: remediesOf(view, object), related };
+  const { progress, group, object } = match;
+  const { subject, state, health, message } = partOf(progress, group, object);
+  const related = progress.target ? [{ kind: "Namespace", name: progress.target }] : [];
+  const details = { lines: linesOf(progress, group, object), remedies: remediesOf(view, object), related };
   return { ...subject, state, health, message, ...details };
 }
 
-function linesOf({ caller, at }: Visited, { integration }: Group, { standing, holder, fields }: Tracked): string[] {
+function linesOf(
+  { caller, at }: TargetProgress,
+  { integration }: Group,
+  { standing, holder, fields }: Tracked,
+): string[] {
   const paths = fields?.join(", ");
   return [
     ...(paths ? [standing === "InSync" ? `Tender has just set ${paths}.` : `It differs in ${paths}.`] : []),

@@ -1,8 +1,8 @@
 import type { Reporting, Sample, StatusView } from "#contract/reporting.ts";
 import { CLUSTER_WIDE } from "../bundle.ts";
-import { allVisited } from "../progress.ts";
+import { allProgress } from "../progress.ts";
 import { explain } from "./explain.ts";
-import { bundleRows, siteRow, surveySites } from "./rows.ts";
+import { bundleRows, targetRow, analyseTargets } from "./rows.ts";
 
 const INVENTORY = "qontract_reconcile_openshift_resource_inventory";
 const NO_BUNDLE = "No tree is in force. Push one, also after the table was emptied: tender sync push DIR";
@@ -13,7 +13,7 @@ export const reporting: Reporting = {
     { kind: "Namespace", plural: "namespaces", short: ["ns", "sync", "syncs"], namespaced: false },
     { kind: "Cluster", plural: "clusters", namespaced: false },
   ],
-  rows: (view) => [...bundleRows(view), ...surveySites(view).map((site) => siteRow(view, site))],
+  rows: (view) => [...bundleRows(view), ...analyseTargets(view).map((target) => targetRow(view, target))],
   whyIdle: ({ bundles }) => (bundles.size === 0 ? NO_BUNDLE : undefined),
   explain,
   metrics: {
@@ -25,10 +25,10 @@ export const reporting: Reporting = {
 /** Callers that share a namespace see the same live objects, and each desires its own. */
 function inventory(view: StatusView): Sample[] {
   const buckets = new Map<string, { labels: Sample["labels"]; current: number; desired: number }>();
-  for (const { site, counts } of allVisited(view)) {
+  for (const { target, counts } of allProgress(view)) {
     for (const { integration, kind, current, desired } of counts) {
       // Spelt as upstream's dashboards expect it.
-      const labels = { integration: integration.replaceAll("_", "-"), namespace: site || CLUSTER_WIDE, kind };
+      const labels = { integration: integration.replaceAll("_", "-"), namespace: target || CLUSTER_WIDE, kind };
       const key = JSON.stringify(labels);
       const sum = buckets.get(key) ?? { current: 0, desired: 0 };
       buckets.set(key, { labels, current: Math.max(sum.current, current), desired: sum.desired + desired });

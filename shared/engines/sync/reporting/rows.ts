@@ -1,22 +1,21 @@
+import { taskSubject } from "#contract/engine.ts";
 import type { Part, Row, StatusView } from "#contract/reporting.ts";
+import type { ObjectRef } from "#kube/object.ts";
+import { versionsIn } from "#toolkit/following.ts";
 import { formatTime } from "#util/time.ts";
 import { counted } from "#util/words.ts";
-import { versionsIn } from "#toolkit/following.ts";
-import type { ObjectRef } from "#kube/object.ts";
-import { taskSubject } from "#contract/engine.ts";
+import { clusterVerdict, nextReconcile } from "../due.ts";
 import {
   contentsKey,
   contentsOf,
   type Group,
   nameOf,
+  targetKey,
   type SyncStanding,
-  siteKey,
   type Tracked,
-  type Visited,
-  visitedAt,
+  type TargetProgress,
+  progressAt,
 } from "../progress.ts";
-import { nextVisit } from "../next-visit.ts";
-import { clusterVerdict } from "../tallies.ts";
 import { watches } from "../watches.ts";
 
 const STANDINGS: Record<SyncStanding, Pick<Part, "health" | "message">> = {
@@ -31,30 +30,30 @@ const STANDINGS: Record<SyncStanding, Pick<Part, "health" | "message">> = {
   Failed: { health: "failing", message: "Its last write failed." },
 };
 
-/** A site as every caller's bundle has it. */
+/** A target as every caller's bundle has it. */
 interface Analysis {
   subject: ObjectRef;
-  visits: Visited[];
-  /** A visit is owed to a newer bundle, or to a change of its objects. */
+  byCaller: TargetProgress[];
+  /** A reconcile is owed to a newer bundle, or to a change of its objects. */
   isDue: boolean;
 }
 
-export function surveySites(view: StatusView): Analysis[] {
-  const known = versionsIn(view, watches(view));
-  const sites = new Map<string, Analysis>();
+export function analyseTargets(view: StatusView): Analysis[] {
+  const cached = versionsIn(view, watches(view));
+  const targets = new Map<string, Analysis>();
   for (const [caller, digest] of view.bundles) {
     const verdict = clusterVerdict(view, caller, digest);
-    for (const name of contentsOf(view, caller)?.sites ?? []) {
+    for (const name of contentsOf(view, caller)?.targets ?? []) {
       const subject = name ? { kind: "Namespace", name } : { kind: "Cluster", name: view.cluster };
-      const site: Analysis = sites.get(name) ?? { subject, visits: [], isDue: false };
-      const key = siteKey(view.cluster, caller, name);
-      const last = visitedAt(view, key);
-      if (last) site.visits.push(last);
-      site.isDue ||= !nextVisit(view, known, { key, digest, last, verdict }).isRoutine;
-      sites.set(name, site);
+      const target: Analysis = targets.get(name) ?? { subject, byCaller: [], isDue: false };
+      const key = targetKey(view.cluster, caller, name);
+      const last = progressAt(view, key);
+      if (last) target.byCaller.push(last);
+      target.isDue ||= !nextReconcile(view, cached, { key, digest, last, verdict }).isRoutine;
+      targets.set(name, target);
     }
   }
-  return [...sites.values()];
+  return [...targets.values()];
 }
 
 export function bundleRows(view: StatusView): Row[] {
@@ -63,7 +62,7 @@ export function bundleRows(view: StatusView): Row[] {
     const row = { kind: "Bundle", name: caller || "default" };
     const short = digest.slice(0, 12);
     if (contents?.digest === digest) {
-      const message = `${short} declares ${counted(contents.sites.filter(Boolean).length, "namespace")} here.`;
+      const message = `${short} declares ${counted(contents.targets.filter(Boolean).length, "namespace")} here.`;
       return { ...row, state: "InForce", health: "settled", message };
     }
     const failure = view.notes.get(taskSubject({ key: contentsKey(caller) }))?.[0]?.message;
@@ -76,16 +75,16 @@ export function bundleRows(view: StatusView): Row[] {
   });
 }
 
-export function siteRow(view: StatusView, { subject, visits, isDue }: Analysis): Row {
-  const parts = visits.flatMap((visited) =>
-    visited.groups.flatMap((group) => group.objects.map((one) => partOf(visited, group, one))),
+export function targetRow(view: StatusView, { subject, byCaller, isDue }: Analysis): Row {
+  const parts = byCaller.flatMap((progress) =>
+    progress.groups.flatMap((group) => group.objects.map((one) => partOf(progress, group, one))),
   );
   const unsettled = parts.filter(({ health }) => health !== "settled").length;
-  const all = counted(parts.length + visits.reduce((sum, { unlisted }) => sum + unlisted, 0), "object");
-  const [error] = visits.flatMap(({ errors }) => errors);
-  const [warning] = visits.flatMap(({ warnings }) => warnings);
-  const [hold] = visits.flatMap((visited) => visited.hold ?? []);
-  const troubledSince = visits.find((visited) => visited.troubledSince)?.troubledSince;
+  const all = counted(parts.length + byCaller.reduce((sum, { unlisted }) => sum + unlisted, 0), "object");
+  const [error] = byCaller.flatMap(({ errors }) => errors);
+  const [warning] = byCaller.flatMap(({ warnings }) => warnings);
+  const [hold] = byCaller.flatMap((progress) => progress.hold ?? []);
+  const troubledSince = byCaller.find((progress) => progress.troubledSince)?.troubledSince;
   const contested = view.notes.get(`${subject.kind}/${subject.name}`)?.find(({ reason }) => reason === "Contested");
   const row = { ...subject, parts, since: troubledSince === undefined ? undefined : formatTime(troubledSince) };
 
@@ -101,7 +100,7 @@ export function siteRow(view: StatusView, { subject, visits, isDue }: Analysis):
 }
 
 export function partOf(
-  { site }: Visited,
+  { target }: TargetProgress,
   group: Group,
   { name, standing, remark, fields }: Tracked,
 ): Part & { subject: ObjectRef } {
@@ -111,7 +110,7 @@ export function partOf(
   return {
     name: `${kind}/${name}`,
     group: group.integration,
-    subject: { kind, ...nameOf(site, group, name) },
+    subject: { kind, ...nameOf(target, group, name) },
     state: standing,
     health,
     message: isSettled ? message : (remark ?? message),

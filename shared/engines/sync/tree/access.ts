@@ -6,7 +6,7 @@ import { Documents, type TreeFiles, type TreeOptions } from "./documents.ts";
 import { type Grant, readGrants, userKeysOf, userNamesOf } from "./grants.ts";
 import { Places } from "./places.ts";
 
-export interface Reach {
+export interface ClusterAccess {
   cluster: string;
   grants: { as: string; namespace?: string; kind: string; name: string; role: string; expires?: string }[];
 }
@@ -14,7 +14,7 @@ export interface Reach {
 interface Access {
   /** The files of the people who go by the name. */
   users: string[];
-  clusters: Reach[];
+  clusters: ClusterAccess[];
   problems: Problem[];
 }
 
@@ -43,7 +43,10 @@ export function accessOf(files: TreeFiles, person: string, now: number, options:
   };
 }
 
-function grantsTo(names: ReadonlySet<string>, { subjects, namespace, gives, role, expiresAt }: Grant): Reach["grants"] {
+function grantsTo(
+  names: ReadonlySet<string>,
+  { subjects, namespace, gives, role, expiresAt }: Grant,
+): ClusterAccess["grants"] {
   return [...names]
     .filter((name) => subjects.some((subject) => subject.kind === "User" && subject.name === name))
     .map((name) => ({

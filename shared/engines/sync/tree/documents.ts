@@ -32,7 +32,7 @@ export interface Document {
 }
 
 /** A field of a document. */
-export interface Spot {
+export interface FieldLocation {
   document: Document;
   field: Path;
 }
@@ -96,7 +96,7 @@ export class Documents {
   }
 
   /** The document that a `$ref` names. It need not say its `$schema`, but must not say another. */
-  follow({ $ref }: { $ref: string }, kind: Kind, { document: from, field }: Spot): Document | undefined {
+  follow({ $ref }: { $ref: string }, kind: Kind, { document: from, field }: FieldLocation): Document | undefined {
     const path = normalPath($ref);
     const document = this.at($ref);
     this.#followed.add(document);
@@ -107,7 +107,7 @@ export class Documents {
   }
 
   /** Reports every field that the schema refuses. */
-  check<T>(schema: z.ZodType<T>, value: unknown, { document, field }: Spot, only?: Place): T | undefined {
+  check<T>(schema: z.ZodType<T>, value: unknown, { document, field }: FieldLocation, only?: Place): T | undefined {
     const { data, error } = schema.safeParse(value, {
       error: ({ input }) => (input === undefined ? "it is missing" : undefined),
     });
@@ -151,7 +151,7 @@ export class Documents {
   }
 }
 
-/** Someone meant that. A blank file is more likely a save that failed. */
+/** Commenting a file out is deliberate. A blank file is more likely a save that failed. */
 function isCommentedOut(text: string): boolean {
   return text.includes("#") && text.split(/[\r\n]/).every((line) => /^(?:#|---$|$)/.test(line.trim()));
 }

@@ -106,9 +106,9 @@ function targetsOf(
   places: Places,
   { supportRoleRef }: TreeOptions,
 ): Target[] {
-  const spot = (key: string) => ({ document, field: ["access", index, key] });
-  const namespace = entry.namespace && places.namespaceAt(entry.namespace, spot("namespace"));
-  const cluster = entry.cluster && places.clusterAt(entry.cluster, spot("cluster"));
+  const location = (key: string) => ({ document, field: ["access", index, key] });
+  const namespace = entry.namespace && places.namespaceAt(entry.namespace, location("namespace"));
+  const cluster = entry.cluster && places.clusterAt(entry.cluster, location("cluster"));
   const name = role ?? clusterRole;
   const targets: Target[] = [];
   if (name && namespace?.managedRoles && !namespace.delete) {

@@ -39,7 +39,7 @@ export function loadTree(files: TreeFiles, options: TreeOptions = {}): Bundle {
     return clusterOf(cluster, loaded, bindingsIn(cluster));
   });
   documents.checkUntyped();
-  // More likely a wrong folder or a failed checkout than a wish to manage nothing.
+  // More likely a wrong folder or a failed checkout than a tree that is meant to manage nothing.
   if (clusters.length === 0 && documents.problems.length === 0) {
     documents.report({ file: "data" }, "expected one of clusters or namespaces. No document has the $schema of either");
   }

@@ -1,7 +1,7 @@
 import { isTypoOf } from "#util/nearest.ts";
 import type { Binding, Entry, Namespace, TokenRequest } from "../bundle.ts";
 import { asMap } from "../manifests/hash.ts";
-import type { Document, Documents, Spot } from "./documents.ts";
+import type { Document, Documents, FieldLocation } from "./documents.ts";
 import { type EntryLoader, INTEGRATION_OF } from "./entries.ts";
 import type { KnownCluster, KnownNamespace, Places } from "./places.ts";
 import { NamespaceContents, ResourceItem, SharedResources, TokenItem } from "./schemas.ts";
@@ -14,7 +14,7 @@ interface Tree {
   admit(entry: Entry): void;
 }
 
-type Item = Spot & { value: unknown };
+type Item = FieldLocation & { value: unknown };
 
 export function disabledOn({ disable }: KnownCluster): string[] {
   return (disable?.integrations ?? []).map((name) => name.replaceAll("_", "-"));

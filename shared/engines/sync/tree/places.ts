@@ -1,4 +1,4 @@
-import type { Document, Documents, Spot } from "./documents.ts";
+import type { Document, Documents, FieldLocation } from "./documents.ts";
 import { ClusterDocument, NamespaceIdentity } from "./schemas.ts";
 
 export type KnownCluster = ClusterDocument & { document: Document };
@@ -24,13 +24,13 @@ export class Places {
     return [...this.#namespaces.values()].filter((namespace) => namespace !== undefined);
   }
 
-  clusterAt(reference: { $ref: string }, spot: Spot): KnownCluster | undefined {
-    const document = this.#documents.follow(reference, "cluster", spot);
+  clusterAt(reference: { $ref: string }, location: FieldLocation): KnownCluster | undefined {
+    const document = this.#documents.follow(reference, "cluster", location);
     return document && this.#cluster(document);
   }
 
-  namespaceAt(reference: { $ref: string }, spot: Spot): KnownNamespace | undefined {
-    const document = this.#documents.follow(reference, "namespace", spot);
+  namespaceAt(reference: { $ref: string }, location: FieldLocation): KnownNamespace | undefined {
+    const document = this.#documents.follow(reference, "namespace", location);
     if (document && !this.#namespaces.has(document)) {
       this.#documents.report(document.sourceOf(), "A namespace needs a $schema that says what it is");
     }

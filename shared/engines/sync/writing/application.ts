@@ -14,7 +14,7 @@ import { annotationOf, ANNOTATIONS, type Live } from "../objects.ts";
 import type { Options } from "../options.ts";
 import { type Change, changesBetween, isQuotable } from "../planning/changes.ts";
 import { asStored, fieldsAt, withDeniedTraffic, withRestartStamps } from "../planning/compare.ts";
-import type { Recycle } from "./chores.ts";
+import type { Recycle } from "./follow-ups.ts";
 
 type Patch = Omit<Update, "spends">;
 

@@ -8,8 +8,7 @@ import type { Desired } from "../desired.ts";
 import { hashOf } from "../manifests/hash.ts";
 import { CONFIG_MAPS, JOB_RUNS } from "../names.ts";
 import { annotationOf, Live } from "../objects.ts";
-import { againOnConflict } from "../visit/turns.ts";
-import type { Visit } from "../visit/visit.ts";
+import { againOnConflict, type ReconcileContext } from "../reconcile/context.ts";
 
 // A Job that its TTL removes runs once for each version of its manifest. The record of that is in a ConfigMap beside
 // the Job, because the next run may be on another machine, and the table may be emptied.
@@ -21,11 +20,15 @@ const Run = z.object({ hash: z.string(), at: z.string(), caller: z.string().opti
 type Run = z.infer<typeof Run>;
 
 /** Whether a Job that is gone, or going, was created from this version of its manifest before. */
-export async function hasRun(visit: Visit, { name, manifest }: Desired, live: Live | undefined): Promise<boolean> {
+export async function hasRun(
+  context: ReconcileContext,
+  { name, manifest }: Desired,
+  live: Live | undefined,
+): Promise<boolean> {
   if (!isJob(manifest) || (live && !live.metadata.deletionTimestamp)) return false;
   if (live && expiryOf(live) && annotationOf(live, "hash") === hashOf(manifest)) return true;
   try {
-    return runOf(await readRecords(visit), name)?.hash === hashOf(manifest);
+    return runOf(await readRecords(context), name)?.hash === hashOf(manifest);
   } catch (error) {
     // A webhook may add a TTL, but most Jobs that declare none have no record.
     if (wasRefusedWith(403, error) && !expiryOf(manifest)) return false;
@@ -34,15 +37,15 @@ export async function hasRun(visit: Visit, { name, manifest }: Desired, live: Li
 }
 
 /** Records the run of a live Job, if a TTL will remove it. `desired` are the Jobs that the tree declares beside it. */
-export async function recordRun(visit: Visit, live: Live, desired: readonly Desired[]): Promise<void> {
-  const { client, options } = visit;
+export async function recordRun(context: ReconcileContext, live: Live, desired: readonly Desired[]): Promise<void> {
+  const { client, options } = context;
   const [{ name, namespace }, hash] = [live.metadata, annotationOf(live, "hash")];
   if (!hash || !expiryOf(live)) return;
-  const record = JSON.stringify({ hash, at: formatTime(visit.now()), caller: options.caller } satisfies Run);
+  const record = JSON.stringify({ hash, at: formatTime(context.now()), caller: options.caller } satisfies Run);
   const write = { resource: CONFIG_MAPS, reason: `Record that Job ${name} has run` };
 
   await againOnConflict(async () => {
-    const records = await readRecords(visit);
+    const records = await readRecords(context);
     if (!records) {
       const target = { namespace, name: JOB_RUNS };
       await client.write(Live, { ...write, verb: "create", target, body: { data: { [name]: record } } });
@@ -56,7 +59,7 @@ export async function recordRun(visit: Visit, live: Live, desired: readonly Desi
   });
 }
 
-function readRecords({ client, namespace }: Visit): Promise<Live | undefined> {
+function readRecords({ client, namespace }: ReconcileContext): Promise<Live | undefined> {
   return client.get(Live, CONFIG_MAPS, { namespace: namespace?.name, name: JOB_RUNS });
 }
 

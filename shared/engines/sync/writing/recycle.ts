@@ -5,8 +5,8 @@ import { discover } from "../client.ts";
 import { PODS } from "../names.ts";
 import { ANNOTATIONS, Live, RESTARTABLE } from "../objects.ts";
 import { fieldsAt } from "../planning/compare.ts";
-import type { Visit } from "../visit/visit.ts";
-import type { Recycle } from "./chores.ts";
+import type { ReconcileContext } from "../reconcile/context.ts";
+import type { Recycle } from "./follow-ups.ts";
 
 /** Owners can be made to form a cycle. */
 const MAX_OWNERS = 10;
@@ -52,29 +52,29 @@ interface Owner {
   live: Live;
 }
 
-/** Restarts the workloads of one namespace whose pods use an object. Each is restarted once in a visit. */
+/** Restarts the workloads of one namespace whose pods use an object. Each is restarted once in a reconcile. */
 export class Recycler {
-  readonly #visit: Visit;
+  readonly #context: ReconcileContext;
   readonly #namespace: string;
   readonly #owners = new Map<string, Owner | undefined>();
   readonly #restarted = new Set<string>();
   #pods: Live[] | undefined;
 
-  constructor(visit: Visit, namespace: string) {
-    this.#visit = visit;
+  constructor(context: ReconcileContext, namespace: string) {
+    this.#context = context;
     this.#namespace = namespace;
   }
 
   /** Answers with the workloads, as `Kind/name`. */
   async recycle(used: Recycle): Promise<string[]> {
-    this.#pods ??= await this.#visit.client.list(Live, PODS, { namespace: this.#namespace });
+    this.#pods ??= await this.#context.client.list(Live, PODS, { namespace: this.#namespace });
     const workloads = new Set<string>();
     for (const pod of this.#pods.filter(({ spec }) => uses(spec, used))) {
       const top = await this.#topmostOwner(pod);
       if (!top || !RESTARTABLE.has(top.resource.kind)) continue;
       const workload = `${top.resource.kind}/${top.live.metadata.name}`;
       workloads.add(workload);
-      if (!this.#visit.isObserving && !this.#restarted.has(workload)) await this.#restart(top, used);
+      if (!this.#context.isObserving && !this.#restarted.has(workload)) await this.#restart(top, used);
       this.#restarted.add(workload);
     }
     return [...workloads].sort();
@@ -91,7 +91,7 @@ export class Recycler {
   }
 
   async #controllerOf({ metadata }: Live): Promise<Owner | undefined> {
-    const { client } = this.#visit;
+    const { client } = this.#context;
     const reference = metadata.ownerReferences?.find(({ controller }) => controller);
     if (!reference) return undefined;
     const { apiVersion, kind, name } = reference;
@@ -106,7 +106,7 @@ export class Recycler {
   }
 
   async #restart({ resource, live }: Owner, { kind, name }: Recycle): Promise<void> {
-    const { client, now } = this.#visit;
+    const { client, now } = this.#context;
     const last = fieldsAt(live, "spec", "template", "metadata", "annotations")[ANNOTATIONS.restartedAt];
     // Stamps are in whole seconds, and the same one again would restart nothing.
     const stamp = formatTime(now()) === last ? formatTime(now() + 1000) : formatTime(now());

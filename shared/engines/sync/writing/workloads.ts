@@ -7,7 +7,7 @@ import { compareText, type Fields } from "#util/json.ts";
 import { DEPLOYMENTS, REPLICA_SETS, VOLUME_CLAIMS } from "../names.ts";
 import { Live } from "../objects.ts";
 import { fieldsAt } from "../planning/compare.ts";
-import type { Drain, Resize } from "./chores.ts";
+import type { Drain, Resize } from "./follow-ups.ts";
 
 const TEMPLATE_HASH = "pod-template-hash";
 
@@ -16,7 +16,7 @@ const ClaimTemplate = Sized.extend({ metadata: z.object({ name: z.string() }) })
 const ClaimTemplates = z.array(ClaimTemplate.optional().catch(undefined)).catch([]);
 
 /** Notes the newest ReplicaSet with the Deployment's template, which is about to lose its owner. */
-export async function drainChore(client: TaskClient, deployment: Live): Promise<Drain | undefined> {
+export async function drainFollowUp(client: TaskClient, deployment: Live): Promise<Drain | undefined> {
   const { namespace, name, uid } = deployment.metadata;
   const [newest] = (await client.list(Live, REPLICA_SETS, { namespace }))
     .filter(({ metadata }) => metadata.ownerReferences?.some((owner) => owner.uid === uid))
@@ -26,9 +26,9 @@ export async function drainChore(client: TaskClient, deployment: Live): Promise<
 }
 
 /** With the new Deployment's labels and owner, the old ReplicaSet is drained by an ordinary rollout. */
-export async function drain(client: TaskClient, deployment: Live, chore: Drain): Promise<void> {
+export async function drain(client: TaskClient, deployment: Live, followUp: Drain): Promise<void> {
   const { namespace, name, uid } = deployment.metadata;
-  const old = await client.get(Live, REPLICA_SETS, { namespace, name: chore.replicaSet });
+  const old = await client.get(Live, REPLICA_SETS, { namespace, name: followUp.replicaSet });
   if (!old) return;
   const dropped = Object.keys(old.metadata.labels ?? {}).filter((key) => key !== TEMPLATE_HASH);
   const labels = {
@@ -47,7 +47,7 @@ export async function drain(client: TaskClient, deployment: Live, chore: Drain):
 }
 
 /** Notes the claims made from each claim template that grows, also those of replicas that are scaled away. */
-export async function resizeChore(
+export async function resizeFollowUp(
   client: TaskClient,
   statefulSet: Live,
   manifest: ExactMap,

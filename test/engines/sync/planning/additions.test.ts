@@ -17,13 +17,13 @@ const running = (kind, spec) => ({ ...workload(kind, "a"), ...pods(spec) });
 const job = (spec) => object("batch/v1", "Job", pods(spec));
 const custom = (content, metadata = {}) => object("example.com/v1", "Thing", content, metadata);
 
-/** The requests and the live object after a visit that follows an edit in the cluster. */
+/** The requests and the live object after a reconcile that follows an edit in the cluster. */
 async function afterEdit(manifest, edit) {
   const world = new World(served(manifest.apiVersion, manifest.kind));
   const subject = `${manifest.kind}/shop/a`;
-  await world.visit({ shop: { objects: [manifest] } });
+  await world.reconcile({ shop: { objects: [manifest] } });
   world.edit(subject, edit);
-  const { errors } = await world.visit({ shop: { objects: [manifest] } });
+  const { errors } = await world.reconcile({ shop: { objects: [manifest] } });
   expect([...errors]).toEqual([]);
   return { tried: world.requests.includes(`try ${subject}`), live: world.objects.get(subject) };
 }

@@ -53,9 +53,9 @@ test.each([
 
 test("a manifest that names another namespace is an error, and what it left there before is not pruned", async () => {
   const world = new World();
-  await world.visit({ shop: { objects: [configMap("old")] } });
+  await world.reconcile({ shop: { objects: [configMap("old")] } });
   const objects = [configMap("a", {}, { namespace: "barn" }), configMap("b", {}, { namespace: "shop" })];
-  const { errors } = await world.visit({ shop: { objects } });
+  const { errors } = await world.reconcile({ shop: { objects } });
   expect([...errors]).toEqual([expect.stringMatching(/a names the namespace barn.* in shop.*resources\/shop\/0.yml/)]);
   expect(world.writes).toEqual(["create ConfigMap/shop/b"]);
 });
@@ -64,6 +64,6 @@ test("a cluster-scoped object may name any namespace", async () => {
   const world = new World(served("v1", "Widget", false));
   const objects = [{ apiVersion: "v1", kind: "Widget", metadata: { name: "a", namespace: "barn" } }];
   const managedResourceNames = [{ resource: "Widget", resourceNames: ["a"] }];
-  const { errors } = await world.visit({ shop: { objects, managedResourceNames } });
+  const { errors } = await world.reconcile({ shop: { objects, managedResourceNames } });
   expect([[...errors], world.writes]).toEqual([[], ["create Namespace/shop", "create Widget/a"]]);
 });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { TaskClient } from "#toolkit/client.ts";
-import { resize, resizeChore } from "#engines/sync/writing/workloads.ts";
+import { resize, resizeFollowUp } from "#engines/sync/writing/workloads.ts";
 import { World } from "../world.ts";
 
 const sized = (name, storage) => ({ metadata: { name }, spec: { resources: { requests: { storage } } } });
@@ -18,7 +18,7 @@ const CLAIMS = {
 };
 
 /** Answers with the claims whose size has changed. */
-async function resized(sizes, chore?) {
+async function resized(sizes, followUp?) {
   const world = new World();
   for (const [name, storage] of Object.entries(CLAIMS)) {
     const metadata = { namespace: "shop", name, uid: name };
@@ -29,7 +29,8 @@ async function resized(sizes, chore?) {
     });
   }
   const client = new TaskClient(world.io());
-  const owed = chore ?? (await resizeChore(client, statefulSet({ data: "1Gi", logs: "1Gi" }), statefulSet(sizes)));
+  const owed =
+    followUp ?? (await resizeFollowUp(client, statefulSet({ data: "1Gi", logs: "1Gi" }), statefulSet(sizes)));
   if (owed) await resize(client, statefulSet(sizes), owed);
   const now = [...world.objects.values()].map(({ metadata, spec }) => [metadata.name, spec.resources.requests.storage]);
   return Object.fromEntries(now.filter(([name, storage]) => storage !== CLAIMS[name]));
@@ -45,6 +46,6 @@ test.each([
 });
 
 test("a saved step that lists every mounted claim still spares the others", async () => {
-  const chore = { step: "resize", name: "db", before: "0", claims: ["data-db-0", "logs-db-0", "shared"] };
-  expect(await resized({ data: "2Gi", logs: "1Gi" }, chore)).toEqual({ "data-db-0": "2Gi" });
+  const followUp = { step: "resize", name: "db", before: "0", claims: ["data-db-0", "logs-db-0", "shared"] };
+  expect(await resized({ data: "2Gi", logs: "1Gi" }, followUp)).toEqual({ "data-db-0": "2Gi" });
 });

@@ -6,7 +6,7 @@ import { listOf } from "#util/words.ts";
 import { VOLUME_CLAIMS } from "../names.ts";
 import { annotationOf, Live } from "../objects.ts";
 import { qualified } from "../planning/kinds.ts";
-import type { Visit } from "./visit.ts";
+import type { ReconcileContext } from "./context.ts";
 
 const CLAIM = VOLUME_CLAIMS.kind;
 const NAMESPACE_KINDS = new Set(["Namespace", "Project.project.openshift.io"]);
@@ -16,8 +16,8 @@ const HELD_KINDS = new Map([
   ["CustomResourceDefinition.apiextensions.k8s.io", "Deleting it deletes every object of its kind."],
 ]);
 
-/** What deleting one object would cost. */
-export interface Stakes {
+/** What deleting one object would delete with it. */
+export interface DeletionImpact {
   /** How many of the caller's objects go. */
   objects: number;
   /** Why it is held, however few others go. */
@@ -27,19 +27,19 @@ export interface Stakes {
 }
 
 /** Looks at an object, and at what Kubernetes would delete along with it. One list of claims serves all the calls. */
-export function stakesReader(visit: Visit): (resource: Resource, live: Live) => Promise<Stakes> {
+export function impactReader(context: ReconcileContext): (resource: Resource, live: Live) => Promise<DeletionImpact> {
   let claims: Promise<Live[] | undefined> | undefined;
   return async (resource, live) => {
     const { name, namespace, uid } = live.metadata;
     const mark = keepMark(live.metadata);
     if (mark) return { objects: 1, keptBecause: `it is marked ${mark}` };
-    if (NAMESPACE_KINDS.has(qualified(resource))) return stakesOfNamespace(visit, name);
+    if (NAMESPACE_KINDS.has(qualified(resource))) return impactOfNamespace(context, name);
     const danger = HELD_KINDS.get(qualified(resource));
-    const kept = await visit.client.findKeptContent(resource, name);
+    const kept = await context.client.findKeptContent(resource, name);
     if (kept) return { objects: 1, keptBecause: `it holds ${kept}` };
     if (danger || namespace === undefined) return { objects: 1, danger };
 
-    claims ??= listIfAllowed(visit, VOLUME_CLAIMS, namespace);
+    claims ??= listIfAllowed(context, VOLUME_CLAIMS, namespace);
     const owned = ((await claims) ?? []).filter(({ metadata }) =>
       metadata.ownerReferences?.some((owner) => owner.uid === uid),
     );
@@ -47,17 +47,17 @@ export function stakesReader(visit: Visit): (resource: Resource, live: Live) => 
   };
 }
 
-async function stakesOfNamespace(visit: Visit, namespace: string): Promise<Stakes> {
-  const claims = await listIfAllowed(visit, VOLUME_CLAIMS, namespace);
-  const kinds = (await visit.client.discoverAll()).filter(
+async function impactOfNamespace(context: ReconcileContext, namespace: string): Promise<DeletionImpact> {
+  const claims = await listIfAllowed(context, VOLUME_CLAIMS, namespace);
+  const kinds = (await context.client.discoverAll()).filter(
     ({ namespaced, kind }) => namespaced && kind !== CLAIM && kind !== "Event",
   );
-  const lists = await Promise.all(kinds.map((resource) => listIfAllowed(visit, resource, namespace)));
+  const lists = await Promise.all(kinds.map((resource) => listIfAllowed(context, resource, namespace)));
   // What a controller made may have copied its owner's annotations.
   const others = lists.flatMap((list) => list ?? []).filter(({ metadata }) => !metadata.ownerReferences?.length);
   const contents = [...(claims ?? []), ...others];
   const applied = contents.filter((live) => annotationOf(live, "hash") !== undefined);
-  const theirs = applied.filter((live) => ![undefined, visit.options.caller].includes(annotationOf(live, "caller")));
+  const theirs = applied.filter((live) => ![undefined, context.options.caller].includes(annotationOf(live, "caller")));
   return {
     objects: Math.max(1, applied.length - theirs.length),
     danger: claims
@@ -68,7 +68,11 @@ async function stakesOfNamespace(visit: Visit, namespace: string): Promise<Stake
 }
 
 /** Undefined where it is forbidden. Some kinds cannot be listed at all, and those store nothing. */
-async function listIfAllowed({ client }: Visit, resource: Served, namespace: string): Promise<Live[] | undefined> {
+async function listIfAllowed(
+  { client }: ReconcileContext,
+  resource: Served,
+  namespace: string,
+): Promise<Live[] | undefined> {
   try {
     return await client.list(Live, resource, { namespace, metadataOnly: true });
   } catch (error) {

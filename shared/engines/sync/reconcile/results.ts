@@ -3,8 +3,16 @@ import { describeObject, objectKey, tagOf } from "#kube/object.ts";
 import { kindId, type Versions } from "#toolkit/following.ts";
 import { MAX_WITHHELD, withheldNote } from "#toolkit/observe.ts";
 import { FREE_REPAIRS, markRepair, REPAIR_PAUSE_MS, retryAt } from "#toolkit/timing.ts";
-import { type Group, nameOf, siteKey, type SyncStanding, type Tracked, type Visited } from "../progress.ts";
-import type { Chore } from "../writing/chores.ts";
+import {
+  type Group,
+  nameOf,
+  storedProgress,
+  type SyncStanding,
+  targetKey,
+  type TargetProgress,
+  type Tracked,
+} from "../progress.ts";
+import type { FollowUp } from "../writing/follow-ups.ts";
 import type { Finding, Report } from "./report.ts";
 
 const RETRY_MS = { least: 2000, most: 5 * 60_000 };
@@ -15,40 +23,49 @@ const SWEEP_MS = 60 * 60_000;
 /** Saved progress and its notes must fit one journal entry, however little they compress. */
 const LIMITS = { characters: 70_000, fields: 10, messages: 20, messageLength: 500 };
 
-/** What a task is told about its site. */
-export interface Order {
+/** What a task is told about its target. */
+export interface TaskInputs {
   cluster: string;
   caller: string;
-  site: string;
-  last: Visited | undefined;
-  /** The last visit to another of the caller's sites. */
-  lastAt(site: string): Visited | undefined;
-  known: Versions;
+  target: string;
+  last: TargetProgress | undefined;
+  /** The last reconcile of another of the caller's targets. */
+  lastAt(target: string): TargetProgress | undefined;
+  cached: Versions;
   isObserving: boolean;
 }
 
-/** What stands if a visit goes no further. It names no bundle, so the site is due at once. */
-export function interrupted({ caller, site, last, isObserving }: Order, chores: Chore[]): Visited {
+/** The progress to save in the middle of a reconcile. It names no bundle, so the target is due at once. */
+export function interrupted({ caller, target, last, isObserving }: TaskInputs, followUps: FollowUp[]): TargetProgress {
   const blank = { at: 0, groups: [], unlisted: 0, counts: [], errors: [], warnings: [], pacedUntil: 0 };
-  return { ...blank, ...last, type: "visited", caller, site, digest: undefined, wasObserving: isObserving, chores };
+  return {
+    ...blank,
+    changeCount: undefined,
+    ...last,
+    caller,
+    target,
+    digest: undefined,
+    wasObserving: isObserving,
+    followUps,
+  };
 }
 
-interface Ending {
+interface ReconcileEnd {
   report: Report;
   digest: string;
-  chores: Chore[];
+  followUps: FollowUp[];
   now: number;
 }
 
 /** Reduces a report to what may be journalled: names, paths and messages, and no value. */
-export function resultOf(order: Order, { report, digest, chores, now }: Ending): TaskResult {
-  const { last } = order;
+export function resultOf(task: TaskInputs, { report, digest, followUps, now }: ReconcileEnd): TaskResult {
+  const { last } = task;
   const troubledSince = report.isClean
     ? undefined
     : ((last?.digest === digest ? last.troubledSince : undefined) ?? now);
-  const progress: Visited = {
-    ...interrupted(order, chores),
-    ...track(order, report.findings),
+  const progress: TargetProgress = {
+    ...interrupted(task, followUps),
+    ...track(task, report.findings),
     digest: report.isUnfinished ? undefined : digest,
     at: now,
     counts: report.counts,
@@ -56,7 +73,7 @@ export function resultOf(order: Order, { report, digest, chores, now }: Ending):
     warnings: firstOf(report.warnings),
     pacedUntil: Math.min(markRepair(now, last?.pacedUntil), now + FREE_REPAIRS * REPAIR_PAUSE_MS),
     troubledSince,
-    tally: tallyToKeep(report, digest) ?? last?.tally,
+    changeCount: countToKeep(report, digest) ?? last?.changeCount,
     clusterVerdict: report.errors.size === 0 ? report.clusterVerdict : undefined,
     hold: report.hold,
     allowanceSpent: hasDeletedAll(report) ? digest : last?.allowanceSpent,
@@ -64,21 +81,21 @@ export function resultOf(order: Order, { report, digest, chores, now }: Ending):
   const retry = troubledSince === undefined ? Infinity : retryAt(now, troubledSince, RETRY_MS);
   const routine = report.needsPolling || progress.unlisted > 0 ? POLL_MS : SWEEP_MS;
   const wakeAt = Math.min(retry, now + routine, report.changesAt ?? Infinity);
-  return { progress, notes: notesOf(order, progress, report.findings), wakeAt };
+  return { progress: storedProgress(progress), notes: notesOf(task, progress, report.findings), wakeAt };
 }
 
-/** A count that lacks some of the site's kinds is not one to go by later. */
-export function tallyToKeep({ tally, unread }: Report, digest: string): Visited["tally"] {
-  return tally && unread.size === 0 ? { ...tally, digest } : undefined;
+/** A count that lacks some of the target's kinds is not one to go by later. */
+export function countToKeep({ changeCount, unread }: Report, digest: string): TargetProgress["changeCount"] {
+  return changeCount && unread.size === 0 ? { ...changeCount, digest } : undefined;
 }
 
 function hasDeletedAll({ errors, isUnfinished, findings }: Report): boolean {
-  const isOwed = ({ verdict, outcome }: Finding) => verdict === "delete" && outcome !== "done";
-  return errors.size === 0 && !isUnfinished && !findings.some(isOwed);
+  const isPending = ({ verdict, outcome }: Finding) => verdict === "delete" && outcome !== "done";
+  return errors.size === 0 && !isUnfinished && !findings.some(isPending);
 }
 
 /** What needs attention is listed first, in case not all fit. */
-function track(order: Order, findings: Finding[]): Pick<Visited, "groups" | "unlisted"> {
+function track(task: TaskInputs, findings: Finding[]): Pick<TargetProgress, "groups" | "unlisted"> {
   const present = findings.filter(
     ({ state, verdict, outcome }) => state !== "undesired" || (verdict === "delete" && outcome !== "done"),
   );
@@ -87,7 +104,7 @@ function track(order: Order, findings: Finding[]): Pick<Visited, "groups" | "unl
   let [characters, unlisted] = [0, 0];
   for (const finding of present.sort((a, b) => isInSync(a) - isInSync(b))) {
     const { integration, kind, resource } = finding;
-    const object = tracked(order, finding);
+    const object = tracked(task, finding);
     characters += [object.name, object.version, object.holder, object.remark, object.fields].join().length;
     if (characters > LIMITS.characters) {
       unlisted++;
@@ -101,9 +118,9 @@ function track(order: Order, findings: Finding[]): Pick<Visited, "groups" | "unl
   return { groups: [...groups.values()], unlisted };
 }
 
-function tracked({ site, known }: Order, finding: Finding): Tracked {
+function tracked({ target, cached }: TaskInputs, finding: Finding): Tracked {
   const { name, resource, state, holder, remark, changes, written } = finding;
-  const seen = resource && known.versionOf(kindId(resource), tagOf(objectKey(nameOf(site, finding, name))));
+  const seen = resource && cached.versionOf(kindId(resource), tagOf(objectKey(nameOf(target, finding, name))));
   const paths = state === "new" ? [] : (changes ?? []).slice(0, LIMITS.fields).map(({ path }) => path);
   return {
     name,
@@ -127,15 +144,15 @@ function standingOf({ state, verdict, outcome, isHeld }: Finding): SyncStanding 
   )[state];
 }
 
-function notesOf({ cluster, site }: Order, { errors, hold }: Visited, findings: Finding[]): Note[] {
+function notesOf({ cluster, target }: TaskInputs, { errors, hold }: TargetProgress, findings: Finding[]): Note[] {
   const wanted = findings.filter(({ outcome }) => outcome === "planned").slice(0, MAX_WITHHELD);
   const notes = wanted.map((finding) =>
     withheldNote(
-      describeObject(finding.resource ?? finding, nameOf(site, finding, finding.name)),
+      describeObject(finding.resource ?? finding, nameOf(target, finding, finding.name)),
       `${finding.verdict === "delete" ? "Prune it" : "Apply its manifest"} for ${finding.integration}`,
     ),
   );
-  const subject = siteKey(cluster, "", site);
+  const subject = targetKey(cluster, "", target);
   return [
     ...(errors[0] ? [{ subject, reason: "SyncFailed", message: errors[0] }] : []),
     ...(hold ? [{ subject, reason: "DeletionsHeld", message: hold }] : []),

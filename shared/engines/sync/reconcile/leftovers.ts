@@ -3,9 +3,9 @@ import { CLUSTER_ROLE_BINDINGS, ENTRY_INTEGRATIONS, ROLE_BINDINGS, TOKEN_REQUEST
 import { annotationOf, isOwnedBy, type Live } from "../objects.ts";
 import { isEssential, isMadeByKubernetes, whenUndesired } from "../planning/decisions.ts";
 import { qualified } from "../planning/kinds.ts";
+import type { ReconcileContext } from "./context.ts";
 import type { Bucket } from "./inventory.ts";
 import type { Finding } from "./report.ts";
-import type { Visit } from "./visit.ts";
 
 /** An object that the tree no longer declares, or a namespace that it marks for deletion. */
 export interface Leftover extends Pick<Finding, "integration" | "kind"> {
@@ -18,43 +18,51 @@ export interface Leftover extends Pick<Finding, "integration" | "kind"> {
 }
 
 /** What the buckets hold and nothing desires. An object that several buckets see is judged once. */
-export function leftoversIn(visit: Visit, buckets: Bucket[]): Leftover[] {
-  const settled = new Set(buckets.flatMap(spokenFor));
+export function leftoversIn(context: ReconcileContext, buckets: Bucket[]): Leftover[] {
+  const settled = new Set(buckets.flatMap(desiredKeys));
   const leftovers: Leftover[] = [];
   for (const bucket of buckets) {
-    const { resource, kind, want } = bucket;
+    const { resource, kind, desiredSet } = bucket;
     if (!resource) continue;
-    const isUnwanted = (live: Live) => isPrunable(visit, buckets, bucket, resource, live);
-    const bindings = bindingNames(visit, bucket);
+    const isUnwanted = (live: Live) => isPrunable(context, buckets, bucket, resource, live);
+    const bindings = bindingNames(context, bucket);
     for (const [name, live] of bucket.live) {
       const key = `${qualified(resource)}/${name}`;
       if (settled.has(key) || !isUnwanted(live)) continue;
       settled.add(key);
-      const integration = want.integration.name;
+      const integration = desiredSet.integration.name;
       leftovers.push({ integration, kind, resource, live, isUnwanted, hasExpired: bindings.has(name) });
     }
   }
   return leftovers;
 }
 
-function spokenFor({ resource, desired, want, disputed }: Bucket): string[] {
-  const held = resource ? [...(want.pending ?? []), ...disputed].map((name) => `${qualified(resource)}/${name}`) : [];
+function desiredKeys({ resource, desired, desiredSet, disputed }: Bucket): string[] {
+  const held = resource
+    ? [...(desiredSet.pending ?? []), ...disputed].map((name) => `${qualified(resource)}/${name}`)
+    : [];
   return [...desired.map((one) => `${qualified(one)}/${one.name}`), ...held];
 }
 
-function bindingNames({ cluster, namespace }: Visit, { want: { integration } }: Bucket): Set<string> {
+function bindingNames({ cluster, namespace }: ReconcileContext, { desiredSet: { integration } }: Bucket): Set<string> {
   if (integration !== ROLE_BINDINGS && integration !== CLUSTER_ROLE_BINDINGS) return new Set();
   return new Set((namespace?.roleBindings ?? cluster.clusterRoleBindings).map(({ name }) => name));
 }
 
-function isPrunable({ options }: Visit, buckets: Bucket[], bucket: Bucket, { kind }: Served, live: Live): boolean {
-  const { integration, isIdle } = bucket.want;
+function isPrunable(
+  { options }: ReconcileContext,
+  buckets: Bucket[],
+  bucket: Bucket,
+  { kind }: Served,
+  live: Live,
+): boolean {
+  const { integration, isIdle } = bucket.desiredSet;
   const { deletionTimestamp, labels, ownerReferences = [] } = live.metadata;
   const [owner, holder] = [annotationOf(live, "integration"), annotationOf(live, "caller")];
   const isArgos = labels?.["app.kubernetes.io/part-of"] === "argocd" && ENTRY_INTEGRATIONS.includes(integration);
   const isAnothers =
     owner !== integration.name &&
-    buckets.some((other) => other.want.integration.name === owner && other.resource?.kind === kind);
+    buckets.some((other) => other.desiredSet.integration.name === owner && other.resource?.kind === kind);
   if (deletionTimestamp || isArgos || isAnothers || owner === TOKEN_REQUESTS.name) return false;
   // With an empty list of names, the whole kind has been read.
   if (bucket.names && !bucket.names.includes(live.metadata.name)) return false;

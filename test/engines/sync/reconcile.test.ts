@@ -14,16 +14,16 @@ test.each([
   ["deleted", [], "delete ConfigMap blocked"],
 ])("a dry run with one %s object, and deletion off, has one action", async (_name, objects, action) => {
   const world = new World();
-  await world.visit(SHOP);
-  const report = await world.visit({ shop: { objects } }, { dryRun: true, enableDeletion: false });
+  await world.reconcile(SHOP);
+  const report = await world.reconcile({ shop: { objects } }, { dryRun: true, enableDeletion: false });
   expect([actionsOf(report), report.privileged, world.writes]).toEqual([[action], false, []]);
 });
 
 test("a converged namespace costs one read and one list for each kind, however many objects it has", async () => {
   const world = new World();
   const tree = { shop: { objects: ["a", "b", "c"].map((name) => configMap(name)) } };
-  await world.visit(tree);
-  const { counts } = await world.visit(tree);
+  await world.reconcile(tree);
+  const { counts } = await world.reconcile(tree);
   expect(world.requests).toEqual(["get Namespace/shop", "list ConfigMap", "list Secret"]);
   expect(counts).toEqual([{ integration: "openshift_resources", kind: "ConfigMap", current: 3, desired: 3 }]);
 });
@@ -39,7 +39,7 @@ test.each([
   ["that only another group serves is not read", "other/v1", {}, []],
 ])("a qualified kind %s", async (_name, apiVersion, fields, requests) => {
   const world = new World(served(apiVersion, "Kind"));
-  const { counts, warnings } = await world.visit({
+  const { counts, warnings } = await world.reconcile({
     shop: { managedResourceTypes: ["Kind.fully.qualified"], ...fields },
   });
   expect(world.requests.filter((request) => request.includes("Kind"))).toEqual(requests);
@@ -65,8 +65,8 @@ test.each([
   [{ managedResourceNames: names("Secret", "a") }, "Non-managed resource name Secret"],
 ])("%j is an error, and nothing is pruned", async (shop, message) => {
   const world = new World(served("a/v1", "Rule"), served("b/v1", "Rule"));
-  await world.visit(SHOP);
-  expect([...(await world.visit({ shop })).errors]).toEqual([expect.stringContaining(`[hub/shop] ${message}`)]);
+  await world.reconcile(SHOP);
+  expect([...(await world.reconcile({ shop })).errors]).toEqual([expect.stringContaining(`[hub/shop] ${message}`)]);
   expect(world.objects.has("ConfigMap/shop/a")).toBe(true);
 });
 
@@ -77,8 +77,8 @@ test.each([
   ["the integration is disabled", {}, { clusters: { hub: { disable: { integrations: ["openshift-resources"] } } } }],
 ])("nothing is written where %s", async (_name, shop, settings) => {
   const world = new World();
-  await world.visit(SHOP);
-  expect([[...(await world.visit({ shop }, settings)).errors], world.writes]).toEqual([[], []]);
+  await world.reconcile(SHOP);
+  expect([[...(await world.reconcile({ shop }, settings)).errors], world.writes]).toEqual([[], []]);
 });
 
 test("a kind that is managed under two spellings does not prune its own objects", async () => {
@@ -86,8 +86,8 @@ test("a kind that is managed under two spellings does not prune its own objects"
   const tree = {
     shop: { objects: [thing("apps/v1", "Deployment")], managedResourceTypes: ["Deployment", "Deployment.apps"] },
   };
-  await world.visit(tree);
-  expect(actionsOf(await world.visit(tree))).toEqual([]);
+  await world.reconcile(tree);
+  expect(actionsOf(await world.reconcile(tree))).toEqual([]);
 });
 
 test.each([
@@ -96,7 +96,7 @@ test.each([
 ])("a list of %s that fails with %i makes %i errors", async (kind, status, errors) => {
   const world = new World();
   world.intercept = (request) => (request === `list ${kind}` ? refusal(status) : undefined);
-  expect((await world.visit(SHOP)).errors.size).toBe(errors);
+  expect((await world.reconcile(SHOP)).errors.size).toBe(errors);
   expect(world.objects.has("ConfigMap/shop/a")).toBe(errors === 0);
 });
 
@@ -105,7 +105,7 @@ test.each([
   ["openshift-logging", "create Namespace/openshift-logging"],
 ])("where projects are served, %s takes %s", async (name, write) => {
   const world = new World(served("project.openshift.io/v1", "Project", false));
-  await world.visit({ [name]: {} });
+  await world.reconcile({ [name]: {} });
   expect(world.writes).toEqual([write]);
 });
 
@@ -118,10 +118,10 @@ test.each([
 ])("a Route that is refused with %i %s takes %j", async (status, message, verbs) => {
   const world = new World(served("route.openshift.io/v1", "Route"));
   const tree = (host) => ({ shop: { objects: [thing("route.openshift.io/v1", "Route", "a", { host })] } });
-  await world.visit(tree("old"));
+  await world.reconcile(tree("old"));
   world.intercept = (request) =>
     request.startsWith("merge") && world.writes.length === 1 ? refusal(status, message) : undefined;
-  expect(actionsOf(await world.visit(tree("new")))).toEqual(["apply Route done"]);
+  expect(actionsOf(await world.reconcile(tree("new")))).toEqual(["apply Route done"]);
   expect(world.writes).toEqual(verbs.map((verb) => `${verb} Route/shop/a`));
   expect(world.objects.get("Route/shop/a").spec.host).toBe("new");
 });

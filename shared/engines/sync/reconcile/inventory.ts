@@ -5,14 +5,14 @@ import type { Desired } from "../desired.ts";
 import { ENTRY_INTEGRATIONS, TOKEN_REQUESTS } from "../integrations.ts";
 import { Live } from "../objects.ts";
 import { type ManagedKind, managedKinds, qualified, resolveKind } from "../planning/kinds.ts";
-import type { Visit } from "./visit.ts";
-import type { Want } from "./wants.ts";
+import type { ReconcileContext } from "./context.ts";
+import type { DesiredSet } from "./desired-sets.ts";
 
 type Objects = ReadonlyMap<string, Live>;
 
-/** One kind of one integration at one site. */
+/** One kind of one integration at one target. */
 export interface Bucket extends ManagedKind {
-  want: Want;
+  desiredSet: DesiredSet;
   /** Missing where the kind is not served. */
   resource: Served | undefined;
   desired: Desired[];
@@ -31,40 +31,48 @@ export interface Pair {
 }
 
 /** Sorts what is desired into buckets and reads what is live. An integration that cannot do either is left out. */
-export async function takeInventory(visit: Visit, wants: Want[], isEmpty: boolean): Promise<Bucket[]> {
-  const served = await visit.client.discoverAll();
+export async function readBuckets(
+  context: ReconcileContext,
+  desiredSets: DesiredSet[],
+  isEmpty: boolean,
+): Promise<Bucket[]> {
+  const served = await context.client.discoverAll();
   const taken = new Set<string>();
-  const opened = new Map<Want, Bucket[]>();
-  for (const want of wants) {
-    const buckets = await visit.report.attempt(() => openBuckets(visit, want, served));
+  const opened = new Map<DesiredSet, Bucket[]>();
+  for (const desiredSet of desiredSets) {
+    const buckets = await context.report.attempt(() => openBuckets(context, desiredSet, served));
     if (!buckets) continue;
-    for (const desired of want.desired) await visit.report.attempt(() => join(buckets, desired, taken));
-    opened.set(want, buckets);
+    for (const desired of desiredSet.desired) await context.report.attempt(() => join(buckets, desired, taken));
+    opened.set(desiredSet, buckets);
   }
 
-  const read = reader(visit, new Set(wants.flatMap(({ desired }) => desired.map(({ kind }) => kind))), isEmpty);
-  const fillAll = async ([{ integration }, buckets]: [Want, Bucket[]]) => {
-    const filled = await visit.report.attempt(() => Promise.all(buckets.map((bucket) => fill(visit, bucket, read))));
-    if (!filled) visit.report.unread.add(integration.name);
+  const read = reader(context, new Set(desiredSets.flatMap(({ desired }) => desired.map(({ kind }) => kind))), isEmpty);
+  const fillAll = async ([{ integration }, buckets]: [DesiredSet, Bucket[]]) => {
+    const filled = await context.report.attempt(() =>
+      Promise.all(buckets.map((bucket) => fill(context, bucket, read))),
+    );
+    if (!filled) context.report.unread.add(integration.name);
     return filled ?? [];
   };
   return (await Promise.all([...opened].map(fillAll))).flat();
 }
 
-function openBuckets(visit: Visit, want: Want, served: readonly Served[]): Bucket[] {
-  const { integration, isIdle } = want;
-  return managedKinds(integration, integration === TOKEN_REQUESTS ? undefined : visit.namespace).flatMap((managed) => {
-    if (isIdle && !isServedOnce(managed.kind, served)) return [];
-    const resource = resolveKind(managed.kind, served);
-    const isShared = resource?.namespaced === false && ENTRY_INTEGRATIONS.includes(integration);
-    if (isShared && !managed.names?.length) {
-      throw new Failure(
-        `Cluster-scoped resource ${managed.declared} must be managed by name only. List its objects in managedResourceNames.`,
-      );
-    }
-    const disputed = new Set(isShared ? managed.names?.filter((name) => isDisputed(visit, resource, name)) : []);
-    return { ...managed, want, resource, disputed, desired: [], live: new Map(), pairs: [] };
-  });
+function openBuckets(context: ReconcileContext, desiredSet: DesiredSet, served: readonly Served[]): Bucket[] {
+  const { integration, isIdle } = desiredSet;
+  return managedKinds(integration, integration === TOKEN_REQUESTS ? undefined : context.namespace).flatMap(
+    (managed) => {
+      if (isIdle && !isServedOnce(managed.kind, served)) return [];
+      const resource = resolveKind(managed.kind, served);
+      const isShared = resource?.namespaced === false && ENTRY_INTEGRATIONS.includes(integration);
+      if (isShared && !managed.names?.length) {
+        throw new Failure(
+          `Cluster-scoped resource ${managed.declared} must be managed by name only. List its objects in managedResourceNames.`,
+        );
+      }
+      const disputed = new Set(isShared ? managed.names?.filter((name) => isDisputed(context, resource, name)) : []);
+      return { ...managed, desiredSet, resource, disputed, desired: [], live: new Map(), pairs: [] };
+    },
+  );
 }
 
 function isServedOnce(kind: string, served: readonly Served[]): boolean {
@@ -75,9 +83,9 @@ function isServedOnce(kind: string, served: readonly Served[]): boolean {
   }
 }
 
-function isDisputed({ siteMap, cluster, report }: Visit, resource: Served, name: string): boolean {
-  const namers = siteMap.namers(cluster, resource.kind, name).filter(({ kind }) => resolveKind(kind, [resource]));
-  const namespaces = new Set(namers.map(({ namespace }) => namespace));
+function isDisputed({ targetIndex, cluster, report }: ReconcileContext, resource: Served, name: string): boolean {
+  const namedBy = targetIndex.namedBy(cluster, resource.kind, name).filter(({ kind }) => resolveKind(kind, [resource]));
+  const namespaces = new Set(namedBy.map(({ namespace }) => namespace));
   if (namespaces.size < 2) return false;
   const where = `${resource.kind}/${name} is named by ${[...namespaces].join(" and ")}`;
   report.error(`Cluster resource defined in multiple namespaces. ${where}; leave it to one of them.`, "cluster");
@@ -102,7 +110,11 @@ function join(buckets: Bucket[], desired: Desired, taken: Set<string>): void {
 type Read = (resource: Served, names: Bucket["names"]) => Promise<Objects>;
 
 /** Buckets of one kind share one list. Where none of a kind is desired, its metadata is enough to prune by. */
-function reader({ client, namespace: home }: Visit, desiredKinds: ReadonlySet<string>, isEmpty: boolean): Read {
+function reader(
+  { client, namespace: home }: ReconcileContext,
+  desiredKinds: ReadonlySet<string>,
+  isEmpty: boolean,
+): Read {
   const reads = new Map<string, Promise<Objects>>();
   const read: Read = async (resource, names) => {
     if (isEmpty && resource.namespaced) return new Map();
@@ -121,16 +133,16 @@ function reader({ client, namespace: home }: Visit, desiredKinds: ReadonlySet<st
   };
 }
 
-async function fill({ client, report }: Visit, bucket: Bucket, read: Read): Promise<Bucket> {
-  const { resource, names, want } = bucket;
+async function fill({ client, report }: ReconcileContext, bucket: Bucket, read: Read): Promise<Bucket> {
+  const { resource, names, desiredSet } = bucket;
   // An integration's own kinds are alternatives, so one that nothing needs may well be missing.
-  if (!resource && (!want.integration.kinds || bucket.desired.length > 0)) {
+  if (!resource && (!desiredSet.integration.kinds || bucket.desired.length > 0)) {
     report.warn(`cluster has no API resource ${bucket.kind}.`, "cluster");
   }
   try {
     if (resource) bucket.live = await read(resource, names);
   } catch (error) {
-    if (!want.isIdle || !wasRefusedWith(403, error)) throw error;
+    if (!desiredSet.isIdle || !wasRefusedWith(403, error)) throw error;
     report.warn(
       `these credentials may not list ${resource?.plural} everywhere, so leftover ones may go unseen.`,
       "cluster",

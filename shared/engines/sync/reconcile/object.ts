@@ -4,51 +4,53 @@ import type { ObjectName } from "#kube/object.ts";
 import { Failure, Refused } from "#toolkit/answers.ts";
 import { discover } from "../client.ts";
 import { asMap } from "../manifests/hash.ts";
-import { annotationOf, Live } from "../objects.ts";
+import { annotationOf, ANNOTATIONS, Live } from "../objects.ts";
 import { compare } from "../planning/compare.ts";
 import { whenPresent } from "../planning/decisions.ts";
 import { Application } from "../writing/application.ts";
 import { apply, preview, type Preview } from "../writing/apply.ts";
 import { hasRun, recordRun } from "../writing/job-runs.ts";
+import { againOnConflict, type ReconcileContext } from "./context.ts";
 import type { Pair } from "./inventory.ts";
 import type { Presence } from "./namespace.ts";
-import { rememberSecret } from "./remember.ts";
 import { block, type Finding } from "./report.ts";
-import { againOnConflict } from "./turns.ts";
-import type { Visit } from "./visit.ts";
 
 /** Compares one desired object with the live one, and applies it where the callers' rules say so. */
-export async function converge(visit: Visit, pair: Pair, presence: Presence): Promise<void> {
-  const { client, report, isObserving } = visit;
+export async function reconcileObject(context: ReconcileContext, pair: Pair, presence: Presence): Promise<void> {
+  const { client, report, isObserving } = context;
   const { bucket, desired } = pair;
-  const identity = { integration: bucket.want.integration.name, kind: bucket.kind, name: desired.name };
+  const identity = { integration: bucket.desiredSet.integration.name, kind: bucket.kind, name: desired.name };
   const finding = report.add({ ...identity, resource: pair.resource, state: "new", verdict: "apply" });
-  if (presence === "missing" && !pair.live) return awaitNamespace(visit, finding);
+  if (presence === "missing" && !pair.live) return awaitNamespace(context, finding);
 
   const step = async (isRetry: boolean) => {
     // Its CRD may have arrived since the cluster was asked for its kinds.
     const resource = pair.resource ?? (isObserving ? undefined : await discover(client, desired));
-    if (!resource) return lackKind(visit, pair, finding);
+    if (!resource) return reportUnservedKind(context, pair, finding);
     finding.resource = resource;
-    const target = { namespace: resource.namespaced ? visit.namespace?.name : undefined, name: desired.name };
+    const target = { namespace: resource.namespaced ? context.namespace?.name : undefined, name: desired.name };
     requireNamespace(desired, target);
     const live = isRetry ? await client.get(Live, resource, target) : pair.live;
-    const { integration } = bucket.want;
+    const { integration } = bucket.desiredSet;
     // Recorded before anything can fail, since a TTL may remove the Job at any moment.
-    if (live && !isObserving) await recordRun(visit, live, bucket.desired);
-    if (await hasRun(visit, desired, live)) return leaveGone(finding);
+    if (live && !isObserving) await recordRun(context, live, bucket.desired);
+    if (await hasRun(context, desired, live)) return markJobAsRun(finding);
 
     const ignored = live ? await client.otherControllers.fieldsOf(plain(desired.manifest), live) : [];
-    const application = new Application({ ...visit, integration, desired, resource, target, live, ignored });
-    const applied = await settle(visit, application, finding);
-    if (applied) await recordRun(visit, applied, bucket.desired);
+    const application = new Application({ ...context, integration, desired, resource, target, live, ignored });
+    const applied = await compareAndApply(context, application, finding);
+    if (applied) await recordRun(context, applied, bucket.desired);
   };
   await report.attempt(() => againOnConflict(step).catch(redactFor(desired)), finding);
 }
 
 /** Answers with the object, if it has written it. */
-async function settle(visit: Visit, application: Application, finding: Finding): Promise<Live | undefined> {
-  const { options, isObserving, report } = visit;
+async function compareAndApply(
+  context: ReconcileContext,
+  application: Application,
+  finding: Finding,
+): Promise<Live | undefined> {
+  const { options, isObserving, report } = context;
   const { live, integration, manifest, ignored } = application;
   if (live?.metadata.deletionTimestamp) {
     report.waits.add("removal");
@@ -56,12 +58,12 @@ async function settle(visit: Visit, application: Application, finding: Finding):
     return undefined;
   }
 
-  let foreseen: Preview | undefined;
+  let previewed: Preview | undefined;
   finding.state = live ? compare(integration, manifest, live, ignored) : "new";
   if (finding.state === "drifted") {
     // Only the server knows which values it rewrites or drops.
-    foreseen = await preview(visit, application);
-    if (foreseen.changesNothing) finding.state = "identical";
+    previewed = await preview(context, application);
+    if (previewed.changesNothing) finding.state = "identical";
   }
   finding.holder = live && annotationOf(live, "caller");
   const state = finding.state === "identical" ? "identical" : "changed";
@@ -71,18 +73,18 @@ async function settle(visit: Visit, application: Application, finding: Finding):
     finding.remark = `resource '${finding.kind}/${finding.name}' present and managed by another caller: ${finding.holder ?? "None"}`;
     report.error(finding.remark);
   } else if (finding.verdict === "apply" && isObserving) {
-    const { changes, approximate, remark } = foreseen ?? (await preview(visit, application));
+    const { changes, approximate, remark } = previewed ?? (await preview(context, application));
     Object.assign(finding, { outcome: "planned", changes, approximate, remark });
-    if (application.recycles) visit.chores.foresee(application.recycles);
+    if (application.recycles) context.followUps.plan(application.recycles);
   } else if (finding.verdict === "apply") {
-    return apply(visit, application, finding);
+    return apply(context, application, finding);
   } else {
-    await rememberSecret(visit, application);
+    await recordSecretUse(context, application);
   }
   return undefined;
 }
 
-function leaveGone(finding: Finding): void {
+function markJobAsRun(finding: Finding): void {
   const remark = "It has run, and is gone. Change its manifest to run it again.";
   Object.assign(finding, { state: "identical", verdict: "nothing", remark });
 }
@@ -97,14 +99,14 @@ function requireNamespace({ kind, name, manifest, file }: Pair["desired"], { nam
   );
 }
 
-function awaitNamespace({ report }: Visit, finding: Finding): void {
+function awaitNamespace({ report }: ReconcileContext, finding: Finding): void {
   report.waits.add("namespace");
   report.warn("namespace does not exist (yet).");
   block(finding, "Its namespace does not exist (yet).");
 }
 
-function lackKind(
-  { isObserving, report }: Visit,
+function reportUnservedKind(
+  { isObserving, report }: ReconcileContext,
   { desired: { apiVersion, kind, name } }: Pair,
   finding: Finding,
 ): void {
@@ -120,4 +122,18 @@ function redactFor({ kind, name }: Pair["desired"]): (error: unknown) => never {
     const { status } = error.refusal;
     throw new Failure(`error applying Secret ${name}: REDACTED${status === 422 ? "" : ` (status ${status})`}`);
   };
+}
+
+/** An apply records whether an object holds values from the secret store. This does so for one that needs no apply. */
+export async function recordSecretUse(
+  { client, isObserving }: ReconcileContext,
+  application: Application,
+): Promise<void> {
+  const { live, resource, callsVault } = application;
+  // A Secret's data is never shown, so adopting one takes no write.
+  if (isObserving || !live || resource.kind === "Secret") return;
+  if (callsVault === (annotationOf(live, "fromSecretStore") !== undefined)) return;
+  const body = { metadata: { annotations: { [ANNOTATIONS.fromSecretStore]: callsVault ? "true" : null } } };
+  const reason = `Record that it ${callsVault ? "holds" : "no longer holds"} values from the secret store`;
+  await client.write(Live, { verb: "merge", resource, target: live.metadata, body, reason });
 }

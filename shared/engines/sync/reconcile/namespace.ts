@@ -5,24 +5,24 @@ import { isEnabled, NAMESPACE_KEEPER } from "../integrations.ts";
 import { NAMESPACES } from "../names.ts";
 import { Live } from "../objects.ts";
 import { resolveKind } from "../planning/kinds.ts";
+import type { ReconcileContext } from "./context.ts";
 import type { Leftover } from "./leftovers.ts";
 import type { Finding } from "./report.ts";
-import type { Visit } from "./visit.ts";
 
-/** `new`: this visit creates it, or would. `missing`: objects have to wait for it. */
+/** `new`: this reconcile creates it, or would. `missing`: objects have to wait for it. */
 export type Presence = "present" | "new" | "missing";
 
-export interface KeptNamespace {
+export interface NamespaceState {
   presence: Presence;
   /** The namespace, where it exists and stays. */
-  staying?: { resource: Served; live: Live };
+  existing?: { resource: Served; live: Live };
   /** The namespace, where its file says to delete it. */
-  going?: Leftover;
+  toDelete?: Leftover;
 }
 
 /** Creates the namespace where it is absent. */
-export async function keepNamespace(visit: Visit, namespace: Namespace): Promise<KeptNamespace> {
-  const { client, report, cluster } = visit;
+export async function ensureNamespace(context: ReconcileContext, namespace: Namespace): Promise<NamespaceState> {
+  const { client, report, cluster } = context;
   const { name } = namespace;
   const project = resolveKind("Project.project.openshift.io", await client.discoverAll());
   const resource = project && !name.startsWith("openshift-") ? { ...project, quotable: true } : NAMESPACES;
@@ -42,18 +42,18 @@ export async function keepNamespace(visit: Visit, namespace: Namespace): Promise
   if (namespace.delete) {
     const identity = { integration: NAMESPACE_KEEPER.name, kind: resource.kind, resource };
     const isUnwanted = ({ metadata }: Live) => !metadata.deletionTimestamp;
-    return { presence: "missing", going: live && isOurs ? { ...identity, live, isUnwanted } : undefined };
+    return { presence: "missing", toDelete: live && isOurs ? { ...identity, live, isUnwanted } : undefined };
   }
   if (live || !isOurs) {
     found(live ? "identical" : "new", "nothing");
-    return live ? { presence: "present", staying: { resource, live } } : { presence: "missing" };
+    return live ? { presence: "present", existing: { resource, live } } : { presence: "missing" };
   }
   const finding = found("new", "apply");
-  await report.attempt(() => create(visit, resource, finding), finding);
+  await report.attempt(() => create(context, resource, finding), finding);
   return { presence: finding.outcome === "failed" ? "missing" : "new" };
 }
 
-async function create({ client, isObserving }: Visit, resource: Served, finding: Finding): Promise<void> {
+async function create({ client, isObserving }: ReconcileContext, resource: Served, finding: Finding): Promise<void> {
   finding.outcome = isObserving ? "planned" : "done";
   if (isObserving) return;
   const asked = resource === NAMESPACES ? resource : { ...resource, kind: "ProjectRequest", plural: "projectrequests" };

@@ -3,12 +3,12 @@ import { counted, listOf } from "#util/words.ts";
 import { Failure } from "#toolkit/answers.ts";
 import { CLUSTER_WIDE } from "../bundle.ts";
 import type { Change } from "../planning/changes.ts";
-import type { ClusterVerdict, Tally } from "../planning/holds.ts";
-import type { Site } from "../sites.ts";
+import type { ClusterVerdict, ChangeCount } from "../planning/holds.ts";
+import type { SyncTarget } from "../targets.ts";
 
 type Outcome = "planned" | "done" | "blocked" | "failed";
 
-/** What a visit found of one object, and what it did about it. */
+/** What a reconcile found of one object, and what it did about it. */
 export interface Finding {
   integration: string;
   /** As its bucket spells it. */
@@ -30,7 +30,7 @@ export interface Finding {
   /** Why it is blocked or failed, or what is unusual about its apply. */
   remark?: string;
   restarts?: string[];
-  /** The version that the visit's own write gave it. */
+  /** The version that the reconcile's own write gave it. */
   written?: string;
 }
 
@@ -42,7 +42,7 @@ interface Count {
   desired: number;
 }
 
-/** What a later visit may find has come: a namespace, a kind, a token, or the end of an object that is being deleted. */
+/** What a reconcile may have to wait for: a namespace, a kind, a token, or the end of an object that is being deleted. */
 export type Wait = "namespace" | "kind" | "token" | "removal";
 
 export class Report {
@@ -62,12 +62,12 @@ export class Report {
   needsPolling = false;
   /** When the next role binding expires. */
   changesAt: number | undefined;
-  /** Missing where the site could not be read. */
-  tally: Tally | undefined;
-  /** What the whole cluster's count said of this site's deletions, where it has any in doubt. */
+  /** Missing where the target could not be read. */
+  changeCount: ChangeCount | undefined;
+  /** What the whole cluster's count said of this target's deletions, where it has any that need approval. */
   clusterVerdict: ClusterVerdict | undefined;
 
-  constructor({ cluster, namespace }: Site) {
+  constructor({ cluster, namespace }: SyncTarget) {
     this.cluster = cluster.name;
     this.namespace = namespace?.name ?? CLUSTER_WIDE;
     this.privileged = namespace?.clusterAdmin ?? false;
@@ -102,7 +102,7 @@ export class Report {
     this.warnings.add(this.#prefixed(message, about));
   }
 
-  /** A step that fails registers its error, on the finding too if there is one, and the visit goes on. */
+  /** A step that fails registers its error, on the finding too if there is one, and the reconcile goes on. */
   async attempt<T>(step: () => Promise<T> | T, finding?: Finding): Promise<T | undefined> {
     try {
       return await step();

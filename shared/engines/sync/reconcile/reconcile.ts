@@ -1,0 +1,125 @@
+import { Failure } from "#toolkit/answers.ts";
+import { openClient } from "../client.ts";
+import { TOKEN_REQUESTS } from "../integrations.ts";
+import type { ChangeCount } from "../planning/holds.ts";
+import type { SyncTarget } from "../targets.ts";
+import { finishFollowUps } from "../writing/finish.ts";
+import { processAll, type ReconcileContext, type ReconcileInputs } from "./context.ts";
+import { desiredSetsOf } from "./desired-sets.ts";
+import { type Bucket, readBuckets } from "./inventory.ts";
+import { leftoversIn } from "./leftovers.ts";
+import { ensureNamespace, type NamespaceState } from "./namespace.ts";
+import { reconcileObject } from "./object.ts";
+import { type Deletion, endHolds, holdRiskyDeletions, prune, assessDeletions } from "./prune.ts";
+import { Report } from "./report.ts";
+
+/** Other objects refer to these kinds, so they are applied first. */
+const APPLIED_FIRST = new Set([
+  "CustomResourceDefinition",
+  "ServiceAccount",
+  "Secret",
+  "ConfigMap",
+  "Role",
+  "ClusterRole",
+]);
+
+/** What the caller's other targets on the cluster have found. */
+interface OtherTargets {
+  /** Undefined for a target that has yet to be counted. */
+  changeCounts: () => (ChangeCount | undefined)[];
+  /** The integrations whose objects are to be left alone. */
+  skipped?: ReadonlySet<string>;
+}
+
+/** A reconcile that has read what is live, and has yet to apply or delete any object. */
+export interface PreparedReconcile {
+  report: Report;
+  finish(neighbours: OtherTargets): Promise<Report>;
+}
+
+interface Inventory {
+  context: ReconcileContext;
+  namespace: NamespaceState;
+  buckets: Bucket[];
+  deletions: Deletion[];
+}
+
+/** Reads what one target declares and what is live. `finish` then applies and prunes, or plans that while observing. */
+export async function prepareReconcile(inputs: ReconcileInputs, target: SyncTarget): Promise<PreparedReconcile> {
+  const report = new Report(target);
+  let inventory: Inventory | undefined;
+  try {
+    const client = openClient(await inputs.reach(target.cluster, report.privileged), inputs);
+    await client.discoverAll();
+    inventory = await report.attempt(() => takeInventory({ ...inputs, ...target, client, report }));
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    report.error(error.message, "cluster");
+  }
+  return {
+    report,
+    async finish({ changeCounts, skipped = new Set() }) {
+      await report.attempt(() => inventory && applyInventory(withoutObjectsOf(skipped, inventory), changeCounts));
+      return report;
+    },
+  };
+}
+
+async function takeInventory(context: ReconcileContext): Promise<Inventory> {
+  const namespace: NamespaceState = context.namespace
+    ? await ensureNamespace(context, context.namespace)
+    : { presence: "present" };
+  const { presence, toDelete } = namespace;
+  const isEmpty = presence === "missing" || (presence === "new" && context.isObserving);
+  const buckets = context.namespace?.delete ? [] : await readBuckets(context, await desiredSetsOf(context), isEmpty);
+  context.report.counts.push(...buckets.flatMap(countOf));
+
+  const pruned = presence === "missing" ? [] : leftoversIn(context, buckets);
+  const deletions = await assessDeletions(
+    context,
+    toDelete ? [toDelete] : pruned,
+    buckets.flatMap(({ pairs }) => pairs),
+  );
+  return { context, namespace, buckets, deletions };
+}
+
+function withoutObjectsOf(skipped: ReadonlySet<string>, inventory: Inventory): Inventory {
+  const { report } = inventory.context;
+  const buckets = inventory.buckets.map((bucket) => {
+    const { name } = bucket.desiredSet.integration;
+    if (!skipped.has(name)) return bucket;
+    report.isUnfinished = true;
+    report.warn(`skipping realize_data for cluster with errors: a read failed, so ${name} changes nothing.`, "cluster");
+    return { ...bucket, pairs: [] };
+  });
+  return {
+    ...inventory,
+    buckets,
+    deletions: inventory.deletions.filter(({ integration }) => !skipped.has(integration)),
+  };
+}
+
+async function applyInventory(
+  { context, namespace, buckets, deletions }: Inventory,
+  changeCounts: OtherTargets["changeCounts"],
+): Promise<void> {
+  const { presence, existing } = namespace;
+  // 1. Hold the deletions that look like an accident.
+  await holdRiskyDeletions(context, deletions, changeCounts);
+  // 2. Apply what is missing or has changed.
+  const pairs = buckets.flatMap((bucket) => bucket.pairs);
+  for (const isFirst of [true, false]) {
+    const wave = pairs.filter(({ desired }) => APPLIED_FIRST.has(desired.kind) === isFirst);
+    await processAll(context, wave, (pair) => reconcileObject(context, pair, presence));
+  }
+  await endHolds(context, existing ? [existing, ...pairs] : pairs);
+  // 3. Take the follow-up steps of those writes, such as restarts.
+  if (context.namespace && presence !== "missing") await finishFollowUps(context, context.namespace.name);
+  // 4. Delete what the tree no longer declares.
+  await prune(context, deletions);
+}
+
+function countOf({ desiredSet: { integration, isIdle }, kind, live, desired }: Bucket) {
+  if (isIdle || integration === TOKEN_REQUESTS) return [];
+  return { integration: integration.name, kind, current: live.size, desired: desired.length };
+}
