@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { allPages, ApiError } from "#api/client.ts";
-import { MAX_PAGE } from "#api/paging.ts";
+import { MAX_PAGE } from "#http/paging.ts";
 import type { InputOf } from "#api/route.ts";
 import { type ScopeStatus, status } from "#api/routes/status.ts";
 import { describeRef } from "#kube/object.ts";

@@ -3,7 +3,7 @@ import type { ClusterApi } from "#clusters/api.ts";
 import type { StoredRegistry } from "#clusters/stored-registry.ts";
 import type { Role } from "#clusters/tokens.ts";
 import type { Ports, Urls } from "#runtime/ports.ts";
-import type { Caller } from "./caller.ts";
+import type { Caller } from "#http/caller.ts";
 import type { Confinement } from "./confinement.ts";
 import type { Reader } from "./reading/reader.ts";
 

@@ -1,7 +1,7 @@
 import type * as z from "zod";
 import { checked, parseBody, readBody } from "#http/body.ts";
 import { HttpError, type HttpEvent, type HttpResult, json } from "#http/errors.ts";
-import { callerOf } from "./caller.ts";
+import { callerOf } from "#http/caller.ts";
 import { Confinement } from "./confinement.ts";
 import { Reader } from "./reading/reader.ts";
 import type { ApiPorts, Route } from "./route.ts";

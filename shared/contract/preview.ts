@@ -7,21 +7,21 @@ import type { Fact, View, Write } from "./decision.ts";
 export const EffectType = z.enum(["admit", "evict", "create", "update", "delete", "revert", "wait", "fail"]);
 export type EffectType = z.infer<typeof EffectType>;
 
-/** What `plan` must know of an engine in order to run it ahead of time. All of it is pure. */
+/** What `tender plan` needs from an engine in order to simulate it. All of it is pure. */
 export interface Preview<Settings = unknown> {
-  /** How long a plan lets the clock run on for the engine's timers. */
+  /** How far a plan may advance the clock for the engine's timers. */
   horizonMs: number;
-  /** What a write that has landed means to a person. Undefined for bookkeeping. */
+  /** How a successful write is shown to the user. Undefined for bookkeeping. */
   effectOf(write: Write, context: WriteContext<Settings>): PreviewedEffect | undefined;
   /**
-   * What others would do once the engine has nothing left to do, such as pods that stop. Each write's reason is shown
-   * as an assumption. `affected` holds the subjects of the effects so far.
+   * The writes that others would make once the engine has nothing left to do, such as pods that stop. Each write's
+   * reason is shown as an assumption. `affected` holds the subjects of the effects so far.
    */
-  answers?(view: View<Settings>, affected: ReadonlySet<string>): Write[];
+  assumedWrites?(view: View<Settings>, affected: ReadonlySet<string>): Write[];
   /** The rows that only repeat what another row says. */
-  echoes?(view: View<Settings>): ObjectRef[];
-  /** Sentences on what may yet come of it that no run can show. `edited` holds what the manifests changed. */
-  doubts?(view: View<Settings>, edited: readonly ObjectRef[]): string[];
+  duplicateRows?(view: View<Settings>): ObjectRef[];
+  /** Sentences about possible effects that the simulation cannot show. `edited` holds what the manifests changed. */
+  warnings?(view: View<Settings>, edited: readonly ObjectRef[]): string[];
   /** A manifest in the version that the engine watches. Undefined where it cannot tell what that is. */
   convert?(manifest: Fields, apiVersion: string): Fields | undefined;
 }
@@ -39,7 +39,7 @@ export interface PreviewedEffect {
   /** The write's target by default. */
   subject?: ObjectRef;
   reason: string;
-  /** Tells it from another effect of the same type on the same subject. */
+  /** Distinguishes it from another effect of the same type on the same subject. */
   basis?: unknown;
   /** Orders the effects of one pass, the lowest first. */
   rank?: number;

@@ -2,6 +2,7 @@ import type middy from "@middy/core";
 import type { APIGatewayProxyEventV2, APIGatewayProxyStructuredResultV2 } from "aws-lambda";
 import { FormatError, messageOf } from "#util/errors.ts";
 import type { Log } from "#runtime/log.ts";
+import type { Scope } from "#runtime/scopes.ts";
 
 export type HttpEvent = APIGatewayProxyEventV2;
 export type HttpResult = APIGatewayProxyStructuredResultV2;
@@ -13,6 +14,17 @@ export class HttpError extends Error {
   constructor(statusCode: number, message: string) {
     super(message);
     this.statusCode = statusCode;
+  }
+}
+
+/** A scope that could not be read. The request goes on without it, and its message is meant for the caller. */
+export class ScopeFailure {
+  readonly scope: Scope;
+  readonly message: string;
+
+  constructor(scope: Scope, message: string) {
+    this.scope = scope;
+    this.message = message;
   }
 }
 

@@ -1,20 +1,24 @@
-import type { Answer, Refusal, Write } from "#contract/engine.ts";
+import type { Answer, Refusal, Review, WebhookEntry, Write } from "#contract/engine.ts";
 import { withBuiltInDefaults } from "#kube/built-in.ts";
+import { describeFieldErrors } from "#kube/field-errors.ts";
+import { groupOf, type Resource } from "#kube/object.ts";
+import { patched } from "#kube/patch.ts";
+import { type Labels, matchesSelector } from "#kube/selectors.ts";
+import { controllerOf } from "#runtime/scopes.ts";
 import { describeIssue } from "#util/errors.ts";
 import { digest, type Fields, isRecord, parseJson, stringifyJson } from "#util/json.ts";
-import { groupOf } from "#kube/object.ts";
-import { patched } from "#kube/patch.ts";
 import { formatTime } from "#util/time.ts";
-import { Whole } from "./live-cluster.ts";
+import type { ScopeBaseline } from "./baseline.ts";
+import { Unstructured } from "./live-cluster.ts";
 
-// What an API server makes of one write to one object.
+// What an API server does with one write: it checks preconditions, patches the object and calls webhooks.
 
 export function refusal(status: number, message: string): Refusal {
   return { ok: false, status, message };
 }
 
 /** The object after the write, still at its old version. Undefined where the write removes it. */
-export function afterWrite(write: Write, old: Whole | undefined, now: number): Answer<Whole | undefined> {
+export function afterWrite(write: Write, old: Unstructured | undefined, now: number): Answer<Unstructured | undefined> {
   if (write.verb === "create") return old ? refusal(409, "it exists already") : checked(created(write, now));
   if (!old) return refusal(404, "it does not exist");
   const { uid, resourceVersion, finalizers, deletionTimestamp = formatTime(now) } = old.metadata;
@@ -37,7 +41,7 @@ export function afterWrite(write: Write, old: Whole | undefined, now: number): A
 
 function created({ resource, target: { namespace, name }, body }: Extract<Write, { verb: "create" }>, now: number) {
   const { apiVersion, kind } = resource;
-  // The same in both runs of a plan. The milliseconds keep objects in the order of their creation.
+  // The same in both simulations of a plan. The milliseconds keep objects in the order of their creation.
   const uid = `planned-${digest([groupOf(apiVersion), kind, namespace, name])}`;
   const metadata = {
     namespace,
@@ -54,7 +58,7 @@ function created({ resource, target: { namespace, name }, body }: Extract<Write,
   );
 }
 
-function edited({ resource }: Write, old: Whole, content: Fields): Fields {
+function edited({ resource }: Write, old: Unstructured, content: Fields): Fields {
   const next = withBuiltInDefaults(resource, content);
   const { uid, resourceVersion, creationTimestamp, deletionTimestamp, generation } = old.metadata;
   const specOf = (object: Fields) => digest({ ...object, metadata: undefined, status: undefined });
@@ -64,11 +68,49 @@ function edited({ resource }: Write, old: Whole, content: Fields): Fields {
 }
 
 /** As it would come back over the wire, with no undefined field and no empty one in its metadata. */
-function checked(object: Fields): Answer<Whole> {
-  const { data, error } = Whole.safeParse(parseJson(stringifyJson(object)));
+function checked(object: Fields): Answer<Unstructured> {
+  const { data, error } = Unstructured.safeParse(parseJson(stringifyJson(object)));
   if (error) return refusal(422, describeIssue(error));
   for (const field of ["labels", "annotations", "finalizers"] as const) {
     if (Object.keys(data.metadata[field] ?? {}).length === 0) delete data.metadata[field];
   }
   return { ok: true, value: data };
+}
+
+interface AdmissionRequest {
+  resource: Resource;
+  object: Unstructured;
+  old: Unstructured | undefined;
+  /** Missing for a cluster-scoped object, which matches every namespace selector. */
+  namespaceLabels: Labels | undefined;
+}
+
+/** The object after these scopes' webhooks have defaulted and validated it. */
+export function callWebhooks(scopes: readonly ScopeBaseline[], request: AdmissionRequest): Answer<Unstructured> {
+  let { object } = request;
+  for (const phase of ["mutate", "validate"] as const) {
+    for (const { scope, summary } of scopes) {
+      const { webhooks } = controllerOf(scope);
+      if (!webhooks?.entries().some((entry) => entry.phase === phase && selects(entry, { ...request, object })))
+        continue;
+      const { namespace = "" } = object.metadata;
+      const review: Review = { phase, kind: request.resource.kind, namespace, object, oldObject: request.old };
+      const { problems = [], defaulted } = webhooks.review(review, summary);
+      if (problems.length > 0) return refusal(422, describeFieldErrors(problems));
+      if (defaulted) object = Unstructured.parse(defaulted);
+    }
+  }
+  return { ok: true, value: object };
+}
+
+function selects(entry: WebhookEntry, { resource, object, old, namespaceLabels }: AdmissionRequest): boolean {
+  const { group, versions, resources, namespaceSelector = {}, objectSelector = {} } = entry;
+  return (
+    (entry.phase === "validate" || Boolean(entry.onUpdate) === Boolean(old)) &&
+    group === groupOf(resource.apiVersion) &&
+    versions.some((version) => resource.apiVersion.split("/").at(-1) === version) &&
+    resources.includes(resource.plural) &&
+    (!namespaceLabels || matchesSelector(namespaceSelector, namespaceLabels)) &&
+    [object, old].some((one) => one && matchesSelector(objectSelector, one.metadata.labels))
+  );
 }

@@ -3,52 +3,55 @@ import { sameContent } from "#kube/content.ts";
 import { compareText } from "#util/json.ts";
 import { describeRef } from "#kube/object.ts";
 import { formatAge, formatTime } from "#util/time.ts";
-import { Fault, type Reader } from "#api/reading/reader.ts";
-import { statusViewOf } from "#api/reading/status-view.ts";
+import { ScopeFailure } from "#http/errors.ts";
+import { statusViewOf } from "#runtime/status-view.ts";
 import { controllerOf } from "#runtime/scopes.ts";
 import type { ScopeSimulation, TimedEffect } from "./scope-simulation.ts";
 import type { Effect, RowChange } from "./schema.ts";
-import type { World } from "./world.ts";
+import type { Simulation } from "./simulation.ts";
 
-/** A shorter wait is not worth a word. */
+/** A shorter wait is not mentioned. */
 const NOTABLE_WAIT_MS = 30_000;
 
 interface Difference {
   effects: Effect[];
   changes: RowChange[];
   assumptions: string[];
-  doubts: string[];
+  warnings: string[];
 }
 
-/** What happens in the run with the manifests, and not in the one without. A scope that failed is left out. */
-export async function compare(changed: World, untouched: World, reader: Reader): Promise<Difference> {
+/** What happens in the simulation with the manifests, and not in the one without. A scope that failed is left out. */
+export async function compare(changed: Simulation, untouched: Simulation): Promise<Difference> {
+  const { reader } = changed.fleet.baseline;
   const scopes: ReturnType<typeof compareScope>[] = [];
-  for (const after of changed.simulations.values()) {
-    const before = untouched.join(after.start);
+  for (const after of changed.scopes.values()) {
+    const before = untouched.join(after.baseline);
     const difference =
-      after.fault ?? before.fault ?? (await reader.attempt(after.scope, () => compareScope(after, before)));
-    if (difference instanceof Fault) changed.blindSpots.add(difference.message);
+      after.failure ?? before.failure ?? (await reader.attempt(after.scope, () => compareScope(after, before)));
+    if (difference instanceof ScopeFailure) changed.fleet.omissions.add(difference.message);
     else scopes.push(difference);
   }
   return {
     effects: inSteps(scopes.flatMap(({ effects }) => effects)),
     changes: scopes.flatMap(({ changes }) => changes),
     assumptions: scopes.flatMap(({ assumptions }) => assumptions),
-    doubts: scopes.flatMap(({ doubts }) => doubts),
+    warnings: scopes.flatMap(({ warnings }) => warnings),
   };
 }
 
 function compareScope(after: ScopeSimulation, before: ScopeSimulation) {
   const caused = [...after.effects].flatMap(([key, timed]) => (before.effects.has(key) ? [] : timed));
   const changes = rowChanges(after, before);
-  const told = new Set(caused.filter(({ type }) => type === "evict" || type === "fail").map(describeRef));
-  const left = changes.flatMap((change) => endState(change, after) ?? []).filter((one) => !told.has(describeRef(one)));
+  const reported = new Set(caused.filter(({ type }) => type === "evict" || type === "fail").map(describeRef));
+  const left = changes
+    .flatMap((change) => endState(change, after) ?? [])
+    .filter((one) => !reported.has(describeRef(one)));
   const effects = [...caused, ...left];
   return {
     effects,
     changes,
     assumptions: effects.length > 0 ? assumptionsOf(after) : [],
-    doubts: [...races(caused), ...doubtsOf(after, before)],
+    warnings: [...races(caused), ...warningsOf(after, before)],
   };
 }
 
@@ -57,26 +60,26 @@ function rowChanges(after: ScopeSimulation, before: ScopeSimulation): RowChange[
   const [old, next] = [rowsOf(before), rowsOf(after)];
   return [...new Set([...next.keys(), ...old.keys()])]
     .map((subject) => ({ cluster, engine: engine.name, before: old.get(subject), after: next.get(subject) }))
-    .filter((change) => !sameContent(essenceOf(change.before), essenceOf(change.after)));
+    .filter((change) => !sameContent(withoutWording(change.before), withoutWording(change.after)));
 }
 
 function rowsOf({ scope, snapshot, now }: ScopeSimulation): Map<string, Row> {
   const { reporting, preview } = controllerOf(scope);
   const statusView = statusViewOf({ ...scope, registeredMode: { mode: "active", since: 0 } }, snapshot, now);
   const rows = new Map(reporting?.rows(statusView).map((row) => [describeRef(row), row]));
-  for (const echo of preview?.echoes?.(statusView) ?? []) rows.delete(describeRef(echo));
+  for (const duplicate of preview?.duplicateRows?.(statusView) ?? []) rows.delete(describeRef(duplicate));
   return rows;
 }
 
-/** Times and wording differ between two runs that came to the same end. */
-function essenceOf(row: Row | undefined) {
-  const worded = { since: undefined, message: undefined };
-  return row && { ...row, ...worded, parts: row.parts?.map((part) => ({ ...part, ...worded })) };
+/** Times and wording differ between two simulations that end in the same state. */
+function withoutWording(row: Row | undefined) {
+  const wording = { since: undefined, message: undefined };
+  return row && { ...row, ...wording, parts: row.parts?.map((part) => ({ ...part, ...wording })) };
 }
 
-/** To be left waiting or failing takes no write, so it shows only in a row. */
+/** No write shows that an object is left waiting or failing, so this effect comes from its row. */
 function endState({ cluster, engine, before, after }: RowChange, simulation: ScopeSimulation): TimedEffect | undefined {
-  if (!after || after.health === before?.health || simulation.isHindered) return undefined;
+  if (!after || after.health === before?.health || simulation.isIncomplete) return undefined;
   if (after.health !== "waiting" && after.health !== "failing") return undefined;
   const { kind, namespace, name, state, message } = after;
   const type = after.health === "waiting" ? "wait" : "fail";
@@ -97,11 +100,11 @@ function inSteps(effects: TimedEffect[]): Effect[] {
   });
 }
 
-function assumptionsOf({ scope, start, assumptions, skippedMs }: ScopeSimulation): string[] {
+function assumptionsOf({ scope, baseline, assumptions, skippedMs }: ScopeSimulation): string[] {
   return [
-    ...(start.mode === "active"
+    ...(baseline.mode === "active"
       ? []
-      : [`${scope.id} is in ${start.mode} mode. This is what it would do if it were active.`]),
+      : [`${scope.id} is in ${baseline.mode} mode. This is what it would do if it were active.`]),
     ...assumptions,
     ...(skippedMs < NOTABLE_WAIT_MS ? [] : [`${formatAge(skippedMs)} pass on the timers of ${scope.id}.`]),
   ];
@@ -118,17 +121,17 @@ function races(caused: readonly TimedEffect[]): string[] {
     );
 }
 
-function doubtsOf(after: ScopeSimulation, before: ScopeSimulation): string[] {
-  const { scope, wakeAt, world } = after;
-  const edited = [...world.edited.values()].map(({ resource: { kind }, namespace, name }) => ({
+function warningsOf(after: ScopeSimulation, before: ScopeSimulation): string[] {
+  const { scope, wakeAt, fleet } = after;
+  const edited = [...fleet.edited.values()].map(({ resource: { kind }, namespace, name }) => ({
     kind,
     namespace,
     name,
   }));
-  const doubts = controllerOf(scope).preview?.doubts?.(after.view, edited) ?? [];
-  if (wakeAt === undefined || wakeAt > (before.wakeAt ?? Infinity) - NOTABLE_WAIT_MS) return doubts;
+  const warnings = controllerOf(scope).preview?.warnings?.(after.view, edited) ?? [];
+  if (wakeAt === undefined || wakeAt > (before.wakeAt ?? Infinity) - NOTABLE_WAIT_MS) return warnings;
   return [
-    ...doubts,
+    ...warnings,
     `${scope.id} would look again at ${formatTime(wakeAt)}, for a timeout or a retry. The plan ends before that.`,
   ];
 }

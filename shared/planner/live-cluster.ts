@@ -9,16 +9,16 @@ import { type Clientset, readsOn } from "#runtime/tasks/cluster-io.ts";
 /** Past this many objects of one resource, a list is the quicker way to the rest. */
 const MAX_SINGLE_READS = 100;
 
-/** An object, whole. It may hold Secret data, so it lives only as long as the request. */
-export const Whole = z.looseObject({
+/** A whole object of any kind. It may hold Secret data, so it lives only as long as the request. */
+export const Unstructured = z.looseObject({
   metadata: z.looseObject({ ...Metadata.shape, labels: Labels.optional(), annotations: Labels.optional() }),
 });
-export type Whole = z.infer<typeof Whole>;
+export type Unstructured = z.infer<typeof Unstructured>;
 
 const OpenApi = z.object({ components: z.object({ schemas: z.record(z.string(), z.unknown()) }) });
 const OfKind = z.object({ "x-kubernetes-group-version-kind": z.array(z.object({ kind: z.string() })) });
 
-/** A real cluster, which is only ever read. It gives each answer once, so both runs of a plan see the same. */
+/** A real cluster, which is only ever read. Each answer is cached, so both simulations of a plan see the same objects. */
 export class LiveCluster {
   readonly #clientset: Clientset;
   readonly #reads: Omit<ClusterIo, "write">;
@@ -30,27 +30,31 @@ export class LiveCluster {
     this.#reads = readsOn(clientset);
   }
 
-  readonly discover: ClusterIo["discover"] = (kind) => this.#once(["discover", kind], () => this.#reads.discover(kind));
+  readonly discover: ClusterIo["discover"] = (kind) =>
+    this.#cached(["discover", kind], () => this.#reads.discover(kind));
   readonly discoverAll: ClusterIo["discoverAll"] = () => this.#reads.discoverAll();
 
   /** Undefined where there is no such object. */
-  find(resource: Resource, name: ObjectName): Promise<Answer<Whole | undefined>> {
-    return this.#once(["find", pathOf(resource, name)], async () => {
+  find(resource: Resource, name: ObjectName): Promise<Answer<Unstructured | undefined>> {
+    return this.#cached(["find", pathOf(resource, name)], async () => {
       const listed = await this.#listIfWorthIt(resource);
       if (listed?.ok) return { ok: true, value: listed.value.get(objectKey(name)) };
       const answer = await this.#reads.get(resource, name);
-      if (answer.ok) return { ok: true, value: Whole.parse(answer.value) };
+      if (answer.ok) return { ok: true, value: Unstructured.parse(answer.value) };
       return answer.status === 404 ? { ok: true, value: undefined } : answer;
     });
   }
 
   /** By object key. */
-  list(resource: Resource, where: Parameters<ClusterIo["list"]>[1]): Promise<Answer<ReadonlyMap<string, Whole>>> {
-    return this.#once(["list", pathOf(resource), where], async () => {
+  list(
+    resource: Resource,
+    where: Parameters<ClusterIo["list"]>[1],
+  ): Promise<Answer<ReadonlyMap<string, Unstructured>>> {
+    return this.#cached(["list", pathOf(resource), where], async () => {
       const answer = await this.#reads.list(resource, where);
       if (!answer.ok) return answer;
       const { apiVersion, kind } = resource;
-      const objects = answer.value.map((item): Whole => ({ ...Whole.parse(item), apiVersion, kind }));
+      const objects = answer.value.map((item): Unstructured => ({ ...Unstructured.parse(item), apiVersion, kind }));
       return { ok: true, value: new Map(objects.map((object) => [objectKey(object.metadata), object])) };
     });
   }
@@ -63,10 +67,10 @@ export class LiveCluster {
 
   /** From the OpenAPI document, which any user may read, unlike a CRD. */
   structureOf({ apiVersion, kind }: Resource): Promise<Structure | undefined> {
-    return this.#once(["structure", apiVersion, kind], async () => {
+    return this.#cached(["structure", apiVersion, kind], async () => {
       const path = `/openapi/v3${pathOf({ apiVersion, plural: "" })}`;
       const { apiFor, signal } = this.#clientset;
-      const reply = await this.#once(path, () => apiFor({}).send({ method: "GET", path, signal }));
+      const reply = await this.#cached(path, () => apiFor({}).send({ method: "GET", path, signal }));
       const schemas = isSuccess(reply) ? OpenApi.safeParse(reply.body).data?.components.schemas : undefined;
       const isOfKind = (schema: unknown) =>
         OfKind.safeParse(schema).data?.["x-kubernetes-group-version-kind"].some((one) => one.kind === kind);
@@ -81,7 +85,7 @@ export class LiveCluster {
     return count > MAX_SINGLE_READS && resource.apiVersion !== "v1" ? this.list(resource, {}) : undefined;
   }
 
-  #once<T>(question: unknown, ask: () => Promise<T>): Promise<T> {
+  #cached<T>(question: unknown, ask: () => Promise<T>): Promise<T> {
     const key = JSON.stringify(question);
     const answer = (this.#answers.get(key) as Promise<T> | undefined) ?? ask();
     this.#answers.set(key, answer);

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { EffectType } from "#contract/preview.ts";
 import { Row } from "#contract/reporting.ts";
 import { DnsLabel } from "#kube/names.ts";
-import { Name } from "#api/paging.ts";
+import { Name } from "#http/paging.ts";
 import { ObjectRef } from "#kube/object.ts";
 
 export const MAX_FILES = 1000;
@@ -40,7 +40,7 @@ export const Effect = ObjectRef.extend({
   /** From 1. The effects of one step happen together, and after those of the step before. */
   step: z.int(),
   reason: z.string(),
-  /** It rests on a comparison that needed a dry run, which the credentials do not allow. */
+  /** It depends on a comparison that needed a dry run, which the credentials do not allow. */
   approximate: z.boolean().optional(),
 });
 export type Effect = z.infer<typeof Effect>;
@@ -68,9 +68,9 @@ export const PlanReply = z.object({
   omitted: z.object({ effects: z.int(), changes: z.int() }),
   /** What the plan takes for granted, as sentences. */
   assumptions: z.array(z.string()),
-  /** What it could not foresee, as sentences. */
+  /** What it could not simulate, as sentences. */
   unforeseen: z.array(z.string()),
-  /** False where a run was cut short or could not see all that it needed, so that effects may be missing. */
+  /** False if a simulation was cut short or could not see all that it needed, so that effects may be missing. */
   complete: z.boolean(),
 });
 export type PlanReply = z.infer<typeof PlanReply>;

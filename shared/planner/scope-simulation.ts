@@ -1,14 +1,16 @@
 import pLimit from "p-limit";
 import { type Answer, type Task, taskSubject, type View, type Watch, type Write } from "#contract/engine.ts";
-import { HttpError } from "#http/errors.ts";
+import { HttpError, ScopeFailure } from "#http/errors.ts";
 import type { PreviewedEffect } from "#contract/preview.ts";
-import { factAfter } from "#journal/fold-watch.ts";
-import { noteKey, type Snapshot } from "#journal/snapshot.ts";
+import { fold } from "#journal/fold.ts";
+import type { JournalRecord } from "#journal/records.ts";
+import type { Snapshot } from "#journal/snapshot.ts";
 import { messageOf } from "#util/errors.ts";
 import { digest } from "#util/json.ts";
 import { describeObject, describeRef, objectKey, type ObjectName, type ObjectRef } from "#kube/object.ts";
 import { matchesQuery } from "#kube/selectors.ts";
-import { changeOf } from "#runtime/watches/facts.ts";
+import { journalNotes } from "#runtime/reconcile/notes.ts";
+import { changeOf, deletionOf } from "#runtime/watches/facts.ts";
 import { writeHash } from "#runtime/writes/requests.ts";
 import { clusterOf, controllerOf, type Scope } from "#runtime/scopes.ts";
 import { nextTaskAt, taskHash } from "#runtime/tasks/tasks.ts";
@@ -16,56 +18,55 @@ import { storedResult } from "#runtime/tasks/progress.ts";
 import { factsOf, objectsOf, viewOf } from "#runtime/reconcile/view.ts";
 import { watchId } from "#runtime/watches/watches.ts";
 import { earliest } from "#toolkit/timing.ts";
-import { Fault } from "#api/reading/reader.ts";
 import { readObjectRef, readTaskKey } from "#journal/names.ts";
 import { type Address, addressOf, DEFINITIONS, describeAddress, isWatching, NAMESPACES } from "./address.ts";
-import { copyOf, type Start } from "./fleet.ts";
-import type { Whole } from "./live-cluster.ts";
-import { Repeats } from "./repeats.ts";
+import { copyOf, type ScopeBaseline } from "./baseline.ts";
+import type { Unstructured } from "./live-cluster.ts";
 import type { Effect } from "./schema.ts";
 import { ioFor } from "./task-io.ts";
-import type { World, Written } from "./world.ts";
+import type { SimulatedFleet, WriteResult } from "./simulated-fleet.ts";
 
 const CONCURRENCY = 16;
+const MAX_TRIES = 3;
 const CONTAINER_KINDS = new Set([NAMESPACES.kind, DEFINITIONS.kind]);
 
 /** An effect, before the plan has numbered its steps. */
 export type TimedEffect = Omit<Effect, "step"> & { round: number; rank: number };
 
-/** One scope in one run: its real engine, deciding on a copy of its snapshot. */
+/** One scope in one simulation. Its real engine decides on a copy of its snapshot. */
 export class ScopeSimulation {
-  readonly world: World;
-  readonly start: Start;
+  readonly fleet: SimulatedFleet;
+  readonly baseline: ScopeBaseline;
   readonly scope: Scope;
   readonly snapshot: Snapshot;
-  /** By what makes two of them the same, in whichever run. */
+  /** By a key that is equal for the same effect in both simulations. */
   readonly effects = new Map<string, TimedEffect>();
   readonly assumptions = new Set<string>();
   /** The objects that were compared without a dry run, by `describeAddress`. */
   readonly approximate = new Set<string>();
   watches: Watch[];
-  isQuiet = false;
+  isIdle = false;
   /** Set once it has failed, after which it takes no further part. */
-  fault: Fault | undefined;
-  /** Something was withheld from it, so a failure may be the plan's own. */
-  isHindered = false;
-  /** How far its clock was put forward, and the timer that it stopped short of. */
+  failure: ScopeFailure | undefined;
+  /** The plan could not give it something that it needs, so its failures may not be real. */
+  isIncomplete = false;
+  /** How far its clock was advanced, and its next timer, which lay too far ahead to wait for. */
   skippedMs = 0;
   wakeAt: number | undefined;
   readonly #repeats = new Repeats();
   readonly #refused = new Set<string>();
   readonly #affected = new Set<string>();
 
-  constructor(world: World, start: Start) {
-    this.world = world;
-    this.start = start;
-    this.scope = start.scope;
-    this.snapshot = copyOf(start.snapshot);
-    this.watches = start.watches;
+  constructor(fleet: SimulatedFleet, baseline: ScopeBaseline) {
+    this.fleet = fleet;
+    this.baseline = baseline;
+    this.scope = baseline.scope;
+    this.snapshot = copyOf(baseline.snapshot);
+    this.watches = baseline.watches;
   }
 
   get now(): number {
-    return this.world.now + this.skippedMs;
+    return this.fleet.now + this.skippedMs;
   }
 
   get view(): View {
@@ -79,49 +80,60 @@ export class ScopeSimulation {
     return { ...view, retried: () => [...this.#refused] };
   }
 
-  /** As if the event had arrived. */
-  see(watch: Watch, name: ObjectName, object: Whole | undefined, deletedAt: string): void {
+  /** Folds the records into the snapshot as the journal would, and stores nothing. Returns whether a decision may change. */
+  append(records: JournalRecord[]): boolean {
+    const seq = this.snapshot.seq + 1;
+    fold(this.snapshot, { seq, token: String(seq), at: this.now, records });
+    return this.snapshot.revision === this.snapshot.token;
+  }
+
+  /** Takes the object's new state as if its watch event had arrived. */
+  ingest(watch: Watch, name: ObjectName, object: Unstructured | undefined): void {
     const id = watchId(watch);
-    const state = this.snapshot.watches.get(id) ?? { objects: new Map() };
-    this.snapshot.watches.set(id, state);
-    const isSelected = object && matchesQuery(watch.selector, object.metadata.labels);
-    const { fact, problem, version = deletedAt } = isSelected ? changeOf(id, watch.schema, object) : {};
-    const kept = factAfter({ fact, problem }, objectsOf(this.snapshot, watch).get(objectKey(name))?.fact);
-    state.objects.set(objectKey(name), { version, seq: 0, fact: kept, problem });
-    this.isQuiet = false;
+    const { watches } = this.snapshot;
+    if (!watches.has(id)) this.append([{ type: "watches", watches: [...watches.keys(), id] }]);
+    const change =
+      object && matchesQuery(watch.selector, object.metadata.labels)
+        ? changeOf(id, watch.schema, object)
+        : deletionOf(id, { ...name, uid: "", resourceVersion: this.fleet.nextVersion() });
+    const isKnown = change.version === objectsOf(this.snapshot, watch).get(change.key)?.version;
+    // The fold ignores an older version, but a cluster can be behind the snapshot, as after an etcd restore.
+    if (!isKnown && !this.append([change])) this.append([{ ...change, version: this.fleet.nextVersion() }]);
+    this.isIdle = false;
   }
 
   async step(): Promise<void> {
-    const result = await this.world.fleet.reader.attempt(this.scope, () => this.#pass());
-    if (result instanceof Fault) this.fault = result;
+    const result = await this.fleet.baseline.reader.attempt(this.scope, () => this.#pass());
+    if (result instanceof ScopeFailure) this.failure = result;
   }
 
-  /** Where the engine has nothing to do, the others answer; where they have nothing either, time passes. */
+  /** If the engine has nothing to do, the assumed writes of others are made. If there are none, the clock advances. */
   async #pass(): Promise<void> {
     const controller = controllerOf(this.scope);
-    this.isQuiet = true;
+    this.isIdle = true;
     this.watches = controller.watches(factsOf(this.snapshot, this.scope));
     const { writes, tasks, notes, wakeAt } = controller.decide(this.view);
-    this.snapshot.notes = new Map(notes.map((note) => [noteKey(note), { ...note, since: this.now }]));
+    await journalNotes({ snapshot: this.snapshot, append: async (records) => void this.append(records) }, notes);
 
     const hasWritten = await this.#sendAll(writes, (write) => this.write(write));
     const due = tasks.filter((task) => this.#repeats.allows(taskSubject(task), this.#hashOf(task)));
     await pLimit(CONCURRENCY).map(due, (task) => this.#run(task));
-    if (hasWritten || due.length > 0 || (await this.#letOthersAnswer()) || this.#wait(wakeAt)) this.isQuiet = false;
+    if (hasWritten || due.length > 0 || (await this.#makeAssumedWrites()) || this.#advanceClock(wakeAt))
+      this.isIdle = false;
   }
 
-  /** One of the engine's own. */
-  async write(write: Write): Promise<Answer<Written>> {
+  /** Makes one of the engine's writes, and records its effect. */
+  async write(write: Write): Promise<Answer<WriteResult>> {
     const { engine } = this.scope;
     const address = this.addressOf(write);
     const watch = this.watches.find((candidate) => isWatching(this.scope, candidate, address));
     const before = watch && objectsOf(this.snapshot, watch).get(objectKey(address))?.fact;
-    const answer = await this.world.write(address.cluster, write, engine);
-    if (!answer.ok || !answer.value.hasChanged) return this.noticed(answer, address);
+    const answer = await this.fleet.write(address.cluster, write, engine);
+    if (!answer.ok || !answer.value.hasChanged) return this.checkRead(answer, address);
 
-    const isEdited = this.world.edited.has(describeAddress(address));
-    const foreseen = controllerOf(this.scope).preview?.effectOf(write, { view: this.view, before, isEdited });
-    if (foreseen) this.#record(foreseen, address);
+    const isEdited = this.fleet.edited.has(describeAddress(address));
+    const previewed = controllerOf(this.scope).preview?.effectOf(write, { view: this.view, before, isEdited });
+    if (previewed) this.#record(previewed, address);
     return answer;
   }
 
@@ -129,30 +141,30 @@ export class ScopeSimulation {
     return addressOf(clusterOf(this.scope, write.resource), write);
   }
 
-  /** Passes the answer on. A read that the real cluster refused leaves a blind spot in the plan. */
-  noticed<T>(answer: Answer<T>, { cluster, resource }: Pick<Address, "cluster" | "resource">): Answer<T> {
+  /** Returns the answer. If the real cluster refused the read, the plan is incomplete. */
+  checkRead<T>(answer: Answer<T>, { cluster, resource }: Pick<Address, "cluster" | "resource">): Answer<T> {
     if (!answer.ok && ![404, 409, 422].includes(answer.status)) {
       const cause = answer.status === 403 ? "its credentials may not" : answer.message;
-      this.hinder(`The plan cannot read ${resource.plural} in cluster ${cluster} (${cause}).`);
+      this.markIncomplete(`The plan cannot read ${resource.plural} in cluster ${cluster} (${cause}).`);
     }
     return answer;
   }
 
-  hinder(blindSpot: string): void {
-    this.isHindered = true;
-    this.world.blindSpots.add(blindSpot);
+  markIncomplete(omission: string): void {
+    this.isIncomplete = true;
+    this.fleet.omissions.add(omission);
   }
 
-  /** Answers whether any was worth sending. Their targets are read side by side, and then written in order. */
-  async #sendAll(writes: readonly Write[], send: (write: Write) => Promise<Answer<Written>>): Promise<boolean> {
+  /** Returns whether any was sent. Their targets are read concurrently, and then written in order. */
+  async #sendAll(writes: readonly Write[], send: (write: Write) => Promise<Answer<WriteResult>>): Promise<boolean> {
     const due = writes
       .map((write) => ({ write, subject: describeObject(write.resource, write.target), hash: writeHash(write) }))
       .filter(({ subject, hash }) => this.#repeats.allows(subject, hash));
     const read = async (address: Address) =>
-      (await this.world.cluster(address.cluster)).find(address.resource, address);
+      (await this.fleet.cluster(address.cluster)).find(address.resource, address);
     await Promise.all(due.map(({ write }) => read(this.addressOf(write))));
     for (const { write, subject, hash } of due) {
-      if (this.world.isTimeShort()) break;
+      if (this.fleet.isTimeShort()) break;
       const answer = await send(write);
       if (answer.ok && !answer.value.hasChanged) this.#repeats.giveUp(subject, hash);
       else if (this.#repeats.count(subject, hash) && !answer.ok) {
@@ -163,28 +175,27 @@ export class ScopeSimulation {
     return due.length > 0;
   }
 
-  #letOthersAnswer(): Promise<boolean> {
-    const answers = controllerOf(this.scope).preview?.answers?.(this.view, this.#affected) ?? [];
-    return this.#sendAll(answers, async (write) => {
+  #makeAssumedWrites(): Promise<boolean> {
+    const writes = controllerOf(this.scope).preview?.assumedWrites?.(this.view, this.#affected) ?? [];
+    return this.#sendAll(writes, async (write) => {
       const address = this.addressOf(write);
       this.assumptions.add(write.reason);
-      return this.noticed(await this.world.write(address.cluster, write, this.scope.engine), address);
+      return this.checkRead(await this.fleet.write(address.cluster, write, this.scope.engine), address);
     });
   }
 
   async #run(task: Task): Promise<void> {
-    if (this.world.isTimeShort()) return;
+    if (this.fleet.isTimeShort()) return;
     const { io, hasAskedForSecret } = ioFor(this, task);
     let failure: string | undefined;
     try {
-      const { memo, wakeAt, notes } = storedResult(await task.run(io));
+      const result = await task.run(io);
       if (hasAskedForSecret()) return this.#repeats.giveUp(taskSubject(task), this.#hashOf(task));
-      if (memo === undefined && wakeAt === undefined && !notes?.length) this.snapshot.tasks.delete(task.key);
-      else this.snapshot.tasks.set(task.key, { memo, wakeAt, notes });
+      this.append([{ type: "task", key: task.key, ...storedResult(result) }]);
     } catch (error) {
       failure = messageOf(error);
       // The plan could not reach a cluster, which is no failure of the task.
-      if (error instanceof HttpError) this.hinder(failure);
+      if (error instanceof HttpError) this.markIncomplete(failure);
     }
     const isLast = this.#repeats.count(taskSubject(task), this.#hashOf(task));
     if (isLast && failure !== undefined) this.#fail(readObjectRef(readTaskKey(task.key)), failure);
@@ -194,29 +205,29 @@ export class ScopeSimulation {
     return taskHash(task, this.snapshot.tasks.get(task.key));
   }
 
-  /** Answers whether it put the clock forward. */
-  #wait(planned = 0): boolean {
+  /** Returns whether it advanced the clock. */
+  #advanceClock(planned = 0): boolean {
     const { now } = this;
     const next = earliest([planned > now ? planned : undefined, nextTaskAt(this.snapshot, now)]);
     this.wakeAt = next;
-    if (next === undefined || next - this.world.now > (controllerOf(this.scope).preview?.horizonMs ?? 0)) return false;
+    if (next === undefined || next - this.fleet.now > (controllerOf(this.scope).preview?.horizonMs ?? 0)) return false;
     this.skippedMs += next - now;
     return true;
   }
 
   #fail(subject: ObjectRef, reason: string): void {
     const { cluster } = this.scope;
-    if (!this.isHindered) this.#keep({ type: "fail", reason }, { ...subject, cluster });
+    if (!this.isIncomplete) this.#keep({ type: "fail", reason }, { ...subject, cluster });
   }
 
-  #record(foreseen: PreviewedEffect, address: Address): void {
+  #record(previewed: PreviewedEffect, address: Address): void {
     const { cluster, resource, namespace, name } = address;
-    const subject = foreseen.subject ?? { kind: resource.kind, namespace, name };
+    const subject = previewed.subject ?? { kind: resource.kind, namespace, name };
     this.#affected.add(describeRef(subject));
     const approximate = this.approximate.has(describeAddress(address)) || undefined;
-    const takesMore = foreseen.type === "delete" && CONTAINER_KINDS.has(subject.kind);
-    const reason = takesMore ? `${foreseen.reason}. All of its objects go with it` : foreseen.reason;
-    this.#keep({ ...foreseen, reason }, { ...subject, cluster, approximate });
+    const isContainer = previewed.type === "delete" && CONTAINER_KINDS.has(subject.kind);
+    const reason = isContainer ? `${previewed.reason}. All of its objects go with it` : previewed.reason;
+    this.#keep({ ...previewed, reason }, { ...subject, cluster, approximate });
   }
 
   #keep(
@@ -225,6 +236,27 @@ export class ScopeSimulation {
   ): void {
     const key = digest([type, about.cluster, describeRef(about), basis]);
     if (this.effects.has(key)) return;
-    this.effects.set(key, { type, ...about, engine: this.scope.engine.name, reason, round: this.world.round, rank });
+    this.effects.set(key, { type, ...about, engine: this.scope.engine.name, reason, round: this.fleet.round, rank });
+  }
+}
+
+/** The runtime retries for ever with a backoff. A plan must end, so it gives up on a write or a task that keeps repeating. */
+class Repeats {
+  readonly #last = new Map<string, { hash: string; tries: number }>();
+
+  allows(subject: string, hash: string): boolean {
+    const last = this.#last.get(subject);
+    return last?.hash !== hash || last.tries < MAX_TRIES;
+  }
+
+  /** Returns whether that was the last try. */
+  count(subject: string, hash: string): boolean {
+    const last = this.#last.get(subject);
+    this.#last.set(subject, { hash, tries: last?.hash === hash ? last.tries + 1 : 1 });
+    return !this.allows(subject, hash);
+  }
+
+  giveUp(subject: string, hash: string): void {
+    this.#last.set(subject, { hash, tries: MAX_TRIES });
   }
 }

@@ -1,7 +1,7 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { statusViewOf } from "#api/reading/status-view.ts";
+import { statusViewOf } from "#runtime/status-view.ts";
 import { work } from "#engines/work/index.ts";
 import { CRD_SETS } from "#infra/local/sandbox/crds/index.ts";
 import { formatTime } from "#util/time.ts";

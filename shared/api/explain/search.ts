@@ -1,14 +1,14 @@
-import { HttpError } from "#http/errors.ts";
+import { HttpError, ScopeFailure } from "#http/errors.ts";
 import { didYouMean } from "#util/nearest.ts";
 import { formatTime } from "#util/time.ts";
 import { listOf } from "#util/words.ts";
 import { controllerOf, defaultController, type Scope } from "#runtime/scopes.ts";
 import type { ObjectRef } from "#kube/object.ts";
-import { requireNamespace } from "../caller.ts";
+import { requireNamespace } from "#http/caller.ts";
 import { freshnessOf } from "../reading/freshness.ts";
 import { type MeantKind, readKind, unknownKind } from "../kinds.ts";
 import { leftOutScopes } from "../reading/left-out.ts";
-import { Fault, type Seen } from "../reading/reader.ts";
+import type { Seen } from "../reading/reader.ts";
 import type { Context } from "../route.ts";
 import type { Explained, ExplainQuery } from "../routes/explain.ts";
 import { kindAmong, type Located, type Searched, subjectsIn } from "./subjects.ts";
@@ -23,7 +23,7 @@ export async function findExplanations(query: ExplainQuery, context: Context) {
   const { caller, confinement, ports, reader } = context;
   requireNamespace(caller, query.namespace);
   const meant = readKind(ports.engines, query.kind);
-  const { readings, faults, outOfReach, unlisted } = await read(query, meant, context);
+  const { readings, failures, outOfReach, unlisted } = await read(query, meant, context);
   const known = kindAmong(readings, meant);
   const kind = known ?? query.kind;
   if (kind === "Namespace") requireNamespace(caller, query.name);
@@ -37,8 +37,8 @@ export async function findExplanations(query: ExplainQuery, context: Context) {
       reader.attempt(reading.scope, () => explainIn(reading, subject, context)),
     );
     const answers = await Promise.all(explaining);
-    faults.push(...answers.filter((answer) => answer instanceof Fault));
-    return answers.flatMap((answer) => (answer instanceof Fault ? [] : answer));
+    failures.push(...answers.filter((answer) => answer instanceof ScopeFailure));
+    return answers.flatMap((answer) => (answer instanceof ScopeFailure ? [] : answer));
   }
   const asked = await ask({ kind, namespace, name: query.name });
   // As with kubectl, a namespace does no harm to a kind that has none.
@@ -46,8 +46,8 @@ export async function findExplanations(query: ExplainQuery, context: Context) {
   requireOnePlace(found);
 
   const [first, ...others] = found;
-  if (first) return { ...first, others, leftOut: leftOutScopes(faults) };
-  if (faults[0]) throw new HttpError(503, faults[0].message);
+  if (first) return { ...first, others, leftOut: leftOutScopes(failures) };
+  if (failures[0]) throw new HttpError(503, failures[0].message);
   if (outOfReach) throw outOfReach;
   throw known ? notFound(kind, query, visible, unlisted) : unknownKind(ports.engines, query.kind);
 }
@@ -58,7 +58,7 @@ async function read(query: ExplainQuery, meant: MeantKind, context: Context) {
   // Nothing is told from a partial view, just as nothing is decided from one.
   const isWhole = ({ scope, snapshot }: Seen) => freshnessOf(scope, snapshot, []).asOf !== undefined;
   const search: Search = (seen) => ({ ...seen, subjects: isWhole(seen) ? subjectsIn(seen, meant) : [] });
-  const { seen, faults } = await (query.at === undefined
+  const { seen, failures } = await (query.at === undefined
     ? context.reader.readEach(scopes, search)
     : replay(scopes, Date.parse(query.at), search, context));
   const searched = seen.flatMap((result): Searched | [] => (result instanceof HttpError ? [] : result));
@@ -66,7 +66,7 @@ async function read(query: ExplainQuery, meant: MeantKind, context: Context) {
     readings: searched.filter(isWhole),
     unlisted: searched.filter((one) => !isWhole(one)).map(({ scope }) => scope.id),
     outOfReach: seen.find((result) => result instanceof HttpError),
-    faults,
+    failures,
   };
 }
 

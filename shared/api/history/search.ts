@@ -8,7 +8,7 @@ import { readObjectRef } from "#journal/names.ts";
 import { Bookmark } from "./bookmark.ts";
 import { happeningsOf, type Step } from "./happenings.ts";
 import { didYouMeanKind, type MeantKind, readKind } from "../kinds.ts";
-import { MAX_PAGE_CHARACTERS } from "../paging.ts";
+import { MAX_PAGE_CHARACTERS } from "#http/paging.ts";
 import { leftOutScopes } from "../reading/left-out.ts";
 import type { Context } from "../route.ts";
 import type { Happening, HistoryQuery } from "../routes/history.ts";
@@ -19,7 +19,7 @@ const CONCURRENCY = 16;
 
 /** Merges the scopes' journals, newest first. */
 export async function readHistory(query: HistoryQuery, { ports, confinement, reader, timeLeft }: Context) {
-  const { seen: readings, faults } = await reader.readEach(await reader.scopes(query), (reading) => reading);
+  const { seen: readings, failures } = await reader.readEach(await reader.scopes(query), (reading) => reading);
   const search = new Search(query, ports.engines);
   const bookmark = new Bookmark(query.continue);
   const since = query.since === undefined ? 0 : Date.parse(query.since);
@@ -48,7 +48,7 @@ export async function readHistory(query: HistoryQuery, { ports, confinement, rea
     items,
     continue: isCutShort ? bookmark.toString() : undefined,
     hidden,
-    leftOut: leftOutScopes(faults),
+    leftOut: leftOutScopes(failures),
     hint: (items.length === 0 && search.hint.trim()) || undefined,
   };
 }

@@ -9,8 +9,8 @@ const MAX_SENTENCES = 20;
 export const LeftOut = z.array(z.string()).optional();
 export type LeftOut = z.infer<typeof LeftOut>;
 
-export function leftOutScopes(faults: readonly { message: string }[]): LeftOut {
-  return firstFew(faults.map(({ message }) => message));
+export function leftOutScopes(failures: readonly { message: string }[]): LeftOut {
+  return firstFew(failures.map(({ message }) => message));
 }
 
 /** Nothing is missing from an answer about one cluster, since one that cannot be read is refused. */

@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import { HttpError } from "#http/errors.ts";
+import { HttpError, ScopeFailure } from "#http/errors.ts";
 import type { StatusView } from "#contract/reporting.ts";
 import { type Heartbeat, readHeartbeat } from "#journal/heartbeat.ts";
 import { snapshotAt } from "#journal/replay.ts";
@@ -8,12 +8,12 @@ import { messageOf } from "#util/errors.ts";
 import { didYouMean } from "#util/nearest.ts";
 import { sentence } from "#util/words.ts";
 import { allScopes, clustersOf, type Scope } from "#runtime/scopes.ts";
-import type { Caller } from "../caller.ts";
+import type { Caller } from "#http/caller.ts";
 import type { Confinement } from "../confinement.ts";
 import type { Age, ApiPorts } from "../route.ts";
 import { ageOf, type Freshness, freshnessOf } from "./freshness.ts";
 import { requireReadable } from "./left-out.ts";
-import { statusViewOf } from "./status-view.ts";
+import { statusViewOf } from "#runtime/status-view.ts";
 import type { WarmJournals } from "./warm-journals.ts";
 
 const CONCURRENCY = 16;
@@ -27,19 +27,6 @@ export interface Reading extends Freshness {
 
 /** A scope, now or at a past moment. */
 export type Seen = Pick<Reading, "scope" | "snapshot" | "statusView">;
-
-/** A scope that could not be read or shown. */
-export class Fault {
-  readonly scope: Scope;
-  /** Fit for the caller. */
-  readonly message: string;
-
-  constructor(scope: Scope, cause: string, { namespaces }: Caller) {
-    this.scope = scope;
-    // The cause may name anyone's object.
-    this.message = `Tender cannot show ${scope.id}. ${namespaces ? "The cause is in its log." : sentence(cause)}`;
-  }
-}
 
 /** Reads scopes for one request. */
 export class Reader {
@@ -76,25 +63,30 @@ export class Reader {
   }
 
   /** Work on one scope, whose failure must not take the rest of the answer with it. */
-  async attempt<T>(scope: Scope, work: () => T | Promise<T>): Promise<T | Fault> {
+  async attempt<T>(scope: Scope, work: () => T | Promise<T>): Promise<T | ScopeFailure> {
     try {
       return await work();
     } catch (error) {
       const cause = messageOf(error);
       this.#ports.log.error("A scope cannot be shown", { scope: scope.id, cause });
       this.#asOf = -Infinity;
-      return new Fault(scope, cause, this.#caller);
+      // The cause may name anyone's object.
+      const shown = this.#caller.namespaces ? "The cause is in its log." : sentence(cause);
+      return new ScopeFailure(scope, `Tender cannot show ${scope.id}. ${shown}`);
     }
   }
 
   async attemptEach<T>(scopes: readonly Scope[], work: (scope: Scope) => Promise<T>) {
     const results = await pLimit(CONCURRENCY).map(scopes, (scope) => this.attempt(scope, () => work(scope)));
-    const faults = results.filter((result) => result instanceof Fault);
-    return { seen: results.filter((result): result is T => !(result instanceof Fault)), faults };
+    const failures = results.filter((result) => result instanceof ScopeFailure);
+    return { seen: results.filter((result): result is T => !(result instanceof ScopeFailure)), failures };
   }
 
   /** Looks at each scope as soon as it is read. */
-  readEach<T>(scopes: readonly Scope[], look: (reading: Reading) => T): Promise<{ seen: T[]; faults: Fault[] }> {
+  readEach<T>(
+    scopes: readonly Scope[],
+    look: (reading: Reading) => T,
+  ): Promise<{ seen: T[]; failures: ScopeFailure[] }> {
     return this.attemptEach(scopes, (scope) => this.read(scope).then(look));
   }
 

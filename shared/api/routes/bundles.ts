@@ -5,7 +5,7 @@ import { beginPush, retireBundles, writeBundle } from "#journal/bundles.ts";
 import { appendAtEnd } from "#journal/entries.ts";
 import type { Json } from "#util/json.ts";
 import type { Scope } from "#runtime/scopes.ts";
-import { Name } from "../paging.ts";
+import { Name } from "#http/paging.ts";
 import { type ApiPorts, route } from "../route.ts";
 
 const MAX_BUNDLE_MEBIBYTES = 64;
@@ -52,11 +52,11 @@ export const withdrawBundle = route({
   reply: z.object({ clusters: z.array(z.string()) }),
 
   async handle({ engine, name }, { ports, reader }) {
-    const { seen, faults } = await reader.readEach(await reader.scopes({ engine }), ({ scope, statusView }) =>
+    const { seen, failures } = await reader.readEach(await reader.scopes({ engine }), ({ scope, statusView }) =>
       statusView.bundles.has(name) ? [scope] : [],
     );
     // That scope may hold the bundle, and would need its pages.
-    if (faults[0]) throw new HttpError(503, faults[0].message);
+    if (failures[0]) throw new HttpError(503, failures[0].message);
     const scopes = seen.flat();
     if (scopes.length === 0)
       throw new HttpError(404, "No such bundle is in force. To list them, run: tender status bundles");

@@ -2,8 +2,8 @@ import * as z from "zod";
 import { Finding } from "#admin/results.ts";
 import type { Scope } from "#runtime/scopes.ts";
 import { journalFindings, liveFindings, whyNotServed } from "../clusters/findings.ts";
-import { Name } from "../paging.ts";
-import { Fault } from "../reading/reader.ts";
+import { Name } from "#http/paging.ts";
+import { ScopeFailure } from "#http/errors.ts";
 import { type Context, route } from "../route.ts";
 
 export const ScopeFinding = Finding.extend({ scope: z.string() });
@@ -26,7 +26,7 @@ export const check = route({
     const checked = (await context.reader.scopes(input)).map(async (scope) => {
       const isLenient = input.mode === "observe" && scope.registeredMode.mode !== "active";
       const found = await context.reader.attempt(scope, () => findingsOf(context, scope));
-      return (found instanceof Fault ? [faultFinding(found)] : found).map((finding): ScopeFinding => {
+      return (found instanceof ScopeFailure ? [failureFinding(found)] : found).map((finding): ScopeFinding => {
         const isWaived = isLenient && finding.onlyForActive && finding.status === "failed";
         return { scope: scope.id, ...finding, ...(isWaived && { status: "warning" }) };
       });
@@ -46,6 +46,6 @@ async function findingsOf(context: Context, scope: Scope): Promise<Finding[]> {
   return [...relevant, { check: "reachability", status: "warning", message: idle, remedy }];
 }
 
-function faultFinding({ message }: Fault): Finding {
+function failureFinding({ message }: ScopeFailure): Finding {
   return { check: "reachability", status: "failed", message, remedy: "Put that right, and check again." };
 }

@@ -12,7 +12,7 @@ import { requestRelist } from "#runtime/reconcile/resync.ts";
 import { scopesOf } from "#runtime/scopes.ts";
 import { adminRequest, changing, saveModes, storedCluster, withMode } from "../clusters/changes.ts";
 import { NewCluster, recordFor } from "../clusters/new-cluster.ts";
-import { Name, Paging, pageOf } from "../paging.ts";
+import { Name, Paging, pageOf } from "#http/paging.ts";
 import { BridgeState, bridgeStateOf } from "../reading/freshness.ts";
 import { LeftOut, leftOutClusters } from "../reading/left-out.ts";
 import { type ApiPorts, route } from "../route.ts";

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { Explanation } from "#contract/reporting.ts";
 import { ModeName } from "#journal/records.ts";
 import { findExplanations } from "../explain/search.ts";
-import { Name } from "../paging.ts";
+import { Name } from "#http/paging.ts";
 import { LeftOut } from "../reading/left-out.ts";
 import { route } from "../route.ts";
 

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { ModeName } from "#journal/records.ts";
-import { requireNamespace } from "../caller.ts";
-import { Name, Paging } from "../paging.ts";
+import { requireNamespace } from "#http/caller.ts";
+import { Name, Paging } from "#http/paging.ts";
 import { LeftOut } from "../reading/left-out.ts";
 import { route } from "../route.ts";
 import { readHistory } from "../history/search.ts";

@@ -4,7 +4,7 @@ import type { Family, Row, Sample } from "#contract/reporting.ts";
 import { countersOf, FAILED_WRITES_TOTAL, WRITES_TOTAL } from "#runtime/counters.ts";
 import { controllerOf, defaultController, type Scope } from "#runtime/scopes.ts";
 import { exposition } from "../prometheus.ts";
-import { Name } from "../paging.ts";
+import { Name } from "#http/paging.ts";
 import type { Reading } from "../reading/reader.ts";
 import { route } from "../route.ts";
 import { rowsOf } from "./status.ts";
@@ -39,12 +39,12 @@ export const metrics = route({
   reply: z.string(),
 
   async handle(input, { ports, confinement, reader }) {
-    const { seen, faults } = await reader.readEach(await reader.scopes(input), samplesOf);
+    const { seen, failures } = await reader.readEach(await reader.scopes(input), samplesOf);
     const families = [
       ...OWN_FAMILIES,
       ...ports.engines.flatMap((engine) => defaultController(engine).reporting?.metrics?.families ?? []),
     ];
-    const samples = [...seen, ...faults.map(({ scope }) => labelled(scope, [{ name: SHOWN, labels: {}, value: 0 }]))]
+    const samples = [...seen, ...failures.map(({ scope }) => labelled(scope, [{ name: SHOWN, labels: {}, value: 0 }]))]
       .flat()
       .filter((sample) => confinement.showsSample(sample));
     const text = exposition(families, samples);

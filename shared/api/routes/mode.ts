@@ -3,7 +3,7 @@ import { ModeName } from "#journal/records.ts";
 import { controllerOrDefault, type Scope } from "#runtime/scopes.ts";
 import { adminRequest, changing, saveModes, storedCluster, withMode } from "../clusters/changes.ts";
 import { liveFindings, whyNotServed } from "../clusters/findings.ts";
-import { Name } from "../paging.ts";
+import { Name } from "#http/paging.ts";
 import { type Context, route } from "../route.ts";
 import { ScopeFinding } from "./check.ts";
 

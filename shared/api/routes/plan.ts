@@ -1,4 +1,4 @@
-import { foresee } from "#planner/foresee.ts";
+import { makePlan } from "#planner/plan.ts";
 import { PlanInput, PlanReply } from "#planner/schema.ts";
 import { route } from "../route.ts";
 
@@ -9,5 +9,5 @@ export const plan = route({
   role: "viewer",
   input: PlanInput,
   reply: PlanReply,
-  handle: foresee,
+  handle: makePlan,
 });

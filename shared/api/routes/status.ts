@@ -8,13 +8,14 @@ import { objectKey } from "#kube/object.ts";
 import { ERROR_REASONS } from "#runtime/reconcile/notes.ts";
 import { SCOPE_SUBJECT } from "#runtime/watches/refresh.ts";
 import { controllerOf, defaultController } from "#runtime/scopes.ts";
-import { requireNamespace } from "../caller.ts";
+import { requireNamespace } from "#http/caller.ts";
 import type { Confinement } from "../confinement.ts";
 import { ageOf, BridgeState, bridgeStateOf } from "../reading/freshness.ts";
 import { findKind, unknownKind } from "../kinds.ts";
-import { Name, Paging, pageOf } from "../paging.ts";
+import { Name, Paging, pageOf } from "#http/paging.ts";
 import { LeftOut, leftOutClusters } from "../reading/left-out.ts";
-import type { Fault, Reading } from "../reading/reader.ts";
+import type { ScopeFailure } from "#http/errors.ts";
+import type { Reading } from "../reading/reader.ts";
 import { Age, route } from "../route.ts";
 
 const MAX_LISTED_ERRORS = 20;
@@ -78,7 +79,7 @@ export const status = route({
     const scopes = (await reader.scopes(input)).filter(
       ({ engine }) => !kind || defaultController(engine).reporting?.kinds.some((own) => own.kind === kind.kind),
     );
-    const { seen: readings, faults } = await reader.readEach(scopes, (one) => ({ ...one, rows: rowsOf(one) }));
+    const { seen: readings, failures } = await reader.readEach(scopes, (one) => ({ ...one, rows: rowsOf(one) }));
 
     const all = readings.flatMap(({ rows }) => rows).filter((row) => row.kind === (kind?.kind ?? row.kind));
     const hidden: Record<string, number> = {};
@@ -87,11 +88,11 @@ export const status = route({
     const asked = shown.filter((row) => isAny(input.namespace, namespaceOfRef(row)) && isAny(input.name, row.name));
 
     const keyed = asked.map((row) => ({ key: sortKey(row), row })).sort((a, b) => compareText(a.key, b.key));
-    const isPartial = faults.length > 0 || readings.some(({ asOf }) => asOf === undefined);
+    const isPartial = failures.length > 0 || readings.some(({ asOf }) => asOf === undefined);
     const caveat = isPartial ? " A scope has no whole view yet. For the cause, run: tender status" : "";
     const page = pageOf(keyed, ({ key }) => key, input);
     return {
-      scopes: [...faults.map(faultStatus), ...readings.map((one) => scopeStatus(one, confinement))],
+      scopes: [...failures.map(failureStatus), ...readings.map((one) => scopeStatus(one, confinement))],
       items: page.items.map(({ row }) => confinement.row(row)),
       continue: page.continue,
       hidden,
@@ -122,10 +123,10 @@ function notFound(kind = "object", { namespace, name = "" }: { namespace?: strin
   return `There is no ${kind} named ${name}${namespace && elsewhere ? ` in namespace ${namespace}` : ""}.${hint}`;
 }
 
-function faultStatus(fault: Fault): ScopeStatus {
-  const { id: scope, engine, cluster, registeredMode } = fault.scope;
+function failureStatus(failure: ScopeFailure): ScopeStatus {
+  const { id: scope, engine, cluster, registeredMode } = failure.scope;
   const unknown = { asOf: null, ageSeconds: null, bridge: "none", openClaims: 0, errorCount: 1 } as const;
-  const why = { state: "waiting", reason: "CannotShow", message: fault.message } as const;
+  const why = { state: "waiting", reason: "CannotShow", message: failure.message } as const;
   return { scope, engine: engine.name, cluster, mode: registeredMode.mode, ...why, ...unknown, errors: [] };
 }
 

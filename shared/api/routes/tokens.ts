@@ -6,7 +6,7 @@ import { DnsLabel } from "#kube/names.ts";
 import { didYouMean } from "#util/nearest.ts";
 import { formatTime } from "#util/time.ts";
 import { changing } from "../clusters/changes.ts";
-import { Name } from "../paging.ts";
+import { Name } from "#http/paging.ts";
 import { requireReadable } from "../reading/left-out.ts";
 import { route } from "../route.ts";
 

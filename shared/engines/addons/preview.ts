@@ -21,8 +21,8 @@ export const preview: Preview<Settings> = {
   // A rollout waits out each cluster's soak time.
   horizonMs: 365 * 86_400_000,
   effectOf,
-  answers,
-  doubts: (_view, edited) => edited.filter(({ kind }) => PLACING_KINDS.has(kind)).map(placementCaveat),
+  assumedWrites,
+  warnings: (_view, edited) => edited.filter(({ kind }) => PLACING_KINDS.has(kind)).map(placementCaveat),
   convert: (manifest) => (CONFIG_KINDS.has(manifest.kind) ? manifest : undefined),
 };
 
@@ -39,7 +39,7 @@ function effectOf(write: Write, { before }: WriteContext<Settings>): PreviewedEf
   return { type: "update", reason: `Cluster ${target.namespace} gets ${configs}`, basis: configs };
 }
 
-function answers(view: View<Settings>, affected: ReadonlySet<string>): Write[] {
+function assumedWrites(view: View<Settings>, affected: ReadonlySet<string>): Write[] {
   const model = readModel(view);
   const { resource } = model.watches.installations;
   return [...model.installations.values()]

@@ -21,9 +21,9 @@ export const preview: Preview<Settings> = {
   // Its timers end runs and retry them, which depends on the pods and not on the manifests.
   horizonMs: 0,
   effectOf,
-  answers: (view, affected) => [...podAnswers(view, affected), ...releases(view)],
-  echoes: (view) => workloadsIn(view).flatMap((workload) => (jobOf(workload) ? workloadSubject(workload) : [])),
-  doubts,
+  assumedWrites: (view, affected) => [...podWrites(view, affected), ...releases(view)],
+  duplicateRows: (view) => workloadsIn(view).flatMap((workload) => (jobOf(workload) ? workloadSubject(workload) : [])),
+  warnings,
   convert: (manifest, to) =>
     manifest.apiVersion === V1BETA1 && to === V1BETA2 ? upgradeManifest(manifest) : undefined,
 };
@@ -62,7 +62,7 @@ function withPreemptorNamed(message: string, view: View): string {
   return message.replace(PREEMPTOR, () => describeRef(subject)).replace(/; preemptor path.*/, "");
 }
 
-function podAnswers(view: View<Settings>, affected: ReadonlySet<string>): Write[] {
+function podWrites(view: View<Settings>, affected: ReadonlySet<string>): Write[] {
   return integrations.flatMap(({ watch, withPods }) =>
     view.all(watch).flatMap((job): Write[] => {
       const { resource } = watch;
@@ -97,7 +97,7 @@ function releases(view: View<Settings>): Write[] {
     });
 }
 
-function doubts(view: View<Settings>): string[] {
+function warnings(view: View<Settings>): string[] {
   const checks = workloadsIn(view).flatMap(({ status: { admission, admissionChecks = [] } }) =>
     admission ? admissionChecks.filter(({ state }) => state === "Pending").map(({ name }) => name) : [],
   );

@@ -8,7 +8,7 @@ export const preview: Preview = {
   // Long enough for one retry, as when a Work holds a CRD and an object of its kind.
   horizonMs: 1500,
   effectOf,
-  doubts: (_view, edited) =>
+  warnings: (_view, edited) =>
     edited.some(({ kind }) => kind === WORKS.kind)
       ? [
           "Whether a member accepts a Work's manifests, and whether its pods become available, shows only once they are applied.",

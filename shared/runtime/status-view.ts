@@ -2,10 +2,10 @@ import type { StatusView } from "#contract/reporting.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
 import { groupBy } from "#util/group-by.ts";
 import { describeObject } from "#kube/object.ts";
-import { isWaiting, nextAttemptAt } from "#runtime/writes/backoff.ts";
-import { modeInForce } from "#runtime/mode.ts";
-import { controllerOf, type Scope } from "#runtime/scopes.ts";
-import { viewOf } from "#runtime/reconcile/view.ts";
+import { isWaiting, nextAttemptAt } from "./writes/backoff.ts";
+import { modeInForce } from "./mode.ts";
+import { controllerOf, type Scope } from "./scopes.ts";
+import { viewOf } from "./reconcile/view.ts";
 
 export function statusViewOf(scope: Scope, snapshot: Snapshot, now: number): StatusView {
   const isBackingOff: StatusView["isBackingOff"] = (resource, name) =>

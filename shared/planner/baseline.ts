@@ -1,5 +1,7 @@
+import type { ClusterApi } from "#clusters/api.ts";
 import type { Watch } from "#contract/engine.ts";
-import { HttpError } from "#http/errors.ts";
+import type { StatusView } from "#contract/reporting.ts";
+import { HttpError, ScopeFailure } from "#http/errors.ts";
 import { BundleReader } from "#journal/bundles.ts";
 import { emptySnapshot, type Snapshot } from "#journal/snapshot.ts";
 import { type PublishedWatch, readSummary } from "#journal/summary.ts";
@@ -9,53 +11,63 @@ import { newClientset } from "#runtime/tasks/cluster-io.ts";
 import { isNeeded, notServedNote } from "#runtime/watches/refresh.ts";
 import { controllerOf, controllerOrDefault, type Scope } from "#runtime/scopes.ts";
 import { factsOf } from "#runtime/reconcile/view.ts";
-import type { Caller } from "#api/caller.ts";
-import { Fault, type Reader } from "#api/reading/reader.ts";
-import type { Context } from "#api/route.ts";
+import type { Caller } from "#http/caller.ts";
+import type { Ports } from "#runtime/ports.ts";
 import { type Address, isWatching, type Watched } from "./address.ts";
 import { LiveCluster } from "./live-cluster.ts";
 
-/** A scope as it stood when the plan first needed it. */
-export interface Start {
+/** How a plan reads the fleet. The API supplies it. */
+export interface Sources {
+  ports: Ports & { connect(cluster: string): Promise<ClusterApi> };
+  caller: Caller;
+  reader: {
+    scopes(filter?: { cluster?: string }): Promise<Scope[]>;
+    read(scope: Scope): Promise<{ snapshot: Snapshot; statusView: StatusView; asOf: number | undefined }>;
+    attempt<T>(scope: Scope, work: () => T | Promise<T>): Promise<T | ScopeFailure>;
+  };
+}
+
+/** A scope as it was when the plan first needed it. */
+export interface ScopeBaseline {
   scope: Scope;
   snapshot: Snapshot;
   watches: Watch[];
-  /** What its webhooks go by. */
+  /** The part of its summary that its webhooks read. */
   summary: Json | undefined;
   mode: string;
   /** Why its engine cannot decide, if it cannot. */
-  obstacle: string | undefined;
+  whyNotReady: string | undefined;
 }
 
-/** A scope that cannot be read, and what it last said that it watches. Where even that is unknown, it may be anything. */
+/** A scope that cannot be read, and the watches in its summary. Without a summary, it may watch anything. */
 interface Unreadable {
-  fault: Fault;
+  failure: ScopeFailure;
   watched: Watched[] | undefined;
 }
 
-/** What both runs of a plan start from. It reads a scope or reaches a cluster only once a run needs that. */
-export class Fleet {
+/** The real fleet, from which both simulations start. A scope or a cluster is read only when one of them needs it. */
+export class Baseline {
   readonly scopes: readonly Scope[];
   readonly caller: Caller;
   readonly now: number;
   readonly bundles: BundleReader;
-  readonly reader: Reader;
-  /** On the scopes that cannot be read, and may watch an object that a run has touched. */
-  readonly blindSpots = new Set<string>();
-  readonly #context: Context;
+  readonly reader: Sources["reader"];
+  /** A sentence for each scope that cannot be read and may watch an object that a simulation changed. */
+  readonly omissions = new Set<string>();
+  readonly #ports: Sources["ports"];
   readonly #signal: AbortSignal;
-  readonly #starts = new Map<Scope, Promise<Start | Unreadable>>();
+  readonly #baselines = new Map<Scope, Promise<ScopeBaseline | Unreadable>>();
   readonly #clusters = new Map<string, Promise<LiveCluster>>();
   /** So that a change to a hub does not read the journal of each of its members. */
   readonly #hubWatches: { scope: Scope; watch: Watch }[];
 
-  constructor(context: Context, scopes: readonly Scope[], signal: AbortSignal) {
+  constructor({ ports, caller, reader }: Sources, scopes: readonly Scope[], signal: AbortSignal) {
     this.scopes = scopes;
-    this.caller = context.caller;
-    this.now = context.ports.clock.now();
-    this.bundles = new BundleReader(context.ports.table);
-    this.reader = context.reader;
-    this.#context = context;
+    this.caller = caller;
+    this.now = ports.clock.now();
+    this.bundles = new BundleReader(ports.table);
+    this.reader = reader;
+    this.#ports = ports;
     this.#signal = signal;
     this.#hubWatches = scopes
       .filter(({ hub }) => hub !== undefined)
@@ -74,58 +86,52 @@ export class Fleet {
   }
 
   /** The scopes that may be watching the object. */
-  async near(address: Address): Promise<Start[]> {
+  async scopesFor(address: Address): Promise<ScopeBaseline[]> {
     const own = this.scopes.filter(({ cluster }) => cluster === address.cluster);
     const members = this.#hubWatches.filter(({ scope, watch }) => isWatching(scope, watch, address));
     const scopes = new Set([...own, ...members.map(({ scope }) => scope)]);
-    const starts = await Promise.all([...scopes].map((scope) => this.#start(scope)));
-    for (const { fault, watched } of starts.filter((start) => "fault" in start)) {
-      if (watched?.some((watch) => isWatching(fault.scope, watch, address)) ?? true) this.blindSpots.add(fault.message);
+    const baselines = await Promise.all([...scopes].map((scope) => this.#scopeBaseline(scope)));
+    for (const { failure, watched } of baselines.filter((baseline) => "failure" in baseline)) {
+      if (watched?.some((watch) => isWatching(failure.scope, watch, address)) ?? true)
+        this.omissions.add(failure.message);
     }
-    return starts.filter((start) => "scope" in start);
+    return baselines.filter((baseline) => "scope" in baseline);
   }
 
-  /** Of the scopes that the runs have needed. */
-  async faults(): Promise<Fault[]> {
-    return (await Promise.all(this.#starts.values())).flatMap((one) => ("fault" in one ? one.fault : []));
+  /** The scopes that were needed and could not be read. */
+  async failures(): Promise<ScopeFailure[]> {
+    return (await Promise.all(this.#baselines.values())).flatMap((one) => ("failure" in one ? one.failure : []));
   }
 
-  #start(scope: Scope): Promise<Start | Unreadable> {
-    const start = this.#starts.get(scope) ?? this.#tryToRead(scope);
-    this.#starts.set(scope, start);
-    return start;
+  #scopeBaseline(scope: Scope): Promise<ScopeBaseline | Unreadable> {
+    const baseline = this.#baselines.get(scope) ?? this.#tryToRead(scope);
+    this.#baselines.set(scope, baseline);
+    return baseline;
   }
 
-  async #tryToRead(scope: Scope): Promise<Start | Unreadable> {
-    const start = await this.reader.attempt(scope, () => this.#read(scope));
-    if (!(start instanceof Fault)) return start;
-    const summary = await readSummary(this.#context.ports.table, scope.id).catch(() => undefined);
-    return { fault: start, watched: summary?.watches.map(watchedBy) };
+  async #tryToRead(scope: Scope): Promise<ScopeBaseline | Unreadable> {
+    const baseline = await this.reader.attempt(scope, () => this.#read(scope));
+    if (!(baseline instanceof ScopeFailure)) return baseline;
+    const summary = await readSummary(this.#ports.table, scope.id).catch(() => undefined);
+    return { failure: baseline, watched: summary?.watches.map(watchedBy) };
   }
 
-  async #read(scope: Scope): Promise<Start> {
-    const { reader, ports } = this.#context;
+  async #read(scope: Scope): Promise<ScopeBaseline> {
+    const ports = this.#ports;
     const published = controllerOf(scope).webhooks && (await readSummary(ports.table, scope.id));
-    const { snapshot: shared, statusView, asOf } = await reader.read(scope);
+    const { snapshot: shared, statusView, asOf } = await this.reader.read(scope);
     const snapshot = copyOf(shared);
     const facts = factsOf(snapshot, scope);
     const watches = controllerOf(scope).watches(facts);
-    const obstacle =
+    const whyNotReady =
       asOf === undefined
         ? `${scope.id} has not listed its cluster yet. For the cause, run: tender status`
         : notServedNote(scope, facts, watches.filter(isNeeded))?.message;
-    return {
-      scope,
-      snapshot,
-      watches,
-      summary: published?.engine,
-      mode: statusView.mode,
-      obstacle,
-    };
+    return { scope, snapshot, watches, summary: published?.engine, mode: statusView.mode, whyNotReady };
   }
 
   async #connect(name: string): Promise<LiveCluster> {
-    const { ports } = this.#context;
+    const ports = this.#ports;
     const api = await ports.connect(name).catch((error: unknown) => {
       ports.log.warn("A plan has no credentials for a cluster", { cluster: name, cause: messageOf(error) });
       throw new HttpError(
@@ -142,8 +148,8 @@ function watchedBy({ on, apiVersion, plural, namespace, name, follows }: Publish
 }
 
 /**
- * Facts are immutable, so they are shared. The copy has no mode, and no open claims: a run that repeats one finds
- * its target changed if it had landed.
+ * Facts are immutable, so the copy shares them. It has no mode and no open claims: if a claimed write has landed, a
+ * simulation that repeats it gets a conflict.
  */
 export function copyOf({ watches, tasks, notes, bundles }: Snapshot): Snapshot {
   return {

@@ -11,16 +11,19 @@ const DIGEST = /last-applied|hash|sha256|checksum/i;
 const LABELS = new Set(["labels", "matchLabels", "annotations"]);
 
 /**
- * A manifest that holds no guess: each environment value, each datum of a Secret and each digest is the live object's, at
- * any depth. Nothing that follows can then tell a right guess from a wrong one. `isCompared` says whether any of them
- * would have met a stored value, here or on a member.
+ * Replaces each environment value, Secret value and digest in a manifest, at any depth, with the live object's. The plan
+ * is then the same for a right guess at such a value as for a wrong one. `isCompared` says whether any of them would
+ * have been compared with a stored value, here or on a member.
  */
-export function withoutGuesses(manifest: Fields, live: Fields | undefined): { content: Fields; isCompared: boolean } {
+export function maskSensitiveValues(
+  manifest: Fields,
+  live: Fields | undefined,
+): { content: Fields; isCompared: boolean } {
   let isCompared = false;
 
-  function withhold(own: Fields, known: unknown, isGuess: (key: string) => boolean, isNested: boolean): Fields {
+  function mask(own: Fields, known: unknown, isSensitive: (key: string) => boolean, isNested: boolean): Fields {
     const entries = Object.entries(own).map(([key, value]): [string, unknown] => {
-      if (!isGuess(key)) return [key, value];
+      if (!isSensitive(key)) return [key, value];
       isCompared ||= isNested || live !== undefined;
       return [key, fieldOf(known, key) ?? PLACEHOLDER];
     });
@@ -41,9 +44,9 @@ export function withoutGuesses(manifest: Fields, live: Fields | undefined): { co
     if (Array.isArray(own) && VARIABLES.test(key)) return paired(own, known, (a, b) => variable(a, b, isNested));
     if (!isRecord(own)) return walk(own, known, isNested);
     const isSecret = parent.kind === "Secret" && (key === "data" || key === "stringData");
-    if (isSecret || VARIABLES.test(key)) return withhold(own, known, () => true, isNested);
-    if (LABELS.has(key)) return withhold(own, known, (name) => DIGEST.test(name), isNested);
-    return key === "tls" ? withhold(own, known, (name) => name === "key", isNested) : walk(own, known, isNested);
+    if (isSecret || VARIABLES.test(key)) return mask(own, known, () => true, isNested);
+    if (LABELS.has(key)) return mask(own, known, (name) => DIGEST.test(name), isNested);
+    return key === "tls" ? mask(own, known, (name) => name === "key", isNested) : walk(own, known, isNested);
   }
 
   function walk(own: unknown, known: unknown, isNested: boolean): unknown {
@@ -63,10 +66,10 @@ function fieldOf(value: unknown, key: string): unknown {
   return isRecord(value) && Object.hasOwn(value, key) ? value[key] : undefined;
 }
 
-/** Maps each item with its namesake among the known ones, so that a value never moves to another object. */
+/** Maps each item with the live item of the same name, so that a value never moves to another object. */
 function paired(own: unknown[], known: unknown, map: (own: unknown, known: unknown) => unknown): unknown[] {
-  const namesakes = groupBy<unknown, string>(Array.isArray(known) ? known : [], identityOf);
-  return own.map((item) => map(item, namesakes.get(identityOf(item))?.shift()));
+  const byIdentity = groupBy<unknown, string>(Array.isArray(known) ? known : [], identityOf);
+  return own.map((item) => map(item, byIdentity.get(identityOf(item))?.shift()));
 }
 
 function identityOf(item: unknown): string {

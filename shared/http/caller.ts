@@ -1,6 +1,6 @@
 import type { StoredRegistry } from "#clusters/stored-registry.ts";
 import { hashToken, type Role } from "#clusters/tokens.ts";
-import { HttpError, type HttpEvent } from "#http/errors.ts";
+import { HttpError, type HttpEvent } from "./errors.ts";
 import type { MaySee } from "#contract/reporting.ts";
 
 export interface Caller {
