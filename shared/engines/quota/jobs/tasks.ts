@@ -8,7 +8,7 @@ import { withoutFinalizer } from "../queues/finalizers.ts";
 import type { DesiredWorkload, Wait } from "../workloads/desired.ts";
 import { finish, OWNER_NOT_FOUND } from "../workloads/transitions.ts";
 import { statusWrite } from "../workloads/write.ts";
-import { Client } from "./client.ts";
+import { LiveObjects } from "./live-objects.ts";
 import { executionLimitOf, isStopping } from "./integration.ts";
 import { jobUidOf } from "./integrations.ts";
 import { finishedEvent, jobEvent, type JobInfo } from "./job-info.ts";
@@ -22,7 +22,7 @@ const OUT_OF_SYNC = { reason: "OutOfSync", message: "The prebuilt workload is ou
 const STOP_WRITES = 3;
 
 interface Context {
-  client: Client;
+  live: LiveObjects;
   info: JobInfo;
   model: Model;
   why: string;
@@ -41,11 +41,11 @@ export function taskFor(known: JobInfo, { kind, why }: TaskStep, view: View, mod
     reason: kind === "stop" ? `Stop it: ${why}` : why,
     basis: kind === "stop" ? known.job?.metadata.resourceVersion : undefined,
     async run(io) {
-      const client = new Client(io, model);
-      const info = await client.reread(known);
+      const live = new LiveObjects(io, model);
+      const info = await live.reread(known);
       const step = nextStep(info, model);
       if (!("why" in step) || step.kind !== kind) return {};
-      const pods = await take(step, { client, info, model, why: step.why });
+      const pods = await take(step, { live, info, model, why: step.why });
       if (!pods?.length) return {};
       return wait.again(pods, io.now(), "outcome" in step ? chargeForPods(step.desired, known.owner.uid) : undefined);
     },
@@ -60,14 +60,14 @@ export function orphanTask(known: DesiredWorkload, view: View, model: Model): Ta
     key: known.subject,
     reason: why,
     async run(io) {
-      const client = new Client(io, model);
-      const desired = await client.desired(known.workload.metadata);
+      const live = new LiveObjects(io, model);
+      const desired = await live.desired(known.workload.metadata);
       const uid =
         desired?.heldAdmission && !desired.workload.metadata.ownerReferences?.length && jobUidOf(desired.workload);
       if (!uid) return {};
-      const pods = await client.runningPods({ namespace: desired.workload.metadata.namespace, uid });
+      const pods = await live.runningPods({ namespace: desired.workload.metadata.namespace, uid });
       if (pods.length > 0) return wait.again(pods, io.now(), chargeForPods(desired, uid));
-      await end({ client, model, why }, desired, OWNER_NOT_FOUND);
+      await end({ live, model, why }, desired, OWNER_NOT_FOUND);
       return {};
     },
   };
@@ -111,77 +111,77 @@ function take(step: TaskStep, context: Context): Promise<RunningPods> {
   }
 }
 
-async function stop({ client, info, why }: Context, desired: DesiredWorkload | undefined): Promise<RunningPods> {
-  const originals = desired ? client.wholeWorkload(desired).spec.podSets : [];
-  let job = client.wholeJob(info);
+async function stop({ live, info, why }: Context, desired: DesiredWorkload | undefined): Promise<RunningPods> {
+  const originals = desired ? live.wholeWorkload(desired).spec.podSets : [];
+  let job = live.wholeJob(info);
   for (let count = 0; count < STOP_WRITES; count++) {
     const isLast = job.isSuspended && isStopping(job) && !job.hasStarted;
     // A job's controller reports pods only after it has made them, so a status that shows none may be behind.
-    const pods = isLast && !job.hasActivePods && desired?.heldAdmission ? await client.runningPods(info.owner) : [];
+    const pods = isLast && !job.hasActivePods && desired?.heldAdmission ? await live.runningPods(info.owner) : [];
     if (pods.length > 0) return pods;
-    await client.write(stopWrite(info, job, originals, why));
+    await live.write(stopWrite(info, job, originals, why));
     if (isLast) return;
-    job = client.wholeJob(info);
+    job = live.wholeJob(info);
   }
 }
 
 async function endAfterPods(context: Context, desired: DesiredWorkload, outcome: Wait): Promise<RunningPods> {
-  const { client, info } = context;
-  const pods = desired.heldAdmission ? await client.runningPods(info.owner) : [];
+  const { live, info } = context;
+  const pods = desired.heldAdmission ? await live.runningPods(info.owner) : [];
   if (pods.length > 0) return pods;
   if (info.job?.outcome) desired.events.push(finishedEvent(info, desired));
   await end(context, desired, outcome);
 }
 
 async function create(context: Context, priority: Priority): Promise<void> {
-  const { client, info, model } = context;
+  const { live, info, model } = context;
   const { integration, owner } = info;
   const target = { namespace: owner.namespace, name: workloadNameOf(info) };
   // Its last Workload keeps the name if somebody took that one's owner away.
-  const old = client.knownWorkload(target);
+  const old = live.knownWorkload(target);
   if (old && jobUidOf(old.workload) === owner.uid) return old.heldAdmission ? undefined : remove(context, old);
-  return client.write({
+  return live.write({
     verb: "create",
     resource: model.api.watches.workloads.resource,
     target,
     manager: MANAGER,
-    body: newWorkload(info, client.wholeJob(info), priority),
+    body: newWorkload(info, live.wholeJob(info), priority),
     reason: `Create it for ${describeObject(integration.watch.resource, owner)}`,
     events: [jobEvent(info, "CreatedWorkload", `Created Workload: ${objectKey(target)}`)],
   });
 }
 
 function adopt(context: Context, desired: DesiredWorkload): Promise<void> {
-  const { client, info } = context;
-  const { ownerReferences } = client.wholeWorkload(desired).metadata;
+  const { live, info } = context;
+  const { ownerReferences } = live.wholeWorkload(desired).metadata;
   const metadata = ownedBy(info, ownerReferences, desired.workload.metadata.finalizers);
-  return client.write({ ...onWorkload(context, desired), verb: "merge", body: { metadata } });
+  return live.write({ ...onWorkload(context, desired), verb: "merge", body: { metadata } });
 }
 
 function rewrite(context: Context, desired: DesiredWorkload): Promise<void> {
-  const { client, info } = context;
-  const job = client.wholeJob(info);
+  const { live, info } = context;
+  const job = live.wholeJob(info);
   const spec = {
     podSets: podSetsOf(info.integration, job),
     maximumExecutionTimeSeconds: executionLimitOf(job) ?? null,
   };
   const events = [jobEvent(info, "UpdatedWorkload", `Updated Workload: ${desired.key}`)];
-  return client.write({ ...onWorkload(context, desired), verb: "merge", body: { spec }, events });
+  return live.write({ ...onWorkload(context, desired), verb: "merge", body: { spec }, events });
 }
 
 function remove(context: Context, desired: DesiredWorkload): Promise<void> {
   const events = [jobEvent(context.info, "DeletedWorkload", `Deleted Workload: ${desired.key}`)];
-  return context.client.write({ ...onWorkload(context, desired), verb: "delete", events });
+  return context.live.write({ ...onWorkload(context, desired), verb: "delete", events });
 }
 
 /** A finished Workload loses its finalizer in the next pass. One that is being deleted need not be finished first. */
 function end(context: Omit<Context, "info">, desired: DesiredWorkload, outcome: Wait): Promise<void> {
   const { metadata } = desired.workload;
   if (metadata.deletionTimestamp || desired.is("Finished")) {
-    return context.client.write({ ...onWorkload(context, desired), verb: "merge", body: withoutFinalizer(metadata) });
+    return context.live.write({ ...onWorkload(context, desired), verb: "merge", body: withoutFinalizer(metadata) });
   }
   finish(desired, outcome);
-  return context.client.write({ ...statusWrite(desired), spends: undefined });
+  return context.live.write({ ...statusWrite(desired), spends: undefined });
 }
 
 function onWorkload({ model, why }: Pick<Context, "model" | "why">, { workload }: DesiredWorkload) {
@@ -194,22 +194,22 @@ function onWorkload({ model, why }: Pick<Context, "model" | "why">, { workload }
  * own, so that no other step's failures count, and each new version of the job makes it a new task and not a repeat.
  */
 function suspendTask(known: JobInfo, why: string, model: Model): Task {
-  async function suspend(client: Client, anyVersion: boolean): Promise<void> {
-    const info = await client.reread(known);
+  async function suspend(live: LiveObjects, anyVersion: boolean): Promise<void> {
+    const info = await live.reread(known);
     const step = nextStep(info, model);
     if (step.kind !== "stop" || info.job?.isSuspended) return;
-    await client.write({ ...stopWrite(info, client.wholeJob(info), [], step.why), anyVersion });
+    await live.write({ ...stopWrite(info, live.wholeJob(info), [], step.why), anyVersion });
   }
   return {
     key: `${describeObject(known.integration.watch.resource, known.owner)} suspend`,
     reason: `Stop it: ${why}`,
     basis: known.job?.metadata.resourceVersion,
     async run(io) {
-      const client = new Client(io, model);
-      await suspend(client, false).catch((error: unknown) => {
+      const live = new LiveObjects(io, model);
+      await suspend(live, false).catch((error: unknown) => {
         if (!wasRefusedWith(409, error)) throw error;
         // A stream of edits could otherwise make every attempt conflict.
-        return suspend(client, true);
+        return suspend(live, true);
       });
       return {};
     },

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Fact, Io, Write } from "#contract/engine.ts";
 import { describeObject, type Metadata, type ObjectName, type Resource } from "#kube/object.ts";
-import { isNotFound, valueOf } from "#toolkit/answers.ts";
+import { TaskClient } from "#toolkit/client.ts";
 import { salvageOf } from "#toolkit/salvage.ts";
 import { describeIssue } from "#util/errors.ts";
 import type { Json } from "#util/json.ts";
@@ -18,14 +18,16 @@ const WholeWorkload = z.object({
   spec: z.object({ podSets: z.array(z.object({ count: z.int().default(1), template: Template })).default([]) }),
 });
 
-/** The cluster as a job's task sees it. A refusal throws, so the task backs off and its note gives the cause. */
-export class Client {
+/** A job and its Workloads as its task has just read or written them. A refusal throws, so the task backs off. */
+export class LiveObjects {
   readonly #io: Io;
+  readonly #client: TaskClient;
   readonly #model: Model;
   readonly #objects = new Map<string, unknown>();
 
   constructor(io: Io, model: Model) {
     this.#io = io;
+    this.#client = new TaskClient(io, { wording: { get: (subject) => `${subject} could not be read` } });
     this.#model = model;
   }
 
@@ -58,8 +60,7 @@ export class Client {
 
   async write(write: Write & { spends?: never }): Promise<void> {
     const subject = describeObject(write.resource, write.target);
-    const answer = await this.#io.write(this.#model.api.encode(write));
-    this.#objects.set(subject, valueOf(answer, `A write to ${subject} was refused`));
+    this.#objects.set(subject, await this.#client.write(z.unknown(), this.#model.api.encode(write)));
   }
 
   /** As last read, if it was found. */
@@ -81,9 +82,9 @@ export class Client {
 
   async #get<T extends Fact>(resource: Resource, name: ObjectName, schema: z.ZodType<T>): Promise<T | undefined> {
     const subject = describeObject(resource, name);
-    const answer = await this.#io.get(resource, name);
-    if (isNotFound(answer)) return undefined;
-    this.#objects.set(subject, valueOf(answer, `${subject} could not be read`));
+    const object = await this.#client.get(z.unknown(), resource, name);
+    if (object === undefined) return undefined;
+    this.#objects.set(subject, object);
     return this.#fact(subject, schema);
   }
 
