@@ -2,7 +2,7 @@ import { isApplied } from "#engines/addons/configs.ts";
 import { AddOn } from "#engines/addons/facts/add-on.ts";
 import { ConfigObject } from "#engines/addons/facts/configs.ts";
 import { Installation } from "#engines/addons/facts/installation.ts";
-import { INSTALLATIONS } from "#infra/local/sandbox/fleet/agents.ts";
+import { INSTALLATIONS } from "#infra/local/sandbox/fleet.ts";
 import type { Kube } from "#infra/local/sandbox/kube.ts";
 import type { PollOptions } from "#infra/local/sandbox/poll.ts";
 import { findCondition, isTrue } from "#kube/conditions.ts";

@@ -7,7 +7,7 @@ import { startHost } from "#infra/local/host.ts";
 import { startSandbox } from "#infra/local/sandbox/index.ts";
 import { JobRunner } from "#infra/local/sandbox/job-runner.ts";
 import { kube } from "#infra/local/sandbox/kube.ts";
-import { playFleet } from "#infra/local/sandbox/fleet/stand-ins.ts";
+import { playFleet } from "#infra/local/sandbox/fleet.ts";
 import { SetupError } from "#util/errors.ts";
 import { Narrator } from "./narrator.ts";
 import { suggestNextSteps } from "./next-steps.ts";

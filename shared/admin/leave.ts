@@ -13,7 +13,6 @@ import { factsOf } from "#runtime/reconcile/view.ts";
 import { connect, controllerOrDefault, type Scope } from "#runtime/scopes.ts";
 import { ScopeWebhooks } from "#runtime/webhooks/scope-webhooks.ts";
 import { fenceFor } from "#runtime/writes/claims.ts";
-import { EventRecorder, EventRateLimiter } from "#runtime/writes/events.ts";
 import { Executor } from "#runtime/writes/executor.ts";
 import { ClusterClient, RequestError, unlessMissing } from "./cluster-client.ts";
 import type { Departure } from "./results.ts";
@@ -76,8 +75,7 @@ async function settleClaims(
   if (dryRun || claims.length === 0) return claims.length;
 
   const watches = controllerOrDefault(scope).watches(factsOf(journal.snapshot, scope));
-  const recorder = new EventRecorder(apiFor, ports.clock, signal, new EventRateLimiter());
-  const executor = new Executor(apiFor, ports.clock, signal, recorder);
+  const executor = new Executor(apiFor, ports.clock, signal);
   const fences = claims.flatMap((claim) => fenceFor(claim, watches) ?? []);
   const sent = await Promise.all(fences.map((fence) => executor.write(fence, watches)));
   await journal.append(sent.flatMap(({ changes, outcome }) => [...changes, outcome]));

@@ -11,14 +11,14 @@ export const Reference = Kind.extend({ name: z.string().min(1), namespace: z.str
 export const WholeObject = LiveObject.extend(Kind.shape);
 
 /** Word of an object from a sender that knows no watches. Without a `change`, only that something happened to it. */
-export type Sighting = z.infer<typeof Reference> & { change?: Omit<WatchEvent, "watch"> };
+export type ObjectEvent = z.infer<typeof Reference> & { change?: Omit<WatchEvent, "watch"> };
 
 /** Events that came by another way than a bridge's own request. Nobody vouches that they are complete. */
 export interface Relayed extends Pick<Batch, "events" | "gaps"> {
-  sightings: Sighting[];
+  objectEvents: ObjectEvent[];
 }
 
-export function sightingOf(type: WatchEvent["type"], object: z.infer<typeof WholeObject>): Sighting {
+export function objectEventOf(type: WatchEvent["type"], object: z.infer<typeof WholeObject>): ObjectEvent {
   const { apiVersion, kind, metadata } = object;
   return { apiVersion, kind, name: metadata.name, namespace: metadata.namespace, change: { type, object } };
 }
@@ -35,8 +35,8 @@ export const RelayedBatch = z
     ({ events, gaps }): Relayed => ({
       events: events.flatMap(({ watch, ...event }) => (watch === undefined ? [] : [{ watch, ...event }])),
       gaps,
-      sightings: events.flatMap(({ watch, type, object }) =>
-        watch ? [] : [sightingOf(type, WholeObject.parse(object))],
+      objectEvents: events.flatMap(({ watch, type, object }) =>
+        watch ? [] : [objectEventOf(type, WholeObject.parse(object))],
       ),
     }),
   );

@@ -7,7 +7,7 @@ import {
   Reference,
   type Relayed,
   RelayedBatch,
-  sightingOf,
+  objectEventOf,
   WholeObject,
 } from "#clusters/relay-protocol.ts";
 import { mayBeRounded } from "#util/json.ts";
@@ -57,8 +57,8 @@ export async function readCloudEvent(ports: KeyPorts, { headers }: HttpEvent, bo
   const data = <T>(schema: z.ZodType<T>) =>
     encoded ? parseEvents(schema, encoded) : checked(z.object({ data: schema }), event).data;
   const type = event.type.endsWith(".delete") ? "DELETED" : "MODIFIED";
-  const sighting = event.type.includes(".ref.") ? data(Reference) : sightingOf(type, data(WholeObject));
-  return { cluster, relayed: { events: [], gaps: [], sightings: [sighting] } };
+  const objectEvent = event.type.includes(".ref.") ? data(Reference) : objectEventOf(type, data(WholeObject));
+  return { cluster, relayed: { events: [], gaps: [], objectEvents: [objectEvent] } };
 }
 
 /** An event from the stack's EventBridge rule. */
@@ -70,14 +70,14 @@ export async function readBusEvent(ports: KeyPorts, event: unknown): Promise<Rel
 }
 
 /** Lambda has parsed the event already, and rounded any integer over 53 bits. Only a list can give such an object whole. */
-function withoutRounded({ events, gaps, sightings }: Relayed): Relayed {
+function withoutRounded({ events, gaps, objectEvents }: Relayed): Relayed {
   const isRounded = ({ type, object }: Omit<Batch["events"][number], "watch">) =>
     type !== "DELETED" && !isTooDeep(object) && mayBeRounded(object);
   const toList = new Set(events.filter(isRounded).map(({ watch }) => watch));
   return {
     events: events.filter((event) => !isRounded(event)),
     gaps: [...gaps, ...[...toList].map((watch) => ({ watch }))],
-    sightings: sightings.map(({ change, ...reference }) =>
+    objectEvents: objectEvents.map(({ change, ...reference }) =>
       change && isRounded(change) ? reference : { ...reference, change },
     ),
   };

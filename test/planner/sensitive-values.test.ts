@@ -3,7 +3,7 @@ import { addons } from "#engines/addons/index.ts";
 import { quota } from "#engines/quota/index.ts";
 import { sync } from "#engines/sync/index.ts";
 import { work } from "#engines/work/index.ts";
-import { playAgents } from "#infra/local/sandbox/fleet/agents.ts";
+import { playAgents } from "#infra/local/sandbox/fleet.ts";
 import * as fleet from "#test/engines/addons/builders.ts";
 import { fleetAddOn } from "#test/engines/addons/world.ts";
 import { clusterQueue, flavor, job, localQueue, namespace, workload } from "#test/engines/quota/builders.ts";

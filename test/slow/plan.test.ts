@@ -6,7 +6,7 @@ import { CURRENT_CRDS } from "#infra/local/sandbox/crds/index.ts";
 import { addons } from "#engines/addons/index.ts";
 import { quota } from "#engines/quota/index.ts";
 import { work } from "#engines/work/index.ts";
-import { INSTALLATIONS, playAgents } from "#infra/local/sandbox/fleet/agents.ts";
+import { INSTALLATIONS, playAgents } from "#infra/local/sandbox/fleet.ts";
 import { isTrue } from "#kube/conditions.ts";
 import { describeObject } from "#kube/object.ts";
 import { readOnly } from "#test/planner/memory-api.ts";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { installCrds } from "#infra/local/sandbox/crds/install.ts";
+import { installCrds } from "#infra/local/sandbox/crds/index.ts";
 import { gate } from "#test/support/rig.ts";
 import { AVAILABLE, reasons, workRig, workSandbox } from "#test/support/works.ts";
 

@@ -3,8 +3,7 @@ import { resolve } from "node:path";
 import type { ClusterApi } from "#clusters/api.ts";
 import { obtainBinaries } from "./binaries/index.ts";
 import { ControlPlane, FILES } from "./control-plane.ts";
-import { installCrds } from "./crds/install.ts";
-import { CURRENT_CRDS } from "./crds/index.ts";
+import { CURRENT_CRDS, installCrds } from "./crds/index.ts";
 import type { KubeObject } from "./kube.ts";
 
 export interface SandboxOptions {

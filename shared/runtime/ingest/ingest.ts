@@ -1,7 +1,7 @@
 import { type Batch, BatchReply } from "#clusters/bridge-protocol.ts";
 import { isMetadataOnly } from "#clusters/list.ts";
 import type { ClusterRecord } from "#clusters/registry.ts";
-import type { Relayed, Sighting } from "#clusters/relay-protocol.ts";
+import type { Relayed, ObjectEvent } from "#clusters/relay-protocol.ts";
 import { appendAtEnd } from "#journal/entries.ts";
 import { writeHeartbeat } from "#journal/heartbeat.ts";
 import type { JournalRecord } from "#journal/records.ts";
@@ -87,9 +87,11 @@ function recordsFor(
 }
 
 /** Converts relayed events to those of this watch. One that lacks the object becomes a gap, so the scope relists. */
-function relayedEventsFor(watch: PublishedWatch, { events, gaps, sightings }: Relayed): WatchEvents {
+function relayedEventsFor(watch: PublishedWatch, { events, gaps, objectEvents }: Relayed): WatchEvents {
   const follows = watch.follows && new Set(watch.follows);
-  const seen = sightings.filter((sighting) => concerns(watch, sighting) && isFollowed(follows, objectKey(sighting)));
+  const seen = objectEvents.filter(
+    (objectEvent) => concerns(watch, objectEvent) && isFollowed(follows, objectKey(objectEvent)),
+  );
   const converted = seen.flatMap(({ apiVersion, change }) => {
     // Only the API server can convert a version, or say what has left a selector.
     if (!change || apiVersion !== watch.apiVersion || watch.selector !== undefined) return [];
@@ -102,7 +104,7 @@ function relayedEventsFor(watch: PublishedWatch, { events, gaps, sightings }: Re
   };
 }
 
-function concerns(watch: PublishedWatch, { apiVersion, kind, namespace, name }: Sighting): boolean {
+function concerns(watch: PublishedWatch, { apiVersion, kind, namespace, name }: ObjectEvent): boolean {
   return (
     watch.kind === kind &&
     groupOf(watch.apiVersion) === groupOf(apiVersion) &&

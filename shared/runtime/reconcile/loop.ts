@@ -4,7 +4,6 @@ import type { Lease } from "#journal/lease.ts";
 import { readObjectKey } from "#journal/names.ts";
 import { readSummary } from "#journal/summary.ts";
 import { readBridges } from "#runtime/watches/watches.ts";
-import { EventRecorder } from "#runtime/writes/events.ts";
 import { Executor } from "#runtime/writes/executor.ts";
 import { InFlight } from "#runtime/writes/in-flight.ts";
 import { pass } from "./pass.ts";
@@ -49,7 +48,6 @@ export async function runPasses(ports: ReconcilePorts, options: RunOptions): Pro
       connect(ports, scope),
       resumed ? ([resumed.summary, resumed.bridges] as const) : reading(),
     ]);
-    const recorder = new EventRecorder(apiFor, ports.clock, signal, cache.eventLimiter);
     const inFlight = new InFlight(ports.clock);
     const run: ReconcileRun = {
       ports,
@@ -61,7 +59,7 @@ export async function runPasses(ports: ReconcilePorts, options: RunOptions): Pro
       bundles,
       apiFor,
       discovery: new Discovery(apiFor({}), signal),
-      executor: new Executor(apiFor, ports.clock, signal, recorder, inFlight.mustYield),
+      executor: new Executor(apiFor, ports.clock, signal, cache.eventLimiter, inFlight.mustYield),
       signal,
       clientsets: new Map(),
       inFlight,
@@ -73,7 +71,7 @@ export async function runPasses(ports: ReconcilePorts, options: RunOptions): Pro
     journal.onForeignRecord = (record) =>
       record.type === "change" && inFlight.markChanged(readObjectKey(record.key).namespace);
     await passUntilIdle(run);
-    await recorder.flush();
+    await run.executor.recorder.flush();
     return { lease, summary: run.summary, bridges: run.bridges, lastPass: run.lastPass };
   } finally {
     journal.onForeignRecord = undefined;

@@ -5,7 +5,6 @@ import type { SecretStore } from "#clusters/secrets.ts";
 import type { ClusterIo, Io } from "#contract/engine.ts";
 import type { Clock } from "#journal/store.ts";
 import { messageOf } from "#util/errors.ts";
-import { EventRecorder, EventRateLimiter } from "#runtime/writes/events.ts";
 import { Executor } from "#runtime/writes/executor.ts";
 
 /** One set of credentials on one cluster. */
@@ -18,13 +17,7 @@ export interface Clientset {
 
 export function newClientset(api: ClusterApi, clock: Clock, signal: AbortSignal): Clientset {
   const apiFor = () => api;
-  const executor = new Executor(
-    apiFor,
-    clock,
-    signal,
-    new EventRecorder(apiFor, clock, signal, new EventRateLimiter()),
-  );
-  return { apiFor, discovery: new Discovery(api, signal), executor, signal };
+  return { apiFor, discovery: new Discovery(api, signal), executor: new Executor(apiFor, clock, signal), signal };
 }
 
 export function withToken(api: ClusterApi, token: string): ClusterApi {

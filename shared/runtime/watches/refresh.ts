@@ -1,16 +1,20 @@
+import { randomUUID } from "node:crypto";
+import { listAll } from "#clusters/list.ts";
+import type { LiveObject } from "#clusters/live-object.ts";
 import type { Facts, Note, Refusal, Watch } from "#contract/engine.ts";
+import { factAfter, isNewerThanList } from "#journal/fold-watch.ts";
 import { listSubject } from "#journal/names.ts";
-import type { JournalRecord } from "#journal/records.ts";
+import type { Change, JournalRecord, ListOpened } from "#journal/records.ts";
 import { noteKey, type WatchState } from "#journal/snapshot.ts";
 import { unlessFromFastClock } from "#journal/store.ts";
 import { publishSummary } from "#journal/summary.ts";
-import { earliest } from "#toolkit/timing.ts";
-import { isWaiting, nextAttemptAt } from "#runtime/writes/backoff.ts";
-import { isRunning, publishedForm, readBridges, watchId } from "./watches.ts";
-import { relist } from "./relist.ts";
 import type { ReconcileRun } from "#runtime/reconcile/run.ts";
-import { clusterOf, type Scope } from "#runtime/scopes.ts";
 import { factsOf } from "#runtime/reconcile/view.ts";
+import { clusterOf, type Scope } from "#runtime/scopes.ts";
+import { isWaiting, nextAttemptAt } from "#runtime/writes/backoff.ts";
+import { earliest } from "#toolkit/timing.ts";
+import { changeOf } from "./facts.ts";
+import { isFollowed, isRunning, publishedForm, readBridges, watchId } from "./watches.ts";
 
 export const SCOPE_SUBJECT = "Scope";
 export const LIST_FAILED = "ListFailed";
@@ -156,4 +160,62 @@ export function notServedNote(scope: Scope, facts: Facts, watches: Watch[]): Not
     reason: KINDS_NOT_SERVED,
     message: `Cluster ${cluster} does not serve ${kinds}. Install their CRDs, and the ${scope.engine.name} engine starts by itself.`,
   };
+}
+
+interface Listing {
+  opened: ListOpened;
+  items: Change[];
+}
+
+/** Lists the watches and journals how they differ from the snapshot. Returns those that could not be listed. */
+async function relist(run: ReconcileRun, watches: Watch[]): Promise<Map<Watch, Refusal>> {
+  const { journal } = run;
+  const listings: Listing[] = [];
+  const refusals = new Map<Watch, Refusal>();
+  await Promise.all(
+    watches.map(async (watch) => {
+      const result = await list(run, watch);
+      if ("opened" in result) listings.push(result);
+      else refusals.set(watch, result);
+    }),
+  );
+
+  await journal.append(listings.map(({ opened }) => opened));
+  await journal.append(
+    listings.flatMap((listing) => difference(journal.snapshot.watches.get(listing.opened.watch), listing)),
+  );
+  return refusals;
+}
+
+async function list(run: ReconcileRun, watch: Watch): Promise<Listing | Refusal> {
+  const id = watchId(watch);
+  const header = { type: "list-opened" as const, watch: id, list: randomUUID(), began: run.journal.snapshot.seq };
+  const reduce = (object: LiveObject) => changeOf(id, watch.schema, object);
+  const answer = await listAll(run.apiFor(watch.resource), publishedForm(watch), reduce, run.signal);
+  if (answer.ok) {
+    const items = answer.value.items.filter(({ key }) => isFollowed(watch.follows, key));
+    return { opened: { ...header, version: answer.value.version, served: true }, items };
+  }
+  // A proxy can answer 404 for a resource that the bridge is watching, and no gap would follow to correct that.
+  const isUnserved = answer.status === 404 && !isRunning(run, watch);
+  return isUnserved ? { opened: { ...header, version: "0", served: false }, items: [] } : answer;
+}
+
+function difference(state: WatchState | undefined, { opened, items }: Listing): JournalRecord[] {
+  const { watch, list } = opened;
+  if (state?.list?.list !== list) return [];
+
+  const changed = items.filter(({ key, version, fact, problem }) => {
+    const known = state.objects.get(key);
+    if (!known) return true;
+    // A restored or rebuilt cluster can give the same version to different content.
+    const next = factAfter({ fact, problem }, known.fact);
+    const isSame = known.problem === problem && JSON.stringify(known.fact) === JSON.stringify(next);
+    return !isNewerThanList(known, opened) && !(known.version === version && isSame);
+  });
+  const listed = new Set(items.map(({ key }) => key));
+  const gone = [...state.objects]
+    .filter(([key, known]) => !listed.has(key) && !isNewerThanList(known, opened))
+    .map(([key]): Change => ({ type: "change", watch, key, version: opened.version }));
+  return [...[...changed, ...gone].map((change) => ({ ...change, list })), { type: "list-closed", watch, list }];
 }

@@ -5,7 +5,7 @@ import { type Answer, isClaim, type Watch, type Write } from "#contract/engine.t
 import type { Change, Gap, Outcome } from "#journal/records.ts";
 import type { Clock } from "#journal/store.ts";
 import { compareVersions, describeObject, type ObjectName, type Resource } from "#kube/object.ts";
-import type { EventRecorder } from "./events.ts";
+import { EventRateLimiter, EventRecorder } from "./events.ts";
 import { changeOf, deletionOf } from "#runtime/watches/facts.ts";
 import { requestFor, writeHash } from "./requests.ts";
 import { type Namespace, SharedLimit } from "./shares.ts";
@@ -25,10 +25,10 @@ interface Sent {
 
 /** Sends every write, once. Trying again is a later pass's decision. */
 export class Executor {
+  readonly recorder: EventRecorder;
   readonly #apiFor: ApiFor;
   readonly #clock: Clock;
   readonly #signal: AbortSignal;
-  readonly #recorder: EventRecorder;
   /** Claims have their own pool, so that a backlog of status writes holds up no admission. */
   readonly #pools: Record<"claims" | "others" | "reads", SharedLimit>;
   #pausedUntil = 0;
@@ -37,7 +37,7 @@ export class Executor {
     apiFor: ApiFor,
     clock: Clock,
     signal: AbortSignal,
-    recorder: EventRecorder,
+    eventLimiter = new EventRateLimiter(),
     mustYield = (_namespace: Namespace) => false,
   ) {
     const pool = () => new SharedLimit(CONCURRENCY, mustYield);
@@ -45,14 +45,14 @@ export class Executor {
     this.#apiFor = apiFor;
     this.#clock = clock;
     this.#signal = signal;
-    this.#recorder = recorder;
+    this.recorder = new EventRecorder(apiFor, clock, signal, eventLimiter);
   }
 
   write(write: Write, watches: readonly Watch[]): Promise<Sent> {
     return this.#pools[isClaim(write) ? "claims" : "others"].run(write.target.namespace, async () => {
       const reply = await this.#send(write.resource, requestFor(write));
       const answer = answerOf(reply, write);
-      if (answer.ok) this.#recorder.record(write);
+      if (answer.ok) this.recorder.record(write);
       const outcome: Outcome = {
         type: "outcome",
         subject: describeObject(write.resource, write.target),
