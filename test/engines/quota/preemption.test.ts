@@ -165,7 +165,7 @@ describe("within a cohort", () => {
     expect(settled([tree, guest("g", { priority: 9 }), workload("w")]).victims()).toEqual({ g: RECLAIMED });
   });
 
-  const rivals = [
+  const competitors = [
     member("a", 2, ANY),
     member("b", 2, ANY),
     member("guest", 0),
@@ -173,13 +173,13 @@ describe("within a cohort", () => {
   ];
 
   test("two heads share a victim that is large enough", () => {
-    const world = settled([rivals, guest("g", { cpu: 4 })]);
+    const world = settled([competitors, guest("g", { cpu: 4 })]);
     expect(world.why("b")).toMatch(/^WaitingForPreemptedWorkloads: .*overlapping.*will fit/);
     expect(world.release("g").settle().having("Admitted")).toEqual(["a", "b"]);
   });
 
   test("or the second finds another", () => {
-    expect(settled([rivals, guest("g1"), guest("g2")]).victims()).toEqual({ g1: RECLAIMED, g2: RECLAIMED });
+    expect(settled([competitors, guest("g1"), guest("g2")]).victims()).toEqual({ g1: RECLAIMED, g2: RECLAIMED });
   });
 
   test("nobody is admitted into quota that a victim still holds", () => {
@@ -192,7 +192,7 @@ describe("within a cohort", () => {
     expect(world.having("QuotaReserved")).toEqual(["a", "low"]);
   });
 
-  test("what a victim gives up goes to its preemptor, though another's turn comes first", () => {
+  test("what a victim gives up goes to its preemptor, though another Workload is tried first", () => {
     const borrower = member("main", 0, { ...ANY, borrowWithinCohort: { policy: "LowerPriority" } });
     const others = [member("guest", 0), guest("g"), member("other", 0)];
     const world = settled([cohort("pool", { cpu: 2 }), borrower, others, workload("w", { cpu: 2, priority: 1 })]);

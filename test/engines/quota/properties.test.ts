@@ -52,11 +52,11 @@ test("a settled world stays silent when its objects are seen again, and every pe
 
 const claims = (world, kind) => world.plan().writes.filter(({ spends }) => spends?.kind === kind);
 
-/** With the victim back, a limit is passed or the contender's queue borrows, which a reclaim may be out to avoid. */
-function isNeeded(victim, world, contender) {
+/** With the victim back, a limit is passed or the preemptor's queue borrows, which a reclaim may be out to avoid. */
+function isNeeded(victim, world, preemptor) {
   const workloads = [...world.all("Workload"), victim];
   return (
-    limitsPassed(world, workloads).length > 0 || limitsPassed(world, workloads, contender.spec.queueName).length > 0
+    limitsPassed(world, workloads).length > 0 || limitsPassed(world, workloads, preemptor.spec.queueName).length > 0
   );
 }
 
@@ -68,14 +68,14 @@ test("the victims make room, and none could have been spared", () => {
       .all("Workload")
       .filter(({ status }) => status.admission);
     // With one flavor and one size, the admission that follows is the one that the victims were chosen for.
-    for (const contender of second.flatMap(pinned)) {
-      const world = unsettled([objects, holders, contender], settings);
+    for (const preemptor of second.flatMap(pinned)) {
+      const world = unsettled([objects, holders, preemptor], settings);
       const victims = claims(world, "evict").map(({ target }) => world.get(target.name));
       if (victims.length === 0) continue;
       preemptions++;
       for (const { metadata } of victims) world.delete(metadata.name);
-      expect(world.settle().assignments(contender.metadata.name)).toBeDefined();
-      for (const spared of victims) expect(isNeeded(spared, world, contender)).toBe(true);
+      expect(world.settle().assignments(preemptor.metadata.name)).toBeDefined();
+      for (const spared of victims) expect(isNeeded(spared, world, preemptor)).toBe(true);
     }
   });
   fc.assert(property, RUNS);

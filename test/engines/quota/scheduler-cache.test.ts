@@ -123,3 +123,12 @@ test("a Workload whose owner's uid spells its own name is charged once, and only
   const { writes } = world.delete("odd").add(workload("next")).plan();
   expect(writes.filter(({ spends }) => spends?.kind === "admit")).toMatchObject([{ target: { name: "next" } }]);
 });
+
+test("a decision that throws leaves nothing behind for the next", () => {
+  const world = settled([queue("main", { cpu: 1 })]).add(workload("next"));
+  const isBackingOff = () => {
+    throw new Error("broken");
+  };
+  expect(() => world.controller.decide({ ...world.view((facts) => facts), isBackingOff })).toThrow("broken");
+  expect(world.settle().having("Admitted")).toEqual(["next"]);
+});

@@ -1,7 +1,7 @@
 import type { Fact } from "#contract/engine.ts";
 import { sameContent } from "#kube/content.ts";
 import type { FactIndex, Model } from "../model.ts";
-import { type QuotaTrees, buildTrees } from "../queues/queue.ts";
+import { buildTrees, type QuotaTrees } from "../queues/queue.ts";
 
 /** The keys of the objects that changed in a way that affects Workloads. A change to a queue's status does not. */
 export interface ModelChanges {

@@ -16,7 +16,7 @@ export interface Preemptor {
   model: Model;
   /** What earlier Workloads of the same decision count on. */
   assumed?: AssumedQuota;
-  /** Narrows the search for victims. */
+  /** Whether a Workload must not be chosen as a victim. */
   spares?: (holder: Holder) => boolean;
 }
 
@@ -46,7 +46,7 @@ export function candidatesIn(queue: Queue, context: PreemptionContext): Holder[]
   );
 }
 
-/** Whether the preemptor's policies let it evict any Workload that holds this resource, or that did until an earlier preemptor counted on it. */
+/** Whether its policies let it evict any holder of this resource, including the victims of earlier preemptors. */
 export function hasCandidates(preemptor: Preemptor, key: string): boolean {
   const { desired, queue: own, assumed } = preemptor;
   return queuesBelow(own.root, () => own.preempts).some((queue) =>
@@ -84,7 +84,7 @@ export function preemptorOf(victim: DesiredWorkload): string | undefined {
   return /\(UID: ([^,)]+)/.exec(victim.condition("Preempted")?.message ?? "")?.[1];
 }
 
-/** Those that are leaving, and then the others, each in the given order. It asks that only once of each. */
+/** Those that are leaving, and then the others, each in the given order. It calls `isLeaving` once for each. */
 export function sortLeavingFirst<T>(
   items: readonly T[],
   holderOf: (item: T) => Holder,

@@ -4,14 +4,14 @@ import { localAvailable } from "../tree/account.ts";
 import type { QuotaNode } from "../tree/node.ts";
 import {
   branchOf,
-  type PreemptionContext,
   candidatesIn,
   cheapestFirst,
+  fillBack,
+  type PreemptionContext,
   queuesBelow,
   remove,
   restore,
   sortLeavingFirst,
-  fillBack,
   type Victim,
 } from "./candidates.ts";
 

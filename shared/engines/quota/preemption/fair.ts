@@ -4,15 +4,15 @@ import type { QuotaNode } from "../tree/node.ts";
 import { compareShares, type Share, shareOf } from "../tree/share.ts";
 import {
   branchOf,
-  type PreemptionContext,
   candidatesIn,
   cheapestFirst,
+  fillBack,
   leavingFirst,
+  type PreemptionContext,
   queuesBelow,
   remove,
   restore,
   sortLeavingFirst,
-  fillBack,
   type Victim,
 } from "./candidates.ts";
 
@@ -25,7 +25,7 @@ const MAX_SEARCHES = 4;
  * Victims from those who borrow most. None unless they would make room.
  *
  * A victim from the preemptor's own branch lowers its share. If that one is then spared, the others may no longer be
- * fair, and could preempt the preemptor in turn. So they are checked again, and the search is repeated without it.
+ * fair, and could take their quota back. So they are checked again, and the search is repeated without it.
  */
 export function fairVictims(context: PreemptionContext, strategies: readonly Strategy[]): Victim[] {
   const { queue, request } = context;
@@ -59,7 +59,7 @@ function takeUntilRoom(context: PreemptionContext, strategies: readonly Strategy
   return [];
 }
 
-/** The victims with their reasons, if each is fair when only these are evicted. The nearest go first, as they help most. */
+/** The victims with their reasons, if each is fair when only these are evicted. It checks the nearest first. */
 function justify(
   victims: readonly Victim[],
   context: PreemptionContext,
@@ -91,8 +91,8 @@ function* victimsInOrder(context: PreemptionContext, [first, second]: readonly S
 }
 
 /**
- * Offers each candidate to the strategy once, and leaves the refused in the pool. Says whether they deserve another
- * look, because a later victim came from the preemptor's own branch and so lowered its share.
+ * Offers each candidate to the strategy once, and leaves the refused in the pool. Returns whether to try those
+ * again, because a later victim came from the preemptor's own branch and so lowered its share.
  */
 function* runStrategy(
   pool: CandidatesByQueue,

@@ -5,7 +5,7 @@ import { available } from "../tree/account.ts";
 import { watches } from "../versions/v1beta2.ts";
 import type { DesiredWorkload } from "../workloads/desired.ts";
 import { evict } from "../workloads/transitions.ts";
-import { type Preemptor, isLeaving, remove, restore, type Victim } from "./candidates.ts";
+import { isLeaving, type Preemptor, remove, restore, type Victim } from "./candidates.ts";
 import { classicVictims } from "./classic.ts";
 import { fairVictims } from "./fair.ts";
 
@@ -22,7 +22,7 @@ export function preempt(
   victims: readonly Victim[],
 ): DesiredWorkload[] {
   const fresh = victims.filter(({ holder }) => !isLeaving(holder));
-  // An admission that is only claimed may never land, and then the others would have been evicted in vain.
+  // An admission that is only claimed may still fail, and then the others would have been evicted in vain.
   if (fresh.some(({ holder }) => holder.desired.lock ?? holder.desired.spends)) return [];
 
   const { uid, labels } = desired.workload.metadata;
@@ -55,10 +55,10 @@ export function findVictims(preemptor: Preemptor, request: Usage): Victim[] {
   return fairSharing ? fairVictims(context, fairSharing.preemptionStrategies) : classicVictims(context);
 }
 
-/** Looks at the tree as it would be once the victims have released their quota. */
-export function withoutVictims<T>(victims: readonly Victim[], look: () => T): T {
+/** Runs a function on the tree as it would be once the victims have released their quota. */
+export function withoutVictims<T>(victims: readonly Victim[], inspect: () => T): T {
   remove(victims);
-  const result = look();
+  const result = inspect();
   restore(victims);
   return result;
 }

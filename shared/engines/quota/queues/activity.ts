@@ -1,6 +1,6 @@
 import { type ConditionState, isTrue } from "#kube/conditions.ts";
 import type { ClusterQueue, LocalQueue } from "../facts/queues.ts";
-import { needsUnsupported, type Model } from "../model.ts";
+import { type Model, needsUnsupported } from "../model.ts";
 import { GROUP } from "../names.ts";
 
 interface Cause {

@@ -4,7 +4,7 @@ import type { ClusterQueue } from "../facts/queues.ts";
 import { integrationFor } from "../jobs/integrations.ts";
 import type { FactIndex, Model } from "../model.ts";
 import { FINALIZER, MANAGER } from "../names.ts";
-import { definitionWatches, kueueApiOf, isVersionUnknown } from "../versions/kueue-api.ts";
+import { definitionWatches, isVersionUnknown, kueueApiOf } from "../versions/kueue-api.ts";
 import { checksOf, flavorsOf } from "./activity.ts";
 import type { QuotaTrees } from "./queue.ts";
 

@@ -1,7 +1,7 @@
 import type { ConditionState } from "#kube/conditions.ts";
 import type { Usage } from "../amounts.ts";
 import type { ClusterQueue } from "../facts/queues.ts";
-import { cannotRead, needsUnsupported, type Model } from "../model.ts";
+import { cannotRead, type Model, needsUnsupported } from "../model.ts";
 import { Cohorts, QuotaNode } from "../tree/node.ts";
 import type { DesiredWorkload } from "../workloads/desired.ts";
 import { clusterQueueActivity, flavorsOf, unsupportedByQueue } from "./activity.ts";

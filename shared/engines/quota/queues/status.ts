@@ -12,8 +12,8 @@ import type { QuotaNode } from "../tree/node.ts";
 import { weightedShareOf } from "../tree/share.ts";
 import { clusterQueueActivity, localQueueActivity } from "./activity.ts";
 import type { Changes } from "./finalizers.ts";
-import type { QuotaTrees, Queue } from "./queue.ts";
-import { type StatsByQueue, QueueStats } from "./stats.ts";
+import type { Queue, QuotaTrees } from "./queue.ts";
+import { QueueStats, type StatsByQueue } from "./stats.ts";
 
 /** The most that the CRDs take in a status list. */
 const MAX_LISTED = 64;

@@ -119,7 +119,7 @@ function gaugesIn(root: QuotaNode): Map<QuotaNode, Gauge[]> {
 
 /** Quota is pooled, so no loan has one lender. Each member counts as lending in proportion to its idle quota. */
 function shareOut(cohort: Account, children: readonly Account[], lentOutside: bigint): bigint[] {
-  const idle = children.map(({ subtree, kept, usage }) => max(0n, subtree - max(usage, kept)));
+  const idle = children.map(({ subtree, localQuota, usage }) => max(0n, subtree - max(usage, localQuota)));
   const offered = sum(idle) + cohort.nominal;
   const drawn = min(offered, sum(children.map(borrowedBy)) + lentOutside);
   // Rounded as a running total, so that the shares add up.

@@ -102,9 +102,9 @@ export class Simulator {
     const replacements = new Map(edits.map(([before, after]) => [before, after]));
     const rootOf = (name = "") => analysis.trees.queues.get(name)?.root;
     const root = rootOf(queue ?? analysis.queueNameOf(this.#target));
-    const { enable, blockAdmission } = analysis.model.settings.waitForPodsReady;
+    const { admitsOneAtATime } = analysis.model;
     const matters = (desired: DesiredWorkload) =>
-      (enable && blockAdmission) || desired.key === this.#target.key || rootOf(analysis.queueNameOf(desired)) === root;
+      admitsOneAtATime || desired.key === this.#target.key || rootOf(analysis.queueNameOf(desired)) === root;
     return this.#unfinished
       .filter(matters)
       .flatMap((desired) =>

@@ -1,12 +1,12 @@
 import type { View } from "#contract/engine.ts";
 import { matchesSelector } from "#kube/selectors.ts";
 import { cannotRead, type Model } from "../model.ts";
-import type { QuotaTrees, Queue } from "../queues/queue.ts";
+import type { Queue, QuotaTrees } from "../queues/queue.ts";
 import { watches } from "../versions/v1beta2.ts";
 import { checksIn, describeChecks } from "../workloads/checks.ts";
 import { type Demand, demandOf } from "../workloads/demand.ts";
 import type { DesiredWorkload, Wait } from "../workloads/desired.ts";
-import { markPendingEvaluation, keepWaiting } from "../workloads/transitions.ts";
+import { keepWaiting, markPendingEvaluation } from "../workloads/transitions.ts";
 import { unsupportedByWorkload } from "../workloads/unsupported.ts";
 import type { Nomination } from "./nomination.ts";
 

@@ -1,6 +1,6 @@
 import { groupBy } from "#util/group-by.ts";
 import type { Model } from "../model.ts";
-import { isLeaving, permits, preemptorOf, remove, restore, fillBack, type Victim } from "../preemption/candidates.ts";
+import { fillBack, isLeaving, permits, preemptorOf, remove, restore, type Victim } from "../preemption/candidates.ts";
 import { withoutVictims } from "../preemption/preempt.ts";
 import type { Holder } from "../queues/queue.ts";
 import type { DesiredWorkload } from "../workloads/desired.ts";
@@ -48,10 +48,10 @@ export function nominatePreemptors(tree: readonly PendingQueue[], model: Model):
   const context = { model, victimsOf, otherLeaving };
   const heads = waiters.flatMap((waiter) => fitWithoutEvicting(waiter, new AssumedQuota(), context) ?? []);
 
-  // Nobody was evicted for these, so they are the first to lose their place.
+  // Nobody was evicted for a follower, so followers get only what the others leave.
   const isFollower = ({ entry, desired }: Head) => waitsForOthersVictims(desired) && !victimsOf.has(uidOf(entry));
   const [followers, preemptors] = [heads.filter(isFollower), heads.filter((head) => !isFollower(head))];
-  const competitors = competitorsOf(preemptors, tree, model, (inspect) => tryOrder(preemptors, context, inspect));
+  const competitors = competitorsOf(preemptors, tree, context);
   const ordered = bestOrder(inOrder(preemptors, competitors, context), context);
   const others = followers.filter(({ entry }) => !ordered.some((head) => head.entry === entry));
   const planned = others.length > 0 ? tryOrder([...ordered, ...others], context) : ordered;
@@ -67,7 +67,7 @@ export function nominatePreemptors(tree: readonly PendingQueue[], model: Model):
   return reachable.length === planned.length ? planned : tryOrder(reachable, context);
 }
 
-/** A preemptor is also found by its uid in a victim's condition, since the eviction is written before it is told to wait. */
+/** Also looks for uids in the victims' conditions, since an eviction is written before its preemptor's status. */
 function findPreemptors(tree: readonly PendingQueue[]): { waiters: Waiter[]; victimsOf: VictimsByUid } {
   const victims = tree.flatMap(({ queue }) => queue.holders.filter(({ desired }) => desired.is("Preempted")));
   const named = groupBy(victims.filter(isLeaving), ({ desired }) => preemptorOf(desired));
@@ -106,8 +106,8 @@ function inOrder(preemptors: readonly Head[], competitors: readonly Head[], { mo
 }
 
 /**
- * One that can use several flavors or sizes may take what was released for another, which would then evict again. So
- * those that find no room are tried first, and that order stands if it serves more and drops nobody.
+ * A preemptor that can use several flavors or sizes may take what was released for another, which would then evict
+ * again. So those that find no room are tried first, and the new order is kept if it serves more and drops nobody.
  */
 function bestOrder(heads: readonly Head[], context: Context): Head[] {
   let best = tryOrder(heads, context);
@@ -165,7 +165,7 @@ function fitWithoutEvicting(
   };
 
   let nomination = larger(nominate({ desired, queue, model, assumed, spares }, podSets), () => without(own));
-  // It does not grow at another's cost, unless its own victims would have been evicted in vain.
+  // It uses others' victims only if it has no room otherwise, or if its own would have been evicted in vain.
   if (!succeeds(nomination) || (own.length > 0 && nomination.victims.length === 0)) {
     nomination = larger(nomination, () => without([...victimsOf.values()].flat()));
   }
@@ -190,20 +190,13 @@ function uidOf({ desired }: Entry): string {
   return desired.workload.metadata.uid;
 }
 
-/** Runs a function while the preemptors' quota is assumed. */
-type WhileAssumed = (inspect: (assumed: AssumedQuota) => void) => void;
-
 /**
  * The Workloads that may compete for what is released to preemptors that borrow, at most one from each other queue.
  * One competes if it could evict such a preemptor as soon as that is admitted. With fair sharing it also does if it
  * would otherwise evict somebody else, or if it needs all that the preemptor does, so that no eviction was in vain.
  */
-export function competitorsOf(
-  preemptors: readonly Head[],
-  tree: readonly PendingQueue[],
-  model: Model,
-  whileAssumed: WhileAssumed,
-) {
+function competitorsOf(preemptors: readonly Head[], tree: readonly PendingQueue[], context: Context): Head[] {
+  const { model } = context;
   const borrowers = preemptors.filter(({ nomination }) => nomination.borrowLevel > 0);
   if (borrowers.length === 0) return [];
   const { fairSharing } = model.settings;
@@ -218,12 +211,10 @@ export function competitorsOf(
   if (!fairSharing) return heads.filter((head) => head.nomination.borrowLevel === 0 && reclaims(head));
 
   const evicting = new Set<Head>();
-  whileAssumed((assumed) => {
+  tryOrder(preemptors, context, (assumed) => {
     for (const head of heads) {
-      const { victims } = nominate(
-        { desired: head.desired, queue: head.queue, model, assumed },
-        head.entry.demand.podSets,
-      );
+      const { entry, desired, queue } = head;
+      const { victims } = nominate({ desired, queue, model, assumed }, entry.demand.podSets);
       if (victims.some(({ holder }) => !isLeaving(holder))) evicting.add(head);
     }
   });

@@ -13,17 +13,17 @@ export interface Account {
   /** Its own quota plus what its children lend. */
   subtree: bigint;
   /** The part of `subtree` that is never lent. */
-  kept: bigint;
+  localQuota: bigint;
   /** For a cohort, only what its children use beyond what they keep. */
   usage: bigint;
 }
 
-export function localAvailable({ kept, usage }: Account): bigint {
-  return max(0n, kept - usage);
+export function localAvailable({ localQuota, usage }: Account): bigint {
+  return max(0n, localQuota - usage);
 }
 
-function usageInParent({ kept, usage }: Account): bigint {
-  return max(0n, usage - kept);
+function usageInParent({ localQuota, usage }: Account): bigint {
+  return max(0n, usage - localQuota);
 }
 
 /** A negative amount gives quota back. */
@@ -40,16 +40,16 @@ export function available(account: Account): bigint {
 
 /** Negative where a limit is passed already, as after a quota was lowered. */
 export function balance(account: Account): bigint {
-  const { parent, subtree, kept, usage, borrowingLimit } = account;
+  const { parent, subtree, localQuota, usage, borrowingLimit } = account;
   if (!parent) return subtree - usage;
   if (borrowingLimit === undefined) return localAvailable(account) + balance(parent);
-  return localAvailable(account) + min(balance(parent), subtree - kept - usageInParent(account) + borrowingLimit);
+  return localAvailable(account) + min(balance(parent), subtree - localQuota - usageInParent(account) + borrowingLimit);
 }
 
 /** What could be charged if the whole tree were idle. */
-export function potentialAvailable({ parent, subtree, kept, borrowingLimit }: Account): bigint {
+export function potentialAvailable({ parent, subtree, localQuota, borrowingLimit }: Account): bigint {
   if (!parent) return subtree;
-  const potential = kept + potentialAvailable(parent);
+  const potential = localQuota + potentialAvailable(parent);
   return borrowingLimit === undefined ? potential : min(potential, subtree + borrowingLimit);
 }
 

@@ -1,7 +1,7 @@
 import { parseQuantity, UNIT } from "#kube/quantity.ts";
-import { flavorResource, MAX_AMOUNT, max, parseAmount, type Usage } from "../amounts.ts";
+import { flavorResource, max, MAX_AMOUNT, parseAmount, type Usage } from "../amounts.ts";
 import type { Cohort, ResourceGroup } from "../facts/queues.ts";
-import { type FactIndex, cannotRead } from "../model.ts";
+import { cannotRead, type FactIndex } from "../model.ts";
 import { type Account, available, chargeAccount, wouldBorrow } from "./account.ts";
 
 /** Stands for a quota that reaches 64 bits. No usage comes near it, so it stays unlimited under any arithmetic. */
@@ -42,7 +42,7 @@ export class QuotaNode {
     let account = this.accounts.get(key);
     if (!account) {
       const parent = this.parent?.account(key);
-      account = { parent, height: this.#height, listed: false, nominal: 0n, subtree: 0n, kept: 0n, usage: 0n };
+      account = { parent, height: this.#height, listed: false, nominal: 0n, subtree: 0n, localQuota: 0n, usage: 0n };
       this.accounts.set(key, account);
     }
     return account;
@@ -58,8 +58,8 @@ export class QuotaNode {
       const lendingLimit = this.lends ? account.lendingLimit : 0n;
       account.height = this.#height;
       account.subtree = widen(account.subtree + account.nominal);
-      account.kept = lendingLimit === undefined ? 0n : max(0n, account.subtree - lendingLimit);
-      if (account.parent) account.parent.subtree += account.subtree - account.kept;
+      account.localQuota = lendingLimit === undefined ? 0n : max(0n, account.subtree - lendingLimit);
+      if (account.parent) account.parent.subtree += account.subtree - account.localQuota;
     }
   }
 

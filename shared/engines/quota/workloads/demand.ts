@@ -1,7 +1,7 @@
 import { compareText, digest } from "#util/json.ts";
 import { divideUp, UNIT } from "#kube/quantity.ts";
 import { Cache } from "#util/cache.ts";
-import { type Amounts, addTo, formatAmounts, MAX_AMOUNT, min, toAmount } from "../amounts.ts";
+import { addTo, type Amounts, formatAmounts, MAX_AMOUNT, min, toAmount } from "../amounts.ts";
 import type { LimitRange, PodSpec, RuntimeClass } from "../facts/built-in.ts";
 import type { Workload, WorkloadStatus } from "../facts/workload.ts";
 import type { Model } from "../model.ts";
@@ -43,7 +43,7 @@ export function demandOf(workload: Workload, model: Model): Demand {
   });
 }
 
-/** Equal for Workloads with the same demand. A long queue holds few sizes, and measuring each would slow a cold start. */
+/** Equal for Workloads with the same demand. A long queue has few sizes, so each is measured only once. */
 function demandKey({ spec, status }: Workload, limitRanges: readonly LimitRange[]): string {
   const podSets = spec.podSets.map(({ name, count, minCount, template }) => [
     name,

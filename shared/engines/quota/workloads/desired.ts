@@ -39,7 +39,7 @@ export interface DecisionClock {
   readonly now: number;
 }
 
-/** One Workload as a decision wants it to be. Every step edits the same DesiredWorkload, which yields at most one write. */
+/** One Workload as a decision wants it to be. All steps edit the same one, which yields at most one write. */
 export class DesiredWorkload {
   readonly workload: Workload;
   readonly key: string;
@@ -108,7 +108,7 @@ export class DesiredWorkload {
     return this.#reservation.since;
   }
 
-  /** The admission that it is charged for. Eviction alone frees nothing, and nor does anything else while pods may run. */
+  /** The admission that it is charged for. Nothing frees that while pods may still run, not even an eviction. */
   get heldAdmission(): Admission | undefined {
     if (!this.is("QuotaReserved")) return undefined;
     const { metadata, spec } = this.workload;

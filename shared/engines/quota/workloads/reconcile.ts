@@ -28,7 +28,7 @@ import {
 } from "./transitions.ts";
 import { unsupportedByWorkload } from "./unsupported.ts";
 
-/** Applies the rules that concern one Workload alone. It skips one that is locked, or that its job has just released. */
+/** Applies the rules that concern one Workload alone. It skips one that is locked or was just released. */
 export function reconcileWorkload(desired: DesiredWorkload, model: Model, trees: QuotaTrees): void {
   if (isLocked(desired) || desired.spends) return;
   if (isUnreadableAndDeleted(desired)) return reconcileOrphan(desired);
@@ -63,7 +63,7 @@ function reconcileOrphan(desired: DesiredWorkload): void {
   }
 }
 
-/** A class that has stood unchanged since before the Workload was made does not override the Workload's own priority. */
+/** A class overrides the Workload's own priority only if it was edited, or created after the Workload. */
 function followPriorityClass(desired: DesiredWorkload, { workloadPriorityClasses }: Model): void {
   const { metadata, spec } = desired.workload;
   const source = spec.priorityClassRef?.group === GROUP && workloadPriorityClasses.readable(spec.priorityClassRef.name);

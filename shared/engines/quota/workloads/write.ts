@@ -100,7 +100,7 @@ function identify(entry: unknown, index: number): unknown {
 }
 
 /** The Events that announce a status write. Only a condition with a new status or reason has one, so none repeats. */
-export function eventsOf({ workload, status, events }: DesiredWorkload): Event[] {
+function eventsOf({ workload, status, events }: DesiredWorkload): Event[] {
   const changed = status.conditions.filter(({ type, status: now, reason }) => {
     const old = findCondition(workload.status.conditions, type);
     return old?.status !== now || old.reason !== reason;
