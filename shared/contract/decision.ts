@@ -1,7 +1,7 @@
 // What a decision is given, and what it returns.
 import type * as z from "zod";
 import type { Fields, Json } from "#util/json.ts";
-import type { Metadata, ObjectName, Resource } from "#kube/object.ts";
+import type { Metadata, ObjectName, ObjectRef, Resource } from "#kube/object.ts";
 
 /** The part of an object that an engine reads. It is journalled, so it is plain JSON and holds no secret. */
 export interface Fact {
@@ -38,7 +38,7 @@ export interface Facts {
   /** The name of the scope's cluster. */
   cluster: string;
   /** What each task saved, by task key. The progress keeps its identity until its task runs again. */
-  savedProgress: Pick<ReadonlyMap<string, Omit<TaskResult, "notes">>, "get" | "keys">;
+  savedProgress: Pick<ReadonlyMap<string, SavedTask>, "get" | "keys">;
   /** In no particular order. A fact is immutable and keeps its identity until its object changes. */
   all<F extends Fact>(watch: Watch<F>): readonly F[];
   /** Keys of the objects whose latest version failed the schema. `all` has their salvaged or last fact, if any. */
@@ -152,7 +152,8 @@ export function isClaim(write: Write): write is ClaimWrite {
 
 /** Work on one object whose next step depends on a cluster's answer. It must be safe to restart from the top. */
 export interface Task {
-  /** Starts with the object that it is for, as `describeObject` gives it, so that its writes join that history. */
+  target: ObjectRef;
+  /** What its progress is saved under. It starts with `describeRef(target)`, so that its writes join that history. */
   key: string;
   reason: string;
   /** The input that made it due. A run with the same reason, basis and saved progress as the last is a repeat. */
@@ -172,6 +173,9 @@ export interface TaskResult {
   progress?: Json;
   wakeAt?: number;
 }
+
+/** What the last run of a task left. */
+export type SavedTask = Omit<TaskResult, "notes"> & Pick<Task, "target">;
 
 /** A refusal is a value. Status 0 means that no answer came, so a write may or may not have landed. */
 export type Answer<T = unknown> = { ok: true; value: T } | Refusal;

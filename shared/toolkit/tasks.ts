@@ -23,9 +23,10 @@ export function forgetOthers(
   reason: string,
 ): Task[] {
   const inUse = new Set(keys);
-  return [...savedProgress.keys()]
-    .filter((key) => !inUse.has(key))
-    .map((key) => ({ key, reason, run: async () => ({}) }));
+  return [...savedProgress.keys()].flatMap((key) => {
+    const saved = inUse.has(key) ? undefined : savedProgress.get(key);
+    return saved ? { target: saved.target, key, reason, run: async () => ({}) } : [];
+  });
 }
 
 /** A few items at a time. Answers false where time ran short before each had its turn. */

@@ -306,7 +306,7 @@ describe("tasks", () => {
           tasks:
             savedProgress.get("t")?.progress === "done"
               ? []
-              : [{ key: "t", reason: "Test", run: (io) => run(io, guests.namespace) }],
+              : [{ target: { kind: "t", name: "" }, key: "t", reason: "Test", run: (io) => run(io, guests.namespace) }],
         }),
     });
 

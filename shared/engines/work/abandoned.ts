@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { Decision, Io, Note, View } from "#contract/engine.ts";
-import { describeObject, type ObjectName } from "#kube/object.ts";
+import { describeObject, describeRef, type ObjectName, refOf } from "#kube/object.ts";
 import { TaskClient } from "#toolkit/client.ts";
 import { parseTime } from "#util/time.ts";
 import { openClient } from "./client.ts";
@@ -19,7 +19,8 @@ const LastCheck = z.object({ basis: z.string(), at: z.number(), hasObjects: z.bo
 export function decideAbandoned(view: View, { metadata }: Dated): Pick<Decision, "tasks" | "notes"> {
   const { name, uid, resourceVersion, creationTimestamp } = metadata;
   if (creationTimestamp && view.now < parseTime(creationTimestamp) + GRACE_MS) return { tasks: [], notes: [] };
-  const key = describeObject(APPLIED_WORKS, { name });
+  const target = refOf(APPLIED_WORKS, { name });
+  const key = describeRef(target);
   const basis = [uid, resourceVersion, view.isObserving].join();
   const last = LastCheck.safeParse(view.savedProgress.get(key)?.progress).data;
   const notes = last?.hasObjects ? [abandonedNote(name)] : [];
@@ -32,7 +33,7 @@ export function decideAbandoned(view: View, { metadata }: Dated): Pick<Decision,
     );
     return { progress: { basis, at: io.now(), hasObjects } };
   };
-  return { tasks: [{ key, reason: "Look at an AppliedWork that has no Work", basis, run }], notes };
+  return { tasks: [{ target, key, reason: "Look at an AppliedWork that has no Work", basis, run }], notes };
 }
 
 /**

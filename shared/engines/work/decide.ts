@@ -1,5 +1,5 @@
 import type { Decision, Note, View } from "#contract/engine.ts";
-import { describeObject } from "#kube/object.ts";
+import { describeObject, describeRef, refOf } from "#kube/object.ts";
 import { forgetOthers } from "#toolkit/tasks.ts";
 import { earliest, REPAIR_PAUSE_MS } from "#toolkit/timing.ts";
 import { decideAbandoned } from "./abandoned.ts";
@@ -18,13 +18,15 @@ export function decide(view: View): Decision {
   const decision: Decision = { writes: [], tasks: [], notes: [] };
 
   for (const { metadata } of view.all(watches.works)) {
-    const key = describeObject(WORKS, metadata);
+    const target = refOf(WORKS, metadata);
+    const key = describeRef(target);
     keys.push(key);
     const { progress: left, wakeAt } = view.savedProgress.get(key) ?? {};
     const progress = readProgress(left);
     const cached = cachedOf(metadata);
     const next = nextReconcile({ progress, cached, wakeAt }, view.now);
-    if (next.due) decision.tasks.push({ key, ...next.due, run: (io) => runTask(io, metadata, progress, cached) });
+    if (next.due)
+      decision.tasks.push({ target, key, ...next.due, run: (io) => runTask(io, metadata, progress, cached) });
     if (next.contested.length > 0) decision.notes.push(contestedNote(key, next.contested));
     decision.wakeAt = earliest([decision.wakeAt, next.wakeAt]);
   }

@@ -23,7 +23,7 @@ import type { ReconcileRun } from "#runtime/reconcile/run.ts";
 import { runTask, taskHash, wantedNote } from "#runtime/tasks/tasks.ts";
 import { objectsOf } from "#runtime/reconcile/view.ts";
 import { covers } from "#runtime/watches/watches.ts";
-import { fenceSubject, readObjectRef, readTaskKey } from "#journal/names.ts";
+import { fenceSubject } from "#journal/names.ts";
 
 /** Starts the writes and tasks of a decision that may go now. For the rest it collects notes and a time to retry. */
 export class Dispatch {
@@ -119,7 +119,7 @@ export class Dispatch {
 
   #startTasks(tasks: Task[]): void {
     const { inFlight } = this.#run;
-    const namespaceOf = ({ key }: Task) => readObjectRef(readTaskKey(key)).namespace;
+    const namespaceOf = ({ target }: Task) => target.namespace;
     const due = tasks.filter((task) => this.#isTaskDue(task));
     for (const task of inFlight.choose("tasks", due, namespaceOf)) {
       const subject = taskSubject(task);

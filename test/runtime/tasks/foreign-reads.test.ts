@@ -21,7 +21,7 @@ test("a task reads on another cluster only what its bundle names", async () => {
     decide: ({ savedProgress }) => ({
       writes: [],
       notes: [],
-      tasks: savedProgress.get("a") ? [] : [{ key: "a", reason: "Copy", run }],
+      tasks: savedProgress.get("a") ? [] : [{ target: { kind: "a", name: "" }, key: "a", reason: "Copy", run }],
     }),
   };
   const rig = await testRig(engine, { api: configMapServer(["named/a", "private/a"]) });

@@ -42,6 +42,7 @@ test("a flood sends two requests at once while another namespace has work, and a
 
 const plain = (write) => ({ ...write, spends: undefined });
 const asTask = (write) => ({
+  target: { kind: CONFIG_MAPS.kind, ...write.target },
   key: `${CONFIG_MAPS.kind}/${objectKey(write.target)}`,
   reason: write.reason,
   run: (io) => io.write(plain(write)).then(() => ({})),

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { Io, Note, Task, TaskResult, Write } from "#contract/engine.ts";
-import { describeObject, objectKey } from "#kube/object.ts";
+import { describeObject, objectKey, refOf } from "#kube/object.ts";
 import { TaskClient } from "#toolkit/client.ts";
 import { forgetOthers } from "#toolkit/tasks.ts";
 import { type AddOn, isManaged, isPlaced, type PlacementEntry } from "../facts/add-on.ts";
@@ -128,7 +128,12 @@ function removalTask(key: string, missing: UnlistedInstallation, earlier: Absenc
     await client.write(z.unknown(), removalWrite(installation, from, watches));
     return {};
   }
-  return { key, reason: "Check that its cluster has left", run };
+  return {
+    target: refOf(watches.installations.resource, metadata),
+    key,
+    reason: "Check that its cluster has left",
+    run,
+  };
 }
 
 async function hasLeft(

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Facts, Io, TaskResult } from "#contract/engine.ts";
 import { LabelValue } from "#kube/names.ts";
-import type { Metadata } from "#kube/object.ts";
+import type { Metadata, ObjectRef } from "#kube/object.ts";
 import { parseAnswer } from "#toolkit/answers.ts";
 import { progressReader } from "#toolkit/tasks.ts";
 import { compareText } from "#util/json.ts";
@@ -38,12 +38,13 @@ const PodsFound = z.object({
 });
 const readProgress = progressReader(PodsFound);
 
-export type PodCharge = z.infer<typeof Charge> & { taskKey: string };
+export type PodCharge = z.infer<typeof Charge> & { taskKey: string; target: ObjectRef };
 
 export function podCharges({ savedProgress }: Pick<Facts, "savedProgress">): PodCharge[] {
   const charges = [...savedProgress.keys()].flatMap((taskKey) => {
-    const charge = readProgress(savedProgress.get(taskKey)?.progress)?.charge;
-    return charge ? { ...charge, taskKey } : [];
+    const saved = savedProgress.get(taskKey);
+    const charge = readProgress(saved?.progress)?.charge;
+    return saved && charge ? { ...charge, taskKey, target: saved.target } : [];
   });
   return charges.sort((a, b) => compareText(a.taskKey, b.taskKey));
 }

@@ -1,5 +1,5 @@
 import type { Task, View } from "#contract/engine.ts";
-import { describeObject, objectKey } from "#kube/object.ts";
+import { describeObject, describeRef, objectKey, refOf } from "#kube/object.ts";
 import { wasRefusedWith } from "#toolkit/answers.ts";
 import { forgetOthers } from "#toolkit/tasks.ts";
 import type { Model } from "../model.ts";
@@ -34,9 +34,11 @@ type RunningPods = string[] | void;
 /** Events of different kinds arrive in any order, so the task takes the step only if a live read agrees with it. */
 export function taskFor(known: JobInfo, { kind, why }: TaskStep, view: View, model: Model): Task {
   if (kind === "stop" && known.job?.isSuspended === false) return suspendTask(known, why, model);
-  const key = `${describeObject(known.integration.watch.resource, known.owner)}/${known.owner.uid}`;
+  const target = refOf(known.integration.watch.resource, known.owner);
+  const key = `${describeRef(target)}/${known.owner.uid}`;
   const wait = new PodWait(view, key);
   return {
+    target,
     key,
     reason: kind === "stop" ? `Stop it: ${why}` : why,
     basis: kind === "stop" ? known.job?.metadata.resourceVersion : undefined,
@@ -57,6 +59,7 @@ export function orphanTask(known: DesiredWorkload, view: View, model: Model): Ta
   const wait = new PodWait(view, known.subject);
   const why = "End a Workload that has lost its owner";
   return {
+    target: refOf({ kind: "Workload" }, known.workload.metadata),
     key: known.subject,
     reason: why,
     async run(io) {
@@ -74,9 +77,10 @@ export function orphanTask(known: DesiredWorkload, view: View, model: Model): Ta
 }
 
 /** Keeps the charge of Pods whose Workload was removed by force, until none of them runs. */
-export function orphanedPodsTask({ taskKey, usage, ...charge }: PodCharge, view: View): Task {
+export function orphanedPodsTask({ taskKey, target, usage, ...charge }: PodCharge, view: View): Task {
   const wait = new PodWait(view, taskKey);
   return {
+    target,
     key: taskKey,
     reason: "Look for the Pods of a Workload that was removed",
     async run(io) {
@@ -200,8 +204,10 @@ function suspendTask(known: JobInfo, why: string, model: Model): Task {
     if (step.kind !== "stop" || info.job?.isSuspended) return;
     await live.write({ ...stopWrite(info, live.wholeJob(info), [], step.why), anyVersion });
   }
+  const target = refOf(known.integration.watch.resource, known.owner);
   return {
-    key: `${describeObject(known.integration.watch.resource, known.owner)} suspend`,
+    target,
+    key: `${describeRef(target)} suspend`,
     reason: `Stop it: ${why}`,
     basis: known.job?.metadata.resourceVersion,
     async run(io) {
