@@ -9,7 +9,7 @@ const samples = states.map(({ facts, ...rest }) => {
   const view = {
     ...rest,
     all: ({ resource }) => facts.get(resource.kind),
-    unreadable: () => new Set(),
+    unreadable: () => new Map(),
     claims: () => new Map(),
     isServed: () => true,
     isBackingOff: () => false,

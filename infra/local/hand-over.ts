@@ -19,7 +19,8 @@ export class HandOver {
   readonly #held: Map<string, Scope>;
   readonly #stopped = new AbortController();
   readonly #attempts = new Map<string, Promise<string | undefined>>();
-  readonly #logged = new Set<string>();
+  /** The reasons that were logged, by scope. */
+  readonly #logged = new Map<string, Set<string>>();
   #watching: Promise<void> | undefined;
 
   constructor(ports: HostPorts, held: Scope[]) {
@@ -88,15 +89,15 @@ export class HandOver {
     });
     const scope = await findScope(this.#ports, id);
     if (scope?.registeredMode.mode !== "active") return;
-    if ([...this.#logged].some((key) => key.startsWith(`${id} `))) log.info("The scope is now active", { scope: id });
+    if (this.#logged.has(id)) log.info("The scope is now active", { scope: id });
     await queue.send({ scope: id });
     this.onActive(scope);
   }
 
   #waits({ id }: Scope, reason: string, message: string): string {
-    const key = `${id} ${reason}`;
-    if (!this.#logged.has(key) && !this.#stopped.signal.aborted) this.#ports.log.warn(message, { scope: id, reason });
-    this.#logged.add(key);
+    const logged = this.#logged.get(id) ?? new Set();
+    if (!logged.has(reason) && !this.#stopped.signal.aborted) this.#ports.log.warn(message, { scope: id, reason });
+    this.#logged.set(id, logged.add(reason));
     return message;
   }
 }

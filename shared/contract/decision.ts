@@ -41,8 +41,8 @@ export interface Facts {
   savedProgress: Pick<ReadonlyMap<string, SavedTask>, "get" | "keys">;
   /** In no particular order. A fact is immutable and keeps its identity until its object changes. */
   all<F extends Fact>(watch: Watch<F>): readonly F[];
-  /** Keys of the objects whose latest version failed the schema. `all` has their salvaged or last fact, if any. */
-  unreadable(watch: Watch): ReadonlySet<string>;
+  /** By key, the objects whose latest version failed the schema. `all` has their salvaged or last fact, if any. */
+  unreadable(watch: Watch): ReadonlyMap<string, ObjectName>;
   /** Whether the cluster serves the resource. Undefined until the watch is listed. */
   isServed(watch: Watch): boolean | undefined;
 }

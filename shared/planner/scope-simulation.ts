@@ -7,7 +7,7 @@ import type { JournalRecord } from "#journal/records.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
 import { messageOf } from "#util/errors.ts";
 import { digest } from "#util/json.ts";
-import { describeObject, describeRef, objectKey, type ObjectName, type ObjectRef } from "#kube/object.ts";
+import { describeObject, describeRef, objectKey, type ObjectName, type ObjectRef, refOf } from "#kube/object.ts";
 import { matchesQuery } from "#kube/selectors.ts";
 import { journalNotes } from "#runtime/reconcile/notes.ts";
 import { changeOf, deletionOf } from "#runtime/watches/facts.ts";
@@ -18,7 +18,6 @@ import { storedResult } from "#runtime/tasks/progress.ts";
 import { factsOf, objectsOf, viewOf } from "#runtime/reconcile/view.ts";
 import { watchId } from "#runtime/watches/watches.ts";
 import { earliest } from "#toolkit/timing.ts";
-import { readObjectRef, readTaskKey } from "#journal/names.ts";
 import { type Address, addressOf, DEFINITIONS, describeAddress, isWatching, NAMESPACES } from "./address.ts";
 import { copyOf, type ScopeBaseline } from "./baseline.ts";
 import type { Unstructured } from "./live-cluster.ts";
@@ -169,7 +168,7 @@ export class ScopeSimulation {
       if (answer.ok && !answer.value.hasChanged) this.#repeats.giveUp(subject, hash);
       else if (this.#repeats.count(subject, hash) && !answer.ok) {
         this.#refused.add(subject);
-        this.#fail(readObjectRef(subject), `${write.reason}, but ${answer.message}`);
+        this.#fail(refOf(write.resource, write.target), `${write.reason}, but ${answer.message}`);
       }
     }
     return due.length > 0;
@@ -198,7 +197,7 @@ export class ScopeSimulation {
       if (error instanceof HttpError) this.markIncomplete(failure);
     }
     const isLast = this.#repeats.count(taskSubject(task), this.#hashOf(task));
-    if (isLast && failure !== undefined) this.#fail(readObjectRef(readTaskKey(task.key)), failure);
+    if (isLast && failure !== undefined) this.#fail(task.target, failure);
   }
 
   #hashOf(task: Task): string {

@@ -6,7 +6,6 @@ import { describeRef, type ObjectName, type Resource } from "#kube/object.ts";
 import { storedResult } from "#runtime/tasks/progress.ts";
 import { confinedReads } from "#runtime/tasks/foreign-reads.ts";
 import { clusterOf, clustersOf, type Scope } from "#runtime/scopes.ts";
-import { readObjectRef, readTaskKey } from "#journal/names.ts";
 import { type Address, DEFINITIONS, describeAddress, isSecret } from "./address.ts";
 import { afterWrite, refusal } from "./api-server.ts";
 import type { SimulatedFleet, WriteResult } from "./simulated-fleet.ts";
@@ -29,11 +28,10 @@ interface TaskHost {
 }
 
 /** What a task can reach in a plan. Its writes stay in memory, and it gets no secret. */
-export function ioFor(simulation: TaskHost, { key }: Task): { io: Io; hasAskedForSecret: () => boolean } {
+export function ioFor(simulation: TaskHost, { key, target }: Task): { io: Io; hasAskedForSecret: () => boolean } {
   const { scope, snapshot, fleet } = simulation;
   const unguarded = clusterIo(simulation, (resource) => clusterOf(scope, resource));
-  const subject = readObjectRef(readTaskKey(key));
-  const isEditedByCaller = clustersOf(scope).some((cluster) => fleet.edited.has(`${cluster} ${describeRef(subject)}`));
+  const isEditedByCaller = clustersOf(scope).some((cluster) => fleet.edited.has(`${cluster} ${describeRef(target)}`));
   const own = isEditedByCaller ? limitedToCaller(unguarded, simulation) : unguarded;
   let hasAsked = false;
   const opened: Bundle[] = [];

@@ -280,7 +280,7 @@ const JOURNAL_RULES = [
   {
     rule: "Truncation keeps a day",
     file: "shared/journal/replay.ts",
-    find: "at - mark.at >= RETENTION_MS && ",
+    find: "at - one.at >= RETENTION_MS && ",
     put: "",
     test: JOURNAL,
     name: "a day",

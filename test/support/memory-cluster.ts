@@ -3,7 +3,7 @@ import { isRecord, parseJson, stringifyJson } from "#util/json.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
 import { formatTime, parseTime } from "#util/time.ts";
 import { changeOf } from "#runtime/watches/facts.ts";
-import { readObjectRef } from "#journal/names.ts";
+import { readObjectKey, readObjectRef } from "#journal/names.ts";
 
 export const START = "2026-01-01T00:00:00Z";
 export const MAX_PASSES = 50;
@@ -96,7 +96,8 @@ export class MemoryCluster {
       settings: this.settings,
       isServed: this.#isServed,
       all: (watch) => arrange(factsOf(watch).flatMap(({ fact }) => fact ?? [])),
-      unreadable: (watch) => new Set(factsOf(watch).flatMap(({ key, readable }) => (readable ? [] : key))),
+      unreadable: (watch) =>
+        new Map(factsOf(watch).flatMap(({ key, readable }) => (readable ? [] : [[key, readObjectKey(key)]]))),
       claims: (watch) => new Map(claimed(watch).map(([subject, spends]) => [subject.replace(/^\w+\//, ""), spends])),
       isBackingOff: (resource, name) => this.backingOff.has(describeObject(resource, name)),
       retried: () => [...this.backingOff],

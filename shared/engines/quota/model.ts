@@ -1,7 +1,7 @@
 import type { Fact, Facts, View, Watch } from "#contract/engine.ts";
 import { compareText } from "#util/json.ts";
 import { isTrue } from "#kube/conditions.ts";
-import { objectKey, type Resource } from "#kube/object.ts";
+import { objectKey, type ObjectName, type Resource } from "#kube/object.ts";
 import type { LimitRange } from "./facts/built-in.ts";
 import type { LocalQueue } from "./facts/queues.ts";
 import type { Workload } from "./facts/workload.ts";
@@ -11,7 +11,7 @@ import { kueueApiOf } from "./versions/kueue-api.ts";
 /** The facts of one watch, by object key. */
 export class FactIndex<F extends Fact> {
   readonly resource: Resource;
-  readonly unreadable: ReadonlySet<string>;
+  readonly unreadable: ReadonlyMap<string, ObjectName>;
   /** In key order, so that no decision depends on the order in which facts arrived. */
   readonly facts: ReadonlyMap<string, F>;
 
@@ -83,8 +83,9 @@ function heldQueuesOf(facts: Facts, watch: Watch<Workload>, localQueues: FactInd
 
 function byNamespace(ranges: FactIndex<LimitRange>): ReadonlyMap<string, { facts: LimitRange[]; unreadable?: string }> {
   const groups = new Map<string, { facts: LimitRange[]; unreadable?: string }>();
-  for (const key of [...ranges.facts.keys(), ...[...ranges.unreadable].sort(compareText)]) {
-    const [namespace = ""] = key.split("/");
+  const known = [...ranges.facts].map(([key, { metadata }]) => [key, metadata] as const);
+  const unreadable = [...ranges.unreadable].sort(([a], [b]) => compareText(a, b));
+  for (const [key, { namespace = "" }] of [...known, ...unreadable]) {
     const group = groups.get(namespace) ?? { facts: [] };
     const fact = ranges.readable(key);
     if (fact) group.facts.push(fact);

@@ -3,7 +3,7 @@ import { versionsIn } from "#toolkit/following.ts";
 import { forgetOthers } from "#toolkit/tasks.ts";
 import { earliest, REPAIR_PAUSE_MS } from "#toolkit/timing.ts";
 import { clusterVerdict, nextReconcile } from "./due.ts";
-import { contentsKey, contentsOf, progressAt, storedContents, targetKey } from "./progress.ts";
+import { bundleRef, contentsKey, contentsOf, progressAt, storedContents, targetKey, targetRef } from "./progress.ts";
 import { openBundle } from "./pushed.ts";
 import { placeOf, targetsOf } from "./targets.ts";
 import { runTask } from "./task.ts";
@@ -22,7 +22,8 @@ export function decide(view: View): Decision {
     keys.push(contentsKey(caller));
     if (!isOpen) {
       const reason = `Open bundle ${digest.slice(0, 12)}`;
-      decision.tasks.push({ key: contentsKey(caller), reason, run: (io) => listTargets(io, cluster, caller) });
+      const run = (io: Io) => listTargets(io, cluster, caller);
+      decision.tasks.push({ target: bundleRef(caller), key: contentsKey(caller), reason, run });
     }
     const verdict = clusterVerdict(view, caller, digest);
     const lastAt = (target: string) => progressAt(view, targetKey(cluster, caller, target));
@@ -33,7 +34,8 @@ export function decide(view: View): Decision {
       const last = progressAt(view, key);
       const { reason, dueAt, isContested } = nextReconcile(view, cached, { key, digest, last, verdict });
       const task = { cluster, caller, target, last, lastAt, cached, isObserving };
-      if (dueAt <= now) decision.tasks.push({ key, reason, run: (io) => runTask(io, task) });
+      const run = (io: Io) => runTask(io, task);
+      if (dueAt <= now) decision.tasks.push({ target: targetRef(cluster, target), key, reason, run });
       else decision.wakeAt = earliest([decision.wakeAt, dueAt]);
       if (isContested) decision.notes.push(contestedNote(targetKey(cluster, "", target)));
     }

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { Facts } from "#contract/engine.ts";
-import { type ObjectName, objectKey, type Resource, tagOf } from "#kube/object.ts";
+import { describeRef, objectKey, type ObjectName, type ObjectRef, type Resource, tagOf } from "#kube/object.ts";
 import { Cache } from "#util/cache.ts";
 import { progressReader } from "#toolkit/tasks.ts";
 import { ClusterVerdict, ChangeCount } from "./planning/holds.ts";
@@ -102,12 +102,18 @@ export function storedProgress(progress: TargetProgress): z.input<typeof TargetP
   return { type: "visited", ...rest, site: target, chores: followUps, tally: changeCount };
 }
 
+export const bundleRef = (caller: string): ObjectRef => ({ kind: "Bundle", name: caller });
+
+export function targetRef(cluster: string, target: string): ObjectRef {
+  return target ? { kind: "Namespace", name: target } : { kind: "Cluster", name: cluster };
+}
+
 export function contentsKey(caller: string): string {
-  return `Bundle/${caller}`;
+  return describeRef(bundleRef(caller));
 }
 
 export function targetKey(cluster: string, caller: string, target: string): string {
-  return `${target ? `Namespace/${target}` : `Cluster/${cluster}`}${caller && ` for ${caller}`}`;
+  return `${describeRef(targetRef(cluster, target))}${caller && ` for ${caller}`}`;
 }
 
 export function contentsOf({ savedProgress }: Facts, caller: string): Contents | undefined {

@@ -60,7 +60,7 @@ export function taskNoteChanges(old: Note[] = [], next: Note[] = []) {
 
 export function unreadableNotes(snapshot: Snapshot, facts: Facts, watch: Watch): Note[] {
   const notes: Note[] = [];
-  for (const key of facts.unreadable(watch)) {
+  for (const key of facts.unreadable(watch).keys()) {
     const problem = objectsOf(snapshot, watch).get(key)?.problem;
     const message = `Tender cannot read it (${problem}), so it leaves it alone and frees nothing that it holds. Correct or delete it.`;
     notes.push({ subject: `${watch.resource.kind}/${key}`, reason: "Unreadable", message });

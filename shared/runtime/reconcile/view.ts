@@ -1,11 +1,11 @@
 import type { Fact, Facts, View, Watch } from "#contract/engine.ts";
 import type { ObjectState, Snapshot } from "#journal/snapshot.ts";
-import { objectKey, tagOf } from "#kube/object.ts";
+import { objectKey, type ObjectName, tagOf } from "#kube/object.ts";
 import { nextAttemptAt } from "#runtime/writes/backoff.ts";
 import type { Scope } from "#runtime/scopes.ts";
 import { savedProgressIn } from "#runtime/tasks/progress.ts";
 import { watchId } from "#runtime/watches/watches.ts";
-import { listSubject, sourceOf } from "#journal/names.ts";
+import { listSubject, readObjectKey, sourceOf } from "#journal/names.ts";
 
 /** So that a warm pass hashes only the keys of what has changed. */
 const tags = new WeakMap<ObjectState, string>();
@@ -38,10 +38,10 @@ export function factsOf(snapshot: Snapshot, { cluster }: Scope): Facts {
 
 function contentsOf(snapshot: Snapshot, watch: Watch) {
   const facts: Fact[] = [];
-  const unreadable = new Set<string>();
+  const unreadable = new Map<string, ObjectName>();
   objectsOf(snapshot, watch).forEach(({ fact, problem }, key) => {
     if (fact) facts.push(fact);
-    if (problem !== undefined) unreadable.add(key);
+    if (problem !== undefined) unreadable.set(key, readObjectKey(key));
   });
   return { facts, unreadable };
 }

@@ -138,7 +138,7 @@ export class Witness {
         if (view.isServed(watch) === undefined) return `a list of ${watch.resource.plural}`;
         const keys = new Set([
           ...view.all(watch).map(({ metadata }) => objectKey(metadata)),
-          ...view.unreadable(watch),
+          ...view.unreadable(watch).keys(),
         ]);
         const founders = [...this.#founders.get(clusterOf(scope, watch.resource)).values()];
         return seenBy(watch, founders).flatMap((object) =>

@@ -56,7 +56,7 @@ export function orphanRows(model: Model, view: StatusView): Row[] {
   const known = new Set(model.addOns.map(({ metadata }) => metadata.name));
   const orphans = [...model.installations].flatMap(([name, installations]) => (known.has(name) ? [] : installations));
   return [
-    ...[...view.unreadable(model.watches.addOns)].map((name) => ({ kind: ADD_ON, name, ...UNREADABLE })),
+    ...[...view.unreadable(model.watches.addOns).keys()].map((name) => ({ kind: ADD_ON, name, ...UNREADABLE })),
     ...orphans.map((orphan) => {
       const { namespace, name } = orphan.metadata;
       return { kind: INSTALLATION, namespace, name, ...showReported(orphan) };

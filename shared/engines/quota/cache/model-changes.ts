@@ -55,7 +55,7 @@ function changedIn<F extends Fact>(
   const hasFlipped = (key: string) => before.unreadable.has(key) !== after.unreadable.has(key);
   return [
     ...differing(before.facts, after.facts, same),
-    ...[...before.unreadable, ...after.unreadable].filter(hasFlipped),
+    ...[...before.unreadable.keys(), ...after.unreadable.keys()].filter(hasFlipped),
   ];
 }
 

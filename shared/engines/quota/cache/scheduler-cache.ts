@@ -156,7 +156,7 @@ export class SchedulerCache {
 function uncacheableIn(view: View, { api }: Model): string[] {
   const { workloads } = api.watches;
   const subjects = ({ resource }: Watch, keys: Iterable<string>) => [...keys].map((key) => `${resource.kind}/${key}`);
-  const locked = (watch: Watch) => subjects(watch, [...view.unreadable(watch), ...view.claims(watch).keys()]);
+  const locked = (watch: Watch) => subjects(watch, [...view.unreadable(watch).keys(), ...view.claims(watch).keys()]);
   const charged = [...openStarts(view), ...podCharges(view)].map(({ workload }) => workload);
   const watches = [workloads, ...integrations.map(({ watch }) => watch)];
   return [...watches.flatMap(locked), ...subjects(workloads, charged), ...view.retried()];

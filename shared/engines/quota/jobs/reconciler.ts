@@ -182,7 +182,7 @@ function markUnstoppable({ job, workloads }: Pick<JobInfo, "job" | "workloads">,
 
 /** Tender leaves such a job alone until it is corrected or deleted. */
 function ofUnreadableJobs(view: View, workloads: readonly DesiredWorkload[]): DesiredWorkload[] {
-  const keys = new Set(integrations.flatMap(({ watch }) => [...view.unreadable(watch)]));
+  const keys = new Set(integrations.flatMap(({ watch }) => [...view.unreadable(watch).keys()]));
   if (keys.size === 0) return [];
   return workloads.filter(({ job }) => job && !job.metadata.deletionTimestamp && keys.has(objectKey(job.metadata)));
 }

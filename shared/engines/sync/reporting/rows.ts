@@ -10,11 +10,12 @@ import {
   contentsOf,
   type Group,
   nameOf,
-  targetKey,
-  type SyncStanding,
-  type Tracked,
-  type TargetProgress,
   progressAt,
+  type SyncStanding,
+  targetKey,
+  type TargetProgress,
+  targetRef,
+  type Tracked,
 } from "../progress.ts";
 import { watches } from "../watches.ts";
 
@@ -44,7 +45,7 @@ export function analyseTargets(view: StatusView): Analysis[] {
   for (const [caller, digest] of view.bundles) {
     const verdict = clusterVerdict(view, caller, digest);
     for (const name of contentsOf(view, caller)?.targets ?? []) {
-      const subject = name ? { kind: "Namespace", name } : { kind: "Cluster", name: view.cluster };
+      const subject = targetRef(view.cluster, name);
       const target: Analysis = targets.get(name) ?? { subject, byCaller: [], isDue: false };
       const key = targetKey(view.cluster, caller, name);
       const last = progressAt(view, key);
