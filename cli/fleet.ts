@@ -28,7 +28,7 @@ export function forEachCluster<T>(clusters: string[], request: (cluster: string)
   return pLimit(CLUSTERS_AT_ONCE).map(clusters, (cluster) => request(cluster));
 }
 
-/** One that fails is named and sets the exit code, so that what was done to the others is still told. */
+/** A cluster that fails is reported and sets the exit code, and the results of the others are still returned. */
 export async function forEachClusterThatAnswers<T>(clusters: string[], request: (cluster: string) => Promise<T>) {
   if (clusters.length === 1) return forEachCluster(clusters, request);
   const answers = await forEachCluster(clusters, (cluster) =>

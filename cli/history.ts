@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
 import type { InputOf } from "#api/route.ts";
-import { type Happening, history } from "#api/routes/history.ts";
+import type { HistoryItem } from "#api/history.ts";
+import { history } from "#api/routes/history.ts";
 import { call } from "./client.ts";
 import { addPlaceFlags, type Format, outputOption, type PlaceFlags, parseMoment, targetOf } from "./flags.ts";
 import { printAs, remark, remarkOnAge, remarkOnLeftOut } from "./output.ts";
@@ -44,7 +45,7 @@ export function addHistory(program: Command): void {
 
 /** Oldest first, as a log reads. */
 async function readNewest(query: InputOf<typeof history>, limit: number) {
-  const items: Happening[] = [];
+  const items: HistoryItem[] = [];
   let hidden = 0;
   let next: string | undefined;
   while (true) {
@@ -56,7 +57,7 @@ async function readNewest(query: InputOf<typeof history>, limit: number) {
   }
 }
 
-function cellsOf({ at, scope, subject, type, reason, outcome, message, by }: Happening): Cell[] {
+function cellsOf({ at, scope, subject, type, reason, outcome, message, by }: HistoryItem): Cell[] {
   const what = outcome ?? { wait: "waits", "wait-ended": "goes on", mode: "mode", decision: "" }[type];
   const why = type === "wait-ended" ? `No longer ${reason}` : [reason, message].filter(Boolean).join(": ");
   return [at, scope, subject, { text: what, style: OUTCOME_STYLES[what] }, by ? `${why}, by ${by}` : why];

@@ -16,7 +16,7 @@ const program = new Command("tender")
   .exitOverride();
 addCommands(program);
 
-// A reader that has had enough, such as `head`, is no failure.
+// It is not a failure if the reader of a pipe, such as `head`, closes it early.
 process.stdout.on("error", (error) => codeOf(error) === "EPIPE" || complain(messageOf(error)));
 
 try {

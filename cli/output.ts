@@ -1,6 +1,6 @@
 import { stringify } from "yaml";
-import type { LeftOut } from "#api/reading/left-out.ts";
-import type { Age } from "#api/route.ts";
+import type { LeftOut } from "#api/left-out.ts";
+import type { Age } from "#api/freshness.ts";
 import type { Health } from "#contract/reporting.ts";
 import { escapeEach } from "#util/json.ts";
 import { formatAge } from "#util/time.ts";

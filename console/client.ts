@@ -1,7 +1,8 @@
 import type * as z from "zod";
 import { allPages, ApiError, fitsInHeader, REQUEST_TIMEOUT_MS } from "#api/client.ts";
 import type { PlanInput, PlanReply } from "#planner/schema.ts";
-import type { Age, InputOf, ReplyOf } from "#api/route.ts";
+import type { Age } from "#api/freshness.ts";
+import type { InputOf, ReplyOf } from "#api/route.ts";
 import type { explain } from "#api/routes/explain.ts";
 import type { history } from "#api/routes/history.ts";
 import type { status } from "#api/routes/status.ts";
@@ -28,7 +29,7 @@ export class Client {
     this.#onRefused = onRefused;
   }
 
-  /** Only the scopes, with no rows to speak of. */
+  /** Only the scopes, with at most one row. */
   scopes(signal: AbortSignal): Promise<Status> {
     return this.#call(`status${queryOf({ limit: 1 })}`, signal);
   }

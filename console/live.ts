@@ -4,7 +4,7 @@ import { asApiError } from "./client.ts";
 
 const POLL_MS = 3000;
 /** After a slow answer, the pause is this many times as long, so that open tabs cannot keep a large fleet's API busy. */
-const REST_RATIO = 4;
+const PAUSE_RATIO = 4;
 const LONGEST_PAUSE_MS = 60_000;
 
 /** The last answer stays when a later request fails. */
@@ -13,9 +13,9 @@ export interface Live<T> {
   error?: ApiError;
 }
 
-/** Asks again and again while the tab is visible, and starts afresh when the question changes. */
-export function useLive<T>(question: unknown, ask: (signal: AbortSignal) => Promise<T>, everyMs = POLL_MS): Live<T> {
-  const key = JSON.stringify(question);
+/** Polls while the tab is visible, and starts again when the query changes. */
+export function useLive<T>(query: unknown, load: (signal: AbortSignal) => Promise<T>, everyMs = POLL_MS): Live<T> {
+  const key = JSON.stringify(query);
   const [state, setState] = useState<Live<T> & { key: string }>({ key });
 
   useEffect(() => {
@@ -24,14 +24,14 @@ export function useLive<T>(question: unknown, ask: (signal: AbortSignal) => Prom
     let last: Live<T>["last"];
     const poll = async () => {
       const startedAt = performance.now();
-      const error = await ask(signal).then((answer) => {
+      const error = await load(signal).then((answer) => {
         last = { answer, receivedAt: Date.now() };
         return undefined;
       }, asApiError);
       if (signal.aborted) return;
       setState({ key, last, error });
-      const rest = Math.min((performance.now() - startedAt) * REST_RATIO, LONGEST_PAUSE_MS);
-      setTimeout(() => whenVisible(() => void poll(), signal), Math.max(error?.isOutage ? POLL_MS : everyMs, rest));
+      const pause = Math.min((performance.now() - startedAt) * PAUSE_RATIO, LONGEST_PAUSE_MS);
+      setTimeout(() => whenVisible(() => void poll(), signal), Math.max(error?.isOutage ? POLL_MS : everyMs, pause));
     };
     void poll();
     return () => stopped.abort();

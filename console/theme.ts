@@ -4,7 +4,7 @@ export function applyTheme(): void {
   document.documentElement.dataset.theme = localStorage.getItem(KEY) ?? "";
 }
 
-/** Away from the system's theme, or back to following it. */
+/** Switches to the opposite of the system's theme, or back to following the system. */
 export function switchTheme(): void {
   const other = matchMedia("(prefers-color-scheme: dark)").matches ? "light" : "dark";
   if (localStorage.getItem(KEY) === other) localStorage.removeItem(KEY);

@@ -62,7 +62,7 @@ export class Admin {
     }
   }
 
-  /** Answers with those that were there. */
+  /** Returns the objects that existed. */
   async delete(manifests: readonly Manifest[], { dryRun = false }): Promise<string[]> {
     const deleted: string[] = [];
     for (const manifest of manifests) {

@@ -9,7 +9,7 @@ import { Admin } from "./admin.ts";
 import { ownObjects } from "./manifests.ts";
 import { clearOffline } from "./offline.ts";
 
-/** Each strips up to 1,000 finalizers of each engine. */
+/** Each round strips up to 1,000 finalizers of each engine. */
 const MAX_ROUNDS = 200;
 
 export interface RemoveFlags {
@@ -61,7 +61,7 @@ function deleteOwn(admin: Admin, name: string, dryRun: boolean): Promise<string[
 
 const offlineCommand = (name: string) => `tender cluster remove ${name} --offline --kubeconfig PATH`;
 
-/** The rounds together, as if they had been one. */
+/** Adds up the results of the rounds. */
 async function untilStripped(round: () => Promise<Round>, dryRun: boolean): Promise<Round> {
   const total = await round();
   const goesOn = ({ scopes, isRemoved }: Round) => !dryRun && !isRemoved && !scopes.some(({ problem }) => problem);

@@ -6,7 +6,7 @@ import { type PollOptions, poll } from "#infra/local/sandbox/poll.ts";
 import { describeObject } from "#kube/object.ts";
 import { CheckFailed } from "./check-failed.ts";
 import { print, printRows } from "./print.ts";
-import { type JobReading, type QueueReading, readJob, readQueue } from "./quota-readings.ts";
+import { type JobState, type QueueState, readJob, readQueue } from "./quota-state.ts";
 
 /** Acts on the cluster as a user would, and prints what the cluster reports once that is what the story expects. */
 export class Narrator {
@@ -25,7 +25,7 @@ export class Narrator {
     for (const object of await readManifests(join(this.#examples, file))) await this.#cluster[verb](object);
   }
 
-  async showJobs(file: string, expected: Partial<JobReading>): Promise<void> {
+  async showJobs(file: string, expected: Partial<JobState>): Promise<void> {
     for (const job of await readManifests(join(this.#examples, file))) {
       const name = describeObject(job, job.metadata);
       const { state, reason, message } = await this.check(name, expected, () => readJob(this.#cluster, job));
@@ -34,7 +34,7 @@ export class Narrator {
     }
   }
 
-  async showQueues(expected: Record<string, Partial<QueueReading>>): Promise<void> {
+  async showQueues(expected: Record<string, Partial<QueueState>>): Promise<void> {
     const rows: string[][] = [];
     for (const [name, figures] of Object.entries(expected)) {
       const queue = await this.check(`ClusterQueue/${name}`, figures, () => readQueue(this.#cluster, name));
@@ -43,12 +43,12 @@ export class Narrator {
     printRows(["QUEUE", "GPU QUOTA", "IN USE", "BORROWED", "WAITING"], rows);
   }
 
-  async check<Reading extends object>(
+  async check<State extends object>(
     subject: string,
-    expected: Partial<Reading>,
-    read: () => Promise<Reading>,
-  ): Promise<Reading> {
-    let latest: Reading | undefined;
+    expected: Partial<State>,
+    read: () => Promise<State>,
+  ): Promise<State> {
+    let latest: State | undefined;
     const agreed = await poll(async () => {
       latest = await read();
       return isDeepStrictEqual({ ...latest, ...expected }, latest) && latest;

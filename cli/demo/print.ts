@@ -1,6 +1,6 @@
 import { type Cell, printTable, type Style, styled } from "#cli/terminal.ts";
 
-/** Of whatever stands under a heading. */
+/** For the lines under a heading. */
 export const INDENT = "   ";
 
 export function heading(text: string): void {

@@ -1,5 +1,5 @@
 import type { Applied, Effect, PlanReply, RowChange } from "#planner/schema.ts";
-import type { Age } from "#api/route.ts";
+import type { Age } from "#api/freshness.ts";
 import { fencedSection } from "#cli/markdown.ts";
 import { line, remarkOnAge } from "#cli/output.ts";
 import { type Cell, printTable, type Style } from "#cli/terminal.ts";
@@ -12,7 +12,7 @@ import { counted, tally } from "#util/words.ts";
 const MAX_CHANGES = 40;
 
 /** The sign is a diff's, for colour in Markdown. */
-const LOOKS: Record<EffectType, { style: Style; sign: string; total: string }> = {
+const EFFECT_STYLES: Record<EffectType, { style: Style; sign: string; total: string }> = {
   admit: { style: "green", sign: "+", total: "to admit" },
   evict: { style: "red", sign: "-", total: "to evict" },
   create: { style: "green", sign: "+", total: "to create" },
@@ -29,7 +29,7 @@ export function printPlan(plan: PlanReply & Age): void {
   const elsewhere = plan.effects.some(({ cluster }) => cluster !== plan.cluster);
   const effects = plan.effects.map((effect): Cell[] => [
     String(effect.step),
-    { text: effect.type, style: LOOKS[effect.type].style },
+    { text: effect.type, style: EFFECT_STYLES[effect.type].style },
     elsewhere ? effect.cluster : "",
     describeRef(effect),
     reasonOf(effect),
@@ -50,11 +50,11 @@ function section(header: string[], rows: Cell[][]): void {
   printTable(header, rows);
 }
 
-/** Whatever comes from a manifest or a cluster stands inside a fence. */
+/** Whatever comes from a manifest or a cluster goes inside a code block. */
 export function asMarkdown(plan: PlanReply & Age): string {
   const effects = plan.effects.map(
     (effect) =>
-      `${LOOKS[effect.type].sign} ${effect.step}. ${effect.type} ${describeRef(effect)} in ${effect.cluster}: ${reasonOf(effect)}`,
+      `${EFFECT_STYLES[effect.type].sign} ${effect.step}. ${effect.type} ${describeRef(effect)} in ${effect.cluster}: ${reasonOf(effect)}`,
   );
   const changes = changesOf(plan).map(([name, before, after]) => `${name}: ${before} → ${after}`);
   return [
@@ -71,7 +71,9 @@ export function asMarkdown(plan: PlanReply & Age): string {
 
 /** Names only the types that occur, such as `1 to admit, 2 to evict`. */
 export function summaryOf(totals: PlanReply["totals"]): string {
-  return EffectType.options.flatMap((type) => (totals[type] ? `${totals[type]} ${LOOKS[type].total}` : [])).join(", ");
+  return EffectType.options
+    .flatMap((type) => (totals[type] ? `${totals[type]} ${EFFECT_STYLES[type].total}` : []))
+    .join(", ");
 }
 
 function verdictOf({ totals, complete }: PlanReply): string {
@@ -105,12 +107,12 @@ function changesOf({ changes, cluster: home }: PlanReply): string[][] {
   return changes.slice(0, MAX_CHANGES).flatMap(({ before, after, cluster }: RowChange) => {
     const row = after ?? before;
     const name = row && (cluster === home ? describeRef(row) : `${describeRef(row)} in ${cluster}`);
-    return name ? [[name, standingOf(before, after), standingOf(after, before)]] : [];
+    return name ? [[name, describeState(before, after), describeState(after, before)]] : [];
   });
 }
 
 /** A row's state, and whatever else sets it apart from the other. */
-function standingOf(row: Row | undefined, other: Row | undefined): string {
+function describeState(row: Row | undefined, other: Row | undefined): string {
   if (!row) return "(none)";
   const detailsOf = ({ position, parent, gauges = [], parts = [] }: Row) => [
     ...(parent ? [`in ${parent.name}`] : []),

@@ -60,15 +60,15 @@ async function waitFor(query: Query, timeoutMs: number): Promise<Status> {
       if (!(error instanceof ApiError && error.isOutage) || isLast || polls === 0) throw error;
       return undefined;
     });
-    const obstacle = answer && obstacleIn(answer, query, Date.now() - began);
-    // Seen twice, since the first look may come before the event of an edit that was just applied.
-    if (answer && !obstacle && (wasSettled || isLast)) {
+    const unsettled = answer && whyUnsettled(answer, query, Date.now() - began);
+    // It must be settled twice, since the first check may come before the event of an edit that was just applied.
+    if (answer && !unsettled && (wasSettled || isLast)) {
       reportFailures(answer, query);
       return answer;
     }
-    wasSettled = answer !== undefined && !obstacle;
+    wasSettled = answer !== undefined && !unsettled;
     if (answer && isLast) {
-      remark(`Not settled after ${formatAge(timeoutMs)}: ${obstacle}`);
+      remark(`Not settled after ${formatAge(timeoutMs)}: ${unsettled}`);
       process.exitCode = EXIT.foundProblem;
       return answer;
     }
@@ -84,15 +84,15 @@ function reportFailures({ items }: Status, { kind }: Query): void {
   }
 }
 
-function obstacleIn({ notFound, scopes, items }: Status, { name }: Query, waitedMs: number): string | undefined {
+function whyUnsettled({ notFound, scopes, items }: Status, { name }: Query, waitedMs: number): string | undefined {
   const isConcerned = ({ cluster }: ScopeStatus) => name === undefined || items.some((row) => row.cluster === cluster);
-  const [doubt] = scopes.filter(isConcerned).flatMap((scope) => doubtAbout(scope, waitedMs) ?? []);
+  const [staleness] = scopes.filter(isConcerned).flatMap((scope) => whyStale(scope, waitedMs) ?? []);
   const row = items.find(({ health }) => health !== "settled");
-  return doubt ?? notFound ?? (row && `${describeRef(row)} is ${row.state}. ${row.message}`);
+  return staleness ?? notFound ?? (row && `${describeRef(row)} is ${row.state}. ${row.message}`);
 }
 
 /** Why the scope's rows may lack an edit that was applied just before the wait began. */
-function doubtAbout({ scope, reason, message, ageSeconds, bridge }: ScopeStatus, waitedMs: number): string | undefined {
+function whyStale({ scope, reason, message, ageSeconds, bridge }: ScopeStatus, waitedMs: number): string | undefined {
   if (reason === "KindsNotServed") return undefined;
   if (message || ageSeconds === null) return message || `${scope} is still listing its cluster.`;
   if (ageSeconds * 1000 < waitedMs || (bridge === "healthy" && ageSeconds < STALE_SECONDS)) return undefined;

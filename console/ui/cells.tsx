@@ -56,8 +56,8 @@ export const spansClusters = (rows: readonly { cluster: string }[]) =>
 export const CLUSTER: Column<{ cluster: string }> = { title: "Cluster", cell: ({ cluster }) => cluster };
 export const MESSAGE: Column<{ message: string }> = { title: "Message", look: "text", cell: ({ message }) => message };
 
-/** The columns of anything that has a standing: a row, or a part of one. */
-export const STANDING: Column<Pick<StatusRow, "health" | "state" | "since" | "message">>[] = [
+/** The columns that show the state of a row or of a part. */
+export const STATE_COLUMNS: Column<Pick<StatusRow, "health" | "state" | "since" | "message">>[] = [
   { title: "State", cell: ({ health, state }) => <State health={health} state={state} /> },
   { title: "For", look: "number", cell: ({ since }) => since && <Since time={since} /> },
   MESSAGE,
@@ -67,5 +67,5 @@ export const OBJECT_COLUMNS: Column<StatusRow>[] = [
   { title: "Name", look: "name", cell: (row) => <ObjectLink cluster={row.cluster} subject={row} /> },
   { title: "Kind", cell: ({ kind }) => kind },
   CLUSTER,
-  ...STANDING,
+  ...STATE_COLUMNS,
 ];

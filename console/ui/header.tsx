@@ -10,7 +10,7 @@ const TABS = ["fleet", "queues", "rollouts", "objects", "plan"];
 export function Header({ clusters, onSignOut }: { clusters: string[]; onSignOut: () => void }) {
   const { view, params } = useAddress();
   const current = view === "object" ? "objects" : view;
-  // An object's cluster is part of its name, and no filter to take along.
+  // An object's cluster is part of its name, so it is not kept as a filter for other views.
   const cluster = view === "object" ? undefined : params.cluster;
   return (
     <header class="top">

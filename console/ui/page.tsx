@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useEffect } from "preact/hooks";
-import type { Age } from "#api/route.ts";
+import type { Age } from "#api/freshness.ts";
 import { type Live, useNow } from "#console/live.ts";
 import { formatAge } from "#util/time.ts";
 import { Icon, type IconName } from "./icon.tsx";
@@ -19,7 +19,7 @@ interface PageProps {
   children: ComponentChildren;
 }
 
-/** Announces itself as a loaded page would: by its title, and with the focus at its start. */
+/** Sets the title and moves the focus to the top, as loading a page would. */
 export function Page({ title, lead, live, visit, children }: PageProps) {
   useEffect(() => {
     document.title = `${title} · Tender`;

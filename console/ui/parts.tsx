@@ -6,7 +6,7 @@ import { groupBy } from "#util/group-by.ts";
 import { objectHref, Since } from "./cells.tsx";
 import { Icon } from "./icon.tsx";
 
-/** Of one row, on a page that shows many. Its own page has them all. */
+/** The most parts of one row on a page with many rows. The row's own page shows them all. */
 const MAX_TILES = 48;
 /** So that the meter fills as a rollout goes on. */
 const METER_ORDER: Health[] = ["settled", "moving", "failing", "waiting"];

@@ -7,7 +7,7 @@ import { Icon, type IconName } from "./icon.tsx";
 
 interface LoadedProps<T> {
   live: Live<T>;
-  /** It leaves word of an outage to the page that it is on. */
+  /** An outage is reported by the surrounding page instead. */
   isSecondary?: boolean;
   children: (answer: T) => ComponentChildren;
 }

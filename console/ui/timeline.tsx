@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import type { Happening } from "#api/routes/history.ts";
+import type { HistoryItem } from "#api/history.ts";
 import type { History } from "#console/client.ts";
 import { counted } from "#console/words.ts";
 import type { ObjectRef } from "#kube/object.ts";
@@ -7,20 +7,20 @@ import { ObjectLink } from "./cells.tsx";
 import { Icon, type IconName } from "./icon.tsx";
 import { Empty } from "./states.tsx";
 
-const OUTCOMES: Record<NonNullable<Happening["outcome"]>, [IconName, string]> = {
+const OUTCOMES: Record<NonNullable<HistoryItem["outcome"]>, [IconName, string]> = {
   done: ["settled", "Done"],
   failed: ["failing", "Failed"],
   unknown: ["moving", "Outcome unknown"],
   wanted: ["info", "Would write"],
 };
 
-function labelOf({ type, outcome = "unknown" }: Happening): [IconName, string] {
+function labelOf({ type, outcome = "unknown" }: HistoryItem): [IconName, string] {
   if (type === "decision") return OUTCOMES[outcome];
   if (type === "mode") return ["info", "Mode"];
   return type === "wait" ? ["waiting", "Waits"] : ["arrow", "Wait ended"];
 }
 
-function sentenceOf({ type, reason, message, mode, by }: Happening): string {
+function sentenceOf({ type, reason, message, mode, by }: HistoryItem): string {
   if (type === "mode") return `Set to ${mode}${by ? ` by ${by}` : ""}`;
   return message ? `${reason}: ${message}` : reason;
 }
@@ -42,25 +42,21 @@ export function Timeline({ history, clusterOf, link }: TimelineProps) {
   if (history.items.length + history.hidden === 0) return <Empty title="The journal has nothing on this" />;
   return (
     <ol class="timeline">
-      {history.items.map((happening, index) => {
-        const [icon, label] = labelOf(happening);
-        const subject = subjectOf(happening.subject);
+      {history.items.map((item, index) => {
+        const [icon, label] = labelOf(item);
+        const subject = subjectOf(item.subject);
         return (
           <li key={history.items.length - index}>
-            <Moment time={happening.at} />
+            <Moment time={item.at} />
             <span class="label">
               <Icon name={icon} />
               {label}
             </span>
             <span class="about">
-              {subject ? (
-                <ObjectLink cluster={clusterOf(happening.scope)} subject={subject} withKind />
-              ) : (
-                happening.scope
-              )}
+              {subject ? <ObjectLink cluster={clusterOf(item.scope)} subject={subject} withKind /> : item.scope}
             </span>
-            <span class="text">{sentenceOf(happening)}</span>
-            {happening.at !== history.items[index - 1]?.at && link?.(happening.at)}
+            <span class="text">{sentenceOf(item)}</span>
+            {item.at !== history.items[index - 1]?.at && link?.(item.at)}
           </li>
         );
       })}

@@ -4,7 +4,7 @@ import { hrefOf, refiltered, useAddress } from "#console/address.ts";
 import type { Client } from "#console/client.ts";
 import { identityOf } from "#console/lists.ts";
 import { useLive } from "#console/live.ts";
-import { ObjectName, objectHref, Since, STANDING, State } from "#console/ui/cells.tsx";
+import { ObjectName, objectHref, Since, STATE_COLUMNS, State } from "#console/ui/cells.tsx";
 import { HealthFilter } from "#console/ui/filters.tsx";
 import { GaugeLegend, Gauges } from "#console/ui/gauges.tsx";
 import { Card, Page } from "#console/ui/page.tsx";
@@ -18,7 +18,7 @@ import { formatAge } from "#util/time.ts";
 import type { ObjectRef } from "#kube/object.ts";
 import type { ViewProps } from "./props.ts";
 
-const HAPPENINGS = 25;
+const HISTORY_ITEMS = 25;
 /** A search for one object's history may read a whole journal, and the past does not change. */
 const SLOW_POLL_MS = 10_000;
 const PAST_POLL_MS = 600_000;
@@ -147,7 +147,7 @@ function Parts({ row: { cluster, engine, hiddenParts }, parts }: { row: StatusRo
           columns={[
             { title: "Name", look: "name", cell: nameOf },
             { title: "Group", cell: ({ group }) => group },
-            ...STANDING,
+            ...STATE_COLUMNS,
             shown.some(({ drift }) => drift?.length) && {
               title: "Differs in",
               cell: ({ drift }) => <Paths paths={drift} />,
@@ -164,7 +164,7 @@ function Parts({ row: { cluster, engine, hiddenParts }, parts }: { row: StatusRo
 
 function History({ client, subject }: Asked) {
   const { view, params } = useAddress();
-  const query = { ...subject, limit: HAPPENINGS, continue: params.older };
+  const query = { ...subject, limit: HISTORY_ITEMS, continue: params.older };
   const live = useLive(query, (signal) => client.history(query, signal), SLOW_POLL_MS);
   const older = live.last?.answer.continue;
   const pages = (
@@ -196,5 +196,5 @@ function History({ client, subject }: Asked) {
   );
 }
 
-/** A happening's time is rounded down, and so lies before it. */
+/** A history item's time is rounded down to the second, so the item may lie after it. */
 const endOfSecond = (time: string) => new Date(Date.parse(time) + 999).toISOString();

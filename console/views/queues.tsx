@@ -3,7 +3,7 @@ import { refiltered, useAddress } from "#console/address.ts";
 import type { Status } from "#console/client.ts";
 import { searchFor } from "#console/lists.ts";
 import { useLive } from "#console/live.ts";
-import { CLUSTER, ObjectLink, rowKey, spansClusters, STANDING, State } from "#console/ui/cells.tsx";
+import { CLUSTER, ObjectLink, rowKey, spansClusters, STATE_COLUMNS, State } from "#console/ui/cells.tsx";
 import { Choice, Search, Segments } from "#console/ui/filters.tsx";
 import { GaugeLegend, Gauges } from "#console/ui/gauges.tsx";
 import { Card, Page } from "#console/ui/page.tsx";
@@ -135,7 +135,7 @@ function Line({ workloads }: { workloads: StatusRow[] }) {
           name="workloads"
           rows={rows}
           keyOf={rowKey}
-          columns={[!show && PLACE, WORKLOAD, spansClusters(workloads) && CLUSTER, QUEUE, ...STANDING]}
+          columns={[!show && PLACE, WORKLOAD, spansClusters(workloads) && CLUSTER, QUEUE, ...STATE_COLUMNS]}
         />
       ) : (
         <Empty title={search || queue ? "No workload matches" : show ? "Nothing is admitted" : "Nothing is waiting"} />

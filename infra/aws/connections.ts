@@ -1,6 +1,6 @@
 import { STSClient } from "@aws-sdk/client-sts";
 import { Connection } from "#clusters/connection.ts";
-import { Kept } from "#clusters/kept.ts";
+import { Cached } from "#clusters/cached.ts";
 import { parseKubeconfig } from "#clusters/kubeconfig.ts";
 import type { RecordStore } from "#clusters/stored-registry.ts";
 import type { Credentials } from "#clusters/sockets.ts";
@@ -23,9 +23,9 @@ export function connections(
   source: Source,
   sts = new STSClient(CLIENT_OPTIONS),
 ): (cluster: string) => Promise<Connection> {
-  const kept = new Map<string, Kept<Connection>>();
+  const kept = new Map<string, Cached<Connection>>();
   return (cluster) => {
-    const connection = kept.get(cluster) ?? new Kept(connector(source, sts, cluster));
+    const connection = kept.get(cluster) ?? new Cached(connector(source, sts, cluster));
     kept.set(cluster, connection);
     return connection.get(source.clock.now(), KUBECONFIG_KEPT_MS);
   };
@@ -50,7 +50,7 @@ function credentialsIn(text: string, sts: STSClient, clock: Clock): Credentials 
   const { inert, eks } = parseStoredKubeconfig(text);
   const config = parseKubeconfig(inert);
   if (!eks) return config;
-  const token = new Kept(() => eksToken(sts, eks, new Date(clock.now())));
+  const token = new Cached(() => eksToken(sts, eks, new Date(clock.now())));
   return {
     getCurrentCluster: () => config.getCurrentCluster(),
     async applyToHTTPSOptions(options) {

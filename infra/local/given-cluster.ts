@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import * as z from "zod";
 import { type ApiReply, type ApiRequest, type ClusterApi, pathOf } from "#clusters/api.ts";
 import { Connection } from "#clusters/connection.ts";
-import { Kept } from "#clusters/kept.ts";
+import { Cached } from "#clusters/cached.ts";
 import { loadKubeconfig } from "#clusters/kubeconfig.ts";
 import { refusalOf } from "#clusters/refusal.ts";
 import { messageOf, SetupError } from "#util/errors.ts";
@@ -37,7 +37,7 @@ export class GivenCluster implements ClusterApi {
   readonly #path: string;
   readonly #context: string;
   readonly #log: Log;
-  readonly #checked = new Kept(() => this.#check());
+  readonly #checked = new Cached(() => this.#check());
   #connection: Connection;
   /** It stays open for the requests and watches that are under way. */
   #previous: Connection | undefined;

@@ -14,13 +14,13 @@ const NAME = /(?<![\w.-])(?:Namespace\/([a-z0-9-]+)|([A-Z]\w*\/)?([a-z0-9-]+)\/[
 const VERBATIM = new Set(["scope", "continue", "file", "ingestUrl"]);
 
 /**
- * Keeps from a viewer what it may not see. The router passes every answer through `reply`, so a route asks the rest only
- * to count and to page.
+ * Removes what a viewer may not see. The router passes every reply through `reply`, so a route needs the other methods
+ * only for counting and paging.
  */
 export class Confinement {
   readonly #caller: Caller;
   readonly #engines: readonly Engine[];
-  /** Tells `team-b/train` in a sentence from a label or a resource name. */
+  /** Known namespaces that the caller may not see. They distinguish `team-b/train` in a sentence from a label. */
   readonly #foreign = new Set<string>();
 
   constructor(caller: Caller, engines: readonly Engine[]) {
@@ -69,13 +69,13 @@ export class Confinement {
   text(sentence: string): string {
     if (!this.#caller.namespaces) return sentence;
     return sentence.replace(NAME, (name, itself?: string, kind?: string, within: string = "") => {
-      // With its kind, a name is known for one even where nothing is left in its namespace.
+      // With a kind before it, it is surely an object's name, even if its namespace is not known.
       const isForeign = (itself ?? kind) ? !this.#caller.maySee(itself ?? within) : this.#foreign.has(within);
       return isForeign ? "(another namespace's)" : name;
     });
   }
 
-  /** `engine` is the one whose words these are, as the nearest enclosing `engine` or `scope` field says. */
+  /** `engine` wrote this value, according to the nearest enclosing `engine` or `scope` field. */
   #confine(value: unknown, engine: Engine | undefined): unknown {
     if (typeof value === "string")
       return this.text((engine && defaultController(engine).reporting?.redact?.(value, this.#caller.maySee)) ?? value);

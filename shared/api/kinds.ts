@@ -31,18 +31,19 @@ export function findKind(engines: readonly Engine[], typed: string): Kind | unde
   return kindsOf(engines).find((kind) => spellingsOf(kind).includes(withoutGroup(typed)));
 }
 
-export interface MeantKind {
+export interface KindFilter {
   /** Set where the spelling alone tells which it is. */
   named: string | undefined;
-  isMeant: (kind: string) => boolean;
+  matches: (kind: string) => boolean;
 }
 
 /** For any kind, such as one that a Work applies. */
-export function readKind(engines: readonly Engine[], typed: string): MeantKind {
+export function kindFilterFor(engines: readonly Engine[], typed: string): KindFilter {
   const spelling = withoutGroup(typed);
-  const isSpelt = (kind: string) => likelySpellingsOf(kind).includes(spelling);
-  const named = findKind(engines, typed)?.kind ?? SHORT_NAMES.get(spelling) ?? [...SHORT_NAMES.values()].find(isSpelt);
-  return { named, isMeant: named ? (kind: string) => kind === named : isSpelt };
+  const isSpelledSo = (kind: string) => likelySpellingsOf(kind).includes(spelling);
+  const named =
+    findKind(engines, typed)?.kind ?? SHORT_NAMES.get(spelling) ?? [...SHORT_NAMES.values()].find(isSpelledSo);
+  return { named, matches: named ? (kind: string) => kind === named : isSpelledSo };
 }
 
 export function unknownKind(engines: readonly Engine[], typed: string): HttpError {

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import manifest from "#package" with { type: "json" };
-import { Age, type Route } from "./route.ts";
+import { Age } from "./freshness.ts";
+import { type Route } from "./route.ts";
 
 const jsonOf = (schema: z.ZodType, io: "input" | "output") => ({
   "application/json": { schema: schemaOf(schema, io) },

@@ -1,11 +1,12 @@
-import * as z from "zod";
+import type * as z from "zod";
 import type { ClusterApi } from "#clusters/api.ts";
 import type { StoredRegistry } from "#clusters/stored-registry.ts";
 import type { Role } from "#clusters/tokens.ts";
 import type { Ports, Urls } from "#runtime/ports.ts";
 import type { Caller } from "#http/caller.ts";
 import type { Confinement } from "./confinement.ts";
-import type { Reader } from "./reading/reader.ts";
+import type { Age } from "./freshness.ts";
+import type { Reader } from "./reader.ts";
 
 export interface ApiPorts extends Ports {
   registry: StoredRegistry;
@@ -18,7 +19,7 @@ export interface Context {
   ports: ApiPorts;
   caller: Caller;
   confinement: Confinement;
-  /** Reads scopes, and remembers how old they were for the answer. */
+  /** Reads scopes, and records their age for the reply. */
   reader: Reader;
   /** Milliseconds until the function is stopped. */
   timeLeft: () => number;
@@ -42,13 +43,6 @@ export interface Route<Input extends z.ZodObject = z.ZodObject, Reply extends z.
 export function route<Input extends z.ZodObject, Reply extends z.ZodType>(definition: Route<Input, Reply>) {
   return definition;
 }
-
-export const Age = z.object({
-  /** The answer has everything that had happened by then. Null where a scope has not been listed yet. */
-  asOf: z.iso.datetime().nullable(),
-  ageSeconds: z.number().nullable(),
-});
-export type Age = z.infer<typeof Age>;
 
 export type InputOf<R extends Route> = z.input<R["input"]>;
 export type ReplyOf<R extends Route> = z.output<R["reply"]> & Age;

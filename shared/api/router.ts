@@ -3,20 +3,20 @@ import { checked, parseBody, readBody } from "#http/body.ts";
 import { HttpError, type HttpEvent, type HttpResult, json } from "#http/errors.ts";
 import { callerOf } from "#http/caller.ts";
 import { Confinement } from "./confinement.ts";
-import { Reader } from "./reading/reader.ts";
+import { Reader } from "./reader.ts";
 import type { ApiPorts, Route } from "./route.ts";
-import { WarmJournals } from "./reading/warm-journals.ts";
+import { JournalCache } from "./journal-cache.ts";
 
 /** What is left of Lambda's 6 MB once a body is in base64. */
 export const MAX_BODY_BYTES = 4 * 2 ** 20;
 
 export function router(ports: ApiPorts, routes: readonly Route[]) {
-  const warm = new WarmJournals(ports);
+  const cache = new JournalCache(ports);
   return async (event: HttpEvent, timeLeft: () => number): Promise<HttpResult> => {
     const route = routeOf(routes, event);
     const caller = await callerOf(ports.registry, event, route.role);
     const confinement = new Confinement(caller, ports.engines);
-    const reader = new Reader(ports, warm, caller, confinement);
+    const reader = new Reader(ports, cache, caller, confinement);
     const context = { ports, caller, confinement, reader, timeLeft };
     const reply = await route.handle(inputOf(route, event), context).catch((error: unknown) => {
       throw error instanceof HttpError ? new HttpError(error.statusCode, confinement.text(error.message)) : error;

@@ -31,7 +31,7 @@ export const AdmissionReview = z.object({
   request: AdmissionRequest,
 });
 
-/** Such a write is never refused, or an object could be left unable to go. */
+/** Such a write is never refused, or the object could never be deleted. */
 export function releasesDeletedObject({ object, oldObject }: AdmissionRequest): boolean {
   const count = (version: typeof object) => version?.metadata.finalizers?.length ?? 0;
   return Boolean(oldObject?.metadata.deletionTimestamp) && count(object) < count(oldObject);

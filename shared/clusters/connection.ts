@@ -27,7 +27,7 @@ export class Connection implements ClusterApi {
   readonly #sockets: Sockets;
   readonly #clock: { now(): number };
 
-  /** Credentials are read again by `clock`. A Lambda gives the wall's, which goes on while it is frozen. */
+  /** `clock` says when to reload credentials. A Lambda passes the wall clock, which keeps running while it is frozen. */
   constructor(credentials: Credentials, clock: { now(): number } = performance) {
     this.#clock = clock;
     this.#server = new URL(credentials.getCurrentCluster()?.server ?? "");

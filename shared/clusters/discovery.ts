@@ -80,7 +80,7 @@ export class Discovery {
     return { ok: true, value: undefined };
   }
 
-  /** Those who ask at the same time share one request. */
+  /** Concurrent callers share one request. */
   #ask(path: string): Promise<ApiReply> {
     const send = () => this.#api.send({ method: "GET", path, signal: this.#signal });
     const reply = this.#asking.get(path) ?? send().finally(() => this.#asking.delete(path));

@@ -19,7 +19,7 @@ export const LiveObject = z.looseObject({
 });
 export type LiveObject = z.infer<typeof LiveObject>;
 
-/** Parses what carries objects. One that is too deep is cut short, and stays too deep. An error quotes no text. */
+/** Parses a list, an event or a batch of objects. An object that is too deep is cut, but still counts as too deep. An error quotes no text. */
 export function parseCarrier(text: string): unknown {
   try {
     return parseJson(cutBelow(MAX_NESTING + ENVELOPE_LEVELS, text));

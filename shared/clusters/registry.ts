@@ -24,11 +24,11 @@ export const ClusterRecord = z.object({
   name: ClusterName,
   /** The hub that this cluster is a member of. A cluster with none is a hub. */
   hub: ClusterName.optional(),
-  /** A batch signed with any of these speaks for this cluster, and for no other. */
+  /** A batch signed with any of these is accepted for this cluster only. */
   bridgeKeys: z.tuple([BridgeKey], BridgeKey),
   /** Set by a rotation: once the first key has been used, the others are refused. */
   rotatedAt: z.number().optional(),
-  /** That of its namespace `kube-system`, which tells one cluster from another. */
+  /** The uid of its namespace `kube-system`, which identifies the cluster. */
   uid: z.string().optional(),
   /** How `tender serve` last ran it: its `--mode`, and the API server, which tells clusters apart where `uid` cannot. */
   served: z.object({ mode: EngineRecord.shape.mode, server: z.string().optional() }).optional(),

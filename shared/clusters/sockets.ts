@@ -2,7 +2,7 @@ import type http from "node:http";
 import type https from "node:https";
 import { createSecureContext } from "node:tls";
 import { digest, isRecord } from "#util/json.ts";
-import { Kept } from "./kept.ts";
+import { Cached } from "./cached.ts";
 
 /** Credentials expire, but reading them for each request of a burst would cost as much as sending it. */
 const CREDENTIALS_KEPT_MS = 1000;
@@ -18,7 +18,7 @@ export class Sockets {
   readonly #credentials: Credentials;
   readonly #transport: typeof http | typeof https;
   readonly #pools = new Map<string, http.Agent>();
-  readonly #options = new Kept(() => this.#readOptions());
+  readonly #options = new Cached(() => this.#readOptions());
 
   constructor(credentials: Credentials, transport: typeof http | typeof https) {
     this.#credentials = credentials;

@@ -73,7 +73,7 @@ export function parseStoredKubeconfig(source: string): StoredKubeconfig {
   return { inert: oneContext(cluster, checked(User, user, "its user's ")), eks };
 }
 
-/** What is fit to store of a user's kubeconfig: its current context, and none of its other credentials. */
+/** The part of a user's kubeconfig that is safe to store: its current context, and none of its other credentials. */
 export function storableKubeconfig(source: string): string {
   const { inert, eks } = parseStoredKubeconfig(source);
   if (!eks) return inert;

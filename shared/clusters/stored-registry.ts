@@ -1,5 +1,5 @@
 import { FormatError, messageOf } from "#util/errors.ts";
-import { Kept } from "./kept.ts";
+import { Cached } from "./cached.ts";
 import { ClusterRecord, parseRecord, type Registry } from "./registry.ts";
 import { TokenRecord } from "./tokens.ts";
 
@@ -34,8 +34,8 @@ interface Contents<T> {
 export class StoredRegistry implements Registry {
   readonly store: RecordStore;
   readonly #ports: RegistryPorts;
-  readonly #clusters = new Kept(this.#loader("clusters", ClusterRecord));
-  readonly #tokens = new Kept(this.#loader("tokens", TokenRecord));
+  readonly #clusters = new Cached(this.#loader("clusters", ClusterRecord));
+  readonly #tokens = new Cached(this.#loader("tokens", TokenRecord));
 
   constructor(store: RecordStore, ports: RegistryPorts) {
     this.store = store;

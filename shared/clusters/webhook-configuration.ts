@@ -4,7 +4,7 @@ import type { Resource } from "#kube/object.ts";
 
 const apiVersion = "admissionregistration.k8s.io/v1";
 const TIMEOUT_SECONDS = 10;
-/** Work that is none of Tender's business waits no longer than this for a function that hangs. */
+/** If the function hangs, a request that does not concern Tender is delayed by at most this long. */
 const OPTIONAL_TIMEOUT_SECONDS = 5;
 
 export const PROBE_LABEL = "tender.dev/probe";
@@ -25,7 +25,7 @@ export interface Endpoint {
   caBundle?: string;
 }
 
-/** Spares the call, so that a deletion finishes even while Tender is down. */
+/** Skips the webhook, so that a deletion finishes even while Tender is down. */
 const UNLESS_RELEASING = {
   name: "not-releasing-a-deleted-object",
   expression: `oldObject == null || !has(oldObject.metadata.deletionTimestamp) || ${finalizers("object")} >= ${finalizers("oldObject")}`,
@@ -35,7 +35,7 @@ function finalizers(object: string): string {
   return `(has(${object}.metadata.finalizers) ? size(${object}.metadata.finalizers) : 0)`;
 }
 
-/** Anyone can name a field manager, and people may share Tender's user, so it takes both. */
+/** Anyone can name a field manager, and people may share Tender's user, so both must match. */
 function unlessOwnWrite(user: string, managers: readonly string[]) {
   const isOwnManager = `has(request.options.fieldManager) && request.options.fieldManager in ${JSON.stringify(managers)}`;
   return {

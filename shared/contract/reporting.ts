@@ -45,14 +45,14 @@ export function namespaceOfRef({ kind, namespace, name }: ObjectRef): string | u
 export const Health = z.enum(["settled", "moving", "waiting", "failing"]);
 export type Health = z.infer<typeof Health>;
 
-const Standing = z.object({
+const ReportedState = z.object({
   /** The engine's own word, such as `Admitted`. */
   state: z.string(),
   health: Health,
   message: z.string(),
   since: z.iso.datetime().optional(),
 });
-export type Standing = z.infer<typeof Standing>;
+export type ReportedState = z.infer<typeof ReportedState>;
 
 /** A number to draw, and the quantity as Kubernetes writes it. */
 const Amount = z.object({ value: z.number(), text: z.string() });
@@ -69,7 +69,7 @@ export const Gauge = z.object({
 export type Gauge = z.infer<typeof Gauge>;
 
 /** A cluster of a rollout, a manifest of a Work, an object of a synced namespace. */
-export const Part = Standing.extend({
+export const Part = ReportedState.extend({
   name: z.string(),
   /** Such as its placement or its wave. Parts come in the order of their groups. */
   group: z.string(),
@@ -80,7 +80,7 @@ export const Part = Standing.extend({
 });
 export type Part = z.infer<typeof Part>;
 
-export const Row = ObjectRef.extend(Standing.shape).extend({
+export const Row = ObjectRef.extend(ReportedState.shape).extend({
   /** A Workload's queue, a queue's cohort. */
   parent: ObjectRef.optional(),
   /** Its place in its parent's waiting line, from 1. */
@@ -92,7 +92,7 @@ export const Row = ObjectRef.extend(Standing.shape).extend({
 });
 export type Row = z.infer<typeof Row>;
 
-export const Explanation = ObjectRef.extend(Standing.shape).extend({
+export const Explanation = ObjectRef.extend(ReportedState.shape).extend({
   /** A few plain sentences that follow the message. */
   lines: z.array(z.string()),
   /** What would unblock it, the smallest change first. */

@@ -7,7 +7,7 @@ import { sendAndWait } from "#admin/requests.ts";
 import { type Scope, scopesOf } from "#runtime/scopes.ts";
 import type { Context } from "../route.ts";
 
-const LEASE_PATIENCE_MS = 8000;
+const LOCK_TIMEOUT_MS = 8000;
 const ADMIN_TIMEOUT_MS = 20_000;
 const ANSWER_MS = 2000;
 
@@ -19,14 +19,14 @@ export async function storedCluster({ ports, reader }: Context, name: string): P
   return record;
 }
 
-/** The registry has no conditional write, so changes to one record take turns. */
-export async function changing<T extends object>({ ports }: Context, name: string, change: () => Promise<T>) {
-  const changed = await underLease(ports, `registry/${name}`, AbortSignal.timeout(LEASE_PATIENCE_MS), change);
+/** The registry has no conditional write, so changes to one record are made under a lease. */
+export async function withRegistryLock<T extends object>({ ports }: Context, name: string, change: () => Promise<T>) {
+  const changed = await underLease(ports, `registry/${name}`, AbortSignal.timeout(LOCK_TIMEOUT_MS), change);
   if (!changed) throw new HttpError(409, `Someone else is changing ${name}. Try again.`);
   return changed;
 }
 
-/** The record with this mode for these engines. Each is later than the last, even if a clock has been set back. */
+/** The record with this mode for these engines. Each `since` is later than the last, even if a clock has been set back. */
 export function withMode({ ports, caller }: Context, record: ClusterRecord, engines: string[], mode: ModeName) {
   const entries = Object.entries(record.engines).map(([name, old]) => {
     const since = Math.max(ports.clock.now(), old.since + 1);

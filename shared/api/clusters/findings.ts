@@ -8,7 +8,7 @@ import { isNeeded, LIST_FAILED, SCOPE_SUBJECT } from "#runtime/watches/refresh.t
 import { clusterOf, controllerOf, type Scope } from "#runtime/scopes.ts";
 import { watchId } from "#runtime/watches/watches.ts";
 import type { Confinement } from "../confinement.ts";
-import type { Reading } from "../reading/reader.ts";
+import type { ScopeState } from "../reader.ts";
 import type { Context } from "../route.ts";
 import { adminRequest } from "./changes.ts";
 
@@ -24,23 +24,23 @@ export async function liveFindings(context: Context, scope: Scope): Promise<Find
 }
 
 /** Why the scope has nothing to decide on, where its cluster lacks the engine's kinds. */
-export function whyNotServed({ statusView }: Reading): string | undefined {
+export function whyNotServed({ statusView }: ScopeState): string | undefined {
   return statusView.notes.get(SCOPE_SUBJECT)?.find(({ reason }) => reason !== LIST_FAILED)?.message;
 }
 
 /** The checks that the journal can answer. */
-export function journalFindings(reading: Reading, confinement: Confinement): Finding[] {
-  const { scope, statusView, asOf } = reading;
+export function journalFindings(state: ScopeState, confinement: Confinement): Finding[] {
+  const { scope, statusView, asOf } = state;
   const failed = statusView.notes.get(SCOPE_SUBJECT)?.find(({ reason }) => reason === LIST_FAILED);
   if (!failed && asOf !== undefined) {
-    return [bridge(reading), ...features(reading, confinement), ...divergence(reading, confinement)];
+    return [bridge(state), ...features(state, confinement), ...divergence(state, confinement)];
   }
   const message = failed?.message ?? "Tender has not listed the cluster yet, so it cannot compare decisions.";
   const remedy = `Check again once this shows it running: tender status --cluster ${scope.cluster}`;
-  return [{ check: "reachability", status: "failed", message, remedy }, bridge(reading)];
+  return [{ check: "reachability", status: "failed", message, remedy }, bridge(state)];
 }
 
-function bridge({ scope, snapshot, statusView, heartbeat }: Reading): Finding {
+function bridge({ scope, snapshot, statusView, heartbeat }: ScopeState): Finding {
   const check = "bridge";
   const apply = `apply the output of: tender cluster manifests ${scope.cluster}`;
   if (!heartbeat) {
@@ -61,7 +61,7 @@ function bridge({ scope, snapshot, statusView, heartbeat }: Reading): Finding {
   return { check, status: "warning", message, remedy: `If that lasts, it lacks RBAC, so ${apply}` };
 }
 
-function features({ scope, statusView }: Reading, confinement: Confinement): Finding[] {
+function features({ scope, statusView }: ScopeState, confinement: Confinement): Finding[] {
   const unsupported = controllerOf(scope).requirements?.unsupported?.(statusView);
   if (!unsupported) return [];
   const check = "features";
@@ -79,7 +79,7 @@ function features({ scope, statusView }: Reading, confinement: Confinement): Fin
   });
 }
 
-function divergence({ statusView }: Reading, confinement: Confinement): Finding[] {
+function divergence({ statusView }: ScopeState, confinement: Confinement): Finding[] {
   if (statusView.mode !== "observe") return [];
   const check = "divergence";
   const stale = [...statusView.notes.values()]

@@ -17,7 +17,7 @@ const Kubeconfig = z.string().min(1).max(MAX_KUBECONFIG_CHARACTERS);
 /** What is left out stays as it is, or has its default in a new cluster. */
 export const NewCluster = z.object({
   name: ClusterName,
-  /** That of its namespace `kube-system`. */
+  /** The uid of its namespace `kube-system`. */
   uid: z.string().min(1).max(128),
   hub: ClusterName.optional(),
   engines: z.array(z.string().max(64)).min(1).max(32).optional(),
@@ -40,9 +40,9 @@ export async function recordFor(context: Context, input: NewCluster) {
   const { name, uid } = input;
   const old = await registry.cluster(name);
   const hub = input.hub ?? old?.hub;
-  requirePlace(await registry.clusters(), { ...input, hub }, old);
-  requireUsable("kubeconfig", input.kubeconfig);
-  requireUsable("readKubeconfig", input.readKubeconfig);
+  validateIdentity(await registry.clusters(), { ...input, hub }, old);
+  validateKubeconfig("kubeconfig", input.kubeconfig);
+  validateKubeconfig("readKubeconfig", input.readKubeconfig);
 
   const engines = enginesFor(context, input, old);
   for (const { id, engine, registeredMode } of old ? scopesOf(old, known) : []) {
@@ -67,11 +67,18 @@ function enginesFor({ ports, caller }: Context, { engines, settings }: NewCluste
   return Object.fromEntries(entries);
 }
 
-function requirePlace(clusters: readonly ClusterRecord[], { name, uid, hub }: NewCluster, old?: ClusterRecord): void {
-  const twin = clusters.find((other) => other.uid === uid && other.name !== name);
-  if (twin) {
-    const remedy = `Use that name, or first run: tender cluster remove ${twin.name}`;
-    throw new HttpError(409, `This cluster is enrolled already, as ${twin.name}, and would be run twice. ${remedy}`);
+function validateIdentity(
+  clusters: readonly ClusterRecord[],
+  { name, uid, hub }: NewCluster,
+  old?: ClusterRecord,
+): void {
+  const duplicate = clusters.find((other) => other.uid === uid && other.name !== name);
+  if (duplicate) {
+    const remedy = `Use that name, or first run: tender cluster remove ${duplicate.name}`;
+    throw new HttpError(
+      409,
+      `This cluster is enrolled already, as ${duplicate.name}, and would be run twice. ${remedy}`,
+    );
   }
   const remedy = `Choose another name, or first run: tender cluster remove ${name}`;
   if (old && (old.uid ?? uid) !== uid) throw new HttpError(409, `${name} is the name of another cluster. ${remedy}`);
@@ -84,7 +91,7 @@ function requirePlace(clusters: readonly ClusterRecord[], { name, uid, hub }: Ne
   }
 }
 
-function requireUsable(field: string, kubeconfig: string | undefined): void {
+function validateKubeconfig(field: string, kubeconfig: string | undefined): void {
   try {
     if (kubeconfig !== undefined) parseStoredKubeconfig(kubeconfig);
   } catch (error) {
@@ -92,7 +99,7 @@ function requireUsable(field: string, kubeconfig: string | undefined): void {
   }
 }
 
-/** As they were written. */
+/** Returns the settings as they were written, without defaults. */
 function validSettings({ name, settings: schema }: Engine, given: unknown): unknown {
   const settings = given ?? {};
   const { error } = schema.safeParse(settings);

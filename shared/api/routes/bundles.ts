@@ -27,15 +27,15 @@ export const pushBundle = route({
     if (!review) throw new HttpError(400, `The ${name} engine takes no bundles.`);
 
     const { clusters } = review;
-    const strangers = clusters
+    const unregistered = clusters
       .filter((cluster) => !scopes.some((scope) => scope.cluster === cluster))
       .map((cluster) => `Cluster ${cluster} is not registered for the ${name} engine. Register it, or take it out.`);
-    const problems = [...strangers, ...review.problems].slice(0, MAX_LISTED_PROBLEMS);
+    const problems = [...unregistered, ...review.problems].slice(0, MAX_LISTED_PROBLEMS);
     if (problems.length > 0) throw new HttpError(422, problems.join("\n"));
 
     const since = await beginPush(ports, name, review.name);
     const digest = await writeBundle(ports, content);
-    await announce(ports, scopes, { name: review.name, since }, ({ cluster }) =>
+    await journalBundle(ports, scopes, { name: review.name, since }, ({ cluster }) =>
       clusters.includes(cluster) ? digest : undefined,
     );
     await retireBundles(ports.table, name, review.name, digest);
@@ -52,16 +52,16 @@ export const withdrawBundle = route({
   reply: z.object({ clusters: z.array(z.string()) }),
 
   async handle({ engine, name }, { ports, reader }) {
-    const { seen, failures } = await reader.readEach(await reader.scopes({ engine }), ({ scope, statusView }) =>
+    const { results, failures } = await reader.readEach(await reader.scopes({ engine }), ({ scope, statusView }) =>
       statusView.bundles.has(name) ? [scope] : [],
     );
     // That scope may hold the bundle, and would need its pages.
     if (failures[0]) throw new HttpError(503, failures[0].message);
-    const scopes = seen.flat();
+    const scopes = results.flat();
     if (scopes.length === 0)
       throw new HttpError(404, "No such bundle is in force. To list them, run: tender status bundles");
     const since = await beginPush(ports, engine, name);
-    await announce(ports, scopes, { name, since }, () => undefined);
+    await journalBundle(ports, scopes, { name, since }, () => undefined);
     await retireBundles(ports.table, engine, name, undefined);
     return { clusters: scopes.map(({ cluster }) => cluster) };
   },
@@ -77,7 +77,7 @@ function unpack(bundle: string): Json {
 }
 
 /** A scope that gets no digest drops the bundle that it had under the name. */
-async function announce(
+async function journalBundle(
   ports: ApiPorts,
   scopes: Scope[],
   { name, since }: { name: string; since: number },

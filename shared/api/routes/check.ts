@@ -37,9 +37,9 @@ export const check = route({
 
 async function findingsOf(context: Context, scope: Scope): Promise<Finding[]> {
   const live = await liveFindings(context, scope);
-  const reading = await context.reader.read(scope);
-  const idle = whyNotServed(reading);
-  if (idle === undefined) return [...live, ...journalFindings(reading, context.confinement)];
+  const state = await context.reader.read(scope);
+  const idle = whyNotServed(state);
+  if (idle === undefined) return [...live, ...journalFindings(state, context.confinement)];
   const remedy = `Install its CRDs, or leave ${scope.engine.name} out of --engines.`;
   // An engine with nothing to do needs no permissions yet.
   const relevant = live.filter(({ check, status }) => check !== "permissions" && status === "failed");

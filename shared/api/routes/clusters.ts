@@ -10,11 +10,11 @@ import { Departure, Finalizers, isReleased } from "#admin/results.ts";
 import { validKeys } from "#runtime/ingest/keys.ts";
 import { requestRelist } from "#runtime/reconcile/resync.ts";
 import { scopesOf } from "#runtime/scopes.ts";
-import { adminRequest, changing, saveModes, storedCluster, withMode } from "../clusters/changes.ts";
+import { adminRequest, withRegistryLock, saveModes, storedCluster, withMode } from "../clusters/changes.ts";
 import { NewCluster, recordFor } from "../clusters/new-cluster.ts";
 import { Name, Paging, pageOf } from "#http/paging.ts";
-import { BridgeState, bridgeStateOf } from "../reading/freshness.ts";
-import { LeftOut, leftOutClusters } from "../reading/left-out.ts";
+import { BridgeState, bridgeStateOf } from "../freshness.ts";
+import { LeftOut, leftOutClusters } from "../left-out.ts";
 import { type ApiPorts, route } from "../route.ts";
 
 export const Cluster = z.object({
@@ -84,7 +84,7 @@ export const addCluster = route({
   reply: z.object({ cluster: Cluster, isNew: z.boolean(), key: NewKey.optional() }),
 
   handle: (input, context) =>
-    changing(context, input.name, async () => {
+    withRegistryLock(context, input.name, async () => {
       const { ports } = context;
       const { record, isNew, added } = await recordFor(context, input);
       if (input.dryRun) return { cluster: await summarise(ports, record), isNew };
@@ -114,11 +114,11 @@ export const rotateKey = route({
   reply: z.object({ key: NewKey }),
 
   handle: ({ name, revoke }, context) =>
-    changing(context, name, async () => {
+    withRegistryLock(context, name, async () => {
       const { table, clock, registry } = context.ports;
       const record = await storedCluster(context, name);
       const valid = await validKeys(table, record);
-      // An earlier rotation's key that nobody has used gives way.
+      // An earlier rotation's key is dropped if nobody has used it.
       const inUse = record.rotatedAt !== undefined && valid.length > 1 ? valid.slice(1) : valid;
       const key = newBridgeKey();
       const rotatedAt = Math.max(clock.now(), (record.rotatedAt ?? 0) + 1);
@@ -146,7 +146,7 @@ export const removeCluster = route({
   reply: z.object({ scopes: z.array(ScopeDeparture), isRemoved: z.boolean() }),
 
   handle: ({ name, finalizers, dryRun, force }, context) =>
-    changing(context, name, async () => {
+    withRegistryLock(context, name, async () => {
       const { registry, engines } = context.ports;
       const record = await storedCluster(context, name);
       const members = (await registry.clusters()).filter(({ hub }) => hub === name).map((member) => member.name);

@@ -1,12 +1,22 @@
 import * as z from "zod";
 import { Explanation } from "#contract/reporting.ts";
-import { ModeName } from "#journal/records.ts";
-import { findExplanations } from "../explain/search.ts";
+import { requireNamespace } from "#http/caller.ts";
+import { HttpError, ScopeFailure } from "#http/errors.ts";
 import { Name } from "#http/paging.ts";
-import { LeftOut } from "../reading/left-out.ts";
-import { route } from "../route.ts";
+import { ModeName } from "#journal/records.ts";
+import { type ObjectRef, refOf } from "#kube/object.ts";
+import { objectsOf } from "#runtime/reconcile/view.ts";
+import { controllerOf, defaultController, type Scope } from "#runtime/scopes.ts";
+import { didYouMean } from "#util/nearest.ts";
+import { formatTime } from "#util/time.ts";
+import { listOf } from "#util/words.ts";
+import { freshnessOf } from "../freshness.ts";
+import { type KindFilter, kindFilterFor, unknownKind } from "../kinds.ts";
+import { LeftOut, leftOutScopes } from "../left-out.ts";
+import type { ScopeView } from "../reader.ts";
+import { type Context, route } from "../route.ts";
 
-export const ExplainQuery = z.object({
+const ExplainQuery = z.object({
   kind: Name,
   name: Name.regex(/^[^/]*$/, "Expected a name with no slash. A namespace has its own parameter"),
   /** Needed only where the name is in several. */
@@ -16,7 +26,7 @@ export const ExplainQuery = z.object({
   /** A past moment. */
   at: z.iso.datetime({ offset: true }).optional(),
 });
-export type ExplainQuery = z.infer<typeof ExplainQuery>;
+type ExplainQuery = z.infer<typeof ExplainQuery>;
 
 const Explained = Explanation.extend({ cluster: z.string(), engine: z.string(), mode: ModeName });
 export type Explained = z.infer<typeof Explained>;
@@ -34,3 +44,151 @@ export const explain = route({
   }),
   handle: findExplanations,
 });
+
+/** The caller's clock may be a little ahead. */
+const CLOCK_SKEW_MS = 60_000;
+
+type ClusterRef = ObjectRef & { cluster: string };
+
+/** A scope with its objects of the kind that is asked about. */
+type SearchedScope = ScopeView & { subjects: ClusterRef[] };
+
+type Search = (view: ScopeView) => SearchedScope;
+
+/** Asks every engine, since any of them may know an object of any kind. */
+async function findExplanations(query: ExplainQuery, context: Context) {
+  const { caller, confinement, ports, reader } = context;
+  requireNamespace(caller, query.namespace);
+  const kindFilter = kindFilterFor(ports.engines, query.kind);
+  const { states, failures, tooOld, unlisted } = await read(query, kindFilter, context);
+  const known = kindAmong(states, kindFilter);
+  const kind = known ?? query.kind;
+  if (kind === "Namespace") requireNamespace(caller, query.name);
+
+  const visible = states.flatMap(({ subjects }) => subjects).filter((subject) => confinement.shows(subject));
+  const listed = visible.filter(({ namespace, name }) => name === query.name && isIn(namespace, query.namespace));
+  requireOnePlace(listed);
+  const namespace = listed[0] ? listed[0].namespace : query.namespace;
+  async function ask(subject: ObjectRef): Promise<Explained[]> {
+    const explaining = states.map((state) => reader.attempt(state.scope, () => explainIn(state, subject, context)));
+    const answers = await Promise.all(explaining);
+    failures.push(...answers.filter((answer) => answer instanceof ScopeFailure));
+    return answers.flatMap((answer) => (answer instanceof ScopeFailure ? [] : answer));
+  }
+  const asked = await ask({ kind, namespace, name: query.name });
+  // As with kubectl, the namespace is ignored for a cluster-scoped kind.
+  const found = asked.length > 0 || namespace === undefined ? asked : await ask({ kind, name: query.name });
+  requireOnePlace(found);
+
+  const [first, ...others] = found;
+  if (first) return { ...first, others, leftOut: leftOutScopes(failures) };
+  if (failures[0]) throw new HttpError(503, failures[0].message);
+  if (tooOld) throw tooOld;
+  throw known ? notFound(kind, query, visible, unlisted) : unknownKind(ports.engines, query.kind);
+}
+
+/** A scope that cannot be read matters only if no other has the object. */
+async function read(query: ExplainQuery, kindFilter: KindFilter, context: Context) {
+  const scopes = (await context.reader.scopes(query)).filter(({ engine }) => defaultController(engine).reporting);
+  // Nothing is explained from a partial view, just as nothing is decided from one.
+  const isWhole = ({ scope, snapshot }: ScopeView) => freshnessOf(scope, snapshot, []).asOf !== undefined;
+  const search: Search = (view) => ({ ...view, subjects: isWhole(view) ? subjectsIn(view, kindFilter) : [] });
+  const { results, failures } = await (query.at === undefined
+    ? context.reader.readEach(scopes, search)
+    : replay(scopes, Date.parse(query.at), search, context));
+  const searched = results.flatMap((result): SearchedScope | [] => (result instanceof HttpError ? [] : result));
+  return {
+    states: searched.filter(isWhole),
+    unlisted: searched.filter((one) => !isWhole(one)).map(({ scope }) => scope.id),
+    tooOld: results.find((result) => result instanceof HttpError),
+    failures,
+  };
+}
+
+function replay(scopes: readonly Scope[], at: number, search: Search, { reader, ports }: Context) {
+  const now = ports.clock.now();
+  if (at > now + CLOCK_SKEW_MS) throw new HttpError(400, `at: ${formatTime(at)} has not come yet. Give a past time.`);
+  return reader.attemptEach(scopes, async (scope) => {
+    const past = await reader.readAt(scope, Math.min(at, now));
+    if (!("earliest" in past)) return search(past);
+    const earliest = formatTime(past.earliest);
+    return new HttpError(
+      410,
+      `The journal of ${scope.id} can be replayed only from ${earliest}. Ask for a later time.`,
+    );
+  });
+}
+
+function explainIn(
+  { scope, statusView }: ScopeView,
+  subject: ObjectRef,
+  { caller, confinement }: Context,
+): Explained[] {
+  const { cluster, engine } = scope;
+  const { reporting } = controllerOf(scope);
+  const kind = reporting?.kinds.find((own) => own.kind === subject.kind);
+  if (kind && kind.namespaced !== (subject.namespace !== undefined)) return [];
+  const explanation = reporting?.explain(statusView, subject, caller.maySee);
+  if (!explanation || !confinement.shows(explanation)) return [];
+  const { state, health, since, message, lines, remedies, related } = explanation;
+  const where = { cluster, engine: engine.name, mode: statusView.mode };
+  return [{ ...subject, ...where, state, health, since, message, lines, remedies, related }];
+}
+
+function isIn(namespace: string | undefined, wanted: string | undefined): boolean {
+  return namespace === undefined || wanted === undefined || namespace === wanted;
+}
+
+function requireOnePlace(found: readonly ClusterRef[]): void {
+  const choices = [
+    { what: "clusters", flag: "--cluster", names: new Set(found.map(({ cluster }) => cluster)) },
+    { what: "namespaces", flag: "-n", names: new Set(found.flatMap(({ namespace }) => namespace ?? [])) },
+  ].filter(({ names }) => names.size > 1);
+  if (choices.length === 0) return;
+  const places = choices.map(({ what, names }) => `${what} ${listOf([...names].sort())}`).join(" and in ");
+  const flags = choices.map(({ flag }) => flag).join(" and ");
+  throw new HttpError(409, `There is a ${found[0]?.kind} named ${found[0]?.name} in ${places}. Choose with ${flags}.`);
+}
+
+function notFound(
+  kind: string,
+  { namespace, name, at }: ExplainQuery,
+  visible: readonly ClusterRef[],
+  unlisted: string[],
+): HttpError {
+  const elsewhere = visible.flatMap((other) => (other.name === name ? (other.namespace ?? []) : []));
+  const near = visible.filter((other) => isIn(other.namespace, namespace)).map((other) => other.name);
+  const hint = elsewhere.length > 0 ? ` There is one in ${listOf([...new Set(elsewhere)])}.` : didYouMean(name, near);
+  const where = namespace === undefined ? "" : ` in namespace ${namespace}`;
+  const knows = at === undefined ? "Tender knows" : `At ${formatTime(Date.parse(at))}, Tender knew`;
+  const caveat = unlisted.length > 0 ? ` It had no whole view of ${listOf(unlisted)}.` : "";
+  return new HttpError(404, `${knows} no ${kind} named ${name}${where}.${hint || caveat}`);
+}
+
+/** The kind that a spelling means, as far as the scopes know one. */
+function kindAmong(states: readonly SearchedScope[], { named, matches }: KindFilter): string | undefined {
+  const watched = () =>
+    states.flatMap(({ scope, statusView }) =>
+      controllerOf(scope)
+        .watches(statusView)
+        .map(({ resource }) => resource.kind),
+    );
+  return named ?? states.flatMap(({ subjects }) => subjects)[0]?.kind ?? watched().find(matches);
+}
+
+/** The objects of a kind that the scope lists, with or without rows of their own. */
+function subjectsIn({ scope, snapshot, statusView }: ScopeView, { matches }: KindFilter): ClusterRef[] {
+  const { cluster } = scope;
+  const controller = controllerOf(scope);
+  const own = controller.reporting?.kinds.find(({ kind }) => matches(kind));
+  const watches = own ? controller.watches(statusView).filter(({ resource }) => resource.kind === own.kind) : [];
+  // Watches are cheaper to read than rows, and also have the objects that the engine leaves alone.
+  const watched = watches.flatMap((watch) =>
+    [...objectsOf(snapshot, watch).values()].flatMap(({ fact }) => (fact ? refOf(watch.resource, fact.metadata) : [])),
+  );
+  const rows = watched.length > 0 ? [] : (controller.reporting?.rows(statusView) ?? []);
+  const parts = rows.flatMap(({ parts = [] }) => parts.flatMap(({ subject }) => subject ?? []));
+  return [...watched, ...rows, ...parts]
+    .filter(({ kind }) => matches(kind))
+    .map(({ kind, namespace, name }) => ({ cluster, kind, namespace, name }));
+}

@@ -1,31 +1,19 @@
 import * as z from "zod";
-import { ModeName } from "#journal/records.ts";
+import pLimit from "p-limit";
+import type { Engine } from "#contract/engine.ts";
+import { namespaceOfRef } from "#contract/reporting.ts";
 import { requireNamespace } from "#http/caller.ts";
-import { Name, Paging } from "#http/paging.ts";
-import { LeftOut } from "../reading/left-out.ts";
-import { route } from "../route.ts";
-import { readHistory } from "../history/search.ts";
+import { MAX_PAGE_CHARACTERS, Name, Paging } from "#http/paging.ts";
+import { readObjectRef } from "#journal/names.ts";
+import type { ObjectRef } from "#kube/object.ts";
+import { defaultController } from "#runtime/scopes.ts";
+import { didYouMean } from "#util/nearest.ts";
+import { Cursor, HistoryItem, historyOf, type HistoryStep } from "../history.ts";
+import { didYouMeanKind, type KindFilter, kindFilterFor } from "../kinds.ts";
+import { LeftOut, leftOutScopes } from "../left-out.ts";
+import { type Context, route } from "../route.ts";
 
-const Happening = z.object({
-  at: z.iso.datetime(),
-  scope: z.string(),
-  /** `Kind/name` or `Kind/namespace/name`, and `Scope` for the scope itself. */
-  subject: z.string(),
-  /** A write with its outcome, a new reason to wait, the end of one, or a change of mode. */
-  type: z.enum(["decision", "wait", "wait-ended", "mode"]),
-  /** For a wait, one word. For a decision, a sentence. */
-  reason: z.string(),
-  /** `wanted` is what an observing scope would have written. */
-  outcome: z.enum(["done", "failed", "unknown", "wanted"]).optional(),
-  /** Why it waits, or why the write failed. */
-  message: z.string().optional(),
-  mode: ModeName.optional(),
-  /** The token that changed the mode. */
-  by: z.string().optional(),
-});
-export type Happening = z.infer<typeof Happening>;
-
-export const HistoryQuery = Paging.extend({
+const HistoryQuery = Paging.extend({
   cluster: Name.optional(),
   engine: Name.optional(),
   kind: Name.optional(),
@@ -33,7 +21,7 @@ export const HistoryQuery = Paging.extend({
   name: Name.optional(),
   since: z.iso.datetime({ offset: true }).optional(),
 });
-export type HistoryQuery = z.infer<typeof HistoryQuery>;
+type HistoryQuery = z.infer<typeof HistoryQuery>;
 
 export const history = route({
   method: "GET",
@@ -43,9 +31,9 @@ export const history = route({
   role: "viewer",
   input: HistoryQuery,
   reply: z.object({
-    items: z.array(Happening),
+    items: z.array(HistoryItem),
     continue: z.string().optional(),
-    /** How many happenings on this page the caller may not see. */
+    /** How many items on this page the caller may not see. */
     hidden: z.int(),
     /** Where the page is empty, what may have been meant. */
     hint: z.string().optional(),
@@ -56,3 +44,98 @@ export const history = route({
     return readHistory(query, context);
   },
 });
+
+/** With less time left, a search ends its page early and says where to go on. */
+const RESERVE_MS = 10_000;
+const CONCURRENCY = 16;
+
+/** Merges the scopes' journals, newest first. */
+async function readHistory(query: HistoryQuery, { ports, confinement, reader, timeLeft }: Context) {
+  const { results: states, failures } = await reader.readEach(await reader.scopes(query), (state) => state);
+  const search = new Search(query, ports.engines);
+  const cursor = new Cursor(query.continue);
+  const since = query.since === undefined ? 0 : Date.parse(query.since);
+
+  const items: HistoryItem[] = [];
+  let characters = 0;
+  let hidden = 0;
+  let isCutShort = false;
+  const streams = states.map(({ scope }) => historyOf(ports.table, scope.id, since, cursor.in(scope.id)));
+  for await (const step of newestFirst(streams)) {
+    isCutShort = items.length === query.limit || characters > MAX_PAGE_CHARACTERS || timeLeft() < RESERVE_MS;
+    if (isCutShort) break;
+    cursor.advanceTo(step);
+    const { item, about = [] } = step;
+    if (!item) continue;
+    confinement.learn(readObjectRef(item.subject));
+    const isShown = about.every((subject) => confinement.showsSubject(subject));
+    if (!search.matches(about)) {
+      if (isShown) search.recordNearMiss(about);
+    } else if (isShown) {
+      items.push(item);
+      characters += JSON.stringify(item).length;
+    } else if (query.name === undefined) hidden++;
+  }
+  return {
+    items,
+    continue: isCutShort ? cursor.toString() : undefined,
+    hidden,
+    leftOut: leftOutScopes(failures),
+    hint: (items.length === 0 && search.hint.trim()) || undefined,
+  };
+}
+
+/** What a query asks for, and what it may have meant. */
+class Search {
+  readonly #query: HistoryQuery;
+  readonly #engines: readonly Engine[];
+  readonly #kind: KindFilter | undefined;
+  readonly #otherNames = new Set<string>();
+
+  constructor(query: HistoryQuery, engines: readonly Engine[]) {
+    this.#query = query;
+    this.#engines = engines;
+    this.#kind = query.kind === undefined ? undefined : kindFilterFor(engines, query.kind);
+  }
+
+  matches(about: string[]): boolean {
+    const { namespace, name } = this.#query;
+    const kind = this.#kind?.named;
+    const concerns = (other: ObjectRef) =>
+      kind &&
+      name &&
+      this.#engines.some((engine) => defaultController(engine).reporting?.concerns?.({ kind, namespace, name }, other));
+    return about
+      .map(readObjectRef)
+      .some((one) => (this.#isNear(one) && one.name === (name ?? one.name)) || concerns(one));
+  }
+
+  recordNearMiss(about: string[]): void {
+    for (const subject of about.map(readObjectRef)) if (this.#isNear(subject)) this.#otherNames.add(subject.name);
+  }
+
+  get hint(): string {
+    const { kind, name } = this.#query;
+    if (name !== undefined && this.#otherNames.size > 0) return didYouMean(name, [...this.#otherNames]);
+    return kind === undefined || this.#kind?.named ? "" : didYouMeanKind(this.#engines, kind);
+  }
+
+  /** Of the kind and in the namespace that are asked for. */
+  #isNear(subject: ObjectRef): boolean {
+    const { namespace } = this.#query;
+    const isInside = namespace === undefined || (namespaceOfRef(subject) ?? namespace) === namespace;
+    return isInside && (this.#kind?.matches(subject.kind) ?? true);
+  }
+}
+
+async function* newestFirst(streams: AsyncIterator<HistoryStep, void>[]): AsyncIterable<HistoryStep> {
+  const next = async (stream: AsyncIterator<HistoryStep, void>) => ({ stream, step: (await stream.next()).value });
+  const heads = await pLimit(CONCURRENCY).map(streams, next);
+  while (true) {
+    const at = Math.max(...heads.map(({ step }) => step?.at ?? -1));
+    const head = heads.find(({ step }) => step?.at === at);
+    if (!head?.step) return;
+    yield head.step;
+    Object.assign(head, await next(head.stream));
+  }
+}

@@ -5,7 +5,7 @@ import { countersOf, FAILED_WRITES_TOTAL, WRITES_TOTAL } from "#runtime/counters
 import { controllerOf, defaultController, type Scope } from "#runtime/scopes.ts";
 import { exposition } from "../prometheus.ts";
 import { Name } from "#http/paging.ts";
-import type { Reading } from "../reading/reader.ts";
+import type { ScopeState } from "../reader.ts";
 import { route } from "../route.ts";
 import { rowsOf } from "./status.ts";
 
@@ -39,12 +39,15 @@ export const metrics = route({
   reply: z.string(),
 
   async handle(input, { ports, confinement, reader }) {
-    const { seen, failures } = await reader.readEach(await reader.scopes(input), samplesOf);
+    const { results, failures } = await reader.readEach(await reader.scopes(input), samplesOf);
     const families = [
       ...OWN_FAMILIES,
       ...ports.engines.flatMap((engine) => defaultController(engine).reporting?.metrics?.families ?? []),
     ];
-    const samples = [...seen, ...failures.map(({ scope }) => labelled(scope, [{ name: SHOWN, labels: {}, value: 0 }]))]
+    const samples = [
+      ...results,
+      ...failures.map(({ scope }) => labelled(scope, [{ name: SHOWN, labels: {}, value: 0 }])),
+    ]
       .flat()
       .filter((sample) => confinement.showsSample(sample));
     const text = exposition(families, samples);
@@ -56,9 +59,9 @@ export const metrics = route({
   },
 });
 
-function samplesOf(reading: Reading): Sample[] {
-  const { scope, snapshot, statusView, asOf } = reading;
-  const rows = rowsOf(reading);
+function samplesOf(state: ScopeState): Sample[] {
+  const { scope, snapshot, statusView, asOf } = state;
+  const rows = rowsOf(state);
   const drifted = rows.flatMap(({ parts = [] }) => parts).filter(({ drift }) => drift?.length);
   return labelled(scope, [
     { name: SHOWN, labels: {}, value: 1 },

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { ModeName } from "#journal/records.ts";
 import { controllerOrDefault, type Scope } from "#runtime/scopes.ts";
-import { adminRequest, changing, saveModes, storedCluster, withMode } from "../clusters/changes.ts";
+import { adminRequest, withRegistryLock, saveModes, storedCluster, withMode } from "../clusters/changes.ts";
 import { liveFindings, whyNotServed } from "../clusters/findings.ts";
 import { Name } from "#http/paging.ts";
 import { type Context, route } from "../route.ts";
@@ -39,7 +39,7 @@ export const mode = route({
     if (refusals.length > 0 || input.dryRun || asked.length === 0) return { scopes: [], refusals };
 
     const engines = asked.map(({ engine }) => engine.name);
-    const { old, scopes } = await changing(context, input.cluster, async () => {
+    const { old, scopes } = await withRegistryLock(context, input.cluster, async () => {
       const old = await storedCluster(context, input.cluster);
       return { old, scopes: await saveModes(context, withMode(context, old, engines, input.mode), engines) };
     });
@@ -56,7 +56,9 @@ export const mode = route({
 });
 
 async function refusalsOf(context: Context, scope: Scope): Promise<ScopeFinding[]> {
-  const bars = (await liveFindings(context, scope)).filter(({ barsActive }) => barsActive);
-  const isIdle = bars.length > 0 && whyNotServed(await context.reader.read(scope)) !== undefined;
-  return bars.filter(({ check }) => !isIdle || check !== "permissions").map((bar) => ({ scope: scope.id, ...bar }));
+  const blockers = (await liveFindings(context, scope)).filter(({ barsActive }) => barsActive);
+  const isIdle = blockers.length > 0 && whyNotServed(await context.reader.read(scope)) !== undefined;
+  return blockers
+    .filter(({ check }) => !isIdle || check !== "permissions")
+    .map((blocker) => ({ scope: scope.id, ...blocker }));
 }

@@ -1,22 +1,22 @@
 import * as z from "zod";
 import { namespaceOfRef, Row } from "#contract/reporting.ts";
+import { requireNamespace } from "#http/caller.ts";
+import type { ScopeFailure } from "#http/errors.ts";
+import { Name, pageOf, Paging } from "#http/paging.ts";
 import { ModeName } from "#journal/records.ts";
 import { sortable } from "#journal/store.ts";
-import { compareText } from "#util/json.ts";
-import { didYouMean } from "#util/nearest.ts";
 import { objectKey } from "#kube/object.ts";
 import { ERROR_REASONS } from "#runtime/reconcile/notes.ts";
-import { SCOPE_SUBJECT } from "#runtime/watches/refresh.ts";
 import { controllerOf, defaultController } from "#runtime/scopes.ts";
-import { requireNamespace } from "#http/caller.ts";
+import { SCOPE_SUBJECT } from "#runtime/watches/refresh.ts";
+import { compareText } from "#util/json.ts";
+import { didYouMean } from "#util/nearest.ts";
 import type { Confinement } from "../confinement.ts";
-import { ageOf, BridgeState, bridgeStateOf } from "../reading/freshness.ts";
+import { Age, ageOf, BridgeState, bridgeStateOf } from "../freshness.ts";
 import { findKind, unknownKind } from "../kinds.ts";
-import { Name, Paging, pageOf } from "#http/paging.ts";
-import { LeftOut, leftOutClusters } from "../reading/left-out.ts";
-import type { ScopeFailure } from "#http/errors.ts";
-import type { Reading } from "../reading/reader.ts";
-import { Age, route } from "../route.ts";
+import { LeftOut, leftOutClusters } from "../left-out.ts";
+import type { ScopeState } from "../reader.ts";
+import { route } from "../route.ts";
 
 const MAX_LISTED_ERRORS = 20;
 
@@ -79,20 +79,20 @@ export const status = route({
     const scopes = (await reader.scopes(input)).filter(
       ({ engine }) => !kind || defaultController(engine).reporting?.kinds.some((own) => own.kind === kind.kind),
     );
-    const { seen: readings, failures } = await reader.readEach(scopes, (one) => ({ ...one, rows: rowsOf(one) }));
+    const { results: states, failures } = await reader.readEach(scopes, (one) => ({ ...one, rows: rowsOf(one) }));
 
-    const all = readings.flatMap(({ rows }) => rows).filter((row) => row.kind === (kind?.kind ?? row.kind));
+    const all = states.flatMap(({ rows }) => rows).filter((row) => row.kind === (kind?.kind ?? row.kind));
     const hidden: Record<string, number> = {};
     for (const row of all) if (!confinement.shows(row)) hidden[row.kind] = (hidden[row.kind] ?? 0) + 1;
     const shown = all.filter((row) => confinement.shows(row));
     const asked = shown.filter((row) => isAny(input.namespace, namespaceOfRef(row)) && isAny(input.name, row.name));
 
     const keyed = asked.map((row) => ({ key: sortKey(row), row })).sort((a, b) => compareText(a.key, b.key));
-    const isPartial = failures.length > 0 || readings.some(({ asOf }) => asOf === undefined);
+    const isPartial = failures.length > 0 || states.some(({ asOf }) => asOf === undefined);
     const caveat = isPartial ? " A scope has no whole view yet. For the cause, run: tender status" : "";
     const page = pageOf(keyed, ({ key }) => key, input);
     return {
-      scopes: [...failures.map(failureStatus), ...readings.map((one) => scopeStatus(one, confinement))],
+      scopes: [...failures.map(failureStatus), ...states.map((one) => scopeStatus(one, confinement))],
       items: page.items.map(({ row }) => confinement.row(row)),
       continue: page.continue,
       hidden,
@@ -111,7 +111,7 @@ export const status = route({
 
 const isAny = (wanted: string | undefined, value: string | undefined) => !wanted || !value || wanted === value;
 
-export function rowsOf({ scope, statusView, asOf }: Reading): StatusRow[] {
+export function rowsOf({ scope, statusView, asOf }: ScopeState): StatusRow[] {
   const rows = asOf === undefined ? [] : (controllerOf(scope).reporting?.rows(statusView) ?? []);
   return rows.map((row) => ({ cluster: scope.cluster, engine: scope.engine.name, ...row }));
 }
@@ -130,8 +130,8 @@ function failureStatus(failure: ScopeFailure): ScopeStatus {
   return { scope, engine: engine.name, cluster, mode: registeredMode.mode, ...why, ...unknown, errors: [] };
 }
 
-function scopeStatus(reading: Reading, confinement: Confinement): ScopeStatus {
-  const { scope, snapshot, statusView, asOf, heartbeat } = reading;
+function scopeStatus(state: ScopeState, confinement: Confinement): ScopeStatus {
+  const { scope, snapshot, statusView, asOf, heartbeat } = state;
   const [waiting] = statusView.notes.get(SCOPE_SUBJECT) ?? [];
   const idleness = asOf === undefined ? undefined : controllerOf(scope).reporting?.whyIdle?.(statusView);
   const errors = [...snapshot.notes.values()].filter(({ reason }) => ERROR_REASONS.has(reason));

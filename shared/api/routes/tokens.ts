@@ -5,9 +5,9 @@ import { compareText } from "#util/json.ts";
 import { DnsLabel } from "#kube/names.ts";
 import { didYouMean } from "#util/nearest.ts";
 import { formatTime } from "#util/time.ts";
-import { changing } from "../clusters/changes.ts";
+import { withRegistryLock } from "../clusters/changes.ts";
 import { Name } from "#http/paging.ts";
-import { requireReadable } from "../reading/left-out.ts";
+import { requireReadable } from "../left-out.ts";
 import { route } from "../route.ts";
 
 const MAX_TOKENS = 500;
@@ -48,7 +48,7 @@ export const createToken = route({
   async handle({ name, role, namespaces }, context) {
     const { registry, clock } = context.ports;
     if (namespaces && role !== "viewer") throw new HttpError(400, "Only a viewer can be confined to namespaces.");
-    return changing(context, ALL_TOKENS, async () => {
+    return withRegistryLock(context, ALL_TOKENS, async () => {
       if ((await registry.store.get("tokens", name)) !== undefined) {
         throw new HttpError(409, `There is a token named ${name} already. Choose another name, or revoke that one.`);
       }
@@ -72,7 +72,7 @@ export const revokeToken = route({
   reply: Listed,
 
   handle: ({ name }, context) =>
-    changing(context, ALL_TOKENS, async () => {
+    withRegistryLock(context, ALL_TOKENS, async () => {
       const { registry } = context.ports;
       await requireReadable(registry, "tokens", name);
       const tokens = await registry.tokens();

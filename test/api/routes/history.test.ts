@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Bookmark } from "#api/history/bookmark.ts";
+import { Cursor } from "#api/history.ts";
 import { testApi } from "#test/support/api.ts";
 import { claim } from "#test/support/records.ts";
 import { guest, note, outcome, SCOPE, shownSeats } from "#test/api/builders.ts";
@@ -101,17 +101,18 @@ test("takes kubectl's spellings of any kind, and suggests the nearest name", asy
   expect((await ask("/v1/history?kind=confgmap")).hint).toBe("Did you mean configmap?");
 });
 
-test("a bookmark stays short in a large fleet, and a scope that it forgets goes on from its moment", async () => {
+test("a cursor stays short in a large fleet, and a scope that it forgets goes on from its moment", async () => {
   const { ask, append, clock } = await start();
   await append(SCOPE, outcome("team/a", "Older"));
   clock.skip(1000);
   const at = clock.now();
   clock.skip(1000);
   await append(SCOPE, outcome("team/a", "Newer"));
-  const bookmark = new Bookmark(undefined);
-  bookmark.advanceTo({ scope: SCOPE, at: clock.now(), place: [2, 0] });
-  for (let index = 0; index < 3000; index++) bookmark.advanceTo({ scope: `seats/cluster-${index}`, at, place: [1, 0] });
-  expect(told(await ask(`/v1/history?continue=${bookmark.toString()}`))).toEqual(["done: Older"]);
+  const cursor = new Cursor(undefined);
+  cursor.advanceTo({ scope: SCOPE, at: clock.now(), position: [2, 0] });
+  for (let index = 0; index < 3000; index++)
+    cursor.advanceTo({ scope: `seats/cluster-${index}`, at, position: [1, 0] });
+  expect(told(await ask(`/v1/history?continue=${cursor.toString()}`))).toEqual(["done: Older"]);
 });
 
 test("tender history prints oldest first, and says when there is more", async () => {

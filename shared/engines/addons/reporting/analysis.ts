@@ -1,4 +1,4 @@
-import { intent, type Part, type Row, type StatusView, type Standing } from "#contract/reporting.ts";
+import { intent, type Part, type Row, type StatusView, type ReportedState } from "#contract/reporting.ts";
 import { findCondition } from "#kube/conditions.ts";
 import { sameContent } from "#kube/content.ts";
 import { compareText } from "#util/json.ts";
@@ -105,12 +105,12 @@ function otherParts(assessed: Assessed): Part[] {
   ];
 }
 
-function partMaker({ addOn }: Context, group: string): (cluster: string, shown: Standing) => Part {
+function partMaker({ addOn }: Context, group: string): (cluster: string, shown: ReportedState) => Part {
   return (name, shown) => ({ name, group, subject: installationOf(addOn, name), ...shown });
 }
 
 /** Its message names no cluster, since a confined viewer reads it too. */
-function addOnState(assessed: Assessed, parts: Part[]): Standing {
+function addOnState(assessed: Assessed, parts: Part[]): ReportedState {
   const { addOn, references, rollouts, model, view } = assessed;
   const counts = `${counted(parts.length, "cluster")}${parts.length > 0 ? ": " : ""}${tally(parts.map(({ state }) => state))}.`;
   const [problem] = [

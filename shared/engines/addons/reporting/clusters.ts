@@ -1,4 +1,4 @@
-import { intent, type StatusView, type Standing } from "#contract/reporting.ts";
+import { intent, type StatusView, type ReportedState } from "#contract/reporting.ts";
 import { findCondition } from "#kube/conditions.ts";
 import { formatTime, normalizeTime } from "#util/time.ts";
 import { sentence } from "#util/words.ts";
@@ -16,7 +16,7 @@ export interface Context {
   view: StatusView;
 }
 
-export const UNREADABLE: Standing = {
+export const UNREADABLE: ReportedState = {
   state: "Unreadable",
   health: "failing",
   message: "Its latest version cannot be read, so it is left as it is.",
@@ -35,7 +35,7 @@ export function showRolloutStatus(
   rolloutStatus: ClusterRolloutStatus,
   outcome: Wait | "given" | undefined,
   context: Context,
-): Standing {
+): ReportedState {
   const { installation, state, holdsSlot, until } = rolloutStatus;
   if (context.model.unreadable.has(installation)) return UNREADABLE;
   if (state === "ToApply") return showWaiting(installation, outcome, context);
@@ -55,7 +55,7 @@ export function showRolloutStatus(
 }
 
 /** Shows what an installation reports itself, for one that is in none of Tender's rollouts. */
-export function showReported({ status }: Installation): Standing {
+export function showReported({ status }: Installation): ReportedState {
   const condition = findCondition(status.conditions, "Progressing");
   if (!condition) return { state: "Installed", health: "settled", message: "It reports no progress." };
   const { reason, message, lastTransitionTime } = condition;
@@ -63,7 +63,7 @@ export function showReported({ status }: Installation): Standing {
   return { state: reason, health, message: sentence(message), since: normalizeTime(lastTransitionTime) };
 }
 
-export function showNotInstalled(cluster: string, { addOn, model, view }: Context): Standing {
+export function showNotInstalled(cluster: string, { addOn, model, view }: Context): ReportedState {
   const state = "NotInstalled";
   if (model.unreadableKeys.has(`${cluster}/${addOn.metadata.name}`)) return UNREADABLE;
   if (addOn.metadata.deletionTimestamp) return { state, health: "moving", message: "The add-on is being deleted." };
@@ -71,7 +71,7 @@ export function showNotInstalled(cluster: string, { addOn, model, view }: Contex
   return { state, health: "waiting", message: "It is selected, but there is no such ManagedCluster." };
 }
 
-function showWaiting({ status }: Installation, outcome: Wait | "given" | undefined, { view }: Context): Standing {
+function showWaiting({ status }: Installation, outcome: Wait | "given" | undefined, { view }: Context): ReportedState {
   const configured = findCondition(status.conditions, "Configured");
   const since = configured?.status === "False" ? normalizeTime(configured.lastTransitionTime) : undefined;
   if (outcome === "given")
@@ -80,7 +80,7 @@ function showWaiting({ status }: Installation, outcome: Wait | "given" | undefin
   return { state: "Waiting", health: "waiting", message, since };
 }
 
-function showProgress(rolloutStatus: ClusterRolloutStatus, { model, view }: Context): Standing {
+function showProgress(rolloutStatus: ClusterRolloutStatus, { model, view }: Context): ReportedState {
   const { installation, desired, until } = rolloutStatus;
   const progress = progressOf(installation, desired, model);
   const cause =

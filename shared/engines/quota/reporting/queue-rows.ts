@@ -1,4 +1,4 @@
-import type { Gauge, Row, Standing } from "#contract/reporting.ts";
+import type { Gauge, Row, ReportedState } from "#contract/reporting.ts";
 import { type Condition, type ConditionState, findCondition } from "#kube/conditions.ts";
 import { objectKey } from "#kube/object.ts";
 import { normalizeTime } from "#util/time.ts";
@@ -63,7 +63,7 @@ function queueState(
   fault: string | undefined,
   conditions: Condition[],
   stats: QueueStats,
-): Standing {
+): ReportedState {
   if (fault) return { state: "Inactive", health: "failing", message: sentence(fault) };
   const condition = findCondition(conditions, "Active");
   const since =
@@ -77,7 +77,7 @@ function queueState(
   return { state: "Inactive", health: "failing", message, since };
 }
 
-function cohortState(name: string, { cohorts }: QuotaTrees, model: Model): Standing {
+function cohortState(name: string, { cohorts }: QuotaTrees, model: Model): ReportedState {
   const fault = cohorts.fault(name);
   if (fault) return { state: "Inactive", health: "failing", message: sentence(fault) };
   const children = cohorts.nodes.get(name)?.children ?? [];

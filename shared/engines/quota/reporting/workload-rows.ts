@@ -1,4 +1,4 @@
-import { intent, type Row, type Standing } from "#contract/reporting.ts";
+import { intent, type Row, type ReportedState } from "#contract/reporting.ts";
 import { objectKey } from "#kube/object.ts";
 import { normalizeTime } from "#util/time.ts";
 import { sentence } from "#util/words.ts";
@@ -25,7 +25,7 @@ export function workloadRow(one: AnalyzedWorkload, analysis: Analysis): Row {
   return { kind: "Workload", namespace, name, state, health, message, since, parent, position, hasFailed };
 }
 
-function workloadState(one: AnalyzedWorkload, analysis: Analysis): Standing {
+function workloadState(one: AnalyzedWorkload, analysis: Analysis): ReportedState {
   const { observed, decided } = one;
   if (decided.lock === "unreadable") {
     return { state: "Unreadable", health: "failing", message: sentence(decided.note?.message ?? "") };
@@ -48,7 +48,7 @@ function workloadState(one: AnalyzedWorkload, analysis: Analysis): Standing {
   return observed.heldAdmission ? reservedState(one, analysis) : pendingState(one, analysis);
 }
 
-function reservedState(one: AnalyzedWorkload, { view }: Analysis): Standing {
+function reservedState(one: AnalyzedWorkload, { view }: Analysis): ReportedState {
   const { observed, decided } = one;
   if (observed.is("Evicted")) {
     const message = `It was evicted (${observed.condition("Evicted")?.reason}), and holds its quota until its pods are gone.`;
@@ -62,7 +62,7 @@ function reservedState(one: AnalyzedWorkload, { view }: Analysis): Standing {
   return { state, health: "waiting", message: sentence(decided.note?.message ?? "It has quota"), since };
 }
 
-function pendingState(one: AnalyzedWorkload, { view }: Analysis): Standing {
+function pendingState(one: AnalyzedWorkload, { view }: Analysis): ReportedState {
   const { observed, decided } = one;
   const since = sinceOf(observed, "Evicted") ?? normalizeTime(observed.workload.metadata.creationTimestamp);
   const action = nextAction(one);
@@ -126,7 +126,7 @@ export function jobRow(
   const own = desired && analysis.of(desired);
   const workload = own && workloadRow(own, analysis);
   const { namespace, name } = job.metadata;
-  const shown: Standing = isUnreadable
+  const shown: ReportedState = isUnreadable
     ? { state: "Unreadable", health: "failing", message: "Its latest version cannot be read, so it is left as it is." }
     : (endedState(job, workload) ?? blockedStartState(info, step, analysis) ?? jobState(job, step, workload, analysis));
   const { kind } = info.integration.watch.resource;
@@ -136,7 +136,7 @@ export function jobRow(
 }
 
 /** A failed job is settled too, or it would hold up every wait for a whole namespace until it is deleted. */
-function endedState({ metadata, outcome }: Job, workload: Row | undefined): Standing | undefined {
+function endedState({ metadata, outcome }: Job, workload: Row | undefined): ReportedState | undefined {
   if (metadata.deletionTimestamp) {
     const since = normalizeTime(metadata.deletionTimestamp);
     if (workload?.state !== "Releasing")
@@ -149,14 +149,14 @@ function endedState({ metadata, outcome }: Job, workload: Row | undefined): Stan
   );
 }
 
-function blockedStartState(info: JobInfo, step: Step, { model }: Analysis): Standing | undefined {
+function blockedStartState(info: JobInfo, step: Step, { model }: Analysis): ReportedState | undefined {
   const start = step.kind === "start" && info.job && startWrite(info, info.job, step.desired, model);
   if (!start || "write" in start) return undefined;
   const cause = "conflict" in start ? start.conflict : `ResourceFlavor ${start.missingFlavor} does not exist`;
   return { state: "Suspended", health: "failing", message: sentence(`It is admitted, and cannot start: ${cause}`) };
 }
 
-function jobState(job: Job, step: Step, workload: Row | undefined, { view }: Analysis): Standing {
+function jobState(job: Job, step: Step, workload: Row | undefined, { view }: Analysis): ReportedState {
   const state = job.isSuspended ? "Suspended" : "Running";
   if (step.kind === "hold") return { state, health: "waiting", message: sentence(step.message) };
   if (step.kind !== "wait") {

@@ -1,5 +1,5 @@
 import { taskSubject, WANTED } from "#contract/engine.ts";
-import { type Health, intent, type Part, type Row, type Standing, type StatusView } from "#contract/reporting.ts";
+import { type Health, intent, type Part, type Row, type ReportedState, type StatusView } from "#contract/reporting.ts";
 import { describeObject, describeRef, type ObjectRef } from "#kube/object.ts";
 import { compareText } from "#util/json.ts";
 import { counted, tally } from "#util/words.ts";
@@ -42,7 +42,7 @@ export function analyseWorks(view: StatusView): Analysis[] {
 
 export function rowOf(work: Analysis, view: StatusView): Row {
   const findings = work.progress?.report?.findings.toSorted((a, b) => a.wave - b.wave || a.ordinal - b.ordinal) ?? [];
-  return { ...work.subject, ...standingOf(work, view), parts: findings.map((finding) => partOf(finding, view)) };
+  return { ...work.subject, ...workState(work, view), parts: findings.map((finding) => partOf(finding, view)) };
 }
 
 export function partOf(finding: Finding, view: StatusView): Part {
@@ -63,12 +63,12 @@ export function partOf(finding: Finding, view: StatusView): Part {
   };
 }
 
-function standingOf({ key, progress, isStale }: Analysis, view: StatusView): Standing {
+function workState({ key, progress, isStale }: Analysis, view: StatusView): ReportedState {
   const failure = view.notes.get(taskSubject({ key }))?.find(({ reason }) => reason === "Failing");
   if (failure) return { state: "Failed", health: "failing", message: failure.message };
   const report = progress?.report;
   if (!report) return { state: "Pending", health: "moving", message: "Tender has not read it yet." };
-  const standing = reportedStanding(report);
+  const standing = stateFromReport(report);
   if (isStale && standing.health === "settled") {
     return {
       state: "Checking",
@@ -81,7 +81,7 @@ function standingOf({ key, progress, isStale }: Analysis, view: StatusView): Sta
   return { state: "Unreported", health: "waiting", message: `${standing.message} ${intent(view, "update the Work")}` };
 }
 
-function reportedStanding({ halt, states, findings, since }: Report): Standing {
+function stateFromReport({ halt, states, findings, since }: Report): ReportedState {
   if (halt === "Deleting") return { state: halt, health: "moving", message: "It is being deleted." };
   if (halt === "TooLarge") return { state: halt, health: "failing", message: TOO_LARGE };
   const message = `${counted(states.length, "manifest")}${states.length > 0 ? ": " : ""}${tally(states)}.`;

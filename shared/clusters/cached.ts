@@ -1,5 +1,5 @@
-/** Shares one load among concurrent callers, and keeps no failure. */
-export class Kept<T> {
+/** A value that is loaded again when it is too old. Concurrent callers share one load, and a failure is not cached. */
+export class Cached<T> {
   readonly #load: () => Promise<T>;
   #last: { at: number; value: Promise<T> } | undefined;
 
@@ -7,8 +7,8 @@ export class Kept<T> {
     this.#load = load;
   }
 
-  get(now: number, keepMs: number): Promise<T> {
-    if (this.#last && now - this.#last.at < keepMs) return this.#last.value;
+  get(now: number, maxAgeMs: number): Promise<T> {
+    if (this.#last && now - this.#last.at < maxAgeMs) return this.#last.value;
     const value = this.#load();
     this.#last = { at: now, value };
     value.catch(() => this.forget());

@@ -1,50 +1,53 @@
 import pLimit from "p-limit";
-import { HttpError, ScopeFailure } from "#http/errors.ts";
+import type { StoredRegistry } from "#clusters/stored-registry.ts";
+import type { Ports } from "#runtime/ports.ts";
 import type { StatusView } from "#contract/reporting.ts";
+import type { Caller } from "#http/caller.ts";
+import { HttpError, ScopeFailure } from "#http/errors.ts";
 import { type Heartbeat, readHeartbeat } from "#journal/heartbeat.ts";
 import { snapshotAt } from "#journal/replay.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
+import { allScopes, clustersOf, type Scope } from "#runtime/scopes.ts";
+import { statusViewOf } from "#runtime/status-view.ts";
 import { messageOf } from "#util/errors.ts";
 import { didYouMean } from "#util/nearest.ts";
 import { sentence } from "#util/words.ts";
-import { allScopes, clustersOf, type Scope } from "#runtime/scopes.ts";
-import type { Caller } from "#http/caller.ts";
-import type { Confinement } from "../confinement.ts";
-import type { Age, ApiPorts } from "../route.ts";
-import { ageOf, type Freshness, freshnessOf } from "./freshness.ts";
+import type { Confinement } from "./confinement.ts";
+import { type Age, ageOf, type Freshness, freshnessOf } from "./freshness.ts";
+import type { JournalCache } from "./journal-cache.ts";
 import { requireReadable } from "./left-out.ts";
-import { statusViewOf } from "#runtime/status-view.ts";
-import type { WarmJournals } from "./warm-journals.ts";
 
 const CONCURRENCY = 16;
 
-/** One scope as it stands. Another request may move the snapshot on, so use it before the next `await`, or copy it. */
-export interface Reading extends Freshness {
+type ReaderPorts = Ports & { registry: StoredRegistry };
+
+/** One scope as it is now. Another request may update the snapshot, so use it before the next `await`, or copy it. */
+export interface ScopeState extends Freshness {
   scope: Scope;
   snapshot: Snapshot;
   statusView: StatusView;
 }
 
 /** A scope, now or at a past moment. */
-export type Seen = Pick<Reading, "scope" | "snapshot" | "statusView">;
+export type ScopeView = Pick<ScopeState, "scope" | "snapshot" | "statusView">;
 
 /** Reads scopes for one request. */
 export class Reader {
-  readonly #ports: ApiPorts;
-  readonly #warm: WarmJournals;
+  readonly #ports: ReaderPorts;
+  readonly #cache: JournalCache;
   readonly #caller: Caller;
   readonly #confinement: Confinement;
   readonly #heartbeats = new Map<string, Promise<Heartbeat | undefined>>();
   #asOf = Infinity;
 
-  constructor(ports: ApiPorts, warm: WarmJournals, caller: Caller, confinement: Confinement) {
+  constructor(ports: ReaderPorts, cache: JournalCache, caller: Caller, confinement: Confinement) {
     this.#confinement = confinement;
     this.#ports = ports;
-    this.#warm = warm;
+    this.#cache = cache;
     this.#caller = caller;
   }
 
-  /** That of the oldest scope read so far. */
+  /** The age of the oldest scope read so far. */
   get age(): Age {
     return ageOf(this.#asOf === -Infinity ? undefined : this.#asOf, this.#ports.clock.now());
   }
@@ -62,7 +65,7 @@ export class Reader {
     );
   }
 
-  /** Work on one scope, whose failure must not take the rest of the answer with it. */
+  /** Works on one scope. A failure is returned, so that the request can go on with the other scopes. */
   async attempt<T>(scope: Scope, work: () => T | Promise<T>): Promise<T | ScopeFailure> {
     try {
       return await work();
@@ -77,23 +80,23 @@ export class Reader {
   }
 
   async attemptEach<T>(scopes: readonly Scope[], work: (scope: Scope) => Promise<T>) {
-    const results = await pLimit(CONCURRENCY).map(scopes, (scope) => this.attempt(scope, () => work(scope)));
-    const failures = results.filter((result) => result instanceof ScopeFailure);
-    return { seen: results.filter((result): result is T => !(result instanceof ScopeFailure)), failures };
+    const all = await pLimit(CONCURRENCY).map(scopes, (scope) => this.attempt(scope, () => work(scope)));
+    const failures = all.filter((result) => result instanceof ScopeFailure);
+    return { results: all.filter((result): result is T => !(result instanceof ScopeFailure)), failures };
   }
 
-  /** Looks at each scope as soon as it is read. */
+  /** Calls `use` on each scope as soon as it is read. */
   readEach<T>(
     scopes: readonly Scope[],
-    look: (reading: Reading) => T,
-  ): Promise<{ seen: T[]; failures: ScopeFailure[] }> {
-    return this.attemptEach(scopes, (scope) => this.read(scope).then(look));
+    use: (state: ScopeState) => T,
+  ): Promise<{ results: T[]; failures: ScopeFailure[] }> {
+    return this.attemptEach(scopes, (scope) => this.read(scope).then(use));
   }
 
-  async read(scope: Scope): Promise<Reading> {
-    // Before the journal, which then holds whatever the bridges had sent by these heartbeats.
+  async read(scope: Scope): Promise<ScopeState> {
+    // Read before the journal, so that the journal holds whatever the bridges had sent by these heartbeats.
     const heartbeats = await Promise.all(clustersOf(scope).map((cluster) => this.#heartbeatOf(cluster)));
-    const snapshot = await this.#warm.read(scope);
+    const snapshot = await this.#cache.read(scope);
     this.#confinement.learnFrom(snapshot);
     const now = this.#ports.clock.now();
     const freshness = freshnessOf(scope, snapshot, heartbeats);
@@ -101,8 +104,8 @@ export class Reader {
     return { scope, snapshot, statusView: statusViewOf(scope, snapshot, now), ...freshness };
   }
 
-  /** The scope as it stood then, or else the earliest moment that its journal still holds. */
-  async readAt(scope: Scope, at: number): Promise<Seen | { earliest: number }> {
+  /** The scope as it was then, or else the earliest moment that its journal still holds. */
+  async readAt(scope: Scope, at: number): Promise<ScopeView | { earliest: number }> {
     const past = await snapshotAt(this.#ports, scope.id, at);
     if ("earliest" in past) return past;
     this.#confinement.learnFrom(past.snapshot);

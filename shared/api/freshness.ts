@@ -6,10 +6,9 @@ import { isNeeded } from "#runtime/watches/refresh.ts";
 import { clusterOf, clustersOf, controllerOf, type Scope } from "#runtime/scopes.ts";
 import { factsOf } from "#runtime/reconcile/view.ts";
 import { watchId } from "#runtime/watches/watches.ts";
-import type { Age } from "../route.ts";
 
 export interface Freshness {
-  /** The snapshot has everything that had happened by then. Undefined until each watch that it needs is listed. */
+  /** The snapshot includes everything that had happened by this time. Undefined until each watch that it needs is listed. */
   asOf: number | undefined;
   /** The bridge of the scope's own cluster. */
   heartbeat: Heartbeat | undefined;
@@ -36,6 +35,13 @@ export function bridgeStateOf(heartbeat: Heartbeat | undefined, now: number): z.
   if (!heartbeat) return "none";
   return isHealthy(heartbeat, now) ? "healthy" : "silent";
 }
+
+export const Age = z.object({
+  /** The reply has everything that had happened by then. Null where a scope has not been listed yet. */
+  asOf: z.iso.datetime().nullable(),
+  ageSeconds: z.number().nullable(),
+});
+export type Age = z.infer<typeof Age>;
 
 export function ageOf(asOf: number | undefined, now: number): Age {
   if (asOf === undefined) return { asOf: null, ageSeconds: null };

@@ -22,7 +22,7 @@ const Job = z.object({ metadata: z.object({ uid: z.string() }), status: z.object
 const Workload = z.object({ status: z.object({ conditions }).optional() });
 
 /** The examples' queues have one flavor with one resource. A figure that is not reported yet is missing. */
-export interface QueueReading {
+export interface QueueState {
   active: boolean;
   quota?: string;
   used?: string;
@@ -30,13 +30,13 @@ export interface QueueReading {
   waiting?: string;
 }
 
-export interface JobReading {
+export interface JobState {
   state: "waiting" | "running" | "preempted" | "complete";
   reason?: string;
   message?: string;
 }
 
-export async function readQueue(cluster: Kube, name: string): Promise<QueueReading> {
+export async function readQueue(cluster: Kube, name: string): Promise<QueueState> {
   const found = await cluster.get({ apiVersion: "kueue.x-k8s.io/v1beta2", kind: "ClusterQueue", name });
   const queue = ClusterQueue.optional().parse(found);
   const usage = queue?.status?.flavorsUsage?.[0]?.resources[0];
@@ -50,7 +50,7 @@ export async function readQueue(cluster: Kube, name: string): Promise<QueueReadi
 }
 
 /** The Job's own status says whether it runs, and its Workload's says why. */
-export async function readJob(cluster: Kube, job: KubeObject): Promise<JobReading> {
+export async function readJob(cluster: Kube, job: KubeObject): Promise<JobState> {
   const { metadata, status } = Job.parse(await cluster.get(job));
   const [workload] = await cluster.list({
     apiVersion: "kueue.x-k8s.io/v1beta2",

@@ -5,7 +5,7 @@ import { sentence } from "#util/words.ts";
 
 const MAX_SENTENCES = 20;
 
-/** A sentence for each scope or cluster that the answer lacks, since Tender cannot read it. */
+/** A sentence for each scope or cluster that the reply leaves out because Tender cannot read it. */
 export const LeftOut = z.array(z.string()).optional();
 export type LeftOut = z.infer<typeof LeftOut>;
 
@@ -13,7 +13,7 @@ export function leftOutScopes(failures: readonly { message: string }[]): LeftOut
   return firstFew(failures.map(({ message }) => message));
 }
 
-/** Nothing is missing from an answer about one cluster, since one that cannot be read is refused. */
+/** Empty for a request about one cluster, which is refused if that cluster cannot be read. */
 export async function leftOutClusters(registry: StoredRegistry, { cluster }: { cluster?: string }): Promise<LeftOut> {
   const unreadable = cluster === undefined ? await registry.unreadable("clusters") : [];
   return firstFew([...unreadable].map(([name, cause]) => describeRecord(`clusters/${name}`, cause)));
