@@ -66,7 +66,7 @@ async function serve({ cluster: clusters, config, ...flags }: Flags): Promise<vo
  * failed halfway, LevelDB would acknowledge later ones that it cannot read back.
  */
 async function exitOnStorageFailure(folder: string): Promise<void> {
-  const { storageFailure } = await import("#infra/local/table-files.ts");
+  const { storageFailure } = await import("#infra/local/table.ts");
   process.on("uncaughtExceptionMonitor", (error) => {
     const failure = storageFailure(folder, error);
     if (!failure) return;

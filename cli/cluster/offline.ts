@@ -5,7 +5,7 @@ import { engines } from "#engines/index.ts";
 import { messageOf } from "#util/errors.ts";
 import { systemClock as clock } from "#runtime/clock.ts";
 import { releaseFinalizers } from "#admin/leave.ts";
-import { isReleased } from "#admin/results.ts";
+import { isReleased } from "#admin/requests.ts";
 import { Registration } from "#runtime/webhooks/registration.ts";
 import { defaultController } from "#runtime/scopes.ts";
 import { scopeId } from "#journal/names.ts";

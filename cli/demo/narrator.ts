@@ -1,7 +1,6 @@
 import { basename, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import type { Kube } from "#infra/local/sandbox/kube.ts";
-import { readManifests } from "#infra/local/sandbox/manifests.ts";
+import { type Kube, readManifests } from "#infra/local/sandbox/kube.ts";
 import { type PollOptions, poll } from "#infra/local/sandbox/poll.ts";
 import { describeObject } from "#kube/object.ts";
 import { CheckFailed } from "./check-failed.ts";

@@ -4,7 +4,7 @@ import { CLIENT_OPTIONS } from "#journal/dynamo-table.ts";
 import { connections } from "./connections.ts";
 import { awsPorts, awsUrls } from "./ports.ts";
 import { secretsManager } from "./secrets.ts";
-import { UnpackedRegistry } from "./unpacked-registry.ts";
+import { UnpackedRegistry } from "./mirrored-store.ts";
 
 const ports = { ...awsPorts(), urls: awsUrls() };
 

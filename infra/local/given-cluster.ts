@@ -1,7 +1,8 @@
 import { stat } from "node:fs/promises";
 import { resolve } from "node:path";
 import * as z from "zod";
-import { type ApiReply, type ApiRequest, type ClusterApi, pathOf } from "#clusters/api.ts";
+import { KUBE_SYSTEM_PATH, WithUid } from "#admin/cluster-client.ts";
+import type { ApiReply, ApiRequest, ClusterApi } from "#clusters/api.ts";
 import { Connection } from "#clusters/connection.ts";
 import { Cached } from "#clusters/cached.ts";
 import { loadKubeconfig } from "#clusters/kubeconfig.ts";
@@ -18,7 +19,6 @@ const BadCertificate = z.object({
   code: z.string().regex(/CERT|SIGNATURE|^ERR_(SSL|TLS|OSSL)/),
   message: z.string(),
 });
-const Namespace = z.object({ metadata: z.object({ uid: z.string() }) });
 
 /** The UID of the namespace `kube-system`, and the API server's address for credentials that may not read that. */
 export interface Identity {
@@ -137,11 +137,14 @@ export class GivenCluster implements ClusterApi {
 
   /** Checks that the server is the recorded cluster. Returns its reply if that does not say which cluster it is. */
   async #verify(connection: Connection, timeoutMs: number): Promise<ApiReply | undefined> {
-    const path = pathOf({ apiVersion: "v1", plural: "namespaces" }, { name: "kube-system" });
-    const reply = await connection.send({ method: "GET", path, signal: AbortSignal.timeout(timeoutMs) });
+    const reply = await connection.send({
+      method: "GET",
+      path: KUBE_SYSTEM_PATH,
+      signal: AbortSignal.timeout(timeoutMs),
+    });
     if (![200, 403, 404].includes(reply.status)) return reply;
 
-    const found = { uid: Namespace.safeParse(reply.body).data?.metadata.uid, server: connection.address };
+    const found = { uid: WithUid.safeParse(reply.body).data?.metadata.uid, server: connection.address };
     const { uid, server = found.server } = this.#known;
     if (uid && found.uid ? uid !== found.uid : server !== found.server) throw this.#anotherCluster(found);
     this.#known = { uid: found.uid ?? uid, server: found.server };

@@ -27,8 +27,7 @@ import { followLateAnswers, registerClusters } from "./register-clusters.ts";
 import { LocalRegistry } from "./registry.ts";
 import { openSecretFolder } from "./secrets.ts";
 import { localClient, openTable, startDynalite } from "./table.ts";
-import { serveWebhook } from "./webhook-server.ts";
-import { type KeptWebhooks, WebhookKeeper } from "./webhooks.ts";
+import { type KeptWebhooks, serveWebhook, WebhookKeeper } from "./webhooks.ts";
 
 export interface HostOptions {
   clusters: { name: string; kubeconfig: string }[];

@@ -16,7 +16,9 @@ export function unlessMissing(error: unknown): undefined {
   if (!(error instanceof RequestError && error.status === 404)) throw error;
 }
 
-const Identified = z.object({ metadata: z.object({ uid: z.string() }) });
+/** Kubernetes gives a cluster no identity, so Tender uses the UID of this namespace, which is never deleted. */
+export const KUBE_SYSTEM_PATH = pathOf({ apiVersion: "v1", plural: "namespaces" }, { name: "kube-system" });
+export const WithUid = z.object({ metadata: z.object({ uid: z.string() }) });
 
 /** Sends requests to one cluster. It parses each reply, and throws a `RequestError` for a refusal. */
 export class ClusterClient {
@@ -40,9 +42,8 @@ export class ClusterClient {
     return answer.value.items;
   }
 
-  /** Kubernetes gives a cluster no identity, and this namespace is never deleted. */
   async clusterUid(): Promise<string> {
-    const path = pathOf({ apiVersion: "v1", plural: "namespaces" }, { name: "kube-system" });
-    return (await this.send(Identified, "read the namespace kube-system", { method: "GET", path })).metadata.uid;
+    const request = { method: "GET", path: KUBE_SYSTEM_PATH } as const;
+    return (await this.send(WithUid, "read the namespace kube-system", request)).metadata.uid;
   }
 }

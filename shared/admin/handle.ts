@@ -5,10 +5,9 @@ import type { ReconcilePorts } from "#runtime/ports.ts";
 import type { Scope } from "#runtime/scopes.ts";
 import { hasTime } from "#runtime/reconcile/run.ts";
 import { ScopeWebhooks } from "#runtime/webhooks/scope-webhooks.ts";
-import { isAuthorized, readResult, writeResult } from "./requests.ts";
+import { type AdminResult, isAuthorized, readResult, writeResult } from "./requests.ts";
 import { inspect } from "./inspect.ts";
 import { leave } from "./leave.ts";
-import type { AdminResult } from "./results.ts";
 
 const WATCHDOG_MS = 250;
 const RETRY_SECONDS = 5;

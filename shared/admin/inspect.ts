@@ -9,7 +9,7 @@ import { clusterOf, clustersOf, connect, controllerOrDefault, type Scope } from 
 import { ScopeWebhooks } from "#runtime/webhooks/scope-webhooks.ts";
 import { messageOf } from "#util/errors.ts";
 import { ClusterClient, RequestError } from "./cluster-client.ts";
-import type { Finding } from "./results.ts";
+import type { Finding } from "./requests.ts";
 import { findDeadEndpoints, findLeader } from "./upstream.ts";
 
 const REACH_MS = 5000;
@@ -141,27 +141,15 @@ function needsOf(scope: Scope, permission: Permission): Need[] {
   const { on, group, resources, verbs, names = [undefined], optional = false, without } = permission;
   const namespace =
     on === "hub" ? controllerOrDefault(scope).requirements?.hubNamespace?.(scope.cluster) : permission.namespace;
-  return resources.flatMap((resource) =>
-    verbs.flatMap((verb) =>
-      names.map((name) => ({
-        on,
-        group,
-        namespace,
-        resource,
-        verb,
-        name,
-        without,
-        isOptional: optional || resource === "*",
-      })),
-    ),
-  );
+  return resources.flatMap((resource) => {
+    const need = { on, group, namespace, resource, without, isOptional: optional || resource === "*" };
+    return verbs.flatMap((verb) => names.map((name) => ({ ...need, verb, name })));
+  });
 }
 
-async function isAllowed(
-  cluster: ClusterClient,
-  { group, namespace, verb, name, resource: path }: Need,
-): Promise<boolean> {
-  const [resource, subresource] = path.split("/");
+async function isAllowed(cluster: ClusterClient, need: Need): Promise<boolean> {
+  const { group, namespace, verb, name } = need;
+  const [resource, subresource] = need.resource.split("/");
   const body = { spec: { resourceAttributes: { group, resource, subresource, namespace, name, verb } } };
   const request = { method: "POST", path: pathOf(REVIEWS), body } as const;
   return (await cluster.send(Review, "review the credentials' access", request)).status.allowed;

@@ -15,7 +15,7 @@ import { ScopeWebhooks } from "#runtime/webhooks/scope-webhooks.ts";
 import { fenceFor } from "#runtime/writes/claims.ts";
 import { Executor } from "#runtime/writes/executor.ts";
 import { ClusterClient, RequestError, unlessMissing } from "./cluster-client.ts";
-import type { Departure } from "./results.ts";
+import type { Departure } from "./requests.ts";
 import { findLeader } from "./upstream.ts";
 
 const CONCURRENCY = 16;
@@ -31,13 +31,12 @@ interface Holder {
   metadata: Metadata;
 }
 
-interface Release {
+interface Cleanup {
   apiFor: ApiFor;
   cluster: string;
   requirements: Requirements | undefined;
   finalizers: "keep" | "strip";
   dryRun: boolean;
-  now: number;
   signal: AbortSignal;
 }
 
@@ -46,29 +45,25 @@ type Leave = Extract<AdminRequest, { kind: "leave" }>;
 /** Removes everything of a paused scope that could still act in its cluster, or block writes there. It can be repeated. */
 export async function leave(ports: ReconcilePorts, scope: Scope, request: Leave, signal: AbortSignal) {
   const { finalizers, dryRun } = request;
-  const cleanUp = async (): Promise<Departure> => {
+  const removeAll = async (): Promise<Departure> => {
     const apiFor = await connect(ports, scope);
     const own = await ScopeWebhooks.of(ports, scope);
     // First, since a dead webhook would refuse the writes below, and a live one may add finalizers.
     const webhooks = (await own?.registration.withdraw(own.isOwnOrDead, { dryRun })) ?? [];
-    const claims = await settleClaims(ports, scope, { apiFor, dryRun, signal });
     const { requirements } = controllerOrDefault(scope);
-    const release = { apiFor, cluster: scope.cluster, requirements, finalizers, dryRun, signal };
-    return { claims, webhooks, finalizers: await releaseFinalizers({ ...release, now: ports.clock.now() }) };
+    const cleanup = { apiFor, cluster: scope.cluster, requirements, finalizers, dryRun, signal };
+    const claims = await settleClaims(ports, scope, cleanup);
+    return { claims, webhooks, finalizers: await releaseFinalizers({ ...cleanup, now: ports.clock.now() }) };
   };
   // The leases wait out a pass or a registration that began before the pause.
-  const underWebhooksLease = () => underLease(ports, `${scope.id}/webhooks`, signal, cleanUp);
-  const departure = await (dryRun ? cleanUp() : underLease(ports, scope.id, signal, underWebhooksLease));
+  const underWebhooksLease = () => underLease(ports, `${scope.id}/webhooks`, signal, removeAll);
+  const departure = await (dryRun ? removeAll() : underLease(ports, scope.id, signal, underWebhooksLease));
   signal.throwIfAborted();
   return departure;
 }
 
 /** Fences each open claim, so that none can land after another controller has taken over. */
-async function settleClaims(
-  ports: ReconcilePorts,
-  scope: Scope,
-  { apiFor, dryRun, signal }: { apiFor: ApiFor; dryRun: boolean; signal: AbortSignal },
-): Promise<number> {
+async function settleClaims(ports: ReconcilePorts, scope: Scope, { apiFor, dryRun, signal }: Cleanup): Promise<number> {
   const journal = new Journal(ports, scope.id, countingFor(scope.engine));
   await journal.catchUp();
   const claims = [...journal.snapshot.claims.values()];
@@ -86,22 +81,22 @@ async function settleClaims(
 }
 
 /** Counts the objects that hold the engine's finalizer, and strips it if asked. It deletes nothing. */
-export async function releaseFinalizers(release: Release): Promise<Departure["finalizers"]> {
-  const { apiFor, requirements: { finalizer, upstream } = {}, signal } = release;
+export async function releaseFinalizers(cleanup: Cleanup & { now: number }): Promise<Departure["finalizers"]> {
+  const { apiFor, requirements: { finalizer, upstream } = {}, signal } = cleanup;
   if (!finalizer) return undefined;
   const { name } = finalizer;
-  const holders = (await Promise.all(finalizer.on.map((kinds) => holdersOf(release, kinds, name)))).flat();
+  const holders = (await Promise.all(finalizer.on.map((kinds) => holdersOf(cleanup, kinds, name)))).flat();
   const counted = { name, found: holders.length, stripped: 0 };
-  if (release.finalizers === "keep" || holders.length === 0) return counted;
+  if (cleanup.finalizers === "keep" || holders.length === 0) return counted;
 
-  const leader = upstream && (await findLeader(new ClusterClient(apiFor({}), signal), upstream, release.now));
+  const leader = upstream && (await findLeader(new ClusterClient(apiFor({}), signal), upstream, cleanup.now));
   if (leader) throw new Error(`${leader} The finalizers are its own now, so leave out --finalizers strip.`);
-  if (release.dryRun) return counted;
+  if (cleanup.dryRun) return counted;
   const done = await pLimit(CONCURRENCY).map(holders.slice(0, STRIPPED_AT_ONCE), (one) => strip(one, name, signal));
   return { ...counted, stripped: done.filter(Boolean).length };
 }
 
-async function holdersOf({ apiFor, cluster, requirements, signal }: Release, kinds: Kinds, finalizer: string) {
+async function holdersOf({ apiFor, cluster, requirements, signal }: Cleanup, kinds: Kinds, finalizer: string) {
   const api = apiFor(kinds);
   const client = new ClusterClient(api, signal);
   const namespace = kinds.on === "hub" ? requirements?.hubNamespace?.(cluster) : undefined;

@@ -2,14 +2,56 @@ import { randomUUID } from "node:crypto";
 import * as z from "zod";
 import { Bytes, compress, decompress, parseStored, putStored } from "#journal/format.ts";
 import type { Table } from "#journal/store.ts";
-import { type AdminRequest, sendWake } from "#runtime/queue.ts";
-import { digest } from "#util/json.ts";
 import type { Ports } from "#runtime/ports.ts";
+import { type AdminRequest, sendWake } from "#runtime/queue.ts";
 import type { Scope } from "#runtime/scopes.ts";
-import { AdminResult } from "./results.ts";
+import { digest } from "#util/json.ts";
 
 const POLL_MS = 100;
 const FIRST_REPEAT_MS = 2500;
+
+export const Finding = z.object({
+  check: z.enum([
+    "reachability",
+    "permissions",
+    "incumbent",
+    "leftovers",
+    "webhooks",
+    "bridge",
+    "features",
+    "divergence",
+  ]),
+  status: z.enum(["passed", "warning", "failed"]),
+  message: z.string(),
+  /** Every finding that has not passed has one. */
+  remedy: z.string().optional(),
+  /** Set on what stands in the way of a hand-over, and does not trouble an observer. */
+  onlyForActive: z.boolean().optional(),
+  /** `mode active` is refused while this is set, unless it is forced. */
+  barsActive: z.boolean().optional(),
+});
+export type Finding = z.infer<typeof Finding>;
+
+/** What leaving did for one engine, or would do. */
+export const Departure = z.object({
+  claims: z.int(),
+  webhooks: z.array(z.string()),
+  finalizers: z.object({ name: z.string(), found: z.int(), stripped: z.int() }).optional(),
+});
+export type Departure = z.infer<typeof Departure>;
+
+/** False while finalizers that are to be stripped are left. */
+export function isReleased({ finalizers }: Partial<Departure>, wanted: "keep" | "strip"): boolean {
+  return wanted === "keep" || finalizers?.found === finalizers?.stripped;
+}
+
+/** A request that fails has only a `problem`. */
+export const AdminResult = z.object({
+  problem: z.string().optional(),
+  findings: z.array(Finding).optional(),
+  departure: Departure.optional(),
+});
+export type AdminResult = z.infer<typeof AdminResult>;
 
 type NewRequest<E = AdminRequest> = E extends AdminRequest ? Omit<E, "since" | "id"> : never;
 

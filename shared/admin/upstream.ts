@@ -5,7 +5,7 @@ import type { UpstreamController } from "#contract/requirements.ts";
 import { objectKey } from "#kube/object.ts";
 import { formatAge, parseTime } from "#util/time.ts";
 import type { ClusterClient } from "./cluster-client.ts";
-import type { Finding } from "./results.ts";
+import type { Finding } from "./requests.ts";
 
 type Serves = NonNullable<UpstreamController["serves"]>;
 

@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import { MirroredStore } from "#infra/aws/mirrored-store.ts";
-import { UnpackedRegistry } from "#infra/aws/unpacked-registry.ts";
+import { MirroredStore, UnpackedRegistry } from "#infra/aws/mirrored-store.ts";
 import { writeCheckpoint } from "#journal/checkpoints.ts";
 import { appendAtEnd } from "#journal/entries.ts";
 import { testApi } from "#test/support/api.ts";

@@ -3,8 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { CRD_SETS } from "#infra/local/sandbox/crds/index.ts";
 import { type Sandbox, type SandboxOptions, startSandbox } from "#infra/local/sandbox/index.ts";
-import { kube } from "#infra/local/sandbox/kube.ts";
-import { readManifests } from "#infra/local/sandbox/manifests.ts";
+import { kube, readManifests } from "#infra/local/sandbox/kube.ts";
 
 export { kube };
 

@@ -3,7 +3,7 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
-import { serveWebhook } from "#infra/local/webhook-server.ts";
+import { serveWebhook } from "#infra/local/webhooks.ts";
 import { allScopes } from "#runtime/scopes.ts";
 import { ScopeWebhooks } from "#runtime/webhooks/scope-webhooks.ts";
 import * as build from "#test/engines/quota/builders.ts";

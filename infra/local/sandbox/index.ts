@@ -1,10 +1,24 @@
-import { mkdir } from "node:fs/promises";
-import { resolve } from "node:path";
-import type { ClusterApi } from "#clusters/api.ts";
+import { randomBytes } from "node:crypto";
+import { mkdir, writeFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import getPort from "get-port";
+import { stringify } from "yaml";
+import { type ClusterApi, isSuccess } from "#clusters/api.ts";
+import { Connection } from "#clusters/connection.ts";
+import { parseKubeconfig } from "#clusters/kubeconfig.ts";
+import { LOOPBACK, loopbackCertificate } from "#infra/local/loopback.ts";
+import { SetupError } from "#util/errors.ts";
 import { obtainBinaries } from "./binaries/index.ts";
-import { ControlPlane, FILES } from "./control-plane.ts";
 import { CURRENT_CRDS, installCrds } from "./crds/index.ts";
 import type { KubeObject } from "./kube.ts";
+import { poll } from "./poll.ts";
+import { describeEnd, type Program, startProgram } from "./program.ts";
+
+const START_SECONDS = 120;
+const PROBE_TIMEOUT_MS = 2000;
+
+/** Relative to the sandbox's folder. */
+const FILES = { certificate: "tls.crt", key: "tls.key", tokens: "tokens.csv", kubeconfig: "kubeconfig" };
 
 export interface SandboxOptions {
   /** Receives the credentials, the logs and etcd's data. The caller removes it. */
@@ -64,4 +78,175 @@ export async function startSandbox({
     startApiServer: () => plane.startApiServer(binaries.apiServer),
     stop: () => plane.stop(),
   };
+}
+
+interface Credentials {
+  certificate: string;
+  token: string;
+}
+
+/** Makes a serving certificate and an administrator's token, and writes them where only this user can read them. */
+async function writeCredentials(dir: string, apiPort: number): Promise<Credentials> {
+  const { cert: certificate, key } = await loopbackCertificate("tender-sandbox");
+  const credentials = { certificate, token: randomBytes(24).toString("hex") };
+  const write = (name: string, content: string) => writeFile(join(dir, name), content, { mode: 0o600 });
+  await write(FILES.certificate, certificate);
+  await write(FILES.key, key);
+  await write(FILES.tokens, `${credentials.token},admin,admin,system:masters\n`);
+  await write(FILES.kubeconfig, kubeconfigFor(credentials, apiPort));
+  return credentials;
+}
+
+function kubeconfigFor({ certificate, token }: Credentials, port: number): string {
+  const cluster = { server: `https://${LOOPBACK}:${port}`, "certificate-authority-data": btoa(certificate) };
+  return stringify({
+    apiVersion: "v1",
+    kind: "Config",
+    "current-context": "sandbox",
+    clusters: [{ name: "sandbox", cluster }],
+    users: [{ name: "admin", user: { token } }],
+    contexts: [{ name: "sandbox", context: { cluster: "sandbox", user: "admin" } }],
+  });
+}
+
+interface PortNumbers {
+  etcd: number;
+  etcdPeer: number;
+  apiServer: number;
+  controllerManager: number;
+}
+
+const urlOf = (port: number) => `https://${LOOPBACK}:${port}`;
+
+const servingFlags = (port: number) => [
+  `--bind-address=${LOOPBACK}`,
+  `--secure-port=${port}`,
+  `--tls-cert-file=${FILES.certificate}`,
+  `--tls-private-key-file=${FILES.key}`,
+];
+
+/** Otherwise any process on the machine could read and change the cluster. The one certificate serves both sides. */
+const clientAuthFlags = (prefix: string) => [
+  `--${prefix}client-cert-auth`,
+  `--${prefix}trusted-ca-file=${FILES.certificate}`,
+  `--${prefix}cert-file=${FILES.certificate}`,
+  `--${prefix}key-file=${FILES.key}`,
+];
+
+const etcdFlags = (ports: PortNumbers) => [
+  "--data-dir=etcd",
+  "--unsafe-no-fsync",
+  ...clientAuthFlags(""),
+  ...clientAuthFlags("peer-"),
+  `--listen-client-urls=${urlOf(ports.etcd)}`,
+  `--advertise-client-urls=${urlOf(ports.etcd)}`,
+  `--listen-peer-urls=${urlOf(ports.etcdPeer)}`,
+];
+
+const apiServerFlags = (ports: PortNumbers) => [
+  ...servingFlags(ports.apiServer),
+  `--etcd-servers=${urlOf(ports.etcd)}`,
+  `--etcd-cafile=${FILES.certificate}`,
+  `--etcd-certfile=${FILES.certificate}`,
+  `--etcd-keyfile=${FILES.key}`,
+  `--advertise-address=${LOOPBACK}`,
+  // The reconciler refuses to publish a loopback address.
+  "--endpoint-reconciler-type=none",
+  "--service-cluster-ip-range=10.0.0.0/16",
+  `--token-auth-file=${FILES.tokens}`,
+  "--authorization-mode=RBAC",
+  `--service-account-issuer=https://${LOOPBACK}`,
+  `--service-account-key-file=${FILES.certificate}`,
+  `--service-account-signing-key-file=${FILES.key}`,
+  // No controller makes the default service account that this plugin demands of every Pod.
+  "--disable-admission-plugins=ServiceAccount",
+];
+
+const controllerManagerFlags = (ports: PortNumbers, controllers: readonly string[]) => [
+  ...servingFlags(ports.controllerManager),
+  `--kubeconfig=${FILES.kubeconfig}`,
+  `--controllers=${controllers.join(",")}`,
+  // A leader would exit when it lost its lease during an outage of the API server.
+  "--leader-elect=false",
+];
+
+/** The processes of one sandbox. Each start resolves once that process reports itself healthy. */
+class ControlPlane {
+  readonly api: Connection;
+  readonly #dir: string;
+  readonly #ports: PortNumbers;
+  readonly #credentials: Credentials;
+  readonly #programs = new Set<Program>();
+  #apiServer: Program | undefined;
+
+  static async prepare(dir: string): Promise<ControlPlane> {
+    const freePort = () => getPort({ host: LOOPBACK });
+    const ports = {
+      etcd: await freePort(),
+      etcdPeer: await freePort(),
+      apiServer: await freePort(),
+      controllerManager: await freePort(),
+    };
+    return new ControlPlane(dir, ports, await writeCredentials(dir, ports.apiServer));
+  }
+
+  private constructor(dir: string, ports: PortNumbers, credentials: Credentials) {
+    this.#dir = dir;
+    this.#ports = ports;
+    this.#credentials = credentials;
+    this.api = this.#connect(ports.apiServer);
+  }
+
+  /** Does not wait, since the API server's readiness includes that of etcd. */
+  startEtcd(path: string): void {
+    this.#start(path, etcdFlags(this.#ports));
+  }
+
+  async startApiServer(path: string, signal?: AbortSignal): Promise<void> {
+    this.#apiServer ??= this.#start(path, apiServerFlags(this.#ports));
+    await this.#untilHealthy(this.#apiServer, this.#ports.apiServer, "/readyz", signal);
+  }
+
+  async stopApiServer(): Promise<void> {
+    const program = this.#apiServer;
+    if (!program) return;
+    this.#apiServer = undefined;
+    await program.stop();
+    this.#programs.delete(program);
+  }
+
+  async startControllerManager(path: string, controllers: readonly string[], signal?: AbortSignal): Promise<void> {
+    const program = this.#start(path, controllerManagerFlags(this.#ports, controllers));
+    await this.#untilHealthy(program, this.#ports.controllerManager, "/healthz", signal);
+  }
+
+  async stop(): Promise<void> {
+    this.api.close();
+    await Promise.all([...this.#programs].map((program) => program.stop()));
+  }
+
+  #start(path: string, flags: string[]): Program {
+    const program = startProgram(path, flags, this.#dir);
+    this.#programs.add(program);
+    return program;
+  }
+
+  #connect(port: number): Connection {
+    return new Connection(parseKubeconfig(kubeconfigFor(this.#credentials, port)));
+  }
+
+  async #untilHealthy(program: Program, port: number, path: string, signal?: AbortSignal): Promise<void> {
+    const server = this.#connect(port);
+    const isHealthy = async () => {
+      const dead = [...this.#programs].find((candidate) => !candidate.isRunning());
+      if (dead) throw cannotStart(await describeEnd(dead));
+      return isSuccess(await server.send({ method: "GET", path, signal: AbortSignal.timeout(PROBE_TIMEOUT_MS) }));
+    };
+    if (await poll(isHealthy, { seconds: START_SECONDS, signal }).finally(() => server.close())) return;
+    throw cannotStart(`${program.name} was not ready in ${START_SECONDS} s. Its log ends: ${await program.logTail()}`);
+  }
+}
+
+function cannotStart(cause: string): SetupError {
+  return new SetupError(`Cannot start the sandbox: ${cause}`);
 }

@@ -1,7 +1,10 @@
 import * as z from "zod";
 import { APPLY_PATCH, type ApiRequest, type ClusterApi, isSuccess, MERGE_PATCH, pathOf } from "#clusters/api.ts";
 import { Discovery } from "#clusters/discovery.ts";
+import { readTextFile } from "#clusters/text-file.ts";
 import { groupOf, type ObjectName } from "#kube/object.ts";
+import { parseDocuments } from "#kube/yaml.ts";
+import { describeIssue, messageOf, SetupError } from "#util/errors.ts";
 import { formatTime } from "#util/time.ts";
 
 const CONFLICT_ATTEMPTS = 20;
@@ -148,4 +151,15 @@ function ignore(status: number): (error: unknown) => undefined {
   return (error) => {
     if (!(error instanceof KubeError && error.status === status)) throw error;
   };
+}
+
+export async function readManifests(path: string): Promise<KubeObject[]> {
+  try {
+    return z.array(KubeObject).parse(parseDocuments(await readTextFile(path)));
+  } catch (cause) {
+    const problem = cause instanceof z.ZodError ? `document ${describeIssue(cause)}` : messageOf(cause);
+    throw new SetupError(`Cannot read ${path}: ${problem}. Give a UTF-8 file that works with kubectl apply.`, {
+      cause,
+    });
+  }
 }

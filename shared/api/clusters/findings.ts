@@ -3,7 +3,7 @@ import { isHealthy } from "#journal/heartbeat.ts";
 import { groupBy } from "#util/group-by.ts";
 import { compareText } from "#util/json.ts";
 import { formatAge } from "#util/time.ts";
-import type { Finding } from "#admin/results.ts";
+import type { Finding } from "#admin/requests.ts";
 import { isNeeded, LIST_FAILED, SCOPE_SUBJECT } from "#runtime/watches/refresh.ts";
 import { clusterOf, controllerOf, type Scope } from "#runtime/scopes.ts";
 import { watchId } from "#runtime/watches/watches.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Finding } from "#admin/results.ts";
+import { Finding } from "#admin/requests.ts";
 import type { Scope } from "#runtime/scopes.ts";
 import { journalFindings, liveFindings, whyNotServed } from "../clusters/findings.ts";
 import { Name } from "#http/paging.ts";

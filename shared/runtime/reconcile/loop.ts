@@ -8,9 +8,8 @@ import { Executor } from "#runtime/writes/executor.ts";
 import { InFlight } from "#runtime/writes/in-flight.ts";
 import { pass } from "./pass.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
-import { hasTime, type ReconcileRun } from "./run.ts";
+import { hasTime, type LastRun, type ReconcileRun, type ScopeCache } from "./run.ts";
 import { connect, type Scope } from "#runtime/scopes.ts";
-import type { LastRun, ScopeCache } from "./scope-cache.ts";
 
 /** With less than this left, an invocation gives up on what is under way, and records that. */
 const ABORT_MS = 8000;
@@ -35,7 +34,7 @@ interface RunOptions {
 /** Runs passes under the lease until nothing is left to do, or the invocation is about to time out. */
 export async function runPasses(ports: ReconcilePorts, options: RunOptions): Promise<LastRun> {
   const { scope, lease, cache, resumed, timeLeft } = options;
-  const { journal, controller, bundles, lowPriority } = cache;
+  const { journal } = cache;
   const stop = new AbortController();
   const { signal } = stop;
   setMaxListeners(0, signal);
@@ -50,20 +49,17 @@ export async function runPasses(ports: ReconcilePorts, options: RunOptions): Pro
     ]);
     const inFlight = new InFlight(ports.clock);
     const run: ReconcileRun = {
+      ...cache,
       ports,
       scope,
       lease,
       registeredMode: scope.registeredMode,
-      controller,
-      journal,
-      bundles,
       apiFor,
       discovery: new Discovery(apiFor({}), signal),
       executor: new Executor(apiFor, ports.clock, signal, cache.eventLimiter, inFlight.mustYield),
       signal,
       clientsets: new Map(),
       inFlight,
-      lowPriority,
       mayStart: () => isHolder && hasTime(timeLeft),
       summary,
       bridges,

@@ -1,12 +1,19 @@
+import { BundleReader } from "#journal/bundles.ts";
+import { Journal } from "#journal/journal.ts";
 import { acquireLease, ensureTimer } from "#journal/lease.ts";
+import { countingFor } from "#runtime/counters.ts";
 import { sendWake, type Wake } from "#runtime/queue.ts";
+import { controllerOf, type Scope } from "#runtime/scopes.ts";
+import { EventRateLimiter } from "#runtime/writes/events.ts";
+import { LowPriorityLimiter } from "#runtime/writes/low-priority.ts";
 import { messageOf } from "#util/errors.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
-import type { Scope } from "#runtime/scopes.ts";
+import { digest } from "#util/json.ts";
 import { runPasses } from "./loop.ts";
-import { hasTime } from "./run.ts";
-import { type LastRun, ScopeCaches } from "./scope-cache.ts";
+import { hasTime, type LastRun, type ScopeCache } from "./run.ts";
 
+/** Enough for a function's share of a fleet, without holding every scope's snapshot for ever. */
+const MAX_CACHED_SCOPES = 100;
 const RETRY_MS = 10_000;
 const COMPACT_UNTIL_MS = 8000;
 /** Lambda's loop detection is off, since timers are loops. Instead, a scope that is busy this long stops waking itself. */
@@ -14,11 +21,11 @@ const RUNAWAY_MS = 15 * 60_000;
 
 export class Reconciler {
   readonly #ports: ReconcilePorts;
-  readonly #caches: ScopeCaches;
+  /** By scope, least recently used first. */
+  readonly #caches = new Map<string, ScopeCache>();
 
   constructor(ports: ReconcilePorts) {
     this.#ports = ports;
-    this.#caches = new ScopeCaches(ports);
   }
 
   /** Throws where the wake should be delivered again. */
@@ -28,7 +35,7 @@ export class Reconciler {
       await this.#reconcile(scope, wake, timeLeft);
     } catch (error) {
       // Otherwise a repeat of this wake would find the scope up to date, though its timer may never have been sent.
-      const cache = this.#caches.peek(scope);
+      const cache = this.#caches.get(scope.id);
       if (cache) cache.lastRun = undefined;
       // SQS delivers a failed message again only after minutes. A timer replaces it, since both would multiply the wakes.
       await this.#wakeAt(this.#ports.clock.now() + RETRY_MS, wake).catch(() => Promise.reject(error));
@@ -38,7 +45,7 @@ export class Reconciler {
 
   /** Most entries from ingest only echo Tender's own writes, which the last pass has acted on already. */
   async #isUpToDate(scope: Scope): Promise<boolean> {
-    const cache = this.#caches.peek(scope);
+    const cache = this.#caches.get(scope.id);
     if (!cache?.lastRun) return false;
     const { lastPass } = cache.lastRun;
     await cache.journal.catchUp();
@@ -47,7 +54,7 @@ export class Reconciler {
 
   /** Takes back the lease of this function's last run. That fails if another function has held it since. */
   async #resume(scope: Scope): Promise<LastRun | undefined> {
-    const cache = this.#caches.peek(scope);
+    const cache = this.#caches.get(scope.id);
     if (!cache?.lastRun) return undefined;
     const { lastRun } = cache;
     cache.lastRun = undefined;
@@ -63,9 +70,9 @@ export class Reconciler {
       if ("heldUntil" in lease) return this.#wakeAt(lease.heldUntil, wake);
 
       // 2. Run passes, and release the lease.
-      const cache = this.#caches.take(scope);
+      const cache = this.#takeCache(scope);
       cache.lastRun = await runPasses(this.#ports, { scope, lease, cache, resumed, timeLeft }).finally(() => {
-        this.#caches.keep(scope, cache);
+        this.#keepCache(scope, cache);
         return lease.release();
       });
       const { lastPass } = cache.lastRun;
@@ -83,6 +90,28 @@ export class Reconciler {
       return cache.journal.compactIfDue(() => timeLeft() > COMPACT_UNTIL_MS);
     }
     await sendWake(this.#ports.queue, wake);
+  }
+
+  /** The cache is taken out for the length of a run, so that two runs never share a snapshot. */
+  #takeCache(scope: Scope): ScopeCache {
+    const cache = this.#caches.get(scope.id);
+    this.#caches.delete(scope.id);
+    const settingsHash = digest(scope.settings);
+    if (cache?.settingsHash === settingsHash) return { ...cache, lastRun: undefined };
+    return {
+      journal: cache?.journal ?? new Journal(this.#ports, scope.id, countingFor(scope.engine)),
+      settingsHash,
+      controller: controllerOf(scope),
+      bundles: new BundleReader(this.#ports.table),
+      eventLimiter: new EventRateLimiter(),
+      lowPriority: new LowPriorityLimiter(),
+    };
+  }
+
+  #keepCache({ id }: Scope, cache: ScopeCache): void {
+    this.#caches.set(id, cache);
+    const [oldest] = this.#caches.keys();
+    if (oldest && this.#caches.size > MAX_CACHED_SCOPES) this.#caches.delete(oldest);
   }
 
   #reportRunaway({ id }: Scope, busyMs: number): void {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { readManifests } from "#infra/local/sandbox/manifests.ts";
+import { readManifests } from "#infra/local/sandbox/kube.ts";
 import { tempFile } from "#test/support/temp.ts";
 
 const namespace = { apiVersion: "v1", kind: "Namespace", metadata: { name: "a" } };
