@@ -6,7 +6,7 @@ import { isTrue } from "#kube/conditions.ts";
 import { Ingester } from "#runtime/ingest/ingest.ts";
 import { condition } from "#test/engines/quota/builders.ts";
 import { MemoryTable } from "#test/simulation/stand-ins/table.ts";
-import { asJson, mergePatch } from "#test/support/memory-cluster.ts";
+import { asJson, mergePatch } from "#test/support/api-server/patches.ts";
 import { bundle } from "../../scripts/bundle.mjs";
 import { percentiles, range } from "../figures.ts";
 import { atTwoSizes, inNewProcesses, medians } from "./measure.ts";

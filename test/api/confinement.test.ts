@@ -13,7 +13,7 @@ import { clusterQueue, flavor, job, localQueue, namespace } from "#test/engines/
 import { planRig, workOf } from "#test/support/planning.ts";
 import { deliverWake } from "#test/support/ports.ts";
 import { bundleOf, configMap, pushOf } from "#test/support/sync/namespaces.ts";
-import { memoryApi } from "#test/planner/memory-api.ts";
+import { ApiServer } from "#test/support/api-server/server.ts";
 
 const THEIRS = "planted";
 const theirs = (object) => ({ ...object, metadata: { ...object.metadata, namespace: THEIRS } });
@@ -21,7 +21,7 @@ const PREEMPTING = { preemption: { withinClusterQueue: "LowerPriority" } };
 
 /** In each engine, something of `team` waits for, or stands beside, something whose name has `planted` in it. */
 async function plantedFleet() {
-  const apis = { hub: memoryApi(), m1: memoryApi() };
+  const apis = { hub: new ApiServer(), m1: new ApiServer() };
   const rig = await planRig([quota, addons, work, sync], apis);
   const handler = reconcile({ ...rig.ports, connect: async (name) => apis[name] });
   const context = () => lambdaContext("test", () => rig.clock.now() + 60_000);

@@ -1,17 +1,17 @@
 import { expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
 import { clusterQueue, flavor, job, localQueue, namespace } from "#test/engines/quota/builders.ts";
-import { planRig, told } from "#test/support/planning.ts";
+import { planRig, told, readOnly } from "#test/support/planning.ts";
 import { seats } from "#test/support/seats.ts";
 import { configMap } from "#test/support/sync/namespaces.ts";
-import { memoryApi, readOnly } from "./memory-api.ts";
+import { ApiServer } from "#test/support/api-server/server.ts";
 
 const GUEST = configMap("guest", {}, { namespace: "team" });
 const ADMITTED = ["1 admit Job/team/train"];
 
 /** `quota` with room for a Job, beside `seats`, which watches ConfigMaps and is the one to break. */
 async function twoScopes() {
-  const [hub, engine] = [memoryApi(), seats("team")];
+  const [hub, engine] = [new ApiServer(), seats("team")];
   const rig = await planRig([quota, engine], { hub }, { hub: readOnly(hub) });
   await rig.given(namespace(), flavor(), clusterQueue("main", { cpu: 1 }), localQueue("main"));
   return { ...rig, engine };

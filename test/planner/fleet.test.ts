@@ -7,9 +7,9 @@ import { playAgents } from "#infra/local/sandbox/fleet.ts";
 import * as fleet from "#test/engines/addons/builders.ts";
 import { fleetAddOn } from "#test/engines/addons/world.ts";
 import { clusterQueue, flavor, job, localQueue, namespace } from "#test/engines/quota/builders.ts";
-import { planRig, told, workOf } from "#test/support/planning.ts";
+import { planRig, told, workOf, readOnly } from "#test/support/planning.ts";
 import { bundleOf, configMap, pushOf, workload } from "#test/support/sync/namespaces.ts";
-import { memoryApi, readOnly } from "./memory-api.ts";
+import { ApiServer } from "#test/support/api-server/server.ts";
 
 const UNTIMED = { asOf: undefined, ageSeconds: undefined, text: undefined };
 
@@ -19,7 +19,7 @@ describe("an add-on that runs v1 on a, b and c", () => {
   const V2 = fleet.deploymentConfig("v2");
 
   async function hub() {
-    const api = memoryApi();
+    const api = new ApiServer();
     const rig = await planRig([addons], { hub: api }, { hub: readOnly(api) });
     const clusters = ["a", "b", "c", "d"].flatMap((name) => [namespace(name), fleet.cluster(name)]);
     const placements = [fleet.selecting("fleet", "abc"), fleet.selecting("other", "bcd")];
@@ -69,7 +69,7 @@ describe("a Work", () => {
   });
 
   async function member({ mayRead, engines = [work] } = {}) {
-    const apis = { hub: memoryApi(), m1: memoryApi() };
+    const apis = { hub: new ApiServer(), m1: new ApiServer() };
     const rig = await planRig(engines, apis, { hub: readOnly(apis.hub), m1: readOnly(apis.m1, mayRead) });
     await rig.given(namespace("fleet-member-m1"), workOf("shop", SHOP));
     return rig;
@@ -175,7 +175,7 @@ test.each([
     false,
   ],
 ])("%s", async (_name, entries, complete) => {
-  const api = memoryApi();
+  const api = new ApiServer();
   const rig = await planRig([sync], { hub: api }, { hub: readOnly(api) });
   const tree = bundleOf({ shop: { objects: [configMap("settings")], entries } });
   await rig.ask("/v1/bundles", { body: pushOf(tree) });

@@ -3,9 +3,9 @@ import { expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
 import * as build from "#test/engines/quota/builders.ts";
 import { writeFiles } from "#test/support/files.ts";
-import { asYaml, planRig, told } from "#test/support/planning.ts";
+import { asYaml, planRig, told, readOnly } from "#test/support/planning.ts";
 import { tempFolder } from "#test/support/temp.ts";
-import { memoryApi, readOnly } from "./memory-api.ts";
+import { ApiServer } from "#test/support/api-server/server.ts";
 
 const { clusterQueue, job } = build;
 const PREEMPTING = {
@@ -17,7 +17,7 @@ const main = (spec) => clusterQueue("main", { cpu: 4, ...PREEMPTING, ...spec });
 
 /** `old` runs on 3 of the 4 CPUs. */
 async function cluster(...more) {
-  const hub = memoryApi();
+  const hub = new ApiServer();
   // Discovery also lists the older version, as where a conversion webhook serves it.
   const send = (request) => hub.send({ ...request, path: request.path.replace(/v1beta1$/, "v1beta2") });
   const rig = await planRig([quota], { hub }, { hub: readOnly({ send }) });
@@ -25,7 +25,7 @@ async function cluster(...more) {
   await rig.given(basics, main(), build.localQueue("main"), job("old", { cpu: 3 }));
   await rig.hub.patch(job("old"), { status: { active: 1, ready: 1 } }, "status");
   await rig.given(more);
-  return { ...rig, server: hub.server };
+  return { ...rig, server: hub };
 }
 
 test.each([

@@ -7,9 +7,9 @@ import { playAgents } from "#infra/local/sandbox/fleet.ts";
 import * as fleet from "#test/engines/addons/builders.ts";
 import { fleetAddOn } from "#test/engines/addons/world.ts";
 import { clusterQueue, flavor, job, localQueue, namespace, workload } from "#test/engines/quota/builders.ts";
-import { planRig, told, workOf } from "#test/support/planning.ts";
+import { planRig, told, workOf, readOnly } from "#test/support/planning.ts";
 import { bundleOf, pushOf, workload as controller } from "#test/support/sync/namespaces.ts";
-import { memoryApi, readOnly } from "./memory-api.ts";
+import { ApiServer } from "#test/support/api-server/server.ts";
 
 const [RIGHT, WRONG] = ["hunter2", "letmein"];
 
@@ -28,7 +28,7 @@ const config = (value, more = []) => ({
 });
 
 async function rigOf(engines, ...names) {
-  const apis = Object.fromEntries(names.map((name) => [name, memoryApi()]));
+  const apis = Object.fromEntries(names.map((name) => [name, new ApiServer()]));
   const readers = Object.fromEntries(names.map((name) => [name, readOnly(apis[name])]));
   return planRig(engines, apis, readers);
 }

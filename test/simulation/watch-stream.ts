@@ -1,4 +1,4 @@
-import { EXPIRED, watch } from "./stand-ins/reads.ts";
+import { EXPIRED, watch } from "#test/support/api-server/reads.ts";
 
 const END = Symbol("end");
 

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll } from "vitest";
-import { apiServerContract } from "#test/simulation/stand-ins/api-server-contract.ts";
+import { apiServerContract } from "#test/support/api-server/contract.ts";
 import { testSandbox } from "#test/support/sandbox.ts";
 
 let sandbox;

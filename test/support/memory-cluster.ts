@@ -1,17 +1,19 @@
 import { factAfter } from "#journal/fold-watch.ts";
-import { isRecord, parseJson, stringifyJson } from "#util/json.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
 import { formatTime, parseTime } from "#util/time.ts";
 import { changeOf } from "#runtime/watches/facts.ts";
 import { readObjectKey, readObjectRef } from "#journal/names.ts";
+import { requestFor } from "#runtime/writes/requests.ts";
+import { typeOf as servedAs } from "./api-server/kinds.ts";
+import { asJson, mergePatch } from "./api-server/patches.ts";
+import { ApiServer } from "./api-server/server.ts";
 
 export const START = "2026-01-01T00:00:00Z";
 export const MAX_PASSES = 50;
 
 export const typeOf = ({ apiVersion, kind }) => `${apiVersion} ${kind}`;
-export const asJson = (value) => parseJson(stringifyJson(value));
 
-/** A cluster and the runtime, in memory, for any engine. Objects are named as `subjectOf` reads them. */
+/** Runs any engine against the in-memory API server, in place of the runtime. Objects are named as `subjectOf` reads them. */
 export class MemoryCluster {
   now = parseTime(START);
   /** What open claims spend, by subject. */
@@ -21,11 +23,14 @@ export class MemoryCluster {
   savedProgress = new Map();
   /** The API versions that it does not serve. */
   unserved = new Set();
-  #objects = new Map();
+  #server = new ApiServer(
+    () => this.now,
+    (object) => this.identityFor(object),
+  );
   #facts = new Map();
-  #version = 0;
 
   constructor(engine, settings = {}) {
+    this.#server.etcd.listeners.add((change) => this.#observe(change));
     this.settings = engine.settings.parse(settings);
     this.controller = engine.open(this.settings);
   }
@@ -35,9 +40,9 @@ export class MemoryCluster {
     return name;
   }
 
-  /** What the server gives a new object. */
+  /** Overrides the uid and the creation time that the server gives a new object. */
   identityFor(_object) {
-    return { uid: `uid-${this.#version}`, creationTimestamp: formatTime(this.now) };
+    return {};
   }
 
   watchFor({ kind }) {
@@ -47,23 +52,23 @@ export class MemoryCluster {
   /** Creates the objects, or replaces those that exist. */
   add(...objects) {
     for (const object of objects.flat(Infinity)) {
-      const old = this.#objects.get(describeObject(object, object.metadata));
-      const identity = old?.metadata ?? this.identityFor(object);
-      this.#store({ status: old?.status, ...object, metadata: { ...identity, ...object.metadata } });
+      const old = this.#server.etcd.get(object.kind, object.metadata);
+      this.#server.seed({ status: old?.status, ...object, metadata: { ...old?.metadata, ...object.metadata } });
     }
     return this;
   }
 
   get(name) {
-    return this.#objects.get(this.subjectOf(name));
+    const subject = readObjectRef(this.subjectOf(name));
+    return this.#server.etcd.get(subject.kind, subject);
   }
 
   all(kind) {
-    return [...this.#objects.values()].filter((object) => object.kind === kind);
+    return this.#server.etcd.all(kind);
   }
 
   patch(name, patch) {
-    this.#store(mergePatch(this.get(name), patch));
+    this.#server.seed(mergePatch(this.get(name), patch));
     return this;
   }
 
@@ -132,22 +137,13 @@ export class MemoryCluster {
     return this;
   }
 
-  /** As the API server would, it refuses a write to a version that is no longer the latest. */
-  send({ verb, resource: { apiVersion, kind }, target, body, manager, anyVersion }) {
-    const subject = describeObject({ kind }, target);
-    const version = this.#objects.get(subject)?.metadata.resourceVersion;
-    if (version !== target.resourceVersion && !(anyVersion && version))
-      return { ok: false, status: 409, message: `${subject} has changed` };
-    if (verb === "create") this.add(mergePatch({ apiVersion, kind, metadata: target }, asJson(body)));
-    else if (verb === "delete") this.delete(subject);
-    else if (verb === "apply") this.apply(subject, asJson(body), manager);
-    else this.patch(subject, asJson(body));
-    return { ok: true, value: this.get(subject) };
-  }
-
-  /** A merge, unless a world keeps track of field managers. */
-  apply(subject, body, _manager) {
-    return this.patch(subject, body);
+  /** Any kind is served, in any version. */
+  send(write) {
+    const { resource, target } = write;
+    const type = { hasStatus: true, ...servedAs(resource.kind), ...resource, hasGeneration: true };
+    const { status, body } = this.#server.handle(requestFor(write), type);
+    if (status < 300) return { ok: true, value: body };
+    return { ok: false, status, message: `${describeObject(resource, target)}: ${body.message}` };
   }
 
   carryOut(writes = this.plan().writes) {
@@ -190,7 +186,7 @@ export class MemoryCluster {
     return {
       now: () => this.now,
       get: async (resource, name) => {
-        const value = this.#objects.get(describeObject(resource, name));
+        const value = this.#server.etcd.get(resource.kind, name);
         return value ? { ok: true, value } : { ok: false, status: 404, message: "404 Not Found" };
       },
       list: async ({ kind }, { namespace, selector }) => {
@@ -204,35 +200,14 @@ export class MemoryCluster {
     };
   }
 
-  #store(raw) {
-    const subject = describeObject(raw, raw.metadata);
-    const old = this.#objects.get(subject);
-    if (raw.metadata.deletionTimestamp && !raw.metadata.finalizers?.length) {
-      for (const records of [this.#objects, this.#facts, this.claims]) records.delete(subject);
-      return;
-    }
-    const isEdit = !old || JSON.stringify([old.spec, old.value]) !== JSON.stringify([raw.spec, raw.value]);
-    const generation = (old?.metadata.generation ?? 0) + Number(isEdit);
-    const object = asJson({ ...raw, metadata: { ...raw.metadata, generation, resourceVersion: `${++this.#version}` } });
-    const change = changeOf("", this.watchFor(object).schema, object);
+  /** Keeps the fact of each object, as the journal would. */
+  #observe({ before, after }) {
+    const { kind, metadata } = after ?? before;
+    const subject = describeObject({ kind }, metadata);
+    if (!after) return [this.#facts, this.claims].forEach((records) => records.delete(subject));
+    const change = changeOf("", this.watchFor(after).schema, after);
     const fact = factAfter(change, this.#facts.get(subject)?.fact);
-    this.#objects.set(subject, object);
-    this.#facts.set(subject, {
-      type: typeOf(object),
-      key: objectKey(object.metadata),
-      fact,
-      readable: !change.problem,
-    });
+    this.#facts.set(subject, { type: typeOf(after), key: objectKey(metadata), fact, readable: !change.problem });
     if (change.fact) this.claims.delete(subject);
   }
-}
-
-export function mergePatch(target, patch) {
-  if (!isRecord(patch)) return patch;
-  const merged = new Map(Object.entries(isRecord(target) ? target : {}));
-  for (const [key, value] of Object.entries(patch)) {
-    if (value === null) merged.delete(key);
-    else merged.set(key, mergePatch(merged.get(key), value));
-  }
-  return Object.fromEntries(merged);
 }

@@ -70,6 +70,14 @@ export async function planRig(engines, apis, readers = {}) {
   return { ...rig, ...clusters, memory: table, requests, converge, given, setMode, plan };
 }
 
+/** Credentials that only read. They cannot make a dry run either, which Kubernetes authorizes as a write. */
+export function readOnly(api, mayRead = (_path) => true) {
+  const forbidden = { status: 403, body: { message: "forbidden" } };
+  return {
+    send: async (request) => (request.method === "GET" && mayRead(request.path) ? api.send(request) : forbidden),
+  };
+}
+
 /** For the member `m1`. */
 export function workOf(name, manifests) {
   const { apiVersion, kind } = WORKS;

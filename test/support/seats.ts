@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { describeObject, Metadata, objectKey } from "#kube/object.ts";
-import { ApiServer } from "#test/simulation/stand-ins/api-server.ts";
+import { ApiServer } from "./api-server/server.ts";
 import { intercept } from "./rig.ts";
 
 export const CONFIG_MAPS = { apiVersion: "v1", kind: "ConfigMap", plural: "configmaps" };
@@ -38,7 +38,7 @@ function open() {
 
 /** An API server in memory that has these ConfigMaps, each as `namespace/name`. It records the writes of others. */
 export function configMapServer(keys) {
-  const server = new ApiServer(Date.now);
+  const server = new ApiServer();
   function create(key) {
     const [namespace, name] = key.split("/");
     const body = { apiVersion: "v1", kind: "ConfigMap", metadata: { namespace, name } };

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describeObject, objectKey } from "#kube/object.ts";
-import { asJson } from "#test/support/memory-cluster.ts";
+import { asJson } from "#test/support/api-server/patches.ts";
 import {
   cohort,
   condition,

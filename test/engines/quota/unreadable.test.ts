@@ -88,7 +88,7 @@ test("the deletion of an unreadable Job does not wait for its Workload's finaliz
   const world = await rested(build.job("j"));
   const spec = { template: { spec: { overhead: { cpu: HUGE } } } };
   await rest(world.patch("Job/j", { spec, metadata: { finalizers: ["foregroundDeletion"] } }).delete("Job/j"));
-  expect(workloadOf(world).metadata.finalizers).toEqual([]);
+  expect(workloadOf(world).metadata.finalizers).toBeUndefined();
 });
 
 test("a flavor in use goes only with its CRD, which is watched once every flavor is being deleted", () => {

@@ -4,11 +4,11 @@ import { PODS } from "#engines/quota/names.ts";
 import { kueueApis, watchesIn } from "#engines/quota/versions/kueue-api.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
 import { formatTime, parseTime } from "#util/time.ts";
-import { asJson, MAX_PASSES, MemoryCluster, mergePatch, typeOf } from "#test/support/memory-cluster.ts";
+import { asJson } from "#test/support/api-server/patches.ts";
+import { MAX_PASSES, MemoryCluster, typeOf } from "#test/support/memory-cluster.ts";
 import { condition, flavor, NAMESPACE, namespace, START } from "./builders.ts";
 
 const NAMESPACED = new Set(["Workload", "LocalQueue", "LimitRange", "Job"]);
-const LIST_KEYS = { conditions: "type", admissionChecks: "name" };
 
 /** A world with the usual namespace and flavor in it, left to settle. */
 export function settled(objects, settings = {}) {
@@ -34,8 +34,6 @@ export class World extends MemoryCluster {
   io = {};
   /** Every Event of a write that was carried out. */
   events = [];
-  /** The status that each manager last applied to each object. */
-  #applied = new Map();
   #created = 0;
   #watches;
 
@@ -106,22 +104,6 @@ export class World extends MemoryCluster {
     return answer;
   }
 
-  /** Like a server-side apply, it removes only what it sent last time, and merges keyed lists with what others wrote. */
-  apply(subject, { status: sent }, manager) {
-    const object = this.get(subject);
-    const owner = `${manager} ${subject} ${object.metadata.creationTimestamp}`;
-    const applied = this.#applied.get(owner) ?? {};
-    const status = { ...object.status };
-    for (const field of Object.keys({ ...applied, ...sent })) {
-      const key = LIST_KEYS[field];
-      const isForeign = (entry) => !applied[field]?.some((own) => own[key] === entry[key]);
-      if (key) status[field] = mergeList(status[field]?.filter(isForeign), sent[field], key);
-      else status[field] = field in applied ? sent[field] : mergePatch(status[field], sent[field]);
-    }
-    this.#applied.set(owner, sent);
-    return this.add({ ...object, status });
-  }
-
   /** Settles and releases the evicted, until no evicted Workload holds quota. */
   comeToRest() {
     for (let round = 0; round < MAX_PASSES; round++) {
@@ -171,8 +153,4 @@ export class World extends MemoryCluster {
   #claimsOn({ kind }) {
     return { Workload: this.claims, Job: this.starts }[kind] ?? new Map();
   }
-}
-
-function mergeList(entries = [], fresh = [], key) {
-  return [...entries.filter((entry) => !fresh.some((other) => other[key] === entry[key])), ...fresh];
 }

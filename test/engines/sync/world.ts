@@ -4,8 +4,9 @@ import { prepareReconcile } from "#engines/sync/reconcile/reconcile.ts";
 import { TargetIndex, targetsOf } from "#engines/sync/targets.ts";
 import { FollowUps } from "#engines/sync/writing/follow-ups.ts";
 import { describeObject, objectKey, tagOf } from "#kube/object.ts";
+import { asJson, mergePatch } from "#test/support/api-server/patches.ts";
 import { defaultController } from "#runtime/scopes.ts";
-import { asJson, MAX_PASSES, mergePatch } from "#test/support/memory-cluster.ts";
+import { MAX_PASSES } from "#test/support/memory-cluster.ts";
 import { bundleOf } from "#test/support/sync/namespaces.ts";
 import { digest } from "#util/json.ts";
 

@@ -3,8 +3,9 @@ import { expect, test } from "vitest";
 import { work as engine } from "#engines/work/index.ts";
 import { FINALIZER, WORKS } from "#engines/work/names.ts";
 import { packEntries } from "#journal/entries.ts";
-import { asJson, START } from "#test/support/memory-cluster.ts";
 import { defaultController } from "#runtime/scopes.ts";
+import { asJson } from "#test/support/api-server/patches.ts";
+import { START } from "#test/support/memory-cluster.ts";
 import { object } from "./builders.ts";
 
 const SUBJECT = { kind: "Work", namespace: "fleet-member-m", name: "shop" };

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { systemClock } from "#runtime/clock.ts";
 import { newClientset } from "#runtime/tasks/cluster-io.ts";
-import { ApiServer } from "#test/simulation/stand-ins/api-server.ts";
+import { ApiServer } from "#test/support/api-server/server.ts";
 import { testRig } from "#test/support/rig.ts";
 import { CONFIG_MAPS, configMapServer, seats } from "#test/support/seats.ts";
 

@@ -1,5 +1,5 @@
 import { objectKey } from "#kube/object.ts";
-import { route } from "../stand-ins/kinds.ts";
+import { route } from "#test/support/api-server/kinds.ts";
 
 const idOf = (scope, kind, target) => `${scope} ${kind}/${objectKey(target)}@${target.resourceVersion}`;
 const contentOf = ({ spec, status, metadata }) => JSON.stringify([spec, status, metadata?.finalizers]);

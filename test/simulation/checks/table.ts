@@ -1,6 +1,6 @@
 import { objectKey } from "#kube/object.ts";
 import { clusterOf } from "#runtime/scopes.ts";
-import { typeOf } from "../stand-ins/kinds.ts";
+import { typeOf } from "#test/support/api-server/kinds.ts";
 import { checkSecrecy } from "./secrecy.ts";
 
 /** The name of every object in a batch that its signer had no right to send. */

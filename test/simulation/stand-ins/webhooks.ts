@@ -1,5 +1,5 @@
 import { applyPatch } from "rfc6902";
-import { refusal } from "./reads.ts";
+import { refusal } from "#test/support/api-server/reads.ts";
 
 export const CONFIGURATION_KINDS = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
 const TENANT = { username: "tenant", groups: ["system:authenticated"] };

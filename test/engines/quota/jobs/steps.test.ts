@@ -20,7 +20,7 @@ test.each([
   await rest(world.patch("Job/j", { status: { conditions: [{ type, status: "True", message: "Done" }] } }));
   const { metadata } = workloadOf(world);
   expect(world.condition(metadata.name, "Finished")).toMatchObject({ reason, message: "Done" });
-  expect(metadata.finalizers).toEqual([]);
+  expect(metadata.finalizers).toBeUndefined();
   expect(workloadOf(await rest(world.delete(metadata.name)))).toBeUndefined();
 });
 
@@ -33,7 +33,10 @@ test.each([
   ],
 ])("the Workload of a Job that %s is finished", async (_name, remove) => {
   const world = await rest(remove(await rested(job("j"))));
-  expect([stateOf(world, "Finished"), workloadOf(world).metadata.finalizers]).toEqual(["True OwnerNotFound", []]);
+  expect([stateOf(world, "Finished"), workloadOf(world).metadata.finalizers]).toEqual([
+    "True OwnerNotFound",
+    undefined,
+  ]);
 });
 
 test.each([

@@ -1,31 +1,40 @@
 import { isDeepStrictEqual } from "node:util";
-import { APPLY_PATCH, STRATEGIC_MERGE_PATCH } from "#clusters/api.ts";
-import { formatTime } from "#util/time.ts";
-import { asJson, mergePatch } from "#test/support/memory-cluster.ts";
 import { Etcd } from "./etcd.ts";
-import { discover, route } from "./kinds.ts";
-import { serverSideApply, strategicMerge } from "./patches.ts";
+import { discover, openApi, route } from "./kinds.ts";
+import { asJson, mergePatch, serverSideApply, strategicMerge } from "./patches.ts";
 import { list, refusal } from "./reads.ts";
+
+const APPLY_PATCH = "application/apply-patch+yaml";
+const STRATEGIC_MERGE_PATCH = "application/strategic-merge-patch+json";
 
 /** What each manager last applied. As a symbol, it follows the object through a restore and never into JSON. */
 const APPLIED = Symbol("applied");
 
 /**
- * An API server's versions, preconditions, patches, finalizers and lists. It neither validates nor defaults an object,
- * and knows no conflict between field managers. api-server-contract.ts holds it to a real one.
+ * The tests' API server: versions, preconditions, patches, finalizers and lists. It neither validates nor defaults an
+ * object, and knows no conflict between field managers. It uses none of the product's Kubernetes logic, so that a
+ * mistake there cannot hide itself. contract.ts compares it with a real one.
  */
 export class ApiServer {
   etcd = new Etcd();
   #now;
+  #identityFor;
   #snapshots = [];
   #created = 0;
 
-  constructor(now) {
+  /** `identityFor` may choose the uid and the creation time of a new object. */
+  constructor(now = Date.now, identityFor = (_object) => ({})) {
     this.#now = now;
+    this.#identityFor = identityFor;
   }
 
-  handle(request) {
-    const target = route(request.path);
+  /** As a `ClusterApi`. */
+  send = async (request) => structuredClone(this.handle(request));
+
+  /** With `type`, it serves a kind or a version that kinds.ts does not list. */
+  handle(request, type?) {
+    if (request.path.startsWith("/openapi/")) return { status: 200, body: openApi(request.path) };
+    const target = { ...route(request.path), ...(type && { type }) };
     const found = !target.plural && discover(target.apiVersion);
     if (found) return { status: 200, body: found };
     if (!target.type) return refusal(404, "the server could not find the requested resource");
@@ -41,6 +50,26 @@ export class ApiServer {
     return call.method === "DELETE" ? this.#delete(call, live) : this.#patch(call, live);
   }
 
+  /** Stores a test's fixture as it is given, with its status and metadata, over any object of that name. */
+  seed(object) {
+    const live = this.etcd.get(object.kind, object.metadata);
+    const next = asJson({ ...object, metadata: { ...(!live && this.#identity(object)), ...object.metadata } });
+    next.metadata.generation = live ? live.metadata.generation + Number(isEdit(live, next)) : 1;
+    this.#save(live, next, live?.[APPLIED]);
+  }
+
+  #identity(object) {
+    return { uid: `uid-${++this.#created}`, creationTimestamp: this.#timestamp(), ...this.#identityFor(object) };
+  }
+
+  /** An object that is being deleted goes with its last finalizer. */
+  #save(live, next, applied) {
+    const { deletionTimestamp, finalizers } = next.metadata;
+    if (!deletionTimestamp || finalizers?.length) return this.etcd.put({ ...next, [APPLIED]: applied });
+    if (live) this.etcd.remove(live);
+    return next;
+  }
+
   #missing(call) {
     const { contentType, subresource, body, name, plural } = call;
     if (contentType !== APPLY_PATCH || subresource) return refusal(404, `${plural} "${name}" not found`, name);
@@ -49,11 +78,11 @@ export class ApiServer {
 
   #create({ type, namespace, body, isDry }, applied) {
     const { apiVersion, kind } = type;
-    const uid = `uid-${++this.#created}`;
-    const { name = `${body.metadata.generateName}${uid}` } = body.metadata;
+    const identity = this.#identity(body);
+    const { name = `${body.metadata.generateName}${identity.uid}` } = body.metadata;
     if (this.etcd.get(kind, { namespace, name })) return refusal(409, `"${name}" already exists`, name);
     const generation = type.hasGeneration ? 1 : undefined;
-    const metadata = { ...body.metadata, namespace, name, uid, generation, creationTimestamp: this.#timestamp() };
+    const metadata = { ...body.metadata, namespace, name, ...identity, generation };
     const object = asJson({ apiVersion, kind, ...body, metadata, status: type.hasStatus ? undefined : body.status });
     return { status: 201, body: isDry ? object : this.etcd.put({ ...object, [APPLIED]: applied }) };
   }
@@ -66,14 +95,8 @@ export class ApiServer {
 
     const next = withinReach(call, live, patched(call, live));
     if (isDeepStrictEqual(next, withoutApplied(live))) return { status: 200, body: live };
-    if (type.hasGeneration && !subresource && !isDeepStrictEqual(contentOf(next), contentOf(live)))
-      next.metadata.generation++;
-    if (isDry) return { status: 200, body: next };
-    if (next.metadata.deletionTimestamp && !next.metadata.finalizers) {
-      this.etcd.remove(live);
-      return { status: 200, body: next };
-    }
-    return { status: 200, body: this.etcd.put({ ...next, [APPLIED]: { ...live[APPLIED], ...appliedBy(call) } }) };
+    if (type.hasGeneration && !subresource && isEdit(live, next)) next.metadata.generation++;
+    return { status: 200, body: isDry ? next : this.#save(live, next, { ...live[APPLIED], ...appliedBy(call) }) };
   }
 
   #delete({ name, body: { preconditions = {}, propagationPolicy } = {}, isDry }, live) {
@@ -96,7 +119,7 @@ export class ApiServer {
   }
 
   #timestamp() {
-    return formatTime(this.#now());
+    return new Date(this.#now()).toISOString().replace(/\.\d+Z$/, "Z");
   }
 }
 
@@ -107,6 +130,7 @@ const managerOf = ({ query, subresource }) => `${query?.fieldManager} ${subresou
 const appliedBy = (call) => (call.contentType === APPLY_PATCH ? { [managerOf(call)]: call.body } : undefined);
 const withoutApplied = (object) => Object.fromEntries(Object.entries(object));
 const contentOf = (object) => ({ ...object, metadata: undefined, status: undefined, [APPLIED]: undefined });
+const isEdit = (live, next) => !isDeepStrictEqual(contentOf(next), contentOf(live));
 
 function patched(call, live) {
   if (call.contentType === APPLY_PATCH) return serverSideApply(live, live[APPLIED]?.[managerOf(call)], call.body);

@@ -1,6 +1,5 @@
 import { compareText } from "#util/json.ts";
-import { objectKey } from "#kube/object.ts";
-import { atVersion } from "./etcd.ts";
+import { atVersion, keyOf } from "./etcd.ts";
 import { route } from "./kinds.ts";
 
 export function refusal(status, message, name) {
@@ -25,7 +24,7 @@ function asAccepted(object, accept) {
 
 /** `snapshots` keeps what is left of each paged list, under its `continue` token. */
 export function list(etcd, snapshots, { type, namespace }, { query = {}, accept }) {
-  const byKey = (a, b) => compareText(objectKey(a.metadata), objectKey(b.metadata));
+  const byKey = (a, b) => compareText(keyOf(a.metadata), keyOf(b.metadata));
   const { objects, resourceVersion } = snapshots[query.continue] ?? {
     objects: etcd.all(type.kind).filter(filterFor(namespace, query)).sort(byKey),
     resourceVersion: String(etcd.revision),
@@ -38,7 +37,7 @@ export function list(etcd, snapshots, { type, namespace }, { query = {}, accept 
   return { status: 200, body: { metadata: { resourceVersion, continue: token }, items } };
 }
 
-/** Calls `emit` with each event after the request's version, until the function that it answers with is called. */
+/** Calls `emit` with each event after the request's version, until the function that it returns is called. */
 export function watch(etcd, { path, query, accept }, emit) {
   const { type, namespace } = route(path);
   const matches = filterFor(namespace, query);

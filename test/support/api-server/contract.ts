@@ -1,4 +1,4 @@
-// What the simulation relies on, as tests that both a stand-in and the real thing must pass.
+// What the tests rely on, as tests that both the in-memory API server and a real one must pass.
 import { expect, test } from "vitest";
 import { APPLY_PATCH, MERGE_PATCH, pathOf, STRATEGIC_MERGE_PATCH } from "#clusters/api.ts";
 import { Discovery } from "#clusters/discovery.ts";
@@ -154,6 +154,12 @@ function writeContract(connect) {
     expect(isObjectMissing(await get())).toBe(true);
   });
 
+  test("an empty list of finalizers is dropped", async () => {
+    const { patch } = await given(connect(), WORKLOADS);
+    await patch({ metadata: { finalizers: ["example.com/hold"] } });
+    expect((await patch({ metadata: { finalizers: [] } })).body.metadata).not.toHaveProperty("finalizers");
+  });
+
   test("a dry run answers as the write would, and stores nothing", async () => {
     const { x, create, patch, remove, get } = await given(connect(), CONFIG_MAPS);
     const query = { dryRun: "All" };
@@ -214,6 +220,16 @@ function readContract(connect) {
     expect(events.map(({ type }) => type)).toEqual(["ADDED", "MODIFIED", "DELETED", "ADDED", "DELETED"]);
     expect(events.slice(0, 4).map(({ object }) => versionOf(object))).toEqual(versions);
     expect(compareVersions(versionOf(events[4].object), versions[3])).toBeGreaterThan(0);
+  });
+
+  test("the OpenAPI document of a group has the schema of each custom kind", async () => {
+    const isWorkload = (schema) => schema["x-kubernetes-group-version-kind"]?.[0].kind === WORKLOADS.kind;
+    const fields = async () => {
+      const { body } = await connect().send({ method: "GET", path: `/openapi/v3/apis/${WORKLOADS.apiVersion}` });
+      return Object.keys(Object.values(body.components?.schemas ?? {}).find(isWorkload)?.properties ?? {}).sort();
+    };
+    // A real server publishes it a moment after the CRD.
+    await expect.poll(fields, { timeout: 20_000 }).toEqual(["apiVersion", "kind", "metadata", "spec", "status"]);
   });
 
   test("discovery finds a kind, and what is not served is a 404 that names no object", async () => {

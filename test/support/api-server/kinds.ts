@@ -10,7 +10,7 @@ function custom({ spec: { group, names, scope, versions } }) {
   return { apiVersion: `${group}/${name}`, kind: names.kind, plural: names.plural, ...traits, isCustom: true };
 }
 
-/** What the simulated API server serves. */
+/** What the in-memory API server serves. */
 export const KINDS = [
   builtIn("v1", "Namespace", "namespaces"),
   builtIn("v1", "ConfigMap", "configmaps", namespaced),
@@ -59,4 +59,16 @@ export function discover(place) {
   const types = KINDS.filter(({ apiVersion }) => apiVersion === place);
   const resources = types.map(({ plural, kind, namespaced = false }) => ({ name: plural, kind, namespaced }));
   return resources.length > 0 ? { resources } : undefined;
+}
+
+/** The OpenAPI document of the group that the path names. It has only the schemas of custom kinds. */
+export function openApi(path) {
+  const { apiVersion } = route(path.replace("/openapi/v3", ""));
+  const crds = CURRENT_CRDS.filter(({ spec }) => apiVersion.startsWith(`${spec.group}/`));
+  const schemas = crds.map(({ spec: { names, versions } }) => {
+    const { properties, ...schema } = versions.at(-1).schema.openAPIV3Schema;
+    const kinds = { "x-kubernetes-group-version-kind": [{ kind: names.kind }] };
+    return [names.kind, { ...schema, ...kinds, properties: { apiVersion: {}, kind: {}, metadata: {}, ...properties } }];
+  });
+  return { components: { schemas: Object.fromEntries(schemas) } };
 }

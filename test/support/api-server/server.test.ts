@@ -1,10 +1,10 @@
 import { EventEmitter, on } from "node:events";
-import { asJson } from "#test/support/memory-cluster.ts";
-import { ApiServer } from "./api-server.ts";
-import { apiServerContract } from "./api-server-contract.ts";
+import { asJson } from "./patches.ts";
+import { ApiServer } from "./server.ts";
+import { apiServerContract } from "./contract.ts";
 import { watch } from "./reads.ts";
 
-const server = new ApiServer(Date.now);
+const server = new ApiServer();
 
 const api = {
   send: async (request) => asJson(server.handle(request)),

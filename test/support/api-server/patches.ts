@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { isRecord } from "#util/json.ts";
+import { isRecord, parseJson, stringifyJson } from "#util/json.ts";
 
 /** The lists that merge element by element, and the field that identifies an element. */
 const MERGE_KEYS = {
@@ -9,6 +9,18 @@ const MERGE_KEYS = {
   env: "name",
   ownerReferences: "uid",
 };
+
+export const asJson = (value) => parseJson(stringifyJson(value));
+
+export function mergePatch(target, patch) {
+  if (!isRecord(patch)) return patch;
+  const merged = new Map(Object.entries(isRecord(target) ? target : {}));
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) merged.delete(key);
+    else merged.set(key, mergePatch(merged.get(key), value));
+  }
+  return Object.fromEntries(merged);
+}
 
 /** A strategic merge patch. Of its directives it obeys only `$patch: delete`. */
 export function strategicMerge(live, patch, field = "") {

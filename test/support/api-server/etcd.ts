@@ -1,5 +1,6 @@
-import { objectKey } from "#kube/object.ts";
 import { KINDS } from "./kinds.ts";
+
+export const keyOf = ({ namespace, name }) => (namespace ? `${namespace}/${name}` : name);
 
 /** A cluster's objects and the history of their changes. A stored object is never changed in place. */
 export class Etcd {
@@ -13,7 +14,7 @@ export class Etcd {
   #compactedAt = this.revision;
 
   get(kind, name) {
-    return this.#objects.get(kind).get(objectKey(name));
+    return this.#objects.get(kind)?.get(keyOf(name));
   }
 
   all(kind) {
@@ -28,13 +29,14 @@ export class Etcd {
     const { kind, metadata } = object;
     const before = this.get(kind, metadata);
     const after = atVersion(object, ++this.revision);
-    this.#objects.get(kind).set(objectKey(metadata), after);
+    if (!this.#objects.has(kind)) this.#objects.set(kind, new Map());
+    this.#objects.get(kind).set(keyOf(metadata), after);
     this.#announce({ kind, before, after });
     return after;
   }
 
   remove(before) {
-    this.#objects.get(before.kind).delete(objectKey(before.metadata));
+    this.#objects.get(before.kind).delete(keyOf(before.metadata));
     this.revision++;
     this.#announce({ kind: before.kind, before });
   }
@@ -44,12 +46,12 @@ export class Etcd {
     return revision < this.#compactedAt ? undefined : this.#history.filter((change) => change.revision > revision);
   }
 
-  /** Answers with the function that restores it. With no bump, versions go backwards and are given out again. */
+  /** Returns the function that restores it. With no bump, versions go backwards and are given out again. */
   backUp() {
     const [revision, saved] = [this.revision, this.everything()];
     return (bump = 0) => {
       for (const objects of this.#objects.values()) objects.clear();
-      for (const object of saved) this.#objects.get(object.kind).set(objectKey(object.metadata), object);
+      for (const object of saved) this.#objects.get(object.kind).set(keyOf(object.metadata), object);
       this.revision = this.#compactedAt = revision + bump;
       this.#history = [];
       this.restores++;
