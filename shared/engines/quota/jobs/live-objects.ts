@@ -31,7 +31,7 @@ export class LiveObjects {
     this.#model = model;
   }
 
-  /** The pairing as it stands now. Its Workloads are those that the snapshot knew, and the one that it should have. */
+  /** Reads the job again, with the Workloads that the snapshot knew and the one that it should have. */
   async reread(known: JobInfo): Promise<JobInfo> {
     const { integration, owner } = known;
     const found = await this.#get(integration.watch.resource, owner, integration.watch.schema);
