@@ -1,27 +1,148 @@
-import { type Exact, isMap } from "./exact.ts";
-import { FileProblem } from "./problem.ts";
-import { pythonJson } from "./python.ts";
+import { isInteger, parse } from "lossless-json";
+import { escapeUnit, type Exact, exactInteger, isList, isMap, pythonJson } from "./exact.ts";
 import type { Rendering } from "./frame.ts";
-import { itemOf, sliceOf } from "./members.ts";
-import { OPERATORS } from "./operators.ts";
-import { type Filter, SCALAR_FILTERS } from "./scalar-filters.ts";
-import { join } from "./strings.ts";
-import { passes } from "./tests.ts";
+import { itemOf, mapFrom, sliceOf } from "./members.ts";
+import { COMPARISONS, limitDigits, OPERATORS } from "./operators.ts";
+import { FileProblem } from "./problem.ts";
+import { capitalize, fixed, indent, join, percentFormat, quote, replace, strip, unquote } from "./strings.ts";
 import {
   type Arguments,
   bind,
   compare,
   data,
   entriesOf,
+  equal,
+  float,
+  isFloat,
   isTrue,
   itemsOf,
+  limitSize,
   lookUp,
   map,
+  number,
+  numeric,
+  REQUIRED,
   string,
   text,
   Undefined,
   type Value,
 } from "./values.ts";
+
+type Filter = (value: Exact, given: Arguments, rendering: Rendering) => Value;
+
+const DECIMAL = /^[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?$/i;
+
+function toNumber(value: Exact): bigint | number | undefined {
+  if (typeof value !== "string") return numeric(value);
+  const digits = value.trim().replace(/(?<=\d)_(?=\d)/g, "");
+  if (!DECIMAL.test(digits)) return undefined;
+  limitDigits(digits.length);
+  return /[.e]/i.test(digits) ? number(float(Number(digits))) : BigInt(digits);
+}
+
+const margin = (width: Exact) => string(typeof width === "string" ? width : OPERATORS["*"](" ", width));
+
+/** Lays one line of JSON out as `json.dumps` does when it is given an indent. */
+function spreadOut(json: string, step: string): string {
+  let [depth, size] = [0, 0];
+  const lineBreak = () => {
+    size += depth * step.length;
+    limitSize(size);
+    return `\n${step.repeat(depth)}`;
+  };
+  return json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|\[\]|\{\}|[[\]{}]|, /g, (token) => {
+    if (token === ", ") return `,${lineBreak()}`;
+    if (token.length > 1) return token;
+    depth += "[{".includes(token) ? 1 : -1;
+    return "[{".includes(token) ? token + lineBreak() : lineBreak() + token;
+  });
+}
+
+function fromJson(json: string): Exact {
+  try {
+    return parse(json, null, (digits) => (isInteger(digits) ? toInteger(digits) : float(Number(digits)))) as Exact;
+  } catch {
+    throw new FileProblem("json_to_dict is given text that is not JSON");
+  }
+}
+
+function toInteger(value: Exact): Exact | undefined {
+  const parsed = toNumber(value);
+  return parsed === undefined
+    ? undefined
+    : exactInteger(typeof parsed === "bigint" ? parsed : BigInt(Math.trunc(parsed)));
+}
+
+function fromYaml(yaml: string, { context }: Rendering): Exact {
+  try {
+    return context.parseYaml(yaml);
+  } catch {
+    throw new FileProblem("yaml_to_dict is given text that is not YAML");
+  }
+}
+
+const HTML: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;", "'": "&#39;", '"': "&#34;" };
+const escape: Filter = (value) => text(value).replace(/[&<>'"]/g, (character) => HTML[character] ?? character);
+
+/** Filters of one string or number. The last four are qontract-reconcile's own. */
+export const SCALAR_FILTERS = {
+  abs: (value) => (number(value) < 0 ? OPERATORS["-"](0, value) : value),
+  capitalize: (value) => capitalize(text(value)),
+  e: escape,
+  escape,
+  float(value, given) {
+    const parsed = toNumber(value);
+    return parsed === undefined ? bind(given, { default: float(0) }).default : float(Number(parsed));
+  },
+  format: (value, given) =>
+    percentFormat(text(value), given.named.size > 0 ? mapFrom(given) : given.positional.map(data)),
+  indent(value, given) {
+    const { width, first, blank } = bind(given, { width: 4, first: false, blank: false });
+    return indent(string(value), margin(width), { first: isTrue(first), blank: isTrue(blank) });
+  },
+  int(value, given) {
+    const fallback = bind(given, { default: 0 }).default;
+    return toInteger(value) ?? fallback;
+  },
+  lower: (value) => text(value).toLowerCase(),
+  replace(value, given) {
+    const { old, new: fresh, count } = bind(given, { old: REQUIRED, new: REQUIRED, count: null });
+    return replace(text(value), text(old), text(fresh), count ?? -1);
+  },
+  round(value, given) {
+    const { precision, method } = bind(given, { precision: 0, method: "common" });
+    const scale = 10 ** number(precision);
+    if (method === "ceil" || method === "floor") return float((Math[method](number(value) * scale) + 0) / scale);
+    const rounded = Number(fixed(number(value), number(precision)));
+    return isFloat(value) ? float(rounded) : value;
+  },
+  safe: text,
+  string: text,
+  title: (value) => text(value).replace(/[^-\s({[<]+/g, capitalize),
+  tojson(value, given) {
+    const { indent: width } = bind(given, { indent: null });
+    const json = pythonJson(value).replace(/[<>&']/g, escapeUnit);
+    return width === null ? json : spreadOut(json, margin(width));
+  },
+  trim: (value, given) => strip(text(value), bind(given, { chars: null }).chars, "both"),
+  truncate(value, given) {
+    const { length, killwords, end, leeway } = bind(given, { length: 255, killwords: false, end: "...", leeway: 5 });
+    const characters = Array.from(string(value));
+    if (characters.length <= number(length) + number(leeway)) return value;
+    const kept = characters.slice(0, number(length) - string(end).length).join("");
+    return (isTrue(killwords) || !kept.includes(" ") ? kept : kept.slice(0, kept.lastIndexOf(" "))) + string(end);
+  },
+  upper: (value) => text(value).toUpperCase(),
+  urlencode(value) {
+    if (!isMap(value) && !isList(value)) return quote(text(value), "/");
+    const pairs = isMap(value) ? entriesOf(value) : value.map(itemsOf);
+    return pairs.map((pair) => pair.map((part) => quote(text(part), " ").replaceAll(" ", "+")).join("=")).join("&");
+  },
+  json_to_dict: (value) => fromJson(string(value)),
+  urlescape: (value, given) => quote(string(value), string(bind(given, { safe: "/" }).safe)),
+  urlunescape: (value) => unquote(string(value)),
+  yaml_to_dict: (value, _given, rendering) => fromYaml(string(value), rendering),
+} satisfies Record<string, Filter>;
 
 /** Reads an `attribute` argument such as `"cluster.name"` from an item. Without one, it gives the item. */
 function attributeReader(rendering: Rendering, item: Exact, attribute: Exact): Value {
@@ -143,4 +264,53 @@ export function applyFilter(rendering: Rendering, name: string, value: Value, gi
 function orDefault(value: Value, { positional, named }: Arguments): Value {
   const [fallback = named.get("default_value") ?? "", whenFalse = named.get("boolean") ?? false] = positional;
   return value instanceof Undefined || (isTrue(whenFalse) && !isTrue(value)) ? fallback : value;
+}
+
+const isCollection = (value: Exact) => typeof value === "string" || isList(value) || isMap(value);
+const leaves = (value: Exact, divisor: Exact, remainder: number) => equal(OPERATORS["%"](value, divisor), remainder);
+
+/** These are false of a missing name. */
+const TYPE_TESTS: Record<string, (value: Exact) => boolean> = {
+  boolean: (value) => typeof value === "boolean",
+  defined: () => true,
+  false: (value) => value === false,
+  float: isFloat,
+  integer: (value) => typeof value !== "boolean" && typeof numeric(value) === "bigint",
+  mapping: isMap,
+  none: (value) => value === null,
+  number: (value) => numeric(value) !== undefined,
+  sequence: isCollection,
+  string: (value) => typeof value === "string",
+  true: (value) => value === true,
+};
+
+const VALUE_TESTS: Record<string, (value: Exact, other: Exact) => boolean> = {
+  ...COMPARISONS,
+  divisibleby: (value, divisor) => leaves(value, divisor, 0),
+  eq: equal,
+  equalto: equal,
+  even: (value) => leaves(value, 2, 0),
+  ge: COMPARISONS[">="],
+  greaterthan: COMPARISONS[">"],
+  gt: COMPARISONS[">"],
+  iterable: isCollection,
+  le: COMPARISONS["<="],
+  lessthan: COMPARISONS["<"],
+  lower: (value) => /\p{Ll}/u.test(text(value)) && !/\p{Lu}/u.test(text(value)),
+  lt: COMPARISONS["<"],
+  ne: COMPARISONS["!="],
+  odd: (value) => leaves(value, 2, 1),
+  sameas: (value, other) => value === other,
+  upper: (value) => /\p{Lu}/u.test(text(value)) && !/\p{Ll}/u.test(text(value)),
+};
+
+/** `value is name(other)` */
+export function passes(name: string, value: Value, other: Value = null): boolean {
+  if (name === "undefined") return value instanceof Undefined;
+  if (name === "defined" && typeof value === "function") return true;
+  const ofType = lookUp(TYPE_TESTS, name);
+  if (ofType) return !(value instanceof Undefined) && typeof value !== "function" && ofType(value);
+  const test = lookUp(VALUE_TESTS, name);
+  if (!test) throw new FileProblem("a test is not supported", { detail: name });
+  return test(data(value), data(other));
 }

@@ -1,10 +1,10 @@
 import type { Exact } from "./exact.ts";
+import { SCALAR_FILTERS } from "./filters.ts";
 import { Frame, Rendering, type TemplateContext } from "./frame.ts";
 import { Cursor, tokenize } from "./lexer.ts";
 import { count, LIMITS } from "./limits.ts";
 import { mapFrom } from "./members.ts";
 import { FileProblem } from "./problem.ts";
-import { SCALAR_FILTERS } from "./scalar-filters.ts";
 import { parseBody } from "./statements.ts";
 import { type Arguments, bind, type Callable, data, number, REQUIRED, text } from "./values.ts";
 

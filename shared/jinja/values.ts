@@ -1,8 +1,18 @@
 import { LosslessNumber } from "lossless-json";
+import {
+  compareCodePoints,
+  type Exact,
+  exactFloat,
+  type ExactMap,
+  INTEGER_KEYS,
+  isList,
+  isMap,
+  isTuple,
+  pythonText,
+  tuple,
+} from "./exact.ts";
 import { count, LIMITS } from "./limits.ts";
-import { type Exact, type ExactMap, exactFloat, INTEGER_KEYS, isList, isMap, isTuple, tuple } from "./exact.ts";
 import { FileProblem } from "./problem.ts";
-import { compareCodePoints, pythonText } from "./python.ts";
 
 /** What a missing name gives. Only `default` and `defined` accept it. */
 export class Undefined {

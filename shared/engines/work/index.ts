@@ -1,9 +1,9 @@
 import * as z from "zod";
 import type { Engine } from "#contract/engine.ts";
 import { decide } from "./decide.ts";
-import { requirements } from "./requirements.ts";
 import { preview } from "./preview.ts";
-import { reporting } from "./reporting/index.ts";
+import { reporting } from "./reporting.ts";
+import { requirements } from "./requirements.ts";
 import { schemas, watches } from "./watches.ts";
 
 /** Applies the Works on a hub to one of its members, and reports back. */

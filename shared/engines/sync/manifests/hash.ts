@@ -1,6 +1,15 @@
 import { createHash } from "node:crypto";
-import { type Exact, type ExactMap, isList, isMap, mapValues } from "#jinja/exact.ts";
-import { base64, compareCodePoints, pythonJson, pythonText } from "#jinja/python.ts";
+import {
+  base64,
+  compareCodePoints,
+  type Exact,
+  type ExactMap,
+  isList,
+  isMap,
+  mapValues,
+  pythonJson,
+  pythonText,
+} from "#jinja/exact.ts";
 
 export const SERVER_METADATA = [
   "creationTimestamp",

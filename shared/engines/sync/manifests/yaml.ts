@@ -1,17 +1,16 @@
 import { FAILSAFE_SCHEMA, loadAll, type LoadOptions, type State, Type, YAMLException } from "js-yaml";
-import { type Exact, exactFloat, exactInteger, type ExactMap, INTEGER_KEYS } from "#jinja/exact.ts";
+import { type Exact, exactFloat, exactInteger, type ExactMap, INTEGER_KEYS, pythonJson } from "#jinja/exact.ts";
 import { count } from "#jinja/limits.ts";
 import { FileProblem } from "#jinja/problem.ts";
-import { pythonJson } from "#jinja/python.ts";
 import { describePath } from "#util/errors.ts";
 import { isRecord } from "#util/json.ts";
 import { LIMITS } from "../limits.ts";
 
 /** Starts the text of a key that was not a string, and is followed by its type's initial. */
-export const TYPED_KEY = "\udc00";
+const TYPED_KEY = "\udc00";
 
 /** A scalar that is not a string. js-yaml turns every key into text, so this one's text says what it was. */
-export class Typed {
+class Typed {
   readonly type: string;
   readonly text: string;
   /** Undefined where JSON has no such value. */
@@ -75,7 +74,7 @@ function scalar(type: string, form: RegExp, read: (text: string) => Exact | unde
 const IS_TRUE = anyOf(TRUE);
 
 /** YAML 1.1 as PyYAML reads it, which is neither the standard's 1.1 nor any library's default. */
-export const PYYAML_SCHEMA = FAILSAFE_SCHEMA.extend({
+const PYYAML_SCHEMA = FAILSAFE_SCHEMA.extend({
   implicit: [
     scalar("null", NULL, () => null),
     scalar("bool", BOOLEAN, (text) => IS_TRUE.test(text)),

@@ -116,7 +116,7 @@ const RUN_ONCE = new Set(["batch/v1 Job", "v1 Pod"]);
  * Whether somebody added to a list that an apply replaces whole, such as a binding's subjects or a policy's rules. A
  * list that merges by key, such as a pod's containers, is meant to hold the elements of others.
  */
-export function hasAddedElements(live: Fields, desired: Fields): boolean {
+function hasAddedElements(live: Fields, desired: Fields): boolean {
   const resource = { apiVersion: String(desired.apiVersion), kind: String(desired.kind) };
   if (RUN_ONCE.has(`${resource.apiVersion} ${resource.kind}`)) return false;
   return hasGrown(live, desired, { type: typeOf(resource) }, "");

@@ -42,7 +42,7 @@ export function judgeCluster(targets: readonly (ChangeCount | undefined)[]): Cha
  */
 export const HELD_ANNOTATION = "tender.dev/deletion-held";
 
-export interface ManagedWhenHeld {
+interface ManagedWhenHeld {
   namespace?: number;
   cluster?: number;
 }

@@ -28,19 +28,18 @@ export interface ReconcileInputs extends Pick<Io, "now" | "isTimeShort" | "secre
 }
 
 /** What each step of reconciling one target is given. */
-export interface ReconcileContext extends ReconcileInputs, SyncTarget {
+export interface Context extends ReconcileInputs, SyncTarget {
   client: TaskClient;
   report: Report;
 }
 
+/** Of the namespace. `new`: this reconcile creates it, or would. `missing`: objects have to wait for it. */
+export type Presence = "present" | "new" | "missing";
+
 const MAX_CONFLICTS = 5;
 
 /** Handles a few items at a time, and marks the report unfinished if time runs short. */
-export async function processAll<T>(
-  context: ReconcileContext,
-  items: readonly T[],
-  handle: (item: T) => Promise<void>,
-) {
+export async function processAll<T>(context: Context, items: readonly T[], handle: (item: T) => Promise<void>) {
   if (!(await inParallel(context, items, handle))) context.report.isUnfinished = true;
 }
 

@@ -17,7 +17,7 @@ import {
 import { SECRETS } from "../names.ts";
 import { Live } from "../objects.ts";
 import { fieldsAt } from "../planning/compare.ts";
-import type { ReconcileContext } from "./context.ts";
+import type { Context } from "./context.ts";
 
 /** The objects that one integration declares for a target. */
 export interface DesiredSet {
@@ -29,7 +29,7 @@ export interface DesiredSet {
   isIdle: boolean;
 }
 
-export async function desiredSetsOf(context: ReconcileContext): Promise<DesiredSet[]> {
+export async function desiredSetsOf(context: Context): Promise<DesiredSet[]> {
   const { cluster, namespace } = context;
   if (!namespace) return [bindings(context, CLUSTER_ROLE_BINDINGS)];
 
@@ -58,7 +58,7 @@ export async function desiredSetsOf(context: ReconcileContext): Promise<DesiredS
   return desiredSets;
 }
 
-async function resolve({ secret, report }: ReconcileContext, entry: Entry): Promise<Desired[]> {
+async function resolve({ secret, report }: Context, entry: Entry): Promise<Desired[]> {
   const resolved = await resolveEntry(entry, async (path, version) => {
     report.needsPolling = true;
     const answer = await secret(path, version);
@@ -70,7 +70,7 @@ async function resolve({ secret, report }: ReconcileContext, entry: Entry): Prom
   return resolved.desired;
 }
 
-function bindings({ cluster, namespace, now, report }: ReconcileContext, integration: Integration): DesiredSet {
+function bindings({ cluster, namespace, now, report }: Context, integration: Integration): DesiredSet {
   const { desired, changesAt } = namespace
     ? bindingsAt("RoleBinding", namespace.roleBindings, now())
     : bindingsAt("ClusterRoleBinding", cluster.clusterRoleBindings, now());
@@ -82,7 +82,7 @@ const TOKEN_TYPE = "kubernetes.io/service-account-token";
 const ACCOUNT_ANNOTATION = "kubernetes.io/service-account.name";
 
 /** A copy of each token that has been issued, and the names of the copies whose token has not. */
-export async function copiedTokens(context: ReconcileContext, requests: readonly TokenRequest[]) {
+async function copiedTokens(context: Context, requests: readonly TokenRequest[]) {
   const desired: Desired[] = [];
   const pending: string[] = [];
   for (const request of requests) {
@@ -96,10 +96,7 @@ export async function copiedTokens(context: ReconcileContext, requests: readonly
   return { desired, pending };
 }
 
-async function readToken(
-  context: ReconcileContext,
-  { from, serviceAccount, name }: TokenRequest,
-): Promise<string | undefined> {
+async function readToken(context: Context, { from, serviceAccount, name }: TokenRequest): Promise<string | undefined> {
   const whose = `${serviceAccount} in ${from.cluster}/${from.namespace}`;
   try {
     const source = context.targetIndex.target(from);
@@ -119,7 +116,7 @@ async function readToken(
 }
 
 /** A token is asked for by the namespace that has the account, so that no scope writes to another's cluster. */
-export async function tokenRequests(context: ReconcileContext, namespace: string): Promise<Desired[]> {
+async function tokenRequests(context: Context, namespace: string): Promise<Desired[]> {
   const accounts = context.targetIndex.accountsAt(context);
   if (accounts.length === 0) return [];
   context.report.needsPolling = true;

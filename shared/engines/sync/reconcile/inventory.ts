@@ -5,7 +5,7 @@ import type { Desired } from "../desired.ts";
 import { ENTRY_INTEGRATIONS, TOKEN_REQUESTS } from "../integrations.ts";
 import { Live } from "../objects.ts";
 import { type ManagedKind, managedKinds, qualified, resolveKind } from "../planning/kinds.ts";
-import type { ReconcileContext } from "./context.ts";
+import type { Context } from "./context.ts";
 import type { DesiredSet } from "./desired-sets.ts";
 
 type Objects = ReadonlyMap<string, Live>;
@@ -31,11 +31,7 @@ export interface Pair {
 }
 
 /** Sorts what is desired into buckets and reads what is live. An integration that cannot do either is left out. */
-export async function readBuckets(
-  context: ReconcileContext,
-  desiredSets: DesiredSet[],
-  isEmpty: boolean,
-): Promise<Bucket[]> {
+export async function readBuckets(context: Context, desiredSets: DesiredSet[], isEmpty: boolean): Promise<Bucket[]> {
   const served = await context.client.discoverAll();
   const taken = new Set<string>();
   const opened = new Map<DesiredSet, Bucket[]>();
@@ -57,7 +53,7 @@ export async function readBuckets(
   return (await Promise.all([...opened].map(fillAll))).flat();
 }
 
-function openBuckets(context: ReconcileContext, desiredSet: DesiredSet, served: readonly Served[]): Bucket[] {
+function openBuckets(context: Context, desiredSet: DesiredSet, served: readonly Served[]): Bucket[] {
   const { integration, isIdle } = desiredSet;
   return managedKinds(integration, integration === TOKEN_REQUESTS ? undefined : context.namespace).flatMap(
     (managed) => {
@@ -83,7 +79,7 @@ function isServedOnce(kind: string, served: readonly Served[]): boolean {
   }
 }
 
-function isDisputed({ targetIndex, cluster, report }: ReconcileContext, resource: Served, name: string): boolean {
+function isDisputed({ targetIndex, cluster, report }: Context, resource: Served, name: string): boolean {
   const namedBy = targetIndex.namedBy(cluster, resource.kind, name).filter(({ kind }) => resolveKind(kind, [resource]));
   const namespaces = new Set(namedBy.map(({ namespace }) => namespace));
   if (namespaces.size < 2) return false;
@@ -110,11 +106,7 @@ function join(buckets: Bucket[], desired: Desired, taken: Set<string>): void {
 type Read = (resource: Served, names: Bucket["names"]) => Promise<Objects>;
 
 /** Buckets of one kind share one list. Where none of a kind is desired, its metadata is enough to prune by. */
-function reader(
-  { client, namespace: home }: ReconcileContext,
-  desiredKinds: ReadonlySet<string>,
-  isEmpty: boolean,
-): Read {
+function reader({ client, namespace: home }: Context, desiredKinds: ReadonlySet<string>, isEmpty: boolean): Read {
   const reads = new Map<string, Promise<Objects>>();
   const read: Read = async (resource, names) => {
     if (isEmpty && resource.namespaced) return new Map();
@@ -133,7 +125,7 @@ function reader(
   };
 }
 
-async function fill({ client, report }: ReconcileContext, bucket: Bucket, read: Read): Promise<Bucket> {
+async function fill({ client, report }: Context, bucket: Bucket, read: Read): Promise<Bucket> {
   const { resource, names, desiredSet } = bucket;
   // An integration's own kinds are alternatives, so one that nothing needs may well be missing.
   if (!resource && (!desiredSet.integration.kinds || bucket.desired.length > 0)) {

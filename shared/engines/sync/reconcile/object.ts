@@ -1,5 +1,4 @@
-import { plain } from "#jinja/exact.ts";
-import { pythonText } from "#jinja/python.ts";
+import { plain, pythonText } from "#jinja/exact.ts";
 import type { ObjectName } from "#kube/object.ts";
 import { Failure, Refused } from "#toolkit/answers.ts";
 import { discover } from "../client.ts";
@@ -10,13 +9,12 @@ import { whenPresent } from "../planning/decisions.ts";
 import { Application } from "../writing/application.ts";
 import { apply, preview, type Preview } from "../writing/apply.ts";
 import { hasRun, recordRun } from "../writing/job-runs.ts";
-import { againOnConflict, type ReconcileContext } from "./context.ts";
+import { againOnConflict, type Context, type Presence } from "./context.ts";
 import type { Pair } from "./inventory.ts";
-import type { Presence } from "./namespace.ts";
 import { block, type Finding } from "./report.ts";
 
 /** Compares one desired object with the live one, and applies it where the callers' rules say so. */
-export async function reconcileObject(context: ReconcileContext, pair: Pair, presence: Presence): Promise<void> {
+export async function reconcileObject(context: Context, pair: Pair, presence: Presence): Promise<void> {
   const { client, report, isObserving } = context;
   const { bucket, desired } = pair;
   const identity = { integration: bucket.desiredSet.integration.name, kind: bucket.kind, name: desired.name };
@@ -46,7 +44,7 @@ export async function reconcileObject(context: ReconcileContext, pair: Pair, pre
 
 /** Answers with the object, if it has written it. */
 async function compareAndApply(
-  context: ReconcileContext,
+  context: Context,
   application: Application,
   finding: Finding,
 ): Promise<Live | undefined> {
@@ -99,14 +97,14 @@ function requireNamespace({ kind, name, manifest, file }: Pair["desired"], { nam
   );
 }
 
-function awaitNamespace({ report }: ReconcileContext, finding: Finding): void {
+function awaitNamespace({ report }: Context, finding: Finding): void {
   report.waits.add("namespace");
   report.warn("namespace does not exist (yet).");
   block(finding, "Its namespace does not exist (yet).");
 }
 
 function reportUnservedKind(
-  { isObserving, report }: ReconcileContext,
+  { isObserving, report }: Context,
   { desired: { apiVersion, kind, name } }: Pair,
   finding: Finding,
 ): void {
@@ -125,10 +123,7 @@ function redactFor({ kind, name }: Pair["desired"]): (error: unknown) => never {
 }
 
 /** An apply records whether an object holds values from the secret store. This does so for one that needs no apply. */
-export async function recordSecretUse(
-  { client, isObserving }: ReconcileContext,
-  application: Application,
-): Promise<void> {
+async function recordSecretUse({ client, isObserving }: Context, application: Application): Promise<void> {
   const { live, resource, callsVault } = application;
   // A Secret's data is never shown, so adopting one takes no write.
   if (isObserving || !live || resource.kind === "Secret") return;

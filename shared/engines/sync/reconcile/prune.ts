@@ -1,22 +1,91 @@
 import type { Served } from "#contract/engine.ts";
 import { keepMark } from "#kube/keep.ts";
-import { Failure } from "#toolkit/answers.ts";
-import { NAMESPACE_KEEPER } from "../integrations.ts";
-import { NAMESPACES } from "../names.ts";
-import { annotationOf, Live } from "../objects.ts";
+import type { Resource } from "#kube/object.ts";
+import { Failure, wasRefusedWith } from "#toolkit/answers.ts";
+import { listOf } from "#util/words.ts";
 import {
+  CLUSTER_ROLE_BINDINGS,
+  ENTRY_INTEGRATIONS,
+  NAMESPACE_KEEPER,
+  ROLE_BINDINGS,
+  TOKEN_REQUESTS,
+} from "../integrations.ts";
+import { NAMESPACES, VOLUME_CLAIMS } from "../names.ts";
+import { annotationOf, isOwnedBy, Live } from "../objects.ts";
+import { isEssential, isMadeByKubernetes, whenUndesired } from "../planning/decisions.ts";
+import {
+  type ChangeCount,
   formatHeld,
   HELD_ANNOTATION,
   isTooMany,
   judgeCluster,
   managedWhenHeld,
-  type ChangeCount,
 } from "../planning/holds.ts";
-import { againOnConflict, processAll, type ReconcileContext } from "./context.ts";
-import { type DeletionImpact, impactReader } from "./impact.ts";
-import type { Pair } from "./inventory.ts";
-import type { Leftover } from "./leftovers.ts";
+import { qualified } from "../planning/kinds.ts";
+import { againOnConflict, processAll, type Context } from "./context.ts";
+import type { Bucket, Pair } from "./inventory.ts";
 import { block, type Finding } from "./report.ts";
+
+/** An object that the tree no longer declares, or a namespace that it marks for deletion. */
+export interface Leftover extends Pick<Finding, "integration" | "kind"> {
+  resource: Served;
+  live: Live;
+  /** Judges the object again, as it is just before its deletion. */
+  isUnwanted(live: Live): boolean;
+  /** The tree still has this role binding, and says that its time is up. */
+  hasExpired?: boolean;
+}
+
+/** What the buckets hold and nothing desires. An object that several buckets see is judged once. */
+export function leftoversIn(context: Context, buckets: Bucket[]): Leftover[] {
+  const settled = new Set(buckets.flatMap(desiredKeys));
+  const leftovers: Leftover[] = [];
+  for (const bucket of buckets) {
+    const { resource, kind, desiredSet } = bucket;
+    if (!resource) continue;
+    const isUnwanted = (live: Live) => isPrunable(context, buckets, bucket, resource, live);
+    const bindings = bindingNames(context, bucket);
+    for (const [name, live] of bucket.live) {
+      const key = `${qualified(resource)}/${name}`;
+      if (settled.has(key) || !isUnwanted(live)) continue;
+      settled.add(key);
+      const integration = desiredSet.integration.name;
+      leftovers.push({ integration, kind, resource, live, isUnwanted, hasExpired: bindings.has(name) });
+    }
+  }
+  return leftovers;
+}
+
+function desiredKeys({ resource, desired, desiredSet, disputed }: Bucket): string[] {
+  const held = resource
+    ? [...(desiredSet.pending ?? []), ...disputed].map((name) => `${qualified(resource)}/${name}`)
+    : [];
+  return [...desired.map((one) => `${qualified(one)}/${one.name}`), ...held];
+}
+
+function bindingNames({ cluster, namespace }: Context, { desiredSet: { integration } }: Bucket): Set<string> {
+  if (integration !== ROLE_BINDINGS && integration !== CLUSTER_ROLE_BINDINGS) return new Set();
+  return new Set((namespace?.roleBindings ?? cluster.clusterRoleBindings).map(({ name }) => name));
+}
+
+function isPrunable({ options }: Context, buckets: Bucket[], bucket: Bucket, { kind }: Served, live: Live): boolean {
+  const { integration, isIdle } = bucket.desiredSet;
+  const { deletionTimestamp, labels, ownerReferences = [] } = live.metadata;
+  const [owner, holder] = [annotationOf(live, "integration"), annotationOf(live, "caller")];
+  const isArgos = labels?.["app.kubernetes.io/part-of"] === "argocd" && ENTRY_INTEGRATIONS.includes(integration);
+  const isAnothers =
+    owner !== integration.name &&
+    buckets.some((other) => other.desiredSet.integration.name === owner && other.resource?.kind === kind);
+  if (deletionTimestamp || isArgos || isAnothers || owner === TOKEN_REQUESTS.name) return false;
+  // With an empty list of names, the whole kind has been read.
+  if (bucket.names && !bucket.names.includes(live.metadata.name)) return false;
+
+  // Taking over must not sweep a kind that the tree never mentions, nor the bindings that the cluster itself runs on.
+  const maySweep = !isIdle && integration !== TOKEN_REQUESTS && integration !== CLUSTER_ROLE_BINDINGS;
+  const takeOver = options.takeOver && maySweep && !isMadeByKubernetes(kind, live);
+  const standing = { isOwned: isOwnedBy(integration, live), holder, hasOwners: ownerReferences.length > 0 };
+  return whenUndesired(standing, { ...options, takeOver }) === "delete" && !isEssential(kind, live);
+}
 
 export interface Deletion extends Leftover, DeletionImpact {
   /** Why it waits for `--allow-deletions`. */
@@ -26,11 +95,7 @@ export interface Deletion extends Leftover, DeletionImpact {
 }
 
 /** Finds out what each leftover would take with it, and counts the target. */
-export async function assessDeletions(
-  context: ReconcileContext,
-  leftovers: Leftover[],
-  pairs: Pair[],
-): Promise<Deletion[]> {
+export async function assessDeletions(context: Context, leftovers: Leftover[], pairs: Pair[]): Promise<Deletion[]> {
   const { report, targetIndex, firstCount } = context;
   const impactOf = impactReader(context);
   const deletions: Deletion[] = [];
@@ -52,7 +117,7 @@ export async function assessDeletions(
 
 /** Says on each deletion whether it is held. It comes before any apply, since it may have to record the counts. */
 export async function holdRiskyDeletions(
-  context: ReconcileContext,
+  context: Context,
   deletions: Deletion[],
   others: () => (ChangeCount | undefined)[],
 ) {
@@ -79,7 +144,7 @@ export async function holdRiskyDeletions(
 }
 
 /** Takes the record of a hold off objects that the tree declares again. */
-export async function endHolds(context: ReconcileContext, declared: Pick<Pair, "resource" | "live">[]): Promise<void> {
+export async function endHolds(context: Context, declared: Pick<Pair, "resource" | "live">[]): Promise<void> {
   const recorded = declared.flatMap(({ resource, live }) =>
     resource && live?.metadata.annotations?.[HELD_ANNOTATION] ? { resource, live } : [],
   );
@@ -88,7 +153,7 @@ export async function endHolds(context: ReconcileContext, declared: Pick<Pair, "
 }
 
 /** The deletions that would go ahead, and that neither `--allow-deletions` nor an expiry covers. */
-function needingApproval(context: ReconcileContext, deletions: Deletion[]): Deletion[] {
+function needingApproval(context: Context, deletions: Deletion[]): Deletion[] {
   if (!context.options.enableDeletion) return [];
   return deletions.filter(
     ({ keptBecause, hasExpired, live }) => !keptBecause && !hasExpired && !context.isAllowed(live),
@@ -103,12 +168,7 @@ function describeShare({ deletions, managed }: Pick<ChangeCount, "deletions" | "
   return `The tree would delete ${deletions} of the ${Math.max(managed, deletions)} objects that it manages ${where}.`;
 }
 
-async function recordHold(
-  { client, report }: ReconcileContext,
-  resource: Served,
-  { metadata }: Live,
-  note: string | null,
-) {
+async function recordHold({ client, report }: Context, resource: Served, { metadata }: Live, note: string | null) {
   try {
     await client.write(Live, {
       verb: "merge",
@@ -126,7 +186,7 @@ async function recordHold(
 }
 
 /** Deletes what is not held, kept or blocked. For the rest, a finding or a warning gives the reason. */
-export async function prune(context: ReconcileContext, deletions: Deletion[]): Promise<void> {
+export async function prune(context: Context, deletions: Deletion[]): Promise<void> {
   const { report, targetIndex, options, isObserving } = context;
   // Taken once, so that a deletion which fails does not hold back the others.
   const hasErrors = report.errors.size > 0 || targetIndex.hasLoadProblems(context);
@@ -150,7 +210,7 @@ export async function prune(context: ReconcileContext, deletions: Deletion[]): P
 }
 
 /** Deletes the object only if a fresh read agrees, and the tree is still the latest. */
-async function remove(context: ReconcileContext, deletion: Deletion, finding: Finding): Promise<void> {
+async function remove(context: Context, deletion: Deletion, finding: Finding): Promise<void> {
   const { client, report } = context;
   const { resource, live: judged } = deletion;
   const live = await client.get(Live, resource, judged.metadata);
@@ -167,4 +227,87 @@ async function remove(context: ReconcileContext, deletion: Deletion, finding: Fi
     report.isUnfinished = true;
     block(finding, "A newer tree has been pushed.");
   }
+}
+
+const CLAIM = VOLUME_CLAIMS.kind;
+const NAMESPACE_KINDS = new Set(["Namespace", "Project.project.openshift.io"]);
+const HELD_KINDS = new Map([
+  [CLAIM, "Deleting it may destroy its volume's data."],
+  ["PersistentVolume", "Deleting it may destroy its data."],
+  ["CustomResourceDefinition.apiextensions.k8s.io", "Deleting it deletes every object of its kind."],
+]);
+
+/** What deleting one object would delete with it. */
+interface DeletionImpact {
+  /** How many of the caller's objects go. */
+  objects: number;
+  /** Why it is held, however few others go. */
+  danger?: string;
+  /** Why it is never deleted. */
+  keptBecause?: string;
+}
+
+/** Looks at an object, and at what Kubernetes would delete along with it. One list of claims serves all the calls. */
+export function impactReader(context: Context): (resource: Resource, live: Live) => Promise<DeletionImpact> {
+  let claims: Promise<Live[] | undefined> | undefined;
+  return async (resource, live) => {
+    const { name, namespace, uid } = live.metadata;
+    const mark = keepMark(live.metadata);
+    if (mark) return { objects: 1, keptBecause: `it is marked ${mark}` };
+    if (NAMESPACE_KINDS.has(qualified(resource))) return impactOfNamespace(context, name);
+    const danger = HELD_KINDS.get(qualified(resource));
+    const kept = await context.client.findKeptContent(resource, name);
+    if (kept) return { objects: 1, keptBecause: `it holds ${kept}` };
+    if (danger || namespace === undefined) return { objects: 1, danger };
+
+    claims ??= listIfAllowed(context, VOLUME_CLAIMS, namespace);
+    const owned = ((await claims) ?? []).filter(({ metadata }) =>
+      metadata.ownerReferences?.some((owner) => owner.uid === uid),
+    );
+    return { objects: 1, danger: wouldDelete(owned), keptBecause: markAmong(owned) };
+  };
+}
+
+async function impactOfNamespace(context: Context, namespace: string): Promise<DeletionImpact> {
+  const claims = await listIfAllowed(context, VOLUME_CLAIMS, namespace);
+  const kinds = (await context.client.discoverAll()).filter(
+    ({ namespaced, kind }) => namespaced && kind !== CLAIM && kind !== "Event",
+  );
+  const lists = await Promise.all(kinds.map((resource) => listIfAllowed(context, resource, namespace)));
+  // What a controller made may have copied its owner's annotations.
+  const others = lists.flatMap((list) => list ?? []).filter(({ metadata }) => !metadata.ownerReferences?.length);
+  const contents = [...(claims ?? []), ...others];
+  const applied = contents.filter((live) => annotationOf(live, "hash") !== undefined);
+  const theirs = applied.filter((live) => ![undefined, context.options.caller].includes(annotationOf(live, "caller")));
+  return {
+    objects: Math.max(1, applied.length - theirs.length),
+    danger: claims
+      ? (wouldDelete(claims) ?? wouldDelete(theirs, "another caller's "))
+      : "These credentials may not list its claims, so deleting it may destroy data.",
+    keptBecause: markAmong(contents),
+  };
+}
+
+/** Undefined where it is forbidden. Some kinds cannot be listed at all, and those store nothing. */
+async function listIfAllowed({ client }: Context, resource: Served, namespace: string): Promise<Live[] | undefined> {
+  try {
+    return await client.list(Live, resource, { namespace, metadataOnly: true });
+  } catch (error) {
+    if (wasRefusedWith(403, error)) return undefined;
+    if (wasRefusedWith(404, error) || wasRefusedWith(405, error)) return [];
+    throw error;
+  }
+}
+
+function wouldDelete(objects: Live[], whose = ""): string | undefined {
+  return objects.length > 0 ? `Deleting it deletes ${whose}${listOf(objects.map(nameOf), 3)}.` : undefined;
+}
+
+function markAmong(objects: Live[]): string | undefined {
+  const marked = objects.find(({ metadata }) => keepMark(metadata));
+  return marked && `${nameOf(marked)} would go with it, and is marked ${keepMark(marked.metadata)}`;
+}
+
+function nameOf({ kind, metadata }: Live): string {
+  return `${String(kind)}/${metadata.name}`;
 }

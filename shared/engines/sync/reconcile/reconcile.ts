@@ -1,17 +1,28 @@
-import { Failure } from "#toolkit/answers.ts";
+import type { Served } from "#contract/engine.ts";
+import { Failure, wasRefusedWith } from "#toolkit/answers.ts";
+import type { Namespace } from "../bundle.ts";
 import { openClient } from "../client.ts";
-import { TOKEN_REQUESTS } from "../integrations.ts";
+import { isEnabled, NAMESPACE_KEEPER, TOKEN_REQUESTS } from "../integrations.ts";
+import { NAMESPACES } from "../names.ts";
+import { Live } from "../objects.ts";
 import type { ChangeCount } from "../planning/holds.ts";
+import { resolveKind } from "../planning/kinds.ts";
 import type { SyncTarget } from "../targets.ts";
 import { finishFollowUps } from "../writing/finish.ts";
-import { processAll, type ReconcileContext, type ReconcileInputs } from "./context.ts";
+import { type Context, type Presence, processAll, type ReconcileInputs } from "./context.ts";
 import { desiredSetsOf } from "./desired-sets.ts";
 import { type Bucket, readBuckets } from "./inventory.ts";
-import { leftoversIn } from "./leftovers.ts";
-import { ensureNamespace, type NamespaceState } from "./namespace.ts";
 import { reconcileObject } from "./object.ts";
-import { type Deletion, endHolds, holdRiskyDeletions, prune, assessDeletions } from "./prune.ts";
-import { Report } from "./report.ts";
+import {
+  assessDeletions,
+  type Deletion,
+  endHolds,
+  holdRiskyDeletions,
+  type Leftover,
+  leftoversIn,
+  prune,
+} from "./prune.ts";
+import { type Finding, Report } from "./report.ts";
 
 /** Other objects refer to these kinds, so they are applied first. */
 const APPLIED_FIRST = new Set([
@@ -34,11 +45,11 @@ interface OtherTargets {
 /** A reconcile that has read what is live, and has yet to apply or delete any object. */
 export interface PreparedReconcile {
   report: Report;
-  finish(neighbours: OtherTargets): Promise<Report>;
+  finish(others: OtherTargets): Promise<Report>;
 }
 
 interface Inventory {
-  context: ReconcileContext;
+  context: Context;
   namespace: NamespaceState;
   buckets: Bucket[];
   deletions: Deletion[];
@@ -65,7 +76,7 @@ export async function prepareReconcile(inputs: ReconcileInputs, target: SyncTarg
   };
 }
 
-async function takeInventory(context: ReconcileContext): Promise<Inventory> {
+async function takeInventory(context: Context): Promise<Inventory> {
   const namespace: NamespaceState = context.namespace
     ? await ensureNamespace(context, context.namespace)
     : { presence: "present" };
@@ -122,4 +133,64 @@ async function applyInventory(
 function countOf({ desiredSet: { integration, isIdle }, kind, live, desired }: Bucket) {
   if (isIdle || integration === TOKEN_REQUESTS) return [];
   return { integration: integration.name, kind, current: live.size, desired: desired.length };
+}
+
+interface NamespaceState {
+  presence: Presence;
+  /** The namespace, where it exists and stays. */
+  existing?: { resource: Served; live: Live };
+  /** The namespace, where its file says to delete it. */
+  toDelete?: Leftover;
+}
+
+/** Creates the namespace where it is absent. */
+async function ensureNamespace(context: Context, namespace: Namespace): Promise<NamespaceState> {
+  const { client, report, cluster } = context;
+  const { name } = namespace;
+  const project = resolveKind("Project.project.openshift.io", await client.discoverAll());
+  const resource = project && !name.startsWith("openshift-") ? { ...project, quotable: true } : NAMESPACES;
+  const isOurs = !namespace.managedByExternal && isEnabled(cluster, NAMESPACE_KEEPER);
+  let live: Live | undefined;
+  try {
+    live = await client.get(Live, resource, { name });
+  } catch (error) {
+    // Credentials that are confined to a namespace may not read the Namespace itself.
+    if (wasRefusedWith(403, error) && !namespace.delete) return { presence: "present" };
+    throw error;
+  }
+
+  const found = (state: Finding["state"], verdict: Finding["verdict"]) =>
+    report.add({ integration: NAMESPACE_KEEPER.name, kind: resource.kind, name, resource, state, verdict });
+  if (live?.metadata.deletionTimestamp) return { presence: "missing" };
+  if (namespace.delete) {
+    const identity = { integration: NAMESPACE_KEEPER.name, kind: resource.kind, resource };
+    const isUnwanted = ({ metadata }: Live) => !metadata.deletionTimestamp;
+    return { presence: "missing", toDelete: live && isOurs ? { ...identity, live, isUnwanted } : undefined };
+  }
+  if (live || !isOurs) {
+    found(live ? "identical" : "new", "nothing");
+    return live ? { presence: "present", existing: { resource, live } } : { presence: "missing" };
+  }
+  const finding = found("new", "apply");
+  await report.attempt(() => create(context, resource, finding), finding);
+  return { presence: finding.outcome === "failed" ? "missing" : "new" };
+}
+
+async function create({ client, isObserving }: Context, resource: Served, finding: Finding): Promise<void> {
+  finding.outcome = isObserving ? "planned" : "done";
+  if (isObserving) return;
+  const asked = resource === NAMESPACES ? resource : { ...resource, kind: "ProjectRequest", plural: "projectrequests" };
+  const reason = "Create the namespace that the tree declares";
+  try {
+    const created = await client.write(Live, {
+      verb: "create",
+      resource: asked,
+      target: { name: finding.name },
+      body: {},
+      reason,
+    });
+    finding.written = created.metadata.resourceVersion;
+  } catch (error) {
+    if (!wasRefusedWith(409, error)) throw error;
+  }
 }

@@ -1,4 +1,4 @@
-import { pythonText } from "#jinja/python.ts";
+import { pythonText } from "#jinja/exact.ts";
 import { lookUp } from "#jinja/values.ts";
 import { parseTime } from "#util/time.ts";
 import type { Binding, Source } from "../bundle.ts";

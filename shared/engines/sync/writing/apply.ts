@@ -4,8 +4,8 @@ import { goJson } from "#util/go-json.ts";
 import { ANNOTATIONS, Live, Unstored } from "../objects.ts";
 import type { Change } from "../planning/changes.ts";
 import { comparable, fieldsAt } from "../planning/compare.ts";
-import type { ReconcileContext } from "../reconcile/context.ts";
-import { impactReader } from "../reconcile/impact.ts";
+import type { Context } from "../reconcile/context.ts";
+import { impactReader } from "../reconcile/prune.ts";
 import { block, type Finding } from "../reconcile/report.ts";
 import type { Application } from "./application.ts";
 import { drainFollowUp, resizeFollowUp } from "./workloads.ts";
@@ -23,7 +23,7 @@ const VERDICTS = new Set([400, 413, 415, 422]);
 const APPROXIMATE = "It seems to differ. That is approximate, since the server would not dry-run the apply.";
 
 /** What applying would do, as the server itself tells where it will. An unknown field fails, as the apply would. */
-export async function preview(context: ReconcileContext, application: Application): Promise<Preview> {
+export async function preview(context: Context, application: Application): Promise<Preview> {
   const { client } = context;
   const { live } = application;
   if (!live) {
@@ -52,11 +52,7 @@ export async function preview(context: ReconcileContext, application: Applicatio
 }
 
 /** Answers with the object as applied, or with nothing while the old one has yet to go. */
-export async function apply(
-  context: ReconcileContext,
-  application: Application,
-  finding: Finding,
-): Promise<Live | undefined> {
+export async function apply(context: Context, application: Application, finding: Finding): Promise<Live | undefined> {
   const { client, followUps, report } = context;
   const { live, recycles } = application;
   if (recycles) await followUps.add(recycles);
@@ -94,15 +90,12 @@ type Recovery = keyof typeof REMARKS;
 
 const RECREATED = new Set(["Route", "Service", "Secret", "Job"]);
 
-export function describeRecovery(recovery: Recovery): string {
+function describeRecovery(recovery: Recovery): string {
   return REMARKS[recovery];
 }
 
 /** The way around a refused apply, where there is one. Only the server's own words tell these refusals apart. */
-export function recoveryFor(
-  error: unknown,
-  { live, manifest }: Pick<Application, "live" | "manifest">,
-): Recovery | undefined {
+function recoveryFor(error: unknown, { live, manifest }: Pick<Application, "live" | "manifest">): Recovery | undefined {
   if (!(error instanceof Refused)) return undefined;
   const { status, verbatim } = error.refusal;
   const says = (...phrases: string[]) => phrases.some((phrase) => verbatim?.message.includes(phrase));
@@ -120,11 +113,7 @@ export function recoveryFor(
 }
 
 /** Answers with the object as applied, or with nothing while the old one has yet to go. */
-export async function recover(
-  context: ReconcileContext,
-  application: Application,
-  recovery: Recovery,
-): Promise<Live | undefined> {
+async function recover(context: Context, application: Application, recovery: Recovery): Promise<Live | undefined> {
   const { client } = context;
   const { live, resource } = application;
   if (!live) return client.write(Live, application.create({ withLastApplied: false }));
@@ -140,7 +129,7 @@ export async function recover(
 }
 
 async function recreate(
-  context: ReconcileContext,
+  context: Context,
   application: Application,
   live: Live,
   recovery: Recovery,
@@ -162,7 +151,7 @@ async function recreate(
 }
 
 /** Throws where a recovery would delete an object that is marked to be kept, or take a claim with it. */
-export async function checkMayRecreate(context: ReconcileContext, { resource, live }: Application, recovery: Recovery) {
+async function checkMayRecreate(context: Context, { resource, live }: Application, recovery: Recovery) {
   if (!live || (recovery !== "recreate" && recovery !== "orphan")) return;
   const refuse = (obstacle: string) =>
     new Failure(
@@ -178,7 +167,7 @@ export async function checkMayRecreate(context: ReconcileContext, { resource, li
 }
 
 /** Nothing is deleted for a manifest that the server would then refuse. */
-async function acceptedCreation({ client }: ReconcileContext, application: Application) {
+async function acceptedCreation({ client }: Context, application: Application) {
   for (const creation of [application.create(), application.create({ withLastApplied: false })]) {
     try {
       await client.dryRun(Unstored, creation);

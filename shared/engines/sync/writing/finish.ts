@@ -1,13 +1,17 @@
+import * as z from "zod";
+import type { Served } from "#contract/engine.ts";
 import { Failure } from "#toolkit/answers.ts";
-import { CONFIG_MAPS, DEPLOYMENTS, SECRETS, STATEFUL_SETS } from "../names.ts";
-import { Live } from "../objects.ts";
-import type { ReconcileContext } from "../reconcile/context.ts";
+import { formatTime } from "#util/time.ts";
+import { discover } from "../client.ts";
+import { CONFIG_MAPS, DEPLOYMENTS, PODS, SECRETS, STATEFUL_SETS } from "../names.ts";
+import { ANNOTATIONS, Live, RESTARTABLE } from "../objects.ts";
+import { fieldsAt } from "../planning/compare.ts";
+import type { Context } from "../reconcile/context.ts";
 import type { FollowUp, Recycle } from "./follow-ups.ts";
-import { Recycler } from "./recycle.ts";
 import { drain, resize } from "./workloads.ts";
 
 /** Does what this reconcile's writes call for, and what an interrupted one left. A dry run only names the restarts. */
-export async function finishFollowUps(context: ReconcileContext, namespace: string): Promise<void> {
+export async function finishFollowUps(context: Context, namespace: string): Promise<void> {
   const { followUps, report } = context;
   const recycler = new Recycler(context, namespace);
   for (const followUp of followUps.planned) {
@@ -31,12 +35,7 @@ export async function finishFollowUps(context: ReconcileContext, namespace: stri
 }
 
 /** False where the write that it follows has not happened. */
-async function finish(
-  context: ReconcileContext,
-  recycler: Recycler,
-  namespace: string,
-  followUp: FollowUp,
-): Promise<boolean> {
+async function finish(context: Context, recycler: Recycler, namespace: string, followUp: FollowUp): Promise<boolean> {
   const { client } = context;
   const target = { namespace, name: followUp.name };
   if (followUp.step === "recycle") {
@@ -51,7 +50,115 @@ async function finish(
   return true;
 }
 
-function noteRestarts({ report }: ReconcileContext, { kind, name }: Recycle, restarts: string[]): void {
+function noteRestarts({ report }: Context, { kind, name }: Recycle, restarts: string[]): void {
   const finding = report.findings.find((one) => one.resource?.kind === kind && one.name === name);
   if (finding && restarts.length > 0) finding.restarts = restarts;
+}
+
+/** Owners can be made to form a cycle. */
+const MAX_OWNERS = 10;
+
+const Named = z.object({ name: z.string().optional() }).optional();
+const listOf = <Item extends z.ZodType>(item: Item) => z.array(item).default([]);
+
+const Containers = listOf(
+  z.object({
+    envFrom: listOf(z.object({ secretRef: Named, configMapRef: Named })),
+    env: listOf(z.object({ valueFrom: z.object({ secretKeyRef: Named, configMapKeyRef: Named }).optional() })),
+  }),
+);
+
+const PodSpec = z.object({
+  volumes: listOf(
+    z.object({
+      secret: z.object({ secretName: z.string().optional() }).optional(),
+      configMap: Named,
+      projected: z.object({ sources: z.array(z.object({ secret: Named, configMap: Named })).nullish() }).optional(),
+    }),
+  ),
+  containers: Containers,
+  initContainers: Containers,
+});
+
+export function uses(podSpec: unknown, { kind, name }: Pick<Recycle, "kind" | "name">): boolean {
+  const { volumes, containers, initContainers } = PodSpec.parse(podSpec);
+  const isSecret = kind === "Secret";
+  const mounted = volumes.map(({ secret, configMap }) => (isSecret ? secret?.secretName : configMap?.name));
+  const read = [...containers, ...initContainers].flatMap(({ envFrom, env }) => [
+    ...envFrom.map(({ secretRef, configMapRef }) => (isSecret ? secretRef : configMapRef)),
+    ...env.map(({ valueFrom }) => (isSecret ? valueFrom?.secretKeyRef : valueFrom?.configMapKeyRef)),
+  ]);
+  const projected = volumes
+    .flatMap((volume) => volume.projected?.sources ?? [])
+    .map(({ secret, configMap }) => (isSecret ? secret : configMap));
+  return mounted.includes(name) || [...read, ...projected].some((reference) => reference?.name === name);
+}
+
+interface Owner {
+  resource: Served;
+  live: Live;
+}
+
+/** Restarts the workloads of one namespace whose pods use an object. Each is restarted once in a reconcile. */
+class Recycler {
+  readonly #context: Context;
+  readonly #namespace: string;
+  readonly #owners = new Map<string, Owner | undefined>();
+  readonly #restarted = new Set<string>();
+  #pods: Live[] | undefined;
+
+  constructor(context: Context, namespace: string) {
+    this.#context = context;
+    this.#namespace = namespace;
+  }
+
+  /** Answers with the workloads, as `Kind/name`. */
+  async recycle(used: Recycle): Promise<string[]> {
+    this.#pods ??= await this.#context.client.list(Live, PODS, { namespace: this.#namespace });
+    const workloads = new Set<string>();
+    for (const pod of this.#pods.filter(({ spec }) => uses(spec, used))) {
+      const top = await this.#topmostOwner(pod);
+      if (!top || !RESTARTABLE.has(top.resource.kind)) continue;
+      const workload = `${top.resource.kind}/${top.live.metadata.name}`;
+      workloads.add(workload);
+      if (!this.#context.isObserving && !this.#restarted.has(workload)) await this.#restart(top, used);
+      this.#restarted.add(workload);
+    }
+    return [...workloads].sort();
+  }
+
+  async #topmostOwner(pod: Live): Promise<Owner | undefined> {
+    let top: Owner | undefined;
+    for (let depth = 0; depth < MAX_OWNERS; depth++) {
+      const next = await this.#controllerOf(top?.live ?? pod);
+      if (!next) break;
+      top = next;
+    }
+    return top;
+  }
+
+  async #controllerOf({ metadata }: Live): Promise<Owner | undefined> {
+    const { client } = this.#context;
+    const reference = metadata.ownerReferences?.find(({ controller }) => controller);
+    if (!reference) return undefined;
+    const { apiVersion, kind, name } = reference;
+    const key = `${apiVersion} ${kind} ${name}`;
+    if (!this.#owners.has(key)) {
+      const resource = await discover(client, reference);
+      const namespace = resource?.namespaced ? this.#namespace : undefined;
+      const live = resource && (await client.get(Live, resource, { namespace, name }));
+      this.#owners.set(key, live && { resource, live });
+    }
+    return this.#owners.get(key);
+  }
+
+  async #restart({ resource, live }: Owner, { kind, name }: Recycle): Promise<void> {
+    const { client, now } = this.#context;
+    const last = fieldsAt(live, "spec", "template", "metadata", "annotations")[ANNOTATIONS.restartedAt];
+    // Stamps are in whole seconds, and the same one again would restart nothing.
+    const stamp = formatTime(now()) === last ? formatTime(now() + 1000) : formatTime(now());
+    const body = { spec: { template: { metadata: { annotations: { [ANNOTATIONS.restartedAt]: stamp } } } } };
+    const reason = `Restart its pods, which use ${kind} ${name}`;
+    await client.write(Live, { verb: "merge", resource, target: live.metadata, anyVersion: true, body, reason });
+  }
 }

@@ -8,7 +8,7 @@ import type { Desired } from "../desired.ts";
 import { hashOf } from "../manifests/hash.ts";
 import { CONFIG_MAPS, JOB_RUNS } from "../names.ts";
 import { annotationOf, Live } from "../objects.ts";
-import { againOnConflict, type ReconcileContext } from "../reconcile/context.ts";
+import { againOnConflict, type Context } from "../reconcile/context.ts";
 
 // A Job that its TTL removes runs once for each version of its manifest. The record of that is in a ConfigMap beside
 // the Job, because the next run may be on another machine, and the table may be emptied.
@@ -20,11 +20,7 @@ const Run = z.object({ hash: z.string(), at: z.string(), caller: z.string().opti
 type Run = z.infer<typeof Run>;
 
 /** Whether a Job that is gone, or going, was created from this version of its manifest before. */
-export async function hasRun(
-  context: ReconcileContext,
-  { name, manifest }: Desired,
-  live: Live | undefined,
-): Promise<boolean> {
+export async function hasRun(context: Context, { name, manifest }: Desired, live: Live | undefined): Promise<boolean> {
   if (!isJob(manifest) || (live && !live.metadata.deletionTimestamp)) return false;
   if (live && expiryOf(live) && annotationOf(live, "hash") === hashOf(manifest)) return true;
   try {
@@ -37,7 +33,7 @@ export async function hasRun(
 }
 
 /** Records the run of a live Job, if a TTL will remove it. `desired` are the Jobs that the tree declares beside it. */
-export async function recordRun(context: ReconcileContext, live: Live, desired: readonly Desired[]): Promise<void> {
+export async function recordRun(context: Context, live: Live, desired: readonly Desired[]): Promise<void> {
   const { client, options } = context;
   const [{ name, namespace }, hash] = [live.metadata, annotationOf(live, "hash")];
   if (!hash || !expiryOf(live)) return;
@@ -59,7 +55,7 @@ export async function recordRun(context: ReconcileContext, live: Live, desired: 
   });
 }
 
-function readRecords({ client, namespace }: ReconcileContext): Promise<Live | undefined> {
+function readRecords({ client, namespace }: Context): Promise<Live | undefined> {
   return client.get(Live, CONFIG_MAPS, { namespace: namespace?.name, name: JOB_RUNS });
 }
 

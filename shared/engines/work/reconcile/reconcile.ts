@@ -2,8 +2,8 @@ import type { Io, TaskResult } from "#contract/engine.ts";
 import { isTrue } from "#kube/conditions.ts";
 import type { ObjectName } from "#kube/object.ts";
 import { TaskClient } from "#toolkit/client.ts";
-import type { Cached } from "../cached.ts";
 import { openClient } from "../client.ts";
+import type { Cached } from "../due.ts";
 import { identify, isTransient, isValid, type Listed, type Manifest, type Outcome } from "../manifests/manifest.ts";
 import { processManifest } from "../manifests/process.ts";
 import { APPLIED_WORKS, WORKS } from "../names.ts";
@@ -15,13 +15,12 @@ import {
   refuseWork,
   reportApplied,
   REPORTING,
+  TRIMMED,
   workStatus,
   writeAhead,
   writeWorkStatus,
 } from "../status/status.ts";
-import { TRIMMED } from "../status/trim.ts";
-import { addFinalizer, finalize } from "./finalizer.ts";
-import { prune } from "./prune.ts";
+import { addFinalizer, finalize, prune } from "./prune.ts";
 import { firstWithheld, reportOf, withheldIn } from "./report.ts";
 import { type ReconcileResult, Results } from "./results.ts";
 import { inWaves } from "./waves.ts";

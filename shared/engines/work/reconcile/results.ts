@@ -3,8 +3,7 @@ import { compareVersions, objectKey, type ObjectName, tagOf } from "#kube/object
 import { TaskClient } from "#toolkit/client.ts";
 import { kindId } from "#toolkit/following.ts";
 import { markRepair, nextRepairAt, retryAt } from "#toolkit/timing.ts";
-import type { Cached } from "../cached.ts";
-import { markHandled, droppedSince, hasReappeared, identifiersOf, isFullReconcileDue } from "../due.ts";
+import { type Cached, droppedSince, hasReappeared, identifiersOf, isFullReconcileDue, markHandled } from "../due.ts";
 import { isTransient, type Manifest } from "../manifests/manifest.ts";
 import { APPLIED_WORKS, WORKS } from "../names.ts";
 import type { AppliedWork, Identifier, Work } from "../objects.ts";

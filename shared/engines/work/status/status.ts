@@ -3,9 +3,8 @@ import { TaskClient } from "#toolkit/client.ts";
 import { goJson } from "#util/go-json.ts";
 import { isValid, keyOf, type Listed, type Outcome } from "../manifests/manifest.ts";
 import { APPLIED_WORKS, WORKS } from "../names.ts";
-import { AppliedWork, type Entry, type Strategy, Work, type WorkStatus } from "../objects.ts";
+import { AppliedWork, type Difference, type Entry, type Strategy, Work, type WorkStatus } from "../objects.ts";
 import { nextEntry, preparingEntry, previousEntries, withConditions } from "./entries.ts";
-import { isOversized, trim, TRIMMED } from "./trim.ts";
 
 export const REPORTING = "Report on the manifests";
 
@@ -104,7 +103,7 @@ export function writeAhead(client: TaskClient, work: Work, manifests: Listed[]):
 const NOT_DIFFED = "SomeManifestsHaveNotReportedDiff";
 
 /** The Work's own conditions. With no manifests, each holds. */
-export function summarise(entries: readonly Entry[], { type: strategy }: Strategy): ConditionState[] {
+function summarise(entries: readonly Entry[], { type: strategy }: Strategy): ConditionState[] {
   const all = (type: string, verb: string, [reason, otherwise]: [string, string]): ConditionState => {
     const lacking = entries.filter(({ conditions }) => !isTrue(conditions, type)).length;
     if (lacking === 0) return { type, status: true, reason, message: `Every manifest is ${verb}.` };
@@ -124,4 +123,48 @@ export function summarise(entries: readonly Entry[], { type: strategy }: Strateg
   );
   const available = isTracked ? "AllManifestsAvailable" : "WorkNotTrackable";
   return [applied, all("Available", "available", [available, "SomeManifestsAreNotAvailable"])];
+}
+
+/** Nine tenths of what etcd takes for one object. */
+const MAX_WORK_BYTES = 1_415_578;
+const SHORT_MESSAGE_LENGTH = 200;
+export const OMITTED = "(omitted)";
+
+export const TRIMMED: ConditionState = {
+  type: "StatusTrimmed",
+  status: true,
+  reason: "Oversized",
+  message: "The Work would be too large with its whole status, so details are left out.",
+};
+
+function isOversized(work: Work, status: WorkStatus): boolean {
+  return Buffer.byteLength(goJson({ ...work, status })) > MAX_WORK_BYTES;
+}
+
+/** Trimming what is trimmed changes nothing. */
+function trim(work: Work, status: WorkStatus): WorkStatus {
+  const trimmed = { ...status, manifestConditions: status.manifestConditions.map(withoutDetails) };
+  if (!isOversized(work, trimmed)) return trimmed;
+  // Many long refusals would otherwise keep the whole status from being written.
+  return { ...status, manifestConditions: trimmed.manifestConditions.map(withShortMessages) };
+}
+
+function withoutDetails({ identifier, conditions, driftDetails, diffDetails }: Entry): Entry {
+  return {
+    identifier,
+    conditions,
+    driftDetails: driftDetails && { ...driftDetails, observedDrifts: abridge(driftDetails.observedDrifts) },
+    diffDetails: diffDetails && { ...diffDetails, observedDiffs: abridge(diffDetails.observedDiffs) },
+  };
+}
+
+function abridge([first, ...others]: Difference[]): Difference[] {
+  if (!first) return [];
+  const path = others.length > 0 ? `${first.path} and ${others.length} more path(s)` : first.path;
+  return [{ path, valueInHub: OMITTED, valueInMember: OMITTED }];
+}
+
+function withShortMessages(entry: Entry): Entry {
+  const conditions = entry.conditions.map((old) => ({ ...old, message: old.message.slice(0, SHORT_MESSAGE_LENGTH) }));
+  return { ...entry, conditions };
 }

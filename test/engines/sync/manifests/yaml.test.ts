@@ -1,9 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { decodeExact, encodeExact, exactFloat, exactInteger } from "#jinja/exact.ts";
-import { attempt } from "#jinja/problem.ts";
-import { pythonJson } from "#jinja/python.ts";
 import { lineFinder, parseYaml } from "#engines/sync/manifests/yaml.ts";
+import { decodeExact, encodeExact, exactFloat, exactInteger, pythonJson } from "#jinja/exact.ts";
+import { attempt } from "#jinja/problem.ts";
 
 test.each([
   ["[yes, No, ON, off, y, n, oN]", '[true, false, true, false, "y", "n", "oN"]'],

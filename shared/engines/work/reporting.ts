@@ -1,18 +1,120 @@
+import { taskSubject, WANTED } from "#contract/engine.ts";
 import {
   type Explanation,
-  namespaceOfRef,
+  type Health,
+  intent,
   type MaySee,
+  namespaceOfRef,
   type Part,
-  type StatusView,
+  type Reporting,
+  type Row,
   runtimeProblems,
+  type ReportedState,
+  type StatusView,
 } from "#contract/reporting.ts";
-import { describeRef, objectKey, type ObjectRef, tagOf } from "#kube/object.ts";
+import { describeObject, describeRef, objectKey, type ObjectRef, tagOf } from "#kube/object.ts";
+import { compareText } from "#util/json.ts";
 import { formatSince } from "#util/time.ts";
-import { counted } from "#util/words.ts";
-import { WORKS } from "../names.ts";
-import { type Finding, isSettled } from "../progress.ts";
-import { waveOf } from "../reconcile/waves.ts";
-import { analyseWorks, type Analysis, partOf, rowOf } from "./rows.ts";
+import { counted, tally } from "#util/words.ts";
+import { cachedIn, nextReconcile } from "./due.ts";
+import { APPLIED_WORKS, WORKS } from "./names.ts";
+import { type Finding, isSettled, meaningOf, type Progress, readProgress, type Report } from "./progress.ts";
+import { TOO_LARGE } from "./reconcile/reconcile.ts";
+import { waveOf } from "./reconcile/waves.ts";
+import { readWatches } from "./watches.ts";
+
+export const reporting: Reporting = {
+  kinds: [{ kind: WORKS.kind, plural: WORKS.plural, namespaced: true }],
+  rows: (view) => analyseWorks(view).map((work) => rowOf(work, view)),
+  explain,
+  concerns: (asked, other) =>
+    asked.kind === WORKS.kind && other.kind === APPLIED_WORKS.kind && other.name === asked.name,
+};
+
+/** A Work, with what its last reconcile left. */
+interface Analysis {
+  subject: ObjectRef;
+  key: string;
+  progress: Progress | undefined;
+  /** The Work or one of its objects has changed since that reconcile. */
+  isStale: boolean;
+}
+
+const WORST_FIRST: [Health, string][] = [
+  ["failing", "Failed"],
+  ["waiting", "NotApplied"],
+  ["moving", "NotAvailable"],
+];
+
+function analyseWorks(view: StatusView): Analysis[] {
+  const watches = readWatches(view);
+  const cachedOf = cachedIn(view, watches);
+  return view.all(watches.works).map(({ metadata }) => {
+    const key = describeObject(WORKS, metadata);
+    const progress = readProgress(view.savedProgress.get(key)?.progress);
+    const { due, contested } = nextReconcile(
+      { progress, cached: cachedOf(metadata), wakeAt: undefined },
+      progress?.at ?? view.now,
+    );
+    const subject = { kind: WORKS.kind, namespace: metadata.namespace, name: metadata.name };
+    return { subject, key, progress, isStale: due !== undefined || contested.length > 0 };
+  });
+}
+
+function rowOf(work: Analysis, view: StatusView): Row {
+  const findings = work.progress?.report?.findings.toSorted((a, b) => a.wave - b.wave || a.ordinal - b.ordinal) ?? [];
+  return { ...work.subject, ...workState(work, view), parts: findings.map((finding) => partOf(finding, view)) };
+}
+
+function partOf(finding: Finding, view: StatusView): Part {
+  const { ordinal, kind, namespace, name, wave, state, cause, since, drift, withheld } = finding;
+  const subject = kind && name ? { kind, namespace, name } : undefined;
+  const { health, message } = meaningOf(state);
+  const action =
+    withheld && health === "waiting" ? ` ${intent(view, state === "Missing" ? "create it" : "apply it")}` : "";
+  return {
+    name: subject ? describeRef(subject) : `manifest ${ordinal}`,
+    group: `wave ${wave}`,
+    subject,
+    state,
+    health,
+    message: cause ?? message + action,
+    since,
+    drift,
+  };
+}
+
+function workState({ key, progress, isStale }: Analysis, view: StatusView): ReportedState {
+  const failure = view.notes.get(taskSubject({ key }))?.find(({ reason }) => reason === "Failing");
+  if (failure) return { state: "Failed", health: "failing", message: failure.message };
+  const report = progress?.report;
+  if (!report) return { state: "Pending", health: "moving", message: "Tender has not read it yet." };
+  const reported = stateFromReport(report);
+  if (isStale && reported.health === "settled") {
+    return {
+      state: "Checking",
+      health: "moving",
+      message: "It or one of its objects has changed since the last look.",
+    };
+  }
+  const isUnreported = view.notes.get(key)?.some(({ reason }) => reason === WANTED);
+  if (reported.health !== "settled" || !isUnreported) return reported;
+  return { state: "Unreported", health: "waiting", message: `${reported.message} ${intent(view, "update the Work")}` };
+}
+
+function stateFromReport({ halt, states, findings, since }: Report): ReportedState {
+  if (halt === "Deleting") return { state: halt, health: "moving", message: "It is being deleted." };
+  if (halt === "TooLarge") return { state: halt, health: "failing", message: TOO_LARGE };
+  const message = `${counted(states.length, "manifest")}${states.length > 0 ? ": " : ""}${tally(states)}.`;
+  const healths = new Set(states.map((state) => meaningOf(state).health));
+  const [health, state] = WORST_FIRST.find(([worst]) => healths.has(worst)) ?? [];
+  if (health && state) {
+    const times = findings.flatMap((finding) => (isSettled(finding.state) ? [] : (finding.since ?? [])));
+    return { state, health, message, since: times.sort(compareText)[0] };
+  }
+  const isCompared = states.some((one) => one !== "Available");
+  return { state: isCompared ? "DiffReported" : "Available", health: "settled", message, since };
+}
 
 const MAX_NAMED = 5;
 const APPROXIMATE = "The comparison is approximate: these credentials may not make a dry run.";
@@ -23,7 +125,7 @@ const REMEDIES = new Map([
 ]);
 
 /** Of a Work, or of an object that one names. */
-export function explain(view: StatusView, subject: ObjectRef, maySee: MaySee): Explanation | undefined {
+function explain(view: StatusView, subject: ObjectRef, maySee: MaySee): Explanation | undefined {
   const works = analyseWorks(view);
   const asked = subject.kind === WORKS.kind && works.find(({ key }) => key === describeRef(subject));
   if (asked) return ofWork(asked, view, maySee);
