@@ -135,7 +135,7 @@ describe("a job kind that is one integration and one registration", () => {
     expect(world.row(subject)).toMatchObject({ state: "Running" });
     const workerLabels = () => world.get(subject).spec.pytorchReplicaSpecs.Worker.template.metadata.labels ?? {};
     expect(workerLabels()).toMatchObject({ "kueue.x-k8s.io/podset": "worker" });
-    world.carryOut(quota().preview.answers(world.statusView(), new Set([subject])));
+    world.carryOut(quota().preview.assumedWrites(world.statusView(), new Set([subject])));
     expect(world.settle().having("PodsReady")).toEqual([workload]);
 
     await rest(world.patch(workload, { spec: { active: false } }));

@@ -10,12 +10,22 @@ import { Registration } from "#runtime/webhooks/registration.ts";
 import { defaultController } from "#runtime/scopes.ts";
 import { scopeId } from "#journal/names.ts";
 import { Admin } from "./admin.ts";
-import type { RemoveFlags, Round } from "./remove.ts";
 
 const TIMEOUT_MS = 5 * 60_000;
 
+export interface ClearFlags {
+  finalizers: "keep" | "strip";
+  dryRun?: boolean;
+  hubKubeconfig?: string;
+}
+
+export interface Round {
+  scopes: ScopeDeparture[];
+  isRemoved: boolean;
+}
+
 /** Clears a cluster with no deployment to ask. Its engines are then unknown, so it looks for what any might have left. */
-export async function clearOffline(cluster: string, admin: Admin, flags: RemoveFlags): Promise<Round> {
+export async function clearOffline(cluster: string, admin: Admin, flags: ClearFlags): Promise<Round> {
   const { finalizers, dryRun = false, hubKubeconfig } = flags;
   const hub = hubKubeconfig === undefined ? undefined : await Admin.open(hubKubeconfig);
   const apiFor: ApiFor = ({ on }) => (on === "hub" && hub ? hub.api : admin.api);

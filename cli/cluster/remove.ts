@@ -7,24 +7,16 @@ import { line, printAs, remark } from "#cli/output.ts";
 import { messageOf, SetupError } from "#util/errors.ts";
 import { Admin } from "./admin.ts";
 import { ownObjects } from "./manifests.ts";
-import { clearOffline } from "./offline.ts";
+import { type ClearFlags, clearOffline, type Round } from "./offline.ts";
 
 /** Each round strips up to 1,000 finalizers of each engine. */
 const MAX_ROUNDS = 200;
 
-export interface RemoveFlags {
-  finalizers: "keep" | "strip";
-  dryRun?: boolean;
+export interface RemoveFlags extends ClearFlags {
   force?: boolean;
   offline?: boolean;
   kubeconfig?: string;
-  hubKubeconfig?: string;
   output: Format;
-}
-
-export interface Round {
-  scopes: ScopeDeparture[];
-  isRemoved: boolean;
 }
 
 export async function remove(name: string, flags: RemoveFlags): Promise<void> {
