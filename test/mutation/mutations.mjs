@@ -457,9 +457,9 @@ const JOURNAL_RULES = [
   },
   {
     rule: "An entry holds no write's body",
-    file: "shared/runtime/writes/executor.ts",
-    find: "hash: writeHash(write)",
-    put: "hash: JSON.stringify(write.body ?? {})",
+    file: "shared/runtime/tasks/tasks.ts",
+    find: "{ ...outcome, hash, task: key }",
+    put: "{ ...outcome, hash: JSON.stringify(write.body ?? {}), task: key }",
     engine: "work",
   },
   {

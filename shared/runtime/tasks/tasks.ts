@@ -68,7 +68,9 @@ function ioFor(run: ReconcileRun, watches: Watch[], { key }: Task, mode: ModeNam
     async write(write) {
       if (mode !== "active") throw new WithheldWrite(write);
       const { answer, outcome, changes } = await clientset.executor.write(write, watches);
-      records.push(...changes, { ...outcome, task: key });
+      // A task's body may hold a secret, and a digest of it would confirm a guess. Tasks back off by their own hash.
+      const hash = write.verb === "create" ? "" : write.target.resourceVersion;
+      records.push(...changes, { ...outcome, hash, task: key });
       return answer;
     },
   });

@@ -29,3 +29,24 @@ test("a conflict with an earlier version than was known has the scope list again
   const { version } = (await rig.snapshot()).watches.get(watch).objects.get("hall/guest");
   expect(version).toBe(api.get(path).metadata.resourceVersion);
 });
+
+test("nothing that is journalled of a task's write depends on its body", async () => {
+  async function attemptsAfterWriting(password) {
+    const target = { namespace: "hall", name: "login" };
+    const write = { verb: "create", resource: CONFIG_MAPS, target, body: { data: { password } }, reason: "Log in" };
+    const run = async (io) => (await io.write(write), { progress: true });
+    const decide = (view) => ({
+      writes: [],
+      notes: [],
+      tasks: !view.savedProgress.get("login")
+        ? [{ key: "login", target: { kind: "ConfigMap", ...target }, reason: "Log in", run }]
+        : [],
+    });
+    const rig = await testRig({ ...seats("hall"), decide }, { api: configMapServer(["hall/guest"]) });
+    await rig.wake();
+    return [...(await rig.snapshot()).attempts].map(([subject, { hash }]) => [subject, hash]);
+  }
+  const attempts = await attemptsAfterWriting("right");
+  expect(attempts.map(([subject]) => subject)).toContain("ConfigMap/hall/login");
+  expect(await attemptsAfterWriting("wrong")).toEqual(attempts);
+});

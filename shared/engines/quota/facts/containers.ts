@@ -30,7 +30,8 @@ const Container = z.object({
   image: Text,
   command: listOf(z.string()),
   args: listOf(z.string()),
-  env: listOf(z.object({ name: Text, value: Text })),
+  // No values: they change no charge, and whoever has the digest could test a guess at one.
+  env: listOf(z.object({ name: Text })),
   resources: Resources.prefault({}),
   restartPolicy: Text,
 });

@@ -108,7 +108,8 @@ test.each([
   ["requests taken from limits", container(undefined, { cpu: 1 }), container({ cpu: 1 }, { cpu: 1 }), true],
   ["another image", { image: "other" }, {}, false],
   ["another request", container({ cpu: 2 }), {}, false],
-  ["another environment", { env: ENV }, { env: [{ name: "A", value: "2" }] }, false],
+  ["another variable", { env: ENV }, { env: [{ name: "B", value: "1" }] }, false],
+  ["a variable's value, of which no digest is kept", { env: ENV }, { env: [{ name: "A", value: "2" }] }, true],
 ])("taking over a running Job whose Workload differs by %s", async (_name, inJob, inWorkload, goesOn) => {
   const pod = (fields) => ({ containers: [{ ...container({ cpu: 1 }), ...fields }] });
   const running = job("j", { suspend: false, pod: { ...pod(inJob), tolerations: [{ key: "injected" }] } });
