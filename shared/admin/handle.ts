@@ -40,11 +40,8 @@ export async function handleAdminRequest(
   await watching;
   await writeResult(ports.table, scope, request, result);
   if (result.problem !== undefined && request.kind === "webhooks" && request.retries) {
-    await sendWake(
-      ports.queue,
-      { scope: scope.id, adminRequest: { ...request, retries: request.retries - 1 } },
-      RETRY_SECONDS,
-    );
+    const adminRequest = { ...request, retries: request.retries - 1 };
+    await sendWake(ports.queue, { scope: scope.id, adminRequest }, RETRY_SECONDS);
   }
 }
 

@@ -65,12 +65,7 @@ export async function readResult(table: Table, scope: Scope, request: AdminReque
   return stored && stored.id === request.id ? AdminResult.parse(decompress(stored.body)) : undefined;
 }
 
-export async function writeResult(
-  table: Table,
-  scope: Scope,
-  request: AdminRequest,
-  result: AdminResult,
-): Promise<void> {
+export async function writeResult(table: Table, scope: Scope, request: AdminRequest, result: AdminResult) {
   if (request.id) await putStored(table, resultKey(scope, request), { id: request.id, body: compress(result) });
 }
 

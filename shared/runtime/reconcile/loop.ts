@@ -41,11 +41,11 @@ export async function runPasses(ports: ReconcilePorts, options: RunOptions): Pro
   let isHolder = true;
   const watchdog = keepLease(ports, options, stop, () => (isHolder = false));
   try {
-    const reading = () =>
+    const readState = () =>
       Promise.all([readSummary(ports.table, scope.id), readBridges(ports, scope), journal.catchUp()]);
     const [apiFor, [summary, bridges]] = await Promise.all([
       connect(ports, scope),
-      resumed ? ([resumed.summary, resumed.bridges] as const) : reading(),
+      resumed ? ([resumed.summary, resumed.bridges] as const) : readState(),
     ]);
     const inFlight = new InFlight(ports.clock);
     const run: ReconcileRun = {
