@@ -74,7 +74,7 @@ export interface WebhookEntry {
   name: string;
   /** Creations are mutated; creations and updates are validated. */
   phase: "mutate" | "validate";
-  /** Makes a mutation one of updates instead. */
+  /** Mutates updates instead of creations. */
   onUpdate?: boolean;
   group: string;
   versions: string[];

@@ -11,9 +11,9 @@ export interface Reporting<Settings = unknown> {
   whyIdle?(view: StatusView<Settings>): string | undefined;
   /** Undefined where the scope has no such object. */
   explain(view: StatusView<Settings>, subject: ObjectRef, maySee: MaySee): Explanation | undefined;
-  /** Whether the other's history is part of the asked one's, as a Workload's is of its Job's. Both may be gone. */
+  /** Whether the history of `asked` includes that of `other`, as a Job's does its Workload's. Both may be deleted. */
   concerns?(asked: ObjectRef, other: ObjectRef): boolean;
-  /** One of its sentences as a viewer may read it, where it holds a digest, or names a namespace by itself. */
+  /** Removes from one of the engine's sentences what a viewer may not see, such as a digest or a namespace's name. */
   redact?(sentence: string, maySee: MaySee): string;
   metrics?: Metrics<Settings>;
 }
@@ -21,7 +21,7 @@ export interface Reporting<Settings = unknown> {
 /** What a decision sees, and what the last one left. It may be of a past moment. */
 export interface StatusView<Settings = unknown> extends View<Settings> {
   mode: "observe" | "active" | "paused";
-  /** The notes that stand, from passes and tasks alike, by their subject. */
+  /** The current notes of passes and tasks, by subject. */
   notes: ReadonlyMap<string, readonly (Note & { since?: number })[]>;
 }
 
@@ -36,7 +36,7 @@ export interface Kind {
   namespaced: boolean;
 }
 
-/** The namespace that an object is in, or that it is. */
+/** The namespace that an object is in. For a Namespace, its own name. */
 export function namespaceOfRef({ kind, namespace, name }: ObjectRef): string | undefined {
   return kind === "Namespace" ? name : namespace;
 }
@@ -83,9 +83,9 @@ export type Part = z.infer<typeof Part>;
 export const Row = ObjectRef.extend(ReportedState.shape).extend({
   /** A Workload's queue, a queue's cohort. */
   parent: ObjectRef.optional(),
-  /** Its place in its parent's waiting line, from 1. */
+  /** Its position among the pending objects of its parent, from 1. */
   position: z.int().optional(),
-  /** It has ended, and badly. Nothing more will happen to it, so it is settled. */
+  /** It has failed for good. Nothing more will happen to it, so it is settled. */
   hasFailed: z.boolean().optional(),
   gauges: z.array(Gauge).optional(),
   parts: z.array(Part).optional(),

@@ -46,15 +46,8 @@ export function targetSubject(subject: string): string {
   return subject.replace(/^Fence\//, "").replace(/^Task\/(.*)/s, (_, key: string) => readTaskKey(key));
 }
 
-export interface WatchName {
-  plural: string;
-  /** A digest of which objects it covers. */
-  selection: string;
-  /** A digest of how it reads them. */
-  shape: string;
-}
-
-export function formatWatchId({ plural, selection, shape }: WatchName): string {
+/** `selection` is a digest of which objects the watch covers, and `shape` of how it reads them. */
+export function formatWatchId({ plural, selection, shape }: Record<"plural" | "selection" | "shape", string>): string {
   return `${plural}-${selection}@${shape}`;
 }
 

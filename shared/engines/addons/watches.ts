@@ -35,7 +35,7 @@ const fleet = {
 
 export const schemas = [current, legacy, fleet].flatMap((set) => Object.values<Watch>(set).map(({ schema }) => schema));
 
-/** Everything that the engine reads, each kind in the version that this hub is spoken to in. */
+/** Everything that the engine reads, each kind in the newest version that this hub serves. */
 export type Watches = ReturnType<typeof readWatches>;
 
 export function readWatches(facts: Facts) {

@@ -4,7 +4,7 @@ import { allProgress, followedBy } from "./progress.ts";
 
 export const schemas = [Identity];
 
-/** Of the objects that reconciles have met. Without a bundle there are none. */
+/** Follows the objects that earlier reconciles found. Without a bundle there are none. */
 export function watches(facts: Facts): Watch[] {
   const kinds = allProgress(facts).flatMap(followedBy);
   return follow(kinds.map(({ resource, versions }) => ({ resource, tags: versions.keys() })));
