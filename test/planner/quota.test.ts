@@ -111,7 +111,17 @@ test("what an observing scope would do anyway is no effect", async () => {
   expect(answer.assumptions[0]).toContain("observe mode");
 });
 
-test("a queue's admission check is named as unforeseen", async () => {
+test("where the cluster is behind the snapshot, as after a restore, the plan follows the cluster", async () => {
+  const rig = await cluster();
+  const restore = rig.server.etcd.backUp();
+  await rig.hub.patch(rig.server.etcd.all("Workload")[0], { metadata: { labels: { lost: "yes" } } });
+  await rig.converge();
+  restore();
+  const plan = await rig.plan(job("new", { cpu: 2, ...urgent }));
+  expect(told(plan)).toEqual(["1 evict Job/team/old", "2 admit Job/team/new"]);
+});
+
+test("the plan says that it cannot simulate a queue's admission check", async () => {
   const rig = await cluster(build.admissionCheck("budget"));
   const answer = await rig.plan([main({ checks: ["budget"] }), job("new")]);
   expect(told(answer)).toContain("1 wait Job/team/new");

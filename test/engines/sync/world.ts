@@ -6,6 +6,8 @@ import { FollowUps } from "#engines/sync/writing/follow-ups.ts";
 import { describeObject, objectKey, tagOf } from "#kube/object.ts";
 import { asJson, mergePatch } from "#test/support/api-server/patches.ts";
 import { defaultController } from "#runtime/scopes.ts";
+import { requestFor } from "#runtime/writes/requests.ts";
+import { ApiServer } from "#test/support/api-server/server.ts";
 import { MAX_PASSES } from "#test/support/memory-cluster.ts";
 import { bundleOf } from "#test/support/sync/namespaces.ts";
 import { digest } from "#util/json.ts";
@@ -24,18 +26,17 @@ export const refusal = (status, message = "") => ({
 });
 const ok = (value) => ({ ok: true, value });
 
-/** A cluster that keeps what it is sent, for what plain Kubernetes cannot show, and a scope that runs on it. */
+/** A sync scope on the in-memory API server, which here serves any kinds that a test names. */
 export class World {
   now = 0;
   isObserving = false;
-  objects = new Map();
   secrets = {};
   requests = [];
   /** May answer a request, such as `merge ConfigMap/shop/a`, in the cluster's place. */
   intercept = async (_request) => undefined;
   savedProgress = new Map();
   #bundles = new Map();
-  #version = 0;
+  #server = new ApiServer(() => this.now);
 
   constructor(...kinds) {
     this.kinds = [served("v1", "Namespace", false), served("v1", "ConfigMap"), served("v1", "Secret"), ...kinds];
@@ -45,9 +46,13 @@ export class World {
     return this.requests.filter((request) => /^(create|merge|strategic-merge|delete) /.test(request));
   }
 
+  /** By `Kind/namespace/name`. */
+  get objects() {
+    return new Map(this.#server.etcd.everything().map((one) => [describeObject(one, one.metadata), one]));
+  }
+
   edit(subject, patch) {
-    const metadata = { resourceVersion: `${++this.#version}` };
-    this.objects.set(subject, mergePatch(mergePatch(this.objects.get(subject), patch), { metadata }));
+    this.#server.seed(mergePatch(this.objects.get(subject), patch));
     return this.objects.get(subject);
   }
 
@@ -80,7 +85,7 @@ export class World {
 
   view() {
     const versions = ({ resource }) => {
-      const objects = [...this.objects.values()].filter(({ kind }) => kind === resource.kind);
+      const objects = this.#server.etcd.all(resource.kind);
       const byTag = new Map(objects.map(({ metadata }) => [tagOf(objectKey(metadata)), metadata.resourceVersion]));
       return (tag) => byTag.get(tag) ?? "0";
     };
@@ -123,7 +128,6 @@ export class World {
       this.requests.push(request);
       return (await this.intercept(request)) ?? otherwise();
     };
-    const isIn = (resource, namespace) => (one) => one.kind === resource.kind && one.metadata.namespace === namespace;
     const subjectOf = ({ resource, target }) => describeObject(resource, target);
     return {
       now: () => this.now,
@@ -133,21 +137,23 @@ export class World {
       reach: async () => ok(this.io()),
       discoverAll: async () => ok(this.kinds),
       discover: async ({ kind }) => ok(this.kinds.find((one) => one.kind === kind)),
-      get: (resource, target, subject = subjectOf({ resource, target })) =>
-        answer(`get ${subject}`, () => (this.objects.has(subject) ? ok(this.objects.get(subject)) : refusal(404))),
-      list: (resource, { namespace }) =>
-        answer(`list ${resource.kind}`, () => ok([...this.objects.values()].filter(isIn(resource, namespace)))),
-      dryRun: (write) =>
-        answer(`try ${subjectOf(write)}`, () =>
-          write.verb === "create" ? refusal(409) : ok(mergePatch(this.objects.get(subjectOf(write)), write.body)),
+      get: (resource, target) =>
+        answer(`get ${subjectOf({ resource, target })}`, () => {
+          const object = this.#server.etcd.get(resource.kind, target);
+          return object ? ok(object) : refusal(404);
+        }),
+      list: ({ kind }, { namespace }) =>
+        answer(`list ${kind}`, () =>
+          ok(this.#server.etcd.all(kind).filter((one) => one.metadata.namespace === namespace)),
         ),
-      write: (write) => answer(`${write.verb} ${subjectOf(write)}`, () => ok(this.#store(subjectOf(write), write))),
+      dryRun: (write) => answer(`try ${subjectOf(write)}`, () => this.#send(write, { dryRun: "All" })),
+      write: (write) => answer(`${write.verb} ${subjectOf(write)}`, () => this.#send(write)),
     };
   }
 
-  #store(subject, { verb, resource: { apiVersion, kind }, target, body }) {
-    if (verb === "delete") return this.objects.delete(subject);
-    const identity = verb === "create" ? { ...target, uid: `uid-${this.#version}` } : {};
-    return this.edit(subject, asJson({ ...body, apiVersion, kind, metadata: { ...body.metadata, ...identity } }));
+  #send(write, query = {}) {
+    const request = requestFor(write);
+    const { status, body } = this.#server.handle({ ...request, query: { ...request.query, ...query } }, write.resource);
+    return status < 300 ? ok(body) : refusal(status, body.message);
   }
 }

@@ -54,7 +54,8 @@ export class ApiServer {
   seed(object) {
     const live = this.etcd.get(object.kind, object.metadata);
     const next = asJson({ ...object, metadata: { ...(!live && this.#identity(object)), ...object.metadata } });
-    next.metadata.generation = live ? live.metadata.generation + Number(isEdit(live, next)) : 1;
+    if (!live) next.metadata.generation = 1;
+    else if (live.metadata.generation) next.metadata.generation = live.metadata.generation + Number(isEdit(live, next));
     this.#save(live, next, live?.[APPLIED]);
   }
 
