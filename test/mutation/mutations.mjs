@@ -157,7 +157,7 @@ const POD_RULES = [
   },
   {
     rule: "Pods: those that outlive their job keep its quota",
-    file: "shared/engines/quota/jobs/pods.ts",
+    file: "shared/engines/quota/jobs/charges.ts",
     find: "[...new Set(names)].sort()",
     put: "[]",
     test: PODS,
@@ -178,7 +178,7 @@ const POD_RULES = [
   },
   {
     rule: "Pods: a failed list frees nothing",
-    file: "shared/engines/quota/jobs/pods.ts",
+    file: "shared/engines/quota/jobs/charges.ts",
     find: " || ![403, 404].includes(answer.status)",
     put: "",
     test: PODS,
@@ -474,7 +474,7 @@ const JOURNAL_RULES = [
 const SIMULATED_USERS = [
   {
     rule: "Users: orphaned pods keep their quota",
-    file: "shared/engines/quota/jobs/pods.ts",
+    file: "shared/engines/quota/jobs/charges.ts",
     find: "[...new Set(names)].sort()",
     put: "[]",
     engine: "quota",
@@ -495,7 +495,7 @@ const SIMULATED_USERS = [
   },
   {
     rule: "Users: an emptied Placement is held",
-    file: "shared/engines/addons/installations/mass-uninstall.ts",
+    file: "shared/engines/addons/installations/uninstall.ts",
     find: "const FEW_CLUSTERS = 10",
     put: "const FEW_CLUSTERS = 100",
     engine: "addons",

@@ -1,13 +1,14 @@
 import type { View, Write } from "#contract/engine.ts";
-import type { PreviewedEffect, Preview, WriteContext } from "#contract/preview.ts";
-import { findCondition, setCondition } from "#kube/conditions.ts";
+import type { Preview, PreviewedEffect, WriteContext } from "#contract/preview.ts";
+import { setCondition } from "#kube/conditions.ts";
 import { sameContent } from "#kube/content.ts";
 import { describeObject, describeRef, objectKey, type ObjectRef } from "#kube/object.ts";
 import { configKey, describeVersion, sameConfigs } from "./configs.ts";
 import type { Work } from "./facts/fleet.ts";
 import { Installation } from "./facts/installation.ts";
+import { missingConditions } from "./installations/status.ts";
 import { type Model, readModel } from "./model.ts";
-import { ADD_ON_LABEL, HOST_ANNOTATION, SPEC_HASH_ANNOTATION } from "./names.ts";
+import { ADD_ON_LABEL, SPEC_HASH_ANNOTATION } from "./names.ts";
 import type { Settings } from "./settings.ts";
 
 const AGENTS_SUCCEED =
@@ -57,14 +58,8 @@ function deploy({ metadata, status }: Installation, model: Model): Write[] {
   const works = model.works.get(objectKey(metadata));
   if (!works) {
     const target = { namespace: metadata.namespace, name: `addon-${metadata.name}-deploy-0` };
-    return [
-      {
-        ...write,
-        verb: "create",
-        target,
-        body: { metadata: { labels: { [ADD_ON_LABEL]: metadata.name }, annotations } },
-      },
-    ];
+    const body = { metadata: { labels: { [ADD_ON_LABEL]: metadata.name }, annotations } };
+    return [{ ...write, verb: "create", target, body }];
   }
   return works.flatMap((work): Write[] => {
     const update = { ...write, verb: "merge", target: work.metadata } as const;
@@ -79,22 +74,14 @@ function readiness({ metadata: { generation } }: Work, { now }: Model) {
   return ["Applied", "Available"].flatMap((type) => setCondition([], trueCondition(type), { now, generation }));
 }
 
-function report({ metadata, status }: Installation, model: Model): Write[] {
-  const needed = ["ManifestApplied", ...(metadata.annotations[HOST_ANNOTATION] ? ["HostingManifestApplied"] : [])];
-  const missing = needed.filter((type) => !findCondition(status.conditions, type));
+function report(installation: Installation, model: Model): Write[] {
+  const { metadata: target, status } = installation;
+  const missing = missingConditions(installation);
   if (missing.length === 0) return [];
   const conditions = missing.reduce((all, type) => setCondition(all, trueCondition(type), model), status.conditions);
   const { resource } = model.watches.installations;
-  return [
-    {
-      verb: "merge",
-      resource,
-      target: metadata,
-      subresource: "status",
-      body: { status: { conditions } },
-      reason: AGENTS_SUCCEED,
-    },
-  ];
+  const body = { status: { conditions } };
+  return [{ verb: "merge", resource, target, subresource: "status", body, reason: AGENTS_SUCCEED }];
 }
 
 function trueCondition(type: string) {

@@ -7,7 +7,7 @@ import { SchedulerCache } from "./cache/scheduler-cache.ts";
 import { linkJobs } from "./jobs/job-info.ts";
 import { reconcileJobs } from "./jobs/reconciler.ts";
 import { clearUnusedProgress } from "./jobs/tasks.ts";
-import { unheldStarts } from "./jobs/unreserved.ts";
+import { unheldStarts } from "./jobs/charges.ts";
 import { readModel } from "./model.ts";
 import { observedQueueWrites, observedWorkloadWrite } from "./observing.ts";
 import { reconcileFinalizers, releaseForDeletedDefinitions } from "./queues/finalizers.ts";

@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { Condition } from "#kube/conditions.ts";
-import { Metadata } from "#kube/object.ts";
+import { Metadata, objectKey } from "#kube/object.ts";
 import { ALLOW_UNINSTALL_ANNOTATION, GROUP, LIFECYCLE_ANNOTATION, NO_DEFAULT } from "../names.ts";
-import { ConfigKind, ConfigName, Reference, Referent, references, ConfigSpecHash } from "./configs.ts";
+import { ConfigKind, ConfigName, ConfigSpecHash, Reference, references, Referent } from "./configs.ts";
 import { IntOrString } from "./fleet.ts";
 
 /** As written. A bad value must stop one placement, and not make the whole add-on unreadable. */
@@ -92,4 +92,8 @@ export function isPlaced({ spec }: AddOn): boolean {
 /** Any other add-on has a manager of its own, which hashes its configs. */
 export function isTemplate({ spec }: AddOn): boolean {
   return spec.defaultConfigs.some(({ group, resource }) => group === GROUP && resource === "addontemplates");
+}
+
+export function findProgression({ installProgressions }: AddOnStatus, entry: PlacementEntry): Progression | undefined {
+  return installProgressions.find((progression) => objectKey(progression) === objectKey(entry));
 }

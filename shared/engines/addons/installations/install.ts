@@ -9,19 +9,13 @@ import { COPIED_ANNOTATION, FOLLOWS_ANNOTATION, GROUP } from "../names.ts";
 import type { Assignment } from "../rollout/assignment.ts";
 import { servedSpec } from "../versions.ts";
 
-interface Installs {
-  writes: Create[];
-  notes: Note[];
-  /** The clusters whose installation is about to exist. */
-  creating: Set<string>;
-}
-
 /** Installs the add-on on every selected cluster at once. The rollout decides only when each gets its configs. */
-export function install(addOn: AddOn, assignment: Assignment, model: Model): Installs {
+export function install(addOn: AddOn, assignment: Assignment, model: Model) {
   const { resource } = model.watches.installations;
   const { name } = addOn.metadata;
   const writes: Create[] = [];
   const notes: Note[] = [];
+  // The clusters whose installation is about to exist.
   const creating = new Set<string>();
   for (const [cluster, placement] of clustersToInstall(addOn, assignment, model)) {
     const target = { namespace: cluster, name };
@@ -29,13 +23,8 @@ export function install(addOn: AddOn, assignment: Assignment, model: Model): Ins
       const annotations = annotationPatch(cluster, {}, assignment, model);
       const metadata = { ownerReferences: withOwner([], addOn, model), annotations };
       const body = { metadata, spec: servedSpec(resource, annotations) };
-      writes.push({
-        verb: "create",
-        resource,
-        target,
-        body,
-        reason: `Install it: placement ${placement} selects its cluster`,
-      });
+      const reason = `Install it: placement ${placement} selects its cluster`;
+      writes.push({ verb: "create", resource, target, body, reason });
       if (!model.isBackingOff(target)) creating.add(cluster);
     } else {
       const message = `Placement ${placement} selects ${cluster}, but there is no such ManagedCluster. It is installed once there is.`;
@@ -46,11 +35,7 @@ export function install(addOn: AddOn, assignment: Assignment, model: Model): Ins
 }
 
 /** Each cluster that lacks the add-on, with a placement that wants it there. */
-function clustersToInstall(
-  { metadata }: AddOn,
-  { placements, installed }: Assignment,
-  model: Model,
-): Map<string, string> {
+function clustersToInstall({ metadata }: AddOn, { placements, installed }: Assignment, model: Model) {
   const notInstalled = new Map<string, string>();
   // The garbage collector may be removing the installations, and waits for each.
   if (metadata.deletionTimestamp) return notInstalled;

@@ -20,7 +20,7 @@ import type { ConfigReference, Installation } from "../facts/installation.ts";
 import { hashedObject, type Model } from "../model.ts";
 import { ADD_ON_NAMESPACE_LABEL, HOST_ANNOTATION } from "../names.ts";
 import type { Assignment } from "../rollout/assignment.ts";
-import { type ClusterRolloutStatus, isTimedOut, isWaiting } from "../rollout/cluster-status.ts";
+import { type ClusterStatus, isTimedOut, isWaiting } from "../rollout/cluster-status.ts";
 import type { Rollout } from "../rollout/roll-out.ts";
 import { servedReferences } from "../versions.ts";
 import { metadataWrite } from "./install.ts";
@@ -41,20 +41,15 @@ const NOT_CONFIGURED = {
 /** An installation and its part in a rollout. One that is in no rollout has no rollout status. */
 interface StatusInput {
   installation: Installation;
-  rolloutStatus: ClusterRolloutStatus | undefined;
+  clusterStatus: ClusterStatus | undefined;
   getsSlot: boolean;
-}
-
-interface Status {
-  configReferences: ConfigReference[];
-  conditions: readonly Condition[];
 }
 
 /** One write for an installation's configs, hashes and progress. It is a claim if it gives a slot. */
 function statusWrite(addOn: AddOn, input: StatusInput, model: Model): Update | undefined {
-  const { installation, rolloutStatus, getsSlot } = input;
+  const { installation, clusterStatus, getsSlot } = input;
   const old = installation.status;
-  const written = getsSlot && rolloutStatus ? merge(old.configReferences, rolloutStatus.desired) : old.configReferences;
+  const written = getsSlot && clusterStatus ? merge(old.configReferences, clusterStatus.desired) : old.configReferences;
   const hashed = written.map((config) => observe(config, installation, addOn, model));
   const { configReferences, conditions } = isManaged(addOn)
     ? report(input, hashed, model)
@@ -80,8 +75,8 @@ function statusWrite(addOn: AddOn, input: StatusInput, model: Model): Update | u
 }
 
 /** Progress counts towards a rollout only once the installation has been given configs. */
-function onlyExplainsWait({ installation, rolloutStatus }: StatusInput, changed: readonly Condition[]): boolean {
-  if (!rolloutStatus || !isWaiting(rolloutStatus)) return false;
+function onlyExplainsWait({ installation, clusterStatus }: StatusInput, changed: readonly Condition[]): boolean {
+  if (!clusterStatus || !isWaiting(clusterStatus)) return false;
   return installation.status.configReferences.length === 0 || changed.every(({ type }) => type === "Configured");
 }
 
@@ -105,7 +100,7 @@ function observe(config: ConfigReference, { spec }: Installation, addOn: AddOn, 
   return findSame(spec.configs.map(unhashed), config) ? withHash(observed, object.specHash) : observed;
 }
 
-function report(input: StatusInput, configs: ConfigReference[], model: Model): Status {
+function report(input: StatusInput, configs: ConfigReference[], model: Model) {
   const { status } = input.installation;
   const progress = progressOf(input.installation, configs, model);
   const isComplete = progress.reason === "Completed";
@@ -131,9 +126,9 @@ function withCondition(conditions: readonly Condition[], state: ConditionState, 
   return isSet ? conditions : setCondition(conditions, state, model);
 }
 
-function configuredOf({ rolloutStatus, getsSlot }: StatusInput): ConditionState | undefined {
-  if (!rolloutStatus || isTimedOut(rolloutStatus)) return undefined;
-  return isWaiting(rolloutStatus) && !getsSlot ? NOT_CONFIGURED : CONFIGURED;
+function configuredOf({ clusterStatus, getsSlot }: StatusInput): ConditionState | undefined {
+  if (!clusterStatus || isTimedOut(clusterStatus)) return undefined;
+  return isWaiting(clusterStatus) && !getsSlot ? NOT_CONFIGURED : CONFIGURED;
 }
 
 function describeNewConfigs(configs: readonly Config[]): string {
@@ -153,11 +148,10 @@ export function progressOf(installation: Installation, configs: readonly Config[
     return stopped("ConfigurationUnsupported", message);
   }
 
-  const host = metadata.annotations[HOST_ANNOTATION];
-  const needed = host ? ["ManifestApplied", "HostingManifestApplied"] : ["ManifestApplied"];
-  const missing = needed.find((type) => !findCondition(status.conditions, type));
+  const [missing] = missingConditions(installation);
   if (missing) return stopped(`WaitingFor${missing}`, `Waiting for ManagedClusterAddOn ${missing} condition`);
 
+  const host = metadata.annotations[HOST_ANNOTATION];
   const works = (model.works.get(objectKey(metadata)) ?? []).filter(
     (work) => work.metadata.labels[ADD_ON_NAMESPACE_LABEL] === undefined || work.metadata.namespace === host,
   );
@@ -166,6 +160,12 @@ export function progressOf(installation: Installation, configs: readonly Config[
   if (!deploying.every((work) => matches(work, configs))) return progressing("mca and work configs mismatch");
   if (!deploying.every(({ isReady }) => isReady)) return progressing("work is not ready");
   return stopped("Completed", "completed with no errors.");
+}
+
+/** The conditions that the add-on's manager has yet to report. */
+export function missingConditions({ metadata, status }: Installation): string[] {
+  const needed = ["ManifestApplied", ...(metadata.annotations[HOST_ANNOTATION] ? ["HostingManifestApplied"] : [])];
+  return needed.filter((type) => !findCondition(status.conditions, type));
 }
 
 function matches({ specHashes }: Work, configs: readonly Config[]): boolean {
@@ -193,12 +193,12 @@ export function updateInstallations(addOn: AddOn, assignment: Assignment, rollou
   const writes: Record<"urgent" | "others", Update[]> = { urgent: [], others: [] };
   for (const installation of model.installations.get(addOn.metadata.name) ?? []) {
     if (model.claimed.has(installation) || model.unreadable.has(installation)) continue;
-    const rolloutStatus = assignment.installed.get(installation.metadata.namespace);
-    const getsSlot = rolloutStatus !== undefined && toRollOut.has(rolloutStatus);
+    const clusterStatus = assignment.installed.get(installation.metadata.namespace);
+    const getsSlot = clusterStatus !== undefined && toRollOut.has(clusterStatus);
     const write =
-      statusWrite(addOn, { installation, rolloutStatus, getsSlot }, model) ??
+      statusWrite(addOn, { installation, clusterStatus, getsSlot }, model) ??
       metadataWrite(addOn, installation, assignment, model);
-    if (write) writes[getsSlot || rolloutStatus?.holdsSlot ? "urgent" : "others"].push(write);
+    if (write) writes[getsSlot || clusterStatus?.holdsSlot ? "urgent" : "others"].push(write);
   }
   return writes;
 }

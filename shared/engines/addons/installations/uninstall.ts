@@ -1,16 +1,15 @@
 import * as z from "zod";
-import type { Io, Note, Task, TaskResult, Write } from "#contract/engine.ts";
-import { describeObject, objectKey, refOf } from "#kube/object.ts";
+import type { Io, Note, Task, TaskResult, Update, Write } from "#contract/engine.ts";
+import { describeObject, objectKey, refOf, type Resource } from "#kube/object.ts";
 import { TaskClient } from "#toolkit/client.ts";
 import { forgetOthers } from "#toolkit/tasks.ts";
 import { type AddOn, isManaged, isPlaced, type PlacementEntry } from "../facts/add-on.ts";
 import type { Installation } from "../facts/installation.ts";
 import type { Model } from "../model.ts";
-import { FOLLOWS_ANNOTATION, PLACEMENT_LABEL } from "../names.ts";
-import type { Assignment, InstallPlacement, UnlistedInstallation } from "../rollout/assignment.ts";
-import { clustersOf, isPartial, placementProblem } from "../rollout/selection.ts";
+import { ALLOW_UNINSTALL_ANNOTATION, FOLLOWS_ANNOTATION, PLACEMENT_LABEL } from "../names.ts";
+import type { Assignment, InstallPlacement, Unlisted } from "../rollout/assignment.ts";
+import { clustersOf, isPartial, placementProblem } from "../rollout/placement.ts";
 import type { Watches } from "../watches.ts";
-import { isHeld, type Uninstall } from "./mass-uninstall.ts";
 
 const HELD = "No placement selects its cluster, but so many would be uninstalled that the add-on needs a confirmation.";
 
@@ -30,7 +29,7 @@ export function removalsOf(addOn: AddOn, { placements, unlisted }: Assignment, m
   const subjectOf = ({ metadata }: Installation) => describeObject(model.watches.installations.resource, metadata);
   const notes: Note[] = [];
   const kept: Installation[] = [];
-  const leaving: UnlistedInstallation[] = [];
+  const leaving: Unlisted[] = [];
   for (const missing of unlisted.values()) {
     if (model.unreadable.has(missing.installation)) continue;
     const [problem] = placementProblems(missing.formerPlacement ? [missing.formerPlacement] : placements);
@@ -83,14 +82,14 @@ export function dueTasks(tasks: readonly Task[], { savedProgress, now }: Model):
 }
 
 /** An absence that was recorded for another object or another placement does not count. */
-function absenceOf({ installation, formerPlacement }: UnlistedInstallation, progress: unknown): Absence | undefined {
+function absenceOf({ installation, formerPlacement }: Unlisted, progress: unknown): Absence | undefined {
   const absence = Absence.safeParse(progress).data;
   return absence?.uid === installation.metadata.uid && absence.from === formerPlacement?.selection.key
     ? absence
     : undefined;
 }
 
-function describeLeaving({ formerPlacement }: UnlistedInstallation): string {
+function describeLeaving({ formerPlacement }: Unlisted): string {
   return formerPlacement
     ? `Placement ${formerPlacement.selection.key} no longer selects its cluster. It follows another once two live reads agree.`
     : "No placement selects its cluster. It is uninstalled once two live reads agree.";
@@ -110,7 +109,7 @@ interface Context {
 }
 
 /** Removes a cluster from the add-on or from a placement once two live reads lack it. `earlier` is the first read. */
-function removalTask(key: string, missing: UnlistedInstallation, earlier: Absence | undefined, context: Context): Task {
+function removalTask(key: string, missing: Unlisted, earlier: Absence | undefined, context: Context): Task {
   const { watches } = context;
   const { metadata } = missing.installation;
   const from = missing.formerPlacement?.selection.key;
@@ -173,4 +172,38 @@ function removalWrite(
   if (!from) return { ...write, verb: "delete", reason: "Uninstall it: no placement selects its cluster" };
   const body = { metadata: { annotations: { [FOLLOWS_ANNOTATION]: null } } };
   return { ...write, verb: "merge", body, reason: `Its cluster has left placement ${from}` };
+}
+
+/** An uninstall from up to this many clusters is never held. */
+const FEW_CLUSTERS = 10;
+
+/** How many clusters would lose the add-on, of those that have it. */
+interface Uninstall {
+  leaving: number;
+  installed: number;
+}
+
+function looksLikeAccident({ leaving, installed }: Uninstall): boolean {
+  return leaving > FEW_CLUSTERS && leaving > installed / 2;
+}
+
+export function isHeld(uninstall: Uninstall, { metadata }: AddOn): boolean {
+  const isAllowed = uninstall.leaving <= Number(metadata.annotations[ALLOW_UNINSTALL_ANNOTATION]);
+  return looksLikeAccident(uninstall) && !isAllowed;
+}
+
+export function describeHold({ leaving, installed }: Uninstall): string {
+  return `No placement selects ${leaving} of its ${installed} clusters, which looks like an accident, so none is uninstalled.`;
+}
+
+export function howToAllow({ leaving }: Uninstall, { metadata }: AddOn): string {
+  const annotation = `${ALLOW_UNINSTALL_ANNOTATION}=${leaving}`;
+  return `To uninstall them, run: kubectl annotate --overwrite clustermanagementaddon ${metadata.name} ${annotation}`;
+}
+
+/** A confirmation that stayed would let the next accident through. */
+export function removeUsedConfirmation(uninstall: Uninstall, { metadata }: AddOn, resource: Resource): Update[] {
+  if (metadata.annotations[ALLOW_UNINSTALL_ANNOTATION] === undefined || looksLikeAccident(uninstall)) return [];
+  const body = { metadata: { annotations: { [ALLOW_UNINSTALL_ANNOTATION]: null } } };
+  return [{ verb: "merge", resource, target: metadata, body, reason: "No uninstall needs its confirmation any more" }];
 }

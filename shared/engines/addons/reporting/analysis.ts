@@ -1,19 +1,21 @@
-import { intent, type Part, type Row, type StatusView, type ReportedState } from "#contract/reporting.ts";
+import { intent, type Part, type ReportedState, type Row, type StatusView } from "#contract/reporting.ts";
 import { findCondition } from "#kube/conditions.ts";
 import { sameContent } from "#kube/content.ts";
-import { compareText } from "#util/json.ts";
 import { describeObject, type ObjectRef } from "#kube/object.ts";
-import { normalizeTime } from "#util/time.ts";
-import { counted, tally } from "#util/words.ts";
+import { compareText } from "#util/json.ts";
+import { formatTime, normalizeTime } from "#util/time.ts";
+import { counted, sentence, tally } from "#util/words.ts";
+import { findSame, unhashed } from "../configs.ts";
 import { assess } from "../decide.ts";
 import { type AddOn, isManaged, type Progression } from "../facts/add-on.ts";
-import type { Model } from "../model.ts";
+import type { Installation } from "../facts/installation.ts";
+import { progressOf } from "../installations/status.ts";
+import { hashedObject, type Model } from "../model.ts";
 import { heldUninstalls, missingConfigs } from "../notes.ts";
-import type { ClusterRolloutStatus } from "../rollout/cluster-status.ts";
-import { progressionOf } from "../rollout/progression.ts";
+import { type ClusterStatus, isTimedOut } from "../rollout/cluster-status.ts";
+import { progressionOf } from "../add-on-status.ts";
 import type { Rollout } from "../rollout/roll-out.ts";
 import type { Wait } from "../rollout/stages.ts";
-import { type Context, showRolloutStatus, showReported, showNotInstalled, UNREADABLE } from "./clusters.ts";
 
 export const ADD_ON = "ClusterManagementAddOn";
 export const INSTALLATION = "ManagedClusterAddOn";
@@ -26,11 +28,8 @@ export type Analysis = Assessed & { row: Row; parts: Part[] };
 export function analyze(addOn: AddOn, model: Model, view: StatusView): Analysis {
   const assessed = { addOn, model, view, ...assess(addOn, model) };
   const parts = [...assessed.rollouts.flatMap((rollout) => placedParts(rollout, assessed)), ...otherParts(assessed)];
-  return {
-    ...assessed,
-    parts,
-    row: { kind: ADD_ON, name: addOn.metadata.name, ...addOnState(assessed, parts), parts },
-  };
+  const row = { kind: ADD_ON, name: addOn.metadata.name, ...addOnState(assessed, parts), parts };
+  return { ...assessed, parts, row };
 }
 
 function installationOf({ metadata }: AddOn, cluster: string): ObjectRef {
@@ -41,14 +40,9 @@ export function installationRows({ addOn, parts }: Analysis): Row[] {
   const parent = { kind: ADD_ON, name: addOn.metadata.name };
   return parts
     .filter(({ state }) => state !== "NotInstalled")
-    .map(({ name, state, health, message, since }) => ({
-      ...installationOf(addOn, name),
-      state,
-      health,
-      message,
-      since,
-      parent,
-    }));
+    .map(({ name, state, health, message, since }) => {
+      return { ...installationOf(addOn, name), state, health, message, since, parent };
+    });
 }
 
 /** The add-ons that cannot be read, and the installations that have no readable add-on. */
@@ -66,16 +60,14 @@ export function orphanRows(model: Model, view: StatusView): Row[] {
 
 function placedParts({ placement, toRollOut, waitLists }: Rollout, assessed: Assessed): Part[] {
   const { byCluster, installed } = assessed.assignment;
-  const outcomes = new Map<ClusterRolloutStatus, Wait | "given">(
-    toRollOut.map((rolloutStatus) => [rolloutStatus, "given"]),
-  );
-  for (const { wait, statuses } of waitLists) for (const rolloutStatus of statuses) outcomes.set(rolloutStatus, wait);
+  const outcomes = new Map<ClusterStatus, Wait | "given">(toRollOut.map((clusterStatus) => [clusterStatus, "given"]));
+  for (const { wait, statuses } of waitLists) for (const clusterStatus of statuses) outcomes.set(clusterStatus, wait);
   const notInstalled = [...placement.selection.clusters].filter(
     (one) => byCluster.get(one) === placement && !installed.has(one),
   );
   const part = partMaker(assessed, placement.selection.key);
   return [
-    ...placement.statuses.map((one) => part(one.cluster, showRolloutStatus(one, outcomes.get(one), assessed))),
+    ...placement.statuses.map((one) => part(one.cluster, showClusterStatus(one, outcomes.get(one), assessed))),
     ...notInstalled.map((cluster) => part(cluster, showNotInstalled(cluster, assessed))),
   ].sort((a, b) => compareText(a.name, b.name));
 }
@@ -100,7 +92,7 @@ function otherParts(assessed: Assessed): Part[] {
     });
   });
   return [
-    ...assignment.unplaced.map((one) => part(one.cluster, showRolloutStatus(one, "given", assessed))),
+    ...assignment.unplaced.map((one) => part(one.cluster, showClusterStatus(one, "given", assessed))),
     ...unlisted,
   ];
 }
@@ -157,4 +149,95 @@ function timesOf(progressions: readonly Progression[], reason: string): string[]
     .map(({ conditions }) => findCondition(conditions, "Progressing"))
     .flatMap((condition) => (condition?.reason === reason ? (normalizeTime(condition.lastTransitionTime) ?? []) : []))
     .sort(compareText);
+}
+
+interface Context {
+  addOn: AddOn;
+  model: Model;
+  view: StatusView;
+}
+
+const UNREADABLE: ReportedState = {
+  state: "Unreadable",
+  health: "failing",
+  message: "Its latest version cannot be read, so it is left as it is.",
+};
+
+/** Upstream's terse condition messages, in plain words. */
+const PLAIN_MESSAGES: Record<string, string> = {
+  "progressing... no addon works": "No ManifestWork deploys its agent yet.",
+  "progressing... mca and work configs mismatch": "Its ManifestWorks do not have the new configs yet.",
+  "progressing... work is not ready": "Its ManifestWorks are not applied and available yet.",
+  "Waiting for ManagedClusterAddOn ManifestApplied condition": "Its agent's manifests are not applied yet.",
+};
+
+/** Describes one cluster's state in its rollout. `outcome` is set if it needs a slot. */
+function showClusterStatus(
+  clusterStatus: ClusterStatus,
+  outcome: Wait | "given" | undefined,
+  context: Context,
+): ReportedState {
+  const { installation, state, holdsSlot, until } = clusterStatus;
+  if (context.model.unreadable.has(installation)) return UNREADABLE;
+  if (state === "ToApply") return showWaiting(installation, outcome, context);
+
+  const condition = findCondition(installation.status.conditions, "Progressing");
+  const since = normalizeTime(condition?.lastTransitionTime);
+  if (state === "Failed") {
+    return { state, health: "failing", message: sentence(condition?.message || "It reports a failure"), since };
+  }
+  if (state === "Progressing") return { ...showProgress(clusterStatus, context), since };
+  if (hasStaleOverride(installation, context)) {
+    return { state: "Updating", health: "moving", message: intent(context.view, "hand it its changed override") };
+  }
+  if (!holdsSlot) return { state: "Completed", health: "settled", message: "It runs its configs.", since };
+  const message = `It runs its configs, and must stay well${until ? ` until ${formatTime(until)}` : " for a while"}.`;
+  return { state: "Soaking", health: "moving", message, since };
+}
+
+/** Shows what an installation reports itself, for one that is in none of Tender's rollouts. */
+function showReported({ status }: Installation): ReportedState {
+  const condition = findCondition(status.conditions, "Progressing");
+  if (!condition) return { state: "Installed", health: "settled", message: "It reports no progress." };
+  const { reason, message, lastTransitionTime } = condition;
+  const health = reason === "Completed" ? "settled" : reason === "Failed" ? "failing" : "moving";
+  return { state: reason, health, message: sentence(message), since: normalizeTime(lastTransitionTime) };
+}
+
+function showNotInstalled(cluster: string, { addOn, model, view }: Context): ReportedState {
+  const state = "NotInstalled";
+  if (model.unreadableKeys.has(`${cluster}/${addOn.metadata.name}`)) return UNREADABLE;
+  if (addOn.metadata.deletionTimestamp) return { state, health: "moving", message: "The add-on is being deleted." };
+  if (model.clusters.has(cluster)) return { state, health: "moving", message: intent(view, "install it") };
+  return { state, health: "waiting", message: "It is selected, but there is no such ManagedCluster." };
+}
+
+function showWaiting({ status }: Installation, outcome: Wait | "given" | undefined, { view }: Context): ReportedState {
+  const configured = findCondition(status.conditions, "Configured");
+  const since = configured?.status === "False" ? normalizeTime(configured.lastTransitionTime) : undefined;
+  if (outcome === "given")
+    return { state: "Next", health: "moving", message: intent(view, "hand it its configs"), since };
+  const message = outcome?.message ?? "It is passed over while writes to it are held back.";
+  return { state: "Waiting", health: "waiting", message, since };
+}
+
+function showProgress(clusterStatus: ClusterStatus, { model, view }: Context): ReportedState {
+  const { installation, desired, until } = clusterStatus;
+  const progress = progressOf(installation, desired, model);
+  const cause =
+    progress.reason === "Completed"
+      ? intent(view, "mark it completed")
+      : (PLAIN_MESSAGES[progress.message] ?? sentence(progress.message));
+  if (isTimedOut(clusterStatus))
+    return { state: "TimedOut", health: "failing", message: `It missed its deadline. ${cause}` };
+  const health = progress.reason === "ConfigurationUnsupported" ? "failing" : "moving";
+  return { state: "Updating", health, message: until ? `${cause} Its deadline is ${formatTime(until)}.` : cause };
+}
+
+function hasStaleOverride({ spec, status }: Installation, { addOn, model }: Context): boolean {
+  return spec.configs.map(unhashed).some((override) => {
+    const object = hashedObject(addOn, override, model);
+    const currentHash = findSame(status.configReferences, override)?.desiredConfig.specHash;
+    return typeof object === "object" && object.specHash !== currentHash;
+  });
 }

@@ -13,7 +13,7 @@ import { counted, listOf } from "#util/words.ts";
 import { describeVersion } from "../configs.ts";
 import { isManaged, isTemplate } from "../facts/add-on.ts";
 import type { Config } from "../facts/configs.ts";
-import { howToAllow, isHeld } from "../installations/mass-uninstall.ts";
+import { howToAllow, isHeld } from "../installations/uninstall.ts";
 import { readModel } from "../model.ts";
 import { isFailure, isWaiting } from "../rollout/cluster-status.ts";
 import type { Rollout } from "../rollout/roll-out.ts";

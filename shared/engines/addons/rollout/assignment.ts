@@ -1,11 +1,9 @@
-import { type AddOn, type AddOnStatus, isPlaced, type Progression } from "../facts/add-on.ts";
+import { type AddOn, type AddOnStatus, findProgression, isPlaced, type Progression } from "../facts/add-on.ts";
 import type { Installation } from "../facts/installation.ts";
 import type { Model } from "../model.ts";
 import { FOLLOWS_ANNOTATION } from "../names.ts";
-import { findProgression } from "../references.ts";
-import { type ClusterRolloutStatus, rolloutStatusOf } from "./cluster-status.ts";
-import { type Selection, selectionOf } from "./selection.ts";
-import { ALL_AT_ONCE, type Problem, readStrategy, type Strategy } from "./strategy.ts";
+import { type ClusterStatus, clusterStatusOf } from "./cluster-status.ts";
+import { ALL_AT_ONCE, type Problem, readStrategy, type Selection, selectionOf, type Strategy } from "./placement.ts";
 
 /** One placement of an add-on, with the installations that follow it. */
 export interface InstallPlacement {
@@ -14,11 +12,11 @@ export interface InstallPlacement {
   strategy: Strategy;
   problem?: Problem;
   /** In the order of their clusters' names. */
-  statuses: ClusterRolloutStatus[];
+  statuses: ClusterStatus[];
 }
 
 /** An installation whose cluster is missing from the decisions. It may only be moving from one to another. */
-export interface UnlistedInstallation {
+export interface Unlisted {
   installation: Installation;
   /** The placement that it followed. Set only if an earlier placement still selects the cluster. */
   formerPlacement?: InstallPlacement;
@@ -32,11 +30,11 @@ export interface Assignment {
   /** The clusters that several placements select. */
   shared: Set<string>;
   /** Each cluster that has an installation, with its rollout status unless it is in `unlisted`. */
-  installed: Map<string, ClusterRolloutStatus | undefined>;
+  installed: Map<string, ClusterStatus | undefined>;
   /** Those that take the default configs: every installation under `Manual`, or else those being uninstalled. */
-  unplaced: ClusterRolloutStatus[];
+  unplaced: ClusterStatus[];
   /** By cluster. */
-  unlisted: Map<string, UnlistedInstallation>;
+  unlisted: Map<string, Unlisted>;
 }
 
 /** An add-on that has a manager of its own assigns nothing. */
@@ -58,17 +56,17 @@ export function assignClusters(addOn: AddOn, references: AddOnStatus, model: Mod
     const { namespace: cluster, deletionTimestamp } = installation.metadata;
     const assigned = assignment.byCluster.get(cluster);
     const formerPlacement = assigned && laterPlacementOf(installation, assigned, placements);
-    let rolloutStatus: ClusterRolloutStatus | undefined;
+    let clusterStatus: ClusterStatus | undefined;
     if (assigned && !formerPlacement) {
-      rolloutStatus = rolloutStatusOf(installation, assigned.progression.configReferences, assigned.strategy, model);
-      assigned.statuses.push(rolloutStatus);
+      clusterStatus = clusterStatusOf(installation, assigned.progression.configReferences, assigned.strategy, model);
+      assigned.statuses.push(clusterStatus);
     } else if (!isPlaced(addOn) || (!assigned && deletionTimestamp)) {
-      rolloutStatus = rolloutStatusOf(installation, references.defaultConfigReferences, ALL_AT_ONCE, model);
-      assignment.unplaced.push(rolloutStatus);
+      clusterStatus = clusterStatusOf(installation, references.defaultConfigReferences, ALL_AT_ONCE, model);
+      assignment.unplaced.push(clusterStatus);
     } else {
       assignment.unlisted.set(cluster, { installation, formerPlacement });
     }
-    assignment.installed.set(cluster, rolloutStatus);
+    assignment.installed.set(cluster, clusterStatus);
   }
   return assignment;
 }

@@ -4,10 +4,10 @@ import { findSame, isApplied, overlay, sameConfigs, unhashed } from "../configs.
 import type { Config } from "../facts/configs.ts";
 import type { Installation } from "../facts/installation.ts";
 import type { Model } from "../model.ts";
-import type { Strategy } from "./strategy.ts";
+import type { Strategy } from "./placement.ts";
 
-/** One installation's state in a rollout, as the hub shows it. A slot counts as free only once the hub shows that. */
-export interface ClusterRolloutStatus extends Slot {
+/** One installation's status in a rollout, as the hub shows it. A slot counts as free only once the hub shows that. */
+export interface ClusterStatus extends Slot {
   cluster: string;
   installation: Installation;
   desired: readonly Config[];
@@ -20,12 +20,12 @@ interface Slot {
   until?: number;
 }
 
-export function rolloutStatusOf(
+export function clusterStatusOf(
   installation: Installation,
   configs: readonly Config[],
   strategy: Strategy,
   model: Model,
-): ClusterRolloutStatus {
+): ClusterStatus {
   const desired = withOverrides(configs, installation);
   const { state, holdsSlot, until }: Slot = model.claimed.has(installation)
     ? { state: "Progressing", holdsSlot: true }
@@ -33,16 +33,16 @@ export function rolloutStatusOf(
   return { cluster: installation.metadata.namespace, installation, desired, state, holdsSlot, until };
 }
 
-export function isWaiting({ state }: ClusterRolloutStatus): boolean {
+export function isWaiting({ state }: ClusterStatus): boolean {
   return state === "ToApply";
 }
 
-export function isTimedOut({ state, holdsSlot }: ClusterRolloutStatus): boolean {
+export function isTimedOut({ state, holdsSlot }: ClusterStatus): boolean {
   return !holdsSlot && (state === "Progressing" || state === "Failed");
 }
 
-export function isFailure(rolloutStatus: ClusterRolloutStatus): boolean {
-  return rolloutStatus.state === "Failed" || isTimedOut(rolloutStatus);
+export function isFailure(clusterStatus: ClusterStatus): boolean {
+  return clusterStatus.state === "Failed" || isTimedOut(clusterStatus);
 }
 
 /** An override's hash is the one in the installation's own status. */

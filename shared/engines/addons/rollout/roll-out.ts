@@ -3,8 +3,8 @@ import { listOf } from "#util/words.ts";
 import type { Removals } from "../installations/uninstall.ts";
 import type { Model } from "../model.ts";
 import type { Assignment, InstallPlacement } from "./assignment.ts";
-import { type ClusterRolloutStatus, isFailure, isWaiting, rolloutStatusOf } from "./cluster-status.ts";
-import { isPartial } from "./selection.ts";
+import { type ClusterStatus, isFailure, isWaiting, clusterStatusOf } from "./cluster-status.ts";
+import { isPartial } from "./placement.ts";
 import { decisionsUnsettled, groupGoesFirst, halted, slotsTaken, type Stage, stagesOf, type Wait } from "./stages.ts";
 
 export interface Rollout {
@@ -14,29 +14,24 @@ export interface Rollout {
   /** The stage that is halted, or else the first that is not complete. */
   stage?: Stage;
   /** The installations that get a slot now. */
-  toRollOut: ClusterRolloutStatus[];
+  toRollOut: ClusterStatus[];
   /** The others that need a slot, grouped by the reason for their wait. */
   waitLists: WaitList[];
 }
 
 export interface WaitList {
   wait: Wait;
-  statuses: ClusterRolloutStatus[];
+  statuses: ClusterStatus[];
 }
 
 /** The installations that are being created or removed. */
-interface PendingChanges extends Pick<Removals, "unconfirmed" | "kept"> {
+interface Pending extends Pick<Removals, "unconfirmed" | "kept"> {
   creating: ReadonlySet<string>;
   /** Whether the cluster's installation is unreadable. One that never had a fact may hold a slot. */
   isUnreadable: (cluster: string) => boolean;
 }
 
-export function rollOut(
-  placement: InstallPlacement,
-  assignment: Assignment,
-  pending: PendingChanges,
-  model: Model,
-): Rollout {
+export function rollOut(placement: InstallPlacement, assignment: Assignment, pending: Pending, model: Model): Rollout {
   const waiting = placement.statuses.filter(isWaiting);
   const stages = stagesOf(placement, assignment);
   const decisionsWait = waitForDecisions(placement, pending, model);
@@ -62,20 +57,16 @@ export function rollOut(
   const inStage = new Set(stage.statuses);
   const waitLists = [
     { wait: slotsTaken(stage, [...holders, ...toRollOut], reserved, unknown), statuses: next },
-    { wait: groupGoesFirst(stage), statuses: waiting.filter((rolloutStatus) => !inStage.has(rolloutStatus)) },
+    { wait: groupGoesFirst(stage), statuses: waiting.filter((clusterStatus) => !inStage.has(clusterStatus)) },
   ];
   return { placement, decisionsWait, stage, toRollOut, waitLists };
 }
 
 /** Gives out free slots by name. Creates complete in any order, so a cluster being installed keeps its place. */
-function shareSlots(
-  { statuses, notInstalled, slots }: Stage,
-  { creating, isUnreadable }: PendingChanges,
-  model: Model,
-) {
+function shareSlots({ statuses, notInstalled, slots }: Stage, { creating, isUnreadable }: Pending, model: Model) {
   const holders = statuses.filter(({ holdsSlot }) => holdsSlot);
   const unknown = notInstalled.filter(isUnreadable);
-  const ready = statuses.filter((rolloutStatus) => isWaiting(rolloutStatus) && canTakeSlot(rolloutStatus, model));
+  const ready = statuses.filter((clusterStatus) => isWaiting(clusterStatus) && canTakeSlot(clusterStatus, model));
   const candidates = [
     ...ready.map(({ cluster }) => cluster),
     ...notInstalled.filter((cluster) => creating.has(cluster)),
@@ -92,21 +83,17 @@ function isComplete({ statuses, notInstalled }: Stage): boolean {
 }
 
 /** A slot given to an installation that cannot be written would lie idle. */
-function canTakeSlot({ installation }: ClusterRolloutStatus, model: Model): boolean {
+function canTakeSlot({ installation }: ClusterStatus, model: Model): boolean {
   return !model.unreadable.has(installation) && !model.isBackingOff(installation.metadata);
 }
 
 /** An unfinished cluster that is in no decision may hold a slot, have failed or be mandatory, so the rollout waits. */
-function waitForDecisions(
-  placement: InstallPlacement,
-  { unconfirmed, kept }: PendingChanges,
-  model: Model,
-): Wait | undefined {
+function waitForDecisions(placement: InstallPlacement, { unconfirmed, kept }: Pending, model: Model): Wait | undefined {
   const { selection, progression, strategy } = placement;
   // Only the Placement's count can show that none of the kept clusters is moving between its decisions.
   const isCounted = selection.placement?.status.numberOfSelectedClusters === selection.clusters.size;
   const unfinished = (isCounted ? unconfirmed : [...unconfirmed, ...kept])
-    .map((installation) => rolloutStatusOf(installation, progression.configReferences, strategy, model))
+    .map((installation) => clusterStatusOf(installation, progression.configReferences, strategy, model))
     .filter(({ state, holdsSlot }) => holdsSlot || state !== "Succeeded")
     .map(({ cluster }) => cluster);
   if (unfinished.length > 0) return decisionsUnsettled(`Missing from the decisions: ${listOf(unfinished)}.`);

@@ -1,13 +1,12 @@
 import { listOf } from "#util/words.ts";
 import type { Assignment, InstallPlacement } from "./assignment.ts";
-import { type ClusterRolloutStatus, isFailure, isTimedOut, isWaiting } from "./cluster-status.ts";
-import type { Group } from "./selection.ts";
-import { sizeOf } from "./strategy.ts";
+import { type ClusterStatus, isFailure, isTimedOut, isWaiting } from "./cluster-status.ts";
+import { type Group, sizeOf } from "./placement.ts";
 
 /** Clusters that are updated together. Every strategy is a sequence of stages, which run one after another. */
 export interface Stage {
   name: string;
-  statuses: ClusterRolloutStatus[];
+  statuses: ClusterStatus[];
   /** Its clusters that have no installation yet. */
   notInstalled: string[];
   slots: number;
@@ -78,7 +77,7 @@ export function halted({ name, statuses, maxFailures }: Stage): Wait {
 
 export function slotsTaken(
   { name, slots }: Stage,
-  holders: ClusterRolloutStatus[],
+  holders: ClusterStatus[],
   reserved: string[],
   unknown: string[],
 ): Wait {
@@ -92,7 +91,7 @@ export function slotsTaken(
 
 export function groupGoesFirst({ name, statuses, notInstalled }: Stage): Wait {
   const unfinished = statuses
-    .filter((rolloutStatus) => rolloutStatus.holdsSlot || isWaiting(rolloutStatus))
+    .filter((clusterStatus) => clusterStatus.holdsSlot || isWaiting(clusterStatus))
     .map(describe);
   return {
     reason: "WaitingForGroup",
@@ -110,9 +109,9 @@ function describeNotInstalled(cluster: string): string {
   return `${cluster} (not installed)`;
 }
 
-function describe(rolloutStatus: ClusterRolloutStatus): string {
-  const { cluster, state } = rolloutStatus;
+function describe(clusterStatus: ClusterStatus): string {
+  const { cluster, state } = clusterStatus;
   if (state === "Failed") return `${cluster} (failed)`;
   if (state === "Succeeded") return `${cluster} (soaking)`;
-  return isTimedOut(rolloutStatus) ? `${cluster} (timed out)` : cluster;
+  return isTimedOut(clusterStatus) ? `${cluster} (timed out)` : cluster;
 }

@@ -19,6 +19,13 @@ const Count = z.int().default(0);
 const Indexes = z.string().default("");
 const { metadata } = Job.shape;
 
+const Spec = z.object({
+  suspend: z.boolean().default(false),
+  parallelism: z.int().default(1),
+  completions: z.int().optional(),
+  completionMode: z.string().optional(),
+});
+
 const BatchJob = z.object({
   metadata: metadata.extend({
     annotations: metadata.shape.annotations
@@ -26,13 +33,7 @@ const BatchJob = z.object({
       .extend({ [MIN_PARALLELISM_ANNOTATION]: z.string().optional() })
       .optional(),
   }),
-  spec: z.object({
-    suspend: z.boolean().default(false),
-    parallelism: z.int().default(1),
-    completions: z.int().optional(),
-    completionMode: z.string().optional(),
-    template: Template,
-  }),
+  spec: Spec.extend({ template: Template }),
   status: z
     .object({
       conditions: z
@@ -107,14 +108,7 @@ function patchPodSets([main]: readonly PodSetPatch[], job: Pick<Job, "metadata">
 
 const ReviewedJob = z.object({
   metadata: z.object({ annotations: Labels.default({}) }).prefault({}),
-  spec: z
-    .object({
-      suspend: z.boolean().default(false),
-      parallelism: z.int().default(1),
-      completions: z.int().optional(),
-      completionMode: z.string().optional(),
-    })
-    .prefault({}),
+  spec: Spec.prefault({}),
 });
 type ReviewedJob = z.infer<typeof ReviewedJob>;
 

@@ -8,11 +8,10 @@ import { type DesiredWorkload, isLocked, timeOf, type Wait } from "../workloads/
 import { finish, release } from "../workloads/transitions.ts";
 import { integrationFor, integrations, jobUidOf } from "./integrations.ts";
 import { controllerOf, finishedEvent, isManaged, type JobInfo, jobInfosOf } from "./job-info.ts";
-import { type PodCharge, podCharges, PodWait } from "./pods.ts";
 import { startWrite } from "./start-stop.ts";
 import { type DirectStep, nextStep, type Step } from "./steps.ts";
 import { orphanedPodsTask, orphanTask, taskFor } from "./tasks.ts";
-import { type UnreservedJob, unreservedJobs } from "./unreserved.ts";
+import { type PodCharge, podCharges, PodWait, type UnreservedJob, unreservedJobs } from "./charges.ts";
 import { syncWorkload } from "./workload.ts";
 
 const KEEPS_WORKLOAD = new Set<Step["kind"]>(["wait", "start", "stop", "release", "rewrite"]);

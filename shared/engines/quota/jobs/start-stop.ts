@@ -27,7 +27,7 @@ import {
   withSuspend,
 } from "./integration.ts";
 import { jobEvent, type JobInfo } from "./job-info.ts";
-import { startClaimOf } from "./unreserved.ts";
+import { startClaimOf } from "./charges.ts";
 import { assignmentOf } from "./workload.ts";
 
 type Start = { write: Update } | { missingFlavor: string } | { conflict: string };

@@ -12,10 +12,9 @@ import { LiveObjects } from "./live-objects.ts";
 import { executionLimitOf, isStopping } from "./integration.ts";
 import { jobUidOf } from "./integrations.ts";
 import { finishedEvent, jobEvent, type JobInfo } from "./job-info.ts";
-import { chargeForPods, type PodCharge, PodWait, runningPods } from "./pods.ts";
 import { stopWrite } from "./start-stop.ts";
 import { nextStep, type TaskStep } from "./steps.ts";
-import { storedUsage } from "./unreserved.ts";
+import { chargeForPods, type PodCharge, PodWait, runningPods, storedUsage } from "./charges.ts";
 import { newWorkload, ownedBy, podSetsOf, type Priority, workloadNameOf } from "./workload.ts";
 
 const OUT_OF_SYNC = { reason: "OutOfSync", message: "The prebuilt workload is out of sync with its user job" };

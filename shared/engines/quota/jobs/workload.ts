@@ -21,8 +21,7 @@ import {
   TOPOLOGY_ANNOTATIONS,
   WORKLOAD_PRIORITY,
 } from "../names.ts";
-import { gatesOf } from "../webhooks/gates.ts";
-import { normalize } from "../webhooks/values.ts";
+import { gatesOf, normalize } from "../webhooks/rules.ts";
 import type { DesiredWorkload, Edit, Wait } from "../workloads/desired.ts";
 import {
   executionLimitOf,
@@ -248,13 +247,8 @@ function reportReclaimable(desired: DesiredWorkload, job: Job): Edit | undefined
   // An apply could not remove an entry that another manager wrote.
   const verb = reclaimablePods.length < reported.length ? "merge" : "apply";
   const body = { status: { reclaimablePods } };
-  return {
-    verb,
-    subresource: "status",
-    manager: RECLAIMABLE_PODS_MANAGER,
-    body,
-    reason: "Report its reclaimable pods",
-  };
+  const reason = "Report its reclaimable pods";
+  return { verb, subresource: "status", manager: RECLAIMABLE_PODS_MANAGER, body, reason };
 }
 
 function reportPodsReady(desired: DesiredWorkload, job: Job): Edit | undefined {

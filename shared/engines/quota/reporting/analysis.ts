@@ -3,7 +3,7 @@ import type { StatusView } from "#contract/reporting.ts";
 import { simulateDecision } from "../decide.ts";
 import { integrations } from "../jobs/integrations.ts";
 import { type JobInfo, jobInfosOf } from "../jobs/job-info.ts";
-import type { PodCharge } from "../jobs/pods.ts";
+import type { PodCharge } from "../jobs/charges.ts";
 import type { Model } from "../model.ts";
 import type { QuotaTrees } from "../queues/queue.ts";
 import type { PendingQueue } from "../scheduling/pending-queue.ts";

@@ -1,14 +1,14 @@
 import { type Gauge, intent, type Row } from "#contract/reporting.ts";
 import { objectKey } from "#kube/object.ts";
 import { listOf } from "#util/words.ts";
-import { PodWait } from "../jobs/pods.ts";
+import { PodWait } from "../jobs/charges.ts";
 import { queuesBelow } from "../preemption/candidates.ts";
 import type { Queue } from "../queues/queue.ts";
 import { demandOf } from "../workloads/demand.ts";
 import type { Analysis, AnalyzedWorkload } from "./analysis.ts";
 import { describeShortage, type Details } from "./explain-workload.ts";
 import type { ObjectNamer } from "./namer.ts";
-import { needOf } from "./need.ts";
+import { needOf } from "./explain-context.ts";
 
 const MAX_GAUGES = 6;
 

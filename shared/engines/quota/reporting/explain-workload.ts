@@ -12,9 +12,15 @@ import { outstandingChecks } from "../workloads/checks.ts";
 import { demandOf } from "../workloads/demand.ts";
 import { type DesiredWorkload, timeOf } from "../workloads/desired.ts";
 import type { Analysis, AnalyzedWorkload } from "./analysis.ts";
-import { type ExplainContext, holdersOf, inPodSet, type PendingContext } from "./explain-context.ts";
+import {
+  type ExplainContext,
+  holdersOf,
+  inPodSet,
+  needOf,
+  type PendingContext,
+  type Shortfall,
+} from "./explain-context.ts";
 import { isPreemptedFor, type ObjectNamer } from "./namer.ts";
-import { needOf, type Shortfall } from "./need.ts";
 import { clearObstacles, REMEDIES, useOtherQueue } from "./remedies.ts";
 import { Simulator } from "./simulator.ts";
 

@@ -25,7 +25,6 @@ import { demandOf, totalRequests } from "../workloads/demand.ts";
 import { type DesiredWorkload, timeOf } from "../workloads/desired.ts";
 import {
   type ExplainContext,
-  firstVerified,
   holdersOf,
   inPodSet,
   leastVerified,
@@ -33,10 +32,10 @@ import {
   type Proposal,
   remedyOf,
   shortKeys,
+  type UnfitPodSet,
   verify,
 } from "./explain-context.ts";
 import { allOf } from "./namer.ts";
-import type { UnfitPodSet } from "./need.ts";
 import type { Change } from "./simulator.ts";
 
 /** The changes that could admit a pending Workload. Those that affect the fewest other people come first. */
@@ -361,4 +360,12 @@ function fixClusterQueue({ analysis, desired }: ExplainContext): Fix {
     edits: [[queue, changed]],
     added: missing.filter(Boolean).map((named) => [model.api.watches.flavors, flavor(named)]),
   };
+}
+
+function firstVerified(context: ExplainContext, proposals: readonly (Proposal | undefined)[]): string | undefined {
+  for (const proposal of proposals) {
+    const remedy = verify(context, proposal);
+    if (remedy) return remedy;
+  }
+  return undefined;
 }

@@ -4,8 +4,15 @@ import { DnsSubdomain } from "#kube/names.ts";
 import { Labels } from "#kube/selectors.ts";
 import { type Integration, saysSuspended } from "../jobs/integration.ts";
 import { MAX_EXEC_TIME_LABEL, PREBUILT_LABEL, PRIORITY_CLASS_LABEL, QUEUE_LABEL } from "../names.ts";
-import { validateGatesUpdate, validateGates } from "./gates.ts";
-import { type Context, validateInteger, type Problems, type Validator, validator } from "./rules.ts";
+import {
+  type Context,
+  type Problems,
+  validateGates,
+  validateGatesUpdate,
+  validateInteger,
+  type Validator,
+  validator,
+} from "./rules.ts";
 
 interface Job {
   labels: Labels;

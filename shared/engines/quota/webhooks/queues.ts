@@ -5,8 +5,14 @@ import { parseQuantity, Quantity } from "#kube/quantity.ts";
 import { StrictLabelSelector } from "#kube/selectors.ts";
 import { listOf } from "../facts/containers.ts";
 import { CheckRule, ResourceFlavor, ResourceGroup } from "../facts/queues.ts";
-import type { Problems, Rules } from "./rules.ts";
-import { validateLabels, validateNotNegative, validateTaints, validateTolerations } from "./values.ts";
+import {
+  type Problems,
+  type Rules,
+  validateLabels,
+  validateNotNegative,
+  validateTaints,
+  validateTolerations,
+} from "./rules.ts";
 
 const MAX_FLAVORS = 256;
 const MAX_RESOURCES = 256;

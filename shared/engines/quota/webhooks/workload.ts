@@ -6,9 +6,17 @@ import { Labels } from "#kube/selectors.ts";
 import { toAmount } from "../amounts.ts";
 import { listOf } from "../facts/containers.ts";
 import { PodSetUpdate } from "../facts/workload.ts";
-import { validateGates, validateGatesUpdate } from "./gates.ts";
-import type { Problems, Rules } from "./rules.ts";
-import { normalize, validateAnnotations, validateLabels, validateNotNegative, validateTolerations } from "./values.ts";
+import {
+  normalize,
+  type Problems,
+  type Rules,
+  validateAnnotations,
+  validateGates,
+  validateGatesUpdate,
+  validateLabels,
+  validateNotNegative,
+  validateTolerations,
+} from "./rules.ts";
 
 // Loose wherever a whole value is immutable, so that a change to any of its fields shows.
 const Resources = z.looseObject({ requests: ResourceList.nullish(), limits: ResourceList.nullish() }).nullish();
