@@ -407,6 +407,14 @@ const JOURNAL_RULES = [
     test: "test/engines/quota/unreadable.test.ts",
   },
   {
+    rule: "A decision that throws empties the scheduler's cache",
+    file: "shared/engines/quota/cache/scheduler-cache.ts",
+    find: "this.#last = undefined;",
+    put: "",
+    test: "test/engines/quota/scheduler-cache.test.ts",
+    name: "a decision that throws",
+  },
+  {
     rule: "An unreadable admission holds its ClusterQueue",
     file: "shared/engines/quota/model.ts",
     find: "if (name && !held.has(name))",
