@@ -9,6 +9,7 @@ import { credentialsOf } from "#engines/sync/client.ts";
 import { systemClock } from "#runtime/clock.ts";
 import { newClientset, readsOn } from "#runtime/tasks/cluster-io.ts";
 import { Failure, valueOf } from "#toolkit/answers.ts";
+import { getOrInsert } from "#util/cache.ts";
 import { messageOf } from "#util/errors.ts";
 
 /** The clusters of one run: by the kubeconfig that was given for each, or else as its own document says. */
@@ -34,9 +35,7 @@ export class Clusters {
   /** A cluster that is away is tried once, and not once for each of its namespaces. */
   reach(cluster: Cluster, privileged: boolean): Promise<ClusterIo> {
     const key = JSON.stringify([cluster.name, privileged && !this.#given.has(cluster.name)]);
-    const reached = this.#reached.get(key) ?? this.#connect(cluster, privileged);
-    this.#reached.set(key, reached);
-    return reached;
+    return getOrInsert(this.#reached, key, () => this.#connect(cluster, privileged));
   }
 
   /** So that the kinds of a new CRD are found. */

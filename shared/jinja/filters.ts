@@ -1,9 +1,10 @@
 import { isInteger, parse } from "lossless-json";
-import { escapeUnit, type Exact, exactInteger, isList, isMap, pythonJson } from "./exact.ts";
+import { type Exact, exactInteger, isList, isMap } from "./exact.ts";
 import type { Rendering } from "./frame.ts";
 import { itemOf, mapFrom, sliceOf } from "./members.ts";
 import { COMPARISONS, limitDigits, OPERATORS } from "./operators.ts";
 import { FileProblem } from "./problem.ts";
+import { escapeUnit, pythonJson } from "./python.ts";
 import { capitalize, fixed, indent, join, percentFormat, quote, replace, strip, unquote } from "./strings.ts";
 import {
   type Arguments,

@@ -35,7 +35,7 @@ export class Rendering {
     if (this.isSpent) throw new FileProblem(`it is over the limit of ${count(LIMITS.templateSteps)} steps`);
   }
 
-  /** Counts the steps of reading all of a value. A list may hold another many times over, so its length says too little. */
+  /** Counts the steps of reading a whole value. A list may hold another many times, so its length says too little. */
   charge<T extends Value>(value: T): T {
     limitSize(this.#charactersIn(value, 0));
     return value;

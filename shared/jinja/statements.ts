@@ -1,4 +1,4 @@
-import { base64, type Exact, type ExactMap } from "./exact.ts";
+import type { Exact, ExactMap } from "./exact.ts";
 import {
   type Expression,
   followedBy,
@@ -13,6 +13,7 @@ import type { Cursor } from "./lexer.ts";
 import { LIMITS } from "./limits.ts";
 import { update } from "./members.ts";
 import { FileProblem } from "./problem.ts";
+import { base64 } from "./python.ts";
 import { dedent } from "./strings.ts";
 import {
   checkArguments,

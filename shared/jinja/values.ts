@@ -1,18 +1,8 @@
 import { LosslessNumber } from "lossless-json";
-import {
-  compareCodePoints,
-  type Exact,
-  exactFloat,
-  type ExactMap,
-  INTEGER_KEYS,
-  isList,
-  isMap,
-  isTuple,
-  pythonText,
-  tuple,
-} from "./exact.ts";
+import { type Exact, exactFloat, type ExactMap, INTEGER_KEYS, isList, isMap, isTuple, tuple } from "./exact.ts";
 import { count, LIMITS } from "./limits.ts";
 import { FileProblem } from "./problem.ts";
+import { compareCodePoints, pythonText } from "./python.ts";
 
 /** What a missing name gives. Only `default` and `defined` accept it. */
 export class Undefined {

@@ -50,8 +50,3 @@ export function parseAnswer<T>(schema: z.ZodType<T>, answer: Answer, action: str
   if (error) throw new Failure(`${action}: unreadable answer (${describeIssue(error)})`);
   return data;
 }
-
-/** Undefined where the object does not exist. */
-export function parseFound<T>(schema: z.ZodType<T>, answer: Answer, action: string): T | undefined {
-  return isNotFound(answer) ? undefined : parseAnswer(schema, answer, action);
-}

@@ -2,11 +2,12 @@ import * as z from "zod";
 import type { ClusterIo, Delete, Io, Note, Served, Write } from "#contract/engine.ts";
 import { valueAt } from "#kube/field-paths.ts";
 import { describeObject, type ObjectName, type Resource } from "#kube/object.ts";
-import { isNotFound, parseAnswer, parseFound, valueOf, wasRefusedWith } from "./answers.ts";
+import { isNotFound, parseAnswer, valueOf, wasRefusedWith } from "./answers.ts";
 import { findKeptContent } from "./kept-contents.ts";
 import { WithheldWrite } from "./observe.ts";
 import { OtherControllers } from "./other-controllers.ts";
-import { inParallel } from "./tasks.ts";
+
+const CONCURRENCY = 8;
 
 /** How an error begins, for each kind of request. Users see these words, and each engine has its own. */
 export interface Wording {
@@ -61,8 +62,20 @@ export class TaskClient {
     return this.#io.now();
   }
 
-  inParallel<T>(items: readonly T[], handle: (item: T) => Promise<void>): Promise<boolean> {
-    return inParallel(this.#io, items, handle);
+  /** Handles a few items at a time. Returns false if time ran short before all were started. */
+  async inParallel<T>(items: readonly T[], handle: (item: T) => Promise<void>): Promise<boolean> {
+    const waiting = items.values();
+    let isFinished = true;
+    const worker = async () => {
+      for (const item of waiting) {
+        if (this.#io.isTimeShort()) isFinished = false;
+        else await handle(item);
+      }
+    };
+    // Nothing may still be under way when the task ends, or its writes would go unrecorded.
+    const ends = await Promise.allSettled(Array.from({ length: CONCURRENCY }, worker));
+    for (const end of ends) if (end.status === "rejected") throw end.reason;
+    return isFinished;
   }
 
   async discover(kind: Parameters<Io["discover"]>[0]): Promise<Served | undefined> {
@@ -77,7 +90,10 @@ export class TaskClient {
   /** Undefined where the object does not exist. */
   async get<T>(schema: z.ZodType<T>, resource: Resource, name: ObjectName): Promise<T | undefined> {
     if (!fitInPath(name.namespace, name.name)) return undefined;
-    return parseFound(schema, await this.#io.get(resource, name), this.#wording.get(describeObject(resource, name)));
+    const answer = await this.#io.get(resource, name);
+    return isNotFound(answer)
+      ? undefined
+      : parseAnswer(schema, answer, this.#wording.get(describeObject(resource, name)));
   }
 
   /** The items of a list do not say what they are, so this adds it. `what` names them in an error. */

@@ -2,8 +2,9 @@ import * as z from "zod";
 import type { ClusterIo } from "#contract/engine.ts";
 import { type FieldPath, valueAt } from "#kube/field-paths.ts";
 import { ignoredFields, REPLICAS } from "#kube/ignored-fields.ts";
-import type { Fields } from "#util/json.ts";
 import { groupOf, type ObjectName } from "#kube/object.ts";
+import { getOrInsert } from "#util/cache.ts";
+import type { Fields } from "#util/json.ts";
 import { parseAnswer, valueOf, wasRefusedWith } from "./answers.ts";
 
 const AUTOSCALER_KINDS = [
@@ -24,7 +25,7 @@ const Managers = z.array(z.object({ manager: z.string().optional(), subresource:
 
 type Live = Fields & { metadata: ObjectName };
 
-/** Tells one visit which fields are other controllers' to set. It lists a namespace's autoscalers once at most. */
+/** Tells one reconcile which fields are other controllers' to set. It lists a namespace's autoscalers once at most. */
 export class OtherControllers {
   readonly #io: Pick<ClusterIo, "discover" | "list">;
   readonly #lists = new Map<string, Promise<Autoscaler[] | "forbidden">>();
@@ -41,7 +42,7 @@ export class OtherControllers {
     return (await this.#isAutoscaled(manifest, live, declared === 0 || current === 0)) ? [...fields, REPLICAS] : fields;
   }
 
-  /** An ordinary autoscaler rests while its target has no replicas, so stopping and starting that is the manifest's job. */
+  /** An ordinary autoscaler does nothing while its target has no replicas, so stopping and starting that is the manifest's job. */
   async #isAutoscaled(manifest: Fields, live: Live, involvesZero: boolean): Promise<boolean> {
     for (const kind of AUTOSCALER_KINDS) {
       const mayAct = (minReplicas?: number) => !involvesZero || kind.scalesToZero || minReplicas === 0;
@@ -57,9 +58,7 @@ export class OtherControllers {
 
   #listOnce(kind: AutoscalerKind, namespace: string | undefined) {
     const key = `${kind.kind}/${namespace}`;
-    const list = this.#lists.get(key) ?? this.#list(kind, namespace);
-    this.#lists.set(key, list);
-    return list;
+    return getOrInsert(this.#lists, key, () => this.#list(kind, namespace));
   }
 
   async #list({ group, kind }: AutoscalerKind, namespace: string | undefined): Promise<Autoscaler[] | "forbidden"> {

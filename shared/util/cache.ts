@@ -12,3 +12,9 @@ export class Cache<Value> {
     return value;
   }
 }
+
+export function getOrInsert<Key, Value>(map: Map<Key, Value>, key: Key, compute: () => Value): Value {
+  const value = map.get(key) ?? compute();
+  map.set(key, value);
+  return value;
+}

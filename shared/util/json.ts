@@ -93,3 +93,7 @@ function sortKeys(value: unknown): unknown {
 export function own<Value>(map: Readonly<Record<string, Value>>, field: string): Value | undefined {
   return Object.hasOwn(map, field) ? map[field] : undefined;
 }
+
+export function omit<Value>(map: Readonly<Record<string, Value>>, keys: readonly string[]): Record<string, Value> {
+  return Object.fromEntries(Object.entries(map).filter(([key]) => !keys.includes(key)));
+}

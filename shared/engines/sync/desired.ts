@@ -1,5 +1,6 @@
-import { decodeExact, type ExactMap, pythonText } from "#jinja/exact.ts";
+import { decodeExact, type ExactMap } from "#jinja/exact.ts";
 import { FileProblem } from "#jinja/problem.ts";
+import { pythonText } from "#jinja/python.ts";
 import { earliest } from "#toolkit/timing.ts";
 import { type Binding, type Entry, type Source, sourceIn } from "./bundle.ts";
 import { asMap } from "./manifests/hash.ts";

@@ -15,7 +15,7 @@ interface NextReconcile {
   isContested?: boolean;
 }
 
-/** A target is due when its bundle, the mode or one of its objects has changed, or when its last reconcile asked for it. */
+/** A target is due when its bundle, the mode or one of its objects has changed, or when it asked to be woken. */
 export function nextReconcile(
   view: View,
   cached: Versions,
@@ -62,6 +62,6 @@ export function changeCountOf(last: TargetProgress | undefined, digest: string):
 /** Whether a bundle's deletions may go ahead on the scope's cluster, by what its reconciles have found so far. */
 export function clusterVerdict(facts: Facts, caller: string, digest: string): ClusterVerdict {
   const targets = contentsOf(facts, caller)?.targets ?? [];
-  const byCaller = targets.map((target) => progressAt(facts, targetKey(facts.cluster, caller, target)));
-  return judgeCluster(byCaller.map((last) => changeCountOf(last, digest))).verdict;
+  const saved = targets.map((target) => progressAt(facts, targetKey(facts.cluster, caller, target)));
+  return judgeCluster(saved.map((last) => changeCountOf(last, digest))).verdict;
 }

@@ -45,9 +45,9 @@ export const CLUSTER_ROLE_BINDINGS: Integration = {
 };
 
 /** It leaves no annotation, so it has no version. */
-export const NAMESPACE_KEEPER = { name: "openshift-namespaces" };
+export const NAMESPACE_INTEGRATION = { name: "openshift-namespaces" };
 
-export const IN_NAMESPACES = [NAMESPACE_KEEPER, ...ENTRY_INTEGRATIONS, TOKENS, ROLE_BINDINGS];
+export const IN_NAMESPACES = [NAMESPACE_INTEGRATION, ...ENTRY_INTEGRATIONS, TOKENS, ROLE_BINDINGS];
 
 export function isEnabled({ disabledIntegrations }: Cluster, { name }: Pick<Integration, "name">): boolean {
   return !disabledIntegrations.includes(name.replaceAll("_", "-"));

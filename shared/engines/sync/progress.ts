@@ -16,7 +16,7 @@ const StoredContents = z.object({
 const Contents = StoredContents.transform(({ type: _type, sites, ...rest }) => ({ ...rest, targets: sites }));
 type Contents = z.infer<typeof Contents>;
 
-export const SyncStanding = z.enum([
+const SyncStanding = z.enum([
   "InSync",
   "Missing",
   "Outdated",
@@ -27,7 +27,6 @@ export const SyncStanding = z.enum([
   "Held",
   "Failed",
 ]);
-export type SyncStanding = z.infer<typeof SyncStanding>;
 
 const Tracked = z.object({
   name: z.string(),
@@ -84,7 +83,7 @@ const TargetProgress = StoredProgress.transform(({ type: _type, site, chores, ta
   ...rest,
   target: site,
   followUps: chores,
-  changeCount: tally,
+  ...(tally && { changeCount: tally }),
 }));
 export type TargetProgress = z.infer<typeof TargetProgress>;
 

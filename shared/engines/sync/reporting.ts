@@ -13,7 +13,6 @@ import {
   type Group,
   nameOf,
   progressAt,
-  type SyncStanding,
   targetKey,
   type TargetProgress,
   targetRef,
@@ -56,7 +55,7 @@ function inventory(view: StatusView): Sample[] {
   );
 }
 
-const STANDINGS: Record<SyncStanding, Pick<Part, "health" | "message">> = {
+const STANDINGS: Record<Tracked["standing"], Pick<Part, "health" | "message">> = {
   InSync: { health: "settled", message: "It is as the tree declares it." },
   Missing: { health: "waiting", message: "The tree declares it, and the cluster lacks it." },
   Outdated: { health: "waiting", message: "It was applied from another manifest, or by another owner." },

@@ -1,4 +1,5 @@
-import { type Bundle, CLUSTER_WIDE, type Cluster, type Namespace, type Place } from "./bundle.ts";
+import { getOrInsert } from "#util/cache.ts";
+import { type Bundle, type Cluster, CLUSTER_WIDE, type Namespace, type Place } from "./bundle.ts";
 import { CLUSTER_ROLE_BINDINGS, IN_NAMESPACES, isEnabled, TOKENS } from "./integrations.ts";
 import type { Options } from "./options.ts";
 
@@ -60,9 +61,7 @@ export class TargetIndex {
     }
     for (const [kind, names] of new Map(managedNames.map((entry) => [entry.resource, entry.resourceNames]))) {
       for (const key of names.map((name) => nameKey(cluster, kind, name))) {
-        const namedBy = this.#namedBy.get(key) ?? [];
-        namedBy.push({ namespace, kind });
-        this.#namedBy.set(key, namedBy);
+        getOrInsert(this.#namedBy, key, () => []).push({ namespace, kind });
       }
     }
   }

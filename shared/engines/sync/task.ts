@@ -8,22 +8,14 @@ import { parseTime } from "#util/time.ts";
 import type { Cluster } from "./bundle.ts";
 import { credentialsOf } from "./client.ts";
 import { changeCountOf } from "./due.ts";
-import {
-  type Group,
-  nameOf,
-  storedProgress,
-  type SyncStanding,
-  targetKey,
-  type TargetProgress,
-  type Tracked,
-} from "./progress.ts";
+import { type Group, nameOf, storedProgress, targetKey, type TargetProgress, type Tracked } from "./progress.ts";
 import { openBundle } from "./pushed.ts";
+import type { Finding, Report } from "./reconcile/context.ts";
 import { prepareReconcile } from "./reconcile/reconcile.ts";
-import type { Finding, Report } from "./reconcile/report.ts";
 import { placeOf, targetsOf } from "./targets.ts";
 import { type FollowUp, FollowUps } from "./writing/follow-ups.ts";
 
-/** Reconciles one target with the caller's latest bundle.  */
+/** Reconciles one target with the caller's latest bundle. */
 export async function runTask(io: Io, task: TaskInputs): Promise<TaskResult> {
   const { cluster, caller, last, isObserving } = task;
   const bundle = await io.bundle(caller);
@@ -65,7 +57,7 @@ export async function runTask(io: Io, task: TaskInputs): Promise<TaskResult> {
   const report = await prepared.finish({
     changeCounts: () => others().map((other) => changeCountOf(task.lastAt(placeOf(other).namespace), digest)),
   });
-  return resultOf(task, { report, digest, followUps: followUps.open, now: io.now() });
+  return resultOf(task, report, digest, followUps.open, io.now());
 }
 
 /** Always at its registered address. Of its document, only the privileged token counts. */
@@ -102,27 +94,11 @@ interface TaskInputs {
 /** The progress to save in the middle of a reconcile. It names no bundle, so the target is due at once. */
 function interrupted({ caller, target, last, isObserving }: TaskInputs, followUps: FollowUp[]): TargetProgress {
   const blank = { at: 0, groups: [], unlisted: 0, counts: [], errors: [], warnings: [], pacedUntil: 0 };
-  return {
-    ...blank,
-    changeCount: undefined,
-    ...last,
-    caller,
-    target,
-    digest: undefined,
-    wasObserving: isObserving,
-    followUps,
-  };
-}
-
-interface ReconcileEnd {
-  report: Report;
-  digest: string;
-  followUps: FollowUp[];
-  now: number;
+  return { ...blank, ...last, caller, target, digest: undefined, wasObserving: isObserving, followUps };
 }
 
 /** Reduces a report to what may be journalled: names, paths and messages, and no value. */
-function resultOf(task: TaskInputs, { report, digest, followUps, now }: ReconcileEnd): TaskResult {
+function resultOf(task: TaskInputs, report: Report, digest: string, followUps: FollowUp[], now: number): TaskResult {
   const { last } = task;
   const troubledSince = report.isClean
     ? undefined
@@ -197,7 +173,7 @@ function tracked({ target, cached }: TaskInputs, finding: Finding): Tracked {
   };
 }
 
-function standingOf({ state, verdict, outcome, isHeld }: Finding): SyncStanding {
+function standingOf({ state, verdict, outcome, isHeld }: Finding): Tracked["standing"] {
   if (isHeld) return "Held";
   if (verdict === "conflict") return "Conflict";
   if (outcome === "failed") return "Failed";

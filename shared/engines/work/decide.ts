@@ -1,15 +1,19 @@
-import type { Decision, Note, View } from "#contract/engine.ts";
-import { describeObject, describeRef, refOf } from "#kube/object.ts";
+import * as z from "zod";
+import type { Decision, Io, Note, View } from "#contract/engine.ts";
+import { describeObject, describeRef, type ObjectName, refOf } from "#kube/object.ts";
+import { TaskClient } from "#toolkit/client.ts";
 import { forgetOthers } from "#toolkit/tasks.ts";
 import { earliest, REPAIR_PAUSE_MS } from "#toolkit/timing.ts";
-import { decideAbandoned } from "./abandoned.ts";
+import { parseTime } from "#util/time.ts";
+import { openClient } from "./client.ts";
 import { cachedIn, nextReconcile } from "./due.ts";
-import { APPLIED_WORKS, WORKS } from "./names.ts";
+import { APPLIED_WORKS, namespaceOf, WORKS } from "./names.ts";
+import { AppliedWork, Live } from "./objects.ts";
 import { readProgress } from "./progress.ts";
 import { runTask } from "./reconcile/reconcile.ts";
-import { readWatches } from "./watches.ts";
+import { type Dated, readWatches } from "./watches.ts";
 
-/** One task for each Work that is due for a reconcile. Tasks make every write, since each depends on a cluster's answer. */
+/** One task for each Work that is due. Tasks make every write, since each depends on a cluster's answer. */
 export function decide(view: View): Decision {
   const watches = readWatches(view);
   const cachedOf = cachedIn(view, watches);
@@ -46,4 +50,56 @@ function contestedNote(subject: string, kinds: string[]): Note {
     `Something keeps changing its ${kinds.join(" and ")}, so Tender repairs each at most every ${REPAIR_PAUSE_MS / 1000} s. ` +
     "Stop the other writer, or take the field out of the manifest.";
   return { subject, reason: "Contested", message };
+}
+
+/** A younger one may have a Work whose event is still on its way, or be made ahead of its Work. */
+const GRACE_MS = 10 * 60_000;
+const LOOK_AGAIN_MS = 55 * 60_000;
+
+const WithWorkNamespace = AppliedWork.extend({ spec: z.object({ workNamespace: z.string().optional() }).prefault({}) });
+const LastCheck = z.object({ basis: z.string(), at: z.number(), hasObjects: z.boolean() });
+
+/** For an AppliedWork that has no Work. It sets no timer, since resync wakes the scope often enough. */
+function decideAbandoned(view: View, { metadata }: Dated): Pick<Decision, "tasks" | "notes"> {
+  const { name, uid, resourceVersion, creationTimestamp } = metadata;
+  if (creationTimestamp && view.now < parseTime(creationTimestamp) + GRACE_MS) return { tasks: [], notes: [] };
+  const target = refOf(APPLIED_WORKS, { name });
+  const key = describeRef(target);
+  const basis = [uid, resourceVersion, view.isObserving].join();
+  const last = LastCheck.safeParse(view.savedProgress.get(key)?.progress).data;
+  const notes = last?.hasObjects ? [abandonedNote(name)] : [];
+  if (last?.basis === basis && view.now < last.at + LOOK_AGAIN_MS) return { tasks: [], notes };
+  const run = async (io: Io) => {
+    const hasObjects = await deleteIfEmpty(
+      openClient(io, view.isObserving),
+      { namespace: namespaceOf(view.cluster), name },
+      uid,
+    );
+    return { progress: { basis, at: io.now(), hasObjects } };
+  };
+  return { tasks: [{ target, key, reason: "Look at an AppliedWork that has no Work", basis, run }], notes };
+}
+
+/**
+ * One that lists no objects was created after its Work had gone, and is deleted. Any other is only reported: a hub that
+ * was restored or emptied also lacks its Works, and that must not take the members' objects down.
+ * Answers whether it is such a one.
+ */
+async function deleteIfEmpty(client: TaskClient, work: ObjectName, uid: string): Promise<boolean> {
+  const appliedWork = await client.get(WithWorkNamespace, APPLIED_WORKS, { name: work.name });
+  if (appliedWork?.metadata.uid !== uid) return false;
+  const { metadata: target, spec, status } = appliedWork;
+  if (target.deletionTimestamp || spec.workNamespace !== work.namespace) return false;
+  if (await client.get(Live, WORKS, work)) return false;
+  if (status.appliedResources.length > 0) return true;
+  if (!client.isObserving)
+    await client.delete({ resource: APPLIED_WORKS, target, propagation: "Orphan", reason: "It has no Work" });
+  return false;
+}
+
+function abandonedNote(name: string): Note {
+  const message =
+    "Its Work is no longer on the hub. That may be an accident, so its objects stay. " +
+    `Create the Work again, or remove them by running on the member: kubectl delete appliedwork ${name}`;
+  return { subject: describeObject(APPLIED_WORKS, { name }), reason: "Abandoned", message };
 }

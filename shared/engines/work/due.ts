@@ -10,6 +10,7 @@ import {
 } from "#kube/object.ts";
 import { kindId, type Versions, versionsIn } from "#toolkit/following.ts";
 import { earliest, nextRepairAt } from "#toolkit/timing.ts";
+import { getOrInsert } from "#util/cache.ts";
 import { WORKS } from "./names.ts";
 import type { Identifier } from "./objects.ts";
 import { type Progress, readProgress } from "./progress.ts";
@@ -57,11 +58,7 @@ function namesIn(view: View, followed: readonly Watch[]): Cached["nameOf"] {
     const facts = watch ? view.all(watch) : [];
     return new Map(facts.map(({ metadata }) => [tagOf(objectKey(metadata)), metadata]));
   };
-  return (kind, tag) => {
-    const names = kinds.get(kind) ?? index(kind);
-    kinds.set(kind, names);
-    return names.get(tag);
-  };
+  return (kind, tag) => getOrInsert(kinds, kind, () => index(kind)).get(tag);
 }
 
 /** How often objects are read where their kind cannot be watched. */

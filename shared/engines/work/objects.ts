@@ -1,8 +1,6 @@
 import * as z from "zod";
-import type { Update } from "#contract/engine.ts";
 import { Condition } from "#kube/conditions.ts";
-import { Metadata, OwnerReference, type Resource } from "#kube/object.ts";
-import { APPLIED_WORKS } from "./names.ts";
+import { Metadata, OwnerReference } from "#kube/object.ts";
 
 // Tasks read these from the clusters. None is a fact, so none reaches the journal.
 
@@ -124,33 +122,3 @@ export const AppliedWork = WithMetadata.extend({
   status: z.object({ appliedResources: listOf(Identifier.extend({ uid: z.string().optional() })) }).prefault({}),
 });
 export type AppliedWork = z.infer<typeof AppliedWork>;
-
-export function referenceTo({ metadata: { name, uid } }: AppliedWork): Owner {
-  return { apiVersion: APPLIED_WORKS.apiVersion, kind: APPLIED_WORKS.kind, name, uid, blockOwnerDeletion: true };
-}
-
-export function isAppliedWork({ apiVersion, kind }: Owner): boolean {
-  return apiVersion === APPLIED_WORKS.apiVersion && kind === APPLIED_WORKS.kind;
-}
-
-export function isSameOwner(owner: Owner, ours: Owner): boolean {
-  return isAppliedWork(owner) && owner.name === ours.name && owner.uid === ours.uid;
-}
-
-export function ownersOf({ metadata }: Live): Owner[] {
-  return metadata.ownerReferences ?? [];
-}
-
-export function isOwnedBy(live: Live, ours: Owner): boolean {
-  return ownersOf(live).some((owner) => isSameOwner(owner, ours));
-}
-
-/** The object's owners, with our reference exactly as given. */
-export function ownersWith(live: Live, ours: Owner): Owner[] {
-  return ownersOf(live).map((owner) => (isSameOwner(owner, ours) ? ours : owner));
-}
-
-export function setOwners(resource: Resource, live: Live, ownerReferences: Owner[], reason: string) {
-  const body = { metadata: { ownerReferences } };
-  return { verb: "merge", resource, target: live.metadata, body, reason } satisfies Update;
-}

@@ -1,8 +1,8 @@
 import type { Write } from "#contract/engine.ts";
-import type { PreviewedEffect, Preview, WriteContext } from "#contract/preview.ts";
+import type { Preview, PreviewedEffect, WriteContext } from "#contract/preview.ts";
 import { groupOf } from "#kube/object.ts";
+import { waveOf } from "./manifests/waves.ts";
 import { APPLIED_WORKS, WORKS } from "./names.ts";
-import { waveOf } from "./reconcile/waves.ts";
 
 export const preview: Preview = {
   // Long enough for one retry, as when a Work holds a CRD and an object of its kind.

@@ -6,10 +6,10 @@ import {
   type MaySee,
   namespaceOfRef,
   type Part,
+  type ReportedState,
   type Reporting,
   type Row,
   runtimeProblems,
-  type ReportedState,
   type StatusView,
 } from "#contract/reporting.ts";
 import { describeObject, describeRef, objectKey, type ObjectRef, tagOf } from "#kube/object.ts";
@@ -17,10 +17,10 @@ import { compareText } from "#util/json.ts";
 import { formatSince } from "#util/time.ts";
 import { counted, tally } from "#util/words.ts";
 import { cachedIn, nextReconcile } from "./due.ts";
+import { waveOf } from "./manifests/waves.ts";
 import { APPLIED_WORKS, WORKS } from "./names.ts";
 import { type Finding, isSettled, meaningOf, type Progress, readProgress, type Report } from "./progress.ts";
 import { TOO_LARGE } from "./reconcile/reconcile.ts";
-import { waveOf } from "./reconcile/waves.ts";
 import { readWatches } from "./watches.ts";
 
 export const reporting: Reporting = {

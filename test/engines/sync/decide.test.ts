@@ -140,3 +140,11 @@ test("the inventory counts each cluster's own objects", async () => {
     [1, 1],
   ]);
 });
+
+test("progress is saved under the field names of format 1", async () => {
+  const { savedProgress } = await synced();
+  expect([...savedProgress.values()].map(({ progress }) => progress)).toMatchObject([
+    { type: "contents", sites: ["shop"] },
+    { type: "visited", site: "shop", chores: [], tally: { additions: 1 } },
+  ]);
+});

@@ -101,3 +101,8 @@ test("the report on the largest Work fits one journal entry, and each of its obj
   );
   expect(explanation).toMatchObject({ state: "Missing", lines: ["It is in wave 2 of Work fleet-member-m/shop."] });
 });
+
+test("progress is saved under the field names of format 1", async () => {
+  const { result } = await observed({});
+  expect(result.progress).toMatchObject({ fullVisitAt: 0, report: { findings: [{ wish: { reason: "Wanted" } }] } });
+});

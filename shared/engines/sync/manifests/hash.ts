@@ -1,15 +1,6 @@
 import { createHash } from "node:crypto";
-import {
-  base64,
-  compareCodePoints,
-  type Exact,
-  type ExactMap,
-  isList,
-  isMap,
-  mapValues,
-  pythonJson,
-  pythonText,
-} from "#jinja/exact.ts";
+import { type Exact, type ExactMap, isList, isMap, mapValues } from "#jinja/exact.ts";
+import { base64, compareCodePoints, pythonJson, pythonText } from "#jinja/python.ts";
 
 export const SERVER_METADATA = [
   "creationTimestamp",

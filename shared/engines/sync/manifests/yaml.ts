@@ -1,7 +1,8 @@
 import { FAILSAFE_SCHEMA, loadAll, type LoadOptions, type State, Type, YAMLException } from "js-yaml";
-import { type Exact, exactFloat, exactInteger, type ExactMap, INTEGER_KEYS, pythonJson } from "#jinja/exact.ts";
+import { type Exact, exactFloat, exactInteger, type ExactMap, INTEGER_KEYS } from "#jinja/exact.ts";
 import { count } from "#jinja/limits.ts";
 import { FileProblem } from "#jinja/problem.ts";
+import { pythonJson } from "#jinja/python.ts";
 import { describePath } from "#util/errors.ts";
 import { isRecord } from "#util/json.ts";
 import { LIMITS } from "../limits.ts";
@@ -100,7 +101,7 @@ export function parseYaml(text: string, role: Role): Exact {
   return new Conversion(text, role).valueOf(documents[0] ?? null);
 }
 
-/** The documents of a resource file that are not empty, frozen. The limits hold for all together. Throws a `FileProblem`. */
+/** The non-empty documents of a resource file, frozen. The limits hold for all together. Throws a `FileProblem`. */
 export function parseManifests(text: string): Exact[] {
   const conversion = new Conversion(text, "manifest");
   return load(text, keepFinalLineOpen(text), { uniqueKeys: true }).map((node, index) =>

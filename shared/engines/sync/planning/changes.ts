@@ -1,6 +1,7 @@
+import { mapAt } from "#kube/field-paths.ts";
 import { type Fields, isRecord, stringifyJson } from "#util/json.ts";
 import { ANNOTATIONS } from "../objects.ts";
-import { comparable, fieldsAt } from "./compare.ts";
+import { comparable } from "./compare.ts";
 
 export const MASK = "(hidden)";
 
@@ -51,7 +52,7 @@ export function isQuotable(
 
 /** Whether it was last applied from a template that read the secret store. */
 function holdsSecret(object: Fields | undefined): boolean {
-  return object !== undefined && ANNOTATIONS.fromSecretStore in fieldsAt(object, "metadata", "annotations");
+  return object !== undefined && ANNOTATIONS.fromSecretStore in mapAt(object, "metadata", "annotations");
 }
 
 interface Reading {

@@ -1,8 +1,8 @@
 import { type ExactMap, plain } from "#jinja/exact.ts";
 import { type FieldPath, mapAt, withLiveValues } from "#kube/field-paths.ts";
-import { goJson } from "#util/go-json.ts";
-import { type Fields, isRecord, own } from "#util/json.ts";
 import { type Rule, ruleOf, typeOf } from "#kube/patch.ts";
+import { goJson } from "#util/go-json.ts";
+import { type Fields, isRecord, omit, own } from "#util/json.ts";
 import type { Integration } from "../integrations.ts";
 import { asMap, BOOKKEEPING_ANNOTATIONS, foldStringData, hashOf, SERVER_METADATA, without } from "../manifests/hash.ts";
 import { annotationOf, ANNOTATIONS, type Live, RESTARTABLE } from "../objects.ts";
@@ -28,7 +28,7 @@ export function compare(
 /** Otherwise the next apply would take a restart's stamp away, and so restart the pods again. */
 export function withRestartStamps(manifest: ExactMap, live: Live | undefined): ExactMap {
   if (!live || !RESTARTABLE.has(String(live.kind))) return manifest;
-  const found = fieldsAt(live, "spec", "template", "metadata", "annotations");
+  const found = mapAt(live, "spec", "template", "metadata", "annotations");
   const stamps = RESTART_STAMPS.flatMap((key) => {
     const stamp = found[key];
     return typeof stamp === "string" && stamp !== "" ? [[key, stamp] as const] : [];
@@ -41,11 +41,6 @@ export function withRestartStamps(manifest: ExactMap, live: Live | undefined): E
   return { ...manifest, spec: { ...spec, template: { ...template, metadata: { ...metadata, annotations } } } };
 }
 
-/** The map at a path, or an empty one. */
-export function fieldsAt(object: Fields, ...path: string[]): Fields {
-  return path.reduce<Fields>((map, key) => (isRecord(map[key]) ? map[key] : {}), object);
-}
-
 /** A manifest in the form that a server keeps: no `stringData`, no whole floats, and none of the server's own fields. */
 export function asStored(manifest: ExactMap): ExactMap {
   const folded = manifest.kind === "Secret" ? foldStringData(manifest) : manifest;
@@ -54,10 +49,8 @@ export function asStored(manifest: ExactMap): ExactMap {
 
 /** Without what the server or an apply adds to every object. */
 export function comparable(object: Fields): Fields {
-  const omit = (map: Fields, keys: readonly string[]) =>
-    Object.fromEntries(Object.entries(map).filter(([key]) => !keys.includes(key)));
-  const annotations = omit(fieldsAt(object, "metadata", "annotations"), BOOKKEEPING_ANNOTATIONS);
-  const metadata = omit(fieldsAt(object, "metadata"), [...SERVER_METADATA, "fieldRef"]);
+  const annotations = omit(mapAt(object, "metadata", "annotations"), BOOKKEEPING_ANNOTATIONS);
+  const metadata = omit(mapAt(object, "metadata"), [...SERVER_METADATA, "fieldRef"]);
   return { ...object, metadata: { ...metadata, annotations } };
 }
 

@@ -1,5 +1,5 @@
 import type { Served } from "#contract/engine.ts";
-import type { Resource } from "#kube/object.ts";
+import { groupOf, type Resource } from "#kube/object.ts";
 import { Failure } from "#toolkit/answers.ts";
 import type { Namespace } from "../bundle.ts";
 import type { Integration } from "../integrations.ts";
@@ -16,13 +16,9 @@ export interface ManagedKind {
 
 type Declarations = Pick<Namespace, "managedKinds" | "managedNames" | "kindOverrides">;
 
-function groupOf({ apiVersion }: Pick<Resource, "apiVersion">): string {
-  return apiVersion.includes("/") ? apiVersion.slice(0, apiVersion.indexOf("/")) : "";
-}
-
 /** `Kind.group`, or `Kind` alone for the core group. */
 export function qualified(resource: Pick<Resource, "apiVersion" | "kind">): string {
-  const group = groupOf(resource);
+  const group = groupOf(resource.apiVersion);
   return group ? `${resource.kind}.${group}` : resource.kind;
 }
 
@@ -52,7 +48,9 @@ export function managedKinds({ kinds: fixed }: Pick<Integration, "kinds">, names
 }
 
 function requireManaged(what: string, mentioned: Iterable<string>, kinds: ReadonlySet<string>): void {
-  const stray = [...mentioned].filter((kind) => !kinds.has(kind));
-  if (stray.length === 0) return;
-  throw new Failure(`Non-managed ${what} ${stray.join(", ")}: managedResourceTypes must list it, letter for letter.`);
+  const unmanaged = [...mentioned].filter((kind) => !kinds.has(kind));
+  if (unmanaged.length === 0) return;
+  throw new Failure(
+    `Non-managed ${what} ${unmanaged.join(", ")}: managedResourceTypes must list it, letter for letter.`,
+  );
 }

@@ -14,7 +14,7 @@ type Route = z.infer<typeof Route>;
 
 const Config = z.object({ route: Route, receivers: z.array(z.object({ name: z.string().min(1) })) });
 
-/** Throws a `FileProblem` where Alertmanager could not route by the configuration. It quotes no value, as that may be secret. */
+/** Throws a `FileProblem` if Alertmanager could not route by it. The message quotes no value, as any may be secret. */
 export function checkAlertmanagerConfig(manifest: ExactMap, key: string): void {
   const fault = faultIn(manifest, key);
   if (fault) throw new FileProblem(`invalid alertmanager config under ${key}: ${fault}`);

@@ -1,5 +1,6 @@
-import { type Exact, type ExactMap, isList, isMap, pythonText } from "#jinja/exact.ts";
+import { type Exact, type ExactMap, isList, isMap } from "#jinja/exact.ts";
 import { attempt, FileProblem } from "#jinja/problem.ts";
+import { pythonText } from "#jinja/python.ts";
 import { IGNORE_FIELDS, validateIgnoreFields } from "#kube/ignored-fields.ts";
 import { DnsLabel, DnsSubdomain } from "#kube/names.ts";
 import { describePath } from "#util/errors.ts";

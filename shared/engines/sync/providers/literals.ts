@@ -1,6 +1,7 @@
-import { decodeExact, type Exact, type ExactMap, isList, isMap, pythonText } from "#jinja/exact.ts";
+import { decodeExact, type Exact, type ExactMap, isList, isMap } from "#jinja/exact.ts";
 import { HOLE, outlinesOf } from "#jinja/outline.ts";
 import { attempt, FileProblem } from "#jinja/problem.ts";
+import { pythonText } from "#jinja/python.ts";
 import { compile } from "#jinja/render.ts";
 import { lookUp } from "#jinja/values.ts";
 import { describeSource, type Entry } from "../bundle.ts";

@@ -1,17 +1,22 @@
-import { plain, pythonText } from "#jinja/exact.ts";
+import { plain } from "#jinja/exact.ts";
+import { pythonText } from "#jinja/python.ts";
+import { mapAt } from "#kube/field-paths.ts";
+import { keepMark } from "#kube/keep.ts";
 import type { ObjectName } from "#kube/object.ts";
-import { Failure, Refused } from "#toolkit/answers.ts";
+import { Failure, namesUnknownFields, Refused, wasRefusedWith } from "#toolkit/answers.ts";
+import { goJson } from "#util/go-json.ts";
 import { discover } from "../client.ts";
 import { asMap } from "../manifests/hash.ts";
-import { annotationOf, ANNOTATIONS, Live } from "../objects.ts";
-import { compare } from "../planning/compare.ts";
+import { annotationOf, ANNOTATIONS, Live, Unstored } from "../objects.ts";
+import type { Change } from "../planning/changes.ts";
+import { comparable, compare } from "../planning/compare.ts";
 import { whenPresent } from "../planning/decisions.ts";
 import { Application } from "../writing/application.ts";
-import { apply, preview, type Preview } from "../writing/apply.ts";
+import { drainFollowUp, resizeFollowUp } from "../writing/finish.ts";
 import { hasRun, recordRun } from "../writing/job-runs.ts";
-import { againOnConflict, type Context, type Presence } from "./context.ts";
+import { againOnConflict, block, type Context, type Finding, type Presence } from "./context.ts";
 import type { Pair } from "./inventory.ts";
-import { block, type Finding } from "./report.ts";
+import { impactReader } from "./prune.ts";
 
 /** Compares one desired object with the live one, and applies it where the callers' rules say so. */
 export async function reconcileObject(context: Context, pair: Pair, presence: Presence): Promise<void> {
@@ -131,4 +136,175 @@ async function recordSecretUse({ client, isObserving }: Context, application: Ap
   const body = { metadata: { annotations: { [ANNOTATIONS.fromSecretStore]: callsVault ? "true" : null } } };
   const reason = `Record that it ${callsVault ? "holds" : "no longer holds"} values from the secret store`;
   await client.write(Live, { verb: "merge", resource, target: live.metadata, body, reason });
+}
+
+interface Preview {
+  changes: Change[];
+  changesNothing?: boolean;
+  approximate?: boolean;
+  remark?: string;
+}
+
+/** Statuses with which a server judges the object, and not the caller or the moment. */
+const VERDICTS = new Set([400, 413, 415, 422]);
+
+const APPROXIMATE = "It seems to differ. That is approximate, since the server would not dry-run the apply.";
+
+/** What applying would do, as the server itself tells where it will. An unknown field fails, as the apply would. */
+async function preview(context: Context, application: Application): Promise<Preview> {
+  const { client } = context;
+  const { live } = application;
+  if (!live) {
+    // A creation is often refused for what the same run would create first, such as its namespace.
+    await client.dryRun(Unstored, application.create()).catch((error: unknown) => {
+      if (!(error instanceof Refused) || namesUnknownFields(error)) throw error;
+    });
+    return { changes: application.changes() };
+  }
+  try {
+    const answer = await client.dryRun(Live, application.patch(live)).catch((error: unknown) => {
+      if (recoveryFor(error, application) !== "replace") throw error;
+      return client.dryRun(Live, application.replace(live));
+    });
+    const changesNothing = goJson(comparable(answer)) === goJson(comparable(live));
+    return { changes: application.changes(answer), changesNothing };
+  } catch (error) {
+    if (!(error instanceof Refused) || error.refusal.status === 409 || error.refusal.unknownFields) throw error;
+    const changes = application.changes();
+    const recovery = recoveryFor(error, application);
+    if (recovery) await checkMayRecreate(context, application, recovery);
+    if (recovery) return { changes, remark: REMARKS[recovery] };
+    if (!VERDICTS.has(error.refusal.status)) return { changes, approximate: true, remark: APPROXIMATE };
+    return { changes, remark: `The server would refuse it: ${error.refusal.message}` };
+  }
+}
+
+/** Answers with the object as applied, or with nothing while the old one has yet to go. */
+async function apply(context: Context, application: Application, finding: Finding): Promise<Live | undefined> {
+  const { client, followUps, report } = context;
+  const { live, recycles } = application;
+  if (recycles) await followUps.add(recycles);
+  let answer: Live | undefined;
+  try {
+    answer = await client.write(Live, live ? application.patch(live) : application.create());
+    finding.changes = application.changes(live && answer);
+  } catch (error) {
+    const recovery = recoveryFor(error, application);
+    if (!recovery) throw error;
+    finding.changes = application.changes();
+    answer = await recover(context, application, recovery);
+    finding.remark = REMARKS[recovery];
+  }
+  if (answer) {
+    Object.assign(finding, {
+      outcome: "done",
+      written: answer.metadata.resourceVersion,
+      holder: context.options.caller,
+    });
+  } else {
+    report.waits.add("removal");
+    block(finding, "It has to be deleted first, and is created again once it is gone.");
+  }
+  return answer;
+}
+
+const REMARKS = {
+  forget: "Its last-applied annotation is in the way, and is removed first.",
+  replace: "It is too large to merge, so it is replaced whole.",
+  recreate: "A field that cannot change differs, so it is deleted and created again.",
+  orphan: "A field that cannot change differs, so it is deleted and created again while its pods keep running.",
+};
+type Recovery = keyof typeof REMARKS;
+
+const RECREATED = new Set(["Route", "Service", "Secret", "Job"]);
+
+/** The way around a refused apply, where there is one. Only the server's own words tell these refusals apart. */
+function recoveryFor(error: unknown, { live, manifest }: Pick<Application, "live" | "manifest">): Recovery | undefined {
+  if (!(error instanceof Refused)) return undefined;
+  const { status, verbatim } = error.refusal;
+  const says = (...phrases: string[]) => phrases.some((phrase) => verbatim?.message.includes(phrase));
+  const tooLarge = ["metadata.annotations: Too long", "UnsupportedMediaType", "Request entity too large"];
+  if (status === 413 || status === 415 || says(...tooLarge)) return "replace";
+  if (!live) return undefined;
+  if (says("Invalid value: 0x0")) return "forget";
+
+  const { kind } = manifest;
+  if (kind === "StatefulSet" && says("updates to statefulset spec for fields other than")) return "orphan";
+  if (kind === "Service" && says("may not change once set", "primary clusterIP can not be unset")) return "recreate";
+  if (!says("field is immutable")) return undefined;
+  if (kind === "Deployment") return mapAt(live, "spec", "strategy").type === "Recreate" ? "recreate" : "orphan";
+  return typeof kind === "string" && RECREATED.has(kind) ? "recreate" : undefined;
+}
+
+/** Answers with the object as applied, or with nothing while the old one has yet to go. */
+async function recover(context: Context, application: Application, recovery: Recovery): Promise<Live | undefined> {
+  const { client } = context;
+  const { live, resource } = application;
+  if (!live) return client.write(Live, application.create({ withLastApplied: false }));
+  if (recovery === "replace") return client.write(Live, application.replace(live));
+  if (recovery !== "forget") return recreate(context, application, live, recovery);
+
+  const body = { metadata: { annotations: { [ANNOTATIONS.lastApplied]: null } } };
+  const reason = "Remove a last-applied annotation that the server cannot merge";
+  return client.write(
+    Live,
+    application.patch(await client.write(Live, { verb: "merge", resource, target: live.metadata, body, reason })),
+  );
+}
+
+async function recreate(
+  context: Context,
+  application: Application,
+  live: Live,
+  recovery: Recovery,
+): Promise<Live | undefined> {
+  const { client, followUps } = context;
+  const { resource, target, manifest } = application;
+  const orphans = recovery === "orphan";
+  await checkMayRecreate(context, application, recovery);
+  const creation = await acceptedCreation(context, application);
+  const followUp =
+    orphans &&
+    (await (resource.kind === "Deployment" ? drainFollowUp(client, live) : resizeFollowUp(client, live, manifest)));
+  if (followUp) await followUps.add(followUp);
+  if (!(await context.isCurrent())) return undefined;
+
+  const reason = "Create it again, since a field that cannot change differs";
+  await client.delete({ resource, target: live.metadata, propagation: orphans ? "Orphan" : undefined, reason });
+  return (await client.get(Live, resource, target)) ? undefined : client.write(Live, creation);
+}
+
+/** Throws where a recovery would delete an object that is marked to be kept, or take a claim with it. */
+async function checkMayRecreate(context: Context, { resource, live }: Application, recovery: Recovery) {
+  if (!live || (recovery !== "recreate" && recovery !== "orphan")) return;
+  const refuse = (obstacle: string) =>
+    new Failure(
+      `error applying ${resource.kind} ${live.metadata.name}: a field that cannot change differs, so it would have to be ` +
+        `deleted and created again. ${obstacle}`,
+    );
+  const mark = keepMark(live.metadata);
+  if (mark) throw refuse(`It is marked ${mark}. Undo the change, or take the mark off the object.`);
+  if (recovery === "orphan") return;
+  const { danger, keptBecause } = await impactReader(context)(resource, live);
+  if (keptBecause) throw refuse(`But ${keptBecause}. Undo the change, or take the mark off.`);
+  if (danger && !context.isAllowed(live)) throw refuse(`${danger} Undo the change, or give --allow-deletions.`);
+}
+
+/** Nothing is deleted for a manifest that the server would then refuse. */
+async function acceptedCreation({ client }: Context, application: Application) {
+  for (const creation of [application.create(), application.create({ withLastApplied: false })]) {
+    try {
+      await client.dryRun(Unstored, creation);
+    } catch (error) {
+      if (recoveryFor(error, application) === "replace") continue;
+      // The old object still has the name, and may have the address or the port.
+      const causes = wasRefusedWith(422, error) ? (error.refusal.verbatim?.causes ?? []) : [];
+      const isOnlyTaken = causes.length > 0 && causes.every((cause) => cause.includes("already allocated"));
+      if (!wasRefusedWith(409, error) && !isOnlyTaken) throw error;
+    }
+    return creation;
+  }
+  throw new Failure(
+    `error applying ${application.resource.kind} ${application.target.name}: it is too large to create.`,
+  );
 }

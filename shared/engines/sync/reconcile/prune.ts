@@ -6,7 +6,7 @@ import { listOf } from "#util/words.ts";
 import {
   CLUSTER_ROLE_BINDINGS,
   ENTRY_INTEGRATIONS,
-  NAMESPACE_KEEPER,
+  NAMESPACE_INTEGRATION,
   ROLE_BINDINGS,
   TOKEN_REQUESTS,
 } from "../integrations.ts";
@@ -14,7 +14,7 @@ import { NAMESPACES, VOLUME_CLAIMS } from "../names.ts";
 import { annotationOf, isOwnedBy, Live } from "../objects.ts";
 import { isEssential, isMadeByKubernetes, whenUndesired } from "../planning/decisions.ts";
 import {
-  type ChangeCount,
+  ChangeCount,
   formatHeld,
   HELD_ANNOTATION,
   isTooMany,
@@ -22,9 +22,8 @@ import {
   managedWhenHeld,
 } from "../planning/holds.ts";
 import { qualified } from "../planning/kinds.ts";
-import { againOnConflict, processAll, type Context } from "./context.ts";
+import { againOnConflict, block, type Context, type Finding, type OtherCounts, processAll } from "./context.ts";
 import type { Bucket, Pair } from "./inventory.ts";
-import { block, type Finding } from "./report.ts";
 
 /** An object that the tree no longer declares, or a namespace that it marks for deletion. */
 export interface Leftover extends Pick<Finding, "integration" | "kind"> {
@@ -116,11 +115,7 @@ export async function assessDeletions(context: Context, leftovers: Leftover[], p
 }
 
 /** Says on each deletion whether it is held. It comes before any apply, since it may have to record the counts. */
-export async function holdRiskyDeletions(
-  context: Context,
-  deletions: Deletion[],
-  others: () => (ChangeCount | undefined)[],
-) {
+export async function holdRiskyDeletions(context: Context, deletions: Deletion[], others: OtherCounts) {
   const { report, isObserving } = context;
   const unapproved = needingApproval(context, deletions);
   if (unapproved.length === 0 || !report.changeCount) return;
@@ -195,7 +190,7 @@ export async function prune(context: Context, deletions: Deletion[]): Promise<vo
     const { name } = live.metadata;
     if (keptBecause) report.warn(`${kind}/${name} is not deleted, since ${keptBecause}.`);
     // A marked object that has left the tree is no longer managed. But a namespace marked `delete` stays reported.
-    if (keptBecause && integration !== NAMESPACE_KEEPER.name) return;
+    if (keptBecause && integration !== NAMESPACE_INTEGRATION.name) return;
 
     const holder = annotationOf(live, "caller");
     const finding = report.add({ integration, kind, name, resource, holder, state: "undesired", verdict: "delete" });
@@ -218,7 +213,7 @@ async function remove(context: Context, deletion: Deletion, finding: Finding): P
     finding.verdict = "nothing";
   } else if (await context.isCurrent()) {
     const reason =
-      deletion.integration === NAMESPACE_KEEPER.name
+      deletion.integration === NAMESPACE_INTEGRATION.name
         ? "The tree marks the namespace for deletion"
         : "Prune it, since the tree does not declare it";
     await client.delete({ resource, target: live.metadata, reason });

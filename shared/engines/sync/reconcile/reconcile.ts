@@ -2,16 +2,22 @@ import type { Served } from "#contract/engine.ts";
 import { Failure, wasRefusedWith } from "#toolkit/answers.ts";
 import type { Namespace } from "../bundle.ts";
 import { openClient } from "../client.ts";
-import { isEnabled, NAMESPACE_KEEPER, TOKEN_REQUESTS } from "../integrations.ts";
+import { isEnabled, NAMESPACE_INTEGRATION, TOKEN_REQUESTS } from "../integrations.ts";
 import { NAMESPACES } from "../names.ts";
 import { Live } from "../objects.ts";
-import type { ChangeCount } from "../planning/holds.ts";
 import { resolveKind } from "../planning/kinds.ts";
 import type { SyncTarget } from "../targets.ts";
 import { finishFollowUps } from "../writing/finish.ts";
-import { type Context, type Presence, processAll, type ReconcileInputs } from "./context.ts";
-import { desiredSetsOf } from "./desired-sets.ts";
-import { type Bucket, readBuckets } from "./inventory.ts";
+import {
+  type Context,
+  type Finding,
+  type OtherCounts,
+  type Presence,
+  processAll,
+  type ReconcileInputs,
+  Report,
+} from "./context.ts";
+import { type Bucket, desiredSetsOf, readBuckets } from "./inventory.ts";
 import { reconcileObject } from "./object.ts";
 import {
   assessDeletions,
@@ -22,7 +28,6 @@ import {
   leftoversIn,
   prune,
 } from "./prune.ts";
-import { type Finding, Report } from "./report.ts";
 
 /** Other objects refer to these kinds, so they are applied first. */
 const APPLIED_FIRST = new Set([
@@ -36,8 +41,7 @@ const APPLIED_FIRST = new Set([
 
 /** What the caller's other targets on the cluster have found. */
 interface OtherTargets {
-  /** Undefined for a target that has yet to be counted. */
-  changeCounts: () => (ChangeCount | undefined)[];
+  changeCounts: OtherCounts;
   /** The integrations whose objects are to be left alone. */
   skipped?: ReadonlySet<string>;
 }
@@ -112,7 +116,7 @@ function withoutObjectsOf(skipped: ReadonlySet<string>, inventory: Inventory): I
 
 async function applyInventory(
   { context, namespace, buckets, deletions }: Inventory,
-  changeCounts: OtherTargets["changeCounts"],
+  changeCounts: OtherCounts,
 ): Promise<void> {
   const { presence, existing } = namespace;
   // 1. Hold the deletions that look like an accident.
@@ -149,7 +153,7 @@ async function ensureNamespace(context: Context, namespace: Namespace): Promise<
   const { name } = namespace;
   const project = resolveKind("Project.project.openshift.io", await client.discoverAll());
   const resource = project && !name.startsWith("openshift-") ? { ...project, quotable: true } : NAMESPACES;
-  const isOurs = !namespace.managedByExternal && isEnabled(cluster, NAMESPACE_KEEPER);
+  const isOurs = !namespace.managedByExternal && isEnabled(cluster, NAMESPACE_INTEGRATION);
   let live: Live | undefined;
   try {
     live = await client.get(Live, resource, { name });
@@ -160,10 +164,10 @@ async function ensureNamespace(context: Context, namespace: Namespace): Promise<
   }
 
   const found = (state: Finding["state"], verdict: Finding["verdict"]) =>
-    report.add({ integration: NAMESPACE_KEEPER.name, kind: resource.kind, name, resource, state, verdict });
+    report.add({ integration: NAMESPACE_INTEGRATION.name, kind: resource.kind, name, resource, state, verdict });
   if (live?.metadata.deletionTimestamp) return { presence: "missing" };
   if (namespace.delete) {
-    const identity = { integration: NAMESPACE_KEEPER.name, kind: resource.kind, resource };
+    const identity = { integration: NAMESPACE_INTEGRATION.name, kind: resource.kind, resource };
     const isUnwanted = ({ metadata }: Live) => !metadata.deletionTimestamp;
     return { presence: "missing", toDelete: live && isOurs ? { ...identity, live, isUnwanted } : undefined };
   }

@@ -38,7 +38,7 @@ export interface FieldLocation {
 }
 
 /** A document with one of these keys is likely one of Tender's, and passing over it would read as a removal. */
-const TELLING_KEYS = ["openshiftResources", "managedResourceTypes", "sharedResources", "roles"];
+const TYPICAL_KEYS = ["openshiftResources", "managedResourceTypes", "sharedResources", "roles"];
 
 /** `/a/b.yml` for any spelling of it, or undefined if it climbs out of its folder. */
 export function normalPath(path: string): string | undefined {
@@ -141,7 +141,7 @@ export class Documents {
   checkUntyped(): void {
     for (const document of this.#byPath.values()) {
       if (!document || this.#followed.has(document)) continue;
-      const key = TELLING_KEYS.find((telling) => telling in document.fields);
+      const key = TYPICAL_KEYS.find((typical) => typical in document.fields);
       if (!key) continue;
       const schema = schemaOf(document);
       const meant = Object.values(SCHEMAS).find((known) => isTypoOf(schema, known));

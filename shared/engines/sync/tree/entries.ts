@@ -1,6 +1,7 @@
 import { decodeExact, encodeExact, type Exact, type ExactMap, isList, isMap } from "#jinja/exact.ts";
 import { attempt, FileProblem } from "#jinja/problem.ts";
 import { compile, type Template } from "#jinja/render.ts";
+import { getOrInsert } from "#util/cache.ts";
 import { type Entry, type EntryIntegration, type Finishing, type Source, sourceIn } from "../bundle.ts";
 import { asMap, isEmpty, without } from "../manifests/hash.ts";
 import { faultOf, manifestsIn } from "../providers/file.ts";
@@ -22,12 +23,6 @@ type Form = Entry extends infer Each ? (Each extends Entry ? Omit<Each, "integra
 interface Unloadable {
   source: Source;
   message: string;
-}
-
-function cached<T>(cache: Map<string, T>, key: string, make: () => T): T {
-  const value = cache.get(key) ?? make();
-  cache.set(key, value);
-  return value;
 }
 
 /** Turns the items of `openshiftResources` into entries. A file that many namespaces share is parsed once. */
@@ -59,7 +54,7 @@ export class EntryLoader {
     const syntax = syntaxOf(item);
     const forms = syntax
       ? this.#render(text, syntax === "extra-curly", { ...item.variables, resource }, finishing)
-      : cached(this.#manifests, `${item.validate_json}${path}`, () =>
+      : getOrInsert(this.#manifests, `${item.validate_json}${path}`, () =>
           attempt(() => manifestsIn(text, finishing).map(complete)),
         );
     if (forms instanceof FileProblem) return { source: sourceIn(path, forms), message: forms.withDetail };
@@ -68,7 +63,7 @@ export class EntryLoader {
 
   #fileAt(written: string, source: Source): { path: string; text: string } | undefined {
     const path = normalPath(written);
-    const text = path && cached(this.#texts, path, () => this.#documents.textOf(`resources${path}`));
+    const text = path && getOrInsert(this.#texts, path, () => this.#documents.textOf(`resources${path}`));
     if (path && typeof text === "string") return { path, text };
     const cause = text instanceof FileProblem ? text.message : "it leads out of the resources folder";
     this.#documents.report(source, `Cannot read the resource ${written}: ${cause}`);
@@ -76,7 +71,7 @@ export class EntryLoader {
   }
 
   #render(text: string, extraCurly: boolean, names: ExactMap, finishing: Finishing): Form[] | FileProblem {
-    const template = cached(this.#templates, `${extraCurly}${finishing.path}`, () =>
+    const template = getOrInsert(this.#templates, `${extraCurly}${finishing.path}`, () =>
       attempt(() => compile(text, extraCurly)),
     );
     if (template instanceof FileProblem) return cannotRender(template, finishing.path);

@@ -2,29 +2,36 @@ import { count } from "#jinja/limits.ts";
 import { SetupError } from "#util/errors.ts";
 import { groupBy } from "#util/group-by.ts";
 import { compareText, digest } from "#util/json.ts";
-import type { Binding, Bundle, Cluster, Entry, Namespace } from "../bundle.ts";
+import { isTypoOf } from "#util/nearest.ts";
+import type { Binding, Bundle, Cluster, Entry, Namespace, TokenRequest } from "../bundle.ts";
 import { LIMITS } from "../limits.ts";
-import { Documents, type TreeFiles, type TreeOptions } from "./documents.ts";
-import { EntryLoader } from "./entries.ts";
-import { bindingsOf, readGrants } from "./grants.ts";
-import { disabledOn, loadNamespace } from "./namespaces.ts";
-import { type KnownCluster, type KnownNamespace, Places } from "./places.ts";
+import { asMap } from "../manifests/hash.ts";
+import { bindingsOf, readGrants } from "./access.ts";
+import { type Document, Documents, type FieldLocation, type TreeFiles, type TreeOptions } from "./documents.ts";
+import { EntryLoader, INTEGRATION_OF } from "./entries.ts";
+import { type ClusterDefinition, type NamespaceDefinition, Places } from "./places.ts";
+import { NamespaceContents, ResourceItem, SharedResources, TokenItem } from "./schemas.ts";
 
 /** What is wrong with a file is one of the bundle's problems. Only a tree that is too large as a whole throws. */
 export function loadTree(files: TreeFiles, options: TreeOptions = {}): Bundle {
   const documents = new Documents(files);
   const places = new Places(documents);
-  const tree = { documents, places, entries: new EntryLoader(documents, options.repoUrl), admit: sizeGuard() };
+  const tree = {
+    documents,
+    places,
+    entries: new EntryLoader(documents, options.repoUrl),
+    countTowardsLimits: sizeGuard(),
+  };
   const grants = groupBy(readGrants(documents, places, options), ({ namespace, cluster }) => namespace ?? cluster);
   const namespaces = groupBy(places.namespaces, ({ cluster }) => cluster);
 
-  function bindingsIn(place: KnownCluster | KnownNamespace): Binding[] {
+  function bindingsIn(place: ClusterDefinition | NamespaceDefinition): Binding[] {
     const bindings = grants.get(place)?.flatMap(bindingsOf) ?? [];
-    for (const binding of bindings) tree.admit(binding);
+    for (const binding of bindings) tree.countTowardsLimits(binding);
     return bindings;
   }
 
-  const twiceDefined = (known: KnownCluster, files: string) =>
+  const twiceDefined = (known: ClusterDefinition, files: string) =>
     documents.report(
       known.document.sourceOf(["name"]),
       `Found multiple definitions for the cluster ${known.name}: ${files}`,
@@ -48,14 +55,14 @@ export function loadTree(files: TreeFiles, options: TreeOptions = {}): Bundle {
   return { ...contents, digest: digest(contents) };
 }
 
-function clusterOf(known: KnownCluster, namespaces: Namespace[], clusterRoleBindings: Binding[]): Cluster {
+function clusterOf(known: ClusterDefinition, namespaces: Namespace[], clusterRoleBindings: Binding[]): Cluster {
   const { document, auth: _auth, disable: _disable, ...settings } = known;
   const source = document.sourceOf(["name"]);
   return { ...settings, source, disabledIntegrations: disabledOn(known), clusterRoleBindings, namespaces };
 }
 
 /** Those that have a name to themselves, in its order. */
-function definedOnce<T extends KnownCluster | KnownNamespace>(
+function definedOnce<T extends ClusterDefinition | NamespaceDefinition>(
   all: readonly T[],
   report: (first: T, files: string) => void,
 ): T[] {
@@ -80,4 +87,91 @@ function sizeGuard(): (object: Entry | Binding) => void {
       throw new SetupError(`The tree declares more than the limit of ${limits}. Split it, for instance by cluster.`);
     }
   };
+}
+
+interface Tree {
+  documents: Documents;
+  places: Places;
+  entries: EntryLoader;
+  /** Counts an entry towards the limits of the whole tree. */
+  countTowardsLimits(entry: Entry): void;
+}
+
+type Item = FieldLocation & { value: unknown };
+
+function disabledOn({ disable }: ClusterDefinition): string[] {
+  return (disable?.integrations ?? []).map((name) => name.replaceAll("_", "-"));
+}
+
+/** Undefined where its document cannot be used, which is reported. */
+function loadNamespace(tree: Tree, known: NamespaceDefinition, roleBindings: Binding[]): Namespace | undefined {
+  const { document, cluster: _cluster, ...identity } = known;
+  const contents = known.delete ? NamespaceContents.parse({}) : tree.documents.read(NamespaceContents, document);
+  if (!contents) return undefined;
+  if (!known.delete) checkSpelling(tree.documents, document, known);
+
+  const shared = contents.sharedResources.flatMap((reference, index) => {
+    const found = tree.documents.follow(reference, "sharedResources", { document, field: ["sharedResources", index] });
+    if (found) checkSpelling(tree.documents, found, known);
+    const lists = found && tree.documents.read(SharedResources, found);
+    return lists ? [{ ...lists, document: found }] : [];
+  });
+  const itemsOf = (key: keyof typeof SharedResources.shape): Item[] =>
+    [{ ...contents, document }, ...shared].flatMap((holder) =>
+      holder[key].map((value, index) => ({ value, document: holder.document, field: [key, index] })),
+    );
+
+  const idle = [
+    ...disabledOn(known.cluster),
+    ...(contents.managedResourceTypes.length > 0 ? [] : ["openshift-resources"]),
+  ];
+  return {
+    ...identity,
+    source: document.sourceOf(["name"]),
+    managedRoles: known.managedRoles && !known.delete,
+    managedKinds: contents.managedResourceTypes,
+    managedNames: contents.managedResourceNames,
+    kindOverrides: contents.managedResourceTypeOverrides,
+    entries: itemsOf("openshiftResources").flatMap((item) => loadEntries(tree, known, item, idle)),
+    tokens: itemsOf("openshiftServiceAccountTokens").flatMap((item) => loadToken(tree, known, item) ?? []),
+    roleBindings,
+  };
+}
+
+/** Unknown keys are passed over, so a mistyped `openshiftResources` would otherwise read as the removal of them all. */
+function checkSpelling(documents: Documents, { fields, sourceOf }: Document, namespace: NamespaceDefinition): void {
+  for (const key of Object.keys(NamespaceContents.shape).filter((known) => !(known in fields))) {
+    const typo = Object.keys(fields).find((typed) => isTypoOf(typed, key));
+    if (typo) documents.report(sourceOf([typo]), `Unknown key ${typo}. Did you mean ${key}?`, placeOf(namespace));
+  }
+}
+
+const placeOf = ({ cluster, name }: NamespaceDefinition) => ({ cluster: cluster.name, namespace: name });
+
+/** An integration that is idle in a namespace provides no object there, so it cannot fail to. */
+function loadEntries(tree: Tree, namespace: NamespaceDefinition, written: Item, idle: readonly string[]): Entry[] {
+  const item = tree.documents.check(ResourceItem, written.value, written, placeOf(namespace));
+  if (!item) return [];
+  const resource = { ...asMap(written.value), namespace: { $ref: namespace.document.path } };
+  const loaded = tree.entries.load(item, resource, written.document.sourceOf(written.field));
+  if (Array.isArray(loaded)) {
+    for (const entry of loaded) tree.countTowardsLimits(entry);
+    return loaded;
+  }
+  const isIdle = idle.includes(INTEGRATION_OF[item.provider].replace("_", "-"));
+  if (loaded && !isIdle) tree.documents.report(loaded.source, loaded.message, placeOf(namespace));
+  return [];
+}
+
+function loadToken(
+  { documents, places }: Tree,
+  namespace: NamespaceDefinition,
+  written: Item,
+): TokenRequest | undefined {
+  const { document, field } = written;
+  const item = documents.check(TokenItem, written.value, written, placeOf(namespace));
+  const from = item && places.namespaceAt(item.namespace, { document, field: [...field, "namespace"] });
+  if (!from) return undefined;
+  const { serviceAccountName: serviceAccount, name = `${from.cluster.name}-${from.name}-${serviceAccount}` } = item;
+  return { name, from: placeOf(from), serviceAccount, source: document.sourceOf(field) };
 }

@@ -1,14 +1,17 @@
-import type { Document, Documents, FieldLocation } from "./documents.ts";
+import { type Document, Documents, type FieldLocation } from "./documents.ts";
 import { ClusterDocument, NamespaceIdentity } from "./schemas.ts";
 
-export type KnownCluster = ClusterDocument & { document: Document };
-export type KnownNamespace = Omit<NamespaceIdentity, "cluster"> & { document: Document; cluster: KnownCluster };
+export type ClusterDefinition = ClusterDocument & { document: Document };
+export type NamespaceDefinition = Omit<NamespaceIdentity, "cluster"> & {
+  document: Document;
+  cluster: ClusterDefinition;
+};
 
 /** Which cluster or namespace each document stands for. One that cannot be told is undefined, and is reported. */
 export class Places {
   readonly #documents: Documents;
-  readonly #clusters = new Map<Document, KnownCluster | undefined>();
-  readonly #namespaces = new Map<Document, KnownNamespace | undefined>();
+  readonly #clusters = new Map<Document, ClusterDefinition | undefined>();
+  readonly #namespaces = new Map<Document, NamespaceDefinition | undefined>();
 
   constructor(documents: Documents) {
     this.#documents = documents;
@@ -16,20 +19,20 @@ export class Places {
     for (const document of documents.all("namespace")) this.#namespace(document);
   }
 
-  get clusters(): KnownCluster[] {
+  get clusters(): ClusterDefinition[] {
     return [...this.#clusters.values()].filter((cluster) => cluster !== undefined);
   }
 
-  get namespaces(): KnownNamespace[] {
+  get namespaces(): NamespaceDefinition[] {
     return [...this.#namespaces.values()].filter((namespace) => namespace !== undefined);
   }
 
-  clusterAt(reference: { $ref: string }, location: FieldLocation): KnownCluster | undefined {
+  clusterAt(reference: { $ref: string }, location: FieldLocation): ClusterDefinition | undefined {
     const document = this.#documents.follow(reference, "cluster", location);
     return document && this.#cluster(document);
   }
 
-  namespaceAt(reference: { $ref: string }, location: FieldLocation): KnownNamespace | undefined {
+  namespaceAt(reference: { $ref: string }, location: FieldLocation): NamespaceDefinition | undefined {
     const document = this.#documents.follow(reference, "namespace", location);
     if (document && !this.#namespaces.has(document)) {
       this.#documents.report(document.sourceOf(), "A namespace needs a $schema that says what it is");
@@ -37,7 +40,7 @@ export class Places {
     return document && this.#namespaces.get(document);
   }
 
-  #cluster(document: Document): KnownCluster | undefined {
+  #cluster(document: Document): ClusterDefinition | undefined {
     if (!this.#clusters.has(document)) {
       const fields = this.#documents.read(ClusterDocument, document);
       this.#clusters.set(document, fields && { ...fields, document });

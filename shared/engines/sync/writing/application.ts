@@ -1,6 +1,6 @@
 import type { Create, Served, Update } from "#contract/engine.ts";
 import type { ExactMap } from "#jinja/exact.ts";
-import { type FieldPath, withLiveValues } from "#kube/field-paths.ts";
+import { type FieldPath, mapAt, withLiveValues } from "#kube/field-paths.ts";
 import { withoutLegacyFields } from "#kube/legacy-fields.ts";
 import { MAX_ANNOTATION_BYTES, type ObjectName, type Resource } from "#kube/object.ts";
 import { threeWayPatch } from "#kube/three-way.ts";
@@ -13,7 +13,7 @@ import { asMap, BOOKKEEPING_ANNOTATIONS, hashOf, without } from "../manifests/ha
 import { annotationOf, ANNOTATIONS, type Live } from "../objects.ts";
 import type { Options } from "../options.ts";
 import { type Change, changesBetween, isQuotable } from "../planning/changes.ts";
-import { asStored, fieldsAt, withDeniedTraffic, withRestartStamps } from "../planning/compare.ts";
+import { asStored, withDeniedTraffic, withRestartStamps } from "../planning/compare.ts";
 import type { Recycle } from "./follow-ups.ts";
 
 type Patch = Omit<Update, "spends">;
@@ -62,7 +62,7 @@ export class Application {
   get recycles(): Recycle | undefined {
     const { desired, options } = this.#parts;
     const { kind, name } = desired;
-    const isAsked = fieldsAt(this.manifest, "metadata", "annotations")[ANNOTATIONS.recycle] === "true";
+    const isAsked = mapAt(this.manifest, "metadata", "annotations")[ANNOTATIONS.recycle] === "true";
     if (!isAsked || !options.recyclePods || (kind !== "Secret" && kind !== "ConfigMap")) return undefined;
     return { step: "recycle", kind, name, before: this.live?.metadata.resourceVersion };
   }
@@ -153,9 +153,9 @@ function lastApplied(live: Live): Fields {
   }
   if (!isRecord(last)) return {};
   const { stringData: _stringData, ...rest } = last;
-  const data = { ...fieldsAt(last, "data"), ...fieldsAt(last, "stringData") };
+  const data = { ...mapAt(last, "data"), ...mapAt(last, "stringData") };
   // kubectl records a Secret's `stringData` as it was written, and the server keeps those keys in `data`.
   const content = live.kind === "Secret" && "stringData" in last ? { ...rest, data } : last;
-  const { name: _name, namespace: _namespace, creationTimestamp: _created, ...metadata } = fieldsAt(last, "metadata");
+  const { name: _name, namespace: _namespace, creationTimestamp: _created, ...metadata } = mapAt(last, "metadata");
   return { ...content, metadata };
 }

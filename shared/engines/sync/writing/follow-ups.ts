@@ -26,7 +26,7 @@ export type Resize = z.infer<typeof Resize>;
 export const FollowUp = z.discriminatedUnion("step", [Recycle, Drain, Resize]);
 export type FollowUp = z.infer<typeof FollowUp>;
 
-/** A target's follow-up steps. Each is saved before the write that calls for it, so a crash between the two loses nothing. */
+/** A target's follow-up steps. Each is saved before the write that calls for it, so a crash loses none. */
 export class FollowUps {
   readonly #open: Map<string, FollowUp>;
   readonly #planned: Recycle[] = [];

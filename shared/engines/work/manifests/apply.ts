@@ -6,7 +6,8 @@ import { threeWayPatch } from "#kube/three-way.ts";
 import { Refused, wasRefusedWith } from "#toolkit/answers.ts";
 import { goJson } from "#util/go-json.ts";
 import { HASH_ANNOTATION, LAST_APPLIED_ANNOTATION } from "../names.ts";
-import { Live, ownersOf, ownersWith } from "../objects.ts";
+import { Live } from "../objects.ts";
+import { ownersOf, ownersWith } from "../owners.ts";
 import { ownDifferences } from "./compare.ts";
 import { asSent, desire, type Desired, lastApplied } from "./desired.ts";
 import {

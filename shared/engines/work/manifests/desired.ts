@@ -1,9 +1,9 @@
 import { withoutStringData } from "#kube/built-in.ts";
 import { mapAt, withoutFields } from "#kube/field-paths.ts";
-import { goJson, goJsonHash } from "#util/go-json.ts";
-import { type Fields, isRecord, parseJson } from "#util/json.ts";
 import { withoutLegacyFields } from "#kube/legacy-fields.ts";
 import { MAX_ANNOTATION_BYTES } from "#kube/object.ts";
+import { goJson, goJsonHash } from "#util/go-json.ts";
+import { type Fields, isRecord, omit, parseJson } from "#util/json.ts";
 import { HASH_ANNOTATION, LAST_APPLIED_ANNOTATION } from "../names.ts";
 import type { Content, Live, Owner, Strategy } from "../objects.ts";
 
@@ -95,8 +95,4 @@ export function lastApplied({ metadata }: Live): Fields {
   } catch {
     return {};
   }
-}
-
-function omit<Value>(map: Readonly<Record<string, Value>>, keys: readonly string[]): Record<string, Value> {
-  return Object.fromEntries(Object.entries(map).filter(([key]) => !keys.includes(key)));
 }

@@ -8,27 +8,14 @@ import { parseTime } from "#util/time.ts";
 import type { Cached } from "../due.ts";
 import { declaredIn, findListed, type Found, isValid, keyOf, type Listed } from "../manifests/manifest.ts";
 import { APPLIED_WORKS, FINALIZER, HASH_ANNOTATION, WORKS } from "../names.ts";
-import {
-  AppliedWork,
-  isOwnedBy,
-  isSameOwner,
-  Live,
-  OtherWork,
-  type Owner,
-  ownersOf,
-  ownersWith,
-  referenceTo,
-  setOwners,
-  WithMetadata,
-  Work,
-} from "../objects.ts";
-import { preparingEntry, previousEntries } from "../status/entries.ts";
-import { writeWorkStatus } from "../status/status.ts";
+import { AppliedWork, Live, OtherWork, type Owner, WithMetadata, Work } from "../objects.ts";
+import { isOwnedBy, isSameOwner, ownersOf, ownersWith, referenceTo, setOwners } from "../owners.ts";
+import { preparingEntry, previousEntries, writeWorkStatus } from "../status/status.ts";
 import type { Pair, Results } from "./results.ts";
 
 /**
  * Deletes or releases each object that no manifest names, if either status lists it or it has reappeared. After a
- * restore the hub and the member can be of different times, so neither status is enough. Returns false if time ran short.
+ * restore the hub and the member can be of different times, so neither status is enough. False if time ran short.
  */
 export async function prune(client: TaskClient, { work, appliedWork }: Pair, manifests: Listed[], results: Results) {
   if (work.spec.applyStrategy.type === "ReportDiff") return true;

@@ -2,16 +2,19 @@ import type { Io, TaskResult } from "#contract/engine.ts";
 import { isTrue } from "#kube/conditions.ts";
 import type { ObjectName } from "#kube/object.ts";
 import { TaskClient } from "#toolkit/client.ts";
+import { getOrInsert } from "#util/cache.ts";
 import { openClient } from "../client.ts";
 import type { Cached } from "../due.ts";
 import { identify, isTransient, isValid, type Listed, type Manifest, type Outcome } from "../manifests/manifest.ts";
 import { processManifest } from "../manifests/process.ts";
+import { inWaves } from "../manifests/waves.ts";
 import { APPLIED_WORKS, WORKS } from "../names.ts";
-import { AppliedWork, Live, type Owner, referenceTo, Work } from "../objects.ts";
+import { AppliedWork, Live, type Owner, Work } from "../objects.ts";
+import { referenceTo } from "../owners.ts";
 import { type Progress, type Report, storedProgress } from "../progress.ts";
-import { previousEntries } from "../status/entries.ts";
 import {
   isRevised,
+  previousEntries,
   refuseWork,
   reportApplied,
   REPORTING,
@@ -21,9 +24,7 @@ import {
   writeWorkStatus,
 } from "../status/status.ts";
 import { addFinalizer, finalize, prune } from "./prune.ts";
-import { firstWithheld, reportOf, withheldIn } from "./report.ts";
-import { type ReconcileResult, Results } from "./results.ts";
-import { inWaves } from "./waves.ts";
+import { firstWithheld, type ReconcileResult, reportOf, Results, withheldIn } from "./results.ts";
 
 /** More than a status can list within etcd's limit, and few enough for saved progress to fit one journal entry. */
 const MAX_MANIFESTS = 5000;
@@ -39,7 +40,7 @@ export async function runTask(
   const client = openClient(io, cached.isObserving);
   const results = new Results(client, name, progress, cached);
   const result = await reconcileWork(client, results, name).catch(async (error: unknown) => {
-    // A reconcile that was overtaken may have created an object that later ones have forgotten. Its own progress follows it.
+    // If it ran late, it may have created an object that newer progress no longer follows. Its own still does.
     if (progress && client.hasSentCreation) await io.saveProgress(storedProgress(progress));
     throw error;
   });
@@ -158,9 +159,5 @@ async function processInWaves(client: TaskClient, work: Work, manifests: Manifes
 /** Reads each Work once, however many objects it holds. */
 function workFinder(client: TaskClient, namespace: string | undefined): (name: string) => Promise<boolean> {
   const answers = new Map<string, Promise<boolean>>();
-  return (name) => {
-    const answer = answers.get(name) ?? client.get(Live, WORKS, { namespace, name }).then(Boolean);
-    answers.set(name, answer);
-    return answer;
-  };
+  return (name) => getOrInsert(answers, name, () => client.get(Live, WORKS, { namespace, name }).then(Boolean));
 }

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { asMap, canonical, hashOf } from "#engines/sync/manifests/hash.ts";
 import { parseYaml } from "#engines/sync/manifests/yaml.ts";
-import { decodeExact, encodeExact, pythonJson } from "#jinja/exact.ts";
+import { decodeExact, encodeExact } from "#jinja/exact.ts";
+import { pythonJson } from "#jinja/python.ts";
 import recorded from "./recorded-hashes.json" with { type: "json" };
 
 const stored = (text: string) => asMap(decodeExact(encodeExact(parseYaml(text, "manifest"))));

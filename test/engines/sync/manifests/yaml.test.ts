@@ -1,8 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { lineFinder, parseYaml } from "#engines/sync/manifests/yaml.ts";
-import { decodeExact, encodeExact, exactFloat, exactInteger, pythonJson } from "#jinja/exact.ts";
+import { decodeExact, encodeExact, exactFloat, exactInteger } from "#jinja/exact.ts";
 import { attempt } from "#jinja/problem.ts";
+import { pythonJson } from "#jinja/python.ts";
 
 test.each([
   ["[yes, No, ON, off, y, n, oN]", '[true, false, true, false, "y", "n", "oN"]'],

@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import { bindingsAt } from "#engines/sync/desired.ts";
-import { accessOf } from "#engines/sync/tree/access.ts";
-import { userKeysOf } from "#engines/sync/tree/grants.ts";
+import { accessOf, userKeysOf } from "#engines/sync/tree/access.ts";
 import {
   botFile,
   clusterFile,

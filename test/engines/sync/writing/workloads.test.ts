@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { resize, resizeFollowUp } from "#engines/sync/writing/finish.ts";
 import { TaskClient } from "#toolkit/client.ts";
-import { resize, resizeFollowUp } from "#engines/sync/writing/workloads.ts";
 import { World } from "../world.ts";
 
 const sized = (name, storage) => ({ metadata: { name }, spec: { resources: { requests: { storage } } } });

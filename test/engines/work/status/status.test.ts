@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { keyOf } from "#engines/work/manifests/manifest.ts";
+import { inWaves } from "#engines/work/manifests/waves.ts";
 import { Work } from "#engines/work/objects.ts";
-import { inWaves } from "#engines/work/reconcile/waves.ts";
 import { workStatus } from "#engines/work/status/status.ts";
 import { configMap } from "#test/engines/work/builders.ts";
 
