@@ -8,7 +8,10 @@ import { factsOf } from "#runtime/reconcile/view.ts";
 import { watchId } from "#runtime/watches/watches.ts";
 
 export interface Freshness {
-  /** The snapshot includes everything that had happened by this time. Undefined until each watch that it needs is listed. */
+  /**
+   * The snapshot includes everything that had happened by this time. Undefined until each watch that it needs is
+   * listed.
+   */
   asOf: number | undefined;
   /** The bridge of the scope's own cluster. */
   heartbeat: Heartbeat | undefined;

@@ -76,8 +76,8 @@ export async function* historyOf(table: Table, scope: string, since: number, fro
 }
 
 /**
- * Sees the records newest first, so an outcome comes before its claim. A claim that has one still takes up an index, or an
- * outcome that arrived between two pages would shift the other items.
+ * Sees the records newest first, so an outcome comes before its claim. A claim that has one still takes up an index, or
+ * an outcome that arrived between two pages would shift the other items.
  */
 function itemsFor(record: JournalRecord, withOutcome: Set<string>): (ItemFields | undefined)[] {
   switch (record.type) {

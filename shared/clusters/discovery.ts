@@ -15,7 +15,7 @@ const Resources = z.object({
   resources: z.array(z.object({ name: z.string(), kind: z.string(), namespaced: z.boolean() })).nullable(),
 });
 
-/** Which kinds a cluster serves. It asks again after every miss, and lives for one shift, so nothing stays stale. */
+/** Which kinds a cluster serves. It asks again after every miss, and lasts for one reconcile, so it is never stale. */
 export class Discovery {
   readonly #api: ClusterApi;
   readonly #signal: AbortSignal;

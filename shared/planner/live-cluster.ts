@@ -18,7 +18,9 @@ export type Unstructured = z.infer<typeof Unstructured>;
 const OpenApi = z.object({ components: z.object({ schemas: z.record(z.string(), z.unknown()) }) });
 const OfKind = z.object({ "x-kubernetes-group-version-kind": z.array(z.object({ kind: z.string() })) });
 
-/** A real cluster, which is only ever read. Each answer is cached, so both simulations of a plan see the same objects. */
+/**
+ * A real cluster, which is only ever read. Each answer is cached, so both simulations of a plan see the same objects.
+ */
 export class LiveCluster {
   readonly #clientset: Clientset;
   readonly #reads: Omit<ClusterIo, "write">;

@@ -4,7 +4,7 @@ import { HttpError, ScopeFailure } from "#http/errors.ts";
 import type { PreviewedEffect } from "#contract/preview.ts";
 import { fold } from "#journal/fold.ts";
 import type { JournalRecord } from "#journal/records.ts";
-import type { Snapshot } from "#journal/snapshot.ts";
+import { exists, type Snapshot } from "#journal/snapshot.ts";
 import { messageOf } from "#util/errors.ts";
 import { digest } from "#util/json.ts";
 import { describeObject, describeRef, objectKey, type ObjectName, type ObjectRef, refOf } from "#kube/object.ts";
@@ -79,7 +79,10 @@ export class ScopeSimulation {
     return { ...view, retried: () => [...this.#refused] };
   }
 
-  /** Folds the records into the snapshot as the journal would, and stores nothing. Returns whether a decision may change. */
+  /**
+   * Folds the records into the snapshot as the journal would, and stores nothing. Returns whether a decision may
+   * change.
+   */
   append(records: JournalRecord[]): boolean {
     const seq = this.snapshot.seq + 1;
     fold(this.snapshot, { seq, token: String(seq), at: this.now, records });
@@ -95,7 +98,8 @@ export class ScopeSimulation {
       object && matchesQuery(watch.selector, object.metadata.labels)
         ? changeOf(id, watch.schema, object)
         : deletionOf(id, { ...name, uid: "", resourceVersion: this.fleet.nextVersion() });
-    const isKnown = change.version === objectsOf(this.snapshot, watch).get(change.key)?.version;
+    const known = objectsOf(this.snapshot, watch).get(change.key);
+    const isKnown = exists(known) && known?.version === change.version;
     // The fold ignores an older version, but a cluster can be behind the snapshot, as after an etcd restore.
     if (!isKnown && !this.append([change])) this.append([{ ...change, version: this.fleet.nextVersion() }]);
     this.isIdle = false;
@@ -239,7 +243,10 @@ export class ScopeSimulation {
   }
 }
 
-/** The runtime retries for ever with a backoff. A plan must end, so it gives up on a write or a task that keeps repeating. */
+/**
+ * The runtime retries for ever with a backoff. A plan must end, so it gives up on a write or a task that keeps
+ * repeating.
+ */
 class Repeats {
   readonly #last = new Map<string, { hash: string; tries: number }>();
 

@@ -11,9 +11,9 @@ const DIGEST = /last-applied|hash|sha256|checksum/i;
 const LABELS = new Set(["labels", "matchLabels", "annotations"]);
 
 /**
- * Replaces each environment value, Secret value and digest in a manifest, at any depth, with the live object's. The plan
- * is then the same for a right guess at such a value as for a wrong one. `isCompared` says whether any of them would
- * have been compared with a stored value, here or on a member.
+ * Replaces each environment value, Secret value and digest in a manifest, at any depth, with the live object's. The
+ * plan is then the same for a right guess at such a value as for a wrong one. `isCompared` says whether any of them
+ * would have been compared with a stored value, here or on a member.
  */
 export function maskSensitiveValues(
   manifest: Fields,

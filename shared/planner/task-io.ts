@@ -69,7 +69,10 @@ export function ioFor(simulation: TaskHost, { key, target }: Task): { io: Io; ha
   return { io, hasAskedForSecret: () => hasAsked };
 }
 
-/** A caller who wrote the task's object could test a guess at anything that the task reads, by whether it finds a difference. */
+/**
+ * A caller who wrote the task's object could test a guess at anything that the task reads, by whether it finds a
+ * difference.
+ */
 function limitedToCaller(io: ClusterIo, simulation: TaskHost): ClusterIo {
   const { role, maySee } = simulation.fleet.baseline.caller;
   if (role === "operator") return io;
@@ -113,7 +116,10 @@ function clusterIo(simulation: TaskHost, nameFor: (resource: Pick<Resource, "on"
   };
 }
 
-/** The real server can try a write only on an object that the simulation has not changed, and only if the credentials allow. */
+/**
+ * The real server can try a write only on an object that the simulation has not changed, and only if the credentials
+ * allow.
+ */
 async function dryRun(simulation: TaskHost, write: Write): Promise<Answer> {
   const address = simulation.addressOf(write);
   const cluster = await simulation.fleet.cluster(address.cluster);

@@ -26,7 +26,9 @@ export async function withRegistryLock<T extends object>({ ports }: Context, nam
   return changed;
 }
 
-/** The record with this mode for these engines. Each `since` is later than the last, even if a clock has been set back. */
+/**
+ * The record with this mode for these engines. Each `since` is later than the last, even if a clock has been set back.
+ */
 export function withMode({ ports, caller }: Context, record: ClusterRecord, engines: string[], mode: ModeName) {
   const entries = Object.entries(record.engines).map(([name, old]) => {
     const since = Math.max(ports.clock.now(), old.since + 1);
