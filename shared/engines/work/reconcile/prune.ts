@@ -1,5 +1,4 @@
 import type { Note, TaskResult } from "#contract/engine.ts";
-import { findCondition } from "#kube/conditions.ts";
 import { keepMark } from "#kube/keep.ts";
 import { describeObject } from "#kube/object.ts";
 import { TaskClient } from "#toolkit/client.ts";
@@ -10,7 +9,6 @@ import { declaredIn, findListed, type Found, isValid, keyOf, type Listed } from 
 import { APPLIED_WORKS, FINALIZER, HASH_ANNOTATION, WORKS } from "../names.ts";
 import { AppliedWork, Live, OtherWork, type Owner, WithMetadata, Work } from "../objects.ts";
 import { isOwnedBy, isSameOwner, ownersOf, ownersWith, referenceTo, setOwners } from "../owners.ts";
-import { preparingEntry, previousEntries, writeWorkStatus } from "../status/status.ts";
 import type { Pair, Results } from "./results.ts";
 
 /**
