@@ -50,9 +50,12 @@ function mistakesIn(page, text) {
   ];
 }
 
-test.each(["README.md", "CONTRIBUTING.md", ...DOCS])("the links, commands and examples of %s exist", (page) => {
-  expect(mistakesIn(page, read(page))).toEqual([]);
-});
+test.each(["README.md", "CHANGELOG.md", "CONTRIBUTING.md", ...DOCS])(
+  "the links, commands and examples of %s exist",
+  (page) => {
+    expect(mistakesIn(page, read(page))).toEqual([]);
+  },
+);
 
 test.each([
   ["[a](nowhere.md)", "nowhere.md"],
@@ -63,4 +66,11 @@ test.each([
   ["See examples/nothing.yaml.", "examples/nothing.yaml"],
 ])("%j is found out", (text, mistake) => {
   expect(mistakesIn("docs/api.md", text)).toEqual([mistake]);
+});
+
+test("the source files that the architecture page names exist", () => {
+  const paths = found(prose(read("docs/architecture.md")), /`([\w-]+\/[\w./-]*)`/g).filter(
+    (path) => path !== "reconcile/",
+  );
+  expect(paths.filter((path) => !existsSync(path) && !existsSync(join("shared", path)))).toEqual([]);
 });
