@@ -117,8 +117,7 @@ export class Baseline {
   }
 
   async #read(scope: Scope): Promise<ScopeBaseline> {
-    const ports = this.#ports;
-    const published = controllerOf(scope).webhooks && (await readSummary(ports.table, scope.id));
+    const published = controllerOf(scope).webhooks && (await readSummary(this.#ports.table, scope.id));
     const { snapshot: shared, statusView, asOf } = await this.reader.read(scope);
     const snapshot = copyOf(shared);
     const facts = factsOf(snapshot, scope);
@@ -131,15 +130,14 @@ export class Baseline {
   }
 
   async #connect(name: string): Promise<LiveCluster> {
-    const ports = this.#ports;
-    const api = await ports.connect(name).catch((error: unknown) => {
-      ports.log.warn("A plan has no credentials for a cluster", { cluster: name, cause: messageOf(error) });
+    const api = await this.#ports.connect(name).catch((error: unknown) => {
+      this.#ports.log.warn("A plan has no credentials for a cluster", { cluster: name, cause: messageOf(error) });
       throw new HttpError(
         502,
         `Tender has no usable read-only credentials for cluster ${name}. The cause is in its log.`,
       );
     });
-    return new LiveCluster(newClientset(api, ports.clock, this.#signal));
+    return new LiveCluster(newClientset(api, this.#ports.clock, this.#signal));
   }
 }
 

@@ -1,7 +1,7 @@
 import type { Row } from "#contract/reporting.ts";
 import { sameContent } from "#kube/content.ts";
 import { compareText } from "#util/json.ts";
-import { describeRef } from "#kube/object.ts";
+import { describeRef, refOf } from "#kube/object.ts";
 import { formatAge, formatTime } from "#util/time.ts";
 import { ScopeFailure } from "#http/errors.ts";
 import { statusViewOf } from "#runtime/status-view.ts";
@@ -123,11 +123,7 @@ function races(caused: readonly TimedEffect[]): string[] {
 
 function warningsOf(after: ScopeSimulation, before: ScopeSimulation): string[] {
   const { scope, wakeAt, fleet } = after;
-  const edited = [...fleet.edited.values()].map(({ resource: { kind }, namespace, name }) => ({
-    kind,
-    namespace,
-    name,
-  }));
+  const edited = [...fleet.edited.values()].map((address) => refOf(address.resource, address));
   const warnings = controllerOf(scope).preview?.warnings?.(after.view, edited) ?? [];
   if (wakeAt === undefined || wakeAt > (before.wakeAt ?? Infinity) - NOTABLE_WAIT_MS) return warnings;
   return [

@@ -127,11 +127,10 @@ export class ScopeSimulation {
 
   /** Makes one of the engine's writes, and records its effect. */
   async write(write: Write): Promise<Answer<WriteResult>> {
-    const { engine } = this.scope;
     const address = this.addressOf(write);
     const watch = this.watches.find((candidate) => isWatching(this.scope, candidate, address));
     const before = watch && objectsOf(this.snapshot, watch).get(objectKey(address))?.fact;
-    const answer = await this.fleet.write(address.cluster, write, engine);
+    const answer = await this.fleet.write(address.cluster, write, this.scope.engine);
     if (!answer.ok || !answer.value.hasChanged) return this.checkRead(answer, address);
 
     const isEdited = this.fleet.edited.has(describeAddress(address));
@@ -224,8 +223,8 @@ export class ScopeSimulation {
   }
 
   #record(previewed: PreviewedEffect, address: Address): void {
-    const { cluster, resource, namespace, name } = address;
-    const subject = previewed.subject ?? { kind: resource.kind, namespace, name };
+    const { cluster, resource } = address;
+    const subject = previewed.subject ?? refOf(resource, address);
     this.#affected.add(describeRef(subject));
     const approximate = this.approximate.has(describeAddress(address)) || undefined;
     const isContainer = previewed.type === "delete" && CONTAINER_KINDS.has(subject.kind);

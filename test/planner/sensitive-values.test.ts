@@ -74,7 +74,6 @@ async function answerTo(rig, manifest, input) {
 }
 
 test.each([
-  ["a Job", () => queued(withEnv(job("old"), RIGHT)), (guess) => withEnv(job("old", { suspend: undefined }), guess)],
   ["a Workload", () => queued(withEnv(workload("old"), RIGHT)), (guess) => withEnv(workload("old"), guess)],
   ["a Work", member, (guess) => workOf("shop", [namespace("shop"), web(guess), secret(RIGHT)])],
   ["a Work's Secret", member, (guess) => workOf("shop", [namespace("shop"), web(RIGHT), secret(guess)])],
@@ -94,7 +93,14 @@ test.each([
   },
 );
 
-test("nor can a viewer test a guess at the digest in an annotation, or at the status", async () => {
+test("a Job's environment value changes no effect, and a viewer's plan says that it is ignored", async () => {
+  const rig = await queued(withEnv(job("old"), RIGHT));
+  const guess = (value, token) => answerTo(rig, withEnv(job("old", { suspend: undefined }), value), { token });
+  for (const token of ["viewer", "operator"]) expect(await guess(WRONG, token)).toBe(await guess(RIGHT, token));
+  expect(await guess(WRONG, "viewer")).toContain('"complete":false');
+});
+
+test("a viewer cannot test a guess at the digest in an annotation, or at the status", async () => {
   const rig = await synced();
   const live = await rig.hub.get(web(RIGHT));
   const sum = live.metadata.annotations["qontract.sha256sum"];
