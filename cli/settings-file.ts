@@ -30,7 +30,7 @@ function validated(file: unknown): Record<string, unknown> {
     );
   }
   for (const key of Object.keys(file)) {
-    if (!Object.hasOwn(SettingsFile.shape, key)) throw new Error(describeStrayKey(key));
+    if (!Object.hasOwn(SettingsFile.shape, key)) throw new Error(describeUnknownKey(key));
   }
   const { error } = SettingsFile.safeParse(file);
   if (!error) return file;
@@ -39,7 +39,7 @@ function validated(file: unknown): Record<string, unknown> {
   throw new Error(describeIssue(unknownKeys.length > 0 ? { issues: unknownKeys } : error));
 }
 
-function describeStrayKey(key: string): string {
+function describeUnknownKey(key: string): string {
   const owner = engines.find(({ settings }) => settings instanceof z.ZodObject && Object.hasOwn(settings.shape, key));
   return owner
     ? `"${key}" is a setting of the ${owner.name} engine. Move it under "${owner.name}:"`

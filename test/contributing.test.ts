@@ -6,7 +6,7 @@ import { build } from "esbuild";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { permissionsOf } from "#runtime/permissions.ts";
 import * as objects from "#test/engines/quota/builders.ts";
-import { rest } from "#test/engines/quota/jobs/rest.ts";
+import { converge } from "#test/engines/quota/jobs/converge.ts";
 import { World } from "#test/engines/quota/world.ts";
 import { testApi } from "#test/support/api.ts";
 import { MemoryCluster, START } from "#test/support/memory-cluster.ts";
@@ -75,7 +75,7 @@ describe("an engine that is one folder and one registration", () => {
 
   test("decides", () => {
     const cluster = new MemoryCluster(engineNamed("expiry"), { after: "1m" }).add(configMap);
-    expect(cluster.advance(59).plan()).toMatchObject({ writes: [], wakeAt: cluster.now + 1000 });
+    expect(cluster.advance(59).decide()).toMatchObject({ writes: [], wakeAt: cluster.now + 1000 });
     expect(cluster.advance(1).settle().all("ConfigMap")).toEqual([]);
   });
 
@@ -129,7 +129,7 @@ describe("a job kind that is one integration and one registration", () => {
     const world = new World({}, engineNamed("quota"));
     expect(world.watchFor(job).optional).toBe(true);
     const { defaulted } = review("mutate", job);
-    await rest(world.add(objects.namespace(), objects.flavor(), objects.queue("main", { cpu: 4 }), defaulted));
+    await converge(world.add(objects.namespace(), objects.flavor(), objects.queue("main", { cpu: 4 }), defaulted));
     const [workload] = world.having("Admitted");
     expect(world.assignments(workload).map(({ name, count }) => `${count} ${name}`)).toEqual(["1 master", "2 worker"]);
     expect(world.row(subject)).toMatchObject({ state: "Running" });
@@ -138,7 +138,7 @@ describe("a job kind that is one integration and one registration", () => {
     world.carryOut(quota().preview.assumedWrites(world.statusView(), new Set([subject])));
     expect(world.settle().having("PodsReady")).toEqual([workload]);
 
-    await rest(world.patch(workload, { spec: { active: false } }));
+    await converge(world.patch(workload, { spec: { active: false } }));
     expect(world.get(subject).spec.runPolicy.suspend).toBe(true);
     expect(workerLabels()).toEqual({});
   });

@@ -1,5 +1,5 @@
 import { condition, flavor, job, namespace, queue, workload } from "#test/engines/quota/builders.ts";
-import { rest } from "#test/engines/quota/jobs/rest.ts";
+import { converge } from "#test/engines/quota/jobs/converge.ts";
 import { World } from "#test/engines/quota/world.ts";
 import { range } from "../figures.ts";
 
@@ -26,10 +26,10 @@ async function settledQueue({ hasJobs, preemption }) {
       hasJobs ? job(name, { namespace: "team-n", queue: "queue-n", cpu }) : pendingWorkload(name, index, where),
     );
   }
-  return rest(world);
+  return converge(world);
 }
 
-/** The objects of a cluster at rest, in which every queue is full. */
+/** The objects of a settled cluster, in which every queue is full. */
 export async function quotaFleet(pending, shape) {
   const { pendingPerQueue = PENDING_PER_COPY, queuesPerCohort = 1, queuesPerNamespace = 1 } = shape;
   const world = await settledQueue(shape);

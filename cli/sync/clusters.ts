@@ -17,7 +17,7 @@ export class Clusters {
   readonly #given: ReadonlyMap<string, Connection>;
   readonly #secret: Io["secret"];
   readonly #opened: Connection[] = [];
-  readonly #reached = new Map<string, Promise<ClusterIo>>();
+  readonly #clients = new Map<string, Promise<ClusterIo>>();
   readonly #closing = new AbortController();
 
   private constructor(given: ReadonlyMap<string, Connection>, secret: Io["secret"]) {
@@ -33,14 +33,14 @@ export class Clusters {
   }
 
   /** A cluster that is away is tried once, and not once for each of its namespaces. */
-  reach(cluster: Cluster, privileged: boolean): Promise<ClusterIo> {
+  connect(cluster: Cluster, privileged: boolean): Promise<ClusterIo> {
     const key = JSON.stringify([cluster.name, privileged && !this.#given.has(cluster.name)]);
-    return getOrInsert(this.#reached, key, () => this.#connect(cluster, privileged));
+    return getOrInsert(this.#clients, key, () => this.#newClient(cluster, privileged));
   }
 
   /** So that the kinds of a new CRD are found. */
   rediscover(): void {
-    this.#reached.clear();
+    this.#clients.clear();
   }
 
   addressOf({ name, serverUrl = "" }: Cluster): string {
@@ -52,7 +52,7 @@ export class Clusters {
     for (const connection of [...this.#given.values(), ...this.#opened]) connection.close();
   }
 
-  async #connect(cluster: Cluster, privileged: boolean): Promise<ClusterIo> {
+  async #newClient(cluster: Cluster, privileged: boolean): Promise<ClusterIo> {
     const api = this.#given.get(cluster.name) ?? (await this.#byDocument(cluster, privileged));
     const clientset = newClientset(api, systemClock, this.#closing.signal);
     const io: ClusterIo = {

@@ -104,7 +104,7 @@ function prepare(
     secret,
     followUps: dryRun ? new FollowUps([], async () => {}) : followUpsIn(state, owner),
     now: () => clock.now(),
-    reach: clusters.reach.bind(clusters),
+    connect: clusters.connect.bind(clusters),
     isTimeShort: () => false,
     isCurrent: async () => true,
     isAllowed: () => options.allowDeletions,

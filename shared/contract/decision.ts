@@ -227,7 +227,7 @@ export interface Io extends ClusterIo {
    * A registered cluster that runs this engine, with a bearer token in place of its registered credentials if one is
    * given. Another cluster than the scope's allows only the `foreignReads` of a bundle that the task has opened.
    */
-  reach(cluster: string, token?: string): Promise<Answer<ClusterIo>>;
+  connect(cluster: string, token?: string): Promise<Answer<ClusterIo>>;
 }
 
 /** Desired state that an operator has pushed. */

@@ -63,8 +63,8 @@ function parseTag(cursor: Cursor): Statement {
   const name = cursor.name();
   const parse = lookUp(TAGS, name);
   if (parse) return cursor.nested(() => parse(cursor));
-  const isStray = /^(?:end|el)/.test(name);
-  throw new FileProblem(`the tag ${name} ${isStray ? "closes nothing that is open" : "is not supported"}`, { line });
+  const isEndTag = /^(?:end|el)/.test(name);
+  throw new FileProblem(`the tag ${name} ${isEndTag ? "closes nothing that is open" : "is not supported"}`, { line });
 }
 
 /** Closes the opening tag, and reads up to and including the closing one. */

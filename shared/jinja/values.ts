@@ -160,8 +160,8 @@ export function bind<const Parameters extends Record<string, Exact | undefined>>
 }
 
 export function checkArguments({ positional, named }: Arguments, names: readonly string[]): void {
-  const stray = [...named.keys()].find((name) => !names.includes(name));
-  if (stray) throw new FileProblem(`the argument ${stray} is not supported here`);
+  const unknownName = [...named.keys()].find((name) => !names.includes(name));
+  if (unknownName) throw new FileProblem(`the argument ${unknownName} is not supported here`);
   if (positional.length > names.length) throw new FileProblem(`a call has over ${names.length} arguments`);
 }
 

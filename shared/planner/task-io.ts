@@ -54,7 +54,7 @@ export function ioFor(simulation: TaskHost, { key, target }: Task): { io: Io; ha
       opened.push(await fleet.baseline.bundles.read(name, digest));
       return opened.at(-1);
     },
-    async reach(cluster) {
+    async connect(cluster) {
       if (cluster === scope.cluster) return { ok: true, value: own };
       const isRegistered = fleet.baseline.scopes.some(
         (other) => other.engine === scope.engine && other.cluster === cluster,

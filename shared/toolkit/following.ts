@@ -25,7 +25,7 @@ export function follow(objects: readonly { resource: Resource; tags: Iterable<st
   return [...watches].sort(([a], [b]) => compareText(a, b)).map(([, watch]) => watch);
 }
 
-/** The followed objects as the scope knew them when a plan was made. A kind is named by its `kindId`. */
+/** The followed objects as the scope knew them when a decision was made. A kind is named by its `kindId`. */
 export interface Versions {
   /** Undefined for an object that was not followed. */
   versionOf(kind: string, tag: string): string | undefined;

@@ -21,7 +21,7 @@ import { dataOf } from "./fixtures.ts";
 
 const REFUSAL = /has format 2, but this release reads format 1\. Run the release that wrote it/;
 const SCOPE = "test/hub";
-const ERRAND = { kind: "webhooks", id: "one" };
+const REQUEST = { kind: "webhooks", id: "one" };
 const LATER = { seq: 9, writer: "w", pages: 1, bytes: 1 };
 const registry = { clusters: async () => [{ name: "hub", bridgeKeys: ["new", "old"], rotatedAt: 1 }] };
 
@@ -36,7 +36,7 @@ const publishOver =
     publishSummary(table, SCOPE, old, { watches: [] });
 const push = (store) => writeBundle(store, "content");
 const beat = (store) => writeHeartbeat(store, "hub", []);
-const answer = ({ table }) => writeResult(table, { id: SCOPE }, ERRAND, {});
+const answer = ({ table }) => writeResult(table, { id: SCOPE }, REQUEST, {});
 const useKey = ({ table }) => clusterWithKey({ table, registry }, "hub", () => true);
 
 /** Gives each matching item another format and, like a later release, other fields. Answers with a check that they stay. */
@@ -72,7 +72,7 @@ test.each([
   ],
   ["bundle page", /^bundle#/, push, [push, ({ table }, digest) => new BundleReader(table).read("ci", digest)]],
   ["heartbeat", / bridge$/, beat, [beat, (store) => readHeartbeat(store, "hub")]],
-  ["errand result", / errand#/, answer, [answer, ({ table }) => readResult(table, { id: SCOPE }, ERRAND)]],
+  ["admin result", / errand#/, answer, [answer, ({ table }) => readResult(table, { id: SCOPE }, REQUEST)]],
   ["note of a used key", / key$/, useKey, [useKey]],
   [
     "lease",

@@ -30,8 +30,8 @@ test("a lease lasts while it is kept, and a holder that lost it cannot end its s
 
 /** Each step asks for a wake at some second, after moving the clock or doing something else. */
 test.each([
-  ["one timer serves the same and later wishes", [{ at: 60 }, { at: 60 }, { at: 90 }], [60]],
-  ["an earlier wish gets its own", [{ at: 60 }, { at: 30 }], [60, 30]],
+  ["one timer serves the same and later requests", [{ at: 60 }, { at: 60 }, { at: 90 }], [60]],
+  ["an earlier request gets its own", [{ at: 60 }, { at: 30 }], [60, 30]],
   ["another follows once the pending one has passed", [{ at: 60 }, { now: 61, at: 90 }], [60, 29]],
   ["or has fired by a clock that is ahead of ours", [{ at: 60 }, { now: 59, fired: 60, at: 90 }], [60, 31]],
   [
@@ -43,7 +43,7 @@ test.each([
     ],
     [60, 60],
   ],
-  ["a distant wish waits in steps of 900 seconds", [{ at: 5000 }, { now: 10, at: 5000 }], [900]],
+  ["a distant request waits in steps of 900 seconds", [{ at: 5000 }, { now: 10, at: 5000 }], [900]],
 ])("%s", async (_name, steps, expected) => {
   const { table } = await testStore();
   const delays = [];

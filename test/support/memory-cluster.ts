@@ -89,7 +89,7 @@ export class MemoryCluster {
   }
 
   /** `arrange` may reorder each watch's facts, or hide some. */
-  plan(arrange = (facts) => facts) {
+  decide(arrange = (facts) => facts) {
     return this.controller.decide(this.view(arrange));
   }
 
@@ -130,7 +130,7 @@ export class MemoryCluster {
   }
 
   /** Opens the claims among the writes, and sends nothing. */
-  claim(writes = this.plan().writes) {
+  claim(writes = this.decide().writes) {
     for (const { resource, target, spends } of writes) {
       if (spends) this.claims.set(describeObject(resource, target), asJson(spends));
     }
@@ -146,7 +146,7 @@ export class MemoryCluster {
     return { ok: false, status, message: `${describeObject(resource, target)}: ${body.message}` };
   }
 
-  carryOut(writes = this.plan().writes) {
+  carryOut(writes = this.decide().writes) {
     for (const { ok, message } of writes.map((write) => this.send(write))) if (!ok) throw new Error(message);
     return this;
   }
@@ -154,15 +154,15 @@ export class MemoryCluster {
   /** Carries out writes until there are none. It runs no task. */
   settle() {
     for (let pass = 0; pass < MAX_PASSES; pass++) {
-      const { writes } = this.plan();
+      const { writes } = this.decide();
       if (writes.length === 0) return this;
       this.carryOut(writes);
     }
-    throw new Error(`Still writing: ${JSON.stringify(this.plan().writes.map(({ reason }) => reason))}`);
+    throw new Error(`Still writing: ${JSON.stringify(this.decide().writes.map(({ reason }) => reason))}`);
   }
 
   /** Runs each task once. `overrides` replaces parts of its `io`. */
-  async runTasks(tasks = this.plan().tasks, overrides = {}) {
+  async runTasks(tasks = this.decide().tasks, overrides = {}) {
     for (const { key, run } of tasks) {
       const result = await run({ ...this.#ioFor(key), ...overrides });
       if (Object.keys(result).length > 0) this.savedProgress.set(key, asJson(result));
@@ -176,7 +176,7 @@ export class MemoryCluster {
   }
 
   notes(name) {
-    const notes = this.plan().notes.filter(({ subject }) => subject === this.subjectOf(name));
+    const notes = this.decide().notes.filter(({ subject }) => subject === this.subjectOf(name));
     return notes.map(({ reason, message }) => `${reason}: ${message}`);
   }
 

@@ -20,9 +20,9 @@ const runs = ({ metadata, status }) => !metadata.deletionTimestamp && !["Succeed
  * the `onTestFinished` of its own context.
  *
  *     const pods = runningPods(sandbox.api, namespace, { quota: 2 });
- *     await pods.reach({ first: 2 });
+ *     await pods.waitFor({ first: 2 });
  *     await pods.end("first");
- *     await pods.reach({ second: 2 });
+ *     await pods.waitFor({ second: 2 });
  *     pods.expectWithinQuota();
  */
 export function runningPods(api, namespace, { quota, resource = "cpu", ...context }) {
@@ -42,7 +42,7 @@ export function runningPods(api, namespace, { quota, resource = "cpu", ...contex
     /** The most that was ever requested at once. */
     peak: () => watcher.peak,
     /** Waits until exactly these Jobs run, each with that many Pods. */
-    reach: (counts) => vi.waitFor(() => expect(byJob()).toEqual(counts), { timeout: 60_000 }),
+    waitFor: (counts) => vi.waitFor(() => expect(byJob()).toEqual(counts), { timeout: 60_000 }),
     /** Plays the kubelet: ends all the running Pods of a Job, or `count` of them. */
     async end(job, { count = Infinity, phase = "Succeeded" } = {}) {
       for (const { metadata } of of(job).slice(0, count)) {

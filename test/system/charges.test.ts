@@ -62,11 +62,11 @@ test("a container with only limits is charged what its Pod requests", async () =
   await cluster.create(build.limitRange("small", [{ type: "Container", defaultRequest: { cpu: "100m" } }], namespace));
   const pod = { containers: [build.container(undefined, { cpu: 3 })] };
   await submit("first", { pod });
-  await pods.reach({ first: 1 });
+  await pods.waitFor({ first: 1 });
   await submit("second", { pod });
   await waits("second", "WaitingForQuota");
   await pods.end("first");
-  await pods.reach({ second: 1 });
+  await pods.waitFor({ second: 1 });
   expect(pods.peak()).toBe(3);
 });
 
@@ -76,11 +76,11 @@ test.each([
 ])("a Workload that is unreadable when first listed %s, and can be deleted", async (_name, reason) => {
   const { namespace, submit, waits, watchPods } = early[reason];
   const pods = watchPods();
-  await pods.reach({ first: 1 });
+  await pods.waitFor({ first: 1 });
   await submit("second", { cpu: 3 });
   await waits("second", reason);
   await cluster.delete(build.workload("unreadable", { namespace }));
-  await pods.reach({ second: 1 });
+  await pods.waitFor({ second: 1 });
   expect(pods.peak()).toBe(3);
 });
 
@@ -88,7 +88,7 @@ test("a repeated Event raises a count", async () => {
   const { namespace, submit, watchPods } = await tenant();
   const pods = watchPods();
   await submit("train", {});
-  await pods.reach({ train: 1 });
+  await pods.waitFor({ train: 1 });
   await cluster.patch(build.job("train", { namespace }), { spec: { suspend: true } });
   const starts = async () =>
     (await cluster.list({ apiVersion: "v1", kind: "Event", namespace })).filter(({ reason }) => reason === "Started");

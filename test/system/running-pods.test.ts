@@ -37,7 +37,7 @@ async function crowded({ skip, onTestFinished }, { finalizers, ...spec } = {}) {
 
   const first = job("first", spec);
   await cluster.create({ ...first, metadata: { ...first.metadata, finalizers } });
-  await pods.reach({ first: 2 });
+  await pods.waitFor({ first: 2 });
   await cluster.create(job("next"));
   await soon(async () => expect(await workloadOf("next")).toBeDefined());
 
@@ -64,7 +64,7 @@ describe.concurrent("with the real Job controller", () => {
     await sleep(SETTLE_MS);
     expect(pods.byJob()).toEqual({ first: 1 });
     await pods.end("first");
-    await pods.reach({ next: 2 });
+    await pods.waitFor({ next: 2 });
     pods.expectWithinQuota();
   });
 
@@ -86,7 +86,7 @@ describe.concurrent("with the real Job controller", () => {
   ])("the Pods of a Job that %s go before the next Job's come", async ([, disturb], context) => {
     const setting = await crowded(context, { backoffLimit: 0 });
     await disturb(setting);
-    await setting.pods.reach({ next: 2 });
+    await setting.pods.waitFor({ next: 2 });
     expect(setting.pods.peak()).toBe(2);
   });
 
@@ -113,7 +113,7 @@ describe.concurrent("with the real Job controller", () => {
       expect((await cluster.patch(job("next"), { spec: { suspend: false } })).spec.suspend).toBe(true);
     }
     await pods.end("first");
-    await pods.reach({ next: 2 });
+    await pods.waitFor({ next: 2 });
     pods.expectWithinQuota();
   });
 
@@ -121,7 +121,7 @@ describe.concurrent("with the real Job controller", () => {
     const { pods, job } = await crowded(context, { parallelism: 9, completions: 2 });
     await cluster.create(job("small", { parallelism: 1 }));
     await pods.end("first", { count: 1 });
-    await pods.reach({ first: 1, small: 1 });
+    await pods.waitFor({ first: 1, small: 1 });
     await sleep(SETTLE_MS);
     expect(pods.peak()).toBe(2);
   });
@@ -146,5 +146,5 @@ test("without the right to list Pods, check names it and a deleted Job still fre
   expect(findings).toContainEqual(expect.objectContaining({ check: "permissions", status: "warning", message }));
 
   await deleteFirst("Orphan");
-  await pods.reach({ first: 2, next: 2 });
+  await pods.waitFor({ first: 2, next: 2 });
 });

@@ -51,14 +51,14 @@ test("with the webhook away, a Job with no label is refused where there is a def
   await cluster.delete(queue);
   await expectSoon(failingClosed).toEqual([early.namespace, late.namespace].sort());
   await late.submit("first");
-  await late.pods.reach({ first: 1 });
+  await late.pods.waitFor({ first: 1 });
 
   await host.stop("SIGKILL");
   onTestFinished(() => removeWebhooks(sandbox.api));
   await expect(early.submit("second")).rejects.toThrow(UNANSWERED);
   await expect(late.submit("second")).rejects.toThrow(UNANSWERED);
   await former.submit("bystander");
-  await former.pods.reach({ bystander: 1 });
+  await former.pods.waitFor({ bystander: 1 });
   late.pods.expectWithinQuota();
 });
 
@@ -69,7 +69,7 @@ test("no Job starts past its quota across clean stops, a pause, and a restart th
   const labels = { [QUEUE]: "kept" };
   let host = await hosted({ data });
   await submit("first", labels);
-  await pods.reach({ first: 1 });
+  await pods.waitFor({ first: 1 });
 
   expect(await host.stop()).toBe(0);
   expect(host.output()).toContain(

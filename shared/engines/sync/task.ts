@@ -35,7 +35,7 @@ export async function runTask(io: Io, task: TaskInputs): Promise<TaskResult> {
       now: () => io.now(),
       isTimeShort: () => io.isTimeShort(),
       secret: (path, version) => io.secret(path, version),
-      reach: (other, privileged) => reach(io, other, privileged),
+      connect: (other, privileged) => connect(io, other, privileged),
       isCurrent: async () => (await io.bundle(caller))?.digest === digest,
       targetIndex,
       options,
@@ -61,12 +61,12 @@ export async function runTask(io: Io, task: TaskInputs): Promise<TaskResult> {
 }
 
 /** Always at its registered address. Of its document, only the privileged token counts. */
-async function reach(io: Io, cluster: Cluster, privileged: boolean): Promise<ClusterIo> {
+async function connect(io: Io, cluster: Cluster, privileged: boolean): Promise<ClusterIo> {
   const needsToken = privileged && cluster.clusterAdminAutomationToken !== undefined;
   const credentials = needsToken
     ? await credentialsOf(cluster, true, (path, version) => io.secret(path, version))
     : undefined;
-  const answer = await io.reach(cluster.name, credentials?.token);
+  const answer = await io.connect(cluster.name, credentials?.token);
   if (!answer.ok) throw new Failure(`is unreachable: ${answer.message}`);
   return answer.value;
 }

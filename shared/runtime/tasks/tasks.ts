@@ -93,7 +93,7 @@ function ioFor(run: ReconcileRun, watches: Watch[], { key }: Task, mode: ModeNam
       if (!opened.has(name)) opened.set(name, bundle);
       return bundle;
     },
-    async reach(cluster, token) {
+    async connect(cluster, token) {
       const confine = confinedReads(scope, opened.values(), cluster);
       if (cluster !== scope.cluster && !confine) return forbidden(`no bundle has ${scope.id} read cluster ${cluster}`);
       const clientset = await clientsetFor(run, cluster, token).catch(messageOf);

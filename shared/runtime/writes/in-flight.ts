@@ -13,7 +13,7 @@ const YIELD_MS = 1000;
 /** Writes and tasks run while later passes decide, so that one slow object delays only itself. */
 export class InFlight {
   readonly #busy = new Set<string>();
-  /** A plan is taken in slices, so that what is sent was decided moments ago. */
+  /** A decision is taken in slices, so that what is sent was decided moments ago. */
   readonly #pools: Record<Pool, Shares> = { claims: new Shares(500), writes: new Shares(200), tasks: new Shares(50) };
   #finished: { subject: string; result: PromiseSettledResult<JournalRecord[]> }[] = [];
   /** The namespaces in which something has ended or changed since the last pass began. */

@@ -105,7 +105,7 @@ test("asks every engine, also about a kind that has no rows", async () => {
     rows: () => [
       { kind: "ConfigMap", name: "all", ...standing, parts: [{ name: "closed", group: "", subject, ...standing }] },
     ],
-    explain: (_sight, asked) =>
+    explain: (_view, asked) =>
       asked.namespace === "team" ? { ...asked, ...standing, lines: [], remedies: [], related: [] } : undefined,
   };
   const { ask, show } = await testApi({

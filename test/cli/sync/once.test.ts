@@ -11,7 +11,7 @@ async function apply(world, namespaces, extras = {}) {
     tree: bundleOf(namespaces, extras),
     options: Options.parse({}),
     dryRun: false,
-    clusters: { reach: async () => world.io(), addressOf: () => "hub" },
+    clusters: { connect: async () => world.io(), addressOf: () => "hub" },
     secret: async () => ({ ok: true, value: { pin: "1" } }),
     state: await tempFolder(),
     timeoutMs: 0,

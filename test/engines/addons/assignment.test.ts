@@ -20,7 +20,7 @@ function twoPlacements({ p = ["A:x"], selectedByP = ["c1"], selectedByQ = ["c2"]
 
 describe("which configs a cluster gets", () => {
   test("an add-on with no configs, placements or installations needs no write", () => {
-    expect(world([hashedAddOn({})]).plan()).toEqual({ writes: [], tasks: [], notes: [] });
+    expect(world([hashedAddOn({})]).decide()).toEqual({ writes: [], tasks: [], notes: [] });
   });
 
   test("a default with no name is left out", () => {
@@ -91,7 +91,7 @@ describe("where an installation stands", () => {
 
   test("all but the one that applied the config are active, and only the one behind gets it", () => {
     const hub = hubWith(Object.keys(STATES));
-    expect(hub.plan().writes.flatMap(({ target, spends }) => (spends ? target.namespace : []))).toEqual(["c4"]);
+    expect(hub.decide().writes.flatMap(({ target, spends }) => (spends ? target.namespace : []))).toEqual(["c4"]);
     expect(hub.carryOut().progress()).toContain(" 4/4 progressing");
   });
 
@@ -101,7 +101,7 @@ describe("where an installation stands", () => {
     ["c3", undefined],
     ["c4", undefined],
   ])("the clock of %s runs out at %s", (name, wakeAt) => {
-    expect(hubWith([name]).advance(10).plan().wakeAt).toBe(wakeAt);
+    expect(hubWith([name]).advance(10).decide().wakeAt).toBe(wakeAt);
   });
 
   test("of those, only the one that reports Failed is a failure", () => {

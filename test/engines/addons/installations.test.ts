@@ -91,7 +91,7 @@ describe("installing", () => {
   test("an unreadable add-on is left alone, and holds up no other", () => {
     const hub = upgrading(["a"]).patch(ADD_ON, { spec: { defaultConfigs: "garbled" } });
     hub.add(deploymentConfig("v3"), addOn({ name: "other", placements: [{ name: "fleet" }] }));
-    expect(hub.plan().writes.map(({ target }) => target.name)).toEqual(["other", "other"]);
+    expect(hub.decide().writes.map(({ target }) => target.name)).toEqual(["other", "other"]);
   });
 });
 

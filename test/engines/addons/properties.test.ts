@@ -25,7 +25,7 @@ const Step = fc.oneof(
   { weight: 1, arbitrary: fc.tuple(fc.constantFrom("runTasks", "runTasks", "edit")) },
 );
 
-/** A hub whose runtime sends any subset of a plan, and whose claims land late or never. */
+/** A hub whose runtime sends any subset of a decision, and whose claims land late or never. */
 class Fleet {
   selected = new Set(CLUSTERS);
   version = 2;
@@ -47,7 +47,7 @@ class Fleet {
   }
 
   pass(mask) {
-    const { writes } = this.hub.plan((facts) => (mask % 2 ? facts.toReversed() : facts));
+    const { writes } = this.hub.decide((facts) => (mask % 2 ? facts.toReversed() : facts));
     const claims = writes.filter(({ spends }) => spends);
     if (claims.length > 0)
       expectAllowed(
@@ -151,7 +151,7 @@ test("no slot is given out of turn, beyond the limit or after a breach, and a he
       expect(new Set(hub.installed())).toEqual(selected);
       expect(hub.updating(`v${version}`)).toBe(hub.installed());
       expect(hub.progress()).toMatch(/^Completed: /);
-      expect(hub.plan()).toMatchObject({ writes: [], tasks: [], wakeAt: undefined });
+      expect(hub.decide()).toMatchObject({ writes: [], tasks: [], wakeAt: undefined });
       expect(hub.savedProgress).toEqual(new Map());
     },
   );

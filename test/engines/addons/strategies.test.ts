@@ -62,7 +62,7 @@ describe("a first install", () => {
   /** Only the later two creations have landed. */
   function halfInstalled() {
     const hub = world([deploymentConfig("v2"), placement("fleet"), fleetAddOn(progressive({ maxConcurrency: 2 }))]);
-    const others = () => hub.plan().writes.filter(({ target }) => target.namespace !== "a");
+    const others = () => hub.decide().writes.filter(({ target }) => target.namespace !== "a");
     hub.select("abc").carryOut(others());
     return hub.carryOut(others());
   }
@@ -86,17 +86,17 @@ describe("a first install", () => {
 describe("clocks", () => {
   test("a deadline sets one timer, and frees the slot when it passes", () => {
     const hub = upgrading(["abc"], progressive({ maxConcurrency: 1, maxFailures: 1, progressDeadline: "1m" }));
-    expect(hub.plan().wakeAt).toBe(hub.now + 60_000);
+    expect(hub.decide().wakeAt).toBe(hub.now + 60_000);
     expect(hub.wait(59).updating()).toBe("a");
     expect(hub.wait(1).updating()).toBe("ab");
-    expect(hub.wait(60).plan().wakeAt).toBeUndefined();
+    expect(hub.wait(60).decide().wakeAt).toBeUndefined();
   });
 
   test("a finished cluster keeps its slot while it soaks", () => {
     const hub = upgrading(["ab"], progressive({ maxConcurrency: 1, minSuccessTime: "1h" }))
       .wait(30)
       .finish("a");
-    expect(hub.plan().wakeAt).toBe(hub.now + 3_600_000);
+    expect(hub.decide().wakeAt).toBe(hub.now + 3_600_000);
     expect(hub.wait(3599).updating()).toBe("a");
     expect(hub.wait(1).updating()).toBe("ab");
   });
@@ -130,12 +130,12 @@ describe("slots are claims", () => {
   test("a slot is not given again until the finish is seen", () => {
     const { writes } = upgrading(["ab"], progressive({ maxConcurrency: 1 }))
       .deploy("a")
-      .plan();
+      .decide();
     expect(writes.map(({ target, spends }) => [target.namespace, spends])).toEqual([["a", undefined]]);
   });
 
   test("no hash is rolled out before the add-on's own status has it", () => {
-    const { writes } = upgrading(["ab"]).add(deploymentConfig("v3")).plan();
+    const { writes } = upgrading(["ab"]).add(deploymentConfig("v3")).decide();
     expect(writes.map(({ resource }) => resource.kind)).toEqual(["ClusterManagementAddOn"]);
   });
 
@@ -155,7 +155,7 @@ describe("slots are claims", () => {
   test("so does one that was already unreadable when it was first listed", () => {
     const hub = upgrading(["abcd"], progressive({ maxConcurrency: 2 }));
     hub.patch("a", { spec: { configs: "garbled" } });
-    const { writes } = hub.plan((facts) => facts.filter(({ metadata }) => metadata.namespace !== "a"));
+    const { writes } = hub.decide((facts) => facts.filter(({ metadata }) => metadata.namespace !== "a"));
     expect(writes.filter(({ spends }) => spends !== undefined)).toEqual([]);
   });
 });
@@ -198,7 +198,7 @@ test("telling a cluster that it waits has low priority, unlike new configs and a
   const hub = upgrading(["abc"], progressive({ maxConcurrency: 1 }));
   const lowPriority = () =>
     hub
-      .plan()
+      .decide()
       .writes.flatMap(({ target, isLowPriority }) => (target.namespace ? [[target.namespace, isLowPriority]] : []));
   hub.deploy("a");
   expect(lowPriority()).toEqual([["a", false]]);

@@ -27,7 +27,7 @@ async function afterOneRead() {
 describe("uninstalling", () => {
   test("takes two live reads five seconds apart, and leaves no saved progress", async () => {
     const hub = await upgrading(["ab"]).select("a").runTasks();
-    expect(hub.advance(4.9).plan().tasks).toEqual([]);
+    expect(hub.advance(4.9).decide().tasks).toEqual([]);
     expect(hub.installed()).toBe("ab");
     expect(hub.notes("b")).toEqual([expect.stringMatching(/^Leaving: /)]);
     await hub.advance(0.1).runTasks();
@@ -50,7 +50,7 @@ describe("uninstalling", () => {
     ["the installation is another one", (hub) => hub.delete("b").add(installation("b"))],
   ])("nothing is deleted if, unknown to the snapshot, %s", async (_name, change) => {
     const hub = await afterOneRead();
-    const { tasks } = hub.plan();
+    const { tasks } = hub.decide();
     await change(hub).runTasks(tasks);
     expect(hub.installed()).toBe("ab");
   });
@@ -82,7 +82,7 @@ describe("uninstalling", () => {
       .patch("Placement/hub/edge", { metadata: { finalizers: ["example.com/hold"] } });
     await hub.delete("Placement/hub/edge").delete("PlacementDecision/hub/edge-0").confirmAbsences();
     expect(hub.add(deploymentConfig("v3")).settle().updating("v3")).toBe("a");
-    expect([hub.installed(), hub.plan().tasks, hub.savedProgress.size]).toEqual(["ab", [], 0]);
+    expect([hub.installed(), hub.decide().tasks, hub.savedProgress.size]).toEqual(["ab", [], 0]);
   });
 });
 
@@ -103,7 +103,7 @@ describe("a Placement that selects nobody", () => {
 
   test("uninstalls nothing if only the live read shows its fault", async () => {
     const hub = await afterOneRead();
-    const { tasks } = hub.plan();
+    const { tasks } = hub.decide();
     await hub.patch(FLEET, reporting(condition("PlacementMisconfigured", "Misconfigured"))).runTasks(tasks);
     expect(hub.installed()).toBe("ab");
   });
@@ -143,13 +143,13 @@ describe("an uninstall from many clusters", () => {
 
   test("counts an unreadable installation, and so says that it is held", () => {
     const hub = upgrading([ALL.slice(0, 12)]).patch("b", { spec: { configs: "garbled" } });
-    const { tasks, notes } = hub.select("a").plan();
+    const { tasks, notes } = hub.select("a").decide();
     expect([tasks, notes.some(({ reason }) => reason === "UninstallHeld")]).toEqual([[], true]);
   });
 
   test("is held if only the live read shows how many leave", async () => {
     const hub = await upgrading([ALL]).select(ALL.slice(1)).runTasks();
-    const { tasks } = hub.advance(5).plan();
+    const { tasks } = hub.advance(5).decide();
     await hub.select("").runTasks(tasks);
     expect(hub.installed()).toBe(ALL);
   });

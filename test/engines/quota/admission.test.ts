@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { condition, holder, localQueue, namespace, queue, workload } from "./builders.ts";
 import { settled, unsettled } from "./world.ts";
 
-const claimed = (world) => world.plan().writes.flatMap(({ spends, target }) => (spends ? target.name : []));
+const claimed = (world) => world.decide().writes.flatMap(({ spends, target }) => (spends ? target.name : []));
 const strict = { queueingStrategy: "StrictFIFO" };
 
 test("one decision admits all that fits, by priority, age and UID", () => {
@@ -26,7 +26,7 @@ test("only a write that does no more than say why a Workload waits may lag", () 
     workload("admitted", { queueName: "other" }),
     workload("waiting", { queueName: "other" }),
   ]);
-  const writes = world.plan().writes.filter(({ resource }) => resource.kind === "Workload");
+  const writes = world.decide().writes.filter(({ resource }) => resource.kind === "Workload");
   expect(Object.fromEntries(writes.map(({ target, isLowPriority }) => [target.name, isLowPriority]))).toEqual({
     victim: false,
     preemptor: false,
@@ -131,6 +131,6 @@ test.each([
 test("a changed shortfall is rewritten only near the front of a long queue", () => {
   const pending = Array.from({ length: 100 }, (_, n) => workload(`w${n}`, { cpu: 4 }));
   const world = settled([queue("main", { cpu: 4 }), holder("a"), holder("b"), pending]).finish("a");
-  expect(world.plan().writes.filter(({ resource }) => resource.kind === "Workload")).toHaveLength(20);
+  expect(world.decide().writes.filter(({ resource }) => resource.kind === "Workload")).toHaveLength(20);
   expect(world.settle().why("w0")).toMatch(/1 more needed$/);
 });

@@ -64,7 +64,7 @@ const claimedInBoth = () => start().add(pending("r", "red"), pending("b", "blue"
 
 test("an open claim is charged, and neither it nor a reservation is written again", () => {
   const world = claimedInBoth();
-  expect(world.plan().writes.filter(({ resource }) => resource.kind === "Workload")).toEqual([]);
+  expect(world.decide().writes.filter(({ resource }) => resource.kind === "Workload")).toEqual([]);
   expect(charges(world)).toEqual([TWO, ONE]);
 });
 
@@ -77,7 +77,7 @@ test("a released claim is charged no more", () => {
 
 test("an admission that is seen is charged once, before and after its claim is released", () => {
   const world = claimedInBoth().add(admitted("r"));
-  expect(world.plan().writes.filter(({ spends }) => spends)).toEqual([]);
+  expect(world.decide().writes.filter(({ spends }) => spends)).toEqual([]);
   expect(charges(world)).toEqual([TWO, ONE]);
   world.claims.delete("team/r");
   expect(charges(world)).toEqual([TWO, ONE]);

@@ -65,7 +65,7 @@ test("Retry evicts, resets the checks, and requeues after the longest delay", ()
   expect(world.get("w").status.admissionChecks[0]).toEqual(
     checkState("a", "Pending", { message: "Reset to Pending after eviction. Previously: Retry", retryCount: 1 }),
   );
-  expect(world.release("w").settle().plan().wakeAt).toBe(world.now + 30_000);
+  expect(world.release("w").settle().decide().wakeAt).toBe(world.now + 30_000);
   expect(world.advance(29).settle().having("QuotaReserved")).toEqual([]);
   expect(world.advance(1).settle().having("QuotaReserved")).toEqual(["w"]);
   expect([world.condition("w", "Requeued").reason, world.get("w").status.requeueState]).toEqual([

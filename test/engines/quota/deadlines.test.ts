@@ -3,7 +3,7 @@ import { admissionCheck, condition, holder, queue, workload } from "./builders.t
 import { settled, unsettled } from "./world.ts";
 
 const running = (settings = {}, options = {}) => settled([queue("main", { cpu: 1 }), workload("w", options)], settings);
-const secondsToWake = (world) => world.plan().wakeAt && (world.plan().wakeAt - world.now) / 1000;
+const secondsToWake = (world) => world.decide().wakeAt && (world.decide().wakeAt - world.now) / 1000;
 const wake = (world) => world.advance(secondsToWake(world)).settle();
 const relapse = condition("PodsReady", false, "WaitForRecovery");
 

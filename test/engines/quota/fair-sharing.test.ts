@@ -67,12 +67,12 @@ test.each([
   [1, 1, [3, 3]],
   [1, 2, [2, 4]],
   [0, 1, [0, 6]],
-])("weights %d and %d come to rest at %j", (first, second, split) => {
+])("weights %d and %d settle at %j", (first, second, split) => {
   const world = settled(
     [cohort("pool", { cpu: 6 }), team("a", { weight: first }), team("b", { weight: second }), many(workload, "a", 6)],
     FAIR,
   );
-  expect(admitted(world.add(many(workload, "b", 6)).comeToRest(), "a", "b")).toEqual(split);
+  expect(admitted(world.add(many(workload, "b", 6)).settleEvictions(), "a", "b")).toEqual(split);
 });
 
 test("the queue with the highest share yields first", () => {

@@ -18,8 +18,8 @@ export function fromCold(world) {
   return quota.open(settings).decide({ ...world.view((facts) => structuredClone(facts).reverse()), settings });
 }
 
-function expectAsFromCold(plan, world) {
-  expect(stringifyJson(plan)).toBe(stringifyJson(fromCold(world)));
+function expectAsFromCold(decision, world) {
+  expect(stringifyJson(decision)).toBe(stringifyJson(fromCold(world)));
 }
 
 const histories = fc.array(steps, { minLength: 25, maxLength: 25 });
@@ -29,9 +29,9 @@ export const warmEqualsCold = fc.asyncProperty(fleets, waits, histories, async (
   for (const step of history) {
     befall(world, step);
     for (const fate of step.fates) {
-      const plan = world.advance(1).plan();
-      expectAsFromCold(plan, world);
-      await dispose(world, plan, fate);
+      const decision = world.advance(1).decide();
+      expectAsFromCold(decision, world);
+      await dispose(world, decision, fate);
     }
   }
 });

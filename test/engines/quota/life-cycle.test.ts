@@ -9,7 +9,7 @@ import {
   workload,
   workloadPriorityClass,
 } from "./builders.ts";
-import { rest } from "./jobs/rest.ts";
+import { converge } from "./jobs/converge.ts";
 import { settled, unsettled } from "./world.ts";
 
 const running = (options) => settled([queue("main", { cpu: 1 }), workload("w", options)]);
@@ -18,7 +18,7 @@ const activate = (active) => (world) => world.patch("w", { spec: { active } });
 
 test("admission is one apply, as Kueue's manager, that leaves others' fields out", () => {
   const status = { conditions: [condition("PodsReady", false)], reclaimablePods: [{ name: "main", count: 0 }] };
-  const [write] = unsettled([queue("main", { cpu: 1 }), workload("w", { status })]).plan().writes;
+  const [write] = unsettled([queue("main", { cpu: 1 }), workload("w", { status })]).decide().writes;
   expect(write).toMatchObject({
     verb: "apply",
     subresource: "status",
@@ -65,7 +65,7 @@ test.each([
     queue("main", { cpu: 1 }),
     localQueue("main", { namespace: "new" }),
     workload("w", options),
-  ]).plan();
+  ]).decide();
   expect(writes.filter(({ target }) => target.name === "w")).toEqual([]);
   expect(notes).toMatchObject([{ reason }]);
 });
@@ -99,7 +99,7 @@ test.each([
 ])("a mere reservation is taken back, whoever wrote it (%#)", (cause, why) => {
   const reserving = holder("w", { admitted: false, conditions: [condition("example.com/Audited", true)] });
   const world = cause(settled([admissionCheck("k"), queue("main", { cpu: 1, checks: ["k"] }), reserving]));
-  expect(world.carryOut(world.plan().writes).why("w")).toBe(why);
+  expect(world.carryOut(world.decide().writes).why("w")).toBe(why);
   expect(world.assignments("w")).toBeUndefined();
   expect([world.settle().having("Evicted"), world.having("example.com/Audited")]).toEqual([[], ["w"]]);
 });
@@ -121,7 +121,7 @@ const owned = {
 };
 
 test("a job's Workload that loses its owner is finished and let go", async () => {
-  const world = await rest(running({ metadata: owned }).patch("w", { metadata: { ownerReferences: null } }));
+  const world = await converge(running({ metadata: owned }).patch("w", { metadata: { ownerReferences: null } }));
   expect(world.condition("w", "Finished")).toMatchObject({ status: "True", reason: "OwnerNotFound" });
   expect(world.get("w").metadata.finalizers).toEqual(["example.com/keep"]);
 });

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
 import { defaultController } from "#runtime/scopes.ts";
 import { condition, holder, job, queue, workload } from "./builders.ts";
-import { rested, workloadOf } from "./jobs/rest.ts";
+import { converged, workloadOf } from "./jobs/converge.ts";
 import { unsettled } from "./world.ts";
 
 const said = (type, status, reason, message) => ({ ...condition(type, status, reason), message });
@@ -69,15 +69,15 @@ test.each([
 ])("an observer wants nothing where Kueue leaves %s", (_name, objects) => {
   const world = unsettled(objects);
   expect(withheld(world)).toEqual([]);
-  expect(world.plan().writes).not.toEqual([]);
+  expect(world.decide().writes).not.toEqual([]);
 });
 
 test("nor where Kueue runs a Job and reports nothing of its pods", async () => {
-  const world = await rested([job("j")]);
+  const world = await converged([job("j")]);
   const { metadata, status } = workloadOf(world);
   world.patch(metadata.name, { status: { conditions: status.conditions.filter(({ type }) => type !== "PodsReady") } });
   expect(withheld(world)).toEqual([]);
-  expect(world.plan().writes).not.toEqual([]);
+  expect(world.decide().writes).not.toEqual([]);
 });
 
 test.each([

@@ -58,14 +58,14 @@ describe("within a queue", () => {
     const { writes } = world
       .add(workload("later", { priority: 9 }))
       .release("low")
-      .plan();
+      .decide();
     expect(writes.filter(({ spends }) => spends).map(({ target }) => target.name)).toEqual(["w"]);
   });
 
   test("an eviction is a claim, and is not repeated while it is open", () => {
     const world = unsettled([within(2), holder("a"), holder("b"), workload("w", { priority: 1 })]).claim();
     expect([...world.claims]).toEqual([["team/a", { kind: "evict", reason: "Preempted", preemptor: "uid-w" }]]);
-    expect(world.plan().writes.filter(({ spends }) => spends)).toEqual([]);
+    expect(world.decide().writes.filter(({ spends }) => spends)).toEqual([]);
   });
 
   test("evicts nobody while a victim's own admission is only claimed", () => {
@@ -86,7 +86,7 @@ describe("within a queue", () => {
     });
     const holders = [holder("a", { priority: 5 }), holder("b", { usage: { spare: { cpu: 1 } } })];
     const world = settled([flavor("spare"), main, holders, workload("w", { priority: 1 })]);
-    world.patch("a", { spec: { priority: 0 } }).comeToRest();
+    world.patch("a", { spec: { priority: 0 } }).settleEvictions();
     expect([world.having("Admitted"), world.having("Evicted")]).toEqual([["a", "w"], ["b"]]);
   });
 

@@ -6,7 +6,7 @@ const LOWER = { withinClusterQueue: "LowerPriority" };
 const many = (build, name, count, options = {}) =>
   Array.from({ length: count }, (_, n) => build(`${name}${n}`, options));
 const claims = (world, kind) =>
-  world.plan().writes.flatMap((one) => (one.spends?.kind === kind ? one.target.name : []));
+  world.decide().writes.flatMap((one) => (one.spends?.kind === kind ? one.target.name : []));
 const twoFlavors = (cpu, spec = {}) => [
   ["new", "old"].map((card) => flavor(card, { nodeLabels: { card } })),
   queue("main", { resourceGroups: [resourceGroup({ new: { cpu }, old: { cpu } })], preemption: LOWER, ...spec }),
@@ -101,7 +101,7 @@ describe("preemptors of one queue", () => {
   test("go a hundred to a decision", () => {
     const world = crowd(101);
     expect(claims(world, "evict")).toHaveLength(100);
-    expect(claims(world.carryOut(world.plan().writes), "evict")).toHaveLength(1);
+    expect(claims(world.carryOut(world.decide().writes), "evict")).toHaveLength(1);
   });
 
   test("go one at a time where admissions wait for pods", () => {
@@ -115,7 +115,7 @@ describe("preemptors of one queue", () => {
       holders,
       many(workload, "w", 2, { priority: 2 }),
     ]);
-    expect([world.comeToRest().having("Admitted"), world.having("Evicted")]).toEqual([
+    expect([world.settleEvictions().having("Admitted"), world.having("Evicted")]).toEqual([
       ["other", "w0", "w1"],
       ["large"],
     ]);
@@ -137,7 +137,7 @@ describe("a victim stays with its preemptor", () => {
   test.each([[["new0", "old0"]], [["new0"]], [["old0"]]])("when %j are released first", (released) => {
     const world = contest().settle();
     for (const name of released) world.release(name);
-    expect(world.comeToRest().having("Evicted")).toEqual(["new0", "old0"]);
+    expect(world.settleEvictions().having("Evicted")).toEqual(["new0", "old0"]);
     expect(world.having("Admitted")).toEqual(["either", "new1", "old1", "pinned"]);
     expect(world.events.filter(({ reason }) => reason === "Preempted")).toHaveLength(2);
   });
@@ -159,7 +159,7 @@ describe("a victim stays with its preemptor", () => {
       world
         .delete("w")
         .add(workload("next", { priority: 1 }))
-        .comeToRest()
+        .settleEvictions()
         .having("Evicted"),
     ).toEqual(["low0"]);
   });
@@ -203,7 +203,7 @@ describe("with fair sharing", () => {
     const holders = [many(holder, "o", 4, { queueName: "old", cpu: 2 }), holder("m", { cpu: 4, priority: 9 })];
     const pending = workload("w", { cpu: 2, priority: 9 });
     const world = settled([cohort("pool", { cpu: 12 }), teams, holders, pending], FAIR);
-    world.add(workload("newcomer", { queueName: "heavy", cpu, priority: 9 })).comeToRest();
+    world.add(workload("newcomer", { queueName: "heavy", cpu, priority: 9 })).settleEvictions();
     expect(world.having("Admitted")).toEqual(["m", "o1", "o2", "o3", winner].sort());
   });
 });

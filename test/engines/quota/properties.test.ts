@@ -7,11 +7,11 @@ const RUNS = { seed: 20_260_101, numRuns: 80, endOnFailure: true };
 const busy = ({ objects, waves: [first, second], settings }) =>
   settled([objects, first], settings).advance(5).add(second);
 
-test("the plan does not depend on the order of the facts", () => {
+test("the decision does not depend on the order of the facts", () => {
   const property = fc.property(fleets, fc.func(fc.nat()), (fleet, rank) => {
     const world = busy(fleet);
     const shuffled = (facts) => facts.toSorted((a, b) => rank(a.metadata.uid) - rank(b.metadata.uid));
-    expect(world.plan(shuffled)).toEqual(world.plan());
+    expect(world.decide(shuffled)).toEqual(world.decide());
   });
   fc.assert(property, RUNS);
 });
@@ -22,7 +22,7 @@ test("no admission passes a limit, whichever writes land and whichever claims st
     const world = unsettled(objects, settings);
     const open = [];
     for (const arrivals of [waves[0], [], waves[1], [], [], []]) {
-      for (const write of world.add(arrivals).plan().writes) {
+      for (const write of world.add(arrivals).decide().writes) {
         const { value } = fate.next();
         if (value === "lands") world.carryOut([write]);
         if (value !== "open" || !write.spends) continue;
@@ -40,7 +40,7 @@ test("no admission passes a limit, whichever writes land and whichever claims st
 test("a settled world stays silent when its objects are seen again, and every pending Workload has a note", () => {
   const property = fc.property(fleets, (fleet) => {
     const world = busy(fleet).settle().advance(60);
-    const { writes, notes } = world.add(world.all("Workload"), world.all("ClusterQueue")).plan();
+    const { writes, notes } = world.add(world.all("Workload"), world.all("ClusterQueue")).decide();
     const pending = world.all("Workload").filter(({ status }) => !status.admission);
     expect(writes).toEqual([]);
     expect(notes.map(({ subject }) => subject)).toEqual(
@@ -50,7 +50,7 @@ test("a settled world stays silent when its objects are seen again, and every pe
   fc.assert(property, RUNS);
 });
 
-const claims = (world, kind) => world.plan().writes.filter(({ spends }) => spends?.kind === kind);
+const claims = (world, kind) => world.decide().writes.filter(({ spends }) => spends?.kind === kind);
 
 /** With the victim back, a limit is passed or the preemptor's queue borrows, which a reclaim may be out to avoid. */
 function isNeeded(victim, world, preemptor) {
@@ -64,7 +64,7 @@ test("the victims make room, and none could have been spared", () => {
   let preemptions = 0;
   const property = fc.property(fleets, ({ objects, waves: [first, second], settings }) => {
     const holders = settled([objects, first], settings)
-      .comeToRest()
+      .settleEvictions()
       .all("Workload")
       .filter(({ status }) => status.admission);
     // With one flavor and one size, the admission that follows is the one that the victims were chosen for.
@@ -93,10 +93,10 @@ test("repeating a decision evicts nobody more for the same Workload", () => {
     const evictions = claims(world, "evict");
     const served = preemptorsIn(evictions);
     preemptions += evictions.length;
-    const again = () => preemptorsIn(world.plan().writes).filter((uid) => served.includes(uid));
+    const again = () => preemptorsIn(world.decide().writes).filter((uid) => served.includes(uid));
     world.carryOut(evictions);
     expect(again()).toEqual([]);
-    world.carryOut(world.plan().writes);
+    world.carryOut(world.decide().writes);
     expect(again()).toEqual([]);
   });
   fc.assert(property, RUNS);
@@ -108,14 +108,14 @@ test("in whatever order victims stop, each preemptor gets their quota and evicts
   const property = fc.property(fleets, fc.infiniteStream(fc.nat()), (fleet, picks) => {
     const world = busy(fleet);
     while (claims(world, "admit").length > 0) world.carryOut(claims(world, "admit"));
-    const waiting = new Set(preemptorsIn(world.plan().writes));
+    const waiting = new Set(preemptorsIn(world.decide().writes));
     preemptions += waiting.size;
-    world.carryOut(world.plan().writes);
+    world.carryOut(world.decide().writes);
     for (let round = 0; round < 30 && waiting.size > 0; round++) {
       const leaving = world.having("Evicted").filter((name) => world.assignments(name));
       // A victim that came back could have a better claim than a preemptor.
       if (leaving.length > 0) world.delete(leaving[picks.next().value % leaving.length]);
-      const { writes } = world.advance(1).plan();
+      const { writes } = world.advance(1).decide();
       expect(preemptorsIn(writes).filter((uid) => waiting.has(uid))).toEqual([]);
       for (const { spends, target } of writes) if (spends?.kind === "admit") waiting.delete(target.uid);
       world.carryOut(writes);
@@ -127,7 +127,7 @@ test("in whatever order victims stop, each preemptor gets their quota and evicts
   expect(preemptions).toBeGreaterThan(20);
 });
 
-test("preemption comes to rest within every limit, in whatever order victims stop", () => {
+test("preemption settles within every limit, in whatever order victims stop", () => {
   const property = fc.property(fleets, fc.infiniteStream(fc.nat()), (fleet, picks) => {
     const world = busy(fleet);
     const leaving = () =>

@@ -92,7 +92,7 @@ const EVENTS = {
 };
 const TAINT = { key: "spot", effect: "NoSchedule" };
 
-/** What the runtime makes of a plan. Only what is carried out whole brings a fleet to rest. */
+/** What the runtime makes of a decision. A fleet settles only if it is carried out whole. */
 const FATES = {
   async "carried out"(world, { writes, tasks }) {
     // A task that finds the cluster changed gives up.
@@ -110,7 +110,7 @@ const FATES = {
   dropped() {},
 };
 
-/** One event, and the fates of the plans that follow it. */
+/** One event, and the fates of the decisions that follow it. */
 export const steps = fc.record({
   event: fc.constantFrom(...Object.keys(EVENTS)),
   numbers: fc.tuple(fc.nat(40), fc.nat(40)),
@@ -118,4 +118,4 @@ export const steps = fc.record({
 });
 
 export const befall = (world, { event, numbers }) => EVENTS[event](world, ...numbers);
-export const dispose = (world, plan, fate) => FATES[fate](world, plan);
+export const dispose = (world, decision, fate) => FATES[fate](world, decision);

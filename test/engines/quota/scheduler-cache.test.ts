@@ -79,28 +79,28 @@ test.each([
   {
     change: "a queue stops, and its status is not written at once",
     objects: [queue("main", { cpu: 1 })],
-    act: (world) => world.patch("ClusterQueue/main", { spec: { stopPolicy: "Hold" } }).plan(),
+    act: (world) => world.patch("ClusterQueue/main", { spec: { stopPolicy: "Hold" } }).decide(),
   },
-])("a fleet at rest is decided as from cold after $change", ({ objects, settings, before, act }) => {
+])("a settled fleet is decided as from cold after $change", ({ objects, settings, before, act }) => {
   const world = settled(objects, settings);
   before?.(world);
   act(world.settle());
-  const plan = world.advance(1).plan();
-  expect(plan.writes).not.toEqual([]);
-  expect(plan).toEqual(fromCold(world));
+  const decision = world.advance(1).decide();
+  expect(decision.writes).not.toEqual([]);
+  expect(decision).toEqual(fromCold(world));
 });
 
-test("a queue at rest keeps its notes while another changes, and is decided on again at its deadline", () => {
+test("a settled queue keeps its notes while another changes, and is decided on again at its deadline", () => {
   const running = holder("running", { namespace: "a", clusterQueue: "a", maximumExecutionTimeSeconds: 60 });
   const world = settled([team("a", { cpu: 1 }), team("b", { cpu: 1 }), running, workload("next", { namespace: "a" })]);
-  const [before] = world.plan().notes;
+  const [before] = world.decide().notes;
   expect(
     world
       .add(workload("other", { namespace: "b" }))
       .settle()
-      .plan().notes[0],
+      .decide().notes[0],
   ).toBe(before);
-  expect(world.advance(61).plan().writes).toMatchObject([{ target: { name: "running" } }]);
+  expect(world.advance(61).decide().writes).toMatchObject([{ target: { name: "running" } }]);
 });
 
 test.each([
@@ -112,15 +112,15 @@ test.each([
 ])("a Workload that %s a queue which its namespace no longer uses is charged there", (_name, move) => {
   const world = settled([team("a", { cpu: 0 }), team("b", { cpu: 1 }), workload("moved", { namespace: "a" })]);
   move(world, holder("moved", { clusterQueue: "b" }).status);
-  const { writes } = world.add(workload("late", { namespace: "b" })).plan();
+  const { writes } = world.add(workload("late", { namespace: "b" })).decide();
   expect(writes.filter(({ spends }) => spends?.kind === "admit")).toEqual([]);
 });
 
 test("a Workload whose owner's uid spells its own name is charged once, and only while it exists", () => {
   const owner = { apiVersion: "batch/v1", kind: "Job", name: "j", uid: "Workload/team/odd", controller: true };
   const world = settled([queue("main", { cpu: 1 })]);
-  world.add(holder("odd", { metadata: { ownerReferences: [owner] } })).plan();
-  const { writes } = world.delete("odd").add(workload("next")).plan();
+  world.add(holder("odd", { metadata: { ownerReferences: [owner] } })).decide();
+  const { writes } = world.delete("odd").add(workload("next")).decide();
   expect(writes.filter(({ spends }) => spends?.kind === "admit")).toMatchObject([{ target: { name: "next" } }]);
 });
 

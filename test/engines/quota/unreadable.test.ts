@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
 import { defaultController } from "#runtime/scopes.ts";
 import * as build from "./builders.ts";
-import { isRunning, rest, rested, workloadOf } from "./jobs/rest.ts";
+import { isRunning, converge, converged, workloadOf } from "./jobs/converge.ts";
 import { settled } from "./world.ts";
 
 const { FINALIZER, holder, queue, workload } = build;
@@ -75,19 +75,19 @@ test("an unreadable ClusterQueue stays while a Workload holds its quota", () => 
 });
 
 test("deleting a Job's unreadable Workload stops the Job first, and queues it afresh", async () => {
-  const world = await rested(build.job("j"));
+  const world = await converged(build.job("j"));
   const { name, creationTimestamp } = workloadOf(world).metadata;
   world.patch("Job/j", { status: { active: 1 } }).patch(name, { status: SPOILED });
-  await rest(world.delete(name));
+  await converge(world.delete(name));
   expect([isRunning(world), workloadOf(world).metadata.creationTimestamp]).toEqual([false, creationTimestamp]);
-  await rest(world.patch("Job/j", { status: { active: 0 } }));
+  await converge(world.patch("Job/j", { status: { active: 0 } }));
   expect([isRunning(world), workloadOf(world).status.resourceRequests]).toEqual([true, undefined]);
 });
 
 test("the deletion of an unreadable Job does not wait for its Workload's finalizer", async () => {
-  const world = await rested(build.job("j"));
+  const world = await converged(build.job("j"));
   const spec = { template: { spec: { overhead: { cpu: HUGE } } } };
-  await rest(world.patch("Job/j", { spec, metadata: { finalizers: ["foregroundDeletion"] } }).delete("Job/j"));
+  await converge(world.patch("Job/j", { spec, metadata: { finalizers: ["foregroundDeletion"] } }).delete("Job/j"));
   expect(workloadOf(world).metadata.finalizers).toBeUndefined();
 });
 

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { toV1beta1 } from "#engines/quota/versions/v1beta1.ts";
 import { watches } from "#engines/quota/versions/v1beta2.ts";
 import * as build from "./builders.ts";
-import { K, rest, workloadOf } from "./jobs/rest.ts";
+import { K, converge, workloadOf } from "./jobs/converge.ts";
 import { World } from "./world.ts";
 
 const STORES_V1BETA1 = {
@@ -52,7 +52,7 @@ test("no field that an old CRD prunes is written for its own sake", () => {
 
 test("a Job's class is written under the old names, and read back from them", async () => {
   const others = [build.job("j", { labels: { [`${K}priority-class`]: "urgent" } })];
-  const world = await rest(
+  const world = await converge(
     oldWorld([build.queue("main", { cpu: 0 }), build.workloadPriorityClass("urgent", 7)], { others }),
   );
   const { apiVersion, spec } = workloadOf(world);

@@ -30,7 +30,7 @@ export class World extends MemoryCluster {
   starts = new Map();
   /** By bare name. */
   backingOff = new Set();
-  /** Replaces parts of what `rest` gives to tasks. */
+  /** Replaces parts of what `converge` gives to tasks. */
   io = {};
   /** Every Event of a write that was carried out. */
   events = [];
@@ -90,9 +90,9 @@ export class World extends MemoryCluster {
     };
   }
 
-  /** Opens the claims of the next plan, and sends nothing. */
+  /** Opens the claims of the next decision, and sends nothing. */
   claim() {
-    for (const { resource, target, spends } of this.plan().writes) {
+    for (const { resource, target, spends } of this.decide().writes) {
       if (spends) this.#claimsOn(resource).set(objectKey(target), asJson(spends));
     }
     return this;
@@ -105,7 +105,7 @@ export class World extends MemoryCluster {
   }
 
   /** Settles and releases the evicted, until no evicted Workload holds quota. */
-  comeToRest() {
+  settleEvictions() {
     for (let round = 0; round < MAX_PASSES; round++) {
       const leaving = this.settle()
         .having("Evicted")

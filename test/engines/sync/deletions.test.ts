@@ -34,7 +34,7 @@ async function run(world, namespaces, { dryRun = false, ...options } = {}) {
     tree: bundleOf(namespaces),
     options: Options.parse(options),
     dryRun,
-    clusters: { reach: async () => world.io(), addressOf: () => "hub" },
+    clusters: { connect: async () => world.io(), addressOf: () => "hub" },
     secret: async () => refusal(404),
     state: await tempFolder(),
     timeoutMs: 0,

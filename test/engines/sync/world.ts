@@ -64,7 +64,11 @@ export class World {
       Options.parse(settings),
       new FollowUps([], async () => {}),
     ];
-    const rest = { reach: async () => this.io(), isCurrent: async () => true, isAllowed: () => options.allowDeletions };
+    const rest = {
+      connect: async () => this.io(),
+      isCurrent: async () => true,
+      isAllowed: () => options.allowDeletions,
+    };
     this.requests = [];
     const context = { ...this.io(), ...rest, targetIndex, options, isObserving: dryRun, followUps };
     return (await prepareReconcile(context, targetsOf(tree.clusters[0])[0])).finish({ changeCounts: () => [] });
@@ -134,7 +138,7 @@ export class World {
       isTimeShort: () => false,
       secret: async (path) => (this.secrets[path] ? ok(this.secrets[path]) : refusal(404)),
       bundle: async (name) => this.#bundles.get(name),
-      reach: async () => ok(this.io()),
+      connect: async () => ok(this.io()),
       discoverAll: async () => ok(this.kinds),
       discover: async ({ kind }) => ok(this.kinds.find((one) => one.kind === kind)),
       get: (resource, target) =>

@@ -7,14 +7,14 @@ import { journalNotes } from "#runtime/reconcile/notes.ts";
 const NOTES = "abcdefgh"
   .split("")
   .map((subject) => ["one", "two"].map((message) => ({ subject, reason: "Waits", message })));
-const plans = fc
+const decisions = fc
   .tuple(fc.oneof(fc.subarray(NOTES), fc.shuffledSubarray(NOTES)), fc.func(fc.nat(1)))
   .map(([subjects, pick]) => subjects.map((wordings) => wordings[pick(wordings[0].subject)]));
 const texts = (notes) =>
   [...notes].map(({ subject, message }) => `${subject} ${message}`).sort((a, b) => a.localeCompare(b));
 
 test("a pass journals just what makes the notes its own, whatever earlier passes and other processes left", async () => {
-  const steps = fc.array(fc.tuple(plans, fc.constantFrom("lands", "lands", "lands", "is lost", "is another's")));
+  const steps = fc.array(fc.tuple(decisions, fc.constantFrom("lands", "lands", "lands", "is lost", "is another's")));
   const property = fc.asyncProperty(steps, async (passes) => {
     const snapshot = emptySnapshot();
     const append = async (records) => fold(snapshot, { seq: snapshot.seq + 1, token: "", at: 0, records });

@@ -5,7 +5,7 @@ import { intercept, testRig } from "#test/support/rig.ts";
 import { configMapServer, seats } from "#test/support/seats.ts";
 
 /** A function that has seated one guest and is now idle. `hear` returns its requests to the table. */
-async function atRest() {
+async function idleScope() {
   const engine = seats("hall", Infinity);
   const api = configMapServer(["hall/first"]);
   const rig = await testRig(engine, { api });
@@ -32,26 +32,26 @@ async function atRest() {
 }
 
 test("the echo of its own write costs one read", async () => {
-  const { hear, guest } = await atRest();
+  const { hear, guest } = await idleScope();
   expect(await hear(guest("first"))).toEqual(["query journal"]);
 });
 
 test("the lease's last holder claims after one read and one write", async () => {
-  const { api, hear, guest } = await atRest();
+  const { api, hear, guest } = await idleScope();
   const requests = await hear(api.create("hall/second"));
   expect(requests.slice(0, 3)).toEqual(["query journal", "update lease", "put journal"]);
   expect(guest("second").data).toEqual({ seat: "yes" });
 });
 
 test("it reads everything again once another function has had the lease", async () => {
-  const { api, hear, guest, wake: another } = await atRest();
+  const { api, hear, guest, wake: another } = await idleScope();
   await another();
   expect(await hear(api.create("hall/second"))).toContain("get summary");
   expect(guest("second").data).toEqual({ seat: "yes" });
 });
 
 test("a wake that is not from ingest reads everything again", async () => {
-  const { hear, guest } = await atRest();
+  const { hear, guest } = await idleScope();
   expect(await hear(guest("first"), {})).toContain("get summary");
 });
 

@@ -7,9 +7,9 @@ import { CONFIG_MAPS, configMapServer, seats } from "#test/support/seats.ts";
 test("a task reads on another cluster only what its bundle names", async () => {
   const statuses = [];
   async function run(io) {
-    statuses.push((await io.reach("other")).status);
+    statuses.push((await io.connect("other")).status);
     await io.bundle("ci");
-    const { value: other } = await io.reach("other");
+    const { value: other } = await io.connect("other");
     for (const namespace of ["named", "private"]) {
       statuses.push((await other.get(CONFIG_MAPS, { namespace, name: "a" })).status ?? 200);
     }

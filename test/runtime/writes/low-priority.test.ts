@@ -9,7 +9,7 @@ async function hallWith({ guests, atOnce, boards, handle }) {
   const engine = seats("hall", Infinity);
   const lobby = { ...engine.guests, namespace: "lobby" };
   function decide(view) {
-    const plan = engine.decide(view);
+    const decision = engine.decide(view);
     const seated = view.all(engine.guests).filter(({ data }) => data?.seat).length;
     const count = {
       verb: "merge",
@@ -18,7 +18,7 @@ async function hallWith({ guests, atOnce, boards, handle }) {
       isLowPriority: true,
     };
     const lowPriority = view.all(lobby).map(({ metadata }) => ({ ...count, target: metadata, reason: "Count" }));
-    return { ...plan, writes: [...plan.writes.slice(0, atOnce), ...lowPriority] };
+    return { ...decision, writes: [...decision.writes.slice(0, atOnce), ...lowPriority] };
   }
   const server = configMapServer([...numbered("hall/guest", guests), ...numbered("lobby/board", boards)]);
   const api = intercept(server, handle);

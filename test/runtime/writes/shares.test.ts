@@ -52,9 +52,9 @@ test.each([
   ["claims", (writes) => ({ writes })],
   ["writes", (writes) => ({ writes: writes.map(plain) })],
   ["tasks", (writes) => ({ writes: [], tasks: writes.map(asTask) })],
-])("a namespace whose %s all hang holds up no other", async (_name, planOf) => {
+])("a namespace whose %s all hang holds up no other", async (_name, decisionOf) => {
   const engine = seats(undefined, Infinity);
-  const decide = (view) => ({ tasks: [], notes: [], ...planOf(engine.decide(view).writes) });
+  const decide = (view) => ({ tasks: [], notes: [], ...decisionOf(engine.decide(view).writes) });
   const server = configMapServer(numbered("flood/a", 600));
   const { open, opened } = gate();
   const api = intercept(server, ({ path }, send) => (path.includes("/flood/") ? opened.then(() => send()) : send()));

@@ -6,27 +6,27 @@ const contentOf = ({ spec, status, metadata }) => JSON.stringify([spec, status, 
 const isRefusal = (status) => status >= 400 && status < 500 && status !== 408;
 
 /**
- * Follows each claim from its plan to its answer. A broken claim rule passes a limit only in a rare race, but shows here
- * the first time that it is broken.
+ * Follows each claim from its decision to its answer. A broken claim rule passes a limit only in a rare race, but shows
+ * here the first time that it is broken.
  */
 export class ClaimWitness {
   #sim;
   #witness;
   /** By the version of its target, all that has become of the claims on it. */
-  #ledgers = new Map();
+  #attempts = new Map();
   #byClaimId = new Map();
   /** How many entries of claims each scope has. */
-  #turns = new Map();
+  #epochs = new Map();
 
   constructor(sim, witness) {
     this.#sim = sim;
     this.#witness = witness;
   }
 
-  planned(scope, writes) {
+  decided(scope, writes) {
     for (const { resource, target, body } of writes.filter(({ spends }) => spends !== undefined)) {
       const id = idOf(scope, resource.kind, target);
-      const ledger = this.#ledgers.get(id) ?? {
+      const attempts = this.#attempts.get(id) ?? {
         id,
         bodies: new Set(),
         journalled: 0,
@@ -34,45 +34,45 @@ export class ClaimWitness {
         refused: 0,
         released: 0,
       };
-      this.#ledgers.set(id, ledger);
-      ledger.bodies.add(contentOf(body));
-      ledger.turn = this.#turns.get(scope);
+      this.#attempts.set(id, attempts);
+      attempts.bodies.add(contentOf(body));
+      attempts.epoch = this.#epochs.get(scope);
     }
   }
 
   journalled(scope, records) {
-    const turn = this.#turns.get(scope);
+    const epoch = this.#epochs.get(scope);
     for (const { type, id, subject, target } of records) {
       if (type === "claim-refused") this.#released(this.#byClaimId.get(id));
       if (type !== "claim") continue;
-      const ledger = this.#ledgers.get(idOf(scope, subject.split("/")[0], target));
-      this.#byClaimId.set(id, ledger);
-      this.#turns.set(scope, (turn ?? 0) + 1);
+      const attempts = this.#attempts.get(idOf(scope, subject.split("/")[0], target));
+      this.#byClaimId.set(id, attempts);
+      this.#epochs.set(scope, (epoch ?? 0) + 1);
       this.#sim.count("claims");
-      ledger.journalled++;
-      this.#check("1 no claim is decided unaware of another", ledger, ledger.turn === turn, this.#witness.excuse);
+      attempts.journalled++;
+      this.#check("1 no claim is decided unaware of another", attempts, attempts.epoch === epoch, this.#witness.excuse);
     }
   }
 
   /** Answers with the function that takes the reply. */
   sending(scope, { method, path, body }) {
-    const ledger = method === "PATCH" && this.#ledgers.get(idOf(scope, route(path).type.kind, body.metadata));
-    if (!ledger || !ledger.bodies.has(contentOf(body))) return () => {};
-    this.#check("1 a claim is journalled first, and sent once", ledger, ++ledger.sent <= ledger.journalled);
-    return ({ status }) => (ledger.refused += Number(isRefusal(status)));
+    const attempts = method === "PATCH" && this.#attempts.get(idOf(scope, route(path).type.kind, body.metadata));
+    if (!attempts || !attempts.bodies.has(contentOf(body))) return () => {};
+    this.#check("1 a claim is journalled first, and sent once", attempts, ++attempts.sent <= attempts.journalled);
+    return ({ status }) => (attempts.refused += Number(isRefusal(status)));
   }
 
   /** For a write that an engine's world has seen spend a budget, on the version that it replaced. */
   checkClaimed(scope, { kind, metadata }) {
     const id = idOf(scope, kind, metadata);
-    this.#sim.check("1 only a claim spends", this.#ledgers.get(id)?.sent > 0, () => id);
+    this.#sim.check("1 only a claim spends", this.#attempts.get(id)?.sent > 0, () => id);
   }
 
-  #released(ledger) {
-    this.#check("1 only a refusal releases a claim unseen", ledger, ++ledger.released <= ledger.refused);
+  #released(attempts) {
+    this.#check("1 only a refusal releases a claim unseen", attempts, ++attempts.released <= attempts.refused);
   }
 
-  #check(rule, ledger, holds, excuse) {
-    this.#sim.check(rule, holds, () => JSON.stringify({ ...ledger, bodies: undefined }), excuse);
+  #check(rule, attempts, holds, excuse) {
+    this.#sim.check(rule, holds, () => JSON.stringify({ ...attempts, bodies: undefined }), excuse);
   }
 }

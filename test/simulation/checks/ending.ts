@@ -39,7 +39,7 @@ export async function checkEnding(parts) {
   else for (const rule of HOURLY_CHECKS) sim.skip(rule, "only one run in four goes on for an idle hour");
 }
 
-/** These leave no gap and no event behind, so only the hourly list or visit finds what they did. */
+/** These leave no gap and no event behind, so only the hourly list or reconcile finds what they did. */
 function hasHiddenLoss(sim) {
   const faults = ["event is lost unnoticed", "etcd is restored"];
   return faults.some((fault) => sim.hasStruck(fault)) || sim.tally.has("creations that landed late");
@@ -80,7 +80,7 @@ async function awaitLastWrite({ sim, witness }, from) {
   sim.check("2 writes come to an end", sim.now < deadline, () => `the last was ${witness.lastWrite.seen}`);
 }
 
-/** An hour holds a list of everything, and a full visit to each Work and each namespace of a tree. */
+/** An hour holds a list of everything, and a full reconcile of each Work and each namespace of a tree. */
 async function checkSilence({ sim, witness, auditors }) {
   const [began, { lastWrite }] = [sim.now, witness];
   sim.trace?.("run", "silence begins");

@@ -57,10 +57,10 @@ export class Witness {
     const decide = (controller, view) => {
       const scope = this.#scope(`${engine.name}/${view.cluster}`);
       this.#checkView(scope, view);
-      const plan = controller.decide(view);
-      this.claims.planned(scope.id, plan.writes);
-      this.#sim.trace?.(who, `decides ${plan.writes.length} writes and ${plan.tasks.length} tasks`);
-      return plan;
+      const decision = controller.decide(view);
+      this.claims.decided(scope.id, decision.writes);
+      this.#sim.trace?.(who, `decides ${decision.writes.length} writes and ${decision.tasks.length} tasks`);
+      return decision;
     };
     const open = (settings) => {
       const controller = engine.open(settings);

@@ -94,7 +94,7 @@ export class ApiServer {
     if (resourceVersion !== live.metadata.resourceVersion) return refusal(409, "the object has been modified", name);
     if (uid !== live.metadata.uid && !(type.isCustom && subresource)) return refusal(422, "uid is immutable", name);
 
-    const next = withinReach(call, live, patched(call, live));
+    const next = writablePart(call, live, patched(call, live));
     if (isDeepStrictEqual(next, withoutApplied(live))) return { status: 200, body: live };
     if (type.hasGeneration && !subresource && isEdit(live, next)) next.metadata.generation++;
     return { status: 200, body: isDry ? next : this.#save(live, next, { ...live[APPLIED], ...appliedBy(call) }) };
@@ -138,8 +138,8 @@ function patched(call, live) {
   return (call.contentType === STRATEGIC_MERGE_PATCH ? strategicMerge : mergePatch)(live, call.body);
 }
 
-/** A write reaches either the status or the rest, and never what the server itself keeps in the metadata. */
-function withinReach({ type, subresource }, live, next) {
+/** A write changes either the status or the rest, and never what the server itself keeps in the metadata. */
+function writablePart({ type, subresource }, live, next) {
   if (subresource) return { ...withoutApplied(live), ...(next.status && { status: next.status }) };
   const { uid, resourceVersion, generation, creationTimestamp, deletionTimestamp } = live.metadata;
   const finalizers = next.metadata.finalizers?.length ? next.metadata.finalizers : undefined;

@@ -48,9 +48,9 @@ export function syncSandbox() {
       secret,
     );
     const writes = [];
-    const reach = real.reach.bind(real);
-    real.reach = async (...target) => {
-      const io = await reach(...target);
+    const connect = real.connect.bind(real);
+    real.connect = async (...target) => {
+      const io = await connect(...target);
       return { ...io, write: (write) => (writes.push(write), onWrite(write, () => io.write(write))) };
     };
     const once = {

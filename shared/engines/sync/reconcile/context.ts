@@ -19,7 +19,7 @@ export interface ReconcileInputs extends Pick<Io, "now" | "isTimeShort" | "secre
   isObserving: boolean;
   followUps: FollowUps;
   /** Throws a `Failure` where the cluster has no usable credentials. */
-  reach(cluster: Cluster, privileged: boolean): Promise<ClusterIo>;
+  connect(cluster: Cluster, privileged: boolean): Promise<ClusterIo>;
   /** Asks whether the tree is still the latest, as is due before a deletion. */
   isCurrent(): Promise<boolean>;
   /** Whether `--allow-deletions` covers the object. */

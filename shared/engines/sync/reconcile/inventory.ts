@@ -242,7 +242,7 @@ async function readToken(context: Context, { from, serviceAccount, name }: Token
   try {
     const source = context.targetIndex.target(from);
     if (!source) throw new Failure("that namespace could not be loaded");
-    const client = openClient(await context.reach(source.cluster, source.namespace?.clusterAdmin ?? false), context);
+    const client = openClient(await context.connect(source.cluster, source.namespace?.clusterAdmin ?? false), context);
     const secret = await tokenSecret(client, await secretsIn(client, from.namespace), serviceAccount);
     const token = secret && mapAt(secret, "data").token;
     if (typeof token === "string" && token !== "") return token;

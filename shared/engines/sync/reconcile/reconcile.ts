@@ -64,7 +64,7 @@ export async function prepareReconcile(inputs: ReconcileInputs, target: SyncTarg
   const report = new Report(target);
   let inventory: Inventory | undefined;
   try {
-    const client = openClient(await inputs.reach(target.cluster, report.privileged), inputs);
+    const client = openClient(await inputs.connect(target.cluster, report.privileged), inputs);
     await client.discoverAll();
     inventory = await report.attempt(() => takeInventory({ ...inputs, ...target, client, report }));
   } catch (error) {

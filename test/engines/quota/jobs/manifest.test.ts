@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
 import { batchJobs } from "#engines/quota/jobs/batch.ts";
 import { container, FINALIZER, job, namespace, priorityClass, queue, workloadPriorityClass } from "../builders.ts";
-import { isRunning, K, rest, rested, workloadOf } from "./rest.ts";
+import { isRunning, K, converge, converged, workloadOf } from "./converge.ts";
 
 const FULL = queue("main", { cpu: 0 });
 const CLASSES = [workloadPriorityClass("urgent", 70), workloadPriorityClass("idle", 1), priorityClass("pod", 30)];
@@ -13,7 +13,7 @@ test("a Workload is named, owned and filled as Kueue would", async () => {
   const labels = { [`${K}max-exec-time-seconds`]: "60" };
   const annotations = { [`${K}job-min-parallelism`]: "2", [`${K}admission-gated-by`]: "a.io/b", other: "x" };
   const { metadata, spec } = workloadOf(
-    await rested(job("j", { parallelism: 5, completions: 3, labels, annotations, podMetadata })),
+    await converged(job("j", { parallelism: 5, completions: 3, labels, annotations, podMetadata })),
   );
 
   const hash = createHash("sha1").update("Job\nbatch\nj\nuid-j").digest("hex").slice(0, 5);
@@ -43,15 +43,15 @@ test.each([
   ],
   ["the lowest default applies", {}, [priorityClass("a", 5, true), priorityClass("b", 4, true)], [4, "b"]],
 ])("priority: %s", async (_name, fields, defaults, expected) => {
-  const { spec } = workloadOf(await rested([CLASSES, defaults, job("j", fields)]));
+  const { spec } = workloadOf(await converged([CLASSES, defaults, job("j", fields)]));
   expect([spec.priority, spec.priorityClassRef?.name]).toEqual(expected);
 });
 
 test("a Job whose class is missing says so, and is queued once the class exists", async () => {
-  const world = await rested(job("j", { labels: URGENT }));
+  const world = await converged(job("j", { labels: URGENT }));
   expect(workloadOf(world)).toBeUndefined();
   expect(world.notes("Job/j")).toEqual([expect.stringContaining("WorkloadPriorityClass urgent doesn't exist")]);
-  expect(isRunning(await rest(world.add(CLASSES)))).toBe(true);
+  expect(isRunning(await converge(world.add(CLASSES)))).toBe(true);
 });
 
 test.each([
@@ -69,31 +69,31 @@ test.each([
     { spec: { podSets: [{ template: { spec: { tolerations: [{ key: "a" }] } } }] } },
   ],
 ])("a waiting Job keeps its place when it changes %s", async (_name, patch, expected) => {
-  const world = await rested([FULL, CLASSES, job("j", { labels: URGENT })]);
+  const world = await converged([FULL, CLASSES, job("j", { labels: URGENT })]);
   const { creationTimestamp } = workloadOf(world).metadata;
-  const changed = workloadOf(await rest(world.patch("Job/j", patch)));
+  const changed = workloadOf(await converge(world.patch("Job/j", patch)));
   expect(changed).toMatchObject(expected);
   expect(changed.metadata.creationTimestamp).toBe(creationTimestamp);
 });
 
 test("a gate that a Job loses goes from its Workload, and the others stay", async () => {
   const gated = (gates) => ({ annotations: { [`${K}admission-gated-by`]: gates } });
-  const world = await rested(job("j", gated("a.io/b, a.io/c")));
-  await rest(world.patch("Job/j", { metadata: gated("a.io/c") }));
+  const world = await converged(job("j", gated("a.io/b, a.io/c")));
+  await converge(world.patch("Job/j", { metadata: gated("a.io/c") }));
   expect(workloadOf(world).metadata).toMatchObject(gated("a.io/c"));
 });
 
 test("a gated Job starts once the gate is taken off it", async () => {
-  const world = await rested(job("j", { annotations: { [`${K}admission-gated-by`]: "a.io/b" } }));
+  const world = await converged(job("j", { annotations: { [`${K}admission-gated-by`]: "a.io/b" } }));
   expect(isRunning(world)).toBe(false);
-  expect(isRunning(await rest(world.patch("Job/j", { metadata: { annotations: null } })))).toBe(true);
+  expect(isRunning(await converge(world.patch("Job/j", { metadata: { annotations: null } })))).toBe(true);
 });
 
 test.each([
   ["topology", { podMetadata: { annotations: { [`${K}podset-required-topology`]: "rack" } } }],
   ["elastic", { annotations: { [`${K}elastic-job`]: "true" } }],
 ])("a Job that asks for %s features waits", async (feature, fields) => {
-  const world = await rested(job("j", fields));
+  const world = await converged(job("j", fields));
   expect(world.why(workloadOf(world).metadata.name)).toContain(`needs ${feature}`);
 });
 
@@ -101,17 +101,17 @@ test.each([
   ["names no queue", job("j", { queue: null, suspend: false })],
   ["is in kube-system", job("j", { namespace: "kube-system", suspend: false })],
 ])("a Job that %s is left alone", async (_name, unmanaged) => {
-  const world = await rested([namespace("kube-system"), unmanaged]);
+  const world = await converged([namespace("kube-system"), unmanaged]);
   expect(world.all("Job")).toMatchObject([{ spec: { suspend: false } }]);
   expect(world.all("Workload")).toEqual([]);
 });
 
 test("with manageJobsWithoutQueueName, a Job is held until it names a queue", async () => {
-  const world = await rested(job("j", { queue: null, suspend: false }), { manageJobsWithoutQueueName: true });
+  const world = await converged(job("j", { queue: null, suspend: false }), { manageJobsWithoutQueueName: true });
   expect([isRunning(world), workloadOf(world).spec.queueName]).toEqual([false, undefined]);
-  expect(isRunning(await rest(world.patch("Job/j", { metadata: { labels: { [`${K}queue-name`]: "main" } } })))).toBe(
-    true,
-  );
+  expect(
+    isRunning(await converge(world.patch("Job/j", { metadata: { labels: { [`${K}queue-name`]: "main" } } }))),
+  ).toBe(true);
 });
 
 test("a Job's fact has no environment value or annotation, and no pods unless it names a queue", () => {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { flavor, job, queue, resourceGroup, runtimeClass, workload } from "../builders.ts";
-import { isRunning, K, rest, rested, stateOf, workloadOf, workloadsOf } from "./rest.ts";
+import { isRunning, K, converge, converged, stateOf, workloadOf, workloadsOf } from "./converge.ts";
 
 const pools = (stopPolicy) =>
   queue("main", { stopPolicy, resourceGroups: [resourceGroup({ red: { cpu: 4 }, blue: { cpu: 4 } })] });
@@ -24,46 +24,55 @@ test.each([
   ["overhead", { overhead: { cpu: "0.5" } }, "1500m red"],
   ["pod-level request", { resources: { requests: { cpu: 3 } } }, "3 red"],
 ])("an edit to a waiting Job's %s reaches its Workload, which keeps its place", async (_name, spec, admission) => {
-  const world = await rested([fleet("Hold"), job("j")]);
+  const world = await converged([fleet("Hold"), job("j")]);
   const { creationTimestamp } = workloadOf(world).metadata;
-  await rest(edit(world, { spec }));
-  await rest(world.add(pools("None")));
+  await converge(edit(world, { spec }));
+  await converge(world.add(pools("None")));
   expect([admissionOf(world), isRunning(world)]).toEqual([admission, true]);
   expect(workloadOf(world).metadata.creationTimestamp).toBe(creationTimestamp);
 });
 
 test("an edit that crosses the admission is not run on the old flavor", async () => {
-  const world = await rested([fleet("Hold"), job("j")]);
+  const world = await converged([fleet("Hold"), job("j")]);
   world.add(pools("None")).carryOut();
   expect([admissionOf(world), isRunning(world)]).toEqual(["1 red", false]);
-  await rest(edit(world, { spec: { nodeSelector: { pool: "blue" } } }));
+  await converge(edit(world, { spec: { nodeSelector: { pool: "blue" } } }));
   expect([admissionOf(world), isRunning(world)]).toEqual(["1 blue", true]);
 });
 
 test("a Job that gives up its topology request is admitted", async () => {
-  const world = await rested(job("j", { podMetadata: { annotations: { [`${K}podset-required-topology`]: "rack" } } }));
+  const world = await converged(
+    job("j", { podMetadata: { annotations: { [`${K}podset-required-topology`]: "rack" } } }),
+  );
   expect(isRunning(world)).toBe(false);
-  expect(isRunning(await rest(edit(world, { metadata: { annotations: null } })))).toBe(true);
+  expect(isRunning(await converge(edit(world, { metadata: { annotations: null } })))).toBe(true);
 });
 
 test("a RuntimeClass's tolerations open a tainted flavor", async () => {
   const taint = { key: "vm", effect: "NoSchedule" };
   const vm = { ...runtimeClass("vm"), scheduling: { tolerations: [{ key: "vm", operator: "Exists" }] } };
   const guest = job("j", { pod: { runtimeClassName: "vm" } });
-  const world = await rested([flavor("standard", { nodeTaints: [taint] }), runtimeClass("vm"), guest]);
+  const world = await converged([flavor("standard", { nodeTaints: [taint] }), runtimeClass("vm"), guest]);
   expect(isRunning(world)).toBe(false);
-  expect(isRunning(await rest(world.add(vm)))).toBe(true);
+  expect(isRunning(await converge(world.add(vm)))).toBe(true);
 });
 
 test("a node selector that contradicts the RuntimeClass gets no quota", async () => {
-  const world = await rested([fleet(), job("j", { pod: { runtimeClassName: "vm", nodeSelector: { pool: "red" } } })]);
+  const world = await converged([
+    fleet(),
+    job("j", { pod: { runtimeClassName: "vm", nodeSelector: { pool: "red" } } }),
+  ]);
   expect(stateOf(world, "QuotaReserved")).toBe("False Misconfigured");
   expect(world.why(workloadOf(world).metadata.name)).toContain('nodeSelector[pool]: must be "blue" or left out');
 });
 
 test("a prebuilt Workload's name in an annotation goes before that in a label", async () => {
   const named = (name) => ({ [`${K}prebuilt-workload-name`]: name });
-  const world = await rested([workload("a"), workload("b"), job("j", { labels: named("a"), annotations: named("b") })]);
+  const world = await converged([
+    workload("a"),
+    workload("b"),
+    job("j", { labels: named("a"), annotations: named("b") }),
+  ]);
   expect([workloadsOf(world).map(({ metadata }) => metadata.name), isRunning(world)]).toEqual([["b"], true]);
 });
 
@@ -73,6 +82,6 @@ test.each([
   ["f", 6],
 ])("job-completions-equal-parallelism %s leaves %i completions", async (value, completions) => {
   const annotations = { [`${K}job-min-parallelism`]: "2", [`${K}job-completions-equal-parallelism`]: value };
-  const world = await rested(job("j", { annotations, parallelism: 6, completions: 6, completionMode: "Indexed" }));
+  const world = await converged(job("j", { annotations, parallelism: 6, completions: 6, completionMode: "Indexed" }));
   expect(world.get("Job/j").spec).toMatchObject({ parallelism: 4, completions });
 });

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
 import { defaultController } from "#runtime/scopes.ts";
 import { clusterQueue, condition, job, NAMESPACE, START, workloadPriorityClass } from "../builders.ts";
-import { isRunning, K, rest, rested, stateOf, workloadOf } from "./rest.ts";
+import { isRunning, K, converge, converged, stateOf, workloadOf } from "./converge.ts";
 
 const UID_LABEL = "batch.kubernetes.io/controller-uid";
 const FAILED = { conditions: [{ type: "Failed", status: "True" }] };
@@ -16,8 +16,8 @@ const pod = (name, { labels = { [UID_LABEL]: "uid-j" }, status = { phase: "Runni
 
 /** `j` runs on the whole quota, and `next` waits for it. */
 async function crowded() {
-  const world = await rested(job("j", { parallelism: 4, podMetadata: { labels: { [UID_LABEL]: "uid-j" } } }));
-  await rest(world.patch("Job/j", { status: { active: 4, ready: 4 } }).add(job("next")));
+  const world = await converged(job("j", { parallelism: 4, podMetadata: { labels: { [UID_LABEL]: "uid-j" } } }));
+  await converge(world.patch("Job/j", { status: { active: 4, ready: 4 } }).add(job("next")));
   return { world, name: workloadOf(world).metadata.name };
 }
 
@@ -42,10 +42,10 @@ test.each([
   ],
 ])("a Job that %s keeps its quota until it reports no active pods", async (_name, disturb) => {
   const { world, name } = await crowded();
-  await rest(disturb(world, name));
+  await converge(disturb(world, name));
   expect([isRunning(world, "next"), world.totals("ClusterQueue/main")]).toEqual([false, ["4"]]);
 
-  await rest(world.patch("Job/j", { status: { active: 0, ready: 0 } }));
+  await converge(world.patch("Job/j", { status: { active: 0, ready: 0 } }));
   expect(isRunning(world, "next")).toBe(true);
 });
 
@@ -62,30 +62,30 @@ test.each([
 ])("a Job whose Workload %s is charged its own requests until it has stopped", async (_name, disturb) => {
   const { world, name } = await crowded();
   world.patch(workloadOf(world, "next").metadata.name, { spec: { priority: 1 } });
-  await rest(disturb(world, name));
+  await converge(disturb(world, name));
   expect([isRunning(world), isRunning(world, "next")]).toEqual([false, false]);
   expect(world.notes("Job/j")).toContainEqual(expect.stringMatching(/^RunsUnreserved: .* ClusterQueue main/));
   expect(world.explain("Job/j").lines).toContainEqual(expect.stringContaining("ClusterQueue main until"));
 
-  await rest(world.patch("Job/j", { status: { active: 0, ready: 0 } }));
+  await converge(world.patch("Job/j", { status: { active: 0, ready: 0 } }));
   expect(isRunning(world, "next")).toBe(true);
 });
 
 test("a deleted Job that never had quota blocks nobody, whatever it requests", async () => {
-  const world = await rested([]);
+  const world = await converged([]);
   deleteHeld(world.add(job("j", { cpu: 999, status: { active: 1 } })));
-  expect(isRunning(await rest(world.add(job("next"))), "next")).toBe(true);
+  expect(isRunning(await converge(world.add(job("next"))), "next")).toBe(true);
 });
 
 test("pods that are reported as reclaimable by hand stay charged while they run", async () => {
   const { world, name } = await crowded();
-  await rest(world.patch(name, { status: { reclaimablePods: [{ name: "main", count: 4 }] } }));
+  await converge(world.patch(name, { status: { reclaimablePods: [{ name: "main", count: 4 }] } }));
   expect([isRunning(world, "next"), world.totals("ClusterQueue/main")]).toEqual([false, ["4"]]);
 });
 
 test("a Job does not start on an admission for fewer pods than it would run", async () => {
-  const world = await rested(job("j", { parallelism: 9 }));
-  await rest(
+  const world = await converged(job("j", { parallelism: 9 }));
+  await converge(
     world.patch(workloadOf(world).metadata.name, { status: { reclaimablePods: [{ name: "main", count: 8 }] } }),
   );
   expect([isRunning(world), stateOf(world, "QuotaReserved")]).toEqual([false, "False ExceedsMaxQuota"]);
@@ -110,33 +110,35 @@ test.each([
   ["is evicted before it has counted them", (world, name) => idle(world).patch(name, { spec: { active: false } })],
 ])("the Pods of a Job that %s keep its quota, and the explanation names them", async (_name, disturb) => {
   const { world, name } = await crowded();
-  await rest(disturb(world.add(pod("a"), pod("b")), name));
-  await rest(world.advance(3600));
+  await converge(disturb(world.add(pod("a"), pod("b")), name));
+  await converge(world.advance(3600));
   expect(isRunning(world, "next")).toBe(false);
   const message = "It holds its quota for 2 Pods that have not ended or been deleted: a, b";
   expect(world.notes(name)).toEqual([`WaitingForPods: ${message}`]);
   expect(world.row(name)).toMatchObject({ state: "Releasing", health: "waiting", message: `${message}.` });
   expect(world.explain(name).lines).toContain("It holds 4 cpu in flavor standard in ClusterQueue main.");
 
-  await rest(world.add(pod("a", { status: { phase: "Failed" } })).advance(10));
+  await converge(world.add(pod("a", { status: { phase: "Failed" } })).advance(10));
   expect(isRunning(world, "next")).toBe(false);
-  await rest(world.add(pod("b", { deletionTimestamp: START })).advance(10));
+  await converge(world.add(pod("b", { deletionTimestamp: START })).advance(10));
   expect([isRunning(world, "next"), world.savedProgress.size]).toEqual([true, 0]);
 });
 
 test("the Pods of a Job that picks its own labels are found by the one that its start adds", async () => {
-  const world = await rested([job("j", { cpu: 4, manualSelector: true }), job("next")]);
+  const world = await converged([job("j", { cpu: 4, manualSelector: true }), job("next")]);
   const { labels } = world.get("Job/j").spec.template.metadata;
-  await rest(world.add(pod("a", { labels }), pod("other", { labels: { [`${K}job-uid`]: "other" } })).delete("Job/j"));
+  await converge(
+    world.add(pod("a", { labels }), pod("other", { labels: { [`${K}job-uid`]: "other" } })).delete("Job/j"),
+  );
   expect(isRunning(world, "next")).toBe(false);
-  expect(isRunning(await rest(world.delete(`Pod/${NAMESPACE}/a`).advance(1)), "next")).toBe(true);
+  expect(isRunning(await converge(world.delete(`Pod/${NAMESPACE}/a`).advance(1)), "next")).toBe(true);
 });
 
 test("Pods are not watched, and nothing of one but its name is kept", async () => {
   const { world } = await crowded();
   const spec = { containers: [{ name: "main", env: [{ name: "TOKEN", value: "canary" }] }] };
-  await rest(world.add({ ...pod("worker"), spec }).delete("Job/j"));
-  const kept = JSON.stringify([[...world.savedProgress], world.plan()]);
+  await converge(world.add({ ...pod("worker"), spec }).delete("Job/j"));
+  const kept = JSON.stringify([[...world.savedProgress], world.decide()]);
   expect([kept.includes("worker"), kept.includes("canary")]).toEqual([true, false]);
   expect(
     defaultController(quota)
@@ -148,20 +150,20 @@ test("Pods are not watched, and nothing of one but its name is kept", async () =
 test("without the right to list Pods, a deleted Job frees its quota", async () => {
   const { world } = await crowded();
   world.io.list = async () => ({ ok: false, status: 403, message: "Forbidden" });
-  expect(isRunning(await rest(world.add(pod("a")).delete("Job/j")), "next")).toBe(true);
+  expect(isRunning(await converge(world.add(pod("a")).delete("Job/j")), "next")).toBe(true);
 });
 
 test("a list of Pods that fails frees nothing", async () => {
   const { world } = await crowded();
   world.io.list = async () => ({ ok: false, status: 500, message: "etcd is away" });
-  await expect(rest(world.delete("Job/j"))).rejects.toThrow("Its Pods could not be listed: etcd is away");
+  await expect(converge(world.delete("Job/j"))).rejects.toThrow("Its Pods could not be listed: etcd is away");
   expect(stateOf(world, "Finished")).toBeUndefined();
 });
 
 test("a finished Workload that still holds quota is waited for, and not preempted", async () => {
   const { world, name } = await crowded();
   world.add(clusterQueue("main", { cpu: 4, preemption: { withinClusterQueue: "LowerPriority" } })).finish(name);
-  await rest(world.patch(workloadOf(world, "next").metadata.name, { spec: { priority: 1 } }));
+  await converge(world.patch(workloadOf(world, "next").metadata.name, { spec: { priority: 1 } }));
   expect([isRunning(world, "next"), world.having("Evicted")]).toEqual([false, []]);
 });
 
@@ -179,26 +181,26 @@ test.each([
   ],
 ])("the Pods of a deleted Job stay charged when its Workload %s", async (_name, remove, disturb) => {
   const { world, name } = await crowded();
-  await rest(remove(world.add(pod("a")), name));
-  await rest(disturb(world, name));
-  await rest(world.advance(3600));
+  await converge(remove(world.add(pod("a")), name));
+  await converge(disturb(world, name));
+  await converge(world.advance(3600));
   expect(isRunning(world, "next")).toBe(false);
   expect(world.explain("ClusterQueue/main").lines).toContainEqual(expect.stringMatching(/by hand\. .* 1 Pod .*: a\.$/));
 
-  await rest(world.delete(`Pod/${NAMESPACE}/a`).advance(10));
+  await converge(world.delete(`Pod/${NAMESPACE}/a`).advance(10));
   expect([isRunning(world, "next"), world.savedProgress.size]).toEqual([true, 0]);
 });
 
 /** `j` and `other` run on half the quota each, and `j` is the cheaper victim. */
 async function contested() {
-  const world = await rested([
+  const world = await converged([
     clusterQueue("main", { cpu: 4, preemption: { withinClusterQueue: "LowerPriority" } }),
     workloadPriorityClass("middle", 1),
     workloadPriorityClass("high", 2),
     job("j", { cpu: 2, podMetadata: { labels: { [UID_LABEL]: "uid-j" } } }),
     job("other", { cpu: 2, labels: { [`${K}priority-class`]: "middle" } }),
   ]);
-  await rest(world.patch("Job/j", { status: { active: 1, ready: 1 } }).add(pod("a")));
+  await converge(world.patch("Job/j", { status: { active: 1, ready: 1 } }).add(pod("a")));
   return { world, name: workloadOf(world).metadata.name };
 }
 
@@ -216,32 +218,32 @@ const ESCAPES = [
 
 test.each(ESCAPES)("a preemptor gives up on a victim whose Pods %s", async (_name, escape) => {
   const { world, name } = await contested();
-  await rest(world.add(urgent()));
-  await rest(escape(world, name));
-  await rest(world.advance(30));
+  await converge(world.add(urgent()));
+  await converge(escape(world, name));
+  await converge(world.advance(30));
   expect([isRunning(world, "urgent"), isRunning(world, "other")]).toEqual([true, false]);
 });
 
 test("a preemptor gives up on a victim whose Pods outlive its suspension", async () => {
   const { world } = await contested();
-  await rest(idle(world).add(urgent()));
+  await converge(idle(world).add(urgent()));
   expect([isRunning(world, "urgent"), isRunning(world, "other")]).toEqual([false, true]);
-  await rest(world.advance(30));
+  await converge(world.advance(30));
   expect([isRunning(world, "urgent"), isRunning(world, "other")]).toEqual([true, false]);
 });
 
 test("nobody is evicted for a preemptor that would also need the quota of orphaned Pods", async () => {
   const { world, name } = await contested();
-  await rest(orphanAll(world, name));
-  await rest(world.advance(30).add(urgent(4)));
+  await converge(orphanAll(world, name));
+  await converge(world.advance(30).add(urgent(4)));
   expect([world.having("Evicted"), stateOf(world, "QuotaReserved", "urgent")]).toEqual([[], "False WaitingForQuota"]);
 });
 
 test("nobody else is evicted while the Pods of a victim that was just deleted go", async () => {
   const { world } = await contested();
-  await rest(world.add(urgent()));
-  await rest(world.delete("Job/j"));
-  await rest(world.advance(20));
-  await rest(world.delete(`Pod/${NAMESPACE}/a`).advance(9));
+  await converge(world.add(urgent()));
+  await converge(world.delete("Job/j"));
+  await converge(world.advance(20));
+  await converge(world.delete(`Pod/${NAMESPACE}/a`).advance(9));
   expect([isRunning(world, "urgent"), isRunning(world, "other")]).toEqual([true, true]);
 });

@@ -3,7 +3,7 @@ import { taskHash } from "#runtime/tasks/tasks.ts";
 import { taskSubject } from "#contract/engine.ts";
 import { admissionCheck, checkState, clusterQueue, FLAVOR, flavor, job, queue, START, workload } from "../builders.ts";
 import { unsettled } from "../world.ts";
-import { isRunning, K, rest, rested, stateOf, workloadOf } from "./rest.ts";
+import { isRunning, K, converge, converged, stateOf, workloadOf } from "./converge.ts";
 
 const SPOT = { key: "spot", operator: "Exists" };
 const BLUE = flavor(FLAVOR, { nodeLabels: { pool: "blue" }, tolerations: [SPOT] });
@@ -12,7 +12,7 @@ const DRAINED = clusterQueue("main", { cpu: 4, stopPolicy: "HoldAndDrain" });
 const templateOf = (world) => world.get("Job/j").spec.template;
 
 async function withCheckUpdate(update, fields = {}) {
-  const world = await rested([
+  const world = await converged([
     BLUE,
     admissionCheck("gate"),
     queue("main", { cpu: 4, checks: ["gate"] }),
@@ -20,7 +20,7 @@ async function withCheckUpdate(update, fields = {}) {
   ]);
   expect(isRunning(world)).toBe(false);
   const admissionChecks = [checkState("gate", "Ready", { podSetUpdates: [{ name: "main", ...update }] })];
-  return rest(world.patch(workloadOf(world).metadata.name, { status: { admissionChecks } }));
+  return converge(world.patch(workloadOf(world).metadata.name, { status: { admissionChecks } }));
 }
 
 test("a start adds what flavors and checks ask for, and a stop takes back exactly that", async () => {
@@ -46,7 +46,7 @@ test("a start adds what flavors and checks ask for, and a stop takes back exactl
     spec: { nodeSelector: { disk: "ssd", pool: "blue", zone: "z" }, tolerations: [{ key: "own" }, SPOT] },
   });
 
-  await rest(world.patch("Job/j", { status: { startTime: START } }).add(DRAINED));
+  await converge(world.patch("Job/j", { status: { startTime: START } }).add(DRAINED));
   expect(templateOf(world)).toEqual(job("j", { podMetadata, pod }).spec.template);
   expect(world.get("Job/j").status).toEqual({});
 });
@@ -66,19 +66,19 @@ test.each([
   ["completions too, if asked", { [`${K}job-completions-equal-parallelism`]: "true" }, 4],
 ])("partial admission shrinks %s, until the stop", async (_name, equal, completions) => {
   const annotations = { [`${K}job-min-parallelism`]: "2", ...equal };
-  const world = await rested(job("j", { parallelism: 9, completions: 9, annotations }));
+  const world = await converged(job("j", { parallelism: 9, completions: 9, annotations }));
   expect(world.get("Job/j").spec).toMatchObject({ suspend: false, parallelism: 4, completions });
-  await rest(world.add(DRAINED));
+  await converge(world.add(DRAINED));
   expect(world.get("Job/j").spec).toMatchObject({ suspend: true, parallelism: 9, completions: 9 });
 });
 
 test("an evicted Job keeps its quota until its pods are gone, and its time is counted", async () => {
-  const world = await rested(job("j"));
-  await rest(world.patch("Job/j", { status: { active: 1, ready: 1 } }));
-  await rest(world.advance(90).add(DRAINED));
+  const world = await converged(job("j"));
+  await converge(world.patch("Job/j", { status: { active: 1, ready: 1 } }));
+  await converge(world.advance(90).add(DRAINED));
   expect([isRunning(world), stateOf(world, "QuotaReserved")]).toEqual([false, "True QuotaReserved"]);
 
-  await rest(world.patch("Job/j", { status: { active: 0, ready: 0 } }));
+  await converge(world.patch("Job/j", { status: { active: 0, ready: 0 } }));
   expect(workloadOf(world).status).toMatchObject({ accumulatedPastExecutionTimeSeconds: 90 });
   expect(stateOf(world, "Requeued")).toBe("False ClusterQueueStopped");
   expect(stateOf(world, "PodsReady")).toBe("False WaitForStart");
@@ -88,33 +88,33 @@ test.each([
   ["resumed while it waits is stopped", 9, false],
   ["suspended while it is admitted is started again", 1, true],
 ])("a Job that is %s", async (_name, cpu, runs) => {
-  const world = await rested([BLUE, job("j", { cpu })]);
+  const world = await converged([BLUE, job("j", { cpu })]);
   const before = templateOf(world).spec;
-  await rest(world.patch("Job/j", { spec: { suspend: runs }, status: { startTime: START } }));
+  await converge(world.patch("Job/j", { spec: { suspend: runs }, status: { startTime: START } }));
   expect([isRunning(world), templateOf(world).spec]).toEqual([runs, before]);
 });
 
 test("each time that a waiting Job is resumed, suspending it is a new task and not a repeat", async () => {
-  const world = await rested(job("j", { cpu: 9 }));
+  const world = await converged(job("j", { cpu: 9 }));
   const hashes = new Set();
   for (let round = 0; round < 5; round++) {
-    const [task] = world.patch("Job/j", { spec: { suspend: false } }).plan().tasks;
+    const [task] = world.patch("Job/j", { spec: { suspend: false } }).decide().tasks;
     hashes.add(taskHash(task, undefined));
-    await rest(world);
+    await converge(world);
   }
   expect(hashes.size).toBe(5);
 });
 
 test("a Job is suspended though it is edited between every read and write", async () => {
-  const world = await rested(job("j", { cpu: 9 }));
-  const { tasks } = world.patch("Job/j", { spec: { suspend: false } }).plan();
+  const world = await converged(job("j", { cpu: 9 }));
+  const { tasks } = world.patch("Job/j", { spec: { suspend: false } }).decide();
   const write = async (one) => world.patch("Job/j", { spec: { backoffLimit: world.advance(1).now % 997 } }).send(one);
   expect(isRunning(await world.runTasks(tasks, { write }))).toBe(false);
 });
 
 test("suspending a Job goes before the tasks of those that wait", () => {
   const world = unsettled([queue("main", { cpu: 4 }), job("a"), job("z", { suspend: false })]);
-  expect(world.plan().tasks.map(({ reason }) => reason)).toEqual([
+  expect(world.decide().tasks.map(({ reason }) => reason)).toEqual([
     "Stop it: It has no Workload",
     "Create its Workload",
   ]);
@@ -122,15 +122,15 @@ test("suspending a Job goes before the tasks of those that wait", () => {
 
 test("the failures of a Job's other steps do not count against suspending it", () => {
   const world = unsettled([queue("main", { cpu: 4 }), job("j")]);
-  const [create] = world.plan().tasks;
-  const [suspend] = world.patch("Job/j", { spec: { suspend: false } }).plan().tasks;
+  const [create] = world.decide().tasks;
+  const [suspend] = world.patch("Job/j", { spec: { suspend: false } }).decide().tasks;
   expect(taskSubject(suspend)).not.toBe(taskSubject(create));
 });
 
 test("a Workload that is evicted in a decision starts nothing in it", async () => {
-  const world = await rested([queue("main", { cpu: 0 }), job("j")]);
-  world.carryOut(world.add(clusterQueue("main", { cpu: 4 })).plan().writes);
-  const starts = () => world.plan().writes.filter(({ resource }) => resource.kind === "Job");
+  const world = await converged([queue("main", { cpu: 0 }), job("j")]);
+  world.carryOut(world.add(clusterQueue("main", { cpu: 4 })).decide().writes);
+  const starts = () => world.decide().writes.filter(({ resource }) => resource.kind === "Job");
   expect(starts()).toHaveLength(1);
   world.add(DRAINED);
   expect(starts()).toEqual([]);
@@ -147,23 +147,23 @@ test.each([
   ["finished", (world, name) => world.finish(name)],
   ["orphaned", (world, name) => world.patch(name, { metadata: { ownerReferences: null } })],
 ])("while a start is open, the quota of a Workload that is %s goes to nobody", async (_name, disturb) => {
-  const world = await rested([queue("main", { cpu: 0 }), job("j", { cpu: 4 })]);
-  world.carryOut(world.add(clusterQueue("main", { cpu: 4 })).plan().writes).claim();
+  const world = await converged([queue("main", { cpu: 0 }), job("j", { cpu: 4 })]);
+  world.carryOut(world.add(clusterQueue("main", { cpu: 4 })).decide().writes).claim();
   expect([...world.starts.keys()]).toEqual(["team/j"]);
 
   disturb(world, workloadOf(world).metadata.name);
-  await rest(world.add(workload("next", { cpu: 4, priority: 1 })));
+  await converge(world.add(workload("next", { cpu: 4, priority: 1 })));
   expect(world.having("Admitted")).not.toContain("next");
 
   world.starts.clear();
-  await rest(world.delete("Job/j"));
+  await converge(world.delete("Job/j"));
   expect(world.having("Admitted")).toContain("next");
 });
 
 test("while a start is open, a Workload that is evicted is not released", async () => {
-  const world = await rested([queue("main", { cpu: 0 }), job("j")]);
-  world.carryOut(world.add(clusterQueue("main", { cpu: 4 })).plan().writes).claim();
-  await rest(world.add(DRAINED));
+  const world = await converged([queue("main", { cpu: 0 }), job("j")]);
+  world.carryOut(world.add(clusterQueue("main", { cpu: 4 })).decide().writes).claim();
+  await converge(world.add(DRAINED));
   expect([stateOf(world, "Evicted"), stateOf(world, "QuotaReserved")]).toEqual([
     "True ClusterQueueStopped",
     "True QuotaReserved",
@@ -171,18 +171,18 @@ test("while a start is open, a Workload that is evicted is not released", async 
 });
 
 test("a release is a claim, so that it cannot cross another pass's start", async () => {
-  const world = await rested(job("j"));
-  await rest(world.patch("Job/j", { status: { active: 1 } }).add(DRAINED));
+  const world = await converged(job("j"));
+  await converge(world.patch("Job/j", { status: { active: 1 } }).add(DRAINED));
   world.patch("Job/j", { status: { active: 0 } }).claim();
   expect([...world.claims.values()]).toEqual([{ kind: "release" }]);
 });
 
 test("a preemption is announced once at each step", async () => {
   const main = queue("main", { cpu: 4, preemption: { withinClusterQueue: "LowerPriority" } });
-  const world = await rested([main, job("j", { cpu: 4 })]);
+  const world = await converged([main, job("j", { cpu: 4 })]);
   world.events = [];
-  await rest(world.add(workload("next", { cpu: 4, priority: 1 })));
-  await rest(world.add(clusterQueue("main", { cpu: 5 })));
+  await converge(world.add(workload("next", { cpu: 4, priority: 1 })));
+  await converge(world.add(clusterQueue("main", { cpu: 5 })));
   expect(world.events.map(({ type, reason }) => `${type} ${reason}`).sort()).toEqual([
     "Normal Admitted",
     "Normal EvictedDueToPreempted",

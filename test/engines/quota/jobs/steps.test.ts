@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { container, FINALIZER, holder, job, podSet, queue, workload } from "../builders.ts";
 import { unsettled } from "../world.ts";
-import { isRunning, K, rest, rested, runTasks, stateOf, workloadOf, workloadsOf } from "./rest.ts";
+import { isRunning, K, converge, converged, runTasks, stateOf, workloadOf, workloadsOf } from "./converge.ts";
 
 const ownedBy = (fields = {}) => ({
   finalizers: [FINALIZER],
@@ -16,12 +16,12 @@ test.each([
   ["Complete", "Succeeded"],
   ["Failed", "Failed"],
 ])("a Job that is %s finishes its Workload, which then may go", async (type, reason) => {
-  const world = await rested(job("j"));
-  await rest(world.patch("Job/j", { status: { conditions: [{ type, status: "True", message: "Done" }] } }));
+  const world = await converged(job("j"));
+  await converge(world.patch("Job/j", { status: { conditions: [{ type, status: "True", message: "Done" }] } }));
   const { metadata } = workloadOf(world);
   expect(world.condition(metadata.name, "Finished")).toMatchObject({ reason, message: "Done" });
   expect(metadata.finalizers).toBeUndefined();
-  expect(workloadOf(await rest(world.delete(metadata.name)))).toBeUndefined();
+  expect(workloadOf(await converge(world.delete(metadata.name)))).toBeUndefined();
 });
 
 test.each([
@@ -32,7 +32,7 @@ test.each([
     (world) => world.patch("Job/j", { metadata: { uid: "other", labels: null } }),
   ],
 ])("the Workload of a Job that %s is finished", async (_name, remove) => {
-  const world = await rest(remove(await rested(job("j"))));
+  const world = await converge(remove(await converged(job("j"))));
   expect([stateOf(world, "Finished"), workloadOf(world).metadata.finalizers]).toEqual([
     "True OwnerNotFound",
     undefined,
@@ -43,10 +43,10 @@ test.each([
   ["grows", (world) => world.patch("Job/j", { spec: { parallelism: 2 } })],
   ["loses its Workload", (world) => world.delete(workloadOf(world).metadata.name)],
 ])("a running Job that %s is stopped, and queued afresh once its pods are gone", async (_name, disturb) => {
-  const world = await rested(job("j"));
-  await rest(disturb(world.patch("Job/j", { status: { active: 1 } })));
+  const world = await converged(job("j"));
+  await converge(disturb(world.patch("Job/j", { status: { active: 1 } })));
   expect([isRunning(world), world.totals("ClusterQueue/main")]).toEqual([false, ["1"]]);
-  expect(isRunning(await rest(world.patch("Job/j", { status: { active: 0 } })))).toBe(true);
+  expect(isRunning(await converge(world.patch("Job/j", { status: { active: 0 } })))).toBe(true);
 });
 
 test.each([
@@ -56,7 +56,7 @@ test.each([
 ])("a Job is queued by itself though it names as its owner a Job that %s", async (_name, parent) => {
   const child = job("j", { cpu: 9, suspend: false });
   child.metadata.ownerReferences = ownedBy({ name: "parent", uid: "uid-parent" }).ownerReferences;
-  const world = await rested([parent, child]);
+  const world = await converged([parent, child]);
   expect([isRunning(world), stateOf(world, "QuotaReserved")]).toEqual([false, "False ExceedsMaxQuota"]);
 });
 
@@ -65,7 +65,7 @@ test("of two Workloads, the one that holds quota stays", async () => {
     workload("a", { metadata: ownedBy(), cpu: 1, queueName: "none" }),
     holder("b", { metadata: ownedBy() }),
   ];
-  const world = await rested([job("j", { suspend: false }), pair]);
+  const world = await converged([job("j", { suspend: false }), pair]);
   expect(workloadsOf(world).map(({ metadata }) => metadata.name)).toEqual(["b"]);
   expect(reasons(world)).not.toContain("Stopped");
 });
@@ -75,9 +75,9 @@ test.each([
   ["its Job", (all) => all.filter(({ kind }) => kind !== "Job")],
   ["the latest spec", (all) => all.map((one) => (one.kind === "Job" ? job("j", { suspend: false, cpu: 2 }) : one))],
 ])("a running Job is left alone when only the snapshot lacks %s", async (_name, lag) => {
-  const cluster = await rested(job("j"));
+  const cluster = await converged(job("j"));
   const before = [cluster.get("Job/j"), workloadOf(cluster)];
-  const { tasks } = unsettled([queue("main", { cpu: 4 }), lag(before)]).plan();
+  const { tasks } = unsettled([queue("main", { cpu: 4 }), lag(before)]).decide();
   expect(tasks).toHaveLength(1);
   await runTasks(cluster, tasks);
   expect([cluster.get("Job/j"), workloadOf(cluster)]).toEqual(before);
@@ -113,7 +113,7 @@ test.each([
 ])("taking over a running Job whose Workload differs by %s", async (_name, inJob, inWorkload, goesOn) => {
   const pod = (fields) => ({ containers: [{ ...container({ cpu: 1 }), ...fields }] });
   const running = job("j", { suspend: false, pod: { ...pod(inJob), tolerations: [{ key: "injected" }] } });
-  const world = await rested([
+  const world = await converged([
     running,
     holder("job-j-older", { metadata: ownedBy(), podSets: [podSet({ pod: pod(inWorkload) })] }),
   ]);
@@ -122,7 +122,7 @@ test.each([
 
 test("a Job taken over long after its start is not evicted for a PodsReady that nobody wrote", async () => {
   const running = job("j", { suspend: false, status: { active: 1, ready: 1 } });
-  const world = await rest(
+  const world = await converge(
     unsettled([queue("main", { cpu: 4 }), running, holder("w", { metadata: ownedBy() })]).advance(86_400),
   );
   expect([isRunning(world), stateOf(world, "PodsReady"), stateOf(world, "Evicted")]).toEqual([
@@ -133,9 +133,9 @@ test("a Job taken over long after its start is not evicted for a PodsReady that 
 });
 
 test("a Job waits for its prebuilt Workload, and adopts it", async () => {
-  const world = await rested(job("j", { labels: PREBUILT }));
+  const world = await converged(job("j", { labels: PREBUILT }));
   expect(world.notes("Job/j")).toEqual([expect.stringMatching(/^WaitingForWorkload/)]);
-  await rest(world.add(workload("ready-made", { podSets: [podSet({ name: "workers" })] })));
+  await converge(world.add(workload("ready-made", { podSets: [podSet({ name: "workers" })] })));
   expect([isRunning(world), workloadOf(world).metadata.name]).toEqual([true, "ready-made"]);
 });
 
@@ -143,29 +143,29 @@ test.each([
   ["does not match is finished", { cpu: 2 }, "OutOfSync"],
   ["belongs to another Job is left alone", { metadata: ownedBy({ kind: "Other" }) }, undefined],
 ])("a prebuilt Workload that %s", async (_name, fields, reason) => {
-  const world = await rested([workload("ready-made", fields), job("j", { labels: PREBUILT })]);
+  const world = await converged([workload("ready-made", fields), job("j", { labels: PREBUILT })]);
   expect([isRunning(world), world.condition("ready-made", "Finished")?.reason]).toEqual([false, reason]);
 });
 
-test("a Workload of a kind with no adapter is admitted, and its note says who must do the rest", async () => {
-  const world = await rested(workload("w", { metadata: ownedBy({ apiVersion: "ray.io/v1", kind: "RayJob" }) }));
+test("a Workload of a kind with no integration is admitted, and its note says who must do the rest", async () => {
+  const world = await converged(workload("w", { metadata: ownedBy({ apiVersion: "ray.io/v1", kind: "RayJob" }) }));
   expect(world.having("Admitted")).toEqual(["w"]);
   expect(world.notes("w")).toEqual([expect.stringContaining("no adapter for RayJob (ray.io/v1)")]);
 });
 
 test("an unreadable Job keeps its Workload as it is", async () => {
-  const world = await rest(
+  const world = await converge(
     unsettled([job("j", { cpu: "many" }), queue("main", { cpu: 4 }), holder("w", { metadata: ownedBy() })]),
   );
   expect([world.having("Admitted"), world.having("Finished")]).toEqual([["w"], []]);
 });
 
-test("a Job whose template is too large to compare waits at rest, or runs on if it has quota", async () => {
+test("a Job whose template is too large to compare waits with no writes, or runs on if it has quota", async () => {
   const values = Array.from({ length: 2000 }, (_, index) => `node-${index}`.padEnd(40, "x"));
   const nodeSelectorTerms = [{ matchExpressions: [{ key: "host", operator: "In", values }] }];
   const pod = { affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } } };
-  expect(stateOf(await rested(job("j", { pod })), "QuotaReserved")).toBe("False Misconfigured");
+  expect(stateOf(await converged(job("j", { pod })), "QuotaReserved")).toBe("False Misconfigured");
 
   const held = holder("w", { metadata: ownedBy(), podSets: [podSet({ pod })] });
-  expect(isRunning(await rested([job("j", { suspend: false, pod }), held]))).toBe(true);
+  expect(isRunning(await converged([job("j", { suspend: false, pod }), held]))).toBe(true);
 });

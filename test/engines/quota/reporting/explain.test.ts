@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import * as build from "#test/engines/quota/builders.ts";
-import { rest, rested } from "#test/engines/quota/jobs/rest.ts";
+import { converge, converged } from "#test/engines/quota/jobs/converge.ts";
 import { settled, unsettled } from "#test/engines/quota/world.ts";
 
 const { admissionCheck, clusterQueue, flavor, holder, job, localQueue, namespace, queue, resourceGroup, workload } =
@@ -144,7 +144,7 @@ test("offers no priority where the queue does not preempt", () => {
 });
 
 test("an evicted Workload says for whom", () => {
-  const world = settled([main(PREEMPTING), full, workload("w", { priority: 1 })]).comeToRest();
+  const world = settled([main(PREEMPTING), full, workload("w", { priority: 1 })]).settleEvictions();
   expect(told(world.advance(300).explain("h"))).toMatch(
     "evicted 5m ago to make room for Workload/team/w, due to prioritization",
   );
@@ -204,8 +204,8 @@ describe("a Job", () => {
       ["WorkloadPriorityClass top doesn't exist"],
     ],
   ])("%s", async (_name, jobs, phrases) => {
-    const world = await rested([]);
-    for (const one of jobs) await rest(world.advance(1).add(one));
+    const world = await converged([]);
+    for (const one of jobs) await converge(world.advance(1).add(one));
     for (const phrase of phrases) expect(told(world.explain("Job/j"))).toMatch(phrase);
   });
 });
@@ -221,7 +221,7 @@ test("offers no remedy that holds only without the tail of a long line", () => {
   const many = (length, queueName) => Array.from({ length }, (_, n) => workload(`${queueName}-${n}`, { queueName }));
   const queues = [main({ cohortName: "all", cpu: 0 }), queue("other", { cohortName: "all", cpu: 55 })];
   const waiting = [many(60, "other"), many(29, "main"), workload("w")];
-  // The lines take turns, so there would be room if the other had only 20.
+  // The queues take turns, so there would be room if the other had only 20.
   const world = settled([queues, holder("h", { queueName: "other", cpu: 55 }), waiting]);
   expect(told(world.explain("w"))).not.toMatch("end of, Workload/team/h.");
   expect(world.finish("h").settle().having("Admitted")).not.toContain("w");

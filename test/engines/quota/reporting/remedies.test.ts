@@ -61,7 +61,7 @@ const DEEDS = {
 test("each remedy, done as it is worded, admits the Workload", () => {
   const done = new Set();
   const property = fc.property(fleets, ({ objects, waves, settings }) => {
-    const busy = settled([objects, waves[0]], settings).advance(5).add(waves[1]).comeToRest();
+    const busy = settled([objects, waves[0]], settings).advance(5).add(waves[1]).settleEvictions();
     const waiting = busy
       .rows()
       .filter(({ position }) => position)
@@ -78,7 +78,7 @@ test("each remedy, done as it is worded, admits the Workload", () => {
       );
       world.now = busy.now;
       act(world, name, wording.exec(remedy));
-      expect({ remedy, admitted: world.comeToRest().having("Admitted") }).toEqual({
+      expect({ remedy, admitted: world.settleEvictions().having("Admitted") }).toEqual({
         remedy,
         admitted: expect.arrayContaining([name]),
       });

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
 import { Row } from "#contract/reporting.ts";
 import { admissionCheck, cohort, holder, job, localQueue, queue, workload } from "#test/engines/quota/builders.ts";
-import { rest, rested, workloadOf } from "#test/engines/quota/jobs/rest.ts";
+import { converge, converged, workloadOf } from "#test/engines/quota/jobs/converge.ts";
 import { settled, unsettled } from "#test/engines/quota/world.ts";
 import { defaultController } from "#runtime/scopes.ts";
 import { readObjectRef } from "#journal/names.ts";
@@ -103,7 +103,7 @@ describe("a Job", () => {
     const world = unsettled([main, job("j")]);
     const seen = [world.row("Job/j")];
     await world.runTasks();
-    seen.push(world.row("Job/j"), world.carryOut().row("Job/j"), (await rest(world)).row("Job/j"));
+    seen.push(world.row("Job/j"), world.carryOut().row("Job/j"), (await converge(world)).row("Job/j"));
     expect(seen.map(({ health, message }) => `${health}: ${message}`)).toEqual([
       "moving: Tender is about to create its Workload.",
       "moving: Tender is about to admit it.",
@@ -117,13 +117,13 @@ describe("a Job", () => {
   });
 
   test("has its Workload's place, and no row unless it is queued", async () => {
-    const world = await rested([holder("h", { cpu: 4 }), job("j"), job("plain", { queue: null })]);
+    const world = await converged([holder("h", { cpu: 4 }), job("j"), job("plain", { queue: null })]);
     expect(world.row("Job/j")).toMatchObject({ state: "Pending", position: 1, parent: { name: "main" } });
     expect(world.row("Job/plain")).toBeUndefined();
   });
 
   test("has the history of its own Workloads, by their names alone", async () => {
-    const { name } = workloadOf(await rested([job("j")])).metadata;
+    const { name } = workloadOf(await converged([job("j")])).metadata;
     const concerns = (asked, other) =>
       defaultController(quota).reporting.concerns(readObjectRef(asked), readObjectRef(other));
     expect([concerns("Job/team/j", `Workload/team/${name}`), concerns("Job/j", `Workload/team/${name}`)]).toEqual([

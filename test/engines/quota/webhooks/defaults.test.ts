@@ -11,7 +11,7 @@ const ownedBy = (kind) => [
 ];
 
 function defaulted(job, objects, settings) {
-  const { summary } = unsettled(objects).plan();
+  const { summary } = unsettled(objects).decide();
   return verdictOn("mutate", submittedJob(job), { summary, settings }).defaulted;
 }
 

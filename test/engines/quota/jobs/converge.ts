@@ -7,18 +7,18 @@ const MAX_PASSES = 30;
 export const K = "kueue.x-k8s.io/";
 
 /** A world with a queue of 4 CPUs, unless the objects replace it, in which everything has been done that can be. */
-export function rested(objects, settings = {}) {
-  return rest(unsettled([queue("main", { cpu: 4 }), objects], settings));
+export function converged(objects, settings = {}) {
+  return converge(unsettled([queue("main", { cpu: 4 }), objects], settings));
 }
 
 /** Like `World.settle`, with the tasks too. */
-export async function rest(world) {
+export async function converge(world) {
   for (let pass = 0; pass < MAX_PASSES; pass++) {
-    const { writes, tasks } = world.plan();
+    const { writes, tasks } = world.decide();
     if (writes.length + tasks.length === 0) return world;
     await runTasks(world.carryOut(writes), tasks);
   }
-  throw new Error(`Still busy: ${JSON.stringify(world.plan())}`);
+  throw new Error(`Still busy: ${JSON.stringify(world.decide())}`);
 }
 
 /** Against this world, whichever one they were decided in. */
