@@ -17,7 +17,7 @@ function create(hub, apiVersion, kind, { namespace, ...metadata }, spec?) {
   return hub.call("POST", path, { apiVersion, kind, metadata, spec });
 }
 
-/** Managed clusters that one placement chooses, and a config to roll out. Answers with their names. */
+/** Managed clusters that one placement chooses, and a config to roll out. Returns their names. */
 async function placedClusters(hub, size) {
   const clusters = range(size).map((index) => `cluster${index}`);
   await each(["bench", ...clusters], (name) => hub.createNamespace(name));
@@ -48,7 +48,7 @@ function installAddOn(hub) {
   return create(hub, ADDON, "ClusterManagementAddOn", { name: "bench" }, spec);
 }
 
-/** A cluster's agent reports the config with this hash as running. Answers with its installation. */
+/** A cluster's agent reports the config with this hash as running. Returns its installation. */
 async function playAgent(hub, cluster, hash) {
   const hashes = { [`${CONFIG_KIND.resource}.${CONFIG_KIND.group}/bench/config`]: hash };
   const metadata = {

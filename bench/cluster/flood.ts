@@ -16,7 +16,7 @@ function job(name) {
   };
 }
 
-/** A namespace with a ClusterQueue of its own. Answers with the names of its Jobs that have started. */
+/** A namespace with a ClusterQueue of its own. Returns the names of its Jobs that have started. */
 async function tenant(hub, name, cpu) {
   const create = (path, kind, name, spec) =>
     hub.call("POST", API + path, { apiVersion, kind, metadata: { name }, spec });

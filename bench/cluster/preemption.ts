@@ -28,7 +28,7 @@ async function createQueue(hub, cpu) {
   await create("/namespaces/bench/localqueues", "LocalQueue", "main", { spec: { clusterQueue: "main" } });
 }
 
-/** Plays the Job controller, for pods that take a second to stop. Answers with the names of the Jobs that run. */
+/** Plays the Job controller, for pods that take a second to stop. Returns the names of the Jobs that run. */
 function runJobs(hub) {
   const [running, stopping] = [new Set(), new Set()];
   const report = (name, active) => hub.call("PATCH", `${JOBS}/${name}/status`, { status: { active } });

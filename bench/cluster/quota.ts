@@ -14,7 +14,7 @@ function workload(index) {
   return { apiVersion, kind: "Workload", metadata: { name: `w${index}` }, spec };
 }
 
-/** Thirty held queues in five cohorts, with `size` pending Workloads. Answers with the action that opens them. */
+/** Thirty held queues in five cohorts, with `size` pending Workloads. Returns the action that opens them. */
 export async function heldQueues(hub, cpuPerQueue, size) {
   const create = (path, kind, name, spec?) =>
     hub.call("POST", API + path, { apiVersion, kind, metadata: { name }, spec });

@@ -39,7 +39,7 @@ const beat = (store) => writeHeartbeat(store, "hub", []);
 const answer = ({ table }) => writeResult(table, { id: SCOPE }, REQUEST, {});
 const useKey = ({ table }) => clusterWithKey({ table, registry }, "hub", () => true);
 
-/** Gives each matching item another format and, like a later release, other fields. Answers with a check that they stay. */
+/** Gives each matching item another format and, like a later release, other fields. Returns a check that they stay. */
 async function supersede(store, pattern) {
   const matching = async () => (await store.items()).filter(({ pk, sk }) => pattern.test(`${pk.S} ${sk.S}`));
   const newer = (await matching()).map(({ pk, sk }) => ({ pk, sk, format: { N: "2" }, novel: { S: "kept" } }));

@@ -45,7 +45,7 @@ export class Deployment {
     return result;
   }
 
-  /** Runs `work` as the api function would a route. Answers whether it came to its end. */
+  /** Runs `work` as the api function would a route. Returns whether it came to its end. */
   async callApi(work) {
     const process = new Process(this.#sim, `api-${++this.#started}`);
     const end = this.#sim.beginWork();

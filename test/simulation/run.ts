@@ -17,7 +17,7 @@ import { Simulation } from "./simulation.ts";
 const MAX_RIVALS = 2;
 const CALM_MS = 3000;
 
-/** One run. Answers with its tallies, and with its failure if it has one. Runs must not overlap. */
+/** One run. Returns its tallies, and with its failure if it has one. Runs must not overlap. */
 export async function simulate(seed, { engine, onTrace } = {}) {
   const sim = new Simulation(seed, onTrace);
   const fleet = new Fleet(sim, engine);
@@ -85,7 +85,7 @@ async function storm(parts) {
   }
 }
 
-/** Replaces the chance, timers and network that Tender reaches without a port. Answers with the way back. */
+/** Replaces the chance, timers and network that Tender reaches without a port. Returns the way back. */
 function takeOverGlobals({ sim, bridges }) {
   const replacements = [
     [Math, "random", sim.random.next],

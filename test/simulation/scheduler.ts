@@ -11,7 +11,7 @@ export class Scheduler {
   #agenda = [];
   #failure;
 
-  /** Answers with a function that calls the step off. */
+  /** Returns a function that calls the step off. */
   after(delay, run) {
     const step = { at: this.now + Math.ceil(Math.max(0, delay)), run };
     this.#agenda.splice(this.#agenda.findLastIndex(({ at }) => at > step.at) + 1, 0, step);

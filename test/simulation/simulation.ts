@@ -24,7 +24,7 @@ export class Simulation extends Scheduler {
     this.trace = onTrace && ((who, what) => onTrace(`${this.#stamp()} ${who.padEnd(14)} ${what}`));
   }
 
-  /** Answers with the function that ends the work. */
+  /** Returns the function that ends the work. */
   beginWork() {
     this.busy++;
     let isOver = false;

@@ -13,7 +13,7 @@ export async function tempFolder(context = { onTestFinished }, prefix = "tender-
 /** Its name has a space and a quote, for code that passes paths to a shell. */
 export const awkwardFolder = (context?) => tempFolder(context, "tender test's-");
 
-/** Answers with its path. */
+/** Returns its path. */
 export async function tempFile(name, content) {
   const path = join(await tempFolder(), name);
   await writeFile(path, content);

@@ -85,7 +85,7 @@ export class InFlight {
     this.#changed.clear();
   }
 
-  /** Waits until another pass is worth its time, or the time is up. Answers whether it is. */
+  /** Waits until another pass is worth its time, or the time is up. Returns whether it is. */
   async waitForEnough(milliseconds: number): Promise<boolean> {
     if (this.#hasEnough) return true;
     const enough = new AbortController();

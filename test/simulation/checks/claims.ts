@@ -54,7 +54,7 @@ export class ClaimWitness {
     }
   }
 
-  /** Answers with the function that takes the reply. */
+  /** Returns the function that takes the reply. */
   sending(scope, { method, path, body }) {
     const attempts = method === "PATCH" && this.#attempts.get(idOf(scope, route(path).type.kind, body.metadata));
     if (!attempts || !attempts.bodies.has(contentOf(body))) return () => {};

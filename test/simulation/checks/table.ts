@@ -37,7 +37,7 @@ export class TableWitness {
     return this.#heard.get(idOf(scope, object)) ?? Infinity;
   }
 
-  /** Answers with a check that the events are journalled, where the scope has asked for them throughout. */
+  /** Returns a check that the events are journalled, where the scope has asked for them throughout. */
   expect(scope, cluster, events) {
     const summary = this.summaries.get(scope.id);
     const isAsked = (id) => (watch) => watch.id === id && !watch.follows && clusterOf(scope, watch) === cluster;

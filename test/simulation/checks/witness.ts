@@ -74,7 +74,7 @@ export class Witness {
     this.#sim.check("8 a scope reaches only its cluster and hub", isOwn, () => `${id} connects to ${cluster}`);
   }
 
-  /** Answers with the check to make once the batch is acknowledged. */
+  /** Returns the check to make once the batch is acknowledged. */
   batch(headers, body) {
     const cluster = headers[CLUSTER_HEADER];
     const { events } = JSON.parse(body);

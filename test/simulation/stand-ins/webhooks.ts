@@ -7,7 +7,7 @@ const TENANT = { username: "tenant", groups: ["system:authenticated"] };
 /** How an API server calls the webhooks that are registered with it. It takes every match condition for true. */
 export class Webhooks {
   awayUntil = 0;
-  /** Takes a webhook's path and an AdmissionReview. Answers with the HTTP result, if one came. */
+  /** Takes a webhook's path and an AdmissionReview. Returns the HTTP result, if one came. */
   call = async (_path, _review) => undefined;
   #etcd;
   #now;
@@ -29,7 +29,7 @@ export class Webhooks {
     );
   }
 
-  /** Answers with a tenant's Job as the webhooks leave it, or with nothing if it is refused. */
+  /** Returns a tenant's Job as the webhooks leave it, or with nothing if it is refused. */
   async admitJob(job, oldObject) {
     const object = structuredClone(job);
     for (const { clientConfig, failurePolicy } of this.matching("jobs", job, oldObject)) {

@@ -47,7 +47,7 @@ export async function reconcileObject(context: Context, pair: Pair, presence: Pr
   await report.attempt(() => againOnConflict(step).catch(redactFor(desired)), finding);
 }
 
-/** Answers with the object, if it has written it. */
+/** Returns the object, if it has written it. */
 async function compareAndApply(
   context: Context,
   application: Application,
@@ -179,7 +179,7 @@ async function preview(context: Context, application: Application): Promise<Prev
   }
 }
 
-/** Answers with the object as applied, or with nothing while the old one has yet to go. */
+/** Returns the object as applied, or with nothing while the old one has yet to go. */
 async function apply(context: Context, application: Application, finding: Finding): Promise<Live | undefined> {
   const { client, followUps, report } = context;
   const { live, recycles } = application;
@@ -236,7 +236,7 @@ function recoveryFor(error: unknown, { live, manifest }: Pick<Application, "live
   return typeof kind === "string" && RECREATED.has(kind) ? "recreate" : undefined;
 }
 
-/** Answers with the object as applied, or with nothing while the old one has yet to go. */
+/** Returns the object as applied, or with nothing while the old one has yet to go. */
 async function recover(context: Context, application: Application, recovery: Recovery): Promise<Live | undefined> {
   const { client } = context;
   const { live, resource } = application;

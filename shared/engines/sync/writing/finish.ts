@@ -116,7 +116,7 @@ class Recycler {
     this.#namespace = namespace;
   }
 
-  /** Answers with the workloads, as `Kind/name`. */
+  /** Returns the workloads, as `Kind/name`. */
   async recycle(used: Recycle): Promise<string[]> {
     this.#pods ??= await this.#context.client.list(Live, PODS, { namespace: this.#namespace });
     const workloads = new Set<string>();

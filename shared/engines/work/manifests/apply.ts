@@ -29,7 +29,7 @@ type DesiredObject = Desired["object"];
 /** A patch, and the fields in which it follows the live object. */
 type Change = Pick<Update, "verb" | "body" | "force" | "anyVersion"> & { ignored: FieldPath[] };
 
-/** Answers with the object as it then is. */
+/** Returns the object as it then is. */
 export async function apply(context: ManifestContext, live: Live | undefined): Promise<Live> {
   const { client, content, resource, target, ours, strategy } = context;
   const { object, isServerSide } = desire(content, ours, strategy);

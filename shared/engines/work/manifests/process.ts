@@ -137,7 +137,7 @@ function validateOwners({ content, strategy }: ManifestContext, live: Live | und
   return owners.length > 1 ? "The object has another owner. Remove it, or set allowCoOwnership." : undefined;
 }
 
-/** Adds our reference to an object that lacks it, where the strategy allows. Answers with the object as it then is. */
+/** Adds our reference to an object that lacks it, where the strategy allows. Returns the object as it then is. */
 async function takeOver(context: ManifestContext, live: Live | undefined): Promise<Outcome | { live?: Live }> {
   const { client, resource, strategy, ours } = context;
   const mayOwn = strategy.type !== "ReportDiff" && strategy.whenToTakeOver !== "Never";

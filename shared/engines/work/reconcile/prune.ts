@@ -159,7 +159,7 @@ export async function finalize(client: TaskClient, work: Work, cached: Cached): 
   return { notes: [waitingNote(work)], wakeAt: isDone ? now + UNBLOCK_AFTER_MS : now };
 }
 
-/** Answers false where time ran short. */
+/** Returns false where time ran short. */
 async function releaseRetained(client: TaskClient, work: Work, appliedWork: AppliedWork, cached: Cached) {
   const present = (await objectsOf(client, work))?.filter(({ live }) => !live.metadata.deletionTimestamp);
   const retained = present && (await findRetained(client, work, present, cached));

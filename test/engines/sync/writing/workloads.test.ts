@@ -17,7 +17,7 @@ const CLAIMS = {
   "data-db-two-0": "1Gi",
 };
 
-/** Answers with the claims whose size has changed. */
+/** Returns the claims whose size has changed. */
 async function resized(sizes, followUp?) {
   const world = new World();
   for (const [name, storage] of Object.entries(CLAIMS)) {
