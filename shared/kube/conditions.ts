@@ -18,11 +18,13 @@ export interface ConditionState {
   message: string;
 }
 
-export function findCondition(conditions: readonly Condition[] | undefined, type: string): Condition | undefined {
+type Stated = Pick<Condition, "type" | "status">;
+
+export function findCondition<C extends Stated>(conditions: readonly C[] | null | undefined, type: string) {
   return conditions?.find((condition) => condition.type === type);
 }
 
-export function isTrue(conditions: readonly Condition[] | undefined, type: string): boolean {
+export function isTrue(conditions: readonly Stated[] | null | undefined, type: string): boolean {
   return findCondition(conditions, type)?.status === "True";
 }
 

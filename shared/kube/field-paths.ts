@@ -21,6 +21,12 @@ export function mapAt(root: unknown, ...path: FieldPath): Fields {
   return isRecord(value) ? value : {};
 }
 
+/** The list at a path, or an empty one. */
+export function listAt(root: unknown, ...path: FieldPath): unknown[] {
+  const value = valueAt(root, ...path);
+  return Array.isArray(value) ? value : [];
+}
+
 export function entersList(path: FieldPath): boolean {
   return path.some((step) => /^(\d+|\*)$/.test(step));
 }
@@ -49,7 +55,7 @@ function withLiveValue(want: unknown, live: unknown, [step, ...rest]: FieldPath)
 
 /** Elements are paired by name where they have one, since a webhook may have put a container before ours. */
 function counterpartOf(element: unknown, index: number, live: unknown): unknown {
-  const elements: unknown[] = Array.isArray(live) ? live : [];
+  const elements: unknown[] = listAt(live);
   const name = valueAt(element, "name");
   return [elements[index], ...(name === undefined ? [] : elements)].find((one) => valueAt(one, "name") === name);
 }

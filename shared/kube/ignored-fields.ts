@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { type FieldPath, mapAt, parsePointer, valueAt } from "./field-paths.ts";
+import { unlessThrown } from "#util/errors.ts";
+import { type FieldPath, listAt, mapAt, parsePointer, valueAt } from "./field-paths.ts";
 import type { Fields } from "#util/json.ts";
 import { groupOf } from "./object.ts";
 
@@ -28,12 +29,10 @@ const CONTROLLERS_ANNOTATIONS = [
 /** The fields of a kind that its manifest leaves to another controller. */
 type Rule = (manifest: Fields) => FieldPath[];
 
-const webhookBundles: Rule = (manifest) => {
-  const webhooks: unknown[] = Array.isArray(manifest.webhooks) ? manifest.webhooks : [];
-  return webhooks.flatMap((webhook, index) =>
+const webhookBundles: Rule = (manifest) =>
+  listAt(manifest, "webhooks").flatMap((webhook, index) =>
     injectedBundle(manifest, mapAt(webhook, "clientConfig"), ["webhooks", String(index), "clientConfig"]),
   );
-};
 
 const RULES = new Map<string, Rule>([
   ["rbac.authorization.k8s.io ClusterRole", ({ aggregationRule }) => (aggregationRule ? [["rules"]] : [])],
@@ -89,11 +88,7 @@ function pointersIn(text: unknown): string[] | undefined {
   if (typeof text !== "string") return undefined;
   // A lone dash is the bullet of a YAML list.
   if (!text.trimStart().startsWith("[")) return text.split(/[\s,]+/).filter((word) => word !== "" && word !== "-");
-  try {
-    return z.array(z.string()).parse(JSON.parse(text));
-  } catch {
-    return undefined;
-  }
+  return unlessThrown(() => z.array(z.string()).parse(JSON.parse(text)));
 }
 
 function isIdentity([field, inner = ""]: FieldPath): boolean {

@@ -1,4 +1,4 @@
-import { mapAt, withoutFields } from "./field-paths.ts";
+import { listAt, mapAt, withoutFields } from "./field-paths.ts";
 import type { Fields } from "#util/json.ts";
 import { groupOf } from "./object.ts";
 
@@ -12,8 +12,7 @@ export function withoutLegacyFields<T extends Fields>(manifest: T): T {
   if (groupOf(String(manifest.apiVersion)) === "rbac.authorization.k8s.io") {
     if (String(manifest.kind).endsWith("Binding")) paths.push(["userNames"], ["groupNames"], ["roleRef", "namespace"]);
     // A rule would grant more than it says if a restriction that is not blank were left out.
-    const rules: unknown[] = Array.isArray(manifest.rules) ? manifest.rules : [];
-    for (const [index, rule] of rules.entries()) {
+    for (const [index, rule] of listAt(manifest, "rules").entries()) {
       if (isBlank(mapAt(rule).attributeRestrictions)) paths.push(["rules", String(index), "attributeRestrictions"]);
     }
   }

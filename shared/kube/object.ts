@@ -37,6 +37,9 @@ export const Metadata = z.object({
 });
 export type Metadata = z.infer<typeof Metadata>;
 
+/** The fields of `metadata` that the API server fills in on every object. */
+export const SET_AT_CREATION = ["uid", "resourceVersion", "generation", "selfLink", "creationTimestamp"];
+
 /** The API server's limit for the keys and values of an object's annotations together. */
 export const MAX_ANNOTATION_BYTES = 262_144;
 
@@ -76,4 +79,12 @@ export function groupOf(apiVersion: string): string {
 /** Resource versions are decimals of any length, comparable within one resource. */
 export function compareVersions(a: string, b: string): number {
   return a.length - b.length || compareText(a, b);
+}
+
+/** A list that a client may leave out or send as null. */
+export function nullableList<Item extends z.ZodType>(item: Item) {
+  return z
+    .array(item)
+    .nullish()
+    .transform((items) => items ?? []);
 }

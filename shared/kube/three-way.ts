@@ -1,5 +1,5 @@
 import { sameContent } from "./content.ts";
-import { mapAt, valueAt } from "./field-paths.ts";
+import { listAt, mapAt, valueAt } from "./field-paths.ts";
 import { goJson } from "#util/go-json.ts";
 import { type Fields, isRecord, own } from "#util/json.ts";
 import type { Resource } from "./object.ts";
@@ -32,6 +32,7 @@ export function threeWayPatch(
 function keepOthersMetadata({ last, want, live }: Sides<Fields>, isBuiltIn: boolean): Sides<Fields> {
   const metadata = { ...mapAt(want, "metadata") };
   if (isRecord(valueAt(last, "metadata", "labels"))) metadata.labels ??= {};
+  const finalizersOf = (object: Fields) => listAt(object, "metadata", "finalizers");
   const [before, wanted, present] = [finalizersOf(last), finalizersOf(want), finalizersOf(live)];
   if (before.length > 0) metadata.finalizers ??= [];
   if (!isBuiltIn && metadata.finalizers) {
@@ -39,11 +40,6 @@ function keepOthersMetadata({ last, want, live }: Sides<Fields>, isBuiltIn: bool
     metadata.finalizers = [...new Set([...kept, ...wanted])];
   }
   return { last, want: isRecord(want.metadata) ? { ...want, metadata } : want, live };
-}
-
-function finalizersOf(object: Fields): unknown[] {
-  const finalizers = valueAt(object, "metadata", "finalizers");
-  return Array.isArray(finalizers) ? finalizers : [];
 }
 
 function diffMaps({ last, want, live }: Sides<Fields>, { type, strategy }: Rule): Patch {

@@ -31,10 +31,6 @@ export function wasRefusedWith(status: number, error: unknown): error is Refused
   return error instanceof Refused && error.refusal.status === status;
 }
 
-export function namesUnknownFields(error: unknown): error is Refused {
-  return error instanceof Refused && error.refusal.unknownFields !== undefined;
-}
-
 export function isNotFound(answer: Answer): boolean {
   return !answer.ok && answer.status === 404;
 }

@@ -1,4 +1,4 @@
-import type { Note, Decision, Task, Update, View, Write } from "#contract/engine.ts";
+import type { Decision, Update, View } from "#contract/engine.ts";
 import { sameContent } from "#kube/content.ts";
 import { objectKey } from "#kube/object.ts";
 import { earliest } from "#toolkit/timing.ts";
@@ -13,15 +13,6 @@ import { assignClusters, emptyAssignment } from "./rollout/assignment.ts";
 import { rollOut } from "./rollout/roll-out.ts";
 import type { Settings } from "./settings.ts";
 import { servedAddOnStatus } from "./versions.ts";
-
-interface AddOnDecision {
-  /** The writes that a rollout waits for. */
-  urgent: Write[];
-  others: Write[];
-  tasks: Task[];
-  notes: Note[];
-  wakeAt: number | undefined;
-}
 
 export function decide(view: View<Settings>): Decision {
   const model = readModel(view);
@@ -48,7 +39,8 @@ export function assess(addOn: AddOn, model: Model) {
   return { references, assignment, installs, removals, rollouts };
 }
 
-function reconcileAddOn(addOn: AddOn, model: Model): AddOnDecision {
+/** `urgent` has the writes that a rollout waits for. */
+function reconcileAddOn(addOn: AddOn, model: Model) {
   const { references, assignment, installs, removals, rollouts } = assess(addOn, model);
   const installProgressions = isManaged(addOn)
     ? rollouts.map((rollout) => progressionOf(rollout, assignment, model))

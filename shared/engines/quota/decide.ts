@@ -1,12 +1,12 @@
 import { type Decision, isClaim, type View, type Write } from "#contract/engine.ts";
 import { describeObject } from "#kube/object.ts";
+import { forgetOthers } from "#toolkit/tasks.ts";
 import { earliest } from "#toolkit/timing.ts";
 import { groupBy } from "#util/group-by.ts";
 import { infoOf } from "./cache/queue-workloads.ts";
 import { SchedulerCache } from "./cache/scheduler-cache.ts";
 import { linkJobs } from "./jobs/job-info.ts";
 import { reconcileJobs } from "./jobs/reconciler.ts";
-import { clearUnusedProgress } from "./jobs/tasks.ts";
 import { unheldStarts } from "./jobs/charges.ts";
 import { readModel } from "./model.ts";
 import { observedQueueWrites, observedWorkloadWrite } from "./observing.ts";
@@ -72,7 +72,8 @@ export function decide(view: View<Settings>, cache: SchedulerCache): Decision {
   const allWrites = releases.length > 0 ? firstForEachObject([...releases, ...writes]) : writes;
   return {
     writes: mostUrgentFirst(allWrites).map(model.api.encode),
-    tasks: [...jobs.tasks, ...clearUnusedProgress(jobs.taskKeys, view)],
+    // A task leaves the Pods that it waited for, or a withheld write that was only observed.
+    tasks: [...jobs.tasks, ...forgetOthers(view, jobs.taskKeys, "Forget a step that is no longer needed")],
     notes: jobs.notes.concat(...[...results, ...queues].map(({ notes }) => notes)),
     summary: defaultsOf(model),
     wakeAt: earliest(results.map(({ wakeAt }) => wakeAt)),

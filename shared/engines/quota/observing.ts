@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Write } from "#contract/engine.ts";
+import type { Update, Write } from "#contract/engine.ts";
 import { Condition, findCondition, isTrue } from "#kube/conditions.ts";
 import { objectKey } from "#kube/object.ts";
 import type { Model } from "./model.ts";
@@ -40,12 +40,13 @@ function isQueueDecision(write: Write, { clusterQueues, localQueues, flavors, ch
     const index = [clusterQueues, flavors, checks].find(isKind);
     return !index?.readable(key) || index.readable(key)?.metadata.deletionTimestamp !== undefined;
   }
-  const wanted = findCondition(ConditionsPatch.safeParse(write.body).data?.status.conditions ?? [], "Active");
-  const shown = findCondition(
-    [clusterQueues, localQueues].find(isKind)?.readable(key)?.status.conditions ?? [],
-    "Active",
-  );
+  const wanted = findCondition(conditionsIn(write), "Active");
+  const shown = findCondition([clusterQueues, localQueues].find(isKind)?.readable(key)?.status.conditions, "Active");
   return wanted !== undefined && shown !== undefined && wanted.status !== shown.status;
+}
+
+export function conditionsIn({ body }: Pick<Update, "body">): Condition[] | undefined {
+  return ConditionsPatch.safeParse(body).data?.status.conditions;
 }
 
 /** A missing condition is as good as a false one. An eviction takes nothing from a Workload without quota. */

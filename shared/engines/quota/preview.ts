@@ -1,5 +1,6 @@
 import type { Update, View, Write } from "#contract/engine.ts";
 import type { Preview, PreviewedEffect, WriteContext } from "#contract/preview.ts";
+import { findCondition } from "#kube/conditions.ts";
 import { describeObject, describeRef } from "#kube/object.ts";
 import type { Job } from "./facts/job.ts";
 import type { Workload } from "./facts/workload.ts";
@@ -7,6 +8,7 @@ import { type Integration, saysSuspended } from "./jobs/integration.ts";
 import { integrationOfKind, integrations } from "./jobs/integrations.ts";
 import { readModel } from "./model.ts";
 import { V1BETA1, V1BETA2 } from "./names.ts";
+import { conditionsIn } from "./observing.ts";
 import { jobOf, subjectOf, workloadSubject } from "./reporting/namer.ts";
 import type { Settings } from "./settings.ts";
 import { kueueApiOf } from "./versions/kueue-api.ts";
@@ -15,7 +17,7 @@ import { DesiredWorkload, Spend } from "./workloads/desired.ts";
 import { release } from "./workloads/transitions.ts";
 import { statusWrite } from "./workloads/write.ts";
 
-const PREEMPTOR = /a workload \(UID: ([^,]*), JobUID: [^)]*\)/;
+const PREEMPTOR = /a workload \(UID: [^,]*, JobUID: [^)]*\)/;
 
 export const preview: Preview<Settings> = {
   // Its timers end runs and retry them, which depends on the pods and not on the manifests.
@@ -44,18 +46,19 @@ function effectOf(write: Write, { view, before }: WriteContext<Settings>): Previ
     return { type: "admit", subject, reason };
   }
   if (claim?.kind !== "evict" || !workload.status.admission) return undefined;
-  return { type: "evict", subject, reason: withPreemptorNamed(write.reason.replace(/^.*?Evict it: /, ""), view) };
+  const message = findCondition(conditionsIn(write), "Evicted")?.message ?? write.reason;
+  return { type: "evict", subject, reason: withPreemptorNamed(message, claim.preemptor, view) };
 }
 
 /** A running job is also stopped with no eviction, as when it no longer matches its Workload. */
-function stopOf(integration: Integration, { body, reason }: Update, job: Job): PreviewedEffect | undefined {
+function stopOf(integration: Integration, { body, reason, events }: Update, job: Job): PreviewedEffect | undefined {
   const isStop = saysSuspended(integration, body) && (!job.isSuspended || job.hasActivePods);
-  return isStop ? { type: "evict", reason: reason.replace(/^Stop it: /, "") } : undefined;
+  const stopped = events?.find((event) => event.reason === "Stopped");
+  return isStop ? { type: "evict", reason: stopped?.message ?? reason } : undefined;
 }
 
 /** Kueue's message names the preemptor by a uid, which an object that is only planned does not have. */
-function withPreemptorNamed(message: string, view: View): string {
-  const [, uid] = PREEMPTOR.exec(message) ?? [];
+function withPreemptorNamed(message: string, uid: string | undefined, view: View): string {
   const preemptor = uid && workloadsIn(view).find(({ metadata }) => metadata.uid === uid);
   if (!preemptor) return message;
   const subject = subjectOf(preemptor);

@@ -1,7 +1,8 @@
+import type { Fact, Watch } from "#contract/engine.ts";
 import type { Requirements, Kinds, Unsupported } from "#contract/requirements.ts";
 import type { StatusView } from "#contract/reporting.ts";
 import { isTrue } from "#kube/conditions.ts";
-import { describeObject, groupOf, type Metadata, type Resource } from "#kube/object.ts";
+import { describeObject, groupOf } from "#kube/object.ts";
 import type { Workload } from "./facts/workload.ts";
 import { integrationFor, integrations } from "./jobs/integrations.ts";
 import { readModel } from "./model.ts";
@@ -59,24 +60,19 @@ function onJobs(...subresources: string[]): Kinds[] {
 function unsupported(view: StatusView<Settings>): Unsupported[] {
   const model = readModel(view);
   const { workloads, clusterQueues, flavors, checks } = model.api.watches;
-  const among = <F extends { metadata: Metadata }>(
-    resource: Resource,
-    facts: readonly F[],
-    lacking: (fact: F) => string | false | undefined,
-  ) =>
-    facts.flatMap((fact) => {
+  const among = <F extends Fact>(watch: Watch<F>, lacking: (fact: F) => string | false | undefined) =>
+    view.all(watch).flatMap((fact) => {
       const feature = lacking(fact);
-      return feature ? { subject: describeObject(resource, fact.metadata), feature } : [];
+      return feature ? { subject: describeObject(watch.resource, fact.metadata), feature } : [];
     });
   return [
-    ...among(clusterQueues.resource, view.all(clusterQueues), (queue) => unsupportedByQueue(queue, model)),
-    ...among(flavors.resource, view.all(flavors), ({ spec }) => spec.topologyName && TOPOLOGY),
+    ...among(clusterQueues, (queue) => unsupportedByQueue(queue, model)),
+    ...among(flavors, ({ spec }) => spec.topologyName && TOPOLOGY),
     ...among(
-      checks.resource,
-      view.all(checks),
+      checks,
       ({ spec }) => spec.controllerName === PROVISIONING_CONTROLLER && "the ProvisioningRequest controller",
     ),
-    ...among(workloads.resource, view.all(workloads), lackedByWorkload),
+    ...among(workloads, lackedByWorkload),
   ];
 }
 

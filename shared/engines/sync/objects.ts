@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { Metadata, OwnerReference } from "#kube/object.ts";
+import { Labels } from "#kube/selectors.ts";
 import type { Integration } from "./integrations.ts";
 
 export const ANNOTATIONS = {
@@ -17,14 +18,12 @@ export const ANNOTATIONS = {
 /** The kinds that roll their pods when their template changes. */
 export const RESTARTABLE = new Set(["Deployment", "DeploymentConfig", "StatefulSet", "DaemonSet"]);
 
-const Texts = z.record(z.string(), z.string());
-
 /** An object in a cluster. It is never a fact, so it does not reach the journal. */
 export const Live = z.looseObject({
   metadata: z.looseObject({
     ...Metadata.shape,
-    labels: Texts.optional(),
-    annotations: Texts.optional(),
+    labels: Labels.optional(),
+    annotations: Labels.optional(),
     ownerReferences: z.array(OwnerReference).optional(),
   }),
 });

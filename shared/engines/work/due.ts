@@ -1,4 +1,4 @@
-import type { Task, View, Watch } from "#contract/engine.ts";
+import type { View, Watch } from "#contract/engine.ts";
 import {
   describeObject,
   groupOf,
@@ -73,22 +73,13 @@ interface State {
   wakeAt: number | undefined;
 }
 
-interface NextReconcile {
-  due?: Pick<Task, "reason" | "basis">;
-  /** The plurals of the changed objects whose repair has to wait. */
-  contested: string[];
-  wakeAt?: number;
-}
-
 /** A Work is due when something is not as its last reconcile left it, or when that reconcile asked to be run again. */
-export function nextReconcile({ progress, cached, wakeAt = Infinity }: State, now: number): NextReconcile {
+export function nextReconcile({ progress, cached, wakeAt = Infinity }: State, now: number) {
   if (!progress) return { due: { reason: "Look at a new Work", basis: cached.work }, contested: [] };
 
   const changes = changedObjects(progress, cached);
-  const [ready, rateLimited] = [
-    changes.filter(({ dueAt }) => dueAt <= now),
-    changes.filter(({ dueAt }) => dueAt > now),
-  ];
+  const ready = changes.filter(({ dueAt }) => dueAt <= now);
+  const rateLimited = changes.filter(({ dueAt }) => dueAt > now);
   const pollAt = Object.keys(progress.kinds).some((kind) => cached.isBlindTo(kind))
     ? progress.at + BLIND_POLL_MS
     : Infinity;
@@ -111,6 +102,7 @@ export function nextReconcile({ progress, cached, wakeAt = Infinity }: State, no
   const basis = [cached.work, cached.appliedWork, ...ready.map(({ version }) => version)].join();
   return {
     due: reason === undefined ? undefined : { reason, basis },
+    /** The plurals of the changed objects whose repair has to wait. */
     contested: pluralsOf(rateLimited),
     wakeAt: earliest([pollAt > now ? pollAt : undefined, ...rateLimited.map(({ dueAt }) => dueAt)]),
   };

@@ -1,10 +1,10 @@
 import * as z from "zod";
 import { Condition } from "#kube/conditions.ts";
 import { Metadata, OwnerReference } from "#kube/object.ts";
+import { Labels } from "#kube/selectors.ts";
 
 // Tasks read these from the clusters. None is a fact, so none reaches the journal.
 
-const Texts = z.record(z.string(), z.string());
 const Fields = z.record(z.string(), z.unknown());
 const listOf = <Item extends z.ZodType>(item: Item) => z.array(item).default([]);
 
@@ -23,8 +23,8 @@ export type ManagedFields = z.infer<typeof ManagedFields>;
 export const Live = z.looseObject({
   metadata: z.looseObject({
     ...Metadata.shape,
-    labels: Texts.optional(),
-    annotations: Texts.optional(),
+    labels: Labels.optional(),
+    annotations: Labels.optional(),
     ownerReferences: z.array(Owner).optional(),
     managedFields: z.array(ManagedFields).optional(),
   }),
@@ -42,8 +42,8 @@ export const Content = z.looseObject({
       name: z.string().optional(),
       generateName: z.string().optional(),
       namespace: z.string().optional(),
-      labels: Texts.nullish(),
-      annotations: Texts.nullish(),
+      labels: Labels.nullish(),
+      annotations: Labels.nullish(),
       ownerReferences: z.array(Owner).nullish(),
     })
     .prefault({}),

@@ -1,5 +1,5 @@
-import type { Update } from "#contract/engine.ts";
 import type { Resource } from "#kube/object.ts";
+import { mergeWrite } from "#toolkit/writes.ts";
 import { APPLIED_WORKS } from "./names.ts";
 import { AppliedWork, Live, Owner } from "./objects.ts";
 
@@ -29,6 +29,5 @@ export function ownersWith(live: Live, ours: Owner): Owner[] {
 }
 
 export function setOwners(resource: Resource, live: Live, ownerReferences: Owner[], reason: string) {
-  const body = { metadata: { ownerReferences } };
-  return { verb: "merge", resource, target: live.metadata, body, reason } satisfies Update;
+  return mergeWrite(resource, live.metadata, { metadata: { ownerReferences } }, reason);
 }

@@ -14,20 +14,16 @@ export function watches(facts: Facts): Watch[] {
   return [works, appliedWorks, ...followed];
 }
 
-export interface Watches {
-  works: Watch;
-  appliedWorks: Watch<Dated>;
-  /** Of the objects that Works name. */
-  followed: Watch[];
-}
+export type Watches = ReturnType<typeof readWatches>;
 
-export function readWatches({ cluster, savedProgress }: Facts): Watches {
+export function readWatches({ cluster, savedProgress }: Facts) {
   const left = [...savedProgress.keys()].flatMap((key) => readProgress(savedProgress.get(key)?.progress) ?? []);
   const kinds = left.flatMap((progress) => Object.values(progress.kinds));
   const dropped = left.flatMap((progress) => progress.dropped ?? []);
   return {
     works: { ...BY_IDENTITY, resource: WORKS, namespace: namespaceOf(cluster) },
     appliedWorks: { ...BY_IDENTITY, schema: Dated, resource: APPLIED_WORKS },
+    /** Of the objects that Works name. */
     followed: follow([
       ...kinds.map(({ resource, objects }) => ({ resource, tags: Object.keys(objects) })),
       ...dropped.map(({ resource, tag }) => ({ resource, tags: [tag] })),

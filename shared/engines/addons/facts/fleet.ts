@@ -1,6 +1,8 @@
 import * as z from "zod";
 import { Condition, findCondition } from "#kube/conditions.ts";
 import { Metadata } from "#kube/object.ts";
+import { filterKeys, Labels } from "#kube/selectors.ts";
+import { unlessThrown } from "#util/errors.ts";
 import {
   ADD_ON_LABEL,
   ADD_ON_NAMESPACE_LABEL,
@@ -11,22 +13,15 @@ import {
   SPEC_HASH_ANNOTATION,
 } from "../names.ts";
 
-export const TextMap = z.record(z.string(), z.string());
-export type TextMap = z.infer<typeof TextMap>;
-
 /** Keeps the add-on annotations and the listed others. */
 export function addOnAnnotations(...others: string[]) {
-  const isKept = ([key]: [string, string]) => key.startsWith(GROUP) || others.includes(key);
-  return TextMap.transform((all) => Object.fromEntries(Object.entries(all).filter(isKept))).default({});
+  const isKept = (key: string) => key.startsWith(GROUP) || others.includes(key);
+  return Labels.transform((all) => filterKeys(all, isKept)).default({});
 }
 
 /** The JSON object of strings in an annotation, if that is what it holds. */
-export function parseTextMap(annotation = "{}"): TextMap | undefined {
-  try {
-    return TextMap.parse(JSON.parse(annotation));
-  } catch {
-    return undefined;
-  }
+export function parseTextMap(annotation = "{}"): Labels | undefined {
+  return unlessThrown(() => Labels.parse(JSON.parse(annotation)));
 }
 
 const text = z.string().optional();

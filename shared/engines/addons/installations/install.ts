@@ -1,8 +1,9 @@
 import type { Create, Note, Update } from "#contract/engine.ts";
 import { sameContent } from "#kube/content.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
+import type { Labels } from "#kube/selectors.ts";
 import { type AddOn, isManaged, isPlaced } from "../facts/add-on.ts";
-import { parseTextMap, type TextMap } from "../facts/fleet.ts";
+import { parseTextMap } from "../facts/fleet.ts";
 import type { Installation } from "../facts/installation.ts";
 import type { Model } from "../model.ts";
 import { COPIED_ANNOTATION, FOLLOWS_ANNOTATION, GROUP } from "../names.ts";
@@ -66,13 +67,11 @@ export function metadataWrite(
   if (!ownerReferences && Object.keys(annotations).length === 0) return undefined;
 
   const { resource } = model.watches.installations;
-  return {
-    verb: "merge",
-    resource,
-    target: metadata,
-    body: { metadata: { ownerReferences, annotations }, spec: servedSpec(resource, annotations) },
-    reason: ownerReferences ? "Make its add-on its owner" : "Update its annotations from its cluster and placement",
-  };
+  const body = { metadata: { ownerReferences, annotations }, spec: servedSpec(resource, annotations) };
+  const reason = ownerReferences
+    ? "Make its add-on its owner"
+    : "Update its annotations from its cluster and placement";
+  return { verb: "merge", resource, target: metadata, body, reason };
 }
 
 function isOwner(owner: Owners[number], { metadata }: AddOn, model: Model): boolean {
@@ -89,13 +88,13 @@ function withOwner(owners: Owners, { metadata: { name, uid } }: AddOn, model: Mo
   return index < 0 ? [...owners, owner] : owners.with(index, owner);
 }
 
-function annotationPatch(cluster: string, own: TextMap, assignment: Assignment, model: Model): AnnotationPatch {
+function annotationPatch(cluster: string, own: Labels, assignment: Assignment, model: Model): AnnotationPatch {
   const wanted = model.clusters.get(cluster)?.metadata.annotations;
   return { ...(wanted && copyChanges(own[COPIED_ANNOTATION], wanted)), ...recordPlacement(cluster, own, assignment) };
 }
 
 /** Only what came from the cluster is ever removed. */
-function copyChanges(record: string | undefined, wanted: TextMap): AnnotationPatch {
+function copyChanges(record: string | undefined, wanted: Labels): AnnotationPatch {
   const copied = record === undefined ? {} : (parseTextMap(record) ?? {});
   if (sameContent(copied, wanted)) return {};
   const removals = Object.keys(copied).filter((key) => key.startsWith(GROUP));
@@ -107,7 +106,7 @@ function copyChanges(record: string | undefined, wanted: TextMap): AnnotationPat
 }
 
 /** Without this, a cluster that moves between a placement's decisions would seem to follow an earlier placement. */
-function recordPlacement(cluster: string, own: TextMap, { byCluster, shared, unlisted }: Assignment): AnnotationPatch {
+function recordPlacement(cluster: string, own: Labels, { byCluster, shared, unlisted }: Assignment): AnnotationPatch {
   const assigned = byCluster.get(cluster)?.selection.key;
   const recorded = own[FOLLOWS_ANNOTATION];
   if (assigned === undefined || assigned === recorded || unlisted.has(cluster)) return {};

@@ -1,6 +1,7 @@
 import type { Update } from "#contract/engine.ts";
 import { type Condition, type ConditionState, findCondition, setCondition } from "#kube/conditions.ts";
 import { objectKey } from "#kube/object.ts";
+import { statusMergeWrite } from "#toolkit/writes.ts";
 import {
   compareKinds,
   configKey,
@@ -62,13 +63,9 @@ function statusWrite(addOn: AddOn, input: StatusInput, model: Model): Update | u
 
   const { resource } = model.watches.installations;
   const references = hasSameReferences ? undefined : servedReferences(resource, configReferences);
+  const reason = getsSlot ? describeNewConfigs(configReferences) : describeReport(changed);
   return {
-    verb: "merge",
-    resource,
-    target: installation.metadata,
-    subresource: "status",
-    body: { status: { configReferences: references, conditions } },
-    reason: getsSlot ? describeNewConfigs(configReferences) : describeReport(changed),
+    ...statusMergeWrite(resource, installation.metadata, { configReferences: references, conditions }, reason),
     spends: getsSlot ? { slots: 1 } : undefined,
     isLowPriority: hasSameReferences && onlyExplainsWait(input, changed),
   };

@@ -7,12 +7,6 @@ import { prebuiltNameOf } from "../jobs/integration.ts";
 import { integrations, jobUidOf } from "../jobs/integrations.ts";
 import { watches } from "../versions/v1beta2.ts";
 
-interface Changes {
-  removed: Fact[];
-  /** The keys of all facts that were added or removed. */
-  keys: string[];
-}
-
 interface Indexed {
   watch: Watch;
   fact: Fact;
@@ -27,9 +21,9 @@ export class OwnerIndex {
   readonly #facts = new Map<Watch, readonly Fact[]>();
   readonly #byKey = new Map<string, readonly Indexed[]>();
 
-  /** Brings the index up to date with the facts. */
-  update(facts: Facts, workloads: Watch<Workload>): Changes {
-    const changes = [
+  /** Brings the index up to date. Returns the facts that went, and the keys of all that came or went. */
+  update(facts: Facts, workloads: Watch<Workload>) {
+    const changes: { removed: Fact[]; keys: string[] }[] = [
       this.#update(facts, workloads, keysOfWorkload),
       ...integrations.map(({ watch }) => this.#update(facts, watch, (job) => keysOfJob(job, watch))),
     ];
@@ -58,7 +52,7 @@ export class OwnerIndex {
     );
   }
 
-  #update<F extends Fact>(facts: Facts, watch: Watch<F>, keysOf: (fact: F) => string[]): Changes {
+  #update<F extends Fact>(facts: Facts, watch: Watch<F>, keysOf: (fact: F) => string[]) {
     const all = facts.all(watch);
     const { removed: gone, added: come } = differenceOf((this.#facts.get(watch) ?? []) as readonly F[], all);
     const touched: string[] = [];

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { nullableList } from "#kube/object.ts";
 import { digest } from "#util/json.ts";
 import { divideUp, parseQuantity, ResourceList, UNIT } from "#kube/quantity.ts";
 
@@ -7,14 +8,6 @@ const Text = z
   .string()
   .nullish()
   .transform((text) => text ?? "");
-
-/** A list that a client may send as null. */
-export function listOf<Item extends z.ZodType>(item: Item) {
-  return z
-    .array(item)
-    .nullish()
-    .transform((items) => items ?? []);
-}
 
 /** In thousandths, to which the API server rounds a Job's quantities. */
 const Amounts = ResourceList.transform((list) =>
@@ -28,10 +21,10 @@ const Resources = z
 const Container = z.object({
   name: Text,
   image: Text,
-  command: listOf(z.string()),
-  args: listOf(z.string()),
+  command: nullableList(z.string()),
+  args: nullableList(z.string()),
   // No values: they change no charge, and whoever has the digest could test a guess at one.
-  env: listOf(z.object({ name: Text })),
+  env: nullableList(z.object({ name: Text })),
   resources: Resources.prefault({}),
   restartPolicy: Text,
 });
@@ -41,5 +34,5 @@ const Container = z.object({
  * only fields that the API server never defaults and that no release of the Workload CRD prunes.
  */
 export const ContainersDigest = z
-  .object({ containers: listOf(Container), initContainers: listOf(Container) })
+  .object({ containers: nullableList(Container), initContainers: nullableList(Container) })
   .transform((containers) => ({ containersDigest: digest(containers) }));

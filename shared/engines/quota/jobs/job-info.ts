@@ -1,6 +1,7 @@
 import type { Event, Facts } from "#contract/engine.ts";
 import { type Metadata, objectKey, type OwnerReference } from "#kube/object.ts";
-import { type Labels, matchesSelector } from "#kube/selectors.ts";
+import { matchesSelector } from "#kube/selectors.ts";
+import { getOrInsert } from "#util/cache.ts";
 import { compareText } from "#util/json.ts";
 import type { Job } from "../facts/job.ts";
 import type { Model } from "../model.ts";
@@ -25,10 +26,12 @@ export function controllerOf({ workload }: DesiredWorkload): OwnerReference | un
   return workload.metadata.ownerReferences?.find(({ controller }) => controller);
 }
 
+/** Whether Tender queues the job. The webhook and the decision must agree on this. */
 export function isManaged(job: Job, { namespaces, settings }: Model): boolean {
   const { namespace: name = "" } = job.metadata;
   const namespace = namespaces.facts.get(name);
-  return namespace !== undefined && isManagedJob(job.metadata, namespace.metadata, settings);
+  if (!namespace || !asksToBeQueued(job.metadata, settings) || exemptNamespaces(settings).includes(name)) return false;
+  return matchesSelector(settings.managedJobsNamespaceSelector, namespace.metadata.labels);
 }
 
 /** Every job of one kind that is managed or controls a Workload, in a fixed order. */
@@ -59,9 +62,8 @@ function byOwner(integration: Integration, workloads: Iterable<DesiredWorkload>)
     const { name, uid } = controller;
     const { namespace } = desired.workload.metadata;
     const id = objectKey({ namespace, name: uid });
-    const info = infos.get(id) ?? { integration, owner: { namespace, name, uid }, workloads: [] };
+    const info = getOrInsert(infos, id, () => ({ integration, owner: { namespace, name, uid }, workloads: [] }));
     info.workloads.push(desired);
-    infos.set(id, info);
   }
   return infos;
 }
@@ -75,30 +77,12 @@ export function linkJobs(facts: Facts, workloads: readonly DesiredWorkload[]): v
     desired.job = jobs.get(idOf(desired.workload.metadata.namespace, jobUidOf(desired.workload)));
 }
 
-interface JobMetadata {
-  labels?: { [QUEUE_LABEL]?: string };
-}
-
-interface NamespaceMetadata {
-  name: string;
-  labels?: Labels;
-}
-
-/** Whether Tender queues the job. The webhook and the decision must agree on this. */
-function isManagedJob(job: JobMetadata, namespace: NamespaceMetadata, settings: Settings): boolean {
-  return asksToBeQueued(job, settings) && isManagedNamespace(namespace, settings);
-}
-
 /**
- * The half of `isManagedJob` that depends on the job alone. Its owner plays no part: anyone can name an owner, and no
+ * The half of `isManaged` that depends on the job alone. Its owner plays no part: anyone can name an owner, and no
  * kind that Tender queues makes jobs of its own.
  */
-export function asksToBeQueued(job: JobMetadata, settings: Settings): boolean {
+export function asksToBeQueued(job: { labels?: { [QUEUE_LABEL]?: string } }, settings: Settings): boolean {
   return Boolean(job.labels?.[QUEUE_LABEL]) || settings.manageJobsWithoutQueueName;
-}
-
-function isManagedNamespace({ name, labels }: NamespaceMetadata, settings: Settings): boolean {
-  return !exemptNamespaces(settings).includes(name) && matchesSelector(settings.managedJobsNamespaceSelector, labels);
 }
 
 /** Left alone whatever the selector says, so that Tender never holds up the cluster's own Jobs or its own. */

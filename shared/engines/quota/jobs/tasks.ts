@@ -1,7 +1,6 @@
 import type { Task, View } from "#contract/engine.ts";
 import { describeObject, describeRef, objectKey, refOf } from "#kube/object.ts";
 import { wasRefusedWith } from "#toolkit/answers.ts";
-import { forgetOthers } from "#toolkit/tasks.ts";
 import type { Model } from "../model.ts";
 import { MANAGER } from "../names.ts";
 import { withoutFinalizer } from "../queues/finalizers.ts";
@@ -87,11 +86,6 @@ export function orphanedPodsTask({ taskKey, target, usage, ...charge }: PodCharg
       return pods.length > 0 ? wait.again(pods, io.now(), { ...charge, usage: storedUsage(usage) }) : {};
     },
   };
-}
-
-/** Clears what a task left: the Pods that it waited for, or a withheld write that was only observed. */
-export function clearUnusedProgress(keys: readonly string[], view: View): Task[] {
-  return forgetOthers(view, keys, "Forget a step that is no longer needed");
 }
 
 function take(step: TaskStep, context: Context): Promise<RunningPods> {

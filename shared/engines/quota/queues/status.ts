@@ -1,6 +1,7 @@
 import type { Fact, Note, Update } from "#contract/engine.ts";
 import { type ConditionState, setCondition } from "#kube/conditions.ts";
 import { sameContent } from "#kube/content.ts";
+import { statusMergeWrite } from "#toolkit/writes.ts";
 import { compareText, isRecord, type Json, type JsonObject } from "#util/json.ts";
 import { describeObject, type Resource } from "#kube/object.ts";
 import { Cache } from "#util/cache.ts";
@@ -139,19 +140,10 @@ function fairSharing(node: QuotaNode | undefined, { settings, api }: Model) {
 }
 
 function statusWrite({ resource, fact, changes }: QueueReport): Update {
-  const body = { status: Object.fromEntries(changes.map(([field, value]) => [field, asWritten(value)])) };
+  const status = Object.fromEntries(changes.map(([field, value]) => [field, asWritten(value)]));
   const reason = `Report ${changes.map(([field]) => field).join(", ")}`;
-  const isLowPriority = !("conditions" in body.status);
-  return {
-    verb: "merge",
-    resource,
-    target: fact.metadata,
-    subresource: "status",
-    manager: MANAGER,
-    body,
-    reason,
-    isLowPriority,
-  };
+  const isLowPriority = !("conditions" in status);
+  return { ...statusMergeWrite(resource, fact.metadata, status, reason), manager: MANAGER, isLowPriority };
 }
 
 /** A fact holds a large share as text, and the API server takes only an integer. */

@@ -33,10 +33,13 @@ export interface Proposal extends Change {
   words(): string;
 }
 
-/** Simulates a proposal, and returns its description if the Workload is then admitted. */
-export function verify({ simulator }: ExplainContext, proposal: Proposal | undefined): string | undefined {
-  const result = proposal && simulator.run(proposal);
-  return proposal && result?.isAdmitted ? remedyOf(proposal, result) : undefined;
+/** Simulates each proposal, and returns the description of the first under which the Workload is admitted. */
+export function verify({ simulator }: ExplainContext, ...proposals: (Proposal | undefined)[]): string | undefined {
+  for (const proposal of proposals) {
+    const result = proposal && simulator.run(proposal);
+    if (proposal && result?.isAdmitted) return remedyOf(proposal, result);
+  }
+  return undefined;
 }
 
 /** Finds the smallest proposal that works: tries the likely indexes in order, and then bisects below the first hit. */

@@ -49,7 +49,7 @@ const MAX_TESTED_ONE_BY_ONE = 8;
 
 function askForLess(context: PendingContext): string | undefined {
   const [unfitPodSet] = context.need.unfit;
-  return unfitPodSet && firstVerified(context, [fewerPods(context, unfitPodSet), smallerPods(context, unfitPodSet)]);
+  return unfitPodSet && verify(context, fewerPods(context, unfitPodSet), smallerPods(context, unfitPodSet));
 }
 
 function fewerPods({ desired }: PendingContext, { podSet, options }: UnfitPodSet): Proposal | undefined {
@@ -183,7 +183,7 @@ export function useOtherQueue(context: ExplainContext): string | undefined {
     const changed: Workload = { ...workload, spec: { ...workload.spec, queueName: name } };
     return { edits: [[workload, changed]], queue: spec.clusterQueue, words: () => `Send it to LocalQueue ${name}` };
   });
-  return firstVerified(context, proposals);
+  return verify(context, ...proposals);
 }
 
 function withPodSet(workload: Workload, name: string, change: (old: PodSet) => PodSet): Workload {
@@ -223,7 +223,7 @@ function raiseLimit(context: PendingContext): string | undefined {
     ...borrowers.slice(0, MAX_LIMITS).map((node) => raise(context, node, "borrowingLimit", short)),
     ...lenders.slice(0, MAX_LIMITS).map((node) => raise(context, node, "lendingLimit", short)),
   ];
-  return firstVerified(context, proposals);
+  return verify(context, ...proposals);
 }
 
 function changePolicy(context: PendingContext): string | undefined {
@@ -254,7 +254,7 @@ function changePolicy(context: PendingContext): string | undefined {
     const changed = { ...preemption, withinClusterQueue: "LowerPriority" } as const;
     proposals.push(setting("preemption.withinClusterQueue", "LowerPriority", { preemption: changed }));
   }
-  return firstVerified(context, proposals);
+  return verify(context, ...proposals);
 }
 
 /** What the queue lacks for the Workload, if these Workloads are served first. */
@@ -360,12 +360,4 @@ function fixClusterQueue({ analysis, desired }: ExplainContext): Fix {
     edits: [[queue, changed]],
     added: missing.filter(Boolean).map((named) => [model.api.watches.flavors, flavor(named)]),
   };
-}
-
-function firstVerified(context: ExplainContext, proposals: readonly (Proposal | undefined)[]): string | undefined {
-  for (const proposal of proposals) {
-    const remedy = verify(context, proposal);
-    if (remedy) return remedy;
-  }
-  return undefined;
 }

@@ -7,11 +7,6 @@ import { type Account, available, chargeAccount, wouldBorrow } from "./account.t
 /** Stands for a quota that reaches 64 bits. No usage comes near it, so it stays unlimited under any arithmetic. */
 const UNLIMITED = 2n ** 128n;
 
-interface NodeSpec {
-  resourceGroups: readonly ResourceGroup[];
-  fairSharing: { weight: string };
-}
-
 /** A cohort or a ClusterQueue in its tree. */
 export class QuotaNode {
   readonly name: string;
@@ -28,7 +23,7 @@ export class QuotaNode {
   generation = 0;
   #height = 0;
 
-  constructor(name: string, spec: NodeSpec | undefined, parent: QuotaNode | undefined) {
+  constructor(name: string, spec: Omit<Cohort["spec"], "parentName"> | undefined, parent: QuotaNode | undefined) {
     this.name = name;
     this.parent = parent;
     this.path = [this, ...(parent?.path ?? [])];

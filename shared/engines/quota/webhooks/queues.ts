@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { duplicate, invalid, unsupported, violations } from "#kube/field-errors.ts";
 import { QualifiedName } from "#kube/names.ts";
+import { nullableList } from "#kube/object.ts";
 import { parseQuantity, Quantity } from "#kube/quantity.ts";
 import { StrictLabelSelector } from "#kube/selectors.ts";
-import { listOf } from "../facts/containers.ts";
 import { CheckRule, ResourceFlavor, ResourceGroup } from "../facts/queues.ts";
 import {
   type Problems,
@@ -19,7 +19,7 @@ const MAX_RESOURCES = 256;
 const MAX_QUOTAS_IN_GROUP = 512;
 
 const QuotaSpec = z.object({
-  resourceGroups: listOf(ResourceGroup),
+  resourceGroups: nullableList(ResourceGroup),
   fairSharing: z.object({ weight: Quantity.optional() }).optional(),
 });
 type QuotaSpec = z.infer<typeof QuotaSpec>;
@@ -30,7 +30,7 @@ const ClusterQueue = z.object({
     /** The same, in v1beta1. */
     cohort: z.string().optional(),
     namespaceSelector: z.unknown().optional(),
-    admissionChecksStrategy: z.object({ admissionChecks: listOf(CheckRule) }).prefault({}),
+    admissionChecksStrategy: z.object({ admissionChecks: nullableList(CheckRule) }).prefault({}),
   }).prefault({}),
 });
 type ClusterQueue = z.infer<typeof ClusterQueue>;

@@ -1,10 +1,11 @@
 import * as z from "zod";
+import { isTrue } from "#kube/conditions.ts";
 import { sameContent } from "#kube/content.ts";
 import { immutable, invalid, notFound, required, unsupported } from "#kube/field-errors.ts";
+import { nullableList } from "#kube/object.ts";
 import { parseQuantity, ResourceList } from "#kube/quantity.ts";
 import { Labels } from "#kube/selectors.ts";
 import { toAmount } from "../amounts.ts";
-import { listOf } from "../facts/containers.ts";
 import { PodSetUpdate } from "../facts/workload.ts";
 import {
   normalize,
@@ -20,7 +21,7 @@ import {
 
 // Loose wherever a whole value is immutable, so that a change to any of its fields shows.
 const Resources = z.looseObject({ requests: ResourceList.nullish(), limits: ResourceList.nullish() }).nullish();
-const Containers = listOf(z.looseObject({ resources: Resources }));
+const Containers = nullableList(z.looseObject({ resources: Resources }));
 
 const PodSet = z.looseObject({
   name: z.string().default("main"),
@@ -43,13 +44,15 @@ const Assignment = z.looseObject({
 
 const Workload = z.object({
   metadata: z.object({ annotations: Labels.nullish() }).prefault({}),
-  spec: z.object({ podSets: listOf(PodSet) }).prefault({}),
+  spec: z.object({ podSets: nullableList(PodSet) }).prefault({}),
   status: z
     .object({
-      conditions: listOf(z.object({ type: z.string(), status: z.string() })),
-      admission: z.looseObject({ podSetAssignments: listOf(Assignment) }).nullish(),
-      reclaimablePods: listOf(z.object({ name: z.string(), count: z.int() })),
-      admissionChecks: listOf(z.object({ name: z.string(), state: z.string(), podSetUpdates: listOf(PodSetUpdate) })),
+      conditions: nullableList(z.object({ type: z.string(), status: z.string() })),
+      admission: z.looseObject({ podSetAssignments: nullableList(Assignment) }).nullish(),
+      reclaimablePods: nullableList(z.object({ name: z.string(), count: z.int() })),
+      admissionChecks: nullableList(
+        z.object({ name: z.string(), state: z.string(), podSetUpdates: nullableList(PodSetUpdate) }),
+      ),
     })
     .prefault({}),
 });
@@ -171,7 +174,7 @@ function* validateImmutablePodSetUpdates({ status }: Workload, old: Workload): P
 }
 
 function isReserving({ status }: Workload): boolean {
-  return status.conditions.some((condition) => condition.type === "QuotaReserved" && condition.status === "True");
+  return isTrue(status.conditions, "QuotaReserved");
 }
 
 function differs(a: unknown, b: unknown): boolean {

@@ -1,6 +1,6 @@
 import { compareText, digest } from "#util/json.ts";
 import { divideUp, UNIT } from "#kube/quantity.ts";
-import { Cache } from "#util/cache.ts";
+import { Cache, getOrInsert } from "#util/cache.ts";
 import { addTo, type Amounts, formatAmounts, MAX_AMOUNT, min, toAmount } from "../amounts.ts";
 import type { LimitRange, PodSpec, RuntimeClass } from "../facts/built-in.ts";
 import type { Workload, WorkloadStatus } from "../facts/workload.ts";
@@ -36,10 +36,7 @@ export function demandOf(workload: Workload, model: Model): Demand {
   const inputs = [model.settings, ...limitRanges, ...runtimeClasses];
   return demands.get(workload, inputs, () => {
     const known = demandsByKey.get(model, [], () => new Map());
-    const key = demandKey(workload, limitRanges);
-    const demand = known.get(key) ?? measure(workload, limitRanges, model);
-    known.set(key, demand);
-    return demand;
+    return getOrInsert(known, demandKey(workload, limitRanges), () => measure(workload, limitRanges, model));
   });
 }
 

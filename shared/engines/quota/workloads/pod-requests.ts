@@ -17,16 +17,8 @@ interface Part {
   isSidecar?: boolean;
 }
 
-interface PodRequests {
-  requests: Values;
-  /** Field errors for requests above their own limits. */
-  aboveLimits: string[];
-  /** Field errors for what the LimitRanges forbid. */
-  outOfRange: string[];
-}
-
 /** What one pod asks of a node. `path` is that of its spec, for error messages. */
-export function podRequests(pod: PodSpec, path: string, limitRanges: readonly LimitRange[]): PodRequests {
+export function podRequests(pod: PodSpec, path: string, limitRanges: readonly LimitRange[]) {
   const containerRange = mergeRanges(limitRanges, "Container");
   const podRange = mergeRanges(limitRanges, "Pod");
   const partsOf = (field: "initContainers" | "containers") =>
@@ -41,9 +33,11 @@ export function podRequests(pod: PodSpec, path: string, limitRanges: readonly Li
   const requests = combine(sum, new Map([...peakOf(inits, containers), ...overrides]), valuesOf(pod.overhead));
   return {
     requests,
+    /** Field errors for requests above their own limits. */
     aboveLimits: [...inits, ...containers, ...podLevel].flatMap((part) =>
       fieldError(part.path, namesAbove(part.requests, part.limits), "requests must not exceed its limits"),
     ),
+    /** Field errors for what the LimitRanges forbid. */
     outOfRange: [
       ...[...inits, ...containers].flatMap((part) => rangeErrors(part, containerRange)),
       ...rangeErrors({ path, requests, limits: new Map() }, podRange),

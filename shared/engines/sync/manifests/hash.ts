@@ -1,26 +1,13 @@
 import { createHash } from "node:crypto";
 import { type Exact, type ExactMap, isList, isMap, mapValues } from "#jinja/exact.ts";
 import { base64, compareCodePoints, pythonJson, pythonText } from "#jinja/python.ts";
+import { SET_AT_CREATION } from "#kube/object.ts";
+import { ANNOTATIONS } from "../objects.ts";
 
-export const SERVER_METADATA = [
-  "creationTimestamp",
-  "resourceVersion",
-  "generation",
-  "selfLink",
-  "uid",
-  "namespace",
-  "managedFields",
-];
+export const SERVER_METADATA = [...SET_AT_CREATION, "namespace", "managedFields"];
 
-export const BOOKKEEPING_ANNOTATIONS = [
-  "qontract.integration",
-  "qontract.integration_version",
-  "qontract.sha256sum",
-  "qontract.update",
-  "qontract.caller_name",
-  "tender.dev/from-secret-store",
-  "kubectl.kubernetes.io/last-applied-configuration",
-];
+const { integration, version, hash, update, caller, fromSecretStore, lastApplied } = ANNOTATIONS;
+export const BOOKKEEPING_ANNOTATIONS = [integration, version, hash, update, caller, fromSecretStore, lastApplied];
 
 export const UPDATED_AT = "external-resources/updated_at";
 

@@ -33,7 +33,7 @@ export function changesBetween({ before, after, lastApplied, kind, fromSecret }:
   const hidesOld = fromSecret || holdsSecret(before);
   // A list element's name is one of its values, and both sides must spell a path alike.
   const leaves = (object: Fields | undefined, hidesAll: boolean) =>
-    object ? leavesOf(object, { kind, hidesAll, byIndex: hidesOld }) : new Map<string, Leaf>();
+    object ? leavesOf(object, kind, { hidesAll, byIndex: hidesOld }) : new Map<string, Leaf>();
   const [old, next] = [leaves(before, hidesOld), leaves(after, fromSecret)];
   const shown = (leaf: Leaf | undefined) => (leaf?.isHidden ? MASK : leaf?.text);
   return [...new Set([...next.keys(), ...(lastApplied ? leaves(lastApplied, hidesOld) : old).keys()])]
@@ -47,7 +47,7 @@ export function isQuotable(
   ...objects: (Fields | undefined)[]
 ): boolean {
   if (fromSecret || kind === "Secret" || objects.some(holdsSecret)) return false;
-  return objects.every((object) => !object || [...leavesOf(object, { kind }).values()].every((leaf) => !leaf.isHidden));
+  return objects.every((object) => !object || [...leavesOf(object, kind).values()].every((leaf) => !leaf.isHidden));
 }
 
 /** Whether it was last applied from a template that read the secret store. */
@@ -55,13 +55,7 @@ function holdsSecret(object: Fields | undefined): boolean {
   return object !== undefined && ANNOTATIONS.fromSecretStore in mapAt(object, "metadata", "annotations");
 }
 
-interface Reading {
-  kind: string;
-  hidesAll?: boolean;
-  byIndex?: boolean;
-}
-
-function leavesOf(object: Fields, { kind, hidesAll = false, byIndex = false }: Reading): Map<string, Leaf> {
+function leavesOf(object: Fields, kind: string, { hidesAll = false, byIndex = false } = {}): Map<string, Leaf> {
   const leaves = new Map<string, Leaf>();
   const visit = (value: unknown, path: string, keys: string[]) => {
     if (Array.isArray(value)) {

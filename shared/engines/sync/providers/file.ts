@@ -3,7 +3,7 @@ import { attempt, FileProblem } from "#jinja/problem.ts";
 import { pythonText } from "#jinja/python.ts";
 import { IGNORE_FIELDS, validateIgnoreFields } from "#kube/ignored-fields.ts";
 import { DnsLabel, DnsSubdomain } from "#kube/names.ts";
-import { describePath } from "#util/errors.ts";
+import { describePath, unlessThrown } from "#util/errors.ts";
 import type { Finishing } from "../bundle.ts";
 import { asMap, isEmpty, without } from "../manifests/hash.ts";
 import { lineFinder, parseManifests, type Path } from "../manifests/yaml.ts";
@@ -97,12 +97,7 @@ export function faultOf({
 }
 
 function isJson(value: Exact): boolean {
-  try {
-    JSON.parse(typeof value === "string" ? value : "");
-    return true;
-  } catch {
-    return false;
-  }
+  return typeof value === "string" && unlessThrown((): unknown => JSON.parse(value)) !== undefined;
 }
 
 function withRuleLinks(manifest: ExactMap, url: string): ExactMap {

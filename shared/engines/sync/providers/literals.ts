@@ -3,10 +3,10 @@ import { HOLE, outlinesOf } from "#jinja/outline.ts";
 import { attempt, FileProblem } from "#jinja/problem.ts";
 import { pythonText } from "#jinja/python.ts";
 import { compile } from "#jinja/render.ts";
-import { lookUp } from "#jinja/values.ts";
+import { unlessThrown } from "#util/errors.ts";
 import { describeSource, type Entry } from "../bundle.ts";
 import { asMap } from "../manifests/hash.ts";
-import { renderManifests } from "./template.ts";
+import { renderManifests, storedInputs } from "./template.ts";
 
 type TemplateEntry = Extract<Entry, { form: "template" }>;
 
@@ -81,12 +81,7 @@ function inRenderings(entry: TemplateEntry): Literal[] {
 
 /** Undefined where the template needs the real value, for instance to parse it. */
 function renderWith(entry: TemplateEntry, standIn: string): ExactMap[] | undefined {
-  const { names, documents } = asMap(decodeExact(entry.context));
-  const inputs = {
-    names: asMap(names),
-    documentAt: (path: string) => lookUp(asMap(documents), path),
-    vault: () => standIn,
-  };
+  const inputs = storedInputs(entry, () => standIn);
   const rendered = attempt(() => renderManifests(compile(entry.template, entry.extraCurly), inputs, entry.finishing));
   return rendered instanceof FileProblem ? undefined : rendered;
 }
@@ -121,7 +116,8 @@ function* secretValues(value: Exact, withConfigMaps = false, path = ""): Generat
   if (kind === "Route" && key) yield { id: `${path}/key`, text: pythonText(key), literal: ROUTE_KEY };
 
   for (const [name, text] of Object.entries(asMap(asMap(metadata).annotations))) {
-    if (name.endsWith("/last-applied-configuration")) yield* secretValues(parsed(text), false, `${path}/${name}`);
+    if (!name.endsWith("/last-applied-configuration")) continue;
+    yield* secretValues(unlessThrown(() => decodeExact(pythonText(text))) ?? null, false, `${path}/${name}`);
   }
   for (const [name, inner] of Object.entries(value)) yield* secretValues(inner, withConfigMaps, `${path}/${name}`);
 }
@@ -130,14 +126,6 @@ const ROUTE_KEY: Literal = { what: "a Route with a literal spec.tls.key", remedy
 
 function inSecret(key: string): Literal {
   return { what: `a Secret with literal data under ${key}`, remedy: IN_SECRET };
-}
-
-function parsed(text: Exact): Exact {
-  try {
-    return decodeExact(pythonText(text));
-  } catch {
-    return null;
-  }
 }
 
 function credentialsIn(text: string): string[] {

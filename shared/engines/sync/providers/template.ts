@@ -38,6 +38,11 @@ export function renderManifests(template: Template, inputs: TemplateInputs, fini
   });
 }
 
+export function storedInputs({ context }: { context: string }, vault: TemplateInputs["vault"]): TemplateInputs {
+  const { names, documents } = asMap(decodeExact(context));
+  return { names: asMap(names), documentAt: (path) => lookUp(asMap(documents), path), vault };
+}
+
 export async function renderWithSecrets(
   entry: Extract<Entry, { form: "template" }>,
   readSecret: SecretReader,
@@ -63,10 +68,8 @@ export async function renderWithSecrets(
   }
 
   for (;;) {
-    const { names, documents } = asMap(decodeExact(entry.context));
-    const documentAt = (path: string) => lookUp(asMap(documents), path);
     try {
-      return renderManifests(template, { names: asMap(names), documentAt, vault }, entry.finishing);
+      return renderManifests(template, storedInputs(entry, vault), entry.finishing);
     } catch (error) {
       if (error instanceof FileProblem) throw withPublicDetail(error, entry.template);
       if (!(error instanceof NeedsSecret)) throw error;

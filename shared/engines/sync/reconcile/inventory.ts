@@ -3,6 +3,7 @@ import { mapAt } from "#kube/field-paths.ts";
 import { Failure, wasRefusedWith } from "#toolkit/answers.ts";
 import { TaskClient } from "#toolkit/client.ts";
 import { getOrInsert } from "#util/cache.ts";
+import { unlessThrown } from "#util/errors.ts";
 import { compareText, digest } from "#util/json.ts";
 import { describeSource, type Entry, type TokenRequest } from "../bundle.ts";
 import { discover, openClient } from "../client.ts";
@@ -71,7 +72,7 @@ function openBuckets(context: Context, desiredSet: DesiredSet, served: readonly 
   const { integration, isIdle } = desiredSet;
   return managedKinds(integration, integration === TOKEN_REQUESTS ? undefined : context.namespace).flatMap(
     (managed) => {
-      if (isIdle && !isServedOnce(managed.kind, served)) return [];
+      if (isIdle && !unlessThrown(() => resolveKind(managed.kind, served))?.namespaced) return [];
       const resource = resolveKind(managed.kind, served);
       const isShared = resource?.namespaced === false && ENTRY_INTEGRATIONS.includes(integration);
       if (isShared && !managed.names?.length) {
@@ -83,14 +84,6 @@ function openBuckets(context: Context, desiredSet: DesiredSet, served: readonly 
       return { ...managed, desiredSet, resource, disputed, desired: [], live: new Map(), pairs: [] };
     },
   );
-}
-
-function isServedOnce(kind: string, served: readonly Served[]): boolean {
-  try {
-    return resolveKind(kind, served)?.namespaced === true;
-  } catch {
-    return false;
-  }
 }
 
 function isDisputed({ targetIndex, cluster, report }: Context, resource: Served, name: string): boolean {

@@ -3,7 +3,7 @@ import { pythonText } from "#jinja/python.ts";
 import { mapAt } from "#kube/field-paths.ts";
 import { keepMark } from "#kube/keep.ts";
 import type { ObjectName } from "#kube/object.ts";
-import { Failure, namesUnknownFields, Refused, wasRefusedWith } from "#toolkit/answers.ts";
+import { Failure, Refused, wasRefusedWith } from "#toolkit/answers.ts";
 import { goJson } from "#util/go-json.ts";
 import { discover } from "../client.ts";
 import { asMap } from "../manifests/hash.ts";
@@ -157,7 +157,7 @@ async function preview(context: Context, application: Application): Promise<Prev
   if (!live) {
     // A creation is often refused for what the same run would create first, such as its namespace.
     await client.dryRun(Unstored, application.create()).catch((error: unknown) => {
-      if (!(error instanceof Refused) || namesUnknownFields(error)) throw error;
+      if (!(error instanceof Refused) || error.refusal.unknownFields) throw error;
     });
     return { changes: application.changes() };
   }

@@ -2,6 +2,7 @@ import type { Served } from "#contract/engine.ts";
 import { keepMark } from "#kube/keep.ts";
 import type { Resource } from "#kube/object.ts";
 import { Failure, wasRefusedWith } from "#toolkit/answers.ts";
+import { mergeWrite } from "#toolkit/writes.ts";
 import { listOf } from "#util/words.ts";
 import {
   CLUSTER_ROLE_BINDINGS,
@@ -164,16 +165,14 @@ function describeShare({ deletions, managed }: Pick<ChangeCount, "deletions" | "
 }
 
 async function recordHold({ client, report }: Context, resource: Served, { metadata }: Live, note: string | null) {
+  // OpenShift takes no annotations through a Project.
+  const annotated = resource.apiVersion === "project.openshift.io/v1" ? NAMESPACES : resource;
+  const body = { metadata: { annotations: { [HELD_ANNOTATION]: note } } };
+  const reason = note
+    ? "Record that its deletion is held"
+    : "Its deletion is no longer held, since the tree declares it";
   try {
-    await client.write(Live, {
-      verb: "merge",
-      // OpenShift takes no annotations through a Project.
-      resource: resource.apiVersion === "project.openshift.io/v1" ? NAMESPACES : resource,
-      target: metadata,
-      anyVersion: true,
-      body: { metadata: { annotations: { [HELD_ANNOTATION]: note } } },
-      reason: note ? "Record that its deletion is held" : "Its deletion is no longer held, since the tree declares it",
-    });
+    await client.write(Live, { ...mergeWrite(annotated, metadata, body, reason), anyVersion: true });
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
     report.warn(`cannot update the annotation ${HELD_ANNOTATION}: ${error.message}`);

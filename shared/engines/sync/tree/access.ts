@@ -3,7 +3,7 @@ import { lookUp } from "#jinja/values.ts";
 import { groupBy } from "#util/group-by.ts";
 import { compareText } from "#util/json.ts";
 import { formatTime, parseTime } from "#util/time.ts";
-import type { Binding, Problem, Source } from "../bundle.ts";
+import type { Binding, Source } from "../bundle.ts";
 import { type Document, Documents, type TreeFiles, type TreeOptions } from "./documents.ts";
 import { type ClusterDefinition, type NamespaceDefinition, Places } from "./places.ts";
 import { BotDocument, MemberDocument, RoleDocument } from "./schemas.ts";
@@ -144,17 +144,10 @@ export interface ClusterAccess {
   grants: { as: string; namespace?: string; kind: string; name: string; role: string; expires?: string }[];
 }
 
-interface Access {
-  /** The files of the people who go by the name. */
-  users: string[];
-  clusters: ClusterAccess[];
-  problems: Problem[];
-}
-
 const NAMING_KEYS = ["org_username", "github_username", "name"];
 
 /** A person reaches a cluster when one of their names there is among the user names that the tree grants anything. */
-export function accessOf(files: TreeFiles, person: string, now: number, options: TreeOptions = {}): Access {
+export function accessOf(files: TreeFiles, person: string, now: number, options: TreeOptions = {}) {
   const documents = new Documents(files);
   const inForce = readGrants(documents, new Places(documents), options).filter(
     ({ expiresAt = Infinity }) => now < expiresAt,
@@ -164,12 +157,13 @@ export function accessOf(files: TreeFiles, person: string, now: number, options:
     .all("user")
     .filter((user) => [user.path, `data${user.path}`, ...userNamesOf(user, namingKeys)].includes(person));
 
-  const clusters = [...groupBy(inForce, ({ cluster }) => cluster)].map(([cluster, grants]) => {
+  const clusters = [...groupBy(inForce, ({ cluster }) => cluster)].map(([cluster, grants]): ClusterAccess => {
     const { keys } = userKeysOf(cluster, options.userKeys);
     const names = new Set(users.flatMap((user) => userNamesOf(user, keys)));
     return { cluster: cluster.name, grants: grants.flatMap((grant) => grantsTo(names, grant)) };
   });
   return {
+    /** The files of the people who go by the name. */
     users: users.map(({ path }) => `data${path}`),
     clusters: clusters.filter(({ grants }) => grants.length > 0).sort((a, b) => compareText(a.cluster, b.cluster)),
     problems: documents.problems,

@@ -2,7 +2,7 @@ import { decodeExact, encodeExact, type Exact, type ExactMap, isList, isMap } fr
 import { attempt, FileProblem } from "#jinja/problem.ts";
 import { compile, type Template } from "#jinja/render.ts";
 import { getOrInsert } from "#util/cache.ts";
-import { type Entry, type EntryIntegration, type Finishing, type Source, sourceIn } from "../bundle.ts";
+import { type Entry, type EntryIntegration, type Finishing, type Problem, type Source, sourceIn } from "../bundle.ts";
 import { asMap, isEmpty, without } from "../manifests/hash.ts";
 import { faultOf, manifestsIn } from "../providers/file.ts";
 import { cannotRender, NeedsSecret, renderManifests, type TemplateInputs } from "../providers/template.ts";
@@ -19,12 +19,6 @@ export const INTEGRATION_OF: Record<ResourceItem["provider"], EntryIntegration> 
 
 type Form = Entry extends infer Each ? (Each extends Entry ? Omit<Each, "integration" | "source"> : never) : never;
 
-/** A failure to provide the object, which concerns only its namespace. */
-interface Unloadable {
-  source: Source;
-  message: string;
-}
-
 /** Turns the items of `openshiftResources` into entries. A file that many namespaces share is parsed once. */
 export class EntryLoader {
   readonly #documents: Documents;
@@ -38,8 +32,11 @@ export class EntryLoader {
     this.#repoUrl = repoUrl;
   }
 
-  /** `resource` is what a template sees under that name. Undefined where the path dangles, which is reported. */
-  load(item: ResourceItem, resource: ExactMap, source: Source): Entry[] | Unloadable | undefined {
+  /**
+   * `resource` is what a template sees under that name. Undefined where the path dangles, which is reported.
+   * A problem that it returns concerns only the namespace.
+   */
+  load(item: ResourceItem, resource: ExactMap, source: Source): Entry[] | Problem | undefined {
     const { validate_alertmanager_config: isChecked, alertmanager_config_key: alertmanagerKey = "alertmanager.yaml" } =
       item;
     const base = { integration: INTEGRATION_OF[item.provider], source, ...(isChecked && { alertmanagerKey }) };

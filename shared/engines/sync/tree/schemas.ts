@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { DnsLabel } from "#kube/names.ts";
 import { type ExactMap, isMap } from "#jinja/exact.ts";
+import { nullableList } from "#kube/object.ts";
 
 export const SCHEMAS = {
   cluster: "/openshift/cluster-1.yml",
@@ -14,11 +15,7 @@ export type Kind = keyof typeof SCHEMAS;
 
 // Each schema has only the fields that have an effect, and null is the same as absent.
 const optional = <T>(schema: z.ZodType<T>) => schema.nullish().transform((value) => value ?? undefined);
-const list = <T>(item: z.ZodType<T>) =>
-  z
-    .array(item)
-    .nullish()
-    .transform((items) => items ?? []);
+
 const Flag = z.boolean().nullish().transform(Boolean);
 const Name = z.string().min(1);
 const Version = z.int("expected a whole number, with no quotes").nonnegative();
@@ -33,10 +30,10 @@ export const ClusterDocument = z.object({
   insecureSkipTLSVerify: Flag,
   automationToken: optional(Token),
   clusterAdminAutomationToken: optional(Token),
-  auth: list(z.object({ service: Name })),
+  auth: nullableList(z.object({ service: Name })),
   managedClusterRoles: Flag,
   internal: Flag,
-  disable: optional(z.object({ integrations: list(z.string()) })),
+  disable: optional(z.object({ integrations: nullableList(z.string()) })),
 });
 export type ClusterDocument = z.infer<typeof ClusterDocument>;
 
@@ -53,15 +50,15 @@ export type NamespaceIdentity = z.infer<typeof NamespaceIdentity>;
 
 /** Each item is checked by itself, so that a bad one costs no other. */
 export const SharedResources = z.object({
-  openshiftResources: list(z.unknown()),
-  openshiftServiceAccountTokens: list(z.unknown()),
+  openshiftResources: nullableList(z.unknown()),
+  openshiftServiceAccountTokens: nullableList(z.unknown()),
 });
 
 export const NamespaceContents = SharedResources.extend({
-  managedResourceTypes: list(Name),
-  managedResourceNames: list(z.object({ resource: Name, resourceNames: list(Name) })),
-  managedResourceTypeOverrides: list(z.object({ resource: Name, override: Name })),
-  sharedResources: list(Reference),
+  managedResourceTypes: nullableList(Name),
+  managedResourceNames: nullableList(z.object({ resource: Name, resourceNames: nullableList(Name) })),
+  managedResourceTypeOverrides: nullableList(z.object({ resource: Name, override: Name })),
+  sharedResources: nullableList(Reference),
 });
 
 export const TokenItem = z.object({ namespace: Reference, serviceAccountName: Name, name: optional(Name) });
@@ -108,7 +105,7 @@ export type ResourceItem = z.infer<typeof ResourceItem>;
 export const RoleDocument = z.object({
   name: optional(z.string()),
   expirationDate: optional(z.iso.date("expected a date such as 2027-01-31")),
-  access: list(
+  access: nullableList(
     z.object({
       namespace: optional(Reference),
       cluster: optional(Reference),
@@ -117,12 +114,12 @@ export const RoleDocument = z.object({
       group: optional(Name),
     }),
   ),
-  users: list(Reference),
-  bots: list(Reference),
+  users: nullableList(Reference),
+  bots: nullableList(Reference),
 });
 export type RoleDocument = z.infer<typeof RoleDocument>;
 
-export const MemberDocument = z.object({ roles: list(Reference) });
+export const MemberDocument = z.object({ roles: nullableList(Reference) });
 
 export const BotDocument = z.object({
   openshift_serviceaccount: optional(z.string().regex(/^(?:[^/]+\/[^/]+)?$/, "expected NAMESPACE/NAME")),

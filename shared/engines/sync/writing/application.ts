@@ -4,6 +4,7 @@ import { type FieldPath, mapAt, withLiveValues } from "#kube/field-paths.ts";
 import { withoutLegacyFields } from "#kube/legacy-fields.ts";
 import { MAX_ANNOTATION_BYTES, type ObjectName, type Resource } from "#kube/object.ts";
 import { threeWayPatch } from "#kube/three-way.ts";
+import { unlessThrown } from "#util/errors.ts";
 import { goJson } from "#util/go-json.ts";
 import { type Fields, isRecord, parseJson } from "#util/json.ts";
 import { formatTime } from "#util/time.ts";
@@ -145,12 +146,7 @@ function wasReplaced(live: Live): boolean {
 
 /** Where it is missing or garbled, no field is known to have left the manifest. */
 function lastApplied(live: Live): Fields {
-  let last: unknown;
-  try {
-    last = parseJson(annotationOf(live, "lastApplied") ?? "{}");
-  } catch {
-    return {};
-  }
+  const last = unlessThrown(() => parseJson(annotationOf(live, "lastApplied") ?? "{}"));
   if (!isRecord(last)) return {};
   const { stringData: _stringData, ...rest } = last;
   const data = { ...mapAt(last, "data"), ...mapAt(last, "stringData") };

@@ -5,6 +5,7 @@ import { mapAt } from "#kube/field-paths.ts";
 import { parseQuantity, Quantity } from "#kube/quantity.ts";
 import { Failure } from "#toolkit/answers.ts";
 import { TaskClient } from "#toolkit/client.ts";
+import { mergeWrite } from "#toolkit/writes.ts";
 import { goJson } from "#util/go-json.ts";
 import { compareText, type Fields } from "#util/json.ts";
 import { formatTime } from "#util/time.ts";
@@ -194,14 +195,9 @@ async function drain(client: TaskClient, deployment: Live, followUp: Drain): Pro
     ...mapAt(deployment, "spec", "selector", "matchLabels"),
   };
   const ownerReferences = [{ apiVersion: DEPLOYMENTS.apiVersion, kind: DEPLOYMENTS.kind, name, uid, controller: true }];
-  await client.write(Live, {
-    verb: "merge",
-    resource: REPLICA_SETS,
-    target: old.metadata,
-    anyVersion: true,
-    body: { metadata: { labels, ownerReferences } },
-    reason: `Hand it to the new Deployment ${name}, to be drained`,
-  });
+  const reason = `Hand it to the new Deployment ${name}, to be drained`;
+  const write = mergeWrite(REPLICA_SETS, old.metadata, { metadata: { labels, ownerReferences } }, reason);
+  await client.write(Live, { ...write, anyVersion: true });
 }
 
 /** Notes the claims made from each claim template that grows, also those of replicas that are scaled away. */
@@ -230,14 +226,7 @@ export async function resize(client: TaskClient, statefulSet: Live, { claims }: 
     if (!claim || !isLarger(storage, Sized.safeParse(claim).data?.spec.resources.requests.storage)) continue;
     const body = { spec: { resources: { requests: { storage } } } };
     const reason = `Give it the new size of StatefulSet ${owner}`;
-    await client.write(Live, {
-      verb: "merge",
-      resource: VOLUME_CLAIMS,
-      target: claim.metadata,
-      anyVersion: true,
-      body,
-      reason,
-    });
+    await client.write(Live, { ...mergeWrite(VOLUME_CLAIMS, claim.metadata, body, reason), anyVersion: true });
   }
 }
 

@@ -1,8 +1,9 @@
 import * as z from "zod";
 import { expiryOf, isJob } from "#kube/expiring-job.ts";
-import { mapAt } from "#kube/field-paths.ts";
+import { mapAt, valueAt } from "#kube/field-paths.ts";
 import { Failure, Refused, wasRefusedWith } from "#toolkit/answers.ts";
-import { compareText, own } from "#util/json.ts";
+import { unlessThrown } from "#util/errors.ts";
+import { compareText } from "#util/json.ts";
 import { formatTime } from "#util/time.ts";
 import type { Desired } from "../desired.ts";
 import { hashOf } from "../manifests/hash.ts";
@@ -60,11 +61,7 @@ function readRecords({ client, namespace }: Context): Promise<Live | undefined> 
 }
 
 function runOf(records: Live | undefined, name: string): Run | undefined {
-  try {
-    return Run.parse(JSON.parse(String(own(mapAt(records, "data"), name))));
-  } catch {
-    return undefined;
-  }
+  return unlessThrown(() => Run.parse(JSON.parse(String(valueAt(records, "data", name)))));
 }
 
 /** Only the caller's own, since it cannot tell which Jobs the others still declare. */

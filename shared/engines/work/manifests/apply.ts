@@ -4,6 +4,7 @@ import { entersList, type FieldPath, valueAt, withLiveValues, withoutFields } fr
 import { REPLICAS } from "#kube/ignored-fields.ts";
 import { threeWayPatch } from "#kube/three-way.ts";
 import { Refused, wasRefusedWith } from "#toolkit/answers.ts";
+import { mergeWrite } from "#toolkit/writes.ts";
 import { goJson } from "#util/go-json.ts";
 import { HASH_ANNOTATION, LAST_APPLIED_ANNOTATION } from "../names.ts";
 import { Live } from "../objects.ts";
@@ -128,13 +129,7 @@ async function foldManagers({ client, resource }: ManifestContext, live: Live): 
   const managedFields = foldedManagers(live);
   if (!managedFields) return live;
   const reason = "Hand the fields set at creation to server-side apply";
-  return client.write(Live, {
-    verb: "merge",
-    resource,
-    target: live.metadata,
-    body: { metadata: { managedFields } },
-    reason,
-  });
+  return client.write(Live, mergeWrite(resource, live.metadata, { metadata: { managedFields } }, reason));
 }
 
 /** Only the server knows its defaults and canonical forms, so a dry run tells whether an old manifest needs a write. */

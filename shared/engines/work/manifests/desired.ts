@@ -1,21 +1,15 @@
 import { withoutStringData } from "#kube/built-in.ts";
 import { mapAt, withoutFields } from "#kube/field-paths.ts";
 import { withoutLegacyFields } from "#kube/legacy-fields.ts";
-import { MAX_ANNOTATION_BYTES } from "#kube/object.ts";
+import { MAX_ANNOTATION_BYTES, SET_AT_CREATION } from "#kube/object.ts";
+import { filterKeys } from "#kube/selectors.ts";
+import { unlessThrown } from "#util/errors.ts";
 import { goJson, goJsonHash } from "#util/go-json.ts";
-import { type Fields, isRecord, omit, parseJson } from "#util/json.ts";
+import { type Fields, omit, parseJson } from "#util/json.ts";
 import { HASH_ANNOTATION, LAST_APPLIED_ANNOTATION } from "../names.ts";
 import type { Content, Live, Owner, Strategy } from "../objects.ts";
 
-const SET_BY_SERVER = [
-  "uid",
-  "resourceVersion",
-  "generation",
-  "selfLink",
-  "creationTimestamp",
-  "deletionTimestamp",
-  "deletionGracePeriodSeconds",
-];
+const SET_BY_SERVER = [...SET_AT_CREATION, "deletionTimestamp", "deletionGracePeriodSeconds"];
 const SET_BY_CONTROLLERS = [
   HASH_ANNOTATION,
   LAST_APPLIED_ANNOTATION,
@@ -49,7 +43,7 @@ export function isReserved(key: string): boolean {
 export function comparisonForm(object: Content | Live, declared: Fields = {}): Fields {
   const counted = (field: "labels" | "annotations") => {
     const counts = (key: string) => !isReserved(key) || Object.hasOwn(mapAt(declared, field), key);
-    return Object.fromEntries(Object.entries(object.metadata[field] ?? {}).filter(([key]) => counts(key)));
+    return filterKeys(object.metadata[field] ?? {}, counts);
   };
   const metadata = {
     ...omit(object.metadata, [...SET_BY_SERVER, "name", "namespace", "generateName"]),
@@ -89,10 +83,5 @@ export function desire(content: Content, ours: Owner, { type }: Pick<Strategy, "
 
 /** One that was emptied or garbled says nothing of what to remove, and the next patch replaces it. */
 export function lastApplied({ metadata }: Live): Fields {
-  try {
-    const last = parseJson(metadata.annotations?.[LAST_APPLIED_ANNOTATION] ?? "");
-    return isRecord(last) ? last : {};
-  } catch {
-    return {};
-  }
+  return mapAt(unlessThrown(() => parseJson(metadata.annotations?.[LAST_APPLIED_ANNOTATION] ?? "")));
 }

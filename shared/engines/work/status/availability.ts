@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { ConditionState } from "#kube/conditions.ts";
+import { type ConditionState, findCondition, isTrue } from "#kube/conditions.ts";
 import type { Live } from "../objects.ts";
 
 const count = z.number().default(0);
@@ -62,11 +62,11 @@ const RULES: Record<string, Rule> = {
   "policy/v1 PodDisruptionBudget": whenCurrent((budget) => {
     const [status, reason] =
       budget.status.disruptionsAllowed > 0 ? ["True", "SufficientPods"] : ["False", "InsufficientPods"];
-    const verdict = conditionOf(budget, "DisruptionAllowed");
+    const verdict = findCondition(budget.status.conditions, "DisruptionAllowed");
     return verdict?.status === status && verdict.reason === reason;
   }),
-  "apiextensions.k8s.io/v1 CustomResourceDefinition": (definition) =>
-    ["Established", "NamesAccepted"].every((type) => conditionOf(definition, type)?.status === "True"),
+  "apiextensions.k8s.io/v1 CustomResourceDefinition": ({ status }) =>
+    ["Established", "NamesAccepted"].every((type) => isTrue(status.conditions, type)),
   "v1 Service": ({ spec, status }) => {
     if (spec.type === "ExternalName") return undefined;
     const ingress = status.loadBalancer?.ingress?.[0];
@@ -105,8 +105,4 @@ export function availabilityOf(live: Live): Omit<ConditionState, "type"> {
 
 function whenCurrent(rule: Rule): Rule {
   return (object) => object.status.observedGeneration === object.metadata.generation && rule(object);
-}
-
-function conditionOf({ status }: Tracked, type: string) {
-  return status.conditions?.find((condition) => condition.type === type);
 }

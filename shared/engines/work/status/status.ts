@@ -1,5 +1,6 @@
 import { type Condition, type ConditionState, findCondition, isTrue, setCondition } from "#kube/conditions.ts";
 import { TaskClient } from "#toolkit/client.ts";
+import { statusMergeWrite } from "#toolkit/writes.ts";
 import { goJson } from "#util/go-json.ts";
 import { formatTime } from "#util/time.ts";
 import { isValid, keyOf, type Listed, type Outcome, REPORTED } from "../manifests/manifest.ts";
@@ -44,15 +45,7 @@ export async function writeWorkStatus(
   reason: string,
 ): Promise<Work> {
   if (goJson(status) === goJson(work.status)) return work;
-  const target = work.metadata;
-  return client.write(Work, {
-    verb: "merge",
-    resource: WORKS,
-    target,
-    subresource: "status",
-    body: { status },
-    reason,
-  });
+  return client.write(Work, statusMergeWrite(WORKS, work.metadata, status, reason));
 }
 
 /** The entries stay, since they are the record of what earlier generations put on the member. */
@@ -71,14 +64,8 @@ export async function reportApplied(client: TaskClient, appliedWork: AppliedWork
     return uid ? { ...manifest.identifier, uid } : [];
   });
   if (goJson(appliedResources) === goJson(appliedWork.status.appliedResources)) return appliedWork;
-  return client.write(AppliedWork, {
-    verb: "merge",
-    resource: APPLIED_WORKS,
-    target: appliedWork.metadata,
-    subresource: "status",
-    body: { status: { appliedResources } },
-    reason: "List the applied objects",
-  });
+  const write = statusMergeWrite(APPLIED_WORKS, appliedWork.metadata, { appliedResources }, "List the applied objects");
+  return client.write(AppliedWork, write);
 }
 
 /** Whether the Work has a generation to apply for the first time, so that its status may list other objects. */
