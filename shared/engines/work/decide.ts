@@ -83,7 +83,7 @@ function decideAbandoned(view: View, { metadata }: Dated): Pick<Decision, "tasks
 /**
  * One that lists no objects was created after its Work had gone, and is deleted. Any other is only reported: a hub that
  * was restored or emptied also lacks its Works, and that must not take the members' objects down.
- * Returns whether it lists none.
+ * Returns whether to report it.
  */
 async function deleteIfEmpty(client: TaskClient, work: ObjectName, uid: string): Promise<boolean> {
   const appliedWork = await client.get(WithWorkNamespace, APPLIED_WORKS, { name: work.name });
