@@ -4,18 +4,15 @@ import { groupBy } from "#util/group-by.ts";
 import { counted } from "#util/words.ts";
 import { call } from "./client.ts";
 import { EXIT } from "./exit.ts";
-import { type Format, outputOption } from "./flags.ts";
+import { outputOption, type ScopeFlags } from "./flags.ts";
 import { clustersWithScopes, forEachCluster } from "./fleet.ts";
 import { line, printAs } from "./output.ts";
 import { type Style, styled } from "./terminal.ts";
 
 const STATUS_STYLES: Record<ScopeFinding["status"], Style> = { passed: "green", warning: "yellow", failed: "red" };
 
-interface Flags {
-  cluster?: string;
-  engine?: string;
+interface Flags extends ScopeFlags {
   mode: "observe" | "active";
-  output: Format;
 }
 
 export function addCheck(program: Command): void {

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { ApiError, fitsInHeader, REQUEST_TIMEOUT_MS } from "#api/client.ts";
 import type { InputOf, ReplyOf, Route } from "#api/route.ts";
 import { readTextFile } from "#clusters/text-file.ts";
-import { messageOf, SetupError } from "#util/errors.ts";
+import { SetupError, whyFetchFailed } from "#util/errors.ts";
 import { isRecord, stringifyJson } from "#util/json.ts";
 
 export const DEFAULT_PORT = 7420;
@@ -30,7 +30,7 @@ export async function call<R extends Route>({ method, path }: R, input: InputOf<
     redirect: "error",
     signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
   }).catch((error: unknown) => {
-    const cause = messageOf((error instanceof Error && error.cause) || error);
+    const cause = whyFetchFailed(error);
     throw new ApiError(0, `Cannot reach Tender at ${base} (${cause}). Start tender serve, or correct TENDER_URL.`);
   });
   const body: unknown = await response.json().catch(() => undefined);

@@ -3,7 +3,7 @@ import { type Explained, explain } from "#api/routes/explain.ts";
 import { describeRef } from "#kube/object.ts";
 import { formatAge, formatTime } from "#util/time.ts";
 import { call } from "./client.ts";
-import { addPlaceFlags, type Format, outputOption, type PlaceFlags, parseMoment, targetOf } from "./flags.ts";
+import { addPlaceFlags, outputOption, type PlaceFlags, parseMoment, targetOf } from "./flags.ts";
 import { HEALTH_STYLES, line, printAs, remark, remarkOnAge, remarkOnLeftOut } from "./output.ts";
 import { styled } from "./terminal.ts";
 
@@ -15,9 +15,7 @@ Examples:
   tender explain deploy/web -n shop --cluster east`;
 
 interface Flags extends PlaceFlags {
-  engine?: string;
   at?: string;
-  output: Format;
 }
 
 export function addExplain(program: Command): void {
@@ -25,7 +23,6 @@ export function addExplain(program: Command): void {
     .description("Say why an object is as it is, what blocks it, and what would unblock it")
     .argument("<KIND/NAME>", "a Job, a queue, an add-on, a Work, or an object that Tender applies")
     .argument("[NAME]")
-    .option("--engine <name>", "only this engine")
     .option("--at <time>", "as it was at this time, or so long ago", parseMoment)
     .addOption(outputOption())
     .addHelpText("after", EXAMPLES)

@@ -5,8 +5,13 @@ import { describeIssue } from "#util/errors.ts";
 
 export type Format = "table" | "json" | "yaml" | "markdown";
 
-export interface PlaceFlags {
+export interface ScopeFlags {
   cluster?: string;
+  engine?: string;
+  output: Format;
+}
+
+export interface PlaceFlags extends ScopeFlags {
   namespace?: string;
   allNamespaces?: boolean;
 }
@@ -17,12 +22,13 @@ export function outputOption(...more: Format[]): Option {
     .default("table");
 }
 
-/** kubectl's flags for where to look. */
+/** kubectl's flags for where to look, and the engine. */
 export function addPlaceFlags(command: Command): Command {
   return command
     .option("--cluster <name>", "only this cluster")
     .option("-n, --namespace <name>", "only this namespace")
-    .option("-A, --all-namespaces", "every namespace, as is the default");
+    .option("-A, --all-namespaces", "every namespace, as is the default")
+    .option("--engine <name>", "only this engine");
 }
 
 export function placeOf({ cluster, namespace, allNamespaces }: PlaceFlags): { cluster?: string; namespace?: string } {

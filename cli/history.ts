@@ -3,7 +3,7 @@ import type { InputOf } from "#api/route.ts";
 import type { HistoryItem } from "#api/history.ts";
 import { history } from "#api/routes/history.ts";
 import { call } from "./client.ts";
-import { addPlaceFlags, type Format, outputOption, type PlaceFlags, parseMoment, targetOf } from "./flags.ts";
+import { addPlaceFlags, outputOption, type PlaceFlags, parseMoment, targetOf } from "./flags.ts";
 import { printAs, remark, remarkOnAge, remarkOnLeftOut } from "./output.ts";
 import { type Cell, printTable, type Style } from "./terminal.ts";
 
@@ -13,10 +13,8 @@ const PAGE_LIMIT = 1000;
 const OUTCOME_STYLES: Record<string, Style> = { done: "green", failed: "red", unknown: "yellow", wanted: "cyan" };
 
 interface Flags extends PlaceFlags {
-  engine?: string;
   since?: string;
   limit: number;
-  output: Format;
 }
 
 export function addHistory(program: Command): void {
@@ -24,7 +22,6 @@ export function addHistory(program: Command): void {
     .description("Show decisions with their reasons and outcomes, waits, and changes of mode")
     .argument("[KIND[/NAME]]", "only this kind, or this object")
     .argument("[NAME]")
-    .option("--engine <name>", "only this engine")
     .option("--since <time>", "a time, or how long ago", parseMoment)
     .option("--limit <n>", "the newest so many", parseLimit, DEFAULT_LIMIT)
     .addOption(outputOption())

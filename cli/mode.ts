@@ -5,17 +5,14 @@ import { ModeName } from "#journal/records.ts";
 import { printFindings } from "./check.ts";
 import { call } from "./client.ts";
 import { EXIT } from "./exit.ts";
-import { type Format, outputOption } from "./flags.ts";
+import { outputOption, type ScopeFlags } from "./flags.ts";
 import { clustersWithScopes, forEachCluster, forEachClusterThatAnswers } from "./fleet.ts";
 import { line, printAs, remark } from "./output.ts";
 
 const REFUSED = "Refused, and no mode was changed. --force skips the checks of leader Leases, access and RBAC.";
 
-interface Flags {
-  cluster?: string;
-  engine?: string;
+interface Flags extends ScopeFlags {
   force?: boolean;
-  output: Format;
 }
 
 export function addMode(program: Command): void {

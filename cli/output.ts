@@ -5,7 +5,7 @@ import type { Health } from "#contract/reporting.ts";
 import { escapeEach } from "#util/json.ts";
 import { formatAge } from "#util/time.ts";
 import type { Format } from "./flags.ts";
-import { type Style, styled } from "./terminal.ts";
+import { type Style, styled, printable } from "./terminal.ts";
 
 /** Longer than a bridge's heartbeat can take. */
 export const STALE_SECONDS = 60;
@@ -45,4 +45,11 @@ export function remarkOnAge({ ageSeconds }: Age): void {
     remark("Some of this is missing, since a scope has not listed its cluster yet or cannot be read.");
   else if (ageSeconds < STALE_SECONDS) remark(`As of ${formatAge(ageSeconds * 1000)} ago.`);
   else remark(`As of ${formatAge(ageSeconds * 1000)} ago. For the cause of the delay, run: tender check`);
+}
+
+/** The paragraphs of a section, or none where it is empty. Its lines go in a code block that they cannot close. */
+export function fencedSection(title: string, language: string, lines: readonly string[]): string[] {
+  const text = lines.map(printable).join("\n");
+  const fence = "`".repeat((text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length + 1), 3));
+  return lines.length === 0 ? [] : [`### ${title}`, `${fence}${language}\n${text}\n${fence}`];
 }

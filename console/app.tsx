@@ -1,7 +1,7 @@
 import type { FunctionComponent } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { AddressContext, hrefOf, parseAddress, useAddress } from "./address.ts";
-import { Client } from "./client.ts";
+import { Client, type ViewProps } from "./client.ts";
 import { useLive } from "./live.ts";
 import { currentToken, keepToken } from "./session.ts";
 import { Header } from "./ui/header.tsx";
@@ -11,7 +11,6 @@ import { Fleet } from "./views/fleet.tsx";
 import { ObjectView } from "./views/object.tsx";
 import { Objects } from "./views/objects.tsx";
 import { PlanView } from "./views/plan.tsx";
-import type { ViewProps } from "./views/props.ts";
 import { Queues } from "./views/queues.tsx";
 import { Rollouts } from "./views/rollouts.tsx";
 import { SignIn } from "./views/sign-in.tsx";

@@ -78,3 +78,9 @@ export function oldest(answers: readonly Age[]): Age {
   const [first] = answers.toSorted((a, b) => (a.asOf ?? "").localeCompare(b.asOf ?? ""));
   return first ? { asOf: first.asOf, ageSeconds: first.ageSeconds } : { asOf: null, ageSeconds: 0 };
 }
+
+export interface ViewProps {
+  client: Client;
+  /** The manifests that were pasted for a plan. */
+  draft: [text: string, setText: (text: string) => void];
+}

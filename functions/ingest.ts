@@ -1,10 +1,11 @@
 import middy from "@middy/core";
-import { Batch, MAX_BATCH_BYTES } from "#clusters/bridge-protocol.ts";
+import { Batch, MAX_BATCH_BYTES, CLUSTER_HEADER, isSignedWith } from "#clusters/bridge-protocol.ts";
+import type { ClusterRecord } from "#clusters/registry.ts";
 import { parseEvents, readBody } from "#http/body.ts";
-import { signingCluster } from "#http/bridge-auth.ts";
-import { answerErrors, type HttpEvent, type HttpResult, json } from "#http/errors.ts";
+import { answerErrors, type HttpEvent, type HttpResult, json, HttpError } from "#http/errors.ts";
 import { isCloudEvent, readBusEvent, readCloudEvent } from "#http/relays.ts";
 import { Ingester } from "#runtime/ingest/ingest.ts";
+import { clusterWithKey, type KeyPorts } from "#runtime/ingest/keys.ts";
 import type { Ports } from "#runtime/ports.ts";
 
 export function ingest(ports: Ports) {
@@ -31,4 +32,15 @@ export function ingestFromBus(ports: Ports) {
     const { cluster, relayed } = await readBusEvent(ports, event);
     await ingester.acceptRelayed(cluster, relayed);
   });
+}
+
+/** The cluster whose key signed the body. Every refusal reads alike, so it does not tell which clusters exist. */
+async function signingCluster(ports: KeyPorts, event: HttpEvent, body: Buffer): Promise<ClusterRecord> {
+  const headers = Object.fromEntries(Object.entries(event.headers).map(([name, value = ""]) => [name, value]));
+  const cluster = await clusterWithKey(ports, headers[CLUSTER_HEADER], (key) => isSignedWith(key, body, headers));
+  if (cluster) return cluster;
+  throw new HttpError(
+    401,
+    `The batch is unsigned, wrongly signed or more than five minutes old. Check the ${CLUSTER_HEADER} header, the bridge's key and its clock.`,
+  );
 }

@@ -1,18 +1,35 @@
+import { releaseFinalizers } from "#admin/leave.ts";
+import { isReleased } from "#admin/requests.ts";
 import { type ScopeDeparture, removeCluster } from "#api/routes/clusters.ts";
 import { call } from "#cli/client.ts";
 import { EXIT } from "#cli/exit.ts";
 import type { Format } from "#cli/flags.ts";
 import { readCluster } from "#cli/fleet.ts";
 import { line, printAs, remark } from "#cli/output.ts";
+import type { ApiFor } from "#clusters/api.ts";
+import type { Engine } from "#contract/engine.ts";
+import { engines } from "#engines/index.ts";
+import { scopeId } from "#journal/names.ts";
+import { systemClock as clock } from "#runtime/clock.ts";
+import { defaultController } from "#runtime/scopes.ts";
+import { Registration } from "#runtime/webhooks/registration.ts";
 import { messageOf, SetupError } from "#util/errors.ts";
 import { Admin } from "./admin.ts";
 import { ownObjects } from "./manifests.ts";
-import { type ClearFlags, clearOffline, type Round } from "./offline.ts";
 
 /** Each round strips up to 1,000 finalizers of each engine. */
 const MAX_ROUNDS = 200;
+const OFFLINE_TIMEOUT_MS = 5 * 60_000;
 
-export interface RemoveFlags extends ClearFlags {
+interface Round {
+  scopes: ScopeDeparture[];
+  isRemoved: boolean;
+}
+
+interface RemoveFlags {
+  finalizers: "keep" | "strip";
+  dryRun?: boolean;
+  hubKubeconfig?: string;
   force?: boolean;
   offline?: boolean;
   kubeconfig?: string;
@@ -95,4 +112,29 @@ function conclusion(name: string, flags: RemoveFlags, outcome: { isRemoved: bool
     return `${name} is paused, and still enrolled. Try again, or add --force and then run: ${offline}`;
   const removed = `${name} is removed, and its keys are revoked.`;
   return outcome.hasProblem ? `${removed} If the cluster still exists, clear it with: ${offline}` : removed;
+}
+
+/** Clears a cluster with no deployment to ask. Its engines are then unknown, so it looks for what any might have left. */
+async function clearOffline(cluster: string, admin: Admin, flags: RemoveFlags): Promise<Round> {
+  const { finalizers, dryRun = false, hubKubeconfig } = flags;
+  const hub = hubKubeconfig === undefined ? undefined : await Admin.open(hubKubeconfig);
+  const apiFor: ApiFor = ({ on }) => (on === "hub" && hub ? hub.api : admin.api);
+
+  async function clear(engine: Engine): Promise<ScopeDeparture> {
+    const { name } = engine;
+    const { requirements, webhooks: hasWebhooks } = defaultController(engine);
+    const left: ScopeDeparture = { scope: scopeId(name, cluster) };
+    try {
+      if (hasWebhooks) left.webhooks = await new Registration(admin.api, clock, name).withdraw(() => true, { dryRun });
+      const signal = AbortSignal.timeout(OFFLINE_TIMEOUT_MS);
+      const release = { apiFor, cluster, requirements, finalizers, dryRun, now: clock.now(), signal };
+      left.finalizers = await releaseFinalizers(release);
+    } catch (error) {
+      left.problem = messageOf(error);
+    }
+    return left;
+  }
+
+  const scopes = await Promise.all(engines.filter(({ runsOn }) => hub ?? runsOn !== "member").map(clear));
+  return { scopes, isRemoved: !dryRun && scopes.every((left) => !left.problem && isReleased(left, finalizers)) };
 }

@@ -9,25 +9,25 @@ import { type JobState, type QueueState, readJob, readQueue } from "./quota-stat
 
 /** Acts on the cluster as a user would, and prints what the cluster reports once that is what the story expects. */
 export class Narrator {
-  readonly #cluster: Kube;
-  readonly #examples: string;
+  readonly cluster: Kube;
+  readonly examples: string;
   readonly #patience: PollOptions;
 
   constructor(cluster: Kube, examples: string, patience: PollOptions) {
-    this.#cluster = cluster;
-    this.#examples = examples;
+    this.cluster = cluster;
+    this.examples = examples;
     this.#patience = patience;
   }
 
   async kubectl(verb: "apply" | "delete", file: string): Promise<void> {
-    print(`$ kubectl ${verb} -f examples/${basename(this.#examples)}/${file}`, "cyan");
-    for (const object of await readManifests(join(this.#examples, file))) await this.#cluster[verb](object);
+    print(`$ kubectl ${verb} -f examples/${basename(this.examples)}/${file}`, "cyan");
+    for (const object of await readManifests(join(this.examples, file))) await this.cluster[verb](object);
   }
 
   async showJobs(file: string, expected: Partial<JobState>): Promise<void> {
-    for (const job of await readManifests(join(this.#examples, file))) {
+    for (const job of await readManifests(join(this.examples, file))) {
       const name = describeObject(job, job.metadata);
-      const { state, reason, message } = await this.check(name, expected, () => readJob(this.#cluster, job));
+      const { state, reason, message } = await this.check(name, expected, () => readJob(this.cluster, job));
       if (state === "running" || state === "complete") print(`${name} is ${state}: ${message}`, "green");
       else print(`${name} is ${state} (${reason}): ${message}`, "yellow");
     }
@@ -36,7 +36,7 @@ export class Narrator {
   async showQueues(expected: Record<string, Partial<QueueState>>): Promise<void> {
     const rows: string[][] = [];
     for (const [name, figures] of Object.entries(expected)) {
-      const queue = await this.check(`ClusterQueue/${name}`, figures, () => readQueue(this.#cluster, name));
+      const queue = await this.check(`ClusterQueue/${name}`, figures, () => readQueue(this.cluster, name));
       rows.push([name, queue.quota, queue.used, queue.borrowed, queue.waiting].map((cell) => cell ?? "-"));
     }
     printRows(["QUEUE", "GPU QUOTA", "IN USE", "BORROWED", "WAITING"], rows);
@@ -55,7 +55,7 @@ export class Narrator {
     if (agreed) return agreed;
     throw new CheckFailed(
       `${subject} should show ${JSON.stringify(expected)}, but after ${this.#patience.seconds} s it shows ` +
-        `${JSON.stringify(latest)}. If ${this.#examples} was edited, restore it.`,
+        `${JSON.stringify(latest)}. If ${this.examples} was edited, restore it.`,
     );
   }
 }

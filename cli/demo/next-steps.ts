@@ -1,22 +1,14 @@
 import { mkdir, symlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { shellCommand } from "#cli/terminal.ts";
-import { hashToken, newToken } from "#clusters/tokens.ts";
 import type { Host } from "#infra/local/host.ts";
-import { locateProgram } from "#infra/local/sandbox/binaries/cache.ts";
+import { locateProgram } from "#infra/local/sandbox/binaries/index.ts";
 import type { Sandbox } from "#infra/local/sandbox/index.ts";
 import { heading, print } from "./print.ts";
 import { EXECUTABLE } from "./tour.ts";
 
 export async function suggestNextSteps(sandbox: Sandbox, host: Host, examples: string): Promise<void> {
-  const token = newToken();
-  await host.registry.saveToken({
-    format: 1,
-    name: "demo",
-    hash: hashToken(token),
-    role: "viewer",
-    createdAt: Date.now(),
-  });
+  const { token } = await host.registry.issueToken({ name: "demo", role: "viewer" });
 
   const bin = join(dirname(sandbox.kubeconfig), "commands");
   await mkdir(bin);

@@ -4,9 +4,8 @@ import { ConfigObject } from "#engines/addons/facts/configs.ts";
 import { Installation } from "#engines/addons/facts/installation.ts";
 import { INSTALLATIONS } from "#infra/local/sandbox/fleet.ts";
 import type { Kube } from "#infra/local/sandbox/kube.ts";
-import type { PollOptions } from "#infra/local/sandbox/poll.ts";
 import { findCondition, isTrue } from "#kube/conditions.ts";
-import { Narrator } from "./narrator.ts";
+import type { Narrator } from "./narrator.ts";
 import { heading, print, printRows } from "./print.ts";
 
 const { apiVersion } = INSTALLATIONS;
@@ -19,76 +18,59 @@ const CLUSTERS = ["staging", "prod-asia", "prod-europe", "prod-us"];
 type Row = [string, string];
 const upToDate = (version: string): Row => [version, "up to date"];
 
-export async function tellRolloutStory(hub: Kube, examples: string, patience: PollOptions): Promise<void> {
-  const narrator = new Narrator(hub, examples, patience);
-  const fleet = new FleetTable(hub, narrator);
+/** By spec hash, which is all that a status says of a config. */
+type Versions = Map<string | undefined, string>;
+
+export async function tellRolloutStory(narrator: Narrator): Promise<void> {
+  const versions: Versions = new Map();
+  const show = (rows: Row[], count: string) => showFleet(narrator, versions, rows, count);
+  const allRun = (version: string) => CLUSTERS.map(() => upToDate(version));
 
   heading("5. An add-on is installed on a fleet of four clusters, whose agents the sandbox plays");
   await narrator.kubectl("apply", "01-fleet.yaml");
   await narrator.kubectl("apply", "02-add-on.yaml");
-  await fleet.learn("1.0");
-  await fleet.show(
-    CLUSTERS.map(() => upToDate("1.0")),
-    "4/4 completed",
-  );
+  versions.set(await readSpecHash(narrator.cluster), "1.0");
+  await show(allRun("1.0"), "4/4 completed");
 
   heading("6. An upgrade passes the canary, goes on one cluster at a time, and halts at the one that fails");
   await narrator.kubectl("apply", "03-outage.yaml");
   await narrator.kubectl("apply", "04-upgrade.yaml");
-  await fleet.learn("2.0");
-  await fleet.show([upToDate("2.0"), upToDate("2.0"), ["1.0", "failed"], ["1.0", "waiting"]], "3/4 progressing");
+  versions.set(await readSpecHash(narrator.cluster), "2.0");
+  await show([upToDate("2.0"), upToDate("2.0"), ["1.0", "failed"], ["1.0", "waiting"]], "3/4 progressing");
 
   heading("7. That cluster recovers, and the rollout resumes by itself");
   await narrator.kubectl("delete", "03-outage.yaml");
-  await fleet.show(
-    CLUSTERS.map(() => upToDate("2.0")),
-    "4/4 completed",
-  );
+  await show(allRun("2.0"), "4/4 completed");
 }
 
-class FleetTable {
-  readonly #hub: Kube;
-  readonly #narrator: Narrator;
-  /** By spec hash, which is all that a status says of a config. */
-  readonly #versions = new Map<string | undefined, string>();
+async function readSpecHash(hub: Kube) {
+  const config = await hub.get({ apiVersion, kind: "AddOnDeploymentConfig", namespace: "fleet", name });
+  return ConfigObject.parse(config).specHash;
+}
 
-  constructor(hub: Kube, narrator: Narrator) {
-    this.#hub = hub;
-    this.#narrator = narrator;
-  }
+async function showFleet(narrator: Narrator, versions: Versions, expected: Row[], count: string): Promise<void> {
+  const read = async () => {
+    const message = await readProgress(narrator.cluster);
+    const rows = await Promise.all(CLUSTERS.map((cluster) => readRow(narrator.cluster, versions, cluster)));
+    return { rows, message, count: /\d+\/\d+ \w+/.exec(message)?.[0] };
+  };
+  const { rows, message } = await narrator.check(`ClusterManagementAddOn/${name}`, { rows: expected, count }, read);
+  printRows(
+    ["CLUSTER", "RUNS", "STATE"],
+    CLUSTERS.map((cluster, index) => [cluster, ...(rows[index] ?? [])]),
+  );
+  print(message, count.endsWith("completed") ? "green" : "yellow");
+}
 
-  async learn(version: string): Promise<void> {
-    const config = await this.#hub.get({ apiVersion, kind: "AddOnDeploymentConfig", namespace: "fleet", name });
-    this.#versions.set(ConfigObject.parse(config).specHash, version);
-  }
+async function readProgress(hub: Kube): Promise<string> {
+  const { status } = AddOn.parse(await hub.get({ apiVersion, kind: "ClusterManagementAddOn", name }));
+  return findCondition(status.installProgressions[0]?.conditions, "Progressing")?.message ?? "";
+}
 
-  async show(expected: Row[], count: string): Promise<void> {
-    const { rows, message } = await this.#narrator.check(
-      `ClusterManagementAddOn/${name}`,
-      { rows: expected, count },
-      async () => {
-        const message = await this.#readProgress();
-        const rows = await Promise.all(CLUSTERS.map((cluster) => this.#readRow(cluster)));
-        return { rows, message, count: /\d+\/\d+ \w+/.exec(message)?.[0] };
-      },
-    );
-    printRows(
-      ["CLUSTER", "RUNS", "STATE"],
-      CLUSTERS.map((cluster, index) => [cluster, ...(rows[index] ?? [])]),
-    );
-    print(message, count.endsWith("completed") ? "green" : "yellow");
-  }
-
-  async #readProgress(): Promise<string> {
-    const { status } = AddOn.parse(await this.#hub.get({ apiVersion, kind: "ClusterManagementAddOn", name }));
-    return findCondition(status.installProgressions[0]?.conditions, "Progressing")?.message ?? "";
-  }
-
-  async #readRow(namespace: string): Promise<Row> {
-    const status = Installation.optional().parse(await this.#hub.get({ ...INSTALLATIONS, namespace, name }))?.status;
-    const runs = this.#versions.get(status?.configReferences[0]?.lastAppliedConfig?.specHash) ?? "-";
-    if (!status || !isTrue(status.conditions, "Configured")) return [runs, "waiting"];
-    if (status.configReferences.every(isApplied)) return upToDate(runs);
-    return [runs, findCondition(status.conditions, "Progressing")?.reason === "Failed" ? "failed" : "updating"];
-  }
+async function readRow(hub: Kube, versions: Versions, namespace: string): Promise<Row> {
+  const status = Installation.optional().parse(await hub.get({ ...INSTALLATIONS, namespace, name }))?.status;
+  const runs = versions.get(status?.configReferences[0]?.lastAppliedConfig?.specHash) ?? "-";
+  if (!status || !isTrue(status.conditions, "Configured")) return [runs, "waiting"];
+  if (status.configReferences.every(isApplied)) return upToDate(runs);
+  return [runs, findCondition(status.conditions, "Progressing")?.reason === "Failed" ? "failed" : "updating"];
 }

@@ -52,15 +52,16 @@ export async function runDemo({ examples, once, signal }: DemoOptions): Promise<
     await Promise.race([host.ready, giveUpOnHost(signal)]);
 
     const patience = { seconds: CHECK_SECONDS, signal };
+    const narrator = (folder: string) => new Narrator(kube(sandbox.api), join(examples, "..", folder), patience);
     await tellQuotaStory(new Narrator(kube(sandbox.api), examples, patience), jobs);
     const fleet = playFleet(kube(sandbox.api));
     cleanUps.unshift(() => fleet.stop());
-    await tellRolloutStory(kube(sandbox.api), join(examples, "../addons"), patience);
-    await tellWorkStory(kube(sandbox.api), kube(member.api), join(examples, "../work"), patience);
-    await tellSyncStory(sandbox, { tree: join(examples, "../sync"), state: join(dir, "sync") }, patience);
+    await tellRolloutStory(narrator("addons"));
+    await tellWorkStory(narrator("work"), kube(member.api));
+    await tellSyncStory(narrator("sync"), sandbox.kubeconfig, join(dir, "sync"));
     heading("Every result above was read from the cluster and checked.");
     if (once) return;
-    await setUpTour({ hub: kube(sandbox.api), member: kube(member.api), host }, join(examples, "../tour"), patience);
+    await setUpTour(narrator("tour"), kube(member.api), host, signal);
     await suggestNextSteps(sandbox, host, examples);
     if (!signal.aborted) await nextEvent(signal, "abort");
   } finally {

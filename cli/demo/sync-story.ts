@@ -5,31 +5,22 @@ import { type Result, syncOnce } from "#cli/sync/once.ts";
 import { printActions } from "#cli/sync/print.ts";
 import { Options } from "#engines/sync/options.ts";
 import { loadTree } from "#engines/sync/tree/load.ts";
-import type { Sandbox } from "#infra/local/sandbox/index.ts";
-import { kube } from "#infra/local/sandbox/kube.ts";
-import type { PollOptions } from "#infra/local/sandbox/poll.ts";
 import { openSecretFolder } from "#infra/local/secrets.ts";
 import { openTree } from "#infra/local/tree.ts";
 import { describeRef } from "#kube/object.ts";
 import { secretsIn } from "#runtime/tasks/cluster-io.ts";
-import { Narrator } from "./narrator.ts";
+import type { Narrator } from "./narrator.ts";
 import { heading, INDENT, print } from "./print.ts";
 
 const WEB = { apiVersion: "apps/v1", kind: "Deployment", namespace: "storefront", name: "web" };
 const Scaled = z.object({ spec: z.object({ replicas: z.int() }) });
 
-interface Folders {
-  tree: string;
-  state: string;
-}
-
-export async function tellSyncStory(sandbox: Sandbox, folders: Folders, patience: PollOptions): Promise<void> {
-  const cluster = kube(sandbox.api);
-  const narrator = new Narrator(cluster, folders.tree, patience);
+export async function tellSyncStory(narrator: Narrator, kubeconfig: string, state: string): Promise<void> {
+  const { cluster } = narrator;
   async function sync(command: "plan" | "apply"): Promise<void> {
     print(`$ tender sync ${command} examples/sync --cluster hub=$KUBECONFIG --secrets examples/sync/secrets`, "cyan");
     const dryRun = command === "plan";
-    const run = () => syncExample(sandbox, folders, dryRun);
+    const run = () => syncExample(narrator.examples, kubeconfig, state, dryRun);
     printActions((await narrator.check("The run", { errors: [] }, run)).actions, dryRun, INDENT);
   }
 
@@ -44,10 +35,10 @@ export async function tellSyncStory(sandbox: Sandbox, folders: Folders, patience
   await narrator.check(describeRef(WEB), { replicas: 2 }, async () => Scaled.parse(await cluster.get(WEB)).spec);
 }
 
-async function syncExample({ kubeconfig }: Sandbox, folders: Folders, dryRun: boolean): Promise<Result> {
-  const secret = secretsIn(await openSecretFolder(join(folders.tree, "secrets")));
-  const tree = loadTree(openTree(folders.tree));
+async function syncExample(folder: string, kubeconfig: string, state: string, dryRun: boolean): Promise<Result> {
+  const secret = secretsIn(await openSecretFolder(join(folder, "secrets")));
+  const tree = loadTree(openTree(folder));
   const clusters = await Clusters.open([{ name: "hub", kubeconfig }], secret);
-  const once = { tree, options: Options.parse({}), dryRun, clusters, secret, state: folders.state, timeoutMs: 0 };
+  const once = { tree, options: Options.parse({}), dryRun, clusters, secret, state, timeoutMs: 0 };
   return syncOnce(once).finally(() => clusters.close());
 }

@@ -4,8 +4,7 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import type { Host } from "#infra/local/host.ts";
 import type { Kube } from "#infra/local/sandbox/kube.ts";
-import type { PollOptions } from "#infra/local/sandbox/poll.ts";
-import { Narrator } from "./narrator.ts";
+import type { Narrator } from "./narrator.ts";
 import { heading, print } from "./print.ts";
 import { MEMBER } from "./work-story.ts";
 
@@ -14,16 +13,8 @@ export const EXECUTABLE = fileURLToPath(new URL("tender.js", import.meta.url));
 
 const RATES = { apiVersion: "v1", kind: "ConfigMap", namespace: "billing", name: "rates" };
 
-interface Fleet {
-  hub: Kube;
-  member: Kube;
-  host: Host;
-}
-
 /** Leaves something in every engine, for the console and the commands to show. */
-export async function setUpTour({ hub, member, host }: Fleet, examples: string, patience: PollOptions): Promise<void> {
-  const narrator = new Narrator(hub, examples, patience);
-
+export async function setUpTour(narrator: Narrator, member: Kube, host: Host, signal: AbortSignal): Promise<void> {
   heading("For you to look into: a waiting line, an upgrade that halts, drift that is only reported, a synced tree");
   await narrator.kubectl("apply", "01-product.yaml");
   await narrator.kubectl("apply", "02-running.yaml");
@@ -40,7 +31,7 @@ export async function setUpTour({ hub, member, host }: Fleet, examples: string, 
   await member.patch(RATES, edit);
 
   print("$ tender sync push examples/tour/tree", "cyan");
-  const push = [EXECUTABLE, "sync", "push", join(examples, "tree")];
+  const push = [EXECUTABLE, "sync", "push", join(narrator.examples, "tree")];
   const env = { ...process.env, TENDER_URL: host.url, TENDER_TOKEN: host.token };
-  await promisify(execFile)(process.execPath, push, { env, signal: patience.signal });
+  await promisify(execFile)(process.execPath, push, { env, signal });
 }

@@ -1,9 +1,8 @@
 import * as z from "zod";
 import type { Kube } from "#infra/local/sandbox/kube.ts";
-import type { PollOptions } from "#infra/local/sandbox/poll.ts";
 import { Condition, findCondition } from "#kube/conditions.ts";
 import { compareVersions, describeRef, Metadata } from "#kube/object.ts";
-import { Narrator } from "./narrator.ts";
+import type { Narrator } from "./narrator.ts";
 import { heading, print, printRows } from "./print.ts";
 
 export const MEMBER = "m1";
@@ -23,13 +22,11 @@ const Work = z.object({
 });
 const Stored = z.object({ metadata: Metadata, data: z.object({ checkout: z.string() }).optional() });
 
-export async function tellWorkStory(hub: Kube, member: Kube, examples: string, patience: PollOptions): Promise<void> {
-  const narrator = new Narrator(hub, examples, patience);
-
+export async function tellWorkStory(narrator: Narrator, member: Kube): Promise<void> {
   heading(`8. A Work on the hub is applied to the member ${MEMBER}, in waves`);
   await narrator.kubectl("apply", "01-shop.yaml");
   const expected = { available: "AllManifestsAvailable", order: ["Namespace", "ConfigMap", "Service"] };
-  const { rows } = await narrator.check(describeRef(WORK), expected, () => readWork(hub, member));
+  const { rows } = await narrator.check(describeRef(WORK), expected, () => readWork(narrator.cluster, member));
   printRows(["IN ORDER OF CREATION", "APPLIED", "AVAILABLE"], rows);
 
   heading("9. Someone edits an object on the member, and Tender undoes it");

@@ -3,7 +3,7 @@ import type { PlanReply } from "#planner/schema.ts";
 import { plan } from "#api/routes/plan.ts";
 import { call } from "#cli/client.ts";
 import { EXIT } from "#cli/exit.ts";
-import { type Format, outputOption, type PlaceFlags, placeOf, splitAtCommas } from "#cli/flags.ts";
+import { outputOption, type PlaceFlags, placeOf, splitAtCommas } from "#cli/flags.ts";
 import { printAs, remark } from "#cli/output.ts";
 import { EffectType } from "#contract/preview.ts";
 import { readFiles } from "./files.ts";
@@ -14,7 +14,6 @@ interface Flags extends PlaceFlags {
   recursive?: boolean;
   exitCode?: boolean;
   failOn?: EffectType[];
-  output: Format;
 }
 
 export function addPlan(program: Command): void {

@@ -1,7 +1,6 @@
 import type { Applied, Effect, PlanReply, RowChange } from "#planner/schema.ts";
 import type { Age } from "#api/freshness.ts";
-import { fencedSection } from "#cli/markdown.ts";
-import { line, remarkOnAge } from "#cli/output.ts";
+import { fencedSection, line, remarkOnAge } from "#cli/output.ts";
 import { type Cell, printTable, type Style } from "#cli/terminal.ts";
 import { EffectType } from "#contract/preview.ts";
 import type { Gauge, Row } from "#contract/reporting.ts";

@@ -8,7 +8,7 @@ import { describeRef } from "#kube/object.ts";
 import { formatAge } from "#util/time.ts";
 import { call } from "#cli/client.ts";
 import { EXIT } from "#cli/exit.ts";
-import { addPlaceFlags, type Format, outputOption, type PlaceFlags, parseDuration, targetOf } from "#cli/flags.ts";
+import { addPlaceFlags, outputOption, type PlaceFlags, parseDuration, targetOf } from "#cli/flags.ts";
 import { printAs, remark, STALE_SECONDS } from "#cli/output.ts";
 import { printStatus, type Status } from "./print.ts";
 
@@ -18,8 +18,6 @@ const DEFAULT_TIMEOUT_MS = 5 * 60_000;
 type Query = InputOf<typeof status>;
 
 interface Flags extends PlaceFlags {
-  engine?: string;
-  output: Format;
   wait?: boolean;
   timeout?: number;
 }
@@ -29,7 +27,6 @@ export function addStatus(program: Command): void {
     .description("Show scopes, queues, rollouts, Works and syncs")
     .argument("[KIND[/NAME]]", "only this kind, or this object")
     .argument("[NAME]")
-    .option("--engine <name>", "only this engine")
     .option("--wait", "wait until all of it has settled; exit 1 on the timeout, or if a Job has failed")
     .option("--timeout <duration>", "how long --wait waits (default: 5m)", parseDuration)
     .addOption(outputOption())

@@ -1,6 +1,5 @@
 import type { Format } from "#cli/flags.ts";
-import { fencedSection } from "#cli/markdown.ts";
-import { line, printAs, remark } from "#cli/output.ts";
+import { fencedSection, line, printAs, remark } from "#cli/output.ts";
 import type { Style } from "#cli/terminal.ts";
 import type { Change } from "#engines/sync/planning/changes.ts";
 import { groupBy } from "#util/group-by.ts";

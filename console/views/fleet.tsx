@@ -1,6 +1,6 @@
 import type { ScopeStatus, StatusRow } from "#api/routes/status.ts";
 import { hrefOf, useAddress } from "#console/address.ts";
-import type { Status } from "#console/client.ts";
+import type { Status, ViewProps } from "#console/client.ts";
 import { sum } from "#console/lists.ts";
 import { useLive } from "#console/live.ts";
 import { CLUSTER, MESSAGE, OBJECT_COLUMNS, rowKey, Since, State } from "#console/ui/cells.tsx";
@@ -10,7 +10,6 @@ import { type Column, Table } from "#console/ui/table.tsx";
 import { Timeline } from "#console/ui/timeline.tsx";
 import { capitalised, counted, figure } from "#console/words.ts";
 import type { Health } from "#contract/reporting.ts";
-import type { ViewProps } from "./props.ts";
 import { isWaiting } from "./queue-tree.ts";
 
 const LATEST = 10;

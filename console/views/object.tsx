@@ -1,7 +1,7 @@
 import type { Explained } from "#api/routes/explain.ts";
 import type { StatusRow } from "#api/routes/status.ts";
 import { hrefOf, refiltered, useAddress } from "#console/address.ts";
-import type { Client } from "#console/client.ts";
+import type { Client, ViewProps } from "#console/client.ts";
 import { identityOf } from "#console/lists.ts";
 import { useLive } from "#console/live.ts";
 import { ObjectName, objectHref, Since, STATE_COLUMNS, State } from "#console/ui/cells.tsx";
@@ -16,7 +16,6 @@ import { counted } from "#console/words.ts";
 import type { Part } from "#contract/reporting.ts";
 import { formatAge } from "#util/time.ts";
 import type { ObjectRef } from "#kube/object.ts";
-import type { ViewProps } from "./props.ts";
 
 const HISTORY_ITEMS = 25;
 /** A search for one object's history may read a whole journal, and the past does not change. */

@@ -1,5 +1,5 @@
 import { useAddress } from "#console/address.ts";
-import type { Status } from "#console/client.ts";
+import type { Status, ViewProps } from "#console/client.ts";
 import { byUrgency, searchFor } from "#console/lists.ts";
 import { useLive } from "#console/live.ts";
 import { OBJECT_COLUMNS, rowKey } from "#console/ui/cells.tsx";
@@ -7,7 +7,6 @@ import { Choice, HealthFilter, Search } from "#console/ui/filters.tsx";
 import { Page } from "#console/ui/page.tsx";
 import { Empty, Loaded, Omissions, StalledScopes } from "#console/ui/states.tsx";
 import { Table } from "#console/ui/table.tsx";
-import type { ViewProps } from "./props.ts";
 
 export function Objects({ client }: ViewProps) {
   const { cluster } = useAddress().params;

@@ -1,11 +1,10 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { ApiError } from "#api/client.ts";
 import { refiltered, replaceAddress, useAddress } from "#console/address.ts";
-import { asApiError, type Plan } from "#console/client.ts";
+import { asApiError, type Plan, type ViewProps } from "#console/client.ts";
 import { Page } from "#console/ui/page.tsx";
 import { Empty, Failure, Loading, Notice } from "#console/ui/states.tsx";
 import { PlanResult } from "./plan-result.tsx";
-import type { ViewProps } from "./props.ts";
 
 const PLACEHOLDER = `apiVersion: batch/v1
 kind: Job

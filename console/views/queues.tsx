@@ -1,6 +1,6 @@
 import type { StatusRow } from "#api/routes/status.ts";
 import { refiltered, useAddress } from "#console/address.ts";
-import type { Status } from "#console/client.ts";
+import type { Status, ViewProps } from "#console/client.ts";
 import { searchFor } from "#console/lists.ts";
 import { useLive } from "#console/live.ts";
 import { CLUSTER, ObjectLink, rowKey, spansClusters, STATE_COLUMNS, State } from "#console/ui/cells.tsx";
@@ -11,7 +11,6 @@ import { Empty, Loaded, Omissions, StalledScopes } from "#console/ui/states.tsx"
 import { type Column, Table } from "#console/ui/table.tsx";
 import { figure } from "#console/words.ts";
 import { groupBy } from "#util/group-by.ts";
-import type { ViewProps } from "./props.ts";
 import { type Branch, isWaiting, parentKey, queueTree } from "./queue-tree.ts";
 
 export function Queues({ client }: ViewProps) {

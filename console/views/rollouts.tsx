@@ -1,6 +1,6 @@
 import type { StatusRow } from "#api/routes/status.ts";
 import { useAddress } from "#console/address.ts";
-import { oldest, type Status } from "#console/client.ts";
+import { oldest, type Status, type ViewProps } from "#console/client.ts";
 import { byUrgency, searchFor } from "#console/lists.ts";
 import { useLive } from "#console/live.ts";
 import { ObjectLink, rowKey, Since, State } from "#console/ui/cells.tsx";
@@ -10,7 +10,6 @@ import { PartGrid, Paths, Progress } from "#console/ui/parts.tsx";
 import { Empty, Loaded, Omissions, StalledScopes } from "#console/ui/states.tsx";
 import { Table, usePage } from "#console/ui/table.tsx";
 import { counted } from "#console/words.ts";
-import type { ViewProps } from "./props.ts";
 
 const SECTIONS = [
   { engine: "addons", title: "Add-ons" },

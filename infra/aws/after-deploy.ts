@@ -3,7 +3,6 @@ import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { SSMClient } from "@aws-sdk/client-ssm";
 import * as z from "zod";
 import { StoredRegistry } from "#clusters/stored-registry.ts";
-import { hashToken, newToken } from "#clusters/tokens.ts";
 import { dynamoTable } from "#journal/dynamo-table.ts";
 import { systemClock as clock } from "#runtime/clock.ts";
 import { structuredLog } from "#runtime/log.ts";
@@ -72,8 +71,7 @@ async function firstToken(registry: StoredRegistry): Promise<{ token?: string; a
   if (process.env.CI) {
     return { advice: "No operator token was made, since CI is set. To get one, deploy once from a terminal." };
   }
-  const token = newToken();
   const name = tokens.some((other) => other.name === "operator") ? `operator-${clock.now()}` : "operator";
-  await registry.saveToken({ format: 1, name, hash: hashToken(token), role: "operator", createdAt: clock.now() });
+  const { token } = await registry.issueToken({ name, role: "operator" });
   return { token, advice: "This operator token is shown only now. Keep it in a safe place." };
 }

@@ -1,7 +1,7 @@
 import type { ClusterApi } from "#clusters/api.ts";
 import { BatchReply, signBatch, type WatchOrder } from "#clusters/bridge-protocol.ts";
 import type { Clock } from "#journal/store.ts";
-import { messageOf } from "#util/errors.ts";
+import { whyFetchFailed } from "#util/errors.ts";
 import { withTimeout } from "#runtime/clock.ts";
 import type { Log } from "#runtime/log.ts";
 import { Outbox } from "./outbox.ts";
@@ -104,7 +104,7 @@ export class Bridge {
     const { signal } = this.#stop;
     let lastCause: string | undefined;
     for (let delay = FIRST_RETRY_MS; ; delay = Math.min(delay * 2, MAX_RETRY_MS)) {
-      const result = await this.#post(body).catch((error: unknown) => ({ status: 0, cause: causeOf(error) }));
+      const result = await this.#post(body).catch((error: unknown) => ({ status: 0, cause: whyFetchFailed(error) }));
       this.#problem = "watches" in result ? undefined : result.cause;
       if ("watches" in result) return result;
       if (signal.aborted) return undefined;
@@ -167,9 +167,4 @@ export class Bridge {
       },
     };
   }
-}
-
-/** `fetch` says only that it failed, and keeps why in its cause. */
-function causeOf(error: unknown): string {
-  return messageOf(error instanceof Error && error.cause ? error.cause : error);
 }

@@ -3,6 +3,7 @@ import { Connection } from "#clusters/connection.ts";
 import { parseKubeconfig } from "#clusters/kubeconfig.ts";
 import type { RecordStore } from "#clusters/stored-registry.ts";
 import { parseStoredKubeconfig } from "#clusters/stored-kubeconfig.ts";
+import { getOrInsert } from "#util/cache.ts";
 import { messageOf } from "#util/errors.ts";
 import type { GivenCluster } from "./given-cluster.ts";
 
@@ -25,9 +26,7 @@ export class Connections {
       (reads ? await this.#store.get("read-kubeconfigs", cluster) : undefined) ??
       (await this.#store.get("kubeconfigs", cluster));
     if (text === undefined) throw new Error(`Cluster ${cluster} has no kubeconfig.`);
-    const connection = this.#stored.get(text) ?? storedConnection(cluster, text);
-    this.#stored.set(text, connection);
-    return connection;
+    return getOrInsert(this.#stored, text, () => storedConnection(cluster, text));
   }
 
   close(): void {

@@ -1,3 +1,4 @@
+import { getOrInsert } from "#util/cache.ts";
 import { messageOf } from "#util/errors.ts";
 import { withTimeout } from "#runtime/clock.ts";
 import { findLeader } from "#admin/upstream.ts";
@@ -44,9 +45,7 @@ export class HandOver {
 
   /** Returns why the scope still waits, if it does. */
   attempt(id: string): Promise<string | undefined> {
-    const attempt = this.#attempts.get(id) ?? this.#attempt(id).finally(() => this.#attempts.delete(id));
-    this.#attempts.set(id, attempt);
-    return attempt;
+    return getOrInsert(this.#attempts, id, () => this.#attempt(id).finally(() => this.#attempts.delete(id)));
   }
 
   async stop(): Promise<void> {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { ClusterRecord } from "#clusters/registry.ts";
 import { type Folder, type RecordStore, StoredRegistry } from "#clusters/stored-registry.ts";
 import { readTextFile } from "#clusters/text-file.ts";
-import { hashToken, newToken } from "#clusters/tokens.ts";
+import { newToken } from "#clusters/tokens.ts";
 import { underLease } from "#journal/lease.ts";
 import type { Store } from "#journal/store.ts";
 import { systemClock as clock } from "#runtime/clock.ts";
@@ -88,13 +88,7 @@ export class LocalRegistry extends StoredRegistry {
   /** Makes this the host's own operator token. With none given, one is made and kept in a file. */
   async adoptToken(given: string | undefined): Promise<string> {
     const token = given ?? (await this.#keptToken());
-    await this.saveToken({
-      format: 1,
-      name: "serve",
-      hash: hashToken(token),
-      role: "operator",
-      createdAt: clock.now(),
-    });
+    await this.issueToken({ name: "serve", role: "operator" }, token);
     return token;
   }
 

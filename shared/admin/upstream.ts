@@ -3,6 +3,7 @@ import { pathOf } from "#clusters/api.ts";
 import { CONFIGURATION_KINDS } from "#clusters/webhook-configuration.ts";
 import type { UpstreamController } from "#contract/requirements.ts";
 import { objectKey } from "#kube/object.ts";
+import { getOrInsert } from "#util/cache.ts";
 import { formatAge, parseTime } from "#util/time.ts";
 import type { ClusterClient } from "./cluster-client.ts";
 import type { Finding } from "./requests.ts";
@@ -151,11 +152,5 @@ function servedServices(cluster: ClusterClient): (service: Service | undefined) 
     });
     return slices.some(({ endpoints }) => endpoints?.some(({ conditions }) => conditions?.ready !== false));
   };
-  return async (service) => {
-    if (!service) return false;
-    const key = `${service.namespace}/${service.name}`;
-    const isServed = known.get(key) ?? look(service);
-    known.set(key, isServed);
-    return isServed;
-  };
+  return async (service) => (service ? getOrInsert(known, objectKey(service), () => look(service)) : false);
 }

@@ -9,6 +9,7 @@ import { snapshotAt } from "#journal/replay.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
 import { allScopes, clustersOf, type Scope } from "#runtime/scopes.ts";
 import { statusViewOf } from "#runtime/status-view.ts";
+import { getOrInsert } from "#util/cache.ts";
 import { messageOf } from "#util/errors.ts";
 import { didYouMean } from "#util/nearest.ts";
 import { sentence } from "#util/words.ts";
@@ -94,8 +95,9 @@ export class Reader {
   }
 
   async read(scope: Scope): Promise<ScopeState> {
+    const heartbeatOf = (name: string) => getOrInsert(this.#heartbeats, name, () => readHeartbeat(this.#ports, name));
     // Read before the journal, so that the journal holds whatever the bridges had sent by these heartbeats.
-    const heartbeats = await Promise.all(clustersOf(scope).map((cluster) => this.#heartbeatOf(cluster)));
+    const heartbeats = await Promise.all(clustersOf(scope).map(heartbeatOf));
     const snapshot = await this.#cache.read(scope);
     this.#confinement.learnFrom(snapshot);
     const now = this.#ports.clock.now();
@@ -111,12 +113,6 @@ export class Reader {
     this.#confinement.learnFrom(past.snapshot);
     this.#asOf = Math.min(this.#asOf, at);
     return { scope, snapshot: past.snapshot, statusView: statusViewOf(scope, past.snapshot, at) };
-  }
-
-  #heartbeatOf(cluster: string): Promise<Heartbeat | undefined> {
-    const heartbeat = this.#heartbeats.get(cluster) ?? readHeartbeat(this.#ports, cluster);
-    this.#heartbeats.set(cluster, heartbeat);
-    return heartbeat;
   }
 }
 

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import type { Answer, Io, Served } from "#contract/engine.ts";
+import { getOrInsert } from "#util/cache.ts";
 import { type ApiReply, type ClusterApi, isSuccess, pathOf } from "./api.ts";
 import { refusalOf } from "./refusal.ts";
 
@@ -83,9 +84,7 @@ export class Discovery {
   /** Concurrent callers share one request. */
   #ask(path: string): Promise<ApiReply> {
     const send = () => this.#api.send({ method: "GET", path, signal: this.#signal });
-    const reply = this.#asking.get(path) ?? send().finally(() => this.#asking.delete(path));
-    this.#asking.set(path, reply);
-    return reply;
+    return getOrInsert(this.#asking, path, () => send().finally(() => this.#asking.delete(path)));
   }
 }
 

@@ -1,7 +1,7 @@
 import { FormatError, messageOf } from "#util/errors.ts";
 import { Cached } from "./cached.ts";
 import { ClusterRecord, parseRecord, type Registry } from "./registry.ts";
-import { TokenRecord } from "./tokens.ts";
+import { TokenRecord, hashToken, newToken } from "./tokens.ts";
 
 /** `kubeconfigs` may write to a cluster, so only `reconcile` can read that folder. `api` has `read-kubeconfigs`. */
 export type Folder = "clusters" | "tokens" | "kubeconfigs" | "read-kubeconfigs";
@@ -72,6 +72,14 @@ export class StoredRegistry implements Registry {
 
   async tokens(): Promise<readonly TokenRecord[]> {
     return (await this.#tokens.get(this.#ports.clock.now(), KEEP_MS)).records;
+  }
+
+  /** Stores the hash of a new token, or of the given one. */
+  async issueToken({ name, role, namespaces }: Pick<TokenRecord, "name" | "role" | "namespaces">, token = newToken()) {
+    const createdAt = this.#ports.clock.now();
+    const record: TokenRecord = { format: 1, name, hash: hashToken(token), role, namespaces, createdAt };
+    await this.saveToken(record);
+    return { token, record };
   }
 
   /** Replaces a damaged record, but not one of a newer format. */

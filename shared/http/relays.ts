@@ -32,17 +32,12 @@ const SOURCE_PREFIX = "tender.";
 
 const BusEvent = z.object({ source: z.string(), detail: z.looseObject({ token: z.string().default("") }) });
 
-interface Relay {
-  cluster: ClusterRecord;
-  relayed: Relayed;
-}
-
 export function isCloudEvent({ headers }: HttpEvent): boolean {
   return headers["ce-specversion"] !== undefined || STRUCTURED.test(headers["content-type"] ?? "");
 }
 
 /** In structured mode the body holds the attributes too; in binary mode they are `ce-` headers. */
-export async function readCloudEvent(ports: KeyPorts, { headers }: HttpEvent, body: Buffer): Promise<Relay> {
+export async function readCloudEvent(ports: KeyPorts, { headers }: HttpEvent, body: Buffer) {
   const isStructured = STRUCTURED.test(headers["content-type"] ?? "");
   if (isStructured && !/^application\/cloudevents\+json/i.test(headers["content-type"] ?? "")) {
     throw new HttpError(415, "Send one event at a time, in binary mode or as application/cloudevents+json.");
@@ -62,7 +57,7 @@ export async function readCloudEvent(ports: KeyPorts, { headers }: HttpEvent, bo
 }
 
 /** An event from the stack's EventBridge rule. */
-export async function readBusEvent(ports: KeyPorts, event: unknown): Promise<Relay> {
+export async function readBusEvent(ports: KeyPorts, event: unknown) {
   const { source, detail } = checked(BusEvent, event);
   const name = source.startsWith(SOURCE_PREFIX) ? source.slice(SOURCE_PREFIX.length) : "";
   const cluster = await relayingCluster(ports, name, detail.token, "source and detail.token");

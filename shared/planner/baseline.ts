@@ -5,6 +5,7 @@ import { HttpError, ScopeFailure } from "#http/errors.ts";
 import { BundleReader } from "#journal/bundles.ts";
 import { emptySnapshot, type Snapshot } from "#journal/snapshot.ts";
 import { type PublishedWatch, readSummary } from "#journal/summary.ts";
+import { getOrInsert } from "#util/cache.ts";
 import { messageOf } from "#util/errors.ts";
 import type { Json } from "#util/json.ts";
 import { newClientset } from "#runtime/tasks/cluster-io.ts";
@@ -80,9 +81,7 @@ export class Baseline {
   }
 
   cluster(name: string): Promise<LiveCluster> {
-    const live = this.#clusters.get(name) ?? this.#connect(name);
-    this.#clusters.set(name, live);
-    return live;
+    return getOrInsert(this.#clusters, name, () => this.#connect(name));
   }
 
   /** The scopes that may be watching the object. */
@@ -90,7 +89,8 @@ export class Baseline {
     const own = this.scopes.filter(({ cluster }) => cluster === address.cluster);
     const members = this.#hubWatches.filter(({ scope, watch }) => isWatching(scope, watch, address));
     const scopes = new Set([...own, ...members.map(({ scope }) => scope)]);
-    const baselines = await Promise.all([...scopes].map((scope) => this.#scopeBaseline(scope)));
+    const read = (scope: Scope) => getOrInsert(this.#baselines, scope, () => this.#tryToRead(scope));
+    const baselines = await Promise.all([...scopes].map(read));
     for (const { failure, watched } of baselines.filter((baseline) => "failure" in baseline)) {
       if (watched?.some((watch) => isWatching(failure.scope, watch, address)) ?? true)
         this.omissions.add(failure.message);
@@ -101,12 +101,6 @@ export class Baseline {
   /** The scopes that were needed and could not be read. */
   async failures(): Promise<ScopeFailure[]> {
     return (await Promise.all(this.#baselines.values())).flatMap((one) => ("failure" in one ? one.failure : []));
-  }
-
-  #scopeBaseline(scope: Scope): Promise<ScopeBaseline | Unreadable> {
-    const baseline = this.#baselines.get(scope) ?? this.#tryToRead(scope);
-    this.#baselines.set(scope, baseline);
-    return baseline;
   }
 
   async #tryToRead(scope: Scope): Promise<ScopeBaseline | Unreadable> {

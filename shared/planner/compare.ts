@@ -13,15 +13,8 @@ import type { Simulation } from "./simulation.ts";
 /** A shorter wait is not mentioned. */
 const NOTABLE_WAIT_MS = 30_000;
 
-interface Difference {
-  effects: Effect[];
-  changes: RowChange[];
-  assumptions: string[];
-  warnings: string[];
-}
-
 /** What happens in the simulation with the manifests, and not in the one without. A scope that failed is left out. */
-export async function compare(changed: Simulation, untouched: Simulation): Promise<Difference> {
+export async function compare(changed: Simulation, untouched: Simulation) {
   const { reader } = changed.fleet.baseline;
   const scopes: ReturnType<typeof compareScope>[] = [];
   for (const after of changed.scopes.values()) {

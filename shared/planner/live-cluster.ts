@@ -5,6 +5,7 @@ import { Metadata, type ObjectName, objectKey, type Resource } from "#kube/objec
 import { Labels } from "#kube/selectors.ts";
 import { Structure } from "#kube/structural.ts";
 import { type Clientset, readsOn } from "#runtime/tasks/cluster-io.ts";
+import { getOrInsert } from "#util/cache.ts";
 
 /** Past this many objects of one resource, a list is the quicker way to the rest. */
 const MAX_SINGLE_READS = 100;
@@ -88,9 +89,6 @@ export class LiveCluster {
   }
 
   #cached<T>(question: unknown, ask: () => Promise<T>): Promise<T> {
-    const key = JSON.stringify(question);
-    const answer = (this.#answers.get(key) as Promise<T> | undefined) ?? ask();
-    this.#answers.set(key, answer);
-    return answer;
+    return getOrInsert(this.#answers, JSON.stringify(question), ask) as Promise<T>;
   }
 }

@@ -3,6 +3,7 @@ import type { Answer, ClusterIo, Engine, Served, Write } from "#contract/engine.
 import { groupOf, type ObjectName, objectKey, type Resource } from "#kube/object.ts";
 import { matchesQuery } from "#kube/selectors.ts";
 import { controllerOf } from "#runtime/scopes.ts";
+import { getOrInsert } from "#util/cache.ts";
 import { digest } from "#util/json.ts";
 import { type Address, addressOf, collectionOf, DEFINITIONS, NAMESPACES } from "./address.ts";
 import { afterWrite, callWebhooks, refusal } from "./api-server.ts";
@@ -46,9 +47,7 @@ export class SimulatedFleet {
 
   async cluster(name: string): Promise<SimulatedCluster> {
     const live = await this.baseline.cluster(name);
-    const cluster = this.#clusters.get(name) ?? new SimulatedCluster(live);
-    this.#clusters.set(name, cluster);
-    return cluster;
+    return getOrInsert(this.#clusters, name, () => new SimulatedCluster(live));
   }
 
   /** The webhooks of `author` are skipped, as they are for its real writes. */
@@ -161,8 +160,6 @@ export class SimulatedCluster {
   }
 
   #changesTo(resource: Resource): Map<string, Unstructured | undefined> {
-    const changes = this.#changed.get(collectionOf(resource)) ?? new Map<string, Unstructured | undefined>();
-    this.#changed.set(collectionOf(resource), changes);
-    return changes;
+    return getOrInsert(this.#changed, collectionOf(resource), () => new Map<string, Unstructured | undefined>());
   }
 }

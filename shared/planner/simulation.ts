@@ -1,6 +1,7 @@
 import { setImmediate as yieldToOthers } from "node:timers/promises";
 import type { Watch } from "#contract/engine.ts";
 import type { Scope } from "#runtime/scopes.ts";
+import { getOrInsert } from "#util/cache.ts";
 import { type Address, inOtherVersion, isWatching } from "./address.ts";
 import type { Baseline, ScopeBaseline } from "./baseline.ts";
 import type { Unstructured } from "./live-cluster.ts";
@@ -20,9 +21,7 @@ export class Simulation {
   }
 
   join(baseline: ScopeBaseline): ScopeSimulation {
-    const simulation = this.scopes.get(baseline.scope) ?? new ScopeSimulation(this.fleet, baseline);
-    this.scopes.set(baseline.scope, simulation);
-    return simulation;
+    return getOrInsert(this.scopes, baseline.scope, () => new ScopeSimulation(this.fleet, baseline));
   }
 
   async watchersOf(address: Address): Promise<{ baseline: ScopeBaseline; watch: Watch }[]> {

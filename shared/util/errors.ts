@@ -16,6 +16,11 @@ export function messageOf(error: unknown): string {
   return error.message || codeOf(error) || error.name;
 }
 
+/** `fetch` says only that it failed, and keeps why in its cause. */
+export function whyFetchFailed(error: unknown): string {
+  return messageOf((error instanceof Error && error.cause) || error);
+}
+
 export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
 }

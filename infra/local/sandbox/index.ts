@@ -53,40 +53,80 @@ export async function startSandbox({
   const binaries = await obtainBinaries({ progress, signal });
   const controllerManager = controllers.length > 0 ? binaries.controllerManager : undefined;
   await mkdir(dir, { recursive: true, mode: 0o700 });
-  const plane = await ControlPlane.prepare(dir);
+  const ports = await freePorts();
+  const credentials = await writeCredentials(dir, ports.apiServer);
+  const connect = (port: number) => new Connection(parseKubeconfig(kubeconfigFor(credentials, port)));
+  const api = connect(ports.apiServer);
+  const programs = new Set<Program>();
+  let apiServer: Program | undefined;
+
+  function start(path: string, flags: string[]): Program {
+    const program = startProgram(path, flags, dir);
+    programs.add(program);
+    return program;
+  }
+
+  async function startApiServer(signal?: AbortSignal): Promise<void> {
+    apiServer ??= start(binaries.apiServer, apiServerFlags(ports));
+    await untilHealthy(apiServer, ports.apiServer, "/readyz", signal);
+  }
+
+  async function stopApiServer(): Promise<void> {
+    const program = apiServer;
+    if (!program) return;
+    apiServer = undefined;
+    await program.stop();
+    programs.delete(program);
+  }
+
+  async function untilHealthy(program: Program, port: number, path: string, signal?: AbortSignal): Promise<void> {
+    const server = connect(port);
+    const isHealthy = async () => {
+      const dead = [...programs].find((candidate) => !candidate.isRunning());
+      if (dead) throw cannotStart(await describeEnd(dead));
+      return isSuccess(await server.send({ method: "GET", path, signal: AbortSignal.timeout(PROBE_TIMEOUT_MS) }));
+    };
+    if (await poll(isHealthy, { seconds: START_SECONDS, signal }).finally(() => server.close())) return;
+    throw cannotStart(`${program.name} was not ready in ${START_SECONDS} s. Its log ends: ${await program.logTail()}`);
+  }
+
+  async function stop(): Promise<void> {
+    api.close();
+    await Promise.all([...programs].map((program) => program.stop()));
+  }
+
   try {
     progress("Starting etcd and kube-apiserver");
-    plane.startEtcd(binaries.etcd);
-    await plane.startApiServer(binaries.apiServer, signal);
+    // Not waited for, since the API server's readiness includes that of etcd.
+    start(binaries.etcd, etcdFlags(ports));
+    await startApiServer(signal);
     progress(`Installing ${crds.length} CustomResourceDefinitions`);
-    await installCrds(plane.api, crds, signal);
+    await installCrds(api, crds, signal);
     // After the CRDs, because the garbage collector looks for new kinds only twice a minute.
     if (controllerManager) {
       progress("Starting kube-controller-manager");
-      await plane.startControllerManager(controllerManager, controllers, signal);
+      const program = start(controllerManager, controllerManagerFlags(ports, controllers));
+      await untilHealthy(program, ports.controllerManager, "/healthz", signal);
     }
   } catch (error) {
-    await plane.stop();
+    await stop();
     throw error;
   }
+  const kubeconfig = resolve(dir, FILES.kubeconfig);
+  const hasControllerManager = controllerManager !== undefined;
   return {
-    kubeconfig: resolve(dir, FILES.kubeconfig),
-    api: plane.api,
+    kubeconfig,
+    api,
     kubectl: binaries.kubectl,
-    hasControllerManager: controllerManager !== undefined,
-    stopApiServer: () => plane.stopApiServer(),
-    startApiServer: () => plane.startApiServer(binaries.apiServer),
-    stop: () => plane.stop(),
+    hasControllerManager,
+    stopApiServer,
+    startApiServer: () => startApiServer(),
+    stop,
   };
 }
 
-interface Credentials {
-  certificate: string;
-  token: string;
-}
-
 /** Makes a serving certificate and an administrator's token, and writes them where only this user can read them. */
-async function writeCredentials(dir: string, apiPort: number): Promise<Credentials> {
+async function writeCredentials(dir: string, apiPort: number) {
   const { cert: certificate, key } = await loopbackCertificate("tender-sandbox");
   const credentials = { certificate, token: randomBytes(24).toString("hex") };
   const write = (name: string, content: string) => writeFile(join(dir, name), content, { mode: 0o600 });
@@ -97,8 +137,8 @@ async function writeCredentials(dir: string, apiPort: number): Promise<Credentia
   return credentials;
 }
 
-function kubeconfigFor({ certificate, token }: Credentials, port: number): string {
-  const cluster = { server: `https://${LOOPBACK}:${port}`, "certificate-authority-data": btoa(certificate) };
+function kubeconfigFor({ certificate, token }: { certificate: string; token: string }, port: number): string {
+  const cluster = { server: urlOf(port), "certificate-authority-data": btoa(certificate) };
   return stringify({
     apiVersion: "v1",
     kind: "Config",
@@ -109,12 +149,11 @@ function kubeconfigFor({ certificate, token }: Credentials, port: number): strin
   });
 }
 
-interface PortNumbers {
-  etcd: number;
-  etcdPeer: number;
-  apiServer: number;
-  controllerManager: number;
+async function freePorts() {
+  const free = () => getPort({ host: LOOPBACK });
+  return { etcd: await free(), etcdPeer: await free(), apiServer: await free(), controllerManager: await free() };
 }
+type PortNumbers = Awaited<ReturnType<typeof freePorts>>;
 
 const urlOf = (port: number) => `https://${LOOPBACK}:${port}`;
 
@@ -169,83 +208,6 @@ const controllerManagerFlags = (ports: PortNumbers, controllers: readonly string
   // A leader would exit when it lost its lease during an outage of the API server.
   "--leader-elect=false",
 ];
-
-/** The processes of one sandbox. Each start resolves once that process reports itself healthy. */
-class ControlPlane {
-  readonly api: Connection;
-  readonly #dir: string;
-  readonly #ports: PortNumbers;
-  readonly #credentials: Credentials;
-  readonly #programs = new Set<Program>();
-  #apiServer: Program | undefined;
-
-  static async prepare(dir: string): Promise<ControlPlane> {
-    const freePort = () => getPort({ host: LOOPBACK });
-    const ports = {
-      etcd: await freePort(),
-      etcdPeer: await freePort(),
-      apiServer: await freePort(),
-      controllerManager: await freePort(),
-    };
-    return new ControlPlane(dir, ports, await writeCredentials(dir, ports.apiServer));
-  }
-
-  private constructor(dir: string, ports: PortNumbers, credentials: Credentials) {
-    this.#dir = dir;
-    this.#ports = ports;
-    this.#credentials = credentials;
-    this.api = this.#connect(ports.apiServer);
-  }
-
-  /** Does not wait, since the API server's readiness includes that of etcd. */
-  startEtcd(path: string): void {
-    this.#start(path, etcdFlags(this.#ports));
-  }
-
-  async startApiServer(path: string, signal?: AbortSignal): Promise<void> {
-    this.#apiServer ??= this.#start(path, apiServerFlags(this.#ports));
-    await this.#untilHealthy(this.#apiServer, this.#ports.apiServer, "/readyz", signal);
-  }
-
-  async stopApiServer(): Promise<void> {
-    const program = this.#apiServer;
-    if (!program) return;
-    this.#apiServer = undefined;
-    await program.stop();
-    this.#programs.delete(program);
-  }
-
-  async startControllerManager(path: string, controllers: readonly string[], signal?: AbortSignal): Promise<void> {
-    const program = this.#start(path, controllerManagerFlags(this.#ports, controllers));
-    await this.#untilHealthy(program, this.#ports.controllerManager, "/healthz", signal);
-  }
-
-  async stop(): Promise<void> {
-    this.api.close();
-    await Promise.all([...this.#programs].map((program) => program.stop()));
-  }
-
-  #start(path: string, flags: string[]): Program {
-    const program = startProgram(path, flags, this.#dir);
-    this.#programs.add(program);
-    return program;
-  }
-
-  #connect(port: number): Connection {
-    return new Connection(parseKubeconfig(kubeconfigFor(this.#credentials, port)));
-  }
-
-  async #untilHealthy(program: Program, port: number, path: string, signal?: AbortSignal): Promise<void> {
-    const server = this.#connect(port);
-    const isHealthy = async () => {
-      const dead = [...this.#programs].find((candidate) => !candidate.isRunning());
-      if (dead) throw cannotStart(await describeEnd(dead));
-      return isSuccess(await server.send({ method: "GET", path, signal: AbortSignal.timeout(PROBE_TIMEOUT_MS) }));
-    };
-    if (await poll(isHealthy, { seconds: START_SECONDS, signal }).finally(() => server.close())) return;
-    throw cannotStart(`${program.name} was not ready in ${START_SECONDS} s. Its log ends: ${await program.logTail()}`);
-  }
-}
 
 function cannotStart(cause: string): SetupError {
   return new SetupError(`Cannot start the sandbox: ${cause}`);

@@ -39,10 +39,7 @@ export const history = route({
     hint: z.string().optional(),
     leftOut: LeftOut,
   }),
-  handle(query, context) {
-    requireNamespace(context.caller, query.namespace);
-    return readHistory(query, context);
-  },
+  handle: readHistory,
 });
 
 /** With less time left, a search ends its page early and says where to go on. */
@@ -50,7 +47,8 @@ const RESERVE_MS = 10_000;
 const CONCURRENCY = 16;
 
 /** Merges the scopes' journals, newest first. */
-async function readHistory(query: HistoryQuery, { ports, confinement, reader, timeLeft }: Context) {
+async function readHistory(query: HistoryQuery, { ports, caller, confinement, reader, timeLeft }: Context) {
+  requireNamespace(caller, query.namespace);
   const { results: states, failures } = await reader.readEach(await reader.scopes(query), (state) => state);
   const search = new Search(query, ports.engines);
   const cursor = new Cursor(query.continue);

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { hashToken, newToken, Role, TokenRecord } from "#clusters/tokens.ts";
+import { Role, TokenRecord } from "#clusters/tokens.ts";
 import { HttpError } from "#http/errors.ts";
 import { compareText } from "#util/json.ts";
 import { DnsLabel } from "#kube/names.ts";
@@ -46,7 +46,7 @@ export const createToken = route({
   reply: Listed.extend({ token: z.string() }),
 
   async handle({ name, role, namespaces }, context) {
-    const { registry, clock } = context.ports;
+    const { registry } = context.ports;
     if (namespaces && role !== "viewer") throw new HttpError(400, "Only a viewer can be confined to namespaces.");
     return withRegistryLock(context, ALL_TOKENS, async () => {
       if ((await registry.store.get("tokens", name)) !== undefined) {
@@ -55,9 +55,7 @@ export const createToken = route({
       if ((await registry.tokens()).length >= MAX_TOKENS) {
         throw new HttpError(409, `There are ${MAX_TOKENS} tokens, which is the limit. Revoke one first.`);
       }
-      const token = newToken();
-      const record = { format: 1 as const, name, hash: hashToken(token), role, namespaces, createdAt: clock.now() };
-      await registry.saveToken(record);
+      const { token, record } = await registry.issueToken({ name, role, namespaces });
       return { ...listed(record), token };
     });
   },

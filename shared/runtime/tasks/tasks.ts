@@ -16,6 +16,7 @@ import { taskNoteChanges } from "#runtime/reconcile/notes.ts";
 import type { ReconcileRun } from "#runtime/reconcile/run.ts";
 import { withheldNote, WithheldWrite } from "#toolkit/observe.ts";
 import { earliest } from "#toolkit/timing.ts";
+import { getOrInsert } from "#util/cache.ts";
 import { messageOf } from "#util/errors.ts";
 import { digest } from "#util/json.ts";
 import { type Clientset, newClientset, readsOn, secretsIn, withToken } from "./cluster-io.ts";
@@ -110,11 +111,8 @@ async function clientsetFor(run: ReconcileRun, cluster: string, token: string | 
   const { name: engine } = scope.engine;
   if (!record?.engines[engine]) throw new Error(`cluster ${cluster} is not registered for the ${engine} engine`);
   const api = await ports.connect(cluster);
-  const key = digest([cluster, token]);
-  const clientset =
-    clientsets.get(key) ?? newClientset(token === undefined ? api : withToken(api, token), ports.clock, signal);
-  clientsets.set(key, clientset);
-  return clientset;
+  const open = () => newClientset(token === undefined ? api : withToken(api, token), ports.clock, signal);
+  return getOrInsert(clientsets, digest([cluster, token]), open);
 }
 
 function forbidden(message: string): Refusal {

@@ -1,9 +1,10 @@
+import type { ClusterApi } from "#clusters/api.ts";
 import type { Endpoint } from "#clusters/webhook-configuration.ts";
 import { underLease } from "#journal/lease.ts";
 import { readSummary } from "#journal/summary.ts";
+import type { Urls, ReconcilePorts } from "#runtime/ports.ts";
 import { SetupError } from "#util/errors.ts";
 import { digest } from "#util/json.ts";
-import type { ReconcilePorts } from "#runtime/ports.ts";
 import { controllerOf, controllerOrDefault, findScope, type Scope } from "#runtime/scopes.ts";
 import { callsEndpoint, isOwn, type Predicate, type Registered, Registration, type Wanted } from "./registration.ts";
 
@@ -14,19 +15,17 @@ export class ScopeWebhooks {
   readonly #scope: Scope;
   readonly #endpoint: Endpoint;
 
-  private constructor(ports: ReconcilePorts, scope: Scope, registration: Registration, endpoint: Endpoint) {
-    this.registration = registration;
+  private constructor(ports: ReconcilePorts, scope: Scope, api: ClusterApi, urls: Urls) {
+    this.registration = new Registration(api, ports.clock, scope.engine.name);
     this.#ports = ports;
     this.#scope = scope;
-    this.#endpoint = endpoint;
+    this.#endpoint = { url: `${urls.webhook}/${scope.id}`, caBundle: urls.webhookCa };
   }
 
   /** Undefined where the engine has none, or the deployment does not serve them. */
   static async of(ports: ReconcilePorts, scope: Scope): Promise<ScopeWebhooks | undefined> {
     if (!controllerOrDefault(scope).webhooks || !ports.urls) return undefined;
-    const registration = new Registration(await ports.connect(scope.cluster), ports.clock, scope.engine.name);
-    const endpoint = { url: `${ports.urls.webhook}/${scope.id}`, caBundle: ports.urls.webhookCa };
-    return new ScopeWebhooks(ports, scope, registration, endpoint);
+    return new ScopeWebhooks(ports, scope, await ports.connect(scope.cluster), ports.urls);
   }
 
   readonly isOwn = (registered: Registered): boolean => isOwn(registered, this.#endpoint);

@@ -3,7 +3,7 @@ import { homedir, tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import getPort from "get-port";
 import { LOOPBACK } from "#infra/local/loopback.ts";
-import { locateProgram } from "#infra/local/sandbox/binaries/cache.ts";
+import { locateProgram } from "#infra/local/sandbox/binaries/index.ts";
 import { poll } from "#infra/local/sandbox/poll.ts";
 import { startProgram } from "#infra/local/sandbox/program.ts";
 import { REGION } from "./events.ts";

@@ -1,22 +1,31 @@
+import which from "which";
+import { basename, dirname, join, resolve } from "node:path";
+import { mkdir, mkdtemp, rename, rm, writeFile } from "node:fs/promises";
 import { createHash } from "node:crypto";
-import { writeFile } from "node:fs/promises";
-import { join } from "node:path";
 import envPaths from "env-paths";
 import { extract } from "tar";
 import * as z from "zod";
 import { poll } from "#infra/local/sandbox/poll.ts";
 import { describeEnd, startProgram } from "#infra/local/sandbox/program.ts";
 import { parseOneDocument } from "#kube/yaml.ts";
-import { messageOf, SetupError } from "#util/errors.ts";
-import {
-  type Binaries,
-  fillCache,
-  type InstallContext,
-  type Installer,
-  KUBERNETES_VERSION,
-  locateBinaries,
-  locateProgram,
-} from "./cache.ts";
+import { messageOf, SetupError, codeOf, whyFetchFailed } from "#util/errors.ts";
+
+const KUBERNETES_VERSION = "1.34";
+
+interface InstallContext {
+  progress: (message: string) => void;
+  signal?: AbortSignal;
+}
+
+/** Fetches the binaries into an empty folder, and gives the folder below it that holds them. */
+type Installer = (staging: string, context: InstallContext) => Promise<string>;
+
+interface Binaries {
+  etcd: string;
+  apiServer: string;
+  controllerManager: string | undefined;
+  kubectl: string | undefined;
+}
 
 const PACKAGES = [`kubernetes-server=${KUBERNETES_VERSION}`, `kubernetes-client=${KUBERNETES_VERSION}`, "etcd"];
 const REPORT_SECONDS = 10;
@@ -33,12 +42,7 @@ const REPORT_MEBIBYTES = 10;
 const Archive = z.object({ hash: z.string(), selfLink: z.url() });
 const Index = z.object({ releases: z.record(z.string(), z.record(z.string(), Archive)) });
 
-interface Sources {
-  cache: string;
-  envtestIndex: string;
-}
-
-const DEFAULT_SOURCES: Sources = {
+const DEFAULT_SOURCES = {
   cache: join(envPaths("tender", { suffix: "" }).cache, `kubernetes-${KUBERNETES_VERSION}`),
   envtestIndex: ENVTEST_INDEX,
 };
@@ -59,7 +63,7 @@ async function fromAssets(folder: string): Promise<Binaries> {
   );
 }
 
-async function install({ cache, envtestIndex }: Sources, context: InstallContext): Promise<Binaries> {
+async function install({ cache, envtestIndex }: typeof DEFAULT_SOURCES, context: InstallContext): Promise<Binaries> {
   const micromamba = await locateProgram("micromamba");
   const installers = [...(micromamba ? [fromCondaForge(micromamba)] : []), fromEnvtest(envtestIndex)];
   const failures: string[] = [];
@@ -140,8 +144,44 @@ async function download(url: string, maxMebibytes: number, { progress, signal }:
     }
     return Buffer.concat(chunks);
   } catch (error) {
-    // fetch says only "fetch failed", and keeps the reason in the cause.
-    const cause = error instanceof TypeError ? (error.cause ?? error) : error;
-    throw new Error(`cannot download ${url}: ${messageOf(cause)}`, { cause: error });
+    throw new Error(`cannot download ${url}: ${whyFetchFailed(error)}`, { cause: error });
   }
+}
+
+/** Looks in the folders of `path`, by default those of PATH. */
+export async function locateProgram(name: string, path?: string): Promise<string | undefined> {
+  const found = await which(name, { path, nothrow: true });
+  return found ? resolve(found) : undefined;
+}
+
+/** Undefined unless both etcd and kube-apiserver are there. */
+async function locateBinaries(path?: string): Promise<Binaries | undefined> {
+  const [etcd, apiServer, controllerManager, kubectl] = await Promise.all(
+    ["etcd", "kube-apiserver", "kube-controller-manager", "kubectl"].map((name) => locateProgram(name, path)),
+  );
+  return etcd && apiServer ? { etcd, apiServer, controllerManager, kubectl } : undefined;
+}
+
+/** The folder appears whole, by one rename, so an interrupted or a concurrent install never leaves half of it. */
+async function fillCache(cache: string, install: Installer, context: InstallContext): Promise<Binaries> {
+  await mkdir(dirname(cache), { recursive: true });
+  const staging = await mkdtemp(`${cache}.partial-`);
+  try {
+    const binaries = await locateBinaries(await install(staging, context));
+    if (!binaries) throw new Error("what was fetched lacks etcd or kube-apiserver");
+    const complete = await mkdtemp(join(staging, "complete-"));
+    for (const path of [binaries.etcd, binaries.apiServer, binaries.controllerManager, binaries.kubectl]) {
+      if (path) await rename(path, join(complete, basename(path)));
+    }
+    await rename(complete, cache).catch(unlessAnotherInstallWon);
+  } finally {
+    await rm(staging, { recursive: true, force: true });
+  }
+  const cached = await locateBinaries(cache);
+  if (!cached) throw new Error(`the cache ${cache} is damaged and must be deleted`);
+  return cached;
+}
+
+function unlessAnotherInstallWon(error: unknown): void {
+  if (codeOf(error) !== "ENOTEMPTY" && codeOf(error) !== "EEXIST") throw error;
 }
