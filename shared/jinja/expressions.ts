@@ -1,3 +1,4 @@
+import { own } from "#util/json.ts";
 import { type Exact, exactInteger, tuple } from "./exact.ts";
 import { applyFilter, passes } from "./filters.ts";
 import type { Frame } from "./frame.ts";
@@ -5,7 +6,7 @@ import type { Cursor } from "./lexer.ts";
 import { attributeOf, itemOf, sliceOf } from "./members.ts";
 import { COMPARISONS, limitDigits, type Operator, OPERATORS } from "./operators.ts";
 import { FileProblem } from "./problem.ts";
-import { type Arguments, data, float, isTrue, lookUp, mapOf, OMITTED, Undefined, type Value } from "./values.ts";
+import { type Arguments, data, float, isTrue, mapOf, OMITTED, Undefined, type Value } from "./values.ts";
 
 /** A template is parsed straight into functions. Each level below binds more tightly than the one before it. */
 export type Expression = (frame: Frame) => Value;
@@ -149,7 +150,7 @@ function parseMap(cursor: Cursor): Expression {
 function takeConstant(cursor: Cursor): Exact | undefined {
   const { type, text } = cursor.peek();
   if (type === "number") return numberOf(cursor);
-  if (type === "name" && Object.hasOwn(CONSTANTS, text)) return lookUp(CONSTANTS, cursor.name());
+  if (type === "name" && Object.hasOwn(CONSTANTS, text)) return own(CONSTANTS, cursor.name());
   if (type !== "string") return undefined;
   let joined = "";
   while (cursor.peek().type === "string") joined += unescape(cursor.next().text.slice(1, -1));
@@ -183,7 +184,7 @@ function unescape(literal: string): string {
   return literal.replace(/\\(x\p{AHex}{2}|u\p{AHex}{4}|U000\p{AHex}{5}|[0-7]{1,3}|.)/gsu, (whole, code: string) => {
     if (/^[0-7]/.test(code)) return String.fromCodePoint(Number.parseInt(code, 8));
     if (/^[xuU]./.test(code)) return String.fromCodePoint(Number.parseInt(code.slice(1), 16));
-    return lookUp(ESCAPES, code) ?? whole;
+    return own(ESCAPES, code) ?? whole;
   });
 }
 

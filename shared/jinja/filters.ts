@@ -1,10 +1,11 @@
 import { isInteger, parse } from "lossless-json";
+import { escapeEach, own } from "#util/json.ts";
 import { type Exact, exactInteger, isList, isMap } from "./exact.ts";
 import type { Rendering } from "./frame.ts";
 import { itemOf, mapFrom, sliceOf } from "./members.ts";
 import { COMPARISONS, limitDigits, OPERATORS } from "./operators.ts";
 import { FileProblem } from "./problem.ts";
-import { escapeUnit, pythonJson } from "./python.ts";
+import { pythonJson } from "./python.ts";
 import { capitalize, fixed, indent, join, percentFormat, quote, replace, strip, unquote } from "./strings.ts";
 import {
   type Arguments,
@@ -18,7 +19,6 @@ import {
   isTrue,
   itemsOf,
   limitSize,
-  lookUp,
   map,
   number,
   numeric,
@@ -122,7 +122,7 @@ export const SCALAR_FILTERS = {
   title: (value) => text(value).replace(/[^-\s({[<]+/g, capitalize),
   tojson(value, given) {
     const { indent: width } = bind(given, { indent: null });
-    const json = pythonJson(value).replace(/[<>&']/g, escapeUnit);
+    const json = escapeEach(/[<>&']/g, pythonJson(value));
     return width === null ? json : spreadOut(json, margin(width));
   },
   trim: (value, given) => strip(text(value), bind(given, { chars: null }).chars, "both"),
@@ -256,7 +256,7 @@ const FILTERS: Record<string, Filter> = {
 /** `value | name(…)` */
 export function applyFilter(rendering: Rendering, name: string, value: Value, given: Arguments): Value {
   if (name === "default" || name === "d") return orDefault(value, given);
-  const filter = lookUp(FILTERS, name);
+  const filter = own(FILTERS, name);
   if (!filter) throw new FileProblem("a filter is not supported", { detail: name });
   return rendering.charge(filter(rendering.charge(data(value)), given, rendering));
 }
@@ -309,9 +309,9 @@ const VALUE_TESTS: Record<string, (value: Exact, other: Exact) => boolean> = {
 export function passes(name: string, value: Value, other: Value = null): boolean {
   if (name === "undefined") return value instanceof Undefined;
   if (name === "defined" && typeof value === "function") return true;
-  const ofType = lookUp(TYPE_TESTS, name);
+  const ofType = own(TYPE_TESTS, name);
   if (ofType) return !(value instanceof Undefined) && typeof value !== "function" && ofType(value);
-  const test = lookUp(VALUE_TESTS, name);
+  const test = own(VALUE_TESTS, name);
   if (!test) throw new FileProblem("a test is not supported", { detail: name });
   return test(data(value), data(other));
 }

@@ -1,3 +1,4 @@
+import { own } from "#util/json.ts";
 import { type Exact, type ExactMap, isList, isMap } from "./exact.ts";
 import type { Rendering } from "./frame.ts";
 import { FileProblem } from "./problem.ts";
@@ -11,7 +12,6 @@ import {
   fieldOf,
   itemsOf,
   like,
-  lookUp,
   map,
   mapOf,
   number,
@@ -128,7 +128,7 @@ const CHEAP_METHODS = new Set(["append", "extend", "get", "update"]);
 
 function methodOf(rendering: Rendering, self: Exact, name: string): Value | undefined {
   function bound<Self extends Exact>(methods: Methods<Self>, self: Self): Value | undefined {
-    const method = lookUp(methods, name);
+    const method = own(methods, name);
     return (
       method && ((given) => rendering.follow(method(CHEAP_METHODS.has(name) ? self : rendering.charge(self), given)))
     );

@@ -1,3 +1,4 @@
+import { escapeEach } from "#util/json.ts";
 import { type Exact, type ExactMap, INTEGER_KEYS, isList, isMap, isTuple, numberText } from "./exact.ts";
 
 /** Python orders text by code point. JavaScript's `<` goes by UTF-16 unit, which differs above U+FFFF. */
@@ -9,16 +10,12 @@ export function compareCodePoints(a: string, b: string): number {
 
 /** As `json.dumps(value, sort_keys=True)` writes it. */
 export function pythonJson(value: Exact): string {
-  if (typeof value === "string") return JSON.stringify(value).replace(/[^ -~]/g, escapeUnit);
+  if (typeof value === "string") return escapeEach(/[^ -~]/g, JSON.stringify(value));
   if (value === null || typeof value === "boolean") return String(value);
   if (isList(value)) return `[${value.map(pythonJson).join(", ")}]`;
   if (!isMap(value)) return numberText(value);
   const members = sortedKeys(value).map((key) => `${pythonJson(key)}: ${pythonJson(value[key] ?? null)}`);
   return `{${members.join(", ")}}`;
-}
-
-export function escapeUnit(unit: string): string {
-  return `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
 
 function sortedKeys(map: ExactMap): string[] {

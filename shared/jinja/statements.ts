@@ -1,3 +1,4 @@
+import { own } from "#util/json.ts";
 import type { Exact, ExactMap } from "./exact.ts";
 import {
   type Expression,
@@ -15,18 +16,7 @@ import { update } from "./members.ts";
 import { FileProblem } from "./problem.ts";
 import { base64 } from "./python.ts";
 import { dedent } from "./strings.ts";
-import {
-  checkArguments,
-  data,
-  isTrue,
-  itemsOf,
-  limitSize,
-  lookUp,
-  map,
-  text,
-  Undefined,
-  type Value,
-} from "./values.ts";
+import { checkArguments, data, isTrue, itemsOf, limitSize, map, text, Undefined, type Value } from "./values.ts";
 
 type Statement = (frame: Frame) => string;
 
@@ -61,7 +51,7 @@ function parsePrint(cursor: Cursor): Statement {
 function parseTag(cursor: Cursor): Statement {
   const { line } = cursor.peek();
   const name = cursor.name();
-  const parse = lookUp(TAGS, name);
+  const parse = own(TAGS, name);
   if (parse) return cursor.nested(() => parse(cursor));
   const isEndTag = /^(?:end|el)/.test(name);
   throw new FileProblem(`the tag ${name} ${isEndTag ? "closes nothing that is open" : "is not supported"}`, { line });

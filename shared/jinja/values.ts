@@ -167,8 +167,3 @@ export function checkArguments({ positional, named }: Arguments, names: readonly
 
 /** Stands for a parameter's default where it has none. */
 export const REQUIRED = undefined;
-
-/** Looks a user's word up without reaching `constructor` or other inherited members. */
-export function lookUp<T>(table: Readonly<Record<string, T>>, name: string): T | undefined {
-  return Object.hasOwn(table, name) ? table[name] : undefined;
-}

@@ -1,4 +1,4 @@
-import { type Fields, isRecord } from "#util/json.ts";
+import { mapAt, valueAt } from "./field-paths.ts";
 
 const ARGO_OPTIONS = "argocd.argoproj.io/sync-options";
 const FLUX_PRUNE = "kustomize.toolkit.fluxcd.io/prune";
@@ -9,7 +9,7 @@ const HELM_POLICY = "helm.sh/resource-policy";
  * Capitals and spaces make no difference, since a mark that is overlooked costs the object.
  */
 export function keepMark(metadata: unknown): string | undefined {
-  const { labels, annotations }: Fields = isRecord(metadata) ? metadata : {};
+  const { labels, annotations } = mapAt(metadata);
   const options = textAt(annotations, ARGO_OPTIONS).split(",");
   if (options.includes("prune=false")) return `${ARGO_OPTIONS}: Prune=false`;
   if (options.includes("delete=false")) return `${ARGO_OPTIONS}: Delete=false`;
@@ -19,6 +19,6 @@ export function keepMark(metadata: unknown): string | undefined {
 }
 
 function textAt(map: unknown, key: string): string {
-  const value = isRecord(map) ? map[key] : undefined;
+  const value = valueAt(map, key);
   return typeof value === "string" ? value.replace(/\s/g, "").toLowerCase() : "";
 }

@@ -84,6 +84,6 @@ function integerOf(text = ""): bigint | undefined {
   return /^[+-]?\d{1,19}$/.test(text) ? BigInt(text) : undefined;
 }
 
-export function filterKeys(map: Labels | undefined, keeps: (key: string) => boolean): Labels {
+export function filterKeys<Value>(map: Readonly<Record<string, Value>> | undefined, keeps: (key: string) => boolean) {
   return Object.fromEntries(Object.entries(map ?? {}).filter(([key]) => keeps(key)));
 }

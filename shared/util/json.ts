@@ -95,5 +95,7 @@ export function own<Value>(map: Readonly<Record<string, Value>>, field: string):
 }
 
 export function omit<Value>(map: Readonly<Record<string, Value>>, keys: readonly string[]): Record<string, Value> {
-  return Object.fromEntries(Object.entries(map).filter(([key]) => !keys.includes(key)));
+  const kept = { ...map };
+  for (const key of keys) delete kept[key];
+  return kept;
 }

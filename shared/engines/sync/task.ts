@@ -4,6 +4,7 @@ import { Failure } from "#toolkit/answers.ts";
 import { kindId, type Versions } from "#toolkit/following.ts";
 import { MAX_WITHHELD, withheldNote } from "#toolkit/observe.ts";
 import { FREE_REPAIRS, markRepair, REPAIR_PAUSE_MS, retryAt } from "#toolkit/timing.ts";
+import { getOrInsert } from "#util/cache.ts";
 import { parseTime } from "#util/time.ts";
 import type { Cluster } from "./bundle.ts";
 import { credentialsOf } from "./client.ts";
@@ -151,9 +152,7 @@ function track(task: TaskInputs, findings: Finding[]): Pick<TargetProgress, "gro
       continue;
     }
     const key = [integration, kind, resource?.apiVersion].join();
-    const group = groups.get(key) ?? { integration, kind, resource, objects: [] };
-    group.objects.push(object);
-    groups.set(key, group);
+    getOrInsert(groups, key, () => ({ integration, kind, resource, objects: [] })).objects.push(object);
   }
   return { groups: [...groups.values()], unlisted };
 }

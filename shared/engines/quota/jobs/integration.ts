@@ -1,9 +1,10 @@
 import * as z from "zod";
 import type { Watch } from "#contract/engine.ts";
+import { mapAt, valueAt } from "#kube/field-paths.ts";
 import { groupOf, type Resource } from "#kube/object.ts";
 import { Labels } from "#kube/selectors.ts";
 import { withSalvage } from "#toolkit/salvage.ts";
-import { type Fields, isRecord, type Json, type JsonObject } from "#util/json.ts";
+import type { Fields, Json, JsonObject } from "#util/json.ts";
 import { Job, type JobPodSet } from "../facts/job.ts";
 import { MAX_EXEC_TIME_LABEL, POD_SET_LABEL, PREBUILT_LABEL, QUEUE_LABEL, STOPPING_ANNOTATION } from "../names.ts";
 import type { Validator } from "../webhooks/rules.ts";
@@ -64,7 +65,7 @@ export function watchJobs(resource: Resource, schema: z.ZodType<WholeJob>): Watc
 
 /** Reads the suspend field of a whole job, or of a merge patch to one. */
 export function saysSuspended({ suspendField }: Integration, object: unknown): boolean {
-  return suspendField.reduce((inner, key) => (isRecord(inner) ? inner[key] : undefined), object) === true;
+  return valueAt(object, ...suspendField) === true;
 }
 
 /** Sets the suspend field in a copy of a whole job, or of a merge patch to one. */
@@ -73,7 +74,7 @@ export function withSuspend({ suspendField }: Integration, suspend: boolean, obj
 }
 
 function withField(object: unknown, [key = "", ...rest]: readonly string[], value: unknown): Fields {
-  const fields = isRecord(object) ? object : {};
+  const fields = mapAt(object);
   return { ...fields, [key]: rest.length > 0 ? withField(fields[key], rest, value) : value };
 }
 

@@ -114,10 +114,7 @@ function withWorkload(job: Job, desired: DesiredWorkload, model: Model): Step {
     return drain("Its Workload does not match it") ?? replace(job, desired);
   }
   if (desired.is("Finished")) {
-    return (
-      drain("Its Workload is finished") ??
-      (hasOwnFinalizer(desired) ? removeFinalizer(desired) : finishedEarly(desired))
-    );
+    return drain("Its Workload is finished") ?? finishedEarly(desired);
   }
 
   if (desired.is("Evicted") && desired.is("QuotaReserved")) {
@@ -144,7 +141,7 @@ function replace(job: Job, desired: DesiredWorkload): Step {
   if (prebuiltNameOf(job)) {
     if (!desired.is("Finished"))
       return { kind: "finishOutOfSync", desired, why: "End a prebuilt Workload that does not match" };
-    return hasOwnFinalizer(desired) ? removeFinalizer(desired) : finishedEarly(desired);
+    return finishedEarly(desired);
   }
   if (desired.is("QuotaReserved") || desired.is("Finished")) return discard(desired, "it no longer matches its job");
   return { kind: "rewrite", desired, why: "Rewrite its Workload to match it" };
@@ -161,6 +158,7 @@ function removeFinalizer(desired: DesiredWorkload): Step {
 }
 
 function finishedEarly(desired: DesiredWorkload): Step {
+  if (hasOwnFinalizer(desired)) return removeFinalizer(desired);
   const { reason, message } = desired.condition("Finished") ?? {};
   return wait("WorkloadFinished", `${desired.subject} ended early (${reason}: ${message}). Delete it to try again`);
 }

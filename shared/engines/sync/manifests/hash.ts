@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { type Exact, type ExactMap, isList, isMap, mapValues } from "#jinja/exact.ts";
 import { base64, compareCodePoints, pythonJson, pythonText } from "#jinja/python.ts";
 import { SET_AT_CREATION } from "#kube/object.ts";
+import { omit } from "#util/json.ts";
 import { ANNOTATIONS } from "../objects.ts";
 
 export const SERVER_METADATA = [...SET_AT_CREATION, "namespace", "managedFields"];
@@ -13,23 +14,17 @@ export const UPDATED_AT = "external-resources/updated_at";
 
 type Rule = (map: ExactMap) => ExactMap;
 
-export function without(map: ExactMap, keys: readonly string[]): ExactMap {
-  const kept = { ...map };
-  for (const key of keys) delete kept[key];
-  return kept;
-}
-
 export const asMap = (value: unknown): ExactMap => (isMap(value) ? value : {});
 
 const drop =
   (...keys: string[]): Rule =>
   (map) =>
-    without(map, keys);
+    omit(map, keys);
 
 const dropIf =
   (key: string, test: (value: Exact, map: ExactMap) => boolean): Rule =>
   (map) =>
-    map[key] !== undefined && test(map[key], map) ? without(map, [key]) : map;
+    map[key] !== undefined && test(map[key], map) ? omit(map, [key]) : map;
 
 const all =
   (...rules: Rule[]): Rule =>
@@ -67,7 +62,7 @@ export const foldStringData: Rule = ({ stringData, ...secret }) => {
 const dropOpaque = dropIf("type", (type) => type === "Opaque");
 
 const dropFeatureLabels: Rule = (labels) =>
-  without(
+  omit(
     labels,
     Object.keys(labels).filter((key) => key.includes("feature.open-cluster-management.io/")),
   );
@@ -133,8 +128,8 @@ const BY_KIND = new Map<Exact | undefined, Rule>([
 
 /** The form that qontract-reconcile hashes. It is never what is sent. */
 export function canonical({ status: _status, ...manifest }: ExactMap): ExactMap {
-  const metadata = without(asMap(manifest.metadata), SERVER_METADATA);
-  const annotations = without(asMap(metadata.annotations), [...BOOKKEEPING_ANNOTATIONS, UPDATED_AT]);
+  const metadata = omit(asMap(manifest.metadata), SERVER_METADATA);
+  const annotations = omit(asMap(metadata.annotations), [...BOOKKEEPING_ANNOTATIONS, UPDATED_AT]);
   const common = { ...manifest, metadata: { ...metadata, annotations } };
   return BY_KIND.get(manifest.kind)?.(common) ?? common;
 }

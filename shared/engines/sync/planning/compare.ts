@@ -4,7 +4,7 @@ import { type Rule, ruleOf, typeOf } from "#kube/patch.ts";
 import { goJson } from "#util/go-json.ts";
 import { type Fields, isRecord, omit, own } from "#util/json.ts";
 import type { Integration } from "../integrations.ts";
-import { asMap, BOOKKEEPING_ANNOTATIONS, foldStringData, hashOf, SERVER_METADATA, without } from "../manifests/hash.ts";
+import { asMap, BOOKKEEPING_ANNOTATIONS, foldStringData, hashOf, SERVER_METADATA } from "../manifests/hash.ts";
 import { annotationOf, ANNOTATIONS, type Live, RESTARTABLE } from "../objects.ts";
 
 const RESTART_STAMPS = [ANNOTATIONS.restartedAt, "openshift.openshift.io/restartedAt"];
@@ -44,7 +44,7 @@ export function withRestartStamps(manifest: ExactMap, live: Live | undefined): E
 /** A manifest in the form that a server keeps: no `stringData`, no whole floats, and none of the server's own fields. */
 export function asStored(manifest: ExactMap): ExactMap {
   const folded = manifest.kind === "Secret" ? foldStringData(manifest) : manifest;
-  return plain({ ...folded, metadata: without(asMap(manifest.metadata), SERVER_METADATA) });
+  return plain({ ...folded, metadata: omit(asMap(manifest.metadata), SERVER_METADATA) });
 }
 
 /** Without what the server or an apply adds to every object. */

@@ -4,8 +4,9 @@ import { pythonText } from "#jinja/python.ts";
 import { IGNORE_FIELDS, validateIgnoreFields } from "#kube/ignored-fields.ts";
 import { DnsLabel, DnsSubdomain } from "#kube/names.ts";
 import { describePath, unlessThrown } from "#util/errors.ts";
+import { omit } from "#util/json.ts";
 import type { Finishing } from "../bundle.ts";
-import { asMap, isEmpty, without } from "../manifests/hash.ts";
+import { asMap, isEmpty } from "../manifests/hash.ts";
 import { lineFinder, parseManifests, type Path } from "../manifests/yaml.ts";
 
 const FREELY_NAMED = new Set<Exact | undefined>(["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"]);
@@ -30,7 +31,7 @@ export function manifestsIn(text: string, finishing: Finishing): ExactMap[] {
 
   return objects.map(({ value, document, field }) => {
     const lineOf = (inner: Path) => lineFinder(text, document)([...field, ...inner]);
-    if (isMap(value)) return finish(without(value, ["$schema"]), finishing, lineOf);
+    if (isMap(value)) return finish(omit(value, ["$schema"]), finishing, lineOf);
     const what = field.length > 0 ? describePath(field) : documents.length > 1 ? `document ${document + 1}` : "it";
     throw new FileProblem(`${heading}: ${what} must be a map`, { line: lineOf([]) });
   });

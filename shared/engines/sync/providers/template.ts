@@ -2,7 +2,7 @@ import { decodeExact, type ExactMap } from "#jinja/exact.ts";
 import type { TemplateContext } from "#jinja/frame.ts";
 import { attempt, FileProblem } from "#jinja/problem.ts";
 import { compile, type Template } from "#jinja/render.ts";
-import { lookUp } from "#jinja/values.ts";
+import { own } from "#util/json.ts";
 import type { Entry, Finishing } from "../bundle.ts";
 import { LIMITS } from "../limits.ts";
 import { asMap } from "../manifests/hash.ts";
@@ -40,7 +40,7 @@ export function renderManifests(template: Template, inputs: TemplateInputs, fini
 
 export function storedInputs({ context }: { context: string }, vault: TemplateInputs["vault"]): TemplateInputs {
   const { names, documents } = asMap(decodeExact(context));
-  return { names: asMap(names), documentAt: (path) => lookUp(asMap(documents), path), vault };
+  return { names: asMap(names), documentAt: (path) => own(asMap(documents), path), vault };
 }
 
 export async function renderWithSecrets(
@@ -61,7 +61,7 @@ export async function renderWithSecrets(
     const values = secrets.get(idOf(path, version));
     const shownPath = isPublic(path) ? path : "the one on this line";
     if (!values) throw secretNotFound(shownPath, version);
-    const value = lookUp(values, key);
+    const value = own(values, key);
     if (value === undefined)
       throw new FileProblem(`secret ${shownPath} has no ${entry.template.includes(key) ? `key ${key}` : "such key"}`);
     return value;

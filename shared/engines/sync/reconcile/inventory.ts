@@ -271,15 +271,10 @@ function secretsIn(client: TaskClient, namespace: string): Promise<Live[]> {
   return client.list(Live, SECRETS, { namespace, metadataOnly: true });
 }
 
-function annotatedFor(secrets: Live[], account: string): Live[] {
-  return secrets
-    .filter(({ metadata }) => metadata.annotations?.[ACCOUNT_ANNOTATION] === account)
-    .sort((a, b) => compareText(a.metadata.name, b.metadata.name));
-}
-
 /** The first by name of the account's tokens. */
 async function tokenSecret(client: TaskClient, secrets: Live[], account: string): Promise<Live | undefined> {
-  for (const { metadata } of annotatedFor(secrets, account)) {
+  const annotated = secrets.filter(({ metadata }) => metadata.annotations?.[ACCOUNT_ANNOTATION] === account);
+  for (const { metadata } of annotated.sort((a, b) => compareText(a.metadata.name, b.metadata.name))) {
     const secret = await client.get(Live, SECRETS, metadata);
     if (secret?.type === TOKEN_TYPE) return secret;
   }

@@ -1,7 +1,6 @@
 import { pythonText } from "#jinja/python.ts";
-import { lookUp } from "#jinja/values.ts";
 import { groupBy } from "#util/group-by.ts";
-import { compareText } from "#util/json.ts";
+import { compareText, own } from "#util/json.ts";
 import { formatTime, parseTime } from "#util/time.ts";
 import type { Binding, Source } from "../bundle.ts";
 import { type Document, Documents, type TreeFiles, type TreeOptions } from "./documents.ts";
@@ -22,13 +21,13 @@ export function userKeysOf(
 ): { keys: readonly string[]; error?: string } {
   if (enforced.length > 0) return { keys: enforced };
   if (auth.length === 0) return { keys: ["github_username"] };
-  const unknown = auth.find(({ service }) => !lookUp(KEY_OF_SERVICE, service));
+  const unknown = auth.find(({ service }) => !own(KEY_OF_SERVICE, service));
   if (unknown) return { keys: [], error: `[${name}] auth service not implemented: ${unknown.service}` };
-  return { keys: [...new Set(auth.flatMap(({ service }) => lookUp(KEY_OF_SERVICE, service) ?? []))] };
+  return { keys: [...new Set(auth.flatMap(({ service }) => own(KEY_OF_SERVICE, service) ?? []))] };
 }
 
 function userNamesOf({ fields }: Document, keys: readonly string[]): string[] {
-  return [...new Set(keys.map((key) => pythonText(lookUp(fields, key) ?? "")))].filter(Boolean);
+  return [...new Set(keys.map((key) => pythonText(own(fields, key) ?? "")))].filter(Boolean);
 }
 
 /** What one access entry of a role gives to all of the role's members. */

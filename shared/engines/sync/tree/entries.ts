@@ -2,8 +2,9 @@ import { decodeExact, encodeExact, type Exact, type ExactMap, isList, isMap } fr
 import { attempt, FileProblem } from "#jinja/problem.ts";
 import { compile, type Template } from "#jinja/render.ts";
 import { getOrInsert } from "#util/cache.ts";
+import { omit } from "#util/json.ts";
 import { type Entry, type EntryIntegration, type Finishing, type Problem, type Source, sourceIn } from "../bundle.ts";
-import { asMap, isEmpty, without } from "../manifests/hash.ts";
+import { asMap, isEmpty } from "../manifests/hash.ts";
 import { faultOf, manifestsIn } from "../providers/file.ts";
 import { cannotRender, NeedsSecret, renderManifests, type TemplateInputs } from "../providers/template.ts";
 import { type Documents, normalPath } from "./documents.ts";
@@ -140,7 +141,7 @@ function storedContext(template: string, names: ExactMap, documents: Documents):
     const fields = documents.at(path)?.fields;
     if (!fields) continue;
     // Each of a namespace's entries would otherwise carry all the others.
-    reached.set(path, words.has("openshiftResources") ? fields : without(fields, ["openshiftResources"]));
+    reached.set(path, words.has("openshiftResources") ? fields : omit(fields, ["openshiftResources"]));
     const spelt = Object.entries(fields).filter(([key]) => words.has(key));
     for (const next of referencesIn(spelt)) paths.add(next);
   }
@@ -152,7 +153,7 @@ function usedNames({ resource = null, ...variables }: ExactMap, template: string
   const nested = encodeExact(variables).match(/\{[{%][^}]*/g) ?? [];
   const words = new Set([template, ...nested].join(" ").match(/[\p{L}\p{N}_]+/gu));
   const used = Object.entries(variables).filter(([name]) => words.has(name));
-  return { ...Object.fromEntries(used), resource: without(asMap(resource), ["variables"]) };
+  return { ...Object.fromEntries(used), resource: omit(asMap(resource), ["variables"]) };
 }
 
 function referencesIn(value: Exact): string[] {

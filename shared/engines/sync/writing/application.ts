@@ -6,11 +6,11 @@ import { MAX_ANNOTATION_BYTES, type ObjectName, type Resource } from "#kube/obje
 import { threeWayPatch } from "#kube/three-way.ts";
 import { unlessThrown } from "#util/errors.ts";
 import { goJson } from "#util/go-json.ts";
-import { type Fields, isRecord, parseJson } from "#util/json.ts";
+import { type Fields, isRecord, omit, parseJson } from "#util/json.ts";
 import { formatTime } from "#util/time.ts";
 import type { Desired } from "../desired.ts";
 import { type Integration, TEMPLATE_INTEGRATIONS } from "../integrations.ts";
-import { asMap, BOOKKEEPING_ANNOTATIONS, hashOf, without } from "../manifests/hash.ts";
+import { asMap, BOOKKEEPING_ANNOTATIONS, hashOf } from "../manifests/hash.ts";
 import { annotationOf, ANNOTATIONS, type Live } from "../objects.ts";
 import type { Options } from "../options.ts";
 import { type Change, changesBetween, isQuotable } from "../planning/changes.ts";
@@ -126,7 +126,7 @@ export class Application {
     const { namespace } = this.target;
     const stamped = (content: Fields, more?: Fields) => {
       const metadata = asMap(content.metadata);
-      const annotations = { ...without(asMap(metadata.annotations), BOOKKEEPING_ANNOTATIONS), ...stamps, ...more };
+      const annotations = { ...omit(asMap(metadata.annotations), BOOKKEEPING_ANNOTATIONS), ...stamps, ...more };
       return { ...content, metadata: { ...metadata, ...(namespace && { namespace }), annotations } };
     };
     if (!withLastApplied) return stamped(this.#wanted());

@@ -2,6 +2,7 @@ import type { Update } from "#contract/engine.ts";
 import { sameContent } from "#kube/content.ts";
 import { entersList, type FieldPath, valueAt, withLiveValues, withoutFields } from "#kube/field-paths.ts";
 import { REPLICAS } from "#kube/ignored-fields.ts";
+import { filterKeys } from "#kube/selectors.ts";
 import { threeWayPatch } from "#kube/three-way.ts";
 import { Refused, wasRefusedWith } from "#toolkit/answers.ts";
 import { mergeWrite } from "#toolkit/writes.ts";
@@ -96,11 +97,8 @@ async function changeFor(context: ManifestContext, manifest: DesiredObject, live
 /** The manifest with the live values of these fields. Our own annotations are never among them. */
 function following(desired: DesiredObject, live: Live, fields: readonly FieldPath[]): DesiredObject {
   const { metadata, ...rest } = withLiveValues(desired, live, fields);
-  const stamps = Object.entries(desired.metadata.annotations).filter(([key]) => STAMPS.includes(key));
-  return {
-    ...rest,
-    metadata: { ...metadata, annotations: { ...metadata.annotations, ...Object.fromEntries(stamps) } },
-  };
+  const stamps = filterKeys(desired.metadata.annotations, (key) => STAMPS.includes(key));
+  return { ...rest, metadata: { ...metadata, annotations: { ...metadata.annotations, ...stamps } } };
 }
 
 async function applyOnServer(context: ManifestContext, desired: DesiredObject, found: Live): Promise<Live> {

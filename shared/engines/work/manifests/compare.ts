@@ -2,6 +2,7 @@ import { findCondition } from "#kube/conditions.ts";
 import { mapAt, parsePointer, withLiveValues } from "#kube/field-paths.ts";
 import { withoutLegacyFields } from "#kube/legacy-fields.ts";
 import { parseQuantity, Quantity } from "#kube/quantity.ts";
+import { filterKeys } from "#kube/selectors.ts";
 import { wasRefusedWith } from "#toolkit/answers.ts";
 import { compareBytes } from "#util/go-json.ts";
 import { digest, type Fields, isRecord } from "#util/json.ts";
@@ -108,10 +109,9 @@ export function hasNewReservedKeys(context: ManifestContext, live: Live, drifts:
 }
 
 function reservedIn(manifest: Fields): Fields[] {
-  return ["labels", "annotations"].map((field) => {
-    const entries = Object.entries(mapAt(manifest, "metadata", field));
-    return Object.fromEntries(entries.filter(([key]) => isReserved(key) && key !== HASH_ANNOTATION));
-  });
+  return ["labels", "annotations"].map((field) =>
+    filterKeys(mapAt(manifest, "metadata", field), (key) => isReserved(key) && key !== HASH_ANNOTATION),
+  );
 }
 
 const MAX_DIFFERENCES = 100;

@@ -1,6 +1,6 @@
 import type { Note, Served } from "#contract/engine.ts";
 import type { Condition } from "#kube/conditions.ts";
-import type { ObjectName, Resource } from "#kube/object.ts";
+import { groupOf, type ObjectName, type Resource } from "#kube/object.ts";
 import { Refused } from "#toolkit/answers.ts";
 import { TaskClient } from "#toolkit/client.ts";
 import {
@@ -83,11 +83,9 @@ async function identifyOne(client: TaskClient, manifest: unknown, ordinal: numbe
 }
 
 function namesOf({ apiVersion, kind, metadata }: Content) {
-  const slash = apiVersion.indexOf("/");
-  const [group, version] = [apiVersion.slice(0, Math.max(slash, 0)), apiVersion.slice(slash + 1)];
   return {
-    group: group || undefined,
-    version,
+    group: groupOf(apiVersion) || undefined,
+    version: apiVersion.slice(apiVersion.indexOf("/") + 1),
     kind,
     namespace: metadata.namespace || undefined,
     name: metadata.name || undefined,
