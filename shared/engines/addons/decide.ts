@@ -9,7 +9,7 @@ import { updateInstallations } from "./installations/status.ts";
 import { type Model, readModel } from "./model.ts";
 import { notesOf } from "./notes.ts";
 import { progressionOf, referencesOf } from "./add-on-status.ts";
-import { assignClusters, emptyAssignment } from "./rollout/assignment.ts";
+import { assignClusters } from "./rollout/assignment.ts";
 import { rollOut } from "./rollout/roll-out.ts";
 import type { Settings } from "./settings.ts";
 import { servedAddOnStatus } from "./versions.ts";
@@ -29,7 +29,7 @@ export function decide(view: View<Settings>): Decision {
 /** Works out an add-on's configs, installs, removals and rollouts. Reporting uses it too. */
 export function assess(addOn: AddOn, model: Model) {
   const references = referencesOf(addOn, model);
-  const assignment = isManaged(addOn) ? assignClusters(addOn, references, model) : emptyAssignment();
+  const assignment = assignClusters(addOn, references, model);
   const installs = install(addOn, assignment, model);
   const removals = removalsOf(addOn, assignment, model);
   const isUnreadable = (namespace: string) =>

@@ -27,7 +27,7 @@ export function decide(view: View): Decision {
     const { progress: left, wakeAt } = view.savedProgress.get(key) ?? {};
     const progress = readProgress(left);
     const cached = cachedOf(metadata);
-    const next = nextReconcile({ progress, cached, wakeAt }, view.now);
+    const next = nextReconcile(progress, cached, view.now, wakeAt);
     if (next.due)
       decision.tasks.push({ target, key, ...next.due, run: (io) => runTask(io, metadata, progress, cached) });
     if (next.contested.length > 0) decision.notes.push(contestedNote(key, next.contested));

@@ -66,15 +66,8 @@ const BLIND_POLL_MS = 30_000;
 /** It sets no timer. Resync wakes the scope every five minutes, which makes it once an hour. */
 const FULL_RECONCILE_EVERY_MS = 55 * 60_000;
 
-interface State {
-  progress: Progress | undefined;
-  cached: Cached;
-  /** What the last reconcile asked for. */
-  wakeAt: number | undefined;
-}
-
-/** A Work is due when something is not as its last reconcile left it, or when that reconcile asked to be run again. */
-export function nextReconcile({ progress, cached, wakeAt = Infinity }: State, now: number) {
+/** A Work is due when something is not as its last reconcile left it, or when that reconcile asked for `wakeAt`. */
+export function nextReconcile(progress: Progress | undefined, cached: Cached, now: number, wakeAt = Infinity) {
   if (!progress) return { due: { reason: "Look at a new Work", basis: cached.work }, contested: [] };
 
   const changes = changedObjects(progress, cached);

@@ -52,10 +52,7 @@ function analyseWorks(view: StatusView): Analysis[] {
   return view.all(watches.works).map(({ metadata }) => {
     const key = describeObject(WORKS, metadata);
     const progress = readProgress(view.savedProgress.get(key)?.progress);
-    const { due, contested } = nextReconcile(
-      { progress, cached: cachedOf(metadata), wakeAt: undefined },
-      progress?.at ?? view.now,
-    );
+    const { due, contested } = nextReconcile(progress, cachedOf(metadata), progress?.at ?? view.now);
     const subject = { kind: WORKS.kind, namespace: metadata.namespace, name: metadata.name };
     return { subject, key, progress, isStale: due !== undefined || contested.length > 0 };
   });

@@ -1,4 +1,11 @@
-import { type AddOn, type AddOnStatus, findProgression, isPlaced, type Progression } from "../facts/add-on.ts";
+import {
+  type AddOn,
+  type AddOnStatus,
+  findProgression,
+  isManaged,
+  isPlaced,
+  type Progression,
+} from "../facts/add-on.ts";
 import type { Installation } from "../facts/installation.ts";
 import type { Model } from "../model.ts";
 import { FOLLOWS_ANNOTATION } from "../names.ts";
@@ -37,21 +44,12 @@ export interface Assignment {
   unlisted: Map<string, Unlisted>;
 }
 
-/** An add-on that has a manager of its own assigns nothing. */
-export function emptyAssignment(): Assignment {
-  return {
-    placements: [],
-    byCluster: new Map(),
-    shared: new Set(),
-    installed: new Map(),
-    unplaced: [],
-    unlisted: new Map(),
-  };
-}
-
 export function assignClusters(addOn: AddOn, references: AddOnStatus, model: Model): Assignment {
-  const placements = placementsOf(addOn, references, model);
-  const assignment = { ...emptyAssignment(), placements, ...indexByCluster(placements) };
+  const placements = isManaged(addOn) ? placementsOf(addOn, references, model) : [];
+  const index = indexByCluster(placements);
+  const assignment: Assignment = { placements, ...index, installed: new Map(), unplaced: [], unlisted: new Map() };
+  // An add-on that has a manager of its own assigns nothing.
+  if (!isManaged(addOn)) return assignment;
   for (const installation of model.installations.get(addOn.metadata.name) ?? []) {
     const { namespace: cluster, deletionTimestamp } = installation.metadata;
     const assigned = assignment.byCluster.get(cluster);

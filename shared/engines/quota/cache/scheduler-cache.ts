@@ -13,17 +13,7 @@ import { OwnerIndex } from "./owner-index.ts";
 import { QueueWorkloads, type WorkloadInfo } from "./queue-workloads.ts";
 
 /** What differs from the last decision. */
-interface Changes {
-  model: Model;
-  trees: QuotaTrees;
-  areTreesNew: boolean;
-  /** The view, without the Workloads and jobs whose last result still holds. */
-  changedView: View;
-  /** The facts that were deleted or replaced. */
-  removed: readonly Fact[];
-  /** The keys of the objects that are never cached. */
-  uncacheable: readonly string[];
-}
+type Changes = ReturnType<SchedulerCache["findChanges"]>;
 
 interface Scheduled {
   pendingQueues: readonly PendingQueue[];
@@ -57,7 +47,11 @@ export class SchedulerCache {
     return [...this.#byQueue.values()].some(({ hasUnready }) => hasUnready);
   }
 
-  findChanges(view: View, model: Model): Changes {
+  /**
+   * `changedView` lacks the Workloads and jobs whose last result still holds, `removed` has the facts that were deleted
+   * or replaced, and `uncacheable` the keys of the objects that are never cached.
+   */
+  findChanges(view: View, model: Model) {
     const last = this.#last && !invalidatesAll(this.#last.model, model) ? this.#last : undefined;
     if (!last) this.#clear();
     this.#last = undefined;

@@ -118,6 +118,11 @@ export function fillBack(victims: readonly Victim[], fits: () => boolean): Victi
   return needed.reverse();
 }
 
+/** For holders that nobody evicts now, so the reason is never written. */
+export function asVictims(holders: readonly Holder[]): Victim[] {
+  return holders.map((holder) => ({ holder, reason: "InClusterQueue" }));
+}
+
 export function remove(victims: readonly Victim[]): void {
   for (const { holder } of victims) holder.queue.refund(holder.usage);
 }

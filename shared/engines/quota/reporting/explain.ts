@@ -5,7 +5,7 @@ import type { Job } from "../facts/job.ts";
 import { integrationOfKind } from "../jobs/integrations.ts";
 import { QUEUE_LABEL, RUNS_UNRESERVED } from "../names.ts";
 import type { Settings } from "../settings.ts";
-import { Analysis } from "./analysis.ts";
+import { analyze } from "./analysis.ts";
 import { explainQueue } from "./explain-queue.ts";
 import { type Details, explainWorkload } from "./explain-workload.ts";
 import { ObjectNamer, workloadSubject } from "./namer.ts";
@@ -36,13 +36,13 @@ export function explain(view: StatusView<Settings>, subject: ObjectRef, maySee: 
 }
 
 function forQueue(view: StatusView<Settings>, subject: ObjectRef, namer: ObjectNamer): Explained {
-  const analysis = new Analysis(view);
+  const analysis = analyze(view);
   const row = queueRows(analysis).find((one) => one.kind === subject.kind && objectKey(one) === objectKey(subject));
   return row && { row, details: explainQueue(row, analysis, namer) };
 }
 
 function forWorkload(view: StatusView<Settings>, subject: ObjectRef, namer: ObjectNamer): Explained {
-  const analysis = new Analysis(view);
+  const analysis = analyze(view);
   const one = analysis.find(objectKey(subject));
   return one && { row: workloadRow(one, analysis), details: explainWorkload(one, analysis, namer) };
 }
@@ -52,7 +52,7 @@ function forJob(view: StatusView<Settings>, subject: ObjectRef, namer: ObjectNam
   const integration = integrationOfKind(subject.kind);
   const job = integration && view.all(integration.watch).find(({ metadata }) => objectKey(metadata) === key);
   if (!integration || !job) return undefined;
-  const analysis = new Analysis(view);
+  const analysis = analyze(view);
   const info = analysis.jobs().find((one) => one.job === job);
   if (!info) return forUnqueuedJob(job, subject, view.settings);
 

@@ -3,7 +3,7 @@ import type { ObjectRef } from "#kube/object.ts";
 import { integrationOfKind, integrations } from "../jobs/integrations.ts";
 import { isWorkloadNameOf } from "../jobs/workload.ts";
 import type { Settings } from "../settings.ts";
-import { Analysis } from "./analysis.ts";
+import { analyze } from "./analysis.ts";
 import { explain } from "./explain.ts";
 import { metrics } from "./metrics.ts";
 import { queueRows } from "./queue-rows.ts";
@@ -24,7 +24,7 @@ export const reporting: Reporting<Settings> = {
     ...JOB_KINDS,
   ],
   rows(view) {
-    const analysis = new Analysis(view);
+    const analysis = analyze(view);
     return [...queueRows(analysis), ...analysis.all.map((one) => workloadRow(one, analysis)), ...jobRows(analysis)];
   },
   explain,

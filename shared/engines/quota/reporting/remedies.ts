@@ -15,7 +15,7 @@ import { type ClusterQueue, type Cohort, type LocalQueue, ResourceFlavor } from 
 import type { PodSet, Workload } from "../facts/workload.ts";
 import { controllerOf } from "../jobs/job-info.ts";
 import { GATED_BY_ANNOTATION, WORKLOAD_PRIORITY } from "../names.ts";
-import { fillBack, queuesBelow, type Victim } from "../preemption/candidates.ts";
+import { asVictims, fillBack, queuesBelow, type Victim } from "../preemption/candidates.ts";
 import { flavorsOf } from "../queues/activity.ts";
 import { Queue } from "../queues/queue.ts";
 import type { Entry } from "../scheduling/entry.ts";
@@ -104,10 +104,7 @@ function waitForOthers(context: PendingContext): string | undefined {
   const { queue, need, ahead, namer, simulator } = context;
   const lacking = shortKeys(need);
   const holders = holdersOf(queue, lacking.length > 0 ? lacking : [...need.usage.keys()]);
-  const enough = fewestHolders(
-    context,
-    holders.map((holder) => ({ holder, reason: "InClusterQueue" })),
-  );
+  const enough = fewestHolders(context, asVictims(holders));
   if (!enough) return undefined;
   const without = (workloads: readonly DesiredWorkload[]): Proposal => ({
     edits: workloads.map(({ workload }) => [workload]),

@@ -1,6 +1,6 @@
 import { groupBy } from "#util/group-by.ts";
 import type { Model } from "../model.ts";
-import { fillBack, isLeaving, permits, preemptorOf, remove, restore, type Victim } from "../preemption/candidates.ts";
+import { asVictims, fillBack, isLeaving, permits, preemptorOf, remove, restore } from "../preemption/candidates.ts";
 import { withoutVictims } from "../preemption/preempt.ts";
 import type { Holder } from "../queues/queue.ts";
 import type { DesiredWorkload } from "../workloads/desired.ts";
@@ -175,11 +175,6 @@ function fitWithoutEvicting(
 /** -1 for a nomination that fails, so that any success is larger. */
 function podsIn(nomination: Nomination): number {
   return succeeds(nomination) ? podCount(nomination.podSets) : -1;
-}
-
-/** They are evicted already, so the reason is never written. */
-function asVictims(holders: readonly Holder[]): Victim[] {
-  return holders.map((holder) => ({ holder, reason: "InClusterQueue" }));
 }
 
 function podCount(podSets: readonly { count?: number }[]): number {

@@ -8,7 +8,6 @@ import { goJson } from "#util/go-json.ts";
 import { discover } from "../client.ts";
 import { asMap } from "../manifests/hash.ts";
 import { annotationOf, ANNOTATIONS, Live, Unstored } from "../objects.ts";
-import type { Change } from "../planning/changes.ts";
 import { comparable, compare } from "../planning/compare.ts";
 import { whenPresent } from "../planning/decisions.ts";
 import { Application } from "../writing/application.ts";
@@ -78,7 +77,7 @@ async function compareAndApply(
   } else if (finding.verdict === "apply" && isObserving) {
     const { changes, approximate, remark } = previewed ?? (await preview(context, application));
     Object.assign(finding, { outcome: "planned", changes, approximate, remark });
-    if (application.recycles) context.followUps.plan(application.recycles);
+    if (application.recycles) context.followUps.planned.push(application.recycles);
   } else if (finding.verdict === "apply") {
     return apply(context, application, finding);
   } else {
@@ -138,12 +137,7 @@ async function recordSecretUse({ client, isObserving }: Context, application: Ap
   await client.write(Live, { verb: "merge", resource, target: live.metadata, body, reason });
 }
 
-interface Preview {
-  changes: Change[];
-  changesNothing?: boolean;
-  approximate?: boolean;
-  remark?: string;
-}
+type Preview = Pick<Finding, "changes" | "approximate" | "remark"> & { changesNothing?: boolean };
 
 /** Statuses with which a server judges the object, and not the caller or the moment. */
 const VERDICTS = new Set([400, 413, 415, 422]);

@@ -28,8 +28,9 @@ export type FollowUp = z.infer<typeof FollowUp>;
 
 /** A target's follow-up steps. Each is saved before the write that calls for it, so a crash loses none. */
 export class FollowUps {
+  /** Those that a dry run would have added. */
+  readonly planned: Recycle[] = [];
   readonly #open: Map<string, FollowUp>;
-  readonly #planned: Recycle[] = [];
   readonly #save: (followUps: FollowUp[]) => Promise<void>;
 
   constructor(saved: readonly FollowUp[], save: (followUps: FollowUp[]) => Promise<void>) {
@@ -39,15 +40,6 @@ export class FollowUps {
 
   get open(): FollowUp[] {
     return [...this.#open.values()];
-  }
-
-  /** Those that a dry run would have added. */
-  get planned(): readonly Recycle[] {
-    return this.#planned;
-  }
-
-  plan(followUp: Recycle): void {
-    this.#planned.push(followUp);
   }
 
   add(followUp: FollowUp): Promise<void> {

@@ -13,17 +13,11 @@ import { asSent, clean, comparisonForm, isReserved, lastApplied } from "./desire
 import { isHeldByOthers } from "./managed-fields.ts";
 import type { ManifestContext } from "./manifest.ts";
 
-interface Comparison {
-  found: Difference[];
-  /** A partial comparison was asked for, but the member would not take the manifest, so a full one was made. */
-  isDegraded?: boolean;
-}
-
-/** A partial comparison lets a dry run supply defaults and foreign fields, so that only the manifest's own count. */
-export async function compare(
-  { client, content, resource, strategy }: ManifestContext,
-  live: Live,
-): Promise<Comparison> {
+/**
+ * A partial comparison lets a dry run supply defaults and foreign fields, so that only the manifest's own count. It is
+ * degraded to a full one where the member would not take the manifest.
+ */
+export async function compare({ client, content, resource, strategy }: ManifestContext, live: Live) {
   const ignored = await client.otherControllers.fieldsOf(clean(content), live);
   const inFull = () => differences(withLiveValues(withoutLegacyFields(content), live, ignored), live, content);
   if (strategy.comparisonOption === "FullComparison") return { found: inFull() };
