@@ -62,9 +62,7 @@ export function quote(body: string, safe: string): string {
 }
 
 export function unquote(body: string): string {
-  return body.replace(/(?:%[\da-f]{2})+/gi, (rendering) =>
-    Buffer.from(rendering.replaceAll("%", ""), "hex").toString(),
-  );
+  return body.replace(/(?:%[\da-f]{2})+/gi, (run) => Buffer.from(run.replaceAll("%", ""), "hex").toString());
 }
 
 /** Python rounds a tie to the even digit, and does so on the float's exact value. */

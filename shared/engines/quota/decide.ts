@@ -9,7 +9,7 @@ import { linkJobs } from "./jobs/job-info.ts";
 import { reconcileJobs } from "./jobs/reconciler.ts";
 import { unheldStarts } from "./jobs/charges.ts";
 import { readModel } from "./model.ts";
-import { observedQueueWrites, observedWorkloadWrite } from "./observing.ts";
+import { isQueueDecision, observedWorkloadWrite } from "./observing.ts";
 import { reconcileFinalizers, releaseForDeletedDefinitions } from "./queues/finalizers.ts";
 import { StatsByQueue } from "./queues/stats.ts";
 import { reportQueues } from "./queues/status.ts";
@@ -66,7 +66,7 @@ export function decide(view: View<Settings>, cache: SchedulerCache): Decision {
   const writes = [
     ...jobs.starts(),
     ...[...new Set([...claimed, ...edited])].flatMap((desired) => writeFor(desired) ?? []),
-    ...firstForEachObject(view.isObserving ? observedQueueWrites(queueWrites, model) : queueWrites),
+    ...firstForEachObject(queueWrites.filter((write) => !view.isObserving || isQueueDecision(write, model))),
   ];
   const releases = releaseForDeletedDefinitions(view);
   const allWrites = releases.length > 0 ? firstForEachObject([...releases, ...writes]) : writes;

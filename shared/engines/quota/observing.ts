@@ -27,12 +27,8 @@ function isDecisive(edit: Edit, { workload }: DesiredWorkload): boolean {
   return edit.manager !== PODS_READY_MANAGER;
 }
 
-export function observedQueueWrites(writes: readonly Write[], model: Model): Write[] {
-  return writes.filter((write) => isQueueDecision(write, model));
-}
-
 /** Whether a write to a queue, flavor or check lets its deletion go ahead, or contradicts its `Active` condition. */
-function isQueueDecision(write: Write, { clusterQueues, localQueues, flavors, checks }: Model): boolean {
+export function isQueueDecision(write: Write, { clusterQueues, localQueues, flavors, checks }: Model): boolean {
   if (!("body" in write)) return true;
   const key = objectKey(write.target);
   const isKind = ({ resource }: Pick<Write, "resource">) => resource.kind === write.resource.kind;
