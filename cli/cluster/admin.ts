@@ -6,6 +6,7 @@ import { Connection } from "#clusters/connection.ts";
 import { oneContext } from "#clusters/stored-kubeconfig.ts";
 import { messageOf, SetupError } from "#util/errors.ts";
 import { describeObject } from "#kube/object.ts";
+import { parseTime } from "#util/time.ts";
 import { ClusterClient, unlessMissing } from "#admin/cluster-client.ts";
 import { type Manifest, NAMESPACE } from "./rbac.ts";
 
@@ -83,7 +84,7 @@ export class Admin {
     );
     const request = { method: "POST", path, body: { spec: { expirationSeconds: TOKEN_SECONDS } } } as const;
     const { status } = await this.#client.send(TokenRequest, `make a token for ${account}`, request);
-    if (Date.parse(status.expirationTimestamp) - Date.now() < LEAST_TOKEN_MS) {
+    if (parseTime(status.expirationTimestamp) - Date.now() < LEAST_TOKEN_MS) {
       throw new SetupError(
         `The API server lets a token for ${account} last only until ${status.expirationTimestamp}. ` +
           "Give lasting credentials with --write-kubeconfig and --read-kubeconfig; see docs/clusters.md.",

@@ -4,7 +4,7 @@ import { CONFIGURATION_KINDS } from "#clusters/webhook-configuration.ts";
 import type { UpstreamController } from "#contract/requirements.ts";
 import { objectKey } from "#kube/object.ts";
 import { getOrInsert } from "#util/cache.ts";
-import { formatAge } from "#util/time.ts";
+import { formatAge, parseTime } from "#util/time.ts";
 import type { ClusterClient } from "./cluster-client.ts";
 import type { Finding } from "./requests.ts";
 
@@ -64,7 +64,7 @@ export async function findLeader(
     cluster.list(Lease, { apiVersion: "coordination.k8s.io/v1", plural: "leases", ...lease }),
   );
   for (const { metadata, spec } of (await Promise.all(lists)).flat()) {
-    const age = now - Date.parse(spec.renewTime ?? spec.acquireTime ?? "");
+    const age = now - parseTime(spec.renewTime ?? spec.acquireTime ?? "");
     const lasts = (spec.leaseDurationSeconds ?? DEFAULT_LEASE_SECONDS) * 1000;
     if (spec.holderIdentity && age < lasts) {
       const renewal = `renewed its leader Lease ${objectKey(metadata)} ${formatAge(age)} ago`;

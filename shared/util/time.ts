@@ -3,6 +3,11 @@ export function formatTime(time: number): string {
   return new Date(time).toISOString().replace(/\.\d+Z$/, "Z");
 }
 
+/** The linter keeps `Date` out of engines, so that none reads the clock. */
+export function parseTime(timestamp: string): number {
+  return Date.parse(timestamp);
+}
+
 /** As kubectl writes an age: `45s`, `12m`, `3h`, `2d`. */
 export function formatAge(milliseconds: number): string {
   const seconds = Math.max(0, Math.floor(milliseconds / 1000));
@@ -14,11 +19,11 @@ export function formatAge(milliseconds: number): string {
 
 /** A cluster's timestamp in the form that `formatTime` gives. Undefined where it is missing or malformed. */
 export function normalizeTime(timestamp: string | undefined): string | undefined {
-  const time = Date.parse(timestamp ?? "");
+  const time = parseTime(timestamp ?? "");
   return Number.isNaN(time) ? undefined : formatTime(time);
 }
 
 /** Such as `since 2026-01-05T09:00:00Z (12m)`. */
 export function formatSince(timestamp: string, now: number): string {
-  return `since ${timestamp} (${formatAge(now - Date.parse(timestamp))})`;
+  return `since ${timestamp} (${formatAge(now - parseTime(timestamp))})`;
 }

@@ -1,6 +1,6 @@
 import { factAfter } from "#journal/fold-watch.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
-import { formatTime } from "#util/time.ts";
+import { formatTime, parseTime } from "#util/time.ts";
 import { changeOf } from "#runtime/watches/facts.ts";
 import { readObjectKey, readObjectRef } from "#journal/names.ts";
 import { requestFor } from "#runtime/writes/requests.ts";
@@ -15,7 +15,7 @@ export const typeOf = ({ apiVersion, kind }) => `${apiVersion} ${kind}`;
 
 /** Runs any engine against the in-memory API server, in place of the runtime. Objects are named as `subjectOf` reads them. */
 export class MemoryCluster {
-  now = Date.parse(START);
+  now = parseTime(START);
   /** What open claims spend, by subject. */
   claims = new Map();
   /** The subjects whose writes are held back. */

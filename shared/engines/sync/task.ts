@@ -5,6 +5,7 @@ import { kindId, type Versions } from "#toolkit/following.ts";
 import { MAX_WITHHELD, withheldNote } from "#toolkit/observe.ts";
 import { FREE_REPAIRS, markRepair, REPAIR_PAUSE_MS, retryAt } from "#toolkit/timing.ts";
 import { getOrInsert } from "#util/cache.ts";
+import { parseTime } from "#util/time.ts";
 import type { Cluster } from "./bundle.ts";
 import { credentialsOf } from "./client.ts";
 import { changeCountOf } from "./due.ts";
@@ -41,7 +42,7 @@ export async function runTask(io: Io, task: TaskInputs): Promise<TaskResult> {
       options,
       isObserving,
       followUps,
-      isAllowed: ({ metadata }) => allowsDeletions && !(Date.parse(metadata.creationTimestamp ?? "") > allowedAt),
+      isAllowed: ({ metadata }) => allowsDeletions && !(parseTime(metadata.creationTimestamp ?? "") > allowedAt),
       firstCount: changeCount?.digest === digest ? changeCount : undefined,
     },
     target,

@@ -4,6 +4,7 @@ import { describeObject, describeRef, type ObjectName, refOf } from "#kube/objec
 import { TaskClient } from "#toolkit/client.ts";
 import { forgetOthers } from "#toolkit/tasks.ts";
 import { earliest, REPAIR_PAUSE_MS } from "#toolkit/timing.ts";
+import { parseTime } from "#util/time.ts";
 import { openClient } from "./client.ts";
 import { cachedIn, nextReconcile } from "./due.ts";
 import { APPLIED_WORKS, namespaceOf, WORKS } from "./names.ts";
@@ -61,7 +62,7 @@ const LastCheck = z.object({ basis: z.string(), at: z.number(), hasObjects: z.bo
 /** For an AppliedWork that has no Work. It sets no timer, since resync wakes the scope often enough. */
 function decideAbandoned(view: View, { metadata }: Dated): Pick<Decision, "tasks" | "notes"> {
   const { name, uid, resourceVersion, creationTimestamp } = metadata;
-  if (creationTimestamp && view.now < Date.parse(creationTimestamp) + GRACE_MS) return { tasks: [], notes: [] };
+  if (creationTimestamp && view.now < parseTime(creationTimestamp) + GRACE_MS) return { tasks: [], notes: [] };
   const target = refOf(APPLIED_WORKS, { name });
   const key = describeRef(target);
   const basis = [uid, resourceVersion, view.isObserving].join();

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { parseTime } from "#util/time.ts";
 import { START } from "#test/support/memory-cluster.ts";
 import { applied, hashedAddOn, installation, progressive, reference, selecting } from "./builders.ts";
 import { ADD_ON, world } from "./world.ts";
@@ -95,8 +96,8 @@ describe("where an installation stands", () => {
   });
 
   test.each([
-    ["c1", Date.parse(START) + 60_000],
-    ["c2", Date.parse(START) + 60_000],
+    ["c1", parseTime(START) + 60_000],
+    ["c2", parseTime(START) + 60_000],
     ["c3", undefined],
     ["c4", undefined],
   ])("the clock of %s runs out at %s", (name, wakeAt) => {

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { parseTime } from "#util/time.ts";
 import { deploymentConfig, perGroup, progressive } from "./builders.ts";
 import { hashOf, upgrading } from "./world.ts";
 
@@ -94,7 +95,7 @@ class Fleet {
     if (config?.desiredConfig.specHash !== hashOf(`v${this.version}`)) return "behind";
 
     const { reason, lastTransitionTime } = this.hub.condition(cluster, "Progressing");
-    const age = (this.hub.now - Date.parse(lastTransitionTime)) / 1000;
+    const age = (this.hub.now - parseTime(lastTransitionTime)) / 1000;
     if (config.lastAppliedConfig?.specHash === config.desiredConfig.specHash)
       return age < this.limits.soak ? "busy" : "done";
     if (age >= DEADLINE_SECONDS && ["Failed", "Progressing"].includes(reason)) return "timedOut";

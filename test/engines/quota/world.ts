@@ -3,7 +3,7 @@ import { quota } from "#engines/quota/index.ts";
 import { PODS } from "#engines/quota/names.ts";
 import { kueueApis, watchesIn } from "#engines/quota/versions/kueue-api.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
-import { formatTime } from "#util/time.ts";
+import { formatTime, parseTime } from "#util/time.ts";
 import { asJson } from "#test/support/api-server/patches.ts";
 import { MAX_PASSES, MemoryCluster, typeOf } from "#test/support/memory-cluster.ts";
 import { condition, flavor, NAMESPACE, namespace, START } from "./builders.ts";
@@ -54,7 +54,7 @@ export class World extends MemoryCluster {
   }
 
   identityFor({ metadata }) {
-    const creationTimestamp = formatTime(Date.parse(START) - 86_400_000 + 1000 * this.#created++);
+    const creationTimestamp = formatTime(parseTime(START) - 86_400_000 + 1000 * this.#created++);
     return { uid: `uid-${metadata.name}`, creationTimestamp };
   }
 

@@ -1,4 +1,5 @@
 import { findCondition } from "#kube/conditions.ts";
+import { parseTime } from "#util/time.ts";
 import { findSame, isApplied, overlay, sameConfigs, unhashed } from "../configs.ts";
 import type { Config } from "../facts/configs.ts";
 import type { Installation } from "../facts/installation.ts";
@@ -57,7 +58,7 @@ function slotOf({ status }: Installation, desired: readonly Config[], strategy: 
   const condition = findCondition(status.conditions, "Progressing");
   const heldFor = (state: Slot["state"], reason: string, duration: number | undefined): Slot => {
     if (duration === undefined || condition?.reason !== reason) return { state, holdsSlot: true };
-    const until = Date.parse(condition.lastTransitionTime) + duration;
+    const until = parseTime(condition.lastTransitionTime) + duration;
     return now < until ? { state, holdsSlot: true, until } : { state, holdsSlot: false };
   };
   if (!status.configReferences.every(isApplied)) {

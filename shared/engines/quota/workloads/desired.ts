@@ -4,6 +4,7 @@ import { type Condition, findCondition, isTrue, setCondition } from "#kube/condi
 import { sameContent } from "#kube/content.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
 import { compareText } from "#util/json.ts";
+import { parseTime } from "#util/time.ts";
 import type { Job } from "../facts/job.ts";
 import { Admission, type Workload, type WorkloadStatus } from "../facts/workload.ts";
 import { jobUidOf } from "../jobs/integrations.ts";
@@ -186,7 +187,7 @@ export function compareUids(a: DesiredWorkload, b: DesiredWorkload): number {
 
 /** A missing or malformed timestamp is long past. */
 export function timeOf(timestamp = ""): number {
-  return Date.parse(timestamp) || 0;
+  return parseTime(timestamp) || 0;
 }
 
 export function shorten(text: string): string {

@@ -1,7 +1,7 @@
 import { pythonText } from "#jinja/python.ts";
 import { groupBy } from "#util/group-by.ts";
 import { compareText, own } from "#util/json.ts";
-import { formatTime } from "#util/time.ts";
+import { formatTime, parseTime } from "#util/time.ts";
 import type { Binding, Source } from "../bundle.ts";
 import { type Document, Documents, type TreeFiles, type TreeOptions } from "./documents.ts";
 import { type ClusterDefinition, type NamespaceDefinition, Places } from "./places.ts";
@@ -54,7 +54,7 @@ export function readGrants(documents: Documents, places: Places, options: TreeOp
         ...target,
         subjects: [...usersOn(target.cluster, members.user, documents, options), ...accounts],
         role: name ?? document.path,
-        ...(expirationDate && { expiresAt: Date.parse(expirationDate) }),
+        ...(expirationDate && { expiresAt: parseTime(expirationDate) }),
         source: document.sourceOf(["access", index]),
       })),
     );

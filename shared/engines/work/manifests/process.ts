@@ -6,7 +6,7 @@ import { Failure, wasRefusedWith } from "#toolkit/answers.ts";
 import { fitInPath } from "#toolkit/client.ts";
 import { WithheldWrite } from "#toolkit/observe.ts";
 import { digest } from "#util/json.ts";
-import { formatTime } from "#util/time.ts";
+import { formatTime, parseTime } from "#util/time.ts";
 import { sentence } from "#util/words.ts";
 import { HASH_ANNOTATION, JOB_FINISHED } from "../names.ts";
 import { Live, type Owner } from "../objects.ts";
@@ -185,7 +185,7 @@ function outcomeOfRun(context: ManifestContext): Outcome | undefined {
   const record = recordIn(context);
   if (!record) return undefined;
   // With a short TTL its end is easily missed, so it counts as finished unless the TTL cannot have run out yet.
-  const expiresAt = Date.parse(record.lastTransitionTime) + (expiryOf(context.content)?.ttlMs ?? 0);
+  const expiresAt = parseTime(record.lastTransitionTime) + (expiryOf(context.content)?.ttlMs ?? 0);
   if (record.status === "False" && context.client.now() + CLOCK_MARGIN_MS < expiresAt) return undefined;
   const result = context.strategy.type === "ReportDiff" ? "NoDiffFound" : "Applied";
   const jobRun = record.status === "True" ? record : finished(context, "Removed");

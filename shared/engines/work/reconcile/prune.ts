@@ -3,6 +3,7 @@ import { keepMark } from "#kube/keep.ts";
 import { describeObject } from "#kube/object.ts";
 import { TaskClient } from "#toolkit/client.ts";
 import { contains } from "#toolkit/kept-contents.ts";
+import { parseTime } from "#util/time.ts";
 import type { Cached } from "../due.ts";
 import { declaredIn, findListed, type Found, isValid, keyOf, type Listed } from "../manifests/manifest.ts";
 import { APPLIED_WORKS, FINALIZER, HASH_ANNOTATION, WORKS } from "../names.ts";
@@ -148,7 +149,7 @@ export async function finalize(client: TaskClient, work: Work, cached: Cached): 
 
   const { metadata: target } = appliedWork;
   const now = client.now();
-  const unblockAt = (target.deletionTimestamp ? Date.parse(target.deletionTimestamp) : now) + UNBLOCK_AFTER_MS;
+  const unblockAt = (target.deletionTimestamp ? parseTime(target.deletionTimestamp) : now) + UNBLOCK_AFTER_MS;
   if (!target.deletionTimestamp) {
     if (!(await releaseRetained(client, work, appliedWork, cached))) return { wakeAt: now };
     await client.delete({ resource: APPLIED_WORKS, target, propagation: "Foreground", reason: "Its Work is deleted" });
