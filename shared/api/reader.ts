@@ -1,5 +1,8 @@
 import pLimit from "p-limit";
 import type { StoredRegistry } from "#clusters/stored-registry.ts";
+import { Journal } from "#journal/journal.ts";
+import type { Store } from "#journal/store.ts";
+import { countingFor } from "#runtime/counters.ts";
 import type { Ports } from "#runtime/ports.ts";
 import type { StatusView } from "#contract/reporting.ts";
 import type { Caller } from "#http/caller.ts";
@@ -15,10 +18,12 @@ import { didYouMean } from "#util/nearest.ts";
 import { sentence } from "#util/words.ts";
 import type { Confinement } from "./confinement.ts";
 import { type Age, ageOf, type Freshness, freshnessOf } from "./freshness.ts";
-import type { JournalCache } from "./journal-cache.ts";
 import { requireReadable } from "./left-out.ts";
 
 const CONCURRENCY = 16;
+/** Counted in facts and tasks. With a limit on scopes, a fleet just above it would be read afresh on every poll. */
+const MAX_WEIGHT = 250_000;
+const WEIGHT_OF_EMPTY = 10;
 
 type ReaderPorts = Ports & { registry: StoredRegistry };
 
@@ -119,4 +124,42 @@ export class Reader {
 function requireKnown(what: string, name: string | undefined, known: readonly string[]): void {
   if (name === undefined || known.includes(name)) return;
   throw new HttpError(404, `There is no ${what} named ${name}.${didYouMean(name, known)}`);
+}
+
+/** The journals that the function keeps in memory between requests. */
+export class JournalCache {
+  readonly #store: Store;
+  /** The least recently used first. */
+  readonly #entries = new Map<string, { journal: Journal; weight: number }>();
+  #weight = 0;
+
+  constructor(store: Store) {
+    this.#store = store;
+  }
+
+  async read({ id, engine }: Scope): Promise<Snapshot> {
+    const { journal } = this.#entries.get(id) ?? this.#put(id, new Journal(this.#store, id, countingFor(engine)));
+    await journal.catchUp();
+    this.#put(id, journal);
+    for (const oldest of this.#entries.keys()) {
+      if (this.#weight <= MAX_WEIGHT || oldest === id) break;
+      this.#drop(oldest);
+    }
+    return journal.snapshot;
+  }
+
+  #put(id: string, journal: Journal) {
+    this.#drop(id);
+    const { watches, tasks } = journal.snapshot;
+    const facts = [...watches.values()].reduce((sum, { objects }) => sum + objects.size, 0);
+    const entry = { journal, weight: WEIGHT_OF_EMPTY + facts + tasks.size };
+    this.#entries.set(id, entry);
+    this.#weight += entry.weight;
+    return entry;
+  }
+
+  #drop(id: string): void {
+    this.#weight -= this.#entries.get(id)?.weight ?? 0;
+    this.#entries.delete(id);
+  }
 }

@@ -3,9 +3,8 @@ import { checked, parseBody, readBody } from "#http/body.ts";
 import { HttpError, type HttpEvent, type HttpResult, json } from "#http/errors.ts";
 import { callerOf } from "#http/caller.ts";
 import { Confinement } from "./confinement.ts";
-import { Reader } from "./reader.ts";
+import { Reader, JournalCache } from "./reader.ts";
 import type { ApiPorts, Route } from "./route.ts";
-import { JournalCache } from "./journal-cache.ts";
 
 /** What is left of Lambda's 6 MB once a body is in base64. */
 export const MAX_BODY_BYTES = 4 * 2 ** 20;

@@ -1,7 +1,7 @@
 import { win32 } from "node:path";
 import { parseArgs } from "node:util";
 import * as z from "zod";
-import { describeIssue } from "#util/errors.ts";
+import { parseOrThrow } from "#util/errors.ts";
 
 const Exec = z.object({
   command: z.string(),
@@ -64,11 +64,10 @@ export function eksIdentity(stanza: unknown): EksIdentity {
         "use a token, a client certificate, or the stanza that `aws eks update-kubeconfig` writes",
     );
   }
-  const { data, error } = EksIdentity.safeParse({
+  const given = {
     cluster: values["cluster-name"] ?? values["cluster-id"],
     region: values.region ?? exec?.env?.find(({ name }) => /^AWS_(DEFAULT_)?REGION$/.test(name))?.value,
     role: values["role-arn"] ?? values.role,
-  });
-  if (error) throw new Error(`its EKS stanza's ${describeIssue(error)}`);
-  return data;
+  };
+  return parseOrThrow(EksIdentity, given, "its EKS stanza's ");
 }

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { describeIssue, FormatError } from "#util/errors.ts";
+import { FormatError, parseOrThrow } from "#util/errors.ts";
 import { isRecord } from "#util/json.ts";
 import { parseOneDocument } from "#kube/yaml.ts";
 import { BridgeKey } from "./bridge-protocol.ts";
@@ -46,9 +46,7 @@ export function parseRecord<T>(schema: z.ZodType<T>, text: string): T {
       `The registry's record has format ${record.format}, but this release reads format ${StoredFormat.value}`,
     );
   }
-  const { data, error } = schema.safeParse(record);
-  if (error) throw new Error(describeIssue(error));
-  return data;
+  return parseOrThrow(schema, record);
 }
 
 /** It lives outside the table, so that an empty table can be rebuilt from it. */

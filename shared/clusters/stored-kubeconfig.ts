@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { describeIssue } from "#util/errors.ts";
+import { parseOrThrow } from "#util/errors.ts";
 import { isRecord } from "#util/json.ts";
 import { parseOneDocument } from "#kube/yaml.ts";
 import { type EksIdentity, eksIdentity, requireEksServer } from "./eks-stanza.ts";
@@ -64,13 +64,14 @@ interface StoredKubeconfig {
 export function parseStoredKubeconfig(source: string): StoredKubeconfig {
   const document = parseOneDocument(source);
   if (!isRecord(document) || !document.clusters) throw new Error("it lists no clusters");
-  const config = checked(Kubeconfig, document, "");
+  const config = parseOrThrow(Kubeconfig, document);
   const { context } = named(config.contexts, config["current-context"], "context");
-  const cluster = checked(Cluster, named(config.clusters, context.cluster, "cluster").cluster, "its cluster's ");
+  const server = named(config.clusters, context.cluster, "cluster").cluster ?? {};
+  const cluster = parseOrThrow(Cluster, server, "its cluster's ");
   const { exec, ...user } = named(config.users, context.user, "user").user ?? {};
   const eks = exec ? eksIdentity(exec) : undefined;
   if (eks) requireEksServer(cluster);
-  return { inert: oneContext(cluster, checked(User, user, "its user's ")), eks };
+  return { inert: oneContext(cluster, parseOrThrow(User, user, "its user's ")), eks };
 }
 
 /** The part of a user's kubeconfig that is safe to store: its current context, and none of its other credentials. */
@@ -87,12 +88,6 @@ export function oneContext(cluster: unknown, user: unknown): string {
   const name = "stored";
   const contexts = [{ name, context: { cluster: name, user: name } }];
   return JSON.stringify({ "current-context": name, contexts, clusters: [{ name, cluster }], users: [{ name, user }] });
-}
-
-function checked<T>(schema: z.ZodType<T>, value: unknown, owner: string): T {
-  const { data, error } = schema.safeParse(value ?? {});
-  if (error) throw new Error(owner + describeIssue(error));
-  return data;
 }
 
 function named<T extends { name: string }>(entries: T[], name: string, kind: string): T {

@@ -61,13 +61,12 @@ export class Applier {
 
   /** Namespaces go first, so that the order of files does not matter. */
   async applyAll(all: readonly PlacedManifest[]): Promise<Applied[]> {
-    const prepared = await Promise.all(all.map((placed) => this.#prepare(placed)));
-    const isFirst = ({ manifest }: PlacedManifest) => manifest.kind === NAMESPACES.kind;
+    // The reads can run concurrently. The writes must then follow in order.
+    const prepared = await Promise.all(all.map(async (placed) => ({ placed, target: await this.#read(placed) })));
+    const rank = ({ manifest }: PlacedManifest) => (manifest.kind === NAMESPACES.kind ? 0 : 1);
     const outcomes = new Map<PlacedManifest, Outcome>();
-    for (const { placed, apply } of prepared.toSorted(
-      (a, b) => Number(isFirst(b.placed)) - Number(isFirst(a.placed)),
-    )) {
-      outcomes.set(placed, await apply());
+    for (const { placed, target } of prepared.toSorted((a, b) => rank(a.placed) - rank(b.placed))) {
+      outcomes.set(placed, "outcome" in target ? target : await this.#apply(target, placed.manifest.content));
     }
     return all.map((placed) => {
       const { file, kind, name } = placed.manifest;
@@ -75,19 +74,16 @@ export class Applier {
     });
   }
 
-  /** Does the reads, which can run concurrently. The writes must then follow in order. */
-  async #prepare(placed: PlacedManifest): Promise<{ placed: PlacedManifest; apply: () => Promise<Outcome> }> {
+  async #read(placed: PlacedManifest): Promise<Target | Outcome> {
     const target = await targetOf(this.#simulation, placed);
-    if ("outcome" in target) return { placed, apply: async () => target };
-    await (await this.#fleet.cluster(placed.cluster)).find(target.address.resource, target.address);
-    return { placed, apply: () => this.#apply(target, placed.manifest.content) };
+    if ("address" in target) await this.#fleet.find(target.address);
+    return target;
   }
 
   async #apply(target: Target, content: Fields): Promise<Outcome> {
     const { address } = target;
     const { cluster, resource } = address;
-    const objects = await this.#fleet.cluster(cluster);
-    const found = await objects.find(resource, address);
+    const found = await this.#fleet.find(address);
     if (!found.ok && found.status === 403) {
       this.#fleet.omissions.add(
         `The plan cannot read ${resource.plural} in cluster ${cluster} (its credentials may not).`,

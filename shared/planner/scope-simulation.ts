@@ -162,9 +162,7 @@ export class ScopeSimulation {
     const due = writes
       .map((write) => ({ write, subject: describeObject(write.resource, write.target), hash: writeHash(write) }))
       .filter(({ subject, hash }) => this.#repeats.allows(subject, hash));
-    const read = async (address: Address) =>
-      (await this.fleet.cluster(address.cluster)).find(address.resource, address);
-    await Promise.all(due.map(({ write }) => read(this.addressOf(write))));
+    await Promise.all(due.map(({ write }) => this.fleet.find(this.addressOf(write))));
     for (const { write, subject, hash } of due) {
       if (this.fleet.isTimeShort()) break;
       const answer = await send(write);

@@ -50,6 +50,10 @@ export class SimulatedFleet {
     return getOrInsert(this.#clusters, name, () => new SimulatedCluster(live));
   }
 
+  async find(address: Address): Promise<Answer<Unstructured | undefined>> {
+    return (await this.cluster(address.cluster)).find(address.resource, address);
+  }
+
   /** The webhooks of `author` are skipped, as they are for its real writes. */
   async write(cluster: string, write: Write, author?: Engine): Promise<Answer<WriteResult>> {
     const address = addressOf(cluster, write);

@@ -31,6 +31,13 @@ export function describeIssue({ issues: [issue] }: Pick<z.ZodError, "issues">): 
   return path ? `${path}: ${issue?.message}` : `${issue?.message}`;
 }
 
+/** What the schema makes of the value. Otherwise it throws the first problem, after `prefix`. */
+export function parseOrThrow<T>(schema: z.ZodType<T>, value: unknown, prefix = ""): T {
+  const { data, error } = schema.safeParse(value);
+  if (error) throw new Error(prefix + describeIssue(error));
+  return data;
+}
+
 export function describePath(path: readonly PropertyKey[]): string {
   const steps = path.map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`));
   return steps.join("").replace(/^\.+/, "");

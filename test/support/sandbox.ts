@@ -1,11 +1,14 @@
 import { mkdtemp, readdir, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { CRD_SETS } from "#infra/local/sandbox/crds/index.ts";
+import { CRD_SETS as OWN_CRDS } from "#infra/local/sandbox/crds/index.ts";
 import { type Sandbox, type SandboxOptions, startSandbox } from "#infra/local/sandbox/index.ts";
 import { kube, readManifests } from "#infra/local/sandbox/kube.ts";
+import { QUOTA_V1BETA1_CRDS } from "./quota-v1beta1.ts";
 
 export { kube };
+
+const CRD_SETS = { ...OWN_CRDS, "quota/v1beta1": QUOTA_V1BETA1_CRDS };
 
 interface TestSandbox extends Sandbox {
   /** Removed on stop, so a test may keep its own files there. */

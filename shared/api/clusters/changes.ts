@@ -2,10 +2,10 @@ import type { ClusterRecord } from "#clusters/registry.ts";
 import { HttpError } from "#http/errors.ts";
 import { appendAtEnd } from "#journal/entries.ts";
 import { underLease } from "#journal/lease.ts";
-import type { ModeName } from "#journal/records.ts";
+import type { ModeName, JournalRecord } from "#journal/records.ts";
 import { sendAndWait } from "#admin/requests.ts";
 import { type Scope, scopesOf } from "#runtime/scopes.ts";
-import type { Context } from "../route.ts";
+import type { Context, ApiPorts } from "../route.ts";
 
 const LOCK_TIMEOUT_MS = 8000;
 const ADMIN_TIMEOUT_MS = 20_000;
@@ -41,14 +41,16 @@ export function withMode({ ports, caller }: Context, record: ClusterRecord, engi
 export async function saveModes({ ports }: Context, record: ClusterRecord, engines: string[]): Promise<Scope[]> {
   await ports.registry.saveCluster(record);
   const scopes = scopesOf(record, ports.engines).filter(({ engine }) => engines.includes(engine.name));
-  const journalled = scopes.map(async ({ id, registeredMode }) => {
-    await appendAtEnd(ports, id, [{ type: "mode", ...registeredMode }]);
-    await ports.queue.send({ scope: id });
-  });
+  const journalled = scopes.map((scope) => appendAndWake(ports, scope.id, { type: "mode", ...scope.registeredMode }));
   // A journal that refuses the record must not keep the others from theirs.
   await Promise.allSettled(journalled);
   await Promise.all(journalled);
   return scopes;
+}
+
+export async function appendAndWake(ports: ApiPorts, scope: string, record: JournalRecord): Promise<void> {
+  await appendAtEnd(ports, scope, [record]);
+  await ports.queue.send({ scope });
 }
 
 export function adminRequest({ ports, timeLeft }: Context, scope: Scope, request: Parameters<typeof sendAndWait>[2]) {

@@ -68,15 +68,13 @@ function features({ scope, statusView }: ScopeState, confinement: Confinement): 
   if (unsupported.length === 0) return [{ check, status: "passed", message: "Nothing needs what Tender lacks." }];
   const upstream = controllerOf(scope).requirements?.upstream?.name ?? "its present controller";
   const byFeature = [...groupBy(unsupported, ({ feature }) => feature)].sort(([a], [b]) => compareText(a, b));
-  return byFeature.map(([feature, users]) => {
-    return {
-      check,
-      status: "failed",
-      message: `Tender lacks ${feature}, which is needed by ${examples(users, confinement)}.`,
-      remedy: `Change or remove what needs it, or leave this cluster to ${upstream}.`,
-      onlyForActive: true,
-    };
-  });
+  return byFeature.map(([feature, users]) => ({
+    check,
+    status: "failed",
+    message: `Tender lacks ${feature}, which is needed by ${examples(users, confinement)}.`,
+    remedy: `Change or remove what needs it, or leave this cluster to ${upstream}.`,
+    onlyForActive: true,
+  }));
 }
 
 function divergence({ statusView }: ScopeState, confinement: Confinement): Finding[] {

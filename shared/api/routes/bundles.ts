@@ -2,11 +2,10 @@ import { gunzipSync } from "node:zlib";
 import * as z from "zod";
 import { HttpError } from "#http/errors.ts";
 import { beginPush, retireBundles, writeBundle } from "#journal/bundles.ts";
-import { appendAtEnd } from "#journal/entries.ts";
 import type { Json } from "#util/json.ts";
-import type { Scope } from "#runtime/scopes.ts";
 import { Name } from "#http/paging.ts";
-import { type ApiPorts, route } from "../route.ts";
+import { route } from "../route.ts";
+import { appendAndWake } from "../clusters/changes.ts";
 
 const MAX_BUNDLE_MEBIBYTES = 64;
 const MAX_LISTED_PROBLEMS = 100;
@@ -35,9 +34,12 @@ export const pushBundle = route({
 
     const since = await beginPush(ports, name, review.name);
     const digest = await writeBundle(ports, content);
-    await journalBundle(ports, scopes, { name: review.name, since }, ({ cluster }) =>
-      clusters.includes(cluster) ? digest : undefined,
-    );
+    const journalled = scopes.map(({ id, cluster }) => {
+      // A scope that gets no digest drops the bundle that it had under the name.
+      const own = clusters.includes(cluster) ? digest : undefined;
+      return appendAndWake(ports, id, { type: "bundle", name: review.name, digest: own, since });
+    });
+    await Promise.all(journalled);
     await retireBundles(ports.table, name, review.name, digest);
     return { digest, clusters };
   },
@@ -61,7 +63,7 @@ export const withdrawBundle = route({
     if (scopes.length === 0)
       throw new HttpError(404, "No such bundle is in force. To list them, run: tender status bundles");
     const since = await beginPush(ports, engine, name);
-    await journalBundle(ports, scopes, { name, since }, () => undefined);
+    await Promise.all(scopes.map(({ id }) => appendAndWake(ports, id, { type: "bundle", name, since })));
     await retireBundles(ports.table, engine, name, undefined);
     return { clusters: scopes.map(({ cluster }) => cluster) };
   },
@@ -74,19 +76,4 @@ function unpack(bundle: string): Json {
   } catch {
     throw new HttpError(400, `The bundle must be gzipped JSON of at most ${MAX_BUNDLE_MEBIBYTES} MiB.`);
   }
-}
-
-/** A scope that gets no digest drops the bundle that it had under the name. */
-async function journalBundle(
-  ports: ApiPorts,
-  scopes: Scope[],
-  { name, since }: { name: string; since: number },
-  digestFor: (scope: Scope) => string | undefined,
-) {
-  await Promise.all(
-    scopes.map(async (scope) => {
-      await appendAtEnd(ports, scope.id, [{ type: "bundle", name, digest: digestFor(scope), since }]);
-      await ports.queue.send({ scope: scope.id });
-    }),
-  );
 }

@@ -3,7 +3,7 @@ import { isTooDeep, type LiveObject, TOO_DEEP, withoutBookkeeping } from "#clust
 import type { Fact } from "#contract/engine.ts";
 import { compress } from "#journal/format.ts";
 import type { Change } from "#journal/records.ts";
-import { describeIssue, messageOf } from "#util/errors.ts";
+import { messageOf, parseOrThrow } from "#util/errors.ts";
 import { objectKey } from "#kube/object.ts";
 import { salvageOf } from "#toolkit/salvage.ts";
 
@@ -39,8 +39,7 @@ function salvage(schema: z.ZodType<Fact>, content: LiveObject): Pick<Change, "fa
 }
 
 function reduce(schema: z.ZodType<Fact>, content: LiveObject): Fact {
-  const { data, error } = schema.safeParse(content);
-  if (error) throw new Error(describeIssue(error));
+  const data = parseOrThrow(schema, content);
   const text = JSON.stringify(data);
   const bytes = Buffer.byteLength(text);
   if (bytes > MAX_UNCOMPRESSED_BYTES) {

@@ -1,5 +1,5 @@
 import type { KubeObject } from "#infra/local/sandbox/kube.ts";
-import { isRecord, type Json, type JsonObject } from "#util/json.ts";
+import type { Json, JsonObject } from "#util/json.ts";
 
 /** An OpenAPI schema in the structural form that a CustomResourceDefinition takes. */
 export type Schema = JsonObject;
@@ -25,16 +25,6 @@ export function object<Field extends string>(properties: Record<Field, Schema>, 
 
 /** Checks these fields, and keeps any others as they are. */
 export const openObject = (properties: Record<string, Schema>): Schema => ({ ...anyObject, properties });
-
-export function fieldOf(schema: Schema | undefined, name: string): Json | undefined {
-  return isRecord(schema?.properties) ? schema.properties[name] : undefined;
-}
-
-/** An object's schema as another version has it. Its own rules are dropped, since they may name a field that is gone. */
-export function revise(schema: Schema | undefined, change: { without: string[]; with?: JsonObject }): Schema {
-  const kept = Object.entries(schema?.properties ?? {}).filter(([name]) => !change.without.includes(name));
-  return { type: "object", properties: { ...Object.fromEntries(kept), ...change.with }, required: schema?.required };
-}
 
 /** A list whose entries server-side apply merges one by one, so that each can have its own manager. */
 export function keyedList(items: Schema, maxItems: number, keys = ["name"]): Schema {

@@ -1,7 +1,17 @@
-import { admissionCheck, resourceFlavor, workloadPriorityClass } from "./quota.ts";
-import { clusterQueue, localQueue, queueColumns } from "./quota-queues.ts";
-import { admissionCheckState, workload } from "./quota-workload.ts";
-import * as s from "./schema.ts";
+import { admissionCheck, resourceFlavor, workloadPriorityClass } from "#infra/local/sandbox/crds/quota.ts";
+import { clusterQueue, localQueue, queueColumns } from "#infra/local/sandbox/crds/quota-queues.ts";
+import { admissionCheckState, workload } from "#infra/local/sandbox/crds/quota-workload.ts";
+import * as s from "#infra/local/sandbox/crds/schema.ts";
+
+function fieldOf(schema, name) {
+  return schema?.properties?.[name];
+}
+
+/** An object's schema as another version has it. Its own rules are dropped, since they may name a field that is gone. */
+function revise(schema, change) {
+  const kept = Object.entries(schema?.properties ?? {}).filter(([name]) => !change.without.includes(name));
+  return { type: "object", properties: { ...Object.fromEntries(kept), ...change.with }, required: schema?.required };
+}
 
 const flavorFungibility = s.object({
   whenCanBorrow: s.withDefault("Borrow", s.oneOf("Borrow", "TryNextFlavor")),
@@ -11,11 +21,11 @@ const flavorFungibility = s.object({
 const oldClusterQueue: s.KindDefinition = {
   ...clusterQueue,
   fields: {
-    spec: s.revise(clusterQueue.fields.spec, {
+    spec: revise(clusterQueue.fields.spec, {
       without: ["cohortName", "admissionChecksStrategy", "fairSharing"],
       with: { cohort: s.text(), admissionChecks: s.listOf(s.objectName, 64), flavorFungibility },
     }),
-    status: s.revise(clusterQueue.fields.status, { without: ["fairSharing"] }),
+    status: revise(clusterQueue.fields.status, { without: ["fairSharing"] }),
   },
   columns: [s.column("Cohort", ".spec.cohort"), ...queueColumns],
 };
@@ -24,9 +34,9 @@ const oldLocalQueue: s.KindDefinition = {
   ...localQueue,
   fields: {
     spec: s.object({ clusterQueue: s.objectName }),
-    status: s.revise(localQueue.fields.status, {
+    status: revise(localQueue.fields.status, {
       without: ["flavorsUsage", "fairSharing"],
-      with: { flavorUsage: s.fieldOf(localQueue.fields.status, "flavorsUsage") },
+      with: { flavorUsage: fieldOf(localQueue.fields.status, "flavorsUsage") },
     }),
   },
 };
@@ -37,7 +47,7 @@ const podSet = s.object({ name: s.text(63), count: s.atLeast(1), minCount: s.int
   "template",
 ]);
 
-const checkState = s.revise(admissionCheckState, { without: ["requeueAfterSeconds", "retryCount"] });
+const checkState = revise(admissionCheckState, { without: ["requeueAfterSeconds", "retryCount"] });
 
 const oldWorkload: s.KindDefinition = {
   ...workload,
@@ -56,7 +66,7 @@ const oldWorkload: s.KindDefinition = {
       },
       ["podSets"],
     ),
-    status: s.revise(workload.fields.status, {
+    status: revise(workload.fields.status, {
       without: ["resourceRequests", "schedulingStats", "accumulatedPastExecutionTimeSeconds"],
       with: { admissionChecks: s.keyedList(checkState, 8) },
     }),
