@@ -66,22 +66,19 @@ export function parseCluster(text: string, earlier: NamedKubeconfig[] = []): Nam
 
 /** In milliseconds. Go's durations, and whole days as `7d`. */
 export function parseDuration(text: string): number {
-  const { data } = Duration.safeParse(text.replace(/^(\d{1,5})d$/, (_, days: string) => `${Number(days) * 24}h`));
-  if (data !== undefined) return data;
+  const duration = durationIn(text);
+  if (duration !== undefined) return duration;
   throw new InvalidArgumentError("Give a duration such as 90s, 2h or 7d.");
 }
 
 /** A timestamp, or a duration for so long ago. */
 export function parseMoment(text: string): string {
-  const time = /^\d{4}-\d\d-\d\d/.test(text) ? Date.parse(text) : ago(text);
+  const ago = durationIn(text.replace(/^-| ago$/, "")) ?? Number.NaN;
+  const time = /^\d{4}-\d\d-\d\d/.test(text) ? Date.parse(text) : Date.now() - ago;
   if (Number.isFinite(time) && time >= 0) return new Date(time).toISOString();
   throw new InvalidArgumentError("Give a time such as 2026-01-05T09:00:00Z, or how long ago, such as 2h.");
 }
 
-function ago(text: string): number {
-  try {
-    return Date.now() - parseDuration(text.replace(/^-| ago$/, ""));
-  } catch {
-    return Number.NaN;
-  }
+function durationIn(text: string): number | undefined {
+  return Duration.safeParse(text.replace(/^(\d{1,5})d$/, (_, days: string) => `${Number(days) * 24}h`)).data;
 }

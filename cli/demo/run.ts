@@ -65,16 +65,12 @@ export async function runDemo({ examples, once, signal }: DemoOptions): Promise<
     await suggestNextSteps(sandbox, host, examples);
     if (!signal.aborted) await nextEvent(signal, "abort");
   } finally {
-    await runAll(cleanUps);
+    // In order, and each even if an earlier one fails.
+    await cleanUps.reduce((earlier, step) => earlier.finally(step), Promise.resolve());
   }
 }
 
 async function giveUpOnHost(signal: AbortSignal): Promise<never> {
   await sleep(READY_SECONDS * 1000, undefined, { signal, ref: false });
   throw new SetupError(`Tender was not ready within ${READY_SECONDS} s. Any warning above gives the cause.`);
-}
-
-/** In order, and each even if an earlier one fails. */
-async function runAll(steps: (() => Promise<void>)[]): Promise<void> {
-  await steps.reduce((earlier, step) => earlier.finally(step), Promise.resolve());
 }

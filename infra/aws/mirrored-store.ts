@@ -7,6 +7,7 @@ import { FORMAT } from "#journal/format.ts";
 import { type Clock, sortable } from "#journal/store.ts";
 import { inTime } from "#runtime/clock.ts";
 import type { Ports } from "#runtime/ports.ts";
+import { getOrInsert } from "#util/cache.ts";
 import { messageOf } from "#util/errors.ts";
 import { digest } from "#util/json.ts";
 import type { ParameterStore } from "./parameter-store.ts";
@@ -54,9 +55,8 @@ export class MirroredStore implements RecordStore {
   /** Once there is a copy of the clusters, a slow or failing store holds up no event. Tokens get no such fallback. */
   async list(folder: Folder): Promise<ReadonlyMap<string, string>> {
     const copy = this.#copies.get(folder);
-    const refreshing =
-      this.#refreshing.get(folder) ?? this.#refresh(folder).finally(() => this.#refreshing.delete(folder));
-    this.#refreshing.set(folder, refreshing);
+    const refresh = () => this.#refresh(folder).finally(() => this.#refreshing.delete(folder));
+    const refreshing = getOrInsert(this.#refreshing, folder, refresh);
     if (!copy || folder !== "clusters") return (await refreshing).texts;
     const fresh = inTime(this.#ports.clock, STORE_TIMEOUT_MS, "Parameter Store", () => refreshing);
     return (await fresh.catch((error: unknown) => this.#fallBack(folder, copy, error))).texts;

@@ -51,7 +51,9 @@ export class ParameterStore implements RecordStore {
     if (!ClusterName.safeParse(name).success) return undefined;
     const path = this.#pathOf(folder, name);
     const value = await this.#read(path);
-    return value && ((await this.#assemble(path, value)) ?? throwMismatch(path));
+    const text = value && (await this.#assemble(path, value));
+    if (value === undefined || text !== undefined) return text;
+    throw new Error(`The parts of ${path} do not fit together. It is being written, or must be stored again.`);
   }
 
   async put(folder: StoreFolder, name: string, text: string): Promise<void> {
@@ -118,8 +120,4 @@ function partsOf(text: string): string[] {
 
 function partNames(path: string, count: number): string[] {
   return Array.from({ length: count }, (_, index) => `${path}/${index + 1}`);
-}
-
-function throwMismatch(path: string): never {
-  throw new Error(`The parts of ${path} do not fit together. It is being written, or must be stored again.`);
 }

@@ -33,7 +33,7 @@ export function awsPorts() {
 }
 
 /** Where clusters reach this deployment, with no final slash. A function's own URL cannot be among its variables. */
-export function awsUrls(): { ingest: string; webhook: string } {
+export function awsUrls() {
   const { TENDER_INGEST_URL: ingest, TENDER_WEBHOOK_URL: webhook } = Urls.parse(process.env);
   return { ingest: ingest.replace(/\/$/, ""), webhook: webhook.replace(/\/$/, "") };
 }

@@ -1,8 +1,8 @@
 import { createHash, randomUUID } from "node:crypto";
-import type { Context, SQSEvent, SQSRecord } from "aws-lambda";
+import type { SQSEvent, SQSRecord } from "aws-lambda";
 import * as z from "zod";
 import type { Message, Queue } from "#runtime/queue.ts";
-import { lambdaContext } from "./lambda.ts";
+import { lambdaContext, type LambdaHandler } from "./lambda.ts";
 
 const BATCH_SIZE = 10;
 const MAX_INVOCATIONS = 10;
@@ -13,7 +13,7 @@ const STOP_TIMEOUT_MS = 10_000;
 
 const BatchResponse = z.object({ batchItemFailures: z.array(z.object({ itemIdentifier: z.string() })) });
 
-type Consumer = (event: SQSEvent, context: Context) => Promise<unknown>;
+type Consumer = LambdaHandler<SQSEvent, unknown>;
 
 /** Stands in for SQS and its Lambda trigger: batches, delays, concurrent invocations, and redelivery of failures. */
 export class LocalQueue implements Queue {

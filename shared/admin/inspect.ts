@@ -19,8 +19,6 @@ const REVIEWS = { apiVersion: "authorization.k8s.io/v1", plural: "selfsubjectacc
 
 const Review = z.object({ status: z.object({ allowed: z.boolean() }) });
 
-type ClientFor = (where: Pick<Permission, "on">) => ClusterClient;
-
 /** One verb on one resource. */
 interface Need extends Pick<Permission, "on" | "group" | "namespace" | "without"> {
   verb: string;
@@ -123,7 +121,7 @@ function couldNotCheck({ cluster }: Scope, check: Finding["check"], more: Partia
 }
 
 /** Asks the API server what the credentials may do. Anyone may ask that, and it changes nothing. */
-async function checkAccess(scope: Scope, clientFor: ClientFor): Promise<Finding[]> {
+async function checkAccess(scope: Scope, clientFor: (need: Need) => ClusterClient): Promise<Finding[]> {
   const { read, write } = permissionsOf(scope.engine.name, controllerOrDefault(scope));
   const limit = pLimit(CONCURRENCY);
   const missing = async (permissions: Permission[]) => {

@@ -17,6 +17,10 @@ const Status = z
   })
   .catch({});
 
+export function refusal(status: number, message: string): Refusal {
+  return { ok: false, status, message };
+}
+
 /** A server may quote the object that it refuses, so for most resources only a known cause or the fields' paths are kept. */
 export function refusalOf({ status, body, retryAfterMs }: ApiReply, { quotable }: Pick<Resource, "quotable">): Refusal {
   const { message, details } = Status.parse(body);

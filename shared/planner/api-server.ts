@@ -1,4 +1,5 @@
-import type { Answer, Refusal, Review, WebhookEntry, Write } from "#contract/engine.ts";
+import { refusal } from "#clusters/refusal.ts";
+import type { Answer, Review, WebhookEntry, Write } from "#contract/engine.ts";
 import { withBuiltInDefaults } from "#kube/built-in.ts";
 import { describeFieldErrors } from "#kube/field-errors.ts";
 import { groupOf, type Resource } from "#kube/object.ts";
@@ -12,10 +13,6 @@ import type { ScopeBaseline } from "./baseline.ts";
 import { Unstructured } from "./live-cluster.ts";
 
 // What an API server does with one write: it checks preconditions, patches the object and calls webhooks.
-
-export function refusal(status: number, message: string): Refusal {
-  return { ok: false, status, message };
-}
 
 /** The object after the write, still at its old version. Undefined where the write removes it. */
 export function afterWrite(write: Write, old: Unstructured | undefined, now: number): Answer<Unstructured | undefined> {

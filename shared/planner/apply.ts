@@ -1,3 +1,4 @@
+import { refusal } from "#clusters/refusal.ts";
 import type { Answer, Served, Write } from "#contract/engine.ts";
 import { HttpError } from "#http/errors.ts";
 import { controllerOf } from "#runtime/scopes.ts";
@@ -15,7 +16,7 @@ import { maskSensitiveValues } from "./sensitive-values.ts";
 import type { Unstructured } from "./live-cluster.ts";
 import type { Manifest } from "./manifests.ts";
 import type { Applied } from "./schema.ts";
-import { afterWrite, refusal } from "./api-server.ts";
+import { afterWrite } from "./api-server.ts";
 import type { SimulatedFleet } from "./simulated-fleet.ts";
 import type { Simulation } from "./simulation.ts";
 

@@ -216,8 +216,7 @@ export class ScopeSimulation {
   }
 
   #fail(subject: ObjectRef, reason: string): void {
-    const { cluster } = this.scope;
-    if (!this.isIncomplete) this.#keep({ type: "fail", reason }, { ...subject, cluster });
+    if (!this.isIncomplete) this.#keep({ type: "fail", reason }, { ...subject, cluster: this.scope.cluster });
   }
 
   #record(previewed: PreviewedEffect, address: Address): void {

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { refusal } from "#clusters/refusal.ts";
 import type { Answer, ClusterIo, Engine, Served, Write } from "#contract/engine.ts";
 import { groupOf, type ObjectName, objectKey, type Resource } from "#kube/object.ts";
 import { matchesQuery } from "#kube/selectors.ts";
@@ -6,7 +7,7 @@ import { controllerOf } from "#runtime/scopes.ts";
 import { getOrInsert } from "#util/cache.ts";
 import { digest } from "#util/json.ts";
 import { type Address, addressOf, collectionOf, DEFINITIONS, NAMESPACES } from "./address.ts";
-import { afterWrite, callWebhooks, refusal } from "./api-server.ts";
+import { afterWrite, callWebhooks } from "./api-server.ts";
 import type { Baseline } from "./baseline.ts";
 import type { LiveCluster, Unstructured } from "./live-cluster.ts";
 

@@ -1,3 +1,4 @@
+import { refusal } from "#clusters/refusal.ts";
 import type { Answer, Bundle, ClusterIo, Io, Task, Write } from "#contract/engine.ts";
 import { namespaceOfRef } from "#contract/reporting.ts";
 import type { JournalRecord } from "#journal/records.ts";
@@ -7,7 +8,7 @@ import { storedResult } from "#runtime/tasks/progress.ts";
 import { confinedReads } from "#runtime/tasks/foreign-reads.ts";
 import { clusterOf, clustersOf, type Scope } from "#runtime/scopes.ts";
 import { type Address, DEFINITIONS, describeAddress, isSecret } from "./address.ts";
-import { afterWrite, refusal } from "./api-server.ts";
+import { afterWrite } from "./api-server.ts";
 import type { SimulatedFleet, WriteResult } from "./simulated-fleet.ts";
 
 /** With these, a server refuses the object itself. Other statuses are about the caller or a passing problem. */

@@ -1,6 +1,7 @@
 import type { ApiFor, ClusterApi } from "#clusters/api.ts";
 import { Discovery } from "#clusters/discovery.ts";
 import { listAll } from "#clusters/list.ts";
+import { refusal } from "#clusters/refusal.ts";
 import type { SecretStore } from "#clusters/secrets.ts";
 import type { ClusterIo, Io } from "#contract/engine.ts";
 import type { Clock } from "#journal/store.ts";
@@ -40,12 +41,12 @@ export function readsOn({ apiFor, discovery, executor, signal }: Clientset): Omi
 
 export function secretsIn(store: SecretStore | undefined): Io["secret"] {
   return async (path, version) => {
-    if (!store) return { ok: false, status: 404, message: "there is no secret store; name one with --secrets" };
+    if (!store) return refusal(404, "there is no secret store; name one with --secrets");
     try {
       const value = await store.read(path, version);
-      return value ? { ok: true, value } : { ok: false, status: 404, message: "the secret store does not have it" };
+      return value ? { ok: true, value } : refusal(404, "the secret store does not have it");
     } catch (error) {
-      return { ok: false, status: 0, message: messageOf(error) };
+      return refusal(0, messageOf(error));
     }
   };
 }

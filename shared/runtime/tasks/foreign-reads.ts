@@ -1,4 +1,5 @@
-import type { Bundle, ClusterIo, Refusal } from "#contract/engine.ts";
+import { refusal } from "#clusters/refusal.ts";
+import type { Bundle, ClusterIo } from "#contract/engine.ts";
 import type { Resource } from "#kube/object.ts";
 import type { Scope } from "#runtime/scopes.ts";
 
@@ -13,12 +14,7 @@ export function confinedReads(
     .filter((read) => read.cluster === cluster);
   if (cluster === home || named.length === 0) return undefined;
 
-  const refusal: Refusal = {
-    ok: false,
-    status: 403,
-    message: `${id} may only read what its bundle names on cluster ${cluster}`,
-  };
-  const refuse = async () => refusal;
+  const refuse = async () => refusal(403, `${id} may only read what its bundle names on cluster ${cluster}`);
   const isNamed = ({ apiVersion, plural }: Resource, namespace: string | undefined) =>
     named.some(
       (read) =>

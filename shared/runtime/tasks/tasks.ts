@@ -1,9 +1,9 @@
+import { refusal } from "#clusters/refusal.ts";
 import {
   type Bundle,
   type ClusterIo,
   type Io,
   type Note,
-  type Refusal,
   type Task,
   taskSubject,
   type Watch,
@@ -96,9 +96,10 @@ function ioFor(run: ReconcileRun, watches: Watch[], { key }: Task, mode: ModeNam
     },
     async connect(cluster, token) {
       const confine = confinedReads(scope, opened.values(), cluster);
-      if (cluster !== scope.cluster && !confine) return forbidden(`no bundle has ${scope.id} read cluster ${cluster}`);
+      if (cluster !== scope.cluster && !confine)
+        return refusal(403, `no bundle has ${scope.id} read cluster ${cluster}`);
       const clientset = await clientsetFor(run, cluster, token).catch(messageOf);
-      if (typeof clientset === "string") return forbidden(clientset);
+      if (typeof clientset === "string") return refusal(403, clientset);
       return { ok: true, value: confine ? confine(readsOn(clientset)) : ownCluster(clientset) };
     },
   };
@@ -113,8 +114,4 @@ async function clientsetFor(run: ReconcileRun, cluster: string, token: string | 
   const api = await ports.connect(cluster);
   const open = () => newClientset(token === undefined ? api : withToken(api, token), ports.clock, signal);
   return getOrInsert(clientsets, digest([cluster, token]), open);
-}
-
-function forbidden(message: string): Refusal {
-  return { ok: false, status: 403, message };
 }
