@@ -24,12 +24,6 @@ interface RegistryPorts {
   log: { error(message: string, fields: Record<string, unknown>): void };
 }
 
-interface Contents<T> {
-  records: T[];
-  /** By name, why a record is not among them. */
-  unreadable: ReadonlyMap<string, string>;
-}
-
 /** The registry's records in a store. A process sees its own changes at once, and those of others when its copy is old. */
 export class StoredRegistry implements Registry {
   readonly store: RecordStore;
@@ -100,7 +94,7 @@ export class StoredRegistry implements Registry {
   }
 
   /** Parses only what has changed. An unreadable record takes out only itself. */
-  #loader<T>(folder: Folder, schema: Parameters<typeof parseRecord<T>>[0]): () => Promise<Contents<T>> {
+  #loader<T>(folder: Folder, schema: Parameters<typeof parseRecord<T>>[0]) {
     let parsed = new Map<string, { record?: T; cause?: string }>();
     const parse = (name: string, text: string) => {
       try {
