@@ -60,7 +60,7 @@ async function comparing(engine, { seen, respond = async () => false }) {
   }
 
   async function check(manifests) {
-    const plan = await rig.plan(manifests);
+    const plan = await rig.plan(manifests, { token: "operator" });
     const before = (await rig.ask("/v1/status")).items;
     await carryOut(manifests);
     const effects = plan.effects.filter(({ type }) => type !== "wait" && type !== "fail");
