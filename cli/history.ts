@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
-import type { InputOf } from "#api/route.ts";
 import type { HistoryItem } from "#api/history.ts";
+import type { InputOf } from "#api/route.ts";
 import { history } from "#api/routes/history.ts";
 import { call } from "./client.ts";
 import { addPlaceFlags, outputOption, type PlaceFlags, parseMoment, targetOf } from "./flags.ts";

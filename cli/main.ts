@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import "./environment.ts";
 import { Command, CommanderError } from "commander";
-import { codeOf, messageOf } from "#util/errors.ts";
 import manifest from "#package" with { type: "json" };
+import { codeOf, messageOf } from "#util/errors.ts";
 import { addCommands } from "./commands.ts";
 import { EXIT } from "./exit.ts";
 import { printable } from "./terminal.ts";

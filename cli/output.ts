@@ -1,11 +1,11 @@
 import { stringify } from "yaml";
-import type { LeftOut } from "#api/left-out.ts";
 import type { Age } from "#api/freshness.ts";
+import type { LeftOut } from "#api/left-out.ts";
 import type { Health } from "#contract/reporting.ts";
 import { escapeEach } from "#util/json.ts";
 import { formatAge } from "#util/time.ts";
 import type { Format } from "./flags.ts";
-import { type Style, styled, printable } from "./terminal.ts";
+import { printable, type Style, styled } from "./terminal.ts";
 
 /** Longer than a bridge's heartbeat can take. */
 export const STALE_SECONDS = 60;

@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { readTextFile } from "#clusters/text-file.ts";
 import { engines } from "#engines/index.ts";
+import { parseOneDocument } from "#kube/yaml.ts";
 import { describeIssue, messageOf, SetupError } from "#util/errors.ts";
 import { isRecord } from "#util/json.ts";
-import { parseOneDocument } from "#kube/yaml.ts";
 
 const SECTIONS = engines.map(({ name }) => name).join(", ");
 

@@ -1,11 +1,11 @@
 import type * as z from "zod";
-import { allPages, ApiError, fitsInHeader, REQUEST_TIMEOUT_MS } from "#api/client.ts";
-import type { PlanInput, PlanReply } from "#planner/schema.ts";
+import { ApiError, allPages, fitsInHeader, REQUEST_TIMEOUT_MS } from "#api/client.ts";
 import type { Age } from "#api/freshness.ts";
 import type { InputOf, ReplyOf } from "#api/route.ts";
 import type { explain } from "#api/routes/explain.ts";
 import type { history } from "#api/routes/history.ts";
 import type { status } from "#api/routes/status.ts";
+import type { PlanInput, PlanReply } from "#planner/schema.ts";
 import { queryOf } from "./address.ts";
 
 const PAGE_ROWS = 5000;

@@ -1,8 +1,8 @@
 import middy from "@middy/core";
-import { Batch, MAX_BATCH_BYTES, CLUSTER_HEADER, isSignedWith } from "#clusters/bridge-protocol.ts";
+import { Batch, CLUSTER_HEADER, isSignedWith, MAX_BATCH_BYTES } from "#clusters/bridge-protocol.ts";
 import type { ClusterRecord } from "#clusters/registry.ts";
 import { parseEvents, readBody } from "#http/body.ts";
-import { answerErrors, type HttpEvent, type HttpResult, json, HttpError } from "#http/errors.ts";
+import { answerErrors, HttpError, type HttpEvent, type HttpResult, json } from "#http/errors.ts";
 import { isCloudEvent, readBusEvent, readCloudEvent } from "#http/relays.ts";
 import { Ingester } from "#runtime/ingest/ingest.ts";
 import { clusterWithKey, type KeyPorts } from "#runtime/ingest/keys.ts";

@@ -2,11 +2,11 @@ import middy from "@middy/core";
 import reportFailedRecords from "@middy/sqs-partial-batch-failure";
 import type { SQSEvent, SQSRecord } from "aws-lambda";
 import { handleAdminRequest } from "#admin/handle.ts";
+import type { ReconcilePorts } from "#runtime/ports.ts";
 import { parseWake } from "#runtime/queue.ts";
+import { Reconciler } from "#runtime/reconcile/reconcile.ts";
 import { findScope } from "#runtime/scopes.ts";
 import { messageOf } from "#util/errors.ts";
-import type { ReconcilePorts } from "#runtime/ports.ts";
-import { Reconciler } from "#runtime/reconcile/reconcile.ts";
 
 export function reconcile(ports: ReconcilePorts) {
   const reconciler = new Reconciler(ports);

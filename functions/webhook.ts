@@ -1,12 +1,12 @@
-import * as z from "zod";
 import middy from "@middy/core";
+import * as z from "zod";
 import { AdmissionReview, answerTo, MAX_REVIEW_BYTES } from "#clusters/admission-review.ts";
 import type { Engine } from "#contract/engine.ts";
 import { parseBody, readBody } from "#http/body.ts";
 import { answerErrors, HttpError, type HttpEvent, type HttpResult, json } from "#http/errors.ts";
 import type { Ports } from "#runtime/ports.ts";
 import { defaultController } from "#runtime/scopes.ts";
-import { review, type Route } from "#runtime/webhooks/review.ts";
+import { type Route, review } from "#runtime/webhooks/review.ts";
 
 const Segments = z.tuple([z.string(), z.string(), z.enum(["mutate", "validate", "probe"])]);
 

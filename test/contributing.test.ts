@@ -5,13 +5,13 @@ import { dirname, join, resolve } from "node:path";
 import { build } from "esbuild";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { permissionsOf } from "#runtime/permissions.ts";
+import { defaultController } from "#runtime/scopes.ts";
 import * as objects from "#test/engines/quota/builders.ts";
 import { converge } from "#test/engines/quota/jobs/converge.ts";
 import { World } from "#test/engines/quota/world.ts";
 import { testApi } from "#test/support/api.ts";
 import { MemoryCluster, START } from "#test/support/memory-cluster.ts";
 import { QUEUE } from "#test/support/reviews.ts";
-import { defaultController } from "#runtime/scopes.ts";
 
 const EXAMPLE = /^```ts\n\/\/ (\S+)\n(.*?)^```/gms;
 const REGISTRATIONS = [

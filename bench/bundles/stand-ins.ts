@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
+import { oneContext } from "#clusters/stored-kubeconfig.ts";
 import { closeServer, listenOnLoopback } from "#infra/local/loopback.ts";
 import { localClient, openTable, startDynalite, TABLE_NAME } from "#infra/local/table.ts";
-import { oneContext } from "#clusters/stored-kubeconfig.ts";
 
 const PREFIX = "/tender/bench";
 

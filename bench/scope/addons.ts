@@ -1,7 +1,7 @@
 import { addons } from "#engines/addons/index.ts";
+import { defaultController } from "#runtime/scopes.ts";
 import * as build from "#test/engines/addons/builders.ts";
 import { fleetAddOn, world } from "#test/engines/addons/world.ts";
-import { defaultController } from "#runtime/scopes.ts";
 import { bundle } from "../../scripts/bundle.mjs";
 import { range } from "../figures.ts";
 import { atTwoSizes, inNewProcesses } from "./measure.ts";

@@ -1,13 +1,13 @@
 import { readFile } from "node:fs/promises";
 import type { Cluster as Server } from "@kubernetes/client-node/dist/config_types.js";
 import * as z from "zod";
+import { ClusterClient, unlessMissing } from "#admin/cluster-client.ts";
 import { APPLY_PATCH, type ClusterApi, pathOf } from "#clusters/api.ts";
 import { Connection } from "#clusters/connection.ts";
 import { oneContext } from "#clusters/stored-kubeconfig.ts";
-import { messageOf, SetupError } from "#util/errors.ts";
 import { describeObject } from "#kube/object.ts";
+import { messageOf, SetupError } from "#util/errors.ts";
 import { parseTime } from "#util/time.ts";
-import { ClusterClient, unlessMissing } from "#admin/cluster-client.ts";
 import { type Manifest, NAMESPACE } from "./rbac.ts";
 
 const TIMEOUT_MS = 30_000;

@@ -1,6 +1,6 @@
 import { releaseFinalizers } from "#admin/leave.ts";
 import { isReleased } from "#admin/requests.ts";
-import { type ScopeDeparture, removeCluster } from "#api/routes/clusters.ts";
+import { removeCluster, type ScopeDeparture } from "#api/routes/clusters.ts";
 import { call } from "#cli/client.ts";
 import { EXIT } from "#cli/exit.ts";
 import type { Format } from "#cli/flags.ts";

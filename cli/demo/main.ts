@@ -1,10 +1,10 @@
 import { fileURLToPath } from "node:url";
 import { Command } from "commander";
 import { EXIT, interruptSignal } from "#cli/exit.ts";
+import { printable } from "#cli/terminal.ts";
 import { ignoreShellSettings } from "#infra/local/sandbox/shell.ts";
 import { messageOf } from "#util/errors.ts";
 import { CheckFailed } from "./check-failed.ts";
-import { printable } from "#cli/terminal.ts";
 import { heading } from "./print.ts";
 
 ignoreShellSettings();

@@ -1,7 +1,7 @@
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { MAX_BYTES, MAX_FILES, type PlanInput, TOO_LARGE } from "#planner/schema.ts";
 import { readStandardInput, readTextFile } from "#clusters/text-file.ts";
+import { MAX_BYTES, MAX_FILES, type PlanInput, TOO_LARGE } from "#planner/schema.ts";
 import { messageOf, SetupError } from "#util/errors.ts";
 import { compareText } from "#util/json.ts";
 

@@ -1,11 +1,11 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { PlanReply } from "#planner/schema.ts";
 import { plan } from "#api/routes/plan.ts";
 import { call } from "#cli/client.ts";
 import { EXIT } from "#cli/exit.ts";
 import { outputOption, type PlaceFlags, placeOf, splitAtCommas } from "#cli/flags.ts";
 import { printAs, remark } from "#cli/output.ts";
 import { EffectType } from "#contract/preview.ts";
+import type { PlanReply } from "#planner/schema.ts";
 import { readFiles } from "./files.ts";
 import { asMarkdown, printPlan, summaryOf } from "./print.ts";
 

@@ -1,10 +1,10 @@
-import type { Applied, Effect, PlanReply, RowChange } from "#planner/schema.ts";
 import type { Age } from "#api/freshness.ts";
 import { fencedSection, line, remarkOnAge } from "#cli/output.ts";
 import { type Cell, printTable, type Style } from "#cli/terminal.ts";
 import { EffectType } from "#contract/preview.ts";
 import type { Gauge, Row } from "#contract/reporting.ts";
 import { describeRef } from "#kube/object.ts";
+import type { Applied, Effect, PlanReply, RowChange } from "#planner/schema.ts";
 import { counted, tally } from "#util/words.ts";
 
 /** `-o json` has them all. */

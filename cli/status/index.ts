@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
-import { allPages, ApiError } from "#api/client.ts";
-import { MAX_PAGE } from "#http/paging.ts";
+import { ApiError, allPages } from "#api/client.ts";
 import type { InputOf } from "#api/route.ts";
 import { type ScopeStatus, status } from "#api/routes/status.ts";
-import { describeRef } from "#kube/object.ts";
-import { formatAge } from "#util/time.ts";
 import { call } from "#cli/client.ts";
 import { EXIT } from "#cli/exit.ts";
 import { addPlaceFlags, outputOption, type PlaceFlags, parseDuration, targetOf } from "#cli/flags.ts";
 import { printAs, remark, STALE_SECONDS } from "#cli/output.ts";
+import { MAX_PAGE } from "#http/paging.ts";
+import { describeRef } from "#kube/object.ts";
+import { formatAge } from "#util/time.ts";
 import { printStatus, type Status } from "./print.ts";
 
 const POLL_MS = 500;

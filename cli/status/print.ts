@@ -1,10 +1,10 @@
 import type { ReplyOf } from "#api/route.ts";
 import type { ScopeStatus, StatusRow, status } from "#api/routes/status.ts";
+import { HEALTH_STYLES, line, remark, remarkOnAge, remarkOnLeftOut } from "#cli/output.ts";
+import { type Cell, printTable } from "#cli/terminal.ts";
 import type { Gauge, Part } from "#contract/reporting.ts";
 import { groupBy } from "#util/group-by.ts";
 import { formatAge } from "#util/time.ts";
-import { HEALTH_STYLES, line, remark, remarkOnAge, remarkOnLeftOut } from "#cli/output.ts";
-import { type Cell, printTable } from "#cli/terminal.ts";
 
 /** Of each kind, where no kind was asked for. */
 const OVERVIEW_ROWS = 15;

@@ -8,7 +8,7 @@ import type { Options } from "#engines/sync/options.ts";
 import { NO_CHANGES } from "#engines/sync/planning/holds.ts";
 import type { Finding, Report, Wait } from "#engines/sync/reconcile/context.ts";
 import { type PreparedReconcile, prepareReconcile } from "#engines/sync/reconcile/reconcile.ts";
-import { placeOf, selectedClusters, type SyncTarget, TargetIndex, targetsOf } from "#engines/sync/targets.ts";
+import { placeOf, type SyncTarget, selectedClusters, TargetIndex, targetsOf } from "#engines/sync/targets.ts";
 import { FollowUp, FollowUps } from "#engines/sync/writing/follow-ups.ts";
 import { systemClock as clock } from "#runtime/clock.ts";
 import { codeOf, messageOf, SetupError } from "#util/errors.ts";

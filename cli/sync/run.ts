@@ -8,9 +8,9 @@ import type { Bundle } from "#engines/sync/bundle.ts";
 import { loadTree } from "#engines/sync/tree/load.ts";
 import { openSecretFolder } from "#infra/local/secrets.ts";
 import { openTree } from "#infra/local/tree.ts";
+import { secretsIn } from "#runtime/tasks/cluster-io.ts";
 import { SetupError } from "#util/errors.ts";
 import { didYouMean } from "#util/nearest.ts";
-import { secretsIn } from "#runtime/tasks/cluster-io.ts";
 import { addSyncFlags, optionsOf, type SyncFlags } from "./flags.ts";
 import { printResult } from "./print.ts";
 

@@ -3,8 +3,8 @@ import { hrefOf } from "#console/address.ts";
 import { identityOf } from "#console/lists.ts";
 import { useNow } from "#console/live.ts";
 import type { Health } from "#contract/reporting.ts";
-import { formatAge } from "#util/time.ts";
 import type { ObjectRef } from "#kube/object.ts";
+import { formatAge } from "#util/time.ts";
 import { Icon } from "./icon.tsx";
 import type { Column } from "./table.tsx";
 

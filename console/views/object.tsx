@@ -14,8 +14,8 @@ import { Table } from "#console/ui/table.tsx";
 import { Moment, Timeline } from "#console/ui/timeline.tsx";
 import { counted } from "#console/words.ts";
 import type { Part } from "#contract/reporting.ts";
-import { formatAge } from "#util/time.ts";
 import type { ObjectRef } from "#kube/object.ts";
+import { formatAge } from "#util/time.ts";
 
 const HISTORY_ITEMS = 25;
 /** A search for one object's history may read a whole journal, and the past does not change. */

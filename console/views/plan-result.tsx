@@ -1,7 +1,6 @@
-import type { Applied, Effect, RowChange } from "#planner/schema.ts";
 import type { Plan } from "#console/client.ts";
 import { identityOf, sum } from "#console/lists.ts";
-import { ObjectName, Since, spansClusters, State } from "#console/ui/cells.tsx";
+import { ObjectName, Since, State, spansClusters } from "#console/ui/cells.tsx";
 import { Gauges } from "#console/ui/gauges.tsx";
 import { Card } from "#console/ui/page.tsx";
 import { Progress } from "#console/ui/parts.tsx";
@@ -9,6 +8,7 @@ import { Empty, Notice } from "#console/ui/states.tsx";
 import { Table, usePage } from "#console/ui/table.tsx";
 import { counted, figure } from "#console/words.ts";
 import type { Row } from "#contract/reporting.ts";
+import type { Applied, Effect, RowChange } from "#planner/schema.ts";
 
 const PAGE_ROWS = 20;
 

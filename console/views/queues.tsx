@@ -3,7 +3,7 @@ import { refiltered, useAddress } from "#console/address.ts";
 import type { Status, ViewProps } from "#console/client.ts";
 import { searchFor } from "#console/lists.ts";
 import { useLive } from "#console/live.ts";
-import { CLUSTER, ObjectLink, rowKey, spansClusters, STATE_COLUMNS, State } from "#console/ui/cells.tsx";
+import { CLUSTER, ObjectLink, rowKey, STATE_COLUMNS, State, spansClusters } from "#console/ui/cells.tsx";
 import { Choice, Search, Segments } from "#console/ui/filters.tsx";
 import { GaugeLegend, Gauges } from "#console/ui/gauges.tsx";
 import { Card, Page } from "#console/ui/page.tsx";

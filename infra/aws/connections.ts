@@ -1,10 +1,10 @@
 import { STSClient } from "@aws-sdk/client-sts";
-import { Connection } from "#clusters/connection.ts";
 import { Cached } from "#clusters/cached.ts";
+import { Connection } from "#clusters/connection.ts";
 import { parseKubeconfig } from "#clusters/kubeconfig.ts";
-import type { RecordStore } from "#clusters/stored-registry.ts";
 import type { Credentials } from "#clusters/sockets.ts";
 import { parseStoredKubeconfig } from "#clusters/stored-kubeconfig.ts";
+import type { RecordStore } from "#clusters/stored-registry.ts";
 import { CLIENT_OPTIONS } from "#journal/dynamo-table.ts";
 import type { Clock } from "#journal/store.ts";
 import { messageOf } from "#util/errors.ts";

@@ -2,9 +2,9 @@ import { SecretsManagerClient } from "@aws-sdk/client-secrets-manager";
 import { reconcile } from "#functions/reconcile.ts";
 import { CLIENT_OPTIONS } from "#journal/dynamo-table.ts";
 import { connections } from "./connections.ts";
+import { UnpackedRegistry } from "./mirrored-store.ts";
 import { awsPorts, awsUrls } from "./ports.ts";
 import { secretsManager } from "./secrets.ts";
-import { UnpackedRegistry } from "./mirrored-store.ts";
 
 const ports = { ...awsPorts(), urls: awsUrls() };
 

@@ -1,9 +1,9 @@
 import type { ClusterApi } from "#clusters/api.ts";
 import { BatchReply, signBatch, type WatchOrder } from "#clusters/bridge-protocol.ts";
 import type { Clock } from "#journal/store.ts";
-import { whyFetchFailed } from "#util/errors.ts";
 import { withTimeout } from "#runtime/clock.ts";
 import type { Log } from "#runtime/log.ts";
+import { whyFetchFailed } from "#util/errors.ts";
 import { Outbox } from "./outbox.ts";
 import { keepWatching, type WatchListener } from "./watch.ts";
 

@@ -10,7 +10,7 @@ import { systemClock as clock } from "#runtime/clock.ts";
 import { structuredLog } from "#runtime/log.ts";
 import { messageOf, SetupError } from "#util/errors.ts";
 import { Bridge } from "./bridge.ts";
-import { bridgeSettings, type BridgeSettings, FINISH_SECONDS, LIVE_PATH, READY_PATH } from "./settings.ts";
+import { type BridgeSettings, bridgeSettings, FINISH_SECONDS, LIVE_PATH, READY_PATH } from "./settings.ts";
 
 const log = structuredLog();
 

@@ -1,8 +1,8 @@
 import type { ClusterApi } from "#clusters/api.ts";
 import { Bridge } from "#infra/bridge/bridge.ts";
-import { messageOf } from "#util/errors.ts";
 import { validKeys } from "#runtime/ingest/keys.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
+import { messageOf } from "#util/errors.ts";
 
 /** The embedded host's own bridges: one for each cluster that it serves. */
 export class Bridges {

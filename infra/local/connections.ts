@@ -1,8 +1,8 @@
 import type { ClusterApi } from "#clusters/api.ts";
 import { Connection } from "#clusters/connection.ts";
 import { parseKubeconfig } from "#clusters/kubeconfig.ts";
-import type { RecordStore } from "#clusters/stored-registry.ts";
 import { parseStoredKubeconfig } from "#clusters/stored-kubeconfig.ts";
+import type { RecordStore } from "#clusters/stored-registry.ts";
 import { getOrInsert } from "#util/cache.ts";
 import { messageOf } from "#util/errors.ts";
 import type { GivenCluster } from "./given-cluster.ts";

@@ -3,12 +3,12 @@ import { resolve } from "node:path";
 import * as z from "zod";
 import { KUBE_SYSTEM_PATH, WithUid } from "#admin/cluster-client.ts";
 import type { ApiReply, ApiRequest, ClusterApi } from "#clusters/api.ts";
-import { Connection } from "#clusters/connection.ts";
 import { Cached } from "#clusters/cached.ts";
+import { Connection } from "#clusters/connection.ts";
 import { loadKubeconfig } from "#clusters/kubeconfig.ts";
 import { refusalOf } from "#clusters/refusal.ts";
-import { messageOf, SetupError } from "#util/errors.ts";
 import type { Log } from "#runtime/log.ts";
+import { messageOf, SetupError } from "#util/errors.ts";
 
 const PROBE_TIMEOUT_MS = 3000;
 const IDENTIFY_TIMEOUT_MS = 8000;

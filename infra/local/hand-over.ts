@@ -1,10 +1,10 @@
-import { getOrInsert } from "#util/cache.ts";
-import { messageOf } from "#util/errors.ts";
-import { withTimeout } from "#runtime/clock.ts";
-import { findLeader } from "#admin/upstream.ts";
 import { ClusterClient, unlessMissing } from "#admin/cluster-client.ts";
+import { findLeader } from "#admin/upstream.ts";
+import { withTimeout } from "#runtime/clock.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
 import { controllerOrDefault, findScope, type Scope } from "#runtime/scopes.ts";
+import { getOrInsert } from "#util/cache.ts";
+import { messageOf } from "#util/errors.ts";
 import type { LocalRegistry } from "./registry.ts";
 
 const CHECK_EVERY_MS = 2000;

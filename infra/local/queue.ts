@@ -2,7 +2,7 @@ import { createHash, randomUUID } from "node:crypto";
 import type { SQSEvent, SQSRecord } from "aws-lambda";
 import * as z from "zod";
 import type { Message, Queue } from "#runtime/queue.ts";
-import { lambdaContext, type LambdaHandler } from "./lambda.ts";
+import { type LambdaHandler, lambdaContext } from "./lambda.ts";
 
 const BATCH_SIZE = 10;
 const MAX_INVOCATIONS = 10;

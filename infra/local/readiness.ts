@@ -1,12 +1,12 @@
+import type { Bridge } from "#infra/bridge/bridge.ts";
 import { Journal } from "#journal/journal.ts";
 import type { ModeName } from "#journal/records.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
-import type { Bridge } from "#infra/bridge/bridge.ts";
 import type { Ports } from "#runtime/ports.ts";
+import { factsOf } from "#runtime/reconcile/view.ts";
+import { controllerOrDefault, type Scope } from "#runtime/scopes.ts";
 import { isNeeded, LIST_FAILED, notServedNote } from "#runtime/watches/refresh.ts";
 import { isRunning, watchId } from "#runtime/watches/watches.ts";
-import { controllerOrDefault, type Scope } from "#runtime/scopes.ts";
-import { factsOf } from "#runtime/reconcile/view.ts";
 
 const POLL_MS = 100;
 const MEMBER_TIMEOUT_MS = 10_000;

@@ -3,8 +3,8 @@ import { basename, dirname, join } from "node:path";
 import * as z from "zod";
 import type { SecretStore } from "#clusters/secrets.ts";
 import { readTextFile } from "#clusters/text-file.ts";
-import { codeOf, messageOf, SetupError } from "#util/errors.ts";
 import { parseOneDocument } from "#kube/yaml.ts";
+import { codeOf, messageOf, SetupError } from "#util/errors.ts";
 
 const FlatMap = z.record(z.string(), z.string());
 

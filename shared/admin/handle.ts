@@ -1,13 +1,13 @@
 import { setMaxListeners } from "node:events";
-import { type AdminRequest, sendWake } from "#runtime/queue.ts";
-import { messageOf } from "#util/errors.ts";
 import type { ReconcilePorts } from "#runtime/ports.ts";
-import type { Scope } from "#runtime/scopes.ts";
+import { type AdminRequest, sendWake } from "#runtime/queue.ts";
 import { hasTime } from "#runtime/reconcile/run.ts";
+import type { Scope } from "#runtime/scopes.ts";
 import { ScopeWebhooks } from "#runtime/webhooks/scope-webhooks.ts";
-import { type AdminResult, isAuthorized, readResult, writeResult } from "./requests.ts";
+import { messageOf } from "#util/errors.ts";
 import { inspect } from "./inspect.ts";
 import { leave } from "./leave.ts";
+import { type AdminResult, isAuthorized, readResult, writeResult } from "./requests.ts";
 
 const WATCHDOG_MS = 250;
 const RETRY_SECONDS = 5;

@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import * as z from "zod";
 import { type ApiFor, type ClusterApi, isSuccess, MERGE_PATCH, pathOf } from "#clusters/api.ts";
 import { refusalOf } from "#clusters/refusal.ts";
-import type { Requirements, Kinds } from "#contract/requirements.ts";
+import type { Kinds, Requirements } from "#contract/requirements.ts";
 import { Journal } from "#journal/journal.ts";
 import { underLease } from "#journal/lease.ts";
 import { Metadata, objectKey } from "#kube/object.ts";

@@ -1,11 +1,11 @@
 import type { Engine } from "#contract/engine.ts";
 import { namespaceOfRef, type Row, type Sample } from "#contract/reporting.ts";
-import type { Snapshot } from "#journal/snapshot.ts";
-import { isRecord } from "#util/json.ts";
-import { defaultController } from "#runtime/scopes.ts";
-import { type ObjectName, ObjectRef } from "#kube/object.ts";
-import { isRuntimeSubject, readObjectKey, readObjectRef, readScopeId } from "#journal/names.ts";
 import type { Caller } from "#http/caller.ts";
+import { isRuntimeSubject, readObjectKey, readObjectRef, readScopeId } from "#journal/names.ts";
+import type { Snapshot } from "#journal/snapshot.ts";
+import { type ObjectName, ObjectRef } from "#kube/object.ts";
+import { defaultController } from "#runtime/scopes.ts";
+import { isRecord } from "#util/json.ts";
 
 /** `Job/team/train`, `Namespace/team`, or `team/train`, which may as well be a label or an API version. */
 const NAME = /(?<![\w.-])(?:Namespace\/([a-z0-9-]+)|([A-Z]\w*\/)?([a-z0-9-]+)\/[\w.:@-]*\w)/g;

@@ -1,11 +1,11 @@
 import * as z from "zod";
 import { type Heartbeat, isHealthy } from "#journal/heartbeat.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
-import { formatTime } from "#util/time.ts";
-import { isNeeded } from "#runtime/watches/refresh.ts";
-import { clusterOf, clustersOf, controllerOf, type Scope } from "#runtime/scopes.ts";
 import { factsOf } from "#runtime/reconcile/view.ts";
+import { clusterOf, clustersOf, controllerOf, type Scope } from "#runtime/scopes.ts";
+import { isNeeded } from "#runtime/watches/refresh.ts";
 import { watchId } from "#runtime/watches/watches.ts";
+import { formatTime } from "#util/time.ts";
 
 export interface Freshness {
   /**

@@ -1,8 +1,8 @@
 import type { Engine } from "#contract/engine.ts";
-import { HttpError } from "#http/errors.ts";
 import type { Kind } from "#contract/reporting.ts";
-import { didYouMean } from "#util/nearest.ts";
+import { HttpError } from "#http/errors.ts";
 import { defaultController } from "#runtime/scopes.ts";
+import { didYouMean } from "#util/nearest.ts";
 
 /** kubectl's short names for the built-in kinds that are most often applied or synced. */
 const SHORT_NAMES = new Map(

@@ -1,9 +1,9 @@
 import type * as z from "zod";
 import { checked, parseBody, readBody } from "#http/body.ts";
-import { HttpError, type HttpEvent, type HttpResult, json } from "#http/errors.ts";
 import { callerOf } from "#http/caller.ts";
+import { HttpError, type HttpEvent, type HttpResult, json } from "#http/errors.ts";
 import { Confinement } from "./confinement.ts";
-import { Reader, JournalCache } from "./reader.ts";
+import { JournalCache, Reader } from "./reader.ts";
 import type { ApiPorts, Route } from "./route.ts";
 
 /** What is left of Lambda's 6 MB once a body is in base64. */

@@ -2,9 +2,9 @@ import type { RequestOptions } from "node:https";
 import { dirname, resolve } from "node:path";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import * as z from "zod";
+import { parseOneDocument } from "#kube/yaml.ts";
 import { messageOf, SetupError } from "#util/errors.ts";
 import { isRecord } from "#util/json.ts";
-import { parseOneDocument } from "#kube/yaml.ts";
 import { readTextFile } from "./text-file.ts";
 
 const TokenFiles = z.object({

@@ -1,7 +1,7 @@
 import * as z from "zod";
+import { parseOneDocument } from "#kube/yaml.ts";
 import { FormatError, parseOrThrow } from "#util/errors.ts";
 import { isRecord } from "#util/json.ts";
-import { parseOneDocument } from "#kube/yaml.ts";
 import { BridgeKey } from "./bridge-protocol.ts";
 
 export const ClusterName = z

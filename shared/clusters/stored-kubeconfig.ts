@@ -1,7 +1,7 @@
 import * as z from "zod";
+import { parseOneDocument } from "#kube/yaml.ts";
 import { parseOrThrow } from "#util/errors.ts";
 import { isRecord } from "#util/json.ts";
-import { parseOneDocument } from "#kube/yaml.ts";
 import { type EksIdentity, eksIdentity, requireEksServer } from "./eks-stanza.ts";
 
 const Fields = z.record(z.string(), z.unknown()).nullish();

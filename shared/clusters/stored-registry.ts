@@ -1,7 +1,7 @@
 import { FormatError, messageOf } from "#util/errors.ts";
 import { Cached } from "./cached.ts";
 import { ClusterRecord, parseRecord, type Registry } from "./registry.ts";
-import { TokenRecord, hashToken, newToken } from "./tokens.ts";
+import { hashToken, newToken, TokenRecord } from "./tokens.ts";
 
 /** `kubeconfigs` may write to a cluster, so only `reconcile` can read that folder. `api` has `read-kubeconfigs`. */
 export type Folder = "clusters" | "tokens" | "kubeconfigs" | "read-kubeconfigs";

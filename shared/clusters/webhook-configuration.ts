@@ -1,6 +1,6 @@
 import type { WebhookEntry } from "#contract/engine.ts";
-import type { JsonObject } from "#util/json.ts";
 import type { Resource } from "#kube/object.ts";
+import type { JsonObject } from "#util/json.ts";
 
 const apiVersion = "admissionregistration.k8s.io/v1";
 const TIMEOUT_SECONDS = 10;

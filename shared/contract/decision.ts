@@ -1,7 +1,7 @@
 // What a decision is given, and what it returns.
 import type * as z from "zod";
-import type { Fields, Json } from "#util/json.ts";
 import type { Metadata, ObjectName, ObjectRef, Resource } from "#kube/object.ts";
+import type { Fields, Json } from "#util/json.ts";
 
 /** The part of an object that an engine reads. It is journalled, so it is plain JSON and holds no secret. */
 export interface Fact {

@@ -1,12 +1,12 @@
 import type * as z from "zod";
-import type { Requirements } from "./requirements.ts";
-import type { Preview } from "./preview.ts";
-import type { Reporting } from "./reporting.ts";
 import type { FieldError } from "#kube/field-errors.ts";
-import type { Json } from "#util/json.ts";
 import type { Resource } from "#kube/object.ts";
 import type { LabelSelector } from "#kube/selectors.ts";
+import type { Json } from "#util/json.ts";
 import type { Decision, Fact, Facts, View, Watch, Write } from "./decision.ts";
+import type { Preview } from "./preview.ts";
+import type { Reporting } from "./reporting.ts";
+import type { Requirements } from "./requirements.ts";
 
 export * from "./decision.ts";
 

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import type { Fields } from "#util/json.ts";
 import type { ObjectRef } from "#kube/object.ts";
+import type { Fields } from "#util/json.ts";
 import type { Fact, View, Write } from "./decision.ts";
 
 /** `wait`: it is left waiting. `revert`: an edit is undone. `fail`: the engine tries, and cannot. */

@@ -1,5 +1,5 @@
-import type { StatusView } from "./reporting.ts";
 import type { Resource } from "#kube/object.ts";
+import type { StatusView } from "./reporting.ts";
 
 /** What an engine needs in a cluster, what it leaves there and whom it replaces: for `cluster`, `mode` and `check`. */
 export interface Requirements<Settings = unknown> {

@@ -1,7 +1,7 @@
 import type { StoredRegistry } from "#clusters/stored-registry.ts";
 import { hashToken, type Role } from "#clusters/tokens.ts";
-import { HttpError, type HttpEvent } from "./errors.ts";
 import type { MaySee } from "#contract/reporting.ts";
+import { HttpError, type HttpEvent } from "./errors.ts";
 
 export interface Caller {
   /** The name of its token. */

@@ -1,8 +1,8 @@
 import type middy from "@middy/core";
 import type { APIGatewayProxyEventV2, APIGatewayProxyStructuredResultV2 } from "aws-lambda";
-import { FormatError, messageOf } from "#util/errors.ts";
 import type { Log } from "#runtime/log.ts";
 import type { Scope } from "#runtime/scopes.ts";
+import { FormatError, messageOf } from "#util/errors.ts";
 
 export type HttpEvent = APIGatewayProxyEventV2;
 export type HttpResult = APIGatewayProxyStructuredResultV2;

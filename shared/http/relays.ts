@@ -4,14 +4,14 @@ import { isTooDeep } from "#clusters/live-object.ts";
 import type { ClusterRecord } from "#clusters/registry.ts";
 import {
   isRelayToken,
+  objectEventOf,
   Reference,
   type Relayed,
   RelayedBatch,
-  objectEventOf,
   WholeObject,
 } from "#clusters/relay-protocol.ts";
-import { mayBeRounded } from "#util/json.ts";
 import { clusterWithKey, type KeyPorts } from "#runtime/ingest/keys.ts";
+import { mayBeRounded } from "#util/json.ts";
 import { checked, parseEvents } from "./body.ts";
 import { HttpError, type HttpEvent } from "./errors.ts";
 

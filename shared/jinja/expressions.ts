@@ -4,7 +4,7 @@ import { applyFilter, passes } from "./filters.ts";
 import type { Frame } from "./frame.ts";
 import type { Cursor } from "./lexer.ts";
 import { attributeOf, itemOf, sliceOf } from "./members.ts";
-import { COMPARISONS, limitDigits, type Operator, OPERATORS } from "./operators.ts";
+import { COMPARISONS, limitDigits, OPERATORS, type Operator } from "./operators.ts";
 import { FileProblem } from "./problem.ts";
 import { type Arguments, data, float, isTrue, mapOf, OMITTED, Undefined, type Value } from "./values.ts";
 

@@ -1,5 +1,5 @@
-import { attempt, FileProblem } from "./problem.ts";
 import { type Token, tokenize } from "./lexer.ts";
+import { attempt, FileProblem } from "./problem.ts";
 
 /** Takes the place of what a template computes. */
 export const HOLE = "\uffff";

@@ -1,5 +1,5 @@
 import { LosslessNumber } from "lossless-json";
-import { type Exact, exactFloat, type ExactMap, INTEGER_KEYS, isList, isMap, isTuple, tuple } from "./exact.ts";
+import { type Exact, type ExactMap, exactFloat, INTEGER_KEYS, isList, isMap, isTuple, tuple } from "./exact.ts";
 import { count, LIMITS } from "./limits.ts";
 import { FileProblem } from "./problem.ts";
 import { compareCodePoints, pythonText } from "./python.ts";

@@ -1,5 +1,5 @@
-import type { Snapshot } from "./snapshot.ts";
 import { readSeries, seriesOf } from "./names.ts";
+import type { Snapshot } from "./snapshot.ts";
 
 /** Tenants choose some labels. A metric's first label, such as the queue, has a limit too, so a flood stays in its queue. */
 const MAX_SERIES = 20_000;

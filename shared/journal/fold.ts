@@ -3,9 +3,9 @@ import { objectKey } from "#kube/object.ts";
 import { addToCounters } from "./counters.ts";
 import type { Entry } from "./entries.ts";
 import { closeList, foldChange, foldGap, openList } from "./fold-watch.ts";
+import { sourceOf } from "./names.ts";
 import type { JournalRecord, Outcome } from "./records.ts";
 import { claimKey, exists, isOutdated, noteKey, type Snapshot } from "./snapshot.ts";
-import { sourceOf } from "./names.ts";
 
 /** An attempt older than this no longer counts towards a streak. */
 const ATTEMPT_MEMORY_MS = 5 * 60_000;

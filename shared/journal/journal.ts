@@ -7,10 +7,10 @@ import {
   truncate,
   writeCheckpoint,
 } from "./checkpoints.ts";
-import { type PackedEntry, packEntries, openEntry, paced, putEntry, readEntries, retryOnConflict } from "./entries.ts";
+import { openEntry, type PackedEntry, paced, packEntries, putEntry, readEntries, retryOnConflict } from "./entries.ts";
 import { type Counting, fold } from "./fold.ts";
-import { keepForReplay } from "./replay.ts";
 import type { Claim, JournalRecord } from "./records.ts";
+import { keepForReplay } from "./replay.ts";
 import { emptySnapshot, type Snapshot } from "./snapshot.ts";
 import { type Store, sortable } from "./store.ts";
 

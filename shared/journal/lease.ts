@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import * as z from "zod";
 import { FORMAT, parseStored } from "./format.ts";
-import { unlessFromFastClock, type Store, type Table } from "./store.ts";
+import { type Store, type Table, unlessFromFastClock } from "./store.ts";
 
 const LEASE_MS = 6000;
 const RETRY_MS = 200;

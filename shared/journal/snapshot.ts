@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { Claim, ListOpened, Mode, Note, Outcome, BundleVersion, StoredFact, TaskState } from "./records.ts";
 import { sourceOf } from "./names.ts";
+import { BundleVersion, Claim, ListOpened, Mode, Note, Outcome, StoredFact, TaskState } from "./records.ts";
 
 function mapOf<T extends z.ZodType>(value: T) {
   return z.codec(z.array(z.tuple([z.string(), value])), z.custom<Map<string, z.output<T>>>(), {

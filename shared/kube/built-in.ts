@@ -1,7 +1,7 @@
 import * as z from "zod";
+import type { Fields } from "#util/json.ts";
 import { sameContent } from "./content.ts";
 import { type FieldError, immutable } from "./field-errors.ts";
-import type { Fields } from "#util/json.ts";
 import type { Resource } from "./object.ts";
 import { patched } from "./patch.ts";
 import { Labels } from "./selectors.ts";

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { unlessThrown } from "#util/errors.ts";
-import { type FieldPath, listAt, mapAt, parsePointer, valueAt } from "./field-paths.ts";
 import type { Fields } from "#util/json.ts";
+import { type FieldPath, listAt, mapAt, parsePointer, valueAt } from "./field-paths.ts";
 import { groupOf } from "./object.ts";
 
 // A manifest's value for an ignored field is used to create the object, and is neither applied nor compared afterwards.

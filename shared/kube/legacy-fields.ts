@@ -1,5 +1,5 @@
-import { listAt, mapAt, withoutFields } from "./field-paths.ts";
 import type { Fields } from "#util/json.ts";
+import { listAt, mapAt, withoutFields } from "./field-paths.ts";
 import { groupOf } from "./object.ts";
 
 /**

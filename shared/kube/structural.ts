@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { describePath } from "#util/errors.ts";
-import { type FieldError, forbidden, invalid, required, unsupported } from "./field-errors.ts";
 import { type Fields, isRecord, own } from "#util/json.ts";
+import { type FieldError, forbidden, invalid, required, unsupported } from "./field-errors.ts";
 
 /** As much of a custom resource's OpenAPI schema as defaults and the plainest checks need. */
 export const Structure = z.object({

@@ -1,7 +1,7 @@
-import { sameContent } from "./content.ts";
-import { listAt, mapAt, valueAt } from "./field-paths.ts";
 import { goJson } from "#util/go-json.ts";
 import { type Fields, isRecord, own } from "#util/json.ts";
+import { sameContent } from "./content.ts";
+import { listAt, mapAt, valueAt } from "./field-paths.ts";
 import type { Resource } from "./object.ts";
 import { type Rule, ruleOf, typeOf } from "./patch.ts";
 

@@ -1,22 +1,22 @@
 import { refusal } from "#clusters/refusal.ts";
 import type { Answer, Served, Write } from "#contract/engine.ts";
 import { HttpError } from "#http/errors.ts";
-import { controllerOf } from "#runtime/scopes.ts";
 import { immutableEdits } from "#kube/built-in.ts";
 import { mergePatch, sameContent } from "#kube/content.ts";
-import { describeIssue } from "#util/errors.ts";
 import { describeFieldErrors } from "#kube/field-errors.ts";
-import { type Fields, isRecord, parseJson } from "#util/json.ts";
 import { describeObject, groupOf } from "#kube/object.ts";
 import { patched, typeOf } from "#kube/patch.ts";
 import { conform } from "#kube/structural.ts";
 import { threeWayPatch } from "#kube/three-way.ts";
+import { controllerOf } from "#runtime/scopes.ts";
+import { describeIssue } from "#util/errors.ts";
+import { type Fields, isRecord, parseJson } from "#util/json.ts";
 import { type Address, DEFINITIONS, describeAddress, inOtherVersion, isSecret, NAMESPACES } from "./address.ts";
-import { maskSensitiveValues } from "./sensitive-values.ts";
+import { afterWrite } from "./api-server.ts";
 import type { Unstructured } from "./live-cluster.ts";
 import type { Manifest } from "./manifests.ts";
 import type { Applied } from "./schema.ts";
-import { afterWrite } from "./api-server.ts";
+import { maskSensitiveValues } from "./sensitive-values.ts";
 import type { SimulatedFleet } from "./simulated-fleet.ts";
 import type { Simulation } from "./simulation.ts";
 

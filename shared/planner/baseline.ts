@@ -1,19 +1,19 @@
 import type { ClusterApi } from "#clusters/api.ts";
 import type { Watch } from "#contract/engine.ts";
 import type { StatusView } from "#contract/reporting.ts";
+import type { Caller } from "#http/caller.ts";
 import { HttpError, ScopeFailure } from "#http/errors.ts";
 import { BundleReader } from "#journal/bundles.ts";
 import { emptySnapshot, type Snapshot } from "#journal/snapshot.ts";
 import { type PublishedWatch, readSummary } from "#journal/summary.ts";
+import type { Ports } from "#runtime/ports.ts";
+import { factsOf } from "#runtime/reconcile/view.ts";
+import { controllerOf, controllerOrDefault, type Scope } from "#runtime/scopes.ts";
+import { newClientset } from "#runtime/tasks/cluster-io.ts";
+import { isNeeded, notServedNote } from "#runtime/watches/refresh.ts";
 import { getOrInsert } from "#util/cache.ts";
 import { messageOf } from "#util/errors.ts";
 import type { Json } from "#util/json.ts";
-import { newClientset } from "#runtime/tasks/cluster-io.ts";
-import { isNeeded, notServedNote } from "#runtime/watches/refresh.ts";
-import { controllerOf, controllerOrDefault, type Scope } from "#runtime/scopes.ts";
-import { factsOf } from "#runtime/reconcile/view.ts";
-import type { Caller } from "#http/caller.ts";
-import type { Ports } from "#runtime/ports.ts";
 import { type Address, isWatching, type Watched } from "./address.ts";
 import { LiveCluster } from "./live-cluster.ts";
 

@@ -1,13 +1,13 @@
 import type { Row } from "#contract/reporting.ts";
-import { sameContent } from "#kube/content.ts";
-import { compareText } from "#util/json.ts";
-import { describeRef, refOf } from "#kube/object.ts";
-import { formatAge, formatTime } from "#util/time.ts";
 import { ScopeFailure } from "#http/errors.ts";
-import { statusViewOf } from "#runtime/status-view.ts";
+import { sameContent } from "#kube/content.ts";
+import { describeRef, refOf } from "#kube/object.ts";
 import { controllerOf } from "#runtime/scopes.ts";
-import type { ScopeSimulation, TimedEffect } from "./scope-simulation.ts";
+import { statusViewOf } from "#runtime/status-view.ts";
+import { compareText } from "#util/json.ts";
+import { formatAge, formatTime } from "#util/time.ts";
 import type { Effect, RowChange } from "./schema.ts";
+import type { ScopeSimulation, TimedEffect } from "./scope-simulation.ts";
 import type { Simulation } from "./simulation.ts";
 
 /** A shorter wait is not mentioned. */

@@ -1,10 +1,10 @@
 import * as z from "zod";
 import { HttpError } from "#http/errors.ts";
-import { describeIssue, messageOf } from "#util/errors.ts";
-import { digest, type Fields, isRecord } from "#util/json.ts";
 import { DnsLabel } from "#kube/names.ts";
 import { Labels } from "#kube/selectors.ts";
 import { parseAsKubectl } from "#kube/yaml.ts";
+import { describeIssue, messageOf } from "#util/errors.ts";
+import { digest, type Fields, isRecord } from "#util/json.ts";
 import { MAX_BYTES, MAX_MANIFESTS, TOO_LARGE } from "./schema.ts";
 
 const MAX_DEPTH = 100;

@@ -1,7 +1,7 @@
 import type { Row } from "#contract/reporting.ts";
-import type { ObjectRef } from "#kube/object.ts";
 import { type Caller, requireNamespace } from "#http/caller.ts";
 import { HttpError } from "#http/errors.ts";
+import type { ObjectRef } from "#kube/object.ts";
 import { Applier, type PlacedManifest, place } from "./apply.ts";
 import { Baseline, type Sources } from "./baseline.ts";
 import { compare } from "./compare.ts";

@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { EffectType } from "#contract/preview.ts";
 import { Row } from "#contract/reporting.ts";
-import { DnsLabel } from "#kube/names.ts";
 import { Name } from "#http/paging.ts";
+import { DnsLabel } from "#kube/names.ts";
 import { ObjectRef } from "#kube/object.ts";
 
 export const MAX_FILES = 1000;

@@ -1,9 +1,9 @@
 import type { Engine } from "#contract/engine.ts";
 import type { Family, Sample } from "#contract/reporting.ts";
 import type { Counting } from "#journal/fold.ts";
+import { pluralOf, readSeries, seriesOf } from "#journal/names.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
 import { defaultController } from "#runtime/scopes.ts";
-import { pluralOf, readSeries, seriesOf } from "#journal/names.ts";
 
 export const WRITES_TOTAL = "tender_writes_total";
 export const FAILED_WRITES_TOTAL = "tender_failed_writes_total";

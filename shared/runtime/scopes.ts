@@ -3,8 +3,8 @@ import type { ClusterRecord } from "#clusters/registry.ts";
 import type { Controller, Engine } from "#contract/engine.ts";
 import { readScopeId, scopeId } from "#journal/names.ts";
 import type { Mode } from "#journal/records.ts";
-import { describeIssue } from "#util/errors.ts";
 import type { Resource } from "#kube/object.ts";
+import { describeIssue } from "#util/errors.ts";
 import type { Ports, ReconcilePorts } from "./ports.ts";
 
 /** One engine on one cluster, with one journal and one order of decisions. */

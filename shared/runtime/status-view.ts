@@ -1,11 +1,11 @@
 import type { StatusView } from "#contract/reporting.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
-import { groupBy } from "#util/group-by.ts";
 import { describeObject } from "#kube/object.ts";
-import { isWaiting, nextAttemptAt } from "./writes/backoff.ts";
+import { groupBy } from "#util/group-by.ts";
 import { modeInForce } from "./mode.ts";
-import { controllerOf, type Scope } from "./scopes.ts";
 import { viewOf } from "./reconcile/view.ts";
+import { controllerOf, type Scope } from "./scopes.ts";
+import { isWaiting, nextAttemptAt } from "./writes/backoff.ts";
 
 export function statusViewOf(scope: Scope, snapshot: Snapshot, now: number): StatusView {
   const isBackingOff: StatusView["isBackingOff"] = (resource, name) =>

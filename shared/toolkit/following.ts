@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { View, Watch } from "#contract/engine.ts";
-import { compareText } from "#util/json.ts";
 import { Metadata, type Resource } from "#kube/object.ts";
+import { compareText } from "#util/json.ts";
 
 /** A fact that only says when to look. A task then reads the object itself. */
 export const Identity = z.object({

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { sendAndWait, readResult } from "#admin/requests.ts";
+import { readResult, sendAndWait } from "#admin/requests.ts";
 import { allScopes } from "#runtime/scopes.ts";
 import { testRig } from "#test/support/rig.ts";
 import { seats } from "#test/support/seats.ts";

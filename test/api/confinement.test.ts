@@ -10,10 +10,10 @@ import { lambdaContext } from "#infra/local/lambda.ts";
 import * as fleet from "#test/engines/addons/builders.ts";
 import { fleetAddOn } from "#test/engines/addons/world.ts";
 import { clusterQueue, flavor, job, localQueue, namespace } from "#test/engines/quota/builders.ts";
+import { ApiServer } from "#test/support/api-server/server.ts";
 import { planRig, workOf } from "#test/support/planning.ts";
 import { deliverWake } from "#test/support/ports.ts";
 import { bundleOf, configMap, pushOf } from "#test/support/sync/namespaces.ts";
-import { ApiServer } from "#test/support/api-server/server.ts";
 
 const THEIRS = "planted";
 const theirs = (object) => ({ ...object, metadata: { ...object.metadata, namespace: THEIRS } });

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { readResult, writeResult } from "#admin/requests.ts";
 import { LocalRegistry } from "#infra/local/registry.ts";
 import { BundleReader, writeBundle } from "#journal/bundles.ts";
 import { deleteOlderCheckpoints, truncate, writeCheckpoint } from "#journal/checkpoints.ts";
@@ -9,10 +10,9 @@ import { acquireLease, ensureTimer } from "#journal/lease.ts";
 import { keepForReplay, snapshotAt } from "#journal/replay.ts";
 import { emptySnapshot } from "#journal/snapshot.ts";
 import { publishSummary, readSummary } from "#journal/summary.ts";
-import { readResult, writeResult } from "#admin/requests.ts";
 import { clusterWithKey } from "#runtime/ingest/keys.ts";
-import { testApi } from "#test/support/api.ts";
 import { answerAdminRequests } from "#test/support/admin-requests.ts";
+import { testApi } from "#test/support/api.ts";
 import { watches } from "#test/support/records.ts";
 import { seats } from "#test/support/seats.ts";
 import { bundleOf, pushOf } from "#test/support/sync/namespaces.ts";

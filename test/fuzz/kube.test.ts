@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import { applyPatch } from "rfc6902";
 import { expect, test } from "vitest";
-import { Duration } from "#util/duration.ts";
-import { cutBelow, parseJson, stringifyJson } from "#util/json.ts";
 import { patched } from "#kube/patch.ts";
 import { parseQuantity, Quantity } from "#kube/quantity.ts";
 import { matchesQuery, matchesSelector } from "#kube/selectors.ts";
 import { threeWayPatch } from "#kube/three-way.ts";
+import { Duration } from "#util/duration.ts";
+import { cutBelow, parseJson, stringifyJson } from "#util/json.ts";
 import { check, soupOf } from "./cases.ts";
 
 const SCALES = { n: 1e-9, u: 1e-6, m: 1e-3, "": 1, k: 1e3, M: 1e6, G: 1e9, T: 1e12, P: 1e15, E: 1e18 };

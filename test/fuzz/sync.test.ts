@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
+import { parseYaml } from "#engines/sync/manifests/yaml.ts";
 import { plain } from "#jinja/exact.ts";
 import { attempt, FileProblem } from "#jinja/problem.ts";
-import { parseYaml } from "#engines/sync/manifests/yaml.ts";
 import { compile } from "#jinja/render.ts";
 import { check, soupOf } from "./cases.ts";
 

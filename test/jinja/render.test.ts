@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { parseYaml } from "#engines/sync/manifests/yaml.ts";
 import { decodeExact, encodeExact } from "#jinja/exact.ts";
 import { attempt, FileProblem } from "#jinja/problem.ts";
-import { parseYaml } from "#engines/sync/manifests/yaml.ts";
 import { compile } from "#jinja/render.ts";
 import recorded from "./recorded-renderings.json" with { type: "json" };
 

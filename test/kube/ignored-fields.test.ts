@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { parsePointer, withLiveValues } from "#kube/field-paths.ts";
-import { validateIgnoreFields, ignoredFields } from "#kube/ignored-fields.ts";
+import { ignoredFields, validateIgnoreFields } from "#kube/ignored-fields.ts";
 import { deployment, ignoring, job, secret } from "#test/support/manifests.ts";
 
 const object = (apiVersion, kind) => (fields, metadata) => ({ apiVersion, kind, metadata, ...fields });

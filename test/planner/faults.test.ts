@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
 import { clusterQueue, flavor, job, localQueue, namespace } from "#test/engines/quota/builders.ts";
-import { planRig, told, readOnly } from "#test/support/planning.ts";
+import { ApiServer } from "#test/support/api-server/server.ts";
+import { planRig, readOnly, told } from "#test/support/planning.ts";
 import { seats } from "#test/support/seats.ts";
 import { configMap } from "#test/support/sync/namespaces.ts";
-import { ApiServer } from "#test/support/api-server/server.ts";
 
 const GUEST = configMap("guest", {}, { namespace: "team" });
 const ADMITTED = ["1 admit Job/team/train"];

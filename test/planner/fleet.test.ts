@@ -7,9 +7,9 @@ import { playAgents } from "#infra/local/sandbox/fleet.ts";
 import * as fleet from "#test/engines/addons/builders.ts";
 import { fleetAddOn } from "#test/engines/addons/world.ts";
 import { clusterQueue, flavor, job, localQueue, namespace } from "#test/engines/quota/builders.ts";
-import { planRig, told, workOf, readOnly } from "#test/support/planning.ts";
-import { bundleOf, configMap, pushOf, workload } from "#test/support/sync/namespaces.ts";
 import { ApiServer } from "#test/support/api-server/server.ts";
+import { planRig, readOnly, told, workOf } from "#test/support/planning.ts";
+import { bundleOf, configMap, pushOf, workload } from "#test/support/sync/namespaces.ts";
 
 const UNTIMED = { asOf: undefined, ageSeconds: undefined, text: undefined };
 

@@ -2,10 +2,10 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
 import * as build from "#test/engines/quota/builders.ts";
-import { writeFiles } from "#test/support/files.ts";
-import { asYaml, planRig, told, readOnly } from "#test/support/planning.ts";
-import { tempFolder } from "#test/support/temp.ts";
 import { ApiServer } from "#test/support/api-server/server.ts";
+import { writeFiles } from "#test/support/files.ts";
+import { asYaml, planRig, readOnly, told } from "#test/support/planning.ts";
+import { tempFolder } from "#test/support/temp.ts";
 
 const { clusterQueue, job } = build;
 const PREEMPTING = {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { seats } from "#test/support/seats.ts";
 import { testRig } from "#test/support/rig.ts";
+import { seats } from "#test/support/seats.ts";
 
 const MINUTE = 60_000;
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
-import { Registration } from "#runtime/webhooks/registration.ts";
 import { defaultController } from "#runtime/scopes.ts";
+import { Registration } from "#runtime/webhooks/registration.ts";
 
 const ENDPOINT = { url: "https://127.0.0.1:1/quota" };
 const WANTED = { entries: defaultController(quota).webhooks.entries(), isPartial: false };

@@ -1,8 +1,8 @@
 import { isSuccess, MERGE_PATCH, pathOf } from "#clusters/api.ts";
 import { describeObject } from "#kube/object.ts";
-import { formatTime } from "#util/time.ts";
-import { ApiServer, FOREGROUND, ORPHAN } from "#test/support/api-server/server.ts";
 import { typeOf } from "#test/support/api-server/kinds.ts";
+import { ApiServer, FOREGROUND, ORPHAN } from "#test/support/api-server/server.ts";
+import { formatTime } from "#util/time.ts";
 import { Webhooks } from "./stand-ins/webhooks.ts";
 
 export const nameOf = (object) => describeObject(object, object.metadata);

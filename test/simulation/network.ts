@@ -1,6 +1,6 @@
-import { tablePort } from "./stand-ins/table.ts";
 import { route } from "#test/support/api-server/kinds.ts";
 import { refusal } from "#test/support/api-server/reads.ts";
+import { tablePort } from "./stand-ins/table.ts";
 import { openStream } from "./watch-stream.ts";
 
 /** Every injected error says this, which tells it from one of Tender's own. */

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { expect, onTestFinished, test } from "vitest";
-import { Narrator } from "#cli/demo/narrator.ts";
 import { CheckFailed } from "#cli/demo/check-failed.ts";
+import { Narrator } from "#cli/demo/narrator.ts";
 import { tellQuotaStory } from "#cli/demo/quota-story.ts";
 import { JobRunner } from "#infra/local/sandbox/job-runner.ts";
 import { expectCleanStop, inProject, startDemo } from "#test/support/demo.ts";

@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { leave } from "#admin/leave.ts";
 import { APPLY_PATCH, pathOf } from "#clusters/api.ts";
 import { signBatch } from "#clusters/bridge-protocol.ts";
 import { parseDocuments } from "#kube/yaml.ts";
-import { leave } from "#admin/leave.ts";
 import { allScopes } from "#runtime/scopes.ts";
 import * as build from "#test/engines/quota/builders.ts";
 import { testHost } from "#test/support/host.ts";

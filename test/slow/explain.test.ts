@@ -1,15 +1,15 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { statusViewOf } from "#runtime/status-view.ts";
 import { work } from "#engines/work/index.ts";
 import { CRD_SETS } from "#infra/local/sandbox/crds/index.ts";
-import { formatTime } from "#util/time.ts";
 import { allScopes, defaultController } from "#runtime/scopes.ts";
+import { statusViewOf } from "#runtime/status-view.ts";
 import { testHost } from "#test/support/host.ts";
 import { kube, testSandbox, tokenFor } from "#test/support/sandbox.ts";
 import { expectSoon } from "#test/support/wait.ts";
 import { workRig } from "#test/support/works.ts";
+import { formatTime } from "#util/time.ts";
 import * as build from "../engines/quota/builders.ts";
 
 const CANARY = "canary-7f3a";

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { digest } from "#util/json.ts";
-import { syncSandbox } from "#test/support/sync/sandbox.ts";
 import { configMap, workload } from "#test/support/sync/namespaces.ts";
+import { syncSandbox } from "#test/support/sync/sandbox.ts";
+import { digest } from "#util/json.ts";
 
 const bench = syncSandbox();
 const { run, at, get } = bench;

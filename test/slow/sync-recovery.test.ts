@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { Crash, syncSandbox } from "#test/support/sync/sandbox.ts";
 import { configMap, RECYCLED, workload } from "#test/support/sync/namespaces.ts";
+import { Crash, syncSandbox } from "#test/support/sync/sandbox.ts";
 
 const bench = syncSandbox();
 const { run, at, get } = bench;

@@ -1,9 +1,9 @@
 import { factAfter } from "#journal/fold-watch.ts";
-import { describeObject, objectKey } from "#kube/object.ts";
-import { formatTime, parseTime } from "#util/time.ts";
-import { changeOf } from "#runtime/watches/facts.ts";
 import { readObjectKey, readObjectRef } from "#journal/names.ts";
+import { describeObject, objectKey } from "#kube/object.ts";
+import { changeOf } from "#runtime/watches/facts.ts";
 import { requestFor } from "#runtime/writes/requests.ts";
+import { formatTime, parseTime } from "#util/time.ts";
 import { typeOf as servedAs } from "./api-server/kinds.ts";
 import { asJson, mergePatch } from "./api-server/patches.ts";
 import { ApiServer } from "./api-server/server.ts";

@@ -2,11 +2,11 @@
 import { quota } from "#engines/quota/index.ts";
 import { webhook } from "#functions/webhook.ts";
 import { Outbox } from "#infra/bridge/outbox.ts";
-import { messageOf } from "#util/errors.ts";
 import { Quantity } from "#kube/quantity.ts";
 import { parseAsKubectl } from "#kube/yaml.ts";
 import { cohort, queue, workload } from "#test/engines/quota/builders.ts";
 import { settled } from "#test/engines/quota/world.ts";
+import { messageOf } from "#util/errors.ts";
 import { urlEvent } from "./aws/events.ts";
 import { bundleOf, configMap } from "./sync/namespaces.ts";
 

@@ -2,11 +2,11 @@ import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { listAll } from "#clusters/list.ts";
 import { quota } from "#engines/quota/index.ts";
-import { stringifyJson } from "#util/json.ts";
 import * as build from "#test/engines/quota/builders.ts";
 import { realQueue } from "#test/support/queues.ts";
 import { gate, intercept, testRig } from "#test/support/rig.ts";
 import { kube, testSandbox } from "#test/support/sandbox.ts";
+import { stringifyJson } from "#util/json.ts";
 
 let sandbox;
 beforeAll(async () => {

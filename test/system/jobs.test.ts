@@ -1,11 +1,11 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
 import { isTrue } from "#kube/conditions.ts";
-import { formatTime } from "#util/time.ts";
 import * as build from "#test/engines/quota/builders.ts";
 import { realQueue } from "#test/support/queues.ts";
 import { intercept, testRig } from "#test/support/rig.ts";
 import { kube, testSandbox } from "#test/support/sandbox.ts";
+import { formatTime } from "#util/time.ts";
 
 const STOPPING = "kueue.x-k8s.io/stopping";
 const NO_ANSWER = { status: 0, body: { message: "socket hang up" } };

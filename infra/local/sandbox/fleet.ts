@@ -11,11 +11,11 @@ import {
   PLACEMENT_LABEL,
   SPEC_HASH_ANNOTATION,
 } from "#engines/addons/names.ts";
-import type { Kube, KubeObject } from "./kube.ts";
-import { repeat } from "./poll.ts";
 import { findCondition } from "#kube/conditions.ts";
 import { sameContent } from "#kube/content.ts";
 import { LabelSelector, Labels, matchesSelector } from "#kube/selectors.ts";
+import type { Kube, KubeObject } from "./kube.ts";
+import { repeat } from "./poll.ts";
 
 const INTERVAL_MS = 200;
 

@@ -1,11 +1,11 @@
+import { sendAndWait } from "#admin/requests.ts";
 import type { ClusterRecord } from "#clusters/registry.ts";
 import { HttpError } from "#http/errors.ts";
 import { appendAtEnd } from "#journal/entries.ts";
 import { underLease } from "#journal/lease.ts";
-import type { ModeName, JournalRecord } from "#journal/records.ts";
-import { sendAndWait } from "#admin/requests.ts";
+import type { JournalRecord, ModeName } from "#journal/records.ts";
 import { type Scope, scopesOf } from "#runtime/scopes.ts";
-import type { Context, ApiPorts } from "../route.ts";
+import type { ApiPorts, Context } from "../route.ts";
 
 const LOCK_TIMEOUT_MS = 8000;
 const ADMIN_TIMEOUT_MS = 20_000;

@@ -1,12 +1,12 @@
+import type { Finding } from "#admin/requests.ts";
 import { WANTED } from "#contract/engine.ts";
 import { isHealthy } from "#journal/heartbeat.ts";
+import { clusterOf, controllerOf, type Scope } from "#runtime/scopes.ts";
+import { isNeeded, LIST_FAILED, SCOPE_SUBJECT } from "#runtime/watches/refresh.ts";
+import { watchId } from "#runtime/watches/watches.ts";
 import { groupBy } from "#util/group-by.ts";
 import { compareText } from "#util/json.ts";
 import { formatAge } from "#util/time.ts";
-import type { Finding } from "#admin/requests.ts";
-import { isNeeded, LIST_FAILED, SCOPE_SUBJECT } from "#runtime/watches/refresh.ts";
-import { clusterOf, controllerOf, type Scope } from "#runtime/scopes.ts";
-import { watchId } from "#runtime/watches/watches.ts";
 import type { Confinement } from "../confinement.ts";
 import type { ScopeState } from "../reader.ts";
 import type { Context } from "../route.ts";

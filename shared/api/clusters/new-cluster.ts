@@ -4,9 +4,9 @@ import { ClusterName, type ClusterRecord } from "#clusters/registry.ts";
 import { parseStoredKubeconfig } from "#clusters/stored-kubeconfig.ts";
 import type { Engine } from "#contract/engine.ts";
 import { HttpError } from "#http/errors.ts";
+import { scopesOf } from "#runtime/scopes.ts";
 import { describeIssue, messageOf } from "#util/errors.ts";
 import { didYouMean } from "#util/nearest.ts";
-import { scopesOf } from "#runtime/scopes.ts";
 import type { Context } from "../route.ts";
 
 const MAX_KUBECONFIG_CHARACTERS = 32 * 1024;

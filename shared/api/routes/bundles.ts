@@ -1,11 +1,11 @@
 import { gunzipSync } from "node:zlib";
 import * as z from "zod";
 import { HttpError } from "#http/errors.ts";
+import { Name } from "#http/paging.ts";
 import { beginPush, retireBundles, writeBundle } from "#journal/bundles.ts";
 import type { Json } from "#util/json.ts";
-import { Name } from "#http/paging.ts";
-import { route } from "../route.ts";
 import { appendAndWake } from "../clusters/changes.ts";
+import { route } from "../route.ts";
 
 const MAX_BUNDLE_MEBIBYTES = 64;
 const MAX_LISTED_PROBLEMS = 100;

@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { Finding } from "#admin/requests.ts";
+import { ScopeFailure } from "#http/errors.ts";
+import { Name } from "#http/paging.ts";
 import type { Scope } from "#runtime/scopes.ts";
 import { journalFindings, liveFindings, whyNotServed } from "../clusters/findings.ts";
-import { Name } from "#http/paging.ts";
-import { ScopeFailure } from "#http/errors.ts";
 import { type Context, route } from "../route.ts";
 
 export const ScopeFinding = Finding.extend({ scope: z.string() });

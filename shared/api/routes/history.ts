@@ -1,5 +1,5 @@
-import * as z from "zod";
 import pLimit from "p-limit";
+import * as z from "zod";
 import type { Engine } from "#contract/engine.ts";
 import { namespaceOfRef } from "#contract/reporting.ts";
 import { requireNamespace } from "#http/caller.ts";
@@ -8,7 +8,7 @@ import { readObjectRef } from "#journal/names.ts";
 import type { ObjectRef } from "#kube/object.ts";
 import { defaultController } from "#runtime/scopes.ts";
 import { didYouMean } from "#util/nearest.ts";
-import { Cursor, HistoryItem, historyOf, type HistoryStep } from "../history.ts";
+import { Cursor, HistoryItem, type HistoryStep, historyOf } from "../history.ts";
 import { didYouMeanKind, type KindFilter, kindFilterFor } from "../kinds.ts";
 import { LeftOut, leftOutScopes } from "../left-out.ts";
 import { type Context, route } from "../route.ts";

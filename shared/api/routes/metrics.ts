@@ -1,10 +1,10 @@
 import * as z from "zod";
-import { HttpError } from "#http/errors.ts";
 import type { Family, Row, Sample } from "#contract/reporting.ts";
+import { HttpError } from "#http/errors.ts";
+import { Name } from "#http/paging.ts";
 import { countersOf, FAILED_WRITES_TOTAL, WRITES_TOTAL } from "#runtime/counters.ts";
 import { controllerOf, defaultController, type Scope } from "#runtime/scopes.ts";
 import { exposition } from "../prometheus.ts";
-import { Name } from "#http/paging.ts";
 import type { ScopeState } from "../reader.ts";
 import { route } from "../route.ts";
 import { rowsOf } from "./status.ts";

@@ -1,9 +1,9 @@
 import * as z from "zod";
+import { Name } from "#http/paging.ts";
 import { ModeName } from "#journal/records.ts";
 import { controllerOrDefault, type Scope } from "#runtime/scopes.ts";
-import { adminRequest, withRegistryLock, saveModes, storedCluster, withMode } from "../clusters/changes.ts";
+import { adminRequest, saveModes, storedCluster, withMode, withRegistryLock } from "../clusters/changes.ts";
 import { liveFindings, whyNotServed } from "../clusters/findings.ts";
-import { Name } from "#http/paging.ts";
 import { type Context, route } from "../route.ts";
 import { ScopeFinding } from "./check.ts";
 

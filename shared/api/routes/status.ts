@@ -2,7 +2,7 @@ import * as z from "zod";
 import { namespaceOfRef, Row } from "#contract/reporting.ts";
 import { requireNamespace } from "#http/caller.ts";
 import type { ScopeFailure } from "#http/errors.ts";
-import { Name, pageOf, Paging } from "#http/paging.ts";
+import { Name, Paging, pageOf } from "#http/paging.ts";
 import { ModeName } from "#journal/records.ts";
 import { sortable } from "#journal/store.ts";
 import { objectKey } from "#kube/object.ts";

@@ -1,12 +1,12 @@
 import * as z from "zod";
 import { Role, TokenRecord } from "#clusters/tokens.ts";
 import { HttpError } from "#http/errors.ts";
-import { compareText } from "#util/json.ts";
+import { Name } from "#http/paging.ts";
 import { DnsLabel } from "#kube/names.ts";
+import { compareText } from "#util/json.ts";
 import { didYouMean } from "#util/nearest.ts";
 import { formatTime } from "#util/time.ts";
 import { withRegistryLock } from "../clusters/changes.ts";
-import { Name } from "#http/paging.ts";
 import { requireReadable } from "../left-out.ts";
 import { route } from "../route.ts";
 

@@ -1,5 +1,5 @@
-import { compareText } from "#util/json.ts";
 import { objectKey } from "#kube/object.ts";
+import { compareText } from "#util/json.ts";
 import type { Config, ConfigKind, ConfigName, ConfigSpecHash } from "./facts/configs.ts";
 
 /** How a work's annotation names a config. */

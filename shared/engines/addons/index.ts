@@ -1,8 +1,8 @@
 import type { Engine } from "#contract/engine.ts";
 import { decide } from "./decide.ts";
-import { requirements } from "./requirements.ts";
 import { preview } from "./preview.ts";
 import { reporting } from "./reporting/index.ts";
+import { requirements } from "./requirements.ts";
 import { Settings } from "./settings.ts";
 import { schemas, watches } from "./watches.ts";
 

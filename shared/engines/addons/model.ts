@@ -1,7 +1,7 @@
 import type { Fact, Facts, View, Watch } from "#contract/engine.ts";
+import { type ObjectName, objectKey } from "#kube/object.ts";
 import { groupBy } from "#util/group-by.ts";
 import { compareText } from "#util/json.ts";
-import { type ObjectName, objectKey } from "#kube/object.ts";
 import { type AddOn, isTemplate } from "./facts/add-on.ts";
 import type { Config, ConfigObject } from "./facts/configs.ts";
 import { ADD_ON_LABEL, ADD_ON_NAMESPACE_LABEL, GROUP, PLACEMENT_LABEL } from "./names.ts";

@@ -1,12 +1,12 @@
 import type { Note } from "#contract/engine.ts";
-import { groupBy } from "#util/group-by.ts";
 import { describeObject } from "#kube/object.ts";
+import { groupBy } from "#util/group-by.ts";
 import { listOf } from "#util/words.ts";
 import { describeConfig, withoutRepeats } from "./configs.ts";
 import { type AddOn, type AddOnStatus, isTemplate } from "./facts/add-on.ts";
 import { describeHold, howToAllow, isHeld, placementProblems, type Removals } from "./installations/uninstall.ts";
 import { hashedObject, type Model } from "./model.ts";
-import type { WaitList, Rollout } from "./rollout/roll-out.ts";
+import type { Rollout, WaitList } from "./rollout/roll-out.ts";
 import type { Wait } from "./rollout/stages.ts";
 
 /** Only this many notes name the slot holders. Otherwise each step would journal a new note for every cluster. */

@@ -2,7 +2,7 @@ import type { View, Write } from "#contract/engine.ts";
 import type { Preview, PreviewedEffect, WriteContext } from "#contract/preview.ts";
 import { setCondition } from "#kube/conditions.ts";
 import { sameContent } from "#kube/content.ts";
-import { describeObject, describeRef, objectKey, type ObjectRef } from "#kube/object.ts";
+import { describeObject, describeRef, type ObjectRef, objectKey } from "#kube/object.ts";
 import { configKey, describeVersion, sameConfigs } from "./configs.ts";
 import type { Work } from "./facts/fleet.ts";
 import { Installation } from "./facts/installation.ts";

@@ -1,5 +1,5 @@
-import type { JsonObject } from "#util/json.ts";
 import type { Resource } from "#kube/object.ts";
+import type { JsonObject } from "#util/json.ts";
 import type { AddOnStatus } from "./facts/add-on.ts";
 import type { InstallationStatus } from "./facts/installation.ts";
 import { INSTALL_NAMESPACE_ANNOTATION } from "./names.ts";

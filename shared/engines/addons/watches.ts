@@ -2,7 +2,7 @@ import type * as z from "zod";
 import type { Fact, Facts, Watch } from "#contract/engine.ts";
 import { AddOn, AddOnV1alpha1 } from "./facts/add-on.ts";
 import { ConfigObject } from "./facts/configs.ts";
-import { PlacementDecision, ManagedCluster, Placement, Work } from "./facts/fleet.ts";
+import { ManagedCluster, Placement, PlacementDecision, Work } from "./facts/fleet.ts";
 import { Installation } from "./facts/installation.ts";
 import { ADD_ON_LABEL, CLUSTER_GROUP, GROUP } from "./names.ts";
 

@@ -1,10 +1,10 @@
 import type { Engine } from "#contract/engine.ts";
 import { SchedulerCache } from "./cache/scheduler-cache.ts";
 import { decide } from "./decide.ts";
-import { requirements } from "./requirements.ts";
 import { preview } from "./preview.ts";
-import { reporting } from "./reporting/index.ts";
 import { releaseWhileUnserved } from "./queues/finalizers.ts";
+import { reporting } from "./reporting/index.ts";
+import { requirements } from "./requirements.ts";
 import { Settings } from "./settings.ts";
 import { schemas, watches } from "./watches.ts";
 import { webhooks } from "./webhooks/index.ts";

@@ -1,7 +1,7 @@
 import type { Fact, Facts, View, Watch } from "#contract/engine.ts";
-import { compareText } from "#util/json.ts";
 import { isTrue } from "#kube/conditions.ts";
-import { objectKey, type ObjectName, type Resource } from "#kube/object.ts";
+import { type ObjectName, objectKey, type Resource } from "#kube/object.ts";
+import { compareText } from "#util/json.ts";
 import type { LimitRange } from "./facts/built-in.ts";
 import type { LocalQueue } from "./facts/queues.ts";
 import type { Workload } from "./facts/workload.ts";

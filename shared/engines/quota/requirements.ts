@@ -1,6 +1,6 @@
 import type { Fact, Watch } from "#contract/engine.ts";
-import type { Requirements, Kinds, Unsupported } from "#contract/requirements.ts";
 import type { StatusView } from "#contract/reporting.ts";
+import type { Kinds, Requirements, Unsupported } from "#contract/requirements.ts";
 import { isTrue } from "#kube/conditions.ts";
 import { describeObject, groupOf } from "#kube/object.ts";
 import type { Workload } from "./facts/workload.ts";

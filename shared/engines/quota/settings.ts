@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { Duration } from "#util/duration.ts";
 import { DnsLabel } from "#kube/names.ts";
 import { ResourceList } from "#kube/quantity.ts";
 import { StrictLabelSelector } from "#kube/selectors.ts";
+import { Duration } from "#util/duration.ts";
 
 const Count = z.int32().nonnegative();
 

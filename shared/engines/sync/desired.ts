@@ -4,7 +4,7 @@ import { pythonText } from "#jinja/python.ts";
 import { earliest } from "#toolkit/timing.ts";
 import { type Binding, type Entry, type Source, sourceIn } from "./bundle.ts";
 import { asMap } from "./manifests/hash.ts";
-import { secretNotFound, type SecretReader, withRouteTls, withSecretData } from "./providers/secrets.ts";
+import { type SecretReader, secretNotFound, withRouteTls, withSecretData } from "./providers/secrets.ts";
 
 export interface Desired {
   /** Empty where the manifest has none. */

@@ -1,8 +1,8 @@
 import type { Facts, View } from "#contract/engine.ts";
 import { kindId, type Versions } from "#toolkit/following.ts";
 import { nextRepairAt } from "#toolkit/timing.ts";
-import { type ClusterVerdict, judgeCluster, NO_CHANGES, type ChangeCount } from "./planning/holds.ts";
-import { contentsOf, followedBy, targetKey, type TargetProgress, progressAt } from "./progress.ts";
+import { type ChangeCount, type ClusterVerdict, judgeCluster, NO_CHANGES } from "./planning/holds.ts";
+import { contentsOf, followedBy, progressAt, type TargetProgress, targetKey } from "./progress.ts";
 
 /** How often objects are read where their kind cannot be watched. */
 const BLIND_POLL_MS = 60_000;

@@ -1,9 +1,9 @@
 import * as z from "zod";
 import type { Facts } from "#contract/engine.ts";
-import { describeRef, objectKey, type ObjectName, type ObjectRef, type Resource, tagOf } from "#kube/object.ts";
-import { Cache } from "#util/cache.ts";
+import { describeRef, type ObjectName, type ObjectRef, objectKey, type Resource, tagOf } from "#kube/object.ts";
 import { progressReader } from "#toolkit/tasks.ts";
-import { ClusterVerdict, ChangeCount } from "./planning/holds.ts";
+import { Cache } from "#util/cache.ts";
+import { ChangeCount, ClusterVerdict } from "./planning/holds.ts";
 import { FollowUp } from "./writing/follow-ups.ts";
 
 /** Which targets a bundle has on the scope's cluster. An empty name stands for the cluster itself. */

@@ -1,12 +1,12 @@
 import * as z from "zod";
 import type { BundleReview, ForeignRead } from "#contract/engine.ts";
-import { describeIssue } from "#util/errors.ts";
 import { Cache } from "#util/cache.ts";
+import { describeIssue } from "#util/errors.ts";
 import { Bundle, type Cluster, describeProblem } from "./bundle.ts";
 import { isEnabled, TOKENS } from "./integrations.ts";
 import { SECRETS } from "./names.ts";
 import { Options } from "./options.ts";
-import { selectedClusters, targetsOf, TargetIndex } from "./targets.ts";
+import { selectedClusters, TargetIndex, targetsOf } from "./targets.ts";
 
 /** So that the list of a cluster's namespaces fits one journal entry, whatever their names. */
 const MAX_NAME_CHARACTERS = 120_000;

@@ -13,10 +13,10 @@ import {
   type Group,
   nameOf,
   progressAt,
-  targetKey,
   type TargetProgress,
-  targetRef,
   type Tracked,
+  targetKey,
+  targetRef,
 } from "./progress.ts";
 import { watches } from "./watches.ts";
 

@@ -1,5 +1,5 @@
 import { getOrInsert } from "#util/cache.ts";
-import { type Bundle, type Cluster, CLUSTER_WIDE, type Namespace, type Place } from "./bundle.ts";
+import { type Bundle, CLUSTER_WIDE, type Cluster, type Namespace, type Place } from "./bundle.ts";
 import { CLUSTER_ROLE_BINDINGS, IN_NAMESPACES, isEnabled, TOKENS } from "./integrations.ts";
 import type { Options } from "./options.ts";
 

@@ -9,7 +9,7 @@ import { parseTime } from "#util/time.ts";
 import type { Cluster } from "./bundle.ts";
 import { credentialsOf } from "./client.ts";
 import { changeCountOf } from "./due.ts";
-import { type Group, nameOf, storedProgress, targetKey, type TargetProgress, type Tracked } from "./progress.ts";
+import { type Group, nameOf, storedProgress, type TargetProgress, type Tracked, targetKey } from "./progress.ts";
 import { openBundle } from "./pushed.ts";
 import type { Finding, Report } from "./reconcile/context.ts";
 import { prepareReconcile } from "./reconcile/reconcile.ts";

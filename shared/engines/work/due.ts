@@ -3,8 +3,8 @@ import {
   describeObject,
   groupOf,
   type Metadata,
-  objectKey,
   type ObjectName,
+  objectKey,
   type Resource,
   tagOf,
 } from "#kube/object.ts";

@@ -12,14 +12,14 @@ import {
   runtimeProblems,
   type StatusView,
 } from "#contract/reporting.ts";
-import { describeObject, describeRef, objectKey, type ObjectRef, tagOf } from "#kube/object.ts";
+import { describeObject, describeRef, type ObjectRef, objectKey, tagOf } from "#kube/object.ts";
 import { compareText } from "#util/json.ts";
 import { formatSince } from "#util/time.ts";
 import { counted, tally } from "#util/words.ts";
 import { cachedIn, nextReconcile } from "./due.ts";
 import { waveOf } from "./manifests/waves.ts";
 import { APPLIED_WORKS, WORKS } from "./names.ts";
-import { type Finding, isSettled, meaningOf, type Progress, readProgress, type Report } from "./progress.ts";
+import { type Finding, isSettled, meaningOf, type Progress, type Report, readProgress } from "./progress.ts";
 import { TOO_LARGE } from "./reconcile/reconcile.ts";
 import { readWatches } from "./watches.ts";
 

@@ -1,8 +1,8 @@
 import * as z from "zod";
 import type { Facts, Watch } from "#contract/engine.ts";
 import { BY_IDENTITY, follow, Identity } from "#toolkit/following.ts";
-import { readProgress } from "./progress.ts";
 import { APPLIED_WORKS, namespaceOf, WORKS } from "./names.ts";
+import { readProgress } from "./progress.ts";
 
 const Dated = z.object({ metadata: Identity.shape.metadata.extend({ creationTimestamp: z.string().optional() }) });
 export type Dated = z.infer<typeof Dated>;

@@ -1,7 +1,7 @@
 import { type Batch, BatchReply } from "#clusters/bridge-protocol.ts";
 import { isMetadataOnly } from "#clusters/list.ts";
 import type { ClusterRecord } from "#clusters/registry.ts";
-import type { Relayed, ObjectEvent } from "#clusters/relay-protocol.ts";
+import type { ObjectEvent, Relayed } from "#clusters/relay-protocol.ts";
 import { appendAtEnd } from "#journal/entries.ts";
 import { writeHeartbeat } from "#journal/heartbeat.ts";
 import type { JournalRecord } from "#journal/records.ts";

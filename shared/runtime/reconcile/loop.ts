@@ -3,13 +3,13 @@ import { Discovery } from "#clusters/discovery.ts";
 import type { Lease } from "#journal/lease.ts";
 import { readObjectKey } from "#journal/names.ts";
 import { readSummary } from "#journal/summary.ts";
+import type { ReconcilePorts } from "#runtime/ports.ts";
+import { connect, type Scope } from "#runtime/scopes.ts";
 import { readBridges } from "#runtime/watches/watches.ts";
 import { Executor } from "#runtime/writes/executor.ts";
 import { InFlight } from "#runtime/writes/in-flight.ts";
 import { pass } from "./pass.ts";
-import type { ReconcilePorts } from "#runtime/ports.ts";
 import { hasTime, type LastRun, type ReconcileRun, type ScopeCache } from "./run.ts";
-import { connect, type Scope } from "#runtime/scopes.ts";
 
 /** With less than this left, an invocation gives up on what is under way, and records that. */
 const ABORT_MS = 8000;

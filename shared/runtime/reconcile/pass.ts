@@ -9,7 +9,7 @@ import { publishedForm } from "#runtime/watches/watches.ts";
 import { Dispatch } from "#runtime/writes/dispatch.ts";
 import { earliest } from "#toolkit/timing.ts";
 import { digest } from "#util/json.ts";
-import { unwatchedNote, ERROR_REASONS, journalNotes, unreadableNotes } from "./notes.ts";
+import { ERROR_REASONS, journalNotes, unreadableNotes, unwatchedNote } from "./notes.ts";
 import { factsOf, viewOf } from "./view.ts";
 
 /** A failed registration is tried again this often, and after that at each resync. */

@@ -1,11 +1,11 @@
 import { appendAtEnd } from "#journal/entries.ts";
 import { readHeartbeat } from "#journal/heartbeat.ts";
 import { readSummary } from "#journal/summary.ts";
-import { sendWake } from "#runtime/queue.ts";
-import { digest } from "#util/json.ts";
-import { readBridges } from "#runtime/watches/watches.ts";
 import type { Ports } from "#runtime/ports.ts";
+import { sendWake } from "#runtime/queue.ts";
 import { controllerOrDefault, type Scope } from "#runtime/scopes.ts";
+import { readBridges } from "#runtime/watches/watches.ts";
+import { digest } from "#util/json.ts";
 
 export const RESYNC_EVERY_MS = 5 * 60_000;
 const RESYNCS_AN_HOUR = 12;

@@ -3,13 +3,13 @@ import type { Journal } from "#journal/journal.ts";
 import type { Lease } from "#journal/lease.ts";
 import type { Mode } from "#journal/records.ts";
 import type { StoredSummary } from "#journal/summary.ts";
-import type { Bridges } from "#runtime/watches/watches.ts";
+import type { ReconcilePorts } from "#runtime/ports.ts";
+import type { Scope, ScopeController } from "#runtime/scopes.ts";
 import type { Clientset } from "#runtime/tasks/cluster-io.ts";
+import type { Bridges } from "#runtime/watches/watches.ts";
 import type { EventRateLimiter } from "#runtime/writes/events.ts";
 import type { InFlight } from "#runtime/writes/in-flight.ts";
 import type { LowPriorityLimiter } from "#runtime/writes/low-priority.ts";
-import type { ReconcilePorts } from "#runtime/ports.ts";
-import type { Scope, ScopeController } from "#runtime/scopes.ts";
 
 /** With less than this left, an invocation starts nothing new. */
 const WIND_DOWN_MS = 20_000;

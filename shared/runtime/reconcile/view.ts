@@ -1,11 +1,11 @@
 import type { Fact, Facts, View, Watch } from "#contract/engine.ts";
+import { listSubject, readObjectKey, sourceOf } from "#journal/names.ts";
 import type { ObjectState, Snapshot } from "#journal/snapshot.ts";
-import { objectKey, type ObjectName, tagOf } from "#kube/object.ts";
-import { nextAttemptAt } from "#runtime/writes/backoff.ts";
+import { type ObjectName, objectKey, tagOf } from "#kube/object.ts";
 import type { Scope } from "#runtime/scopes.ts";
 import { savedProgressIn } from "#runtime/tasks/progress.ts";
 import { watchId } from "#runtime/watches/watches.ts";
-import { listSubject, readObjectKey, sourceOf } from "#journal/names.ts";
+import { nextAttemptAt } from "#runtime/writes/backoff.ts";
 
 /** So that a warm pass hashes only the keys of what has changed. */
 const tags = new WeakMap<ObjectState, string>();

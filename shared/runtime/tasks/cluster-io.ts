@@ -5,8 +5,8 @@ import { refusal } from "#clusters/refusal.ts";
 import type { SecretStore } from "#clusters/secrets.ts";
 import type { ClusterIo, Io } from "#contract/engine.ts";
 import type { Clock } from "#journal/store.ts";
-import { messageOf } from "#util/errors.ts";
 import { Executor } from "#runtime/writes/executor.ts";
+import { messageOf } from "#util/errors.ts";
 
 /** One set of credentials on one cluster. */
 export interface Clientset {

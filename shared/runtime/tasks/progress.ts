@@ -1,7 +1,7 @@
 import type { Facts, SavedTask, TaskResult } from "#contract/engine.ts";
+import { readObjectRef, readTaskKey } from "#journal/names.ts";
 import type { TaskState } from "#journal/records.ts";
 import type { Snapshot } from "#journal/snapshot.ts";
-import { readObjectRef, readTaskKey } from "#journal/names.ts";
 
 // The journal and its checkpoints store a task's progress in the field `memo`.
 

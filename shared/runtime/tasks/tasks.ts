@@ -14,7 +14,7 @@ import type { Snapshot } from "#journal/snapshot.ts";
 import { describeObject } from "#kube/object.ts";
 import { taskNoteChanges } from "#runtime/reconcile/notes.ts";
 import type { ReconcileRun } from "#runtime/reconcile/run.ts";
-import { withheldNote, WithheldWrite } from "#toolkit/observe.ts";
+import { WithheldWrite, withheldNote } from "#toolkit/observe.ts";
 import { earliest } from "#toolkit/timing.ts";
 import { getOrInsert } from "#util/cache.ts";
 import { messageOf } from "#util/errors.ts";

@@ -3,9 +3,9 @@ import { isTooDeep, type LiveObject, TOO_DEEP, withoutBookkeeping } from "#clust
 import type { Fact } from "#contract/engine.ts";
 import { compress } from "#journal/format.ts";
 import type { Change } from "#journal/records.ts";
-import { messageOf, parseOrThrow } from "#util/errors.ts";
 import { objectKey } from "#kube/object.ts";
 import { salvageOf } from "#toolkit/salvage.ts";
+import { messageOf, parseOrThrow } from "#util/errors.ts";
 
 /** Compressed, so that any fact fits an entry by itself. */
 const MAX_FACT_BYTES = 90_000;

@@ -1,9 +1,9 @@
 import * as z from "zod";
-import { type ApiReply, type ApiRequest, APPLY_PATCH, type ClusterApi, isSuccess, pathOf } from "#clusters/api.ts";
+import { APPLY_PATCH, type ApiReply, type ApiRequest, type ClusterApi, isSuccess, pathOf } from "#clusters/api.ts";
 import { refusalOf, wasRefused } from "#clusters/refusal.ts";
 import {
-  clientConfig,
   CONFIGURATION_KINDS,
+  clientConfig,
   configurationNames,
   type Endpoint,
   PROBE_LABEL,

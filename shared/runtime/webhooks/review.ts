@@ -1,12 +1,12 @@
 import { type AdmissionRequest, releasesDeletedObject } from "#clusters/admission-review.ts";
 import type { Engine, Review, Verdict } from "#contract/engine.ts";
 import { readSummary } from "#journal/summary.ts";
-import { messageOf } from "#util/errors.ts";
 import { forbidden } from "#kube/field-errors.ts";
-import type { Json } from "#util/json.ts";
 import { inTime } from "#runtime/clock.ts";
 import type { Ports } from "#runtime/ports.ts";
 import { allScopes, controllerOf, defaultController } from "#runtime/scopes.ts";
+import { messageOf } from "#util/errors.ts";
+import type { Json } from "#util/json.ts";
 
 /** Short enough that the verdict still beats the API server's own timeout. */
 const SUMMARY_TIMEOUT_MS = 3000;

@@ -2,10 +2,10 @@ import type { ClusterApi } from "#clusters/api.ts";
 import type { Endpoint } from "#clusters/webhook-configuration.ts";
 import { underLease } from "#journal/lease.ts";
 import { readSummary } from "#journal/summary.ts";
-import type { Urls, ReconcilePorts } from "#runtime/ports.ts";
+import type { ReconcilePorts, Urls } from "#runtime/ports.ts";
+import { controllerOf, controllerOrDefault, findScope, type Scope } from "#runtime/scopes.ts";
 import { SetupError } from "#util/errors.ts";
 import { digest } from "#util/json.ts";
-import { controllerOf, controllerOrDefault, findScope, type Scope } from "#runtime/scopes.ts";
 import { callsEndpoint, isOwn, type Predicate, type Registered, Registration, type Wanted } from "./registration.ts";
 
 /** The registration of one scope's webhooks, as this deployment keeps it. It is the same on every host. */

@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { wasRefused } from "#clusters/refusal.ts";
 import type { ClaimWrite, Update, Watch } from "#contract/engine.ts";
+import { sourceOf } from "#journal/names.ts";
 import type { Claim, JournalRecord } from "#journal/records.ts";
 import { claimKey } from "#journal/snapshot.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
 import type { ReconcileRun } from "#runtime/reconcile/run.ts";
 import { covers, watchId } from "#runtime/watches/watches.ts";
-import { sourceOf } from "#journal/names.ts";
 
 const FENCE_ANNOTATION = "tender.dev/fence";
 

@@ -9,21 +9,21 @@ import {
   type Watch,
   type Write,
 } from "#contract/engine.ts";
+import { fenceSubject } from "#journal/names.ts";
 import type { Claim, ModeName } from "#journal/records.ts";
 import { isOutdated, type ObjectState } from "#journal/snapshot.ts";
 import { changesNothing } from "#kube/content.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
+import { modeInForce } from "#runtime/mode.ts";
+import type { ReconcileRun } from "#runtime/reconcile/run.ts";
+import { objectsOf } from "#runtime/reconcile/view.ts";
+import { runTask, taskHash, wantedNote } from "#runtime/tasks/tasks.ts";
+import { covers } from "#runtime/watches/watches.ts";
 import { earliest } from "#toolkit/timing.ts";
 import { isWaiting, nextAttemptAt } from "./backoff.ts";
 import { fenceFor, sendClaims } from "./claims.ts";
 import { isLowPriority } from "./low-priority.ts";
-import { modeInForce } from "#runtime/mode.ts";
 import { writeHash } from "./requests.ts";
-import type { ReconcileRun } from "#runtime/reconcile/run.ts";
-import { runTask, taskHash, wantedNote } from "#runtime/tasks/tasks.ts";
-import { objectsOf } from "#runtime/reconcile/view.ts";
-import { covers } from "#runtime/watches/watches.ts";
-import { fenceSubject } from "#journal/names.ts";
 
 /** Starts the writes and tasks of a decision that may go now. For the rest it collects notes and a time to retry. */
 export class Dispatch {

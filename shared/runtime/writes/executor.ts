@@ -5,11 +5,11 @@ import { type Answer, isClaim, type Watch, type Write } from "#contract/engine.t
 import type { Change, Gap, Outcome } from "#journal/records.ts";
 import type { Clock } from "#journal/store.ts";
 import { compareVersions, describeObject, type ObjectName, type Resource } from "#kube/object.ts";
-import { EventRateLimiter, EventRecorder } from "./events.ts";
 import { changeOf, deletionOf } from "#runtime/watches/facts.ts";
+import { covers, watchId } from "#runtime/watches/watches.ts";
+import { EventRateLimiter, EventRecorder } from "./events.ts";
 import { requestFor, writeHash } from "./requests.ts";
 import { type Namespace, SharedLimit } from "./shares.ts";
-import { covers, watchId } from "#runtime/watches/watches.ts";
 
 const CONCURRENCY = 16;
 const MAX_RETRY_AFTER_MS = 32_000;

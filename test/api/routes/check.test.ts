@@ -2,8 +2,8 @@ import { expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
 import { writeHeartbeat } from "#journal/heartbeat.ts";
 import * as build from "#test/engines/quota/builders.ts";
-import { testApi } from "#test/support/api.ts";
 import { answerAdminRequests } from "#test/support/admin-requests.ts";
+import { testApi } from "#test/support/api.ts";
 import { seats } from "#test/support/seats.ts";
 
 const SCOPE = "quota/hub";

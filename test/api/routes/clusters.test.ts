@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { oneContext } from "#clusters/stored-kubeconfig.ts";
 import { clusterWithKey } from "#runtime/ingest/keys.ts";
-import { testApi } from "#test/support/api.ts";
 import { answerAdminRequests } from "#test/support/admin-requests.ts";
+import { testApi } from "#test/support/api.ts";
 
 const kubeconfigOf = (user) => oneContext({ server: "https://127.0.0.1:1" }, user);
 const kubeconfig = kubeconfigOf({ token: "canary" });

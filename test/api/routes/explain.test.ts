@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
-import { testApi } from "#test/support/api.ts";
+import { guest, SCOPE, shownSeats } from "#test/api/builders.ts";
 import * as build from "#test/engines/quota/builders.ts";
 import { settled } from "#test/engines/quota/world.ts";
-import { guest, SCOPE, shownSeats } from "#test/api/builders.ts";
+import { testApi } from "#test/support/api.ts";
 
 const KINDS = ["Namespace", "ResourceFlavor", "ClusterQueue", "LocalQueue", "Workload"];
 const rival = { namespace: "rival" };

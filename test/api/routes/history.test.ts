@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { Cursor } from "#api/history.ts";
+import { guest, note, outcome, SCOPE, shownSeats } from "#test/api/builders.ts";
 import { testApi } from "#test/support/api.ts";
 import { claim } from "#test/support/records.ts";
-import { guest, note, outcome, SCOPE, shownSeats } from "#test/api/builders.ts";
 
 const start = () => testApi({ engines: [shownSeats()] });
 const claimOn = (key, reason) => ({ ...claim(key, 1), subject: `ConfigMap/${key}`, reason });

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { writeCheckpoint } from "#journal/checkpoints.ts";
 import { entryKey } from "#journal/entries.ts";
+import { outcome } from "#test/api/builders.ts";
 import { queue, workload } from "#test/engines/quota/builders.ts";
 import { unsettled } from "#test/engines/quota/world.ts";
 import { testApi } from "#test/support/api.ts";
-import { outcome } from "#test/api/builders.ts";
 
 const SCOPE = "quota/hub";
 const KINDS = ["Namespace", "ResourceFlavor", "ClusterQueue", "LocalQueue", "Workload"];

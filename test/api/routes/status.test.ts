@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { writeHeartbeat } from "#journal/heartbeat.ts";
 import { watchId } from "#runtime/watches/watches.ts";
-import { testApi } from "#test/support/api.ts";
 import { guest, note, SCOPE, shownSeats } from "#test/api/builders.ts";
+import { testApi } from "#test/support/api.ts";
 
 const engine = shownSeats();
 const namesIn = ({ items }) => items.map(({ namespace, name }) => `${namespace}/${name}`);

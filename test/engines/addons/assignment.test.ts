@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { parseTime } from "#util/time.ts";
 import { START } from "#test/support/memory-cluster.ts";
+import { parseTime } from "#util/time.ts";
 import { applied, hashedAddOn, installation, progressive, reference, selecting } from "./builders.ts";
 import { ADD_ON, world } from "./world.ts";
 

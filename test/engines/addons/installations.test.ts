@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { addons } from "#engines/addons/index.ts";
-import { parseJson } from "#util/json.ts";
 import { defaultController } from "#runtime/scopes.ts";
+import { parseJson } from "#util/json.ts";
 import {
   addOn,
   cluster,

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { addons } from "#engines/addons/index.ts";
 import { Row } from "#contract/reporting.ts";
-import { defaultController } from "#runtime/scopes.ts";
+import { addons } from "#engines/addons/index.ts";
 import { readObjectRef } from "#journal/names.ts";
+import { defaultController } from "#runtime/scopes.ts";
 import * as build from "./builders.ts";
 import { ADD_ON, fleetAddOn, upgrading, world } from "./world.ts";
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { addons } from "#engines/addons/index.ts";
-import { defaultController } from "#runtime/scopes.ts";
 import { readObjectRef } from "#journal/names.ts";
+import { defaultController } from "#runtime/scopes.ts";
 import {
   cluster,
   condition,

@@ -1,6 +1,6 @@
 import { addons } from "#engines/addons/index.ts";
-import { goJsonHash } from "#util/go-json.ts";
 import { MemoryCluster } from "#test/support/memory-cluster.ts";
+import { goJsonHash } from "#util/go-json.ts";
 import * as build from "./builders.ts";
 
 const { APP, HASHED, HUB, MAIN } = build;

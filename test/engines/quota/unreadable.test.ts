@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
 import { defaultController } from "#runtime/scopes.ts";
 import * as build from "./builders.ts";
-import { isRunning, converge, converged, workloadOf } from "./jobs/converge.ts";
+import { converge, converged, isRunning, workloadOf } from "./jobs/converge.ts";
 import { settled } from "./world.ts";
 
 const { FINALIZER, holder, queue, workload } = build;

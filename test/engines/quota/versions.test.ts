@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { toV1beta1 } from "#engines/quota/versions/v1beta1.ts";
 import { watches } from "#engines/quota/versions/v1beta2.ts";
 import * as build from "./builders.ts";
-import { K, converge, workloadOf } from "./jobs/converge.ts";
+import { converge, K, workloadOf } from "./jobs/converge.ts";
 import { World } from "./world.ts";
 
 const STORES_V1BETA1 = {

@@ -3,9 +3,9 @@ import { quota } from "#engines/quota/index.ts";
 import { PODS } from "#engines/quota/names.ts";
 import { kueueApis, watchesIn } from "#engines/quota/versions/kueue-api.ts";
 import { describeObject, objectKey } from "#kube/object.ts";
-import { formatTime, parseTime } from "#util/time.ts";
 import { asJson } from "#test/support/api-server/patches.ts";
 import { MAX_PASSES, MemoryCluster, typeOf } from "#test/support/memory-cluster.ts";
+import { formatTime, parseTime } from "#util/time.ts";
 import { condition, flavor, NAMESPACE, namespace, START } from "./builders.ts";
 
 const NAMESPACED = new Set(["Workload", "LocalQueue", "LimitRange", "Job"]);

@@ -3,9 +3,9 @@ import { syncOnce } from "#cli/sync/once.ts";
 import { asMarkdown } from "#cli/sync/print.ts";
 import { sync } from "#engines/sync/index.ts";
 import { Options } from "#engines/sync/options.ts";
+import { defaultController } from "#runtime/scopes.ts";
 import { bundleOf, configMap } from "#test/support/sync/namespaces.ts";
 import { tempFolder } from "#test/support/temp.ts";
-import { defaultController } from "#runtime/scopes.ts";
 import { refusal, served, World } from "./world.ts";
 
 const CLAIM = "PersistentVolumeClaim";

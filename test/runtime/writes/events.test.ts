@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { systemClock } from "#runtime/clock.ts";
-import { EventRecorder, EventRateLimiter } from "#runtime/writes/events.ts";
+import { EventRateLimiter, EventRecorder } from "#runtime/writes/events.ts";
 
 const resource = { apiVersion: "batch/v1", kind: "Job", plural: "jobs" };
 const EVENT = { type: "Normal", reason: "Started", message: "Admitted" };

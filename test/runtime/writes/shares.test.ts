@@ -1,9 +1,9 @@
 import { setImmediate } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import { objectKey } from "#kube/object.ts";
+import { watchId } from "#runtime/watches/watches.ts";
 import { InFlight } from "#runtime/writes/in-flight.ts";
 import { SharedLimit, Shares } from "#runtime/writes/shares.ts";
-import { watchId } from "#runtime/watches/watches.ts";
 import { gate, intercept, testRig } from "#test/support/rig.ts";
 import { CONFIG_MAPS, configMapServer, seats } from "#test/support/seats.ts";
 

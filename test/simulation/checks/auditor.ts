@@ -1,8 +1,8 @@
 import { Journal } from "#journal/journal.ts";
 import { objectKey } from "#kube/object.ts";
-import { changeOf } from "#runtime/watches/facts.ts";
-import { clusterOf, clustersOf, controllerOf } from "#runtime/scopes.ts";
 import { factsOf, objectsOf } from "#runtime/reconcile/view.ts";
+import { clusterOf, clustersOf, controllerOf } from "#runtime/scopes.ts";
+import { changeOf } from "#runtime/watches/facts.ts";
 import { tablePort } from "../stand-ins/table.ts";
 import { seenBy } from "./witness.ts";
 

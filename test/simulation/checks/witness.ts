@@ -1,10 +1,10 @@
 import { CLUSTER_HEADER } from "#clusters/bridge-protocol.ts";
 import { objectKey } from "#kube/object.ts";
 import { clusterOf, clustersOf, controllerOf } from "#runtime/scopes.ts";
-import { nameOf } from "../cluster.ts";
-import { INJECTED } from "../network.ts";
 import { route } from "#test/support/api-server/kinds.ts";
 import { filterFor } from "#test/support/api-server/reads.ts";
+import { nameOf } from "../cluster.ts";
+import { INJECTED } from "../network.ts";
 import { CONFIGURATION_KINDS } from "../stand-ins/webhooks.ts";
 import { ClaimWitness } from "./claims.ts";
 import { checkSecrecy } from "./secrecy.ts";

@@ -1,6 +1,6 @@
 import { addons } from "#engines/addons/index.ts";
-import { goJsonHash } from "#util/go-json.ts";
 import * as build from "#test/engines/addons/builders.ts";
+import { goJsonHash } from "#util/go-json.ts";
 import { SECRET } from "../checks/secrecy.ts";
 import { conditionOf, is, nameOf } from "../cluster.ts";
 import { Limits } from "./limits.ts";

@@ -7,8 +7,8 @@ import { allScopes } from "#runtime/scopes.ts";
 import { bundleOf } from "#test/support/sync/namespaces.ts";
 import { STORED_SECRET } from "../checks/secrecy.ts";
 import { nameOf } from "../cluster.ts";
-import { BYSTANDER, MANIFEST_KINDS, managedIn, manifest, someManifests, tamper, unfulfilled } from "./manifests.ts";
 import { Declared } from "./declared.ts";
+import { BYSTANDER, MANIFEST_KINDS, managedIn, manifest, someManifests, tamper, unfulfilled } from "./manifests.ts";
 
 const NAMESPACE = "blog";
 const BROKEN = "broken";

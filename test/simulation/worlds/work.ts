@@ -1,7 +1,7 @@
 import { work } from "#engines/work/index.ts";
 import { conditionOf, is, nameOf } from "../cluster.ts";
-import { BYSTANDER, MANIFEST_KINDS, managedIn, manifest, someManifests, tamper, unfulfilled } from "./manifests.ts";
 import { Declared } from "./declared.ts";
+import { BYSTANDER, MANIFEST_KINDS, managedIn, manifest, someManifests, tamper, unfulfilled } from "./manifests.ts";
 
 const apiVersion = "placement.kubernetes-fleet.io/v1beta1";
 const NAMESPACE = "shop";

@@ -1,8 +1,8 @@
 import { EventEmitter, on } from "node:events";
-import { asJson } from "./patches.ts";
-import { ApiServer } from "./server.ts";
 import { apiServerContract } from "./contract.ts";
+import { asJson } from "./patches.ts";
 import { watch } from "./reads.ts";
+import { ApiServer } from "./server.ts";
 
 const server = new ApiServer();
 

@@ -1,7 +1,7 @@
 import type { Kube, KubeObject } from "#infra/local/sandbox/kube.ts";
 import { describeObject } from "#kube/object.ts";
-import { mismatch } from "./pattern.ts";
 import type { Check, Reference } from "./format.ts";
+import { mismatch } from "./pattern.ts";
 
 function describe(reference: Reference): string {
   const { namespace, name, selector, owner } = reference;

@@ -3,8 +3,8 @@ import { basename, join } from "node:path";
 import * as z from "zod";
 import { readTextFile } from "#clusters/text-file.ts";
 import { KubeObject } from "#infra/local/sandbox/kube.ts";
-import { describeIssue, messageOf } from "#util/errors.ts";
 import { parseOneDocument } from "#kube/yaml.ts";
+import { describeIssue, messageOf } from "#util/errors.ts";
 
 const VERBS = ["create", "patch", "status", "delete", "save", "wait", "expect"] as const;
 

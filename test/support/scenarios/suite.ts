@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { play } from "./player.ts";
 import { loadScenarios, reasonToSkip } from "./format.ts";
+import { play } from "./player.ts";
 
 /**
  * One concurrent test for each scenario in a folder of test/scenarios, or in a list of folders that share one set-up.

@@ -1,14 +1,14 @@
-import which from "which";
-import { basename, dirname, join, resolve } from "node:path";
-import { mkdir, mkdtemp, rename, rm, writeFile } from "node:fs/promises";
 import { createHash } from "node:crypto";
+import { mkdir, mkdtemp, rename, rm, writeFile } from "node:fs/promises";
+import { basename, dirname, join, resolve } from "node:path";
 import envPaths from "env-paths";
 import { extract } from "tar";
+import which from "which";
 import * as z from "zod";
 import { poll } from "#infra/local/sandbox/poll.ts";
 import { describeEnd, startProgram } from "#infra/local/sandbox/program.ts";
 import { parseOneDocument } from "#kube/yaml.ts";
-import { messageOf, SetupError, codeOf, whyFetchFailed } from "#util/errors.ts";
+import { codeOf, messageOf, SetupError, whyFetchFailed } from "#util/errors.ts";
 
 const KUBERNETES_VERSION = "1.34";
 

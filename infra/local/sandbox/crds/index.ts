@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { ClusterApi } from "#clusters/api.ts";
-import { type Kube, kube, type KubeObject } from "#infra/local/sandbox/kube.ts";
+import { type Kube, type KubeObject, kube } from "#infra/local/sandbox/kube.ts";
 import { poll } from "#infra/local/sandbox/poll.ts";
 import { Condition, isTrue } from "#kube/conditions.ts";
 import { SetupError } from "#util/errors.ts";

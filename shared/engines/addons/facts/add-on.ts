@@ -2,7 +2,7 @@ import * as z from "zod";
 import { Condition } from "#kube/conditions.ts";
 import { Metadata, objectKey } from "#kube/object.ts";
 import { ALLOW_UNINSTALL_ANNOTATION, GROUP, LIFECYCLE_ANNOTATION, NO_DEFAULT } from "../names.ts";
-import { ConfigKind, ConfigName, ConfigSpecHash, Reference, references, Referent } from "./configs.ts";
+import { ConfigKind, ConfigName, ConfigSpecHash, Reference, Referent, references } from "./configs.ts";
 import { IntOrString } from "./fleet.ts";
 
 /** As written. A bad value must stop one placement, and not make the whole add-on unreadable. */

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { goJsonHash } from "#util/go-json.ts";
 import { Metadata } from "#kube/object.ts";
+import { goJsonHash } from "#util/go-json.ts";
 
 export const ConfigKind = z.object({ group: z.string().default(""), resource: z.string() });
 export type ConfigKind = z.infer<typeof ConfigKind>;

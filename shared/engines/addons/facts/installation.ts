@@ -2,8 +2,8 @@ import * as z from "zod";
 import { Condition } from "#kube/conditions.ts";
 import { Metadata, OwnerReference } from "#kube/object.ts";
 import { COPIED_ANNOTATION, FOLLOWS_ANNOTATION } from "../names.ts";
+import { ConfigKind, ConfigName, ConfigSpecHash, Reference, references } from "./configs.ts";
 import { addOnAnnotations } from "./fleet.ts";
-import { ConfigKind, ConfigName, Reference, references, ConfigSpecHash } from "./configs.ts";
 
 /** A ManagedClusterAddOn, in either version. It has its add-on's name, in the namespace named after its cluster. */
 export const Installation = z.object({

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { Io, Note, Task, TaskResult, Update, Write } from "#contract/engine.ts";
-import { describeObject, objectKey, refOf, type Resource } from "#kube/object.ts";
+import { describeObject, objectKey, type Resource, refOf } from "#kube/object.ts";
 import { TaskClient } from "#toolkit/client.ts";
 import { forgetOthers } from "#toolkit/tasks.ts";
 import { type AddOn, isManaged, isPlaced, type PlacementEntry } from "../facts/add-on.ts";

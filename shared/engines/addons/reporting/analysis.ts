@@ -5,6 +5,7 @@ import { describeObject, type ObjectRef } from "#kube/object.ts";
 import { compareText } from "#util/json.ts";
 import { formatTime, normalizeTime } from "#util/time.ts";
 import { counted, sentence, tally } from "#util/words.ts";
+import { progressionOf } from "../add-on-status.ts";
 import { findSame, unhashed } from "../configs.ts";
 import { assess } from "../decide.ts";
 import { type AddOn, isManaged, type Progression } from "../facts/add-on.ts";
@@ -13,7 +14,6 @@ import { progressOf } from "../installations/status.ts";
 import { hashedObject, type Model } from "../model.ts";
 import { heldUninstalls, missingConfigs } from "../notes.ts";
 import { type ClusterStatus, isTimedOut } from "../rollout/cluster-status.ts";
-import { progressionOf } from "../add-on-status.ts";
 import type { Rollout } from "../rollout/roll-out.ts";
 import type { Wait } from "../rollout/stages.ts";
 

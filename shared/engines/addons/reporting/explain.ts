@@ -3,11 +3,11 @@ import {
   type MaySee,
   type Part,
   type Reasoning,
-  type StatusView,
   runtimeProblems,
+  type StatusView,
 } from "#contract/reporting.ts";
+import { describeRef, type ObjectRef, objectKey } from "#kube/object.ts";
 import { compareText } from "#util/json.ts";
-import { describeRef, objectKey, type ObjectRef } from "#kube/object.ts";
 import { formatSince } from "#util/time.ts";
 import { counted, listOf } from "#util/words.ts";
 import { describeVersion } from "../configs.ts";
@@ -18,7 +18,7 @@ import { readModel } from "../model.ts";
 import { isFailure, isWaiting } from "../rollout/cluster-status.ts";
 import type { Rollout } from "../rollout/roll-out.ts";
 import type { Settings } from "../settings.ts";
-import { ADD_ON, INSTALLATION, orphanRows, type Analysis, analyze } from "./analysis.ts";
+import { ADD_ON, type Analysis, analyze, INSTALLATION, orphanRows } from "./analysis.ts";
 
 const MAX_BLOCKERS = 5;
 

@@ -10,7 +10,7 @@ import type { Installation } from "../facts/installation.ts";
 import type { Model } from "../model.ts";
 import { FOLLOWS_ANNOTATION } from "../names.ts";
 import { type ClusterStatus, clusterStatusOf } from "./cluster-status.ts";
-import { ALL_AT_ONCE, type Problem, readStrategy, type Selection, selectionOf, type Strategy } from "./placement.ts";
+import { ALL_AT_ONCE, type Problem, readStrategy, type Selection, type Strategy, selectionOf } from "./placement.ts";
 
 /** One placement of an add-on, with the installations that follow it. */
 export interface InstallPlacement {

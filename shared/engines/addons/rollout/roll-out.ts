@@ -3,9 +3,9 @@ import { listOf } from "#util/words.ts";
 import type { Removals } from "../installations/uninstall.ts";
 import type { Model } from "../model.ts";
 import type { Assignment, InstallPlacement } from "./assignment.ts";
-import { type ClusterStatus, isFailure, isWaiting, clusterStatusOf } from "./cluster-status.ts";
+import { type ClusterStatus, clusterStatusOf, isFailure, isWaiting } from "./cluster-status.ts";
 import { isPartial } from "./placement.ts";
-import { decisionsUnsettled, groupGoesFirst, halted, slotsTaken, type Stage, stagesOf, type Wait } from "./stages.ts";
+import { decisionsUnsettled, groupGoesFirst, halted, type Stage, slotsTaken, stagesOf, type Wait } from "./stages.ts";
 
 export interface Rollout {
   placement: InstallPlacement;

@@ -1,8 +1,8 @@
 import type { Fact, View, Watch } from "#contract/engine.ts";
 import { groupBy } from "#util/group-by.ts";
 import { compareText } from "#util/json.ts";
-import { integrations } from "../jobs/integrations.ts";
 import { openStarts, podCharges, type UnheldUsage } from "../jobs/charges.ts";
+import { integrations } from "../jobs/integrations.ts";
 import type { Model } from "../model.ts";
 import type { Queue, QuotaTrees } from "../queues/queue.ts";
 import type { Entry } from "../scheduling/entry.ts";

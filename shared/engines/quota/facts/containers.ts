@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { nullableList } from "#kube/object.ts";
-import { digest } from "#util/json.ts";
 import { divideUp, parseQuantity, ResourceList, UNIT } from "#kube/quantity.ts";
+import { digest } from "#util/json.ts";
 
 /** Go leaves out an empty value that a hand-written manifest may spell out. */
 const Text = z

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { digest } from "#util/json.ts";
 import { Metadata } from "#kube/object.ts";
 import { Labels } from "#kube/selectors.ts";
+import { digest } from "#util/json.ts";
 import {
   ELASTIC_ANNOTATION,
   EQUAL_COMPLETIONS_ANNOTATION,

@@ -5,14 +5,14 @@ import { parseBoolean } from "#util/boolean.ts";
 import type { JsonObject } from "#util/json.ts";
 import { Job } from "../facts/job.ts";
 import { EQUAL_COMPLETIONS_ANNOTATION, MIN_PARALLELISM_ANNOTATION } from "../names.ts";
-import { validateInteger, type Problems, type Rules, validator } from "../webhooks/rules.ts";
+import { type Problems, type Rules, validateInteger, validator } from "../webhooks/rules.ts";
 import {
   type Integration,
   type PodSetPatch,
   positiveInteger,
   Template,
-  watchJobs,
   type WholeJob,
+  watchJobs,
 } from "./integration.ts";
 
 const Count = z.int().default(0);

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Facts, Io, TaskResult, View } from "#contract/engine.ts";
 import { LabelValue } from "#kube/names.ts";
-import { describeObject, type Metadata, objectKey, type ObjectRef } from "#kube/object.ts";
+import { describeObject, type Metadata, type ObjectRef, objectKey } from "#kube/object.ts";
 import { parseAnswer } from "#toolkit/answers.ts";
 import { progressReader } from "#toolkit/tasks.ts";
 import { compareText } from "#util/json.ts";

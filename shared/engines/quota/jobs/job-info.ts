@@ -1,5 +1,5 @@
 import type { Event, Facts } from "#contract/engine.ts";
-import { type Metadata, objectKey, type OwnerReference } from "#kube/object.ts";
+import { type Metadata, type OwnerReference, objectKey } from "#kube/object.ts";
 import { matchesSelector } from "#kube/selectors.ts";
 import { getOrInsert } from "#util/cache.ts";
 import { compareText } from "#util/json.ts";

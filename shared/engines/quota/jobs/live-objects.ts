@@ -7,9 +7,9 @@ import { describeIssue } from "#util/errors.ts";
 import type { Json } from "#util/json.ts";
 import type { Model } from "../model.ts";
 import { DesiredWorkload } from "../workloads/desired.ts";
+import { runningPods } from "./charges.ts";
 import { prebuiltNameOf, Template } from "./integration.ts";
 import { controllerOf, type JobInfo } from "./job-info.ts";
-import { runningPods } from "./charges.ts";
 import { workloadNameOf } from "./workload.ts";
 
 /** What a Workload's fact leaves out and a task needs. */

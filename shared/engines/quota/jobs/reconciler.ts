@@ -6,12 +6,12 @@ import { RUNS_UNRESERVED, WAITING_FOR_PODS } from "../names.ts";
 import { withoutFinalizer } from "../queues/finalizers.ts";
 import { type DesiredWorkload, isLocked, timeOf, type Wait } from "../workloads/desired.ts";
 import { finish, release } from "../workloads/transitions.ts";
+import { type PodCharge, PodWait, podCharges, type UnreservedJob, unreservedJobs } from "./charges.ts";
 import { integrationFor, integrations, jobUidOf } from "./integrations.ts";
 import { controllerOf, finishedEvent, isManaged, type JobInfo, jobInfosOf } from "./job-info.ts";
 import { startWrite } from "./start-stop.ts";
 import { type DirectStep, nextStep, type Step } from "./steps.ts";
 import { orphanedPodsTask, orphanTask, taskFor } from "./tasks.ts";
-import { type PodCharge, podCharges, PodWait, type UnreservedJob, unreservedJobs } from "./charges.ts";
 import { syncWorkload } from "./workload.ts";
 
 const KEEPS_WORKLOAD = new Set<Step["kind"]>(["wait", "start", "stop", "release", "rewrite"]);

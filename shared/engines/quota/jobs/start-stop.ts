@@ -17,6 +17,7 @@ import {
   WORKLOAD_ANNOTATION,
 } from "../names.ts";
 import type { DesiredWorkload } from "../workloads/desired.ts";
+import { startClaimOf } from "./charges.ts";
 import {
   type Integration,
   isStopping,
@@ -26,8 +27,7 @@ import {
   type WholePodSet,
   withSuspend,
 } from "./integration.ts";
-import { jobEvent, type JobInfo } from "./job-info.ts";
-import { startClaimOf } from "./charges.ts";
+import { type JobInfo, jobEvent } from "./job-info.ts";
 import { assignmentOf } from "./workload.ts";
 
 type Start = { write: Update } | { missingFlavor: string } | { conflict: string };

@@ -7,14 +7,14 @@ import { withoutFinalizer } from "../queues/finalizers.ts";
 import type { DesiredWorkload, Wait } from "../workloads/desired.ts";
 import { finish, OWNER_NOT_FOUND } from "../workloads/transitions.ts";
 import { statusWrite } from "../workloads/write.ts";
-import { LiveObjects } from "./live-objects.ts";
+import { chargeForPods, type PodCharge, PodWait, runningPods, storedUsage } from "./charges.ts";
 import { executionLimitOf, isStopping } from "./integration.ts";
 import { jobUidOf } from "./integrations.ts";
-import { finishedEvent, jobEvent, type JobInfo } from "./job-info.ts";
+import { finishedEvent, type JobInfo, jobEvent } from "./job-info.ts";
+import { LiveObjects } from "./live-objects.ts";
 import { stopWrite } from "./start-stop.ts";
 import { nextStep, type TaskStep } from "./steps.ts";
-import { chargeForPods, type PodCharge, PodWait, runningPods, storedUsage } from "./charges.ts";
-import { newWorkload, ownedBy, podSetsOf, type Priority, workloadNameOf } from "./workload.ts";
+import { newWorkload, ownedBy, type Priority, podSetsOf, workloadNameOf } from "./workload.ts";
 
 const OUT_OF_SYNC = { reason: "OutOfSync", message: "The prebuilt workload is out of sync with its user job" };
 const STOP_WRITES = 3;

@@ -1,10 +1,10 @@
 import type { Fact, Note, Update } from "#contract/engine.ts";
 import { type ConditionState, setCondition } from "#kube/conditions.ts";
 import { sameContent } from "#kube/content.ts";
-import { statusMergeWrite } from "#toolkit/writes.ts";
-import { compareText, isRecord, type Json, type JsonObject } from "#util/json.ts";
 import { describeObject, type Resource } from "#kube/object.ts";
+import { statusMergeWrite } from "#toolkit/writes.ts";
 import { Cache } from "#util/cache.ts";
+import { compareText, isRecord, type Json, type JsonObject } from "#util/json.ts";
 import { flavorResource, formatAmount, max, type Usage } from "../amounts.ts";
 import type { ClusterQueue, Cohort, FlavorTotals, LocalQueue } from "../facts/queues.ts";
 import type { Model } from "../model.ts";

@@ -1,4 +1,4 @@
-import { addTo, type Amounts, flavorResource, type Usage } from "../amounts.ts";
+import { type Amounts, addTo, flavorResource, type Usage } from "../amounts.ts";
 import type { Model } from "../model.ts";
 import { queuesBelow } from "../preemption/candidates.ts";
 import type { Holder, Queue } from "../queues/queue.ts";

@@ -6,9 +6,9 @@ import { queuesBelow } from "../preemption/candidates.ts";
 import type { Queue } from "../queues/queue.ts";
 import { demandOf } from "../workloads/demand.ts";
 import type { Analysis, AnalyzedWorkload } from "./analysis.ts";
-import { describeShortage, type Details } from "./explain-workload.ts";
-import type { ObjectNamer } from "./namer.ts";
 import { needOf } from "./explain-context.ts";
+import { type Details, describeShortage } from "./explain-workload.ts";
+import type { ObjectNamer } from "./namer.ts";
 
 const MAX_GAUGES = 6;
 

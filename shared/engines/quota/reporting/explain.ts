@@ -1,5 +1,5 @@
-import { type Explanation, type MaySee, type Row, type StatusView, runtimeProblems } from "#contract/reporting.ts";
-import { describeRef, objectKey, type ObjectRef } from "#kube/object.ts";
+import { type Explanation, type MaySee, type Row, runtimeProblems, type StatusView } from "#contract/reporting.ts";
+import { describeRef, type ObjectRef, objectKey } from "#kube/object.ts";
 import { sentence } from "#util/words.ts";
 import type { Job } from "../facts/job.ts";
 import { integrationOfKind } from "../jobs/integrations.ts";

@@ -1,9 +1,9 @@
-import type { Gauge, Row, ReportedState } from "#contract/reporting.ts";
+import type { Gauge, ReportedState, Row } from "#contract/reporting.ts";
 import { type Condition, type ConditionState, findCondition } from "#kube/conditions.ts";
 import { objectKey } from "#kube/object.ts";
 import { normalizeTime } from "#util/time.ts";
 import { counted, sentence } from "#util/words.ts";
-import { flavorOf, formatAmount, max, MAX_AMOUNT, min, resourceOf } from "../amounts.ts";
+import { flavorOf, formatAmount, MAX_AMOUNT, max, min, resourceOf } from "../amounts.ts";
 import { cannotRead, type Model } from "../model.ts";
 import { clusterQueueActivity, localQueueActivity } from "../queues/activity.ts";
 import { buildTrees, Queue, type QuotaTrees } from "../queues/queue.ts";

@@ -1,4 +1,4 @@
-import { intent, type Row, type ReportedState } from "#contract/reporting.ts";
+import { intent, type ReportedState, type Row } from "#contract/reporting.ts";
 import { objectKey } from "#kube/object.ts";
 import { normalizeTime } from "#util/time.ts";
 import { sentence } from "#util/words.ts";

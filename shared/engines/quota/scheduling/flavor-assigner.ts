@@ -1,7 +1,7 @@
 import { type Labels, meetsNodeRequirement } from "#kube/selectors.ts";
 import { findUntolerated, formatTaint } from "#kube/taints.ts";
 import { compareText } from "#util/json.ts";
-import { addTo, type Amounts, flavorResource, formatAmount, formatAmounts, min, type Usage } from "../amounts.ts";
+import { type Amounts, addTo, flavorResource, formatAmount, formatAmounts, min, type Usage } from "../amounts.ts";
 import type { FlavorFungibility, ResourceGroup } from "../facts/queues.ts";
 import type { Admission } from "../facts/workload.ts";
 import { cannotRead, type Model, needsUnsupported } from "../model.ts";

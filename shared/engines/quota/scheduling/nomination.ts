@@ -1,7 +1,7 @@
 import { isLeaving, type Preemptor, type Victim } from "../preemption/candidates.ts";
 import { findVictims } from "../preemption/preempt.ts";
 import type { PodSetDemand } from "../workloads/demand.ts";
-import { assignFlavors, type Assignment, type Starts } from "./flavor-assigner.ts";
+import { type Assignment, assignFlavors, type Starts } from "./flavor-assigner.ts";
 
 /** The flavors that a Workload would get, and the victims that it would need. */
 export interface Nomination extends Assignment {

@@ -6,7 +6,7 @@ import type { Holder } from "../queues/queue.ts";
 import type { DesiredWorkload } from "../workloads/desired.ts";
 import { AssumedQuota } from "./assumed-quota.ts";
 import type { Entry } from "./entry.ts";
-import { nominate, type Nomination, succeeds } from "./nomination.ts";
+import { type Nomination, nominate, succeeds } from "./nomination.ts";
 import { fairSequence } from "./order.ts";
 import type { Head, PendingQueue } from "./pending-queue.ts";
 

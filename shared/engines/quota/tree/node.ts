@@ -1,5 +1,5 @@
 import { parseQuantity, UNIT } from "#kube/quantity.ts";
-import { flavorResource, max, MAX_AMOUNT, parseAmount, type Usage } from "../amounts.ts";
+import { flavorResource, MAX_AMOUNT, max, parseAmount, type Usage } from "../amounts.ts";
 import type { Cohort, ResourceGroup } from "../facts/queues.ts";
 import { cannotRead, type FactIndex } from "../model.ts";
 import { type Account, available, chargeAccount, wouldBorrow } from "./account.ts";

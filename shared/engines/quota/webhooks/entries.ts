@@ -1,7 +1,7 @@
 import type { WebhookEntry } from "#contract/engine.ts";
-import type { Json } from "#util/json.ts";
 import { groupOf, type Resource } from "#kube/object.ts";
 import type { LabelSelector } from "#kube/selectors.ts";
+import type { Json } from "#util/json.ts";
 import { integrations } from "../jobs/integrations.ts";
 import { exemptNamespaces } from "../jobs/job-info.ts";
 import {

@@ -7,10 +7,10 @@ import { MAX_EXEC_TIME_LABEL, PREBUILT_LABEL, PRIORITY_CLASS_LABEL, QUEUE_LABEL 
 import {
   type Context,
   type Problems,
+  type Validator,
   validateGates,
   validateGatesUpdate,
   validateInteger,
-  type Validator,
   validator,
 } from "./rules.ts";
 

@@ -1,7 +1,7 @@
-import { compareText, digest } from "#util/json.ts";
 import { divideUp, UNIT } from "#kube/quantity.ts";
 import { Cache, getOrInsert } from "#util/cache.ts";
-import { addTo, type Amounts, formatAmounts, MAX_AMOUNT, min, toAmount } from "../amounts.ts";
+import { compareText, digest } from "#util/json.ts";
+import { type Amounts, addTo, formatAmounts, MAX_AMOUNT, min, toAmount } from "../amounts.ts";
 import type { LimitRange, PodSpec, RuntimeClass } from "../facts/built-in.ts";
 import type { Workload, WorkloadStatus } from "../facts/workload.ts";
 import type { Model } from "../model.ts";

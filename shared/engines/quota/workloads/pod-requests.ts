@@ -1,5 +1,5 @@
-import { compareText } from "#util/json.ts";
 import { parseQuantity, type ResourceList } from "#kube/quantity.ts";
+import { compareText } from "#util/json.ts";
 import { max, min } from "../amounts.ts";
 import type { LimitRange, PodSpec, Requirements } from "../facts/built-in.ts";
 

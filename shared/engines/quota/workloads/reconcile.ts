@@ -17,8 +17,8 @@ import {
 import { type DesiredWorkload, isLocked, isUnreadableAndDeleted, timeOf, type Wait } from "./desired.ts";
 import {
   admitIfChecked,
-  evict,
   type Eviction,
+  evict,
   finish,
   keepWaiting,
   noteOutstandingChecks,

@@ -1,5 +1,5 @@
-import { FAILSAFE_SCHEMA, loadAll, type LoadOptions, type State, Type, YAMLException } from "js-yaml";
-import { type Exact, exactFloat, exactInteger, type ExactMap, INTEGER_KEYS } from "#jinja/exact.ts";
+import { FAILSAFE_SCHEMA, type LoadOptions, loadAll, type State, Type, YAMLException } from "js-yaml";
+import { type Exact, type ExactMap, exactFloat, exactInteger, INTEGER_KEYS } from "#jinja/exact.ts";
 import { count } from "#jinja/limits.ts";
 import { FileProblem } from "#jinja/problem.ts";
 import { pythonJson } from "#jinja/python.ts";

@@ -5,7 +5,7 @@ import { goJson } from "#util/go-json.ts";
 import { type Fields, isRecord, omit, own } from "#util/json.ts";
 import type { Integration } from "../integrations.ts";
 import { asMap, BOOKKEEPING_ANNOTATIONS, foldStringData, hashOf, SERVER_METADATA } from "../manifests/hash.ts";
-import { annotationOf, ANNOTATIONS, type Live, RESTARTABLE } from "../objects.ts";
+import { ANNOTATIONS, annotationOf, type Live, RESTARTABLE } from "../objects.ts";
 
 const RESTART_STAMPS = [ANNOTATIONS.restartedAt, "openshift.openshift.io/restartedAt"];
 

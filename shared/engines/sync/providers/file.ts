@@ -7,7 +7,7 @@ import { describePath, unlessThrown } from "#util/errors.ts";
 import { omit } from "#util/json.ts";
 import type { Finishing } from "../bundle.ts";
 import { asMap, isEmpty } from "../manifests/hash.ts";
-import { lineFinder, parseManifests, type Path } from "../manifests/yaml.ts";
+import { lineFinder, type Path, parseManifests } from "../manifests/yaml.ts";
 
 const FREELY_NAMED = new Set<Exact | undefined>(["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"]);
 

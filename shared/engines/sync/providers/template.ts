@@ -8,7 +8,7 @@ import { LIMITS } from "../limits.ts";
 import { asMap } from "../manifests/hash.ts";
 import { parseYaml } from "../manifests/yaml.ts";
 import { manifestsIn } from "./file.ts";
-import { secretNotFound, type SecretReader, type SecretValues } from "./secrets.ts";
+import { type SecretReader, type SecretValues, secretNotFound } from "./secrets.ts";
 
 /** Rendering does not wait: it stops at a secret that it lacks, and starts again once that is read. */
 export class NeedsSecret extends Error {

@@ -2,7 +2,7 @@ import type { ClusterIo, Io, Served } from "#contract/engine.ts";
 import { Failure, wasRefusedWith } from "#toolkit/answers.ts";
 import { TaskClient } from "#toolkit/client.ts";
 import { counted, listOf } from "#util/words.ts";
-import { type Cluster, CLUSTER_WIDE } from "../bundle.ts";
+import { CLUSTER_WIDE, type Cluster } from "../bundle.ts";
 import type { Live } from "../objects.ts";
 import type { Options } from "../options.ts";
 import type { Change } from "../planning/changes.ts";

@@ -7,7 +7,7 @@ import { Failure, Refused, wasRefusedWith } from "#toolkit/answers.ts";
 import { goJson } from "#util/go-json.ts";
 import { discover } from "../client.ts";
 import { asMap } from "../manifests/hash.ts";
-import { annotationOf, ANNOTATIONS, Live, Unstored } from "../objects.ts";
+import { ANNOTATIONS, annotationOf, Live, Unstored } from "../objects.ts";
 import { comparable, compare } from "../planning/compare.ts";
 import { whenPresent } from "../planning/decisions.ts";
 import { Application } from "../writing/application.ts";

@@ -4,7 +4,7 @@ import { attempt, FileProblem } from "#jinja/problem.ts";
 import { describePath, messageOf, SetupError } from "#util/errors.ts";
 import { isTypoOf } from "#util/nearest.ts";
 import type { Place, Problem, Source } from "../bundle.ts";
-import { lineFinder, parseYaml, type Path } from "../manifests/yaml.ts";
+import { lineFinder, type Path, parseYaml } from "../manifests/yaml.ts";
 import { type Kind, SCHEMAS } from "./schemas.ts";
 
 /** The files of a tree, by their path from its root with `/` between folders. */

@@ -1,4 +1,4 @@
-import { decodeExact, encodeExact, type Exact, type ExactMap, isList, isMap } from "#jinja/exact.ts";
+import { decodeExact, type Exact, type ExactMap, encodeExact, isList, isMap } from "#jinja/exact.ts";
 import { attempt, FileProblem } from "#jinja/problem.ts";
 import { compile, type Template } from "#jinja/render.ts";
 import { getOrInsert } from "#util/cache.ts";

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { DnsLabel } from "#kube/names.ts";
 import { type ExactMap, isMap } from "#jinja/exact.ts";
+import { DnsLabel } from "#kube/names.ts";
 import { nullableList } from "#kube/object.ts";
 
 export const SCHEMAS = {

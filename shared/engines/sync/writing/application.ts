@@ -11,7 +11,7 @@ import { formatTime } from "#util/time.ts";
 import type { Desired } from "../desired.ts";
 import { type Integration, TEMPLATE_INTEGRATIONS } from "../integrations.ts";
 import { asMap, BOOKKEEPING_ANNOTATIONS, hashOf } from "../manifests/hash.ts";
-import { annotationOf, ANNOTATIONS, type Live } from "../objects.ts";
+import { ANNOTATIONS, annotationOf, type Live } from "../objects.ts";
 import type { Options } from "../options.ts";
 import { type Change, changesBetween, isQuotable } from "../planning/changes.ts";
 import { asStored, withDeniedTraffic, withRestartStamps } from "../planning/compare.ts";

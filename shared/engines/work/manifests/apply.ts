@@ -11,7 +11,7 @@ import { HASH_ANNOTATION, LAST_APPLIED_ANNOTATION } from "../names.ts";
 import { Live } from "../objects.ts";
 import { ownersOf, ownersWith } from "../owners.ts";
 import { ownDifferences } from "./compare.ts";
-import { asSent, desire, type Desired, lastApplied } from "./desired.ts";
+import { asSent, type Desired, desire, lastApplied } from "./desired.ts";
 import {
   conflictsOnlyWithUs,
   foldedManagers,

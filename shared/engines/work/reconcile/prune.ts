@@ -5,7 +5,7 @@ import { TaskClient } from "#toolkit/client.ts";
 import { contains } from "#toolkit/kept-contents.ts";
 import { parseTime } from "#util/time.ts";
 import type { Cached } from "../due.ts";
-import { declaredIn, findListed, type Found, isValid, keyOf, type Listed } from "../manifests/manifest.ts";
+import { declaredIn, type Found, findListed, isValid, keyOf, type Listed } from "../manifests/manifest.ts";
 import { APPLIED_WORKS, FINALIZER, HASH_ANNOTATION, WORKS } from "../names.ts";
 import { AppliedWork, Live, OtherWork, type Owner, WithMetadata, Work } from "../objects.ts";
 import { isOwnedBy, isSameOwner, ownersOf, ownersWith, referenceTo, setOwners } from "../owners.ts";

@@ -15,16 +15,16 @@ import { type Progress, type Report, storedProgress } from "../progress.ts";
 import {
   isRevised,
   previousEntries,
+  REPORTING,
   refuseWork,
   reportApplied,
-  REPORTING,
   TRIMMED,
   workStatus,
   writeAhead,
   writeWorkStatus,
 } from "../status/status.ts";
 import { addFinalizer, finalize, prune } from "./prune.ts";
-import { firstWithheld, type ReconcileResult, reportOf, Results, withheldIn } from "./results.ts";
+import { firstWithheld, type ReconcileResult, Results, reportOf, withheldIn } from "./results.ts";
 
 /** More than a status can list within etcd's limit, and few enough for saved progress to fit one journal entry. */
 const MAX_MANIFESTS = 5000;

@@ -1,6 +1,6 @@
 import { MAYBE_WANTED, type Note, type TaskResult, WANTED } from "#contract/engine.ts";
 import { findCondition } from "#kube/conditions.ts";
-import { compareVersions, describeObject, objectKey, type ObjectName, tagOf } from "#kube/object.ts";
+import { compareVersions, describeObject, type ObjectName, objectKey, tagOf } from "#kube/object.ts";
 import { TaskClient } from "#toolkit/client.ts";
 import { kindId } from "#toolkit/following.ts";
 import { MAX_WITHHELD, withheldNote } from "#toolkit/observe.ts";

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
 import { batchJobs } from "#engines/quota/jobs/batch.ts";
 import { container, FINALIZER, job, namespace, priorityClass, queue, workloadPriorityClass } from "../builders.ts";
-import { isRunning, K, converge, converged, workloadOf } from "./converge.ts";
+import { converge, converged, isRunning, K, workloadOf } from "./converge.ts";
 
 const FULL = queue("main", { cpu: 0 });
 const CLASSES = [workloadPriorityClass("urgent", 70), workloadPriorityClass("idle", 1), priorityClass("pod", 30)];

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { flavor, job, queue, resourceGroup, runtimeClass, workload } from "../builders.ts";
-import { isRunning, K, converge, converged, stateOf, workloadOf, workloadsOf } from "./converge.ts";
+import { converge, converged, isRunning, K, stateOf, workloadOf, workloadsOf } from "./converge.ts";
 
 const pools = (stopPolicy) =>
   queue("main", { stopPolicy, resourceGroups: [resourceGroup({ red: { cpu: 4 }, blue: { cpu: 4 } })] });

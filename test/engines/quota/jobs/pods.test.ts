@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
 import { defaultController } from "#runtime/scopes.ts";
 import { clusterQueue, condition, job, NAMESPACE, START, workloadPriorityClass } from "../builders.ts";
-import { isRunning, K, converge, converged, stateOf, workloadOf } from "./converge.ts";
+import { converge, converged, isRunning, K, stateOf, workloadOf } from "./converge.ts";
 
 const UID_LABEL = "batch.kubernetes.io/controller-uid";
 const FAILED = { conditions: [{ type: "Failed", status: "True" }] };

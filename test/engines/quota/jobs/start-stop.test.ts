@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { taskHash } from "#runtime/tasks/tasks.ts";
 import { taskSubject } from "#contract/engine.ts";
+import { taskHash } from "#runtime/tasks/tasks.ts";
 import { admissionCheck, checkState, clusterQueue, FLAVOR, flavor, job, queue, START, workload } from "../builders.ts";
 import { unsettled } from "../world.ts";
-import { isRunning, K, converge, converged, stateOf, workloadOf } from "./converge.ts";
+import { converge, converged, isRunning, K, stateOf, workloadOf } from "./converge.ts";
 
 const SPOT = { key: "spot", operator: "Exists" };
 const BLUE = flavor(FLAVOR, { nodeLabels: { pool: "blue" }, tolerations: [SPOT] });

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { container, FINALIZER, holder, job, podSet, queue, workload } from "../builders.ts";
 import { unsettled } from "../world.ts";
-import { isRunning, K, converge, converged, runTasks, stateOf, workloadOf, workloadsOf } from "./converge.ts";
+import { converge, converged, isRunning, K, runTasks, stateOf, workloadOf, workloadsOf } from "./converge.ts";
 
 const ownedBy = (fields = {}) => ({
   finalizers: [FINALIZER],

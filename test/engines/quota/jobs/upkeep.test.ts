@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { condition, job, queue } from "../builders.ts";
 import { unsettled } from "../world.ts";
-import { isRunning, K, converge, converged, stateOf, workloadOf } from "./converge.ts";
+import { converge, converged, isRunning, K, stateOf, workloadOf } from "./converge.ts";
 
 const report = (world, status) => converge(world.patch("Job/j", { status }));
 

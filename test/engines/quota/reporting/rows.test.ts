@@ -1,11 +1,11 @@
 import { describe, expect, test } from "vitest";
-import { quota } from "#engines/quota/index.ts";
 import { Row } from "#contract/reporting.ts";
+import { quota } from "#engines/quota/index.ts";
+import { readObjectRef } from "#journal/names.ts";
+import { defaultController } from "#runtime/scopes.ts";
 import { admissionCheck, cohort, holder, job, localQueue, queue, workload } from "#test/engines/quota/builders.ts";
 import { converge, converged, workloadOf } from "#test/engines/quota/jobs/converge.ts";
 import { settled, unsettled } from "#test/engines/quota/world.ts";
-import { defaultController } from "#runtime/scopes.ts";
-import { readObjectRef } from "#journal/names.ts";
 
 const standing = ({ state, health }) => `${state} ${health}`;
 const figures = ({ gauges: [{ nominal, used, borrowed, lent }] }) =>

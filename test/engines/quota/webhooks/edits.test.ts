@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { quota } from "#engines/quota/index.ts";
-import { QUEUE, submittedJob, verdictOn } from "#test/support/reviews.ts";
 import { defaultController } from "#runtime/scopes.ts";
+import { QUEUE, submittedJob, verdictOn } from "#test/support/reviews.ts";
 
 const labels = { [QUEUE]: "main" };
 

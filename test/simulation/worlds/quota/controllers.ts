@@ -1,5 +1,5 @@
-import { formatTime } from "#util/time.ts";
 import { condition } from "#test/engines/quota/builders.ts";
+import { formatTime } from "#util/time.ts";
 import { is } from "../../cluster.ts";
 import {
   clusterQueueOf,

@@ -7,9 +7,9 @@ import { create } from "tar";
 import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { stringify } from "yaml";
 import { archiveName, obtainBinaries } from "#infra/local/sandbox/binaries/index.ts";
-import { SetupError } from "#util/errors.ts";
 import { fakePrograms } from "#test/support/files.ts";
 import { awkwardFolder } from "#test/support/temp.ts";
+import { SetupError } from "#util/errors.ts";
 
 const CONTROL_PLANE = { etcd: "", "kube-apiserver": "" };
 const MICROMAMBA = `
