@@ -3,7 +3,7 @@ import type { ClusterIo, Delete, Io, Note, Served, Write } from "#contract/engin
 import { valueAt } from "#kube/field-paths.ts";
 import { describeObject, type ObjectName, type Resource } from "#kube/object.ts";
 import { isNotFound, parseAnswer, valueOf, wasRefusedWith } from "./answers.ts";
-import { findKeptContent } from "./kept-contents.ts";
+import { findKeptContent } from "./dependents.ts";
 import { WithheldWrite } from "./observe.ts";
 import { OtherControllers } from "./other-controllers.ts";
 

@@ -83,10 +83,14 @@ describe("an AppliedWork whose Work has gone", () => {
     expect(await deletedAt()).toBeDefined();
   });
 
-  test("without a deletion keeps its objects, and says how to remove them", async () => {
+  test.each([
+    ["that it lists", {}],
+    ["that it never came to list", { appliedResources: null }],
+  ])("without a deletion keeps the objects %s, and says how to remove them", async (_name, status) => {
     const rig = await workRig(sandbox);
     await rig.apply([rig.configMap("app")]);
     await removeWork(rig);
+    await rig.cluster.patch(rig.appliedWork, { status }, "status");
     rig.takeWrites();
     await rig.converge();
     await wakeAfter(rig, HOUR_MS);

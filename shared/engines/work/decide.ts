@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Decision, Io, Note, View } from "#contract/engine.ts";
-import { describeObject, describeRef, type ObjectName, refOf } from "#kube/object.ts";
-import { TaskClient } from "#toolkit/client.ts";
+import { describeObject, describeRef, refOf } from "#kube/object.ts";
+import { hasDependents } from "#toolkit/dependents.ts";
 import { forgetOthers } from "#toolkit/tasks.ts";
 import { earliest, REPAIR_PAUSE_MS } from "#toolkit/timing.ts";
 import { parseTime } from "#util/time.ts";
@@ -70,28 +70,27 @@ function decideAbandoned(view: View, { metadata }: Dated): Pick<Decision, "tasks
   const notes = last?.hasObjects ? [abandonedNote(name)] : [];
   if (last?.basis === basis && view.now < last.at + LOOK_AGAIN_MS) return { tasks: [], notes };
   const run = async (io: Io) => {
-    const hasObjects = await deleteIfEmpty(
-      openClient(io, view.isObserving),
-      { namespace: namespaceOf(view.cluster), name },
-      uid,
-    );
+    const hasObjects = await deleteIfEmpty(io, view, name, uid);
     return { progress: { basis, at: io.now(), hasObjects } };
   };
   return { tasks: [{ target, key, reason: "Look at an AppliedWork that has no Work", basis, run }], notes };
 }
 
 /**
- * One that lists no objects was created after its Work had gone, and is deleted. Any other is only reported: a hub that
+ * One that owns no objects was created after its Work had gone, and is deleted. Any other is only reported: a hub that
  * was restored or emptied also lacks its Works, and that must not take the members' objects down.
  * Returns whether to report it.
  */
-async function deleteIfEmpty(client: TaskClient, work: ObjectName, uid: string): Promise<boolean> {
-  const appliedWork = await client.get(WithWorkNamespace, APPLIED_WORKS, { name: work.name });
+async function deleteIfEmpty(io: Io, view: View, name: string, uid: string): Promise<boolean> {
+  const client = openClient(io, view.isObserving);
+  const work = { namespace: namespaceOf(view.cluster), name };
+  const appliedWork = await client.get(WithWorkNamespace, APPLIED_WORKS, { name });
   if (appliedWork?.metadata.uid !== uid) return false;
   const { metadata: target, spec, status } = appliedWork;
   if (target.deletionTimestamp || spec.workNamespace !== work.namespace) return false;
   if (await client.get(Live, WORKS, work)) return false;
-  if (status.appliedResources.length > 0) return true;
+  // Its status is written after the objects are applied, so an empty one proves nothing.
+  if (status.appliedResources.length > 0 || (await hasDependents(io, uid))) return true;
   if (!client.isObserving)
     await client.delete({ resource: APPLIED_WORKS, target, propagation: "Orphan", reason: "It has no Work" });
   return false;

@@ -221,7 +221,8 @@ function whyUnavailable(
 /** Evicts an admitted Workload whose pods are late, with a longer backoff each time, up to the limit. */
 function enforcePodsReady(desired: DesiredWorkload, { waitForPodsReady }: Settings): void {
   const { enable, timeout, recoveryTimeout = timeout, requeuingStrategy } = waitForPodsReady;
-  if (!enable || desired.is("PodsReady")) return;
+  // Tender reports no readiness for a job that it cannot stop.
+  if (!enable || desired.is("PodsReady") || desired.isUnstoppable) return;
   const isRecovering = desired.condition("PodsReady")?.reason === "WaitForRecovery";
   if (isRecovering && recoveryTimeout === 0) return;
   if (!desired.isDue(isRecovering ? desired.since("PodsReady") + recoveryTimeout : desired.since("Admitted") + timeout))

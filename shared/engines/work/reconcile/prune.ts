@@ -2,7 +2,7 @@ import type { Note, TaskResult } from "#contract/engine.ts";
 import { keepMark } from "#kube/keep.ts";
 import { describeObject } from "#kube/object.ts";
 import { TaskClient } from "#toolkit/client.ts";
-import { contains } from "#toolkit/kept-contents.ts";
+import { contains } from "#toolkit/dependents.ts";
 import { parseTime } from "#util/time.ts";
 import type { Cached } from "../due.ts";
 import { declaredIn, type Found, findListed, isValid, keyOf, type Listed } from "../manifests/manifest.ts";

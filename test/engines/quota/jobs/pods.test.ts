@@ -49,6 +49,14 @@ test.each([
   expect(isRunning(world, "next")).toBe(true);
 });
 
+test("a deleted Job that a finalizer holds is not evicted for want of ready pods", async () => {
+  const world = await converged([job("j")]);
+  const { name } = workloadOf(world).metadata;
+  await converge(deleteHeld(world.patch("Job/j", { status: { active: 1, ready: 1 } })));
+  await converge(world.advance(3600));
+  expect(world.get(name).status.conditions.map(({ type }) => type)).not.toContain("Evicted");
+});
+
 const unguard = (world, name) => world.patch(name, { metadata: { finalizers: null } });
 
 test.each([

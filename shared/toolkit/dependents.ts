@@ -1,12 +1,19 @@
 import * as z from "zod";
-import type { ClusterIo } from "#contract/engine.ts";
+import type { ClusterIo, Served } from "#contract/engine.ts";
 import { keepMark } from "#kube/keep.ts";
 import { describeObject, type Resource } from "#kube/object.ts";
 import { parseAnswer, valueOf } from "./answers.ts";
 
+// Deleting a Namespace, a CRD or an owner deletes other objects with it.
+
 type Reader = Pick<ClusterIo, "discoverAll" | "list">;
 
-const Items = z.array(z.object({ metadata: z.looseObject({ name: z.string(), namespace: z.string().optional() }) }));
+const Metadata = z.looseObject({
+  name: z.string(),
+  namespace: z.string().optional(),
+  ownerReferences: z.array(z.object({ uid: z.string() })).optional(),
+});
+const Items = z.array(z.object({ metadata: Metadata }));
 
 /** Some served kinds, such as TokenReview, cannot be listed. */
 const NOT_LISTABLE = new Set([403, 404, 405]);
@@ -21,15 +28,29 @@ export function contains(container: Resource, name: string, resource: Resource, 
 export async function findKeptContent(io: Reader, container: Resource, name: string): Promise<string | undefined> {
   if (!isNamespace(container) && !isDefinition(container)) return undefined;
   const namespace = isNamespace(container) ? name : undefined;
-  for (const resource of valueOf(await io.discoverAll(), "Cannot tell which kinds the cluster serves")) {
-    if (resource.kind === "Event" || !contains(container, name, resource, resource.namespaced ? name : "")) continue;
-    const answer = await io.list(resource, { namespace, metadataOnly: true });
-    if (!answer.ok && NOT_LISTABLE.has(answer.status)) continue;
-    const items = parseAnswer(Items, answer, `Cannot list ${resource.plural}`);
-    const kept = items.find(({ metadata }) => keepMark(metadata));
-    if (kept) return `${describeObject(resource, kept.metadata)}, which has ${keepMark(kept.metadata)}`;
+  const isContained = (resource: Served) => contains(container, name, resource, resource.namespaced ? name : "");
+  for await (const { resource, metadata } of listEach(io, isContained, namespace)) {
+    if (keepMark(metadata)) return `${describeObject(resource, metadata)}, which has ${keepMark(metadata)}`;
   }
   return undefined;
+}
+
+/** Whether any object in the cluster names this owner. It lists every kind, so it is for rare cases. */
+export async function hasDependents(io: Reader, uid: string): Promise<boolean> {
+  for await (const { metadata } of listEach(io, () => true)) {
+    if (metadata.ownerReferences?.some((owner) => owner.uid === uid)) return true;
+  }
+  return false;
+}
+
+async function* listEach(io: Reader, isWanted: (resource: Served) => boolean, namespace?: string) {
+  for (const resource of valueOf(await io.discoverAll(), "Cannot tell which kinds the cluster serves")) {
+    if (resource.kind === "Event" || !isWanted(resource)) continue;
+    const answer = await io.list(resource, { namespace, metadataOnly: true });
+    if (!answer.ok && NOT_LISTABLE.has(answer.status)) continue;
+    for (const { metadata } of parseAnswer(Items, answer, `Cannot list ${resource.plural}`))
+      yield { resource, metadata };
+  }
 }
 
 function isNamespace({ apiVersion, plural }: Resource): boolean {
