@@ -13,7 +13,11 @@ const Groups = z
   .catch({ groups: [] });
 
 const Resources = z.object({
-  resources: z.array(z.object({ name: z.string(), kind: z.string(), namespaced: z.boolean() })).nullable(),
+  resources: z
+    .array(
+      z.object({ name: z.string(), kind: z.string(), namespaced: z.boolean(), verbs: z.array(z.string()).nullish() }),
+    )
+    .nullable(),
 });
 
 /** Which kinds a cluster serves. It asks again after every miss, and lasts for one reconcile, so it is never stale. */
@@ -65,9 +69,10 @@ export class Discovery {
     // Otherwise a proxy's login page would say that no kind is served, and so that no object is left.
     if (!data && isSuccess(reply)) return { ok: false, status: 0, message: "the answer is not a list of resources" };
     const resources = data?.resources?.filter(({ name }) => !name.includes("/")) ?? [];
-    const served = resources.map(({ name, ...resource }) => ({ ...resource, apiVersion, plural: name }));
+    const served = resources.map(({ name, kind, namespaced }) => ({ kind, namespaced, apiVersion, plural: name }));
     this.#served.set(apiVersion, served);
-    return { ok: true, value: served };
+    // A kind that cannot be deleted, such as PodMetrics, holds no stored objects, and its list has no version.
+    return { ok: true, value: served.filter((_, index) => resources[index]?.verbs?.includes("delete") ?? true) };
   }
 
   async #findAtAnyVersion({ group, kind }: Kind): Promise<Answer<Served | undefined>> {

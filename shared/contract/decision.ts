@@ -199,7 +199,7 @@ export type Served = Resource & { namespaced: boolean };
 export interface ClusterIo {
   /** Undefined where the cluster does not serve the kind. With no version, any that it serves will do. */
   discover(kind: { group: string; version?: string; kind: string }): Promise<Answer<Served | undefined>>;
-  /** Each kind at its preferred version, as of the invocation's first call. A group that is down is left out. */
+  /** Each deletable kind at its preferred version, as of the first call. A group that is down is left out. */
   discoverAll(): Promise<Answer<readonly Served[]>>;
   get(resource: Resource, name: ObjectName): Promise<Answer>;
   /** Secrets come by metadata only, unless their data is asked for. */

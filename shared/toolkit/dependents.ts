@@ -15,7 +15,7 @@ const Metadata = z.looseObject({
 });
 const Items = z.array(z.object({ metadata: Metadata }));
 
-/** Some served kinds, such as TokenReview, cannot be listed. */
+/** The credentials may not list the kind, or it has just gone. */
 const NOT_LISTABLE = new Set([403, 404, 405]);
 
 /** Whether deleting this Namespace or CRD would delete the objects of that resource and namespace with it. */
